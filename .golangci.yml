@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nolintlint
@@ -19,6 +20,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: ^os\.RemoveAll$, msg: it deletes through mounts; use internal/remove}
     misspell:
       ignore-rules: [cancelled] # Google's spelling of the state
     nolintlint:

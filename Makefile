@@ -52,7 +52,7 @@ dist:
 	GOFLAGS="$(shell go env GOFLAGS) -trimpath" scripts/dist dist
 
 clean:
-	rm -rf bin dist
+	rm -rf --one-file-system bin dist
 
 postgres:
 	@scripts/install run

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/remove"
 	"github.com/candor-batch/candor/internal/vault"
 	"github.com/candor-batch/candor/store"
 	"github.com/candor-batch/candor/store/localdb"
@@ -44,7 +45,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	defer func() {
 		if err != nil { // so that it can be tried again
 			for _, entry := range contents(c.DataDir) {
-				err = errors.Join(err, os.RemoveAll(c.DataDir.Path(entry.Name())))
+				err = errors.Join(err, remove.Tree(c.DataDir.Path(entry.Name())))
 			}
 		}
 	}()

@@ -136,3 +136,31 @@ func TestAScriptThatNamesGooglesHostsFileFindsIt(t *testing.T) {
 	a.ends("EXIT_CODE", 1)
 	contains(t, a.log(model.Notice), "not root", "$BATCH_HOSTS_FILE")
 }
+
+func TestADataSetThatATaskLeftMountedKeepsItsFiles(t *testing.T) {
+	t.Parallel()
+	s, n := connect(t)
+	for name, end := range map[string]func(*attempt){
+		"cancelled": func(a *attempt) {
+			a.stop(model.StopCancelled)
+			a.ends("CANCELLED", 0)
+		},
+		"its agent killed": func(a *attempt) {
+			n.signal(syscall.SIGKILL)
+			n.wait()
+			n.start()
+			a.ends("NODE_LOST", model.ExitNodeLost)
+		},
+	} {
+		data := t.TempDir()
+		check(t, os.WriteFile(data+"/sample", nil, 0o644))
+		a := s.assign(script("mkdir in && mount --bind " + data + " in && echo mounted && sleep 600"))
+		a.awaitOutput("mounted")
+		end(a)
+		if _, err := os.Stat(data + "/sample"); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		left, _ := os.ReadDir(filepath.Join(n.config.DataDir, workDir))
+		equal(t, len(left), 0)
+	}
+}

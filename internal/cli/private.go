@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -38,7 +39,7 @@ func startPrivateServer(buckets []string, interrupts <-chan os.Signal, died func
 	}
 	s := &privateServer{folder: datadir.Dir(folder), exited: make(chan struct{})}
 	if err := s.launch(buckets, died); err != nil {
-		return nil, errors.Join(fmt.Errorf("start a private server: %w", err), os.RemoveAll(folder))
+		return nil, errors.Join(fmt.Errorf("start a private server: %w", err), remove.Tree(folder))
 	}
 	// There is no server yet that could be asked to hold a request.
 	looks := time.NewTicker(10 * time.Millisecond)
@@ -118,5 +119,5 @@ func (s *privateServer) stop() error {
 	case <-time.After(stopLimit):
 		return fmt.Errorf("the private server (process %d) does not stop; its folder is %s", s.process.Pid, s.folder)
 	}
-	return os.RemoveAll(string(s.folder))
+	return remove.Tree(string(s.folder))
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // tunables go into postgresql.conf, where an operator can change them.
@@ -56,7 +58,7 @@ func removeDrafts(parent, prefix string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {
-			_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
+			_ = remove.Tree(filepath.Join(parent, entry.Name()))
 		}
 	}
 }

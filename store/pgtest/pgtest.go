@@ -18,6 +18,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/candor-batch/candor/internal/remove"
 	"github.com/candor-batch/candor/store/localdb"
 )
 
@@ -38,9 +39,9 @@ func Main(m *testing.M) int {
 		db, err := localdb.Start(context.Background(), filepath.Join(dir, "postgres"),
 			localdb.Options{NoSync: true, ExitWithCaller: true})
 		if err != nil {
-			return nil, errors.Join(err, os.RemoveAll(dir))
+			return nil, errors.Join(err, remove.Tree(dir))
 		}
-		cleanUp = func() error { return errors.Join(db.Stop(), os.RemoveAll(dir)) }
+		cleanUp = func() error { return errors.Join(db.Stop(), remove.Tree(dir)) }
 		return db, nil
 	})
 	code := m.Run()

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // Folder is where a test and its tasks leave files for each other.
@@ -18,7 +20,7 @@ type Folder struct {
 // task may have its own.
 func NewFolder(t testing.TB) Folder {
 	path := Must(os.MkdirTemp("/var/tmp", "candor-test-"))
-	t.Cleanup(func() { _ = os.RemoveAll(path) })
+	t.Cleanup(func() { _ = remove.Tree(path) })
 	if err := os.Chmod(path, 0o777); err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // Node holds the ports of the jobs that have a task here. The zero value is
@@ -116,7 +117,7 @@ func (n *Node) Join(ctx context.Context, config Config) (_ *Member, err error) {
 		err = n.add(m, a)
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(m.dir))
+		return nil, errors.Join(err, remove.Tree(m.dir))
 	}
 	return m, nil
 }
@@ -155,5 +156,5 @@ func (m *Member) Serve(launch Launcher) {
 // here. Sessions under way end with the task's other processes.
 func (m *Member) Close() error {
 	m.node.remove(m)
-	return os.RemoveAll(m.dir)
+	return remove.Tree(m.dir)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // task is an attempt on a node of its own, wired as the task runner does it.
@@ -39,7 +40,7 @@ func startTask(t *testing.T, a agentproto.Assignment, index, uid int, nodeFiles 
 	}
 	home, err := os.MkdirTemp("", `it's 100% a "home" `)
 	must(err)
-	t.Cleanup(func() { os.RemoveAll(home) })
+	t.Cleanup(func() { _ = remove.Tree(home) })
 	must(os.Chmod(home, 0o755))
 	storage, err := volumes.NewNode(t.TempDir(), nil)
 	must(err)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/candor-batch/candor/internal/remove"
 	"github.com/candor-batch/candor/internal/slurm/names"
 )
 
@@ -34,7 +35,7 @@ func (w *Workspaces) commands(user *User) (_ string, err error) {
 		err = errors.Join(err, os.Symlink("candor", filepath.Join(dir, name)))
 	}
 	if err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
+		return "", errors.Join(err, remove.Tree(dir))
 	}
 	w.linked[shared] = dir
 	return dir, nil

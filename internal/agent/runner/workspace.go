@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // workspace is a folder for an attempt's scripts' text, with an empty one inside
@@ -38,7 +40,7 @@ func (s *workspace) workDir() string { return s.dir + "/work" }
 func (s *workspace) create() (err error) {
 	if user := s.key.user; user.credential == nil {
 		if err = os.MkdirAll(s.pool.dir, 0o700); err == nil {
-			s.dir, err = os.MkdirTemp(s.pool.dir, "")
+			s.dir, err = os.MkdirTemp(s.pool.dir, s.pool.prefix)
 		}
 	} else if s.dir, err = os.MkdirTemp("", s.pool.prefix); err == nil {
 		// The outer folder stays the agent's, so that no link can be planted in it.
@@ -95,5 +97,5 @@ func (s *workspace) release() error {
 	if s.isUntouched() && s.pool.keep(s) {
 		return nil
 	}
-	return removeTree(s.dir)
+	return remove.TreeAndMounts(s.dir)
 }

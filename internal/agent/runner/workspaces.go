@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // A workspace that its task left untouched waits a moment for the job's next
@@ -20,8 +22,8 @@ const (
 // Workspaces gives each attempt a folder of its own.
 type Workspaces struct {
 	dir string
-	// prefix names those of other users' tasks. They are in the temporary folder,
-	// as the data folder is closed to them.
+	// prefix starts each workspace's name. Those of other users' tasks are in the
+	// temporary folder, as the data folder is closed to them.
 	prefix string
 
 	mu   sync.Mutex
@@ -41,11 +43,16 @@ type workspaceKey struct {
 // no reason not to work, so the result is good whatever the error.
 func OpenWorkspaces(dir, id string) (*Workspaces, error) {
 	w := &Workspaces{dir: dir, prefix: "candor-" + id + "-", linked: map[bool]string{}}
-	old, err := filepath.Glob(filepath.Join(os.TempDir(), w.prefix+"*"))
-	for _, path := range append(old, dir) {
-		err = errors.Join(err, removeTree(path))
+	// The folder itself stays, because it may be a disk that the operator has mounted there.
+	own, err := fs.Glob(os.DirFS(dir), "candor-*")
+	for _, name := range own {
+		err = errors.Join(err, remove.TreeAndMounts(filepath.Join(dir, name)))
 	}
-	return w, errors.Join(err, os.MkdirAll(dir, 0o700))
+	others, globErr := filepath.Glob(filepath.Join(os.TempDir(), w.prefix+"*"))
+	for _, path := range others {
+		err = errors.Join(err, remove.TreeAndMounts(path))
+	}
+	return w, errors.Join(err, globErr, os.MkdirAll(dir, 0o700))
 }
 
 func (w *Workspaces) take(jobUID string, user *User) (*workspace, error) {
@@ -55,7 +62,7 @@ func (w *Workspaces) take(jobUID string, user *User) (*workspace, error) {
 	}
 	s := &workspace{pool: w, key: key, texts: map[string]string{}, stamps: map[string]stamp{}}
 	if err := s.create(); err != nil {
-		return nil, errors.Join(err, removeTree(s.dir))
+		return nil, errors.Join(err, remove.TreeAndMounts(s.dir))
 	}
 	return s, nil
 }
@@ -86,7 +93,7 @@ func (w *Workspaces) keep(s *workspace) bool {
 
 func (w *Workspaces) removeIdle(match func(*workspace) bool) {
 	for s := w.takeIdle(match); s != nil; s = w.takeIdle(match) {
-		_ = removeTree(s.dir) // the next agent tries again
+		_ = remove.TreeAndMounts(s.dir) // the next agent tries again
 	}
 }
 
@@ -94,20 +101,6 @@ func (w *Workspaces) removeIdle(match func(*workspace) bool) {
 func (w *Workspaces) Close() {
 	w.removeIdle(func(*workspace) bool { return true })
 	for _, dir := range w.linked {
-		_ = os.RemoveAll(dir) // the next agent tries again
+		_ = remove.Tree(dir) // the next agent tries again
 	}
-}
-
-// removeTree also removes folders that were made read-only, as Go's module cache is.
-func removeTree(dir string) error {
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 {
-		return err
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

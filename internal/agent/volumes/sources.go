@@ -168,29 +168,3 @@ func (s *sources) scratch(deviceName string) (string, error) {
 	s.disks[deviceName] = dir
 	return dir, os.Chmod(dir, 0o777) //nolint:gosec // See above.
 }
-
-// unmountAndRemove removes nothing while any storage is mounted below dir.
-func unmountAndRemove(dir string) error {
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
-	if err != nil {
-		return fmt.Errorf("list the mounts in %s: %w", dir, err)
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return fmt.Errorf("remove scratch folders: %w", err)
-	}
-	for _, m := range slices.Backward(mounts) {
-		if m.Mountpoint == dir { // The operator's own disk for scratch.
-			continue
-		}
-		if err := unix.Unmount(m.Mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
-			return fmt.Errorf("unmount %s: %w", m.Mountpoint, err)
-		}
-	}
-	for _, entry := range entries {
-		if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
-			return fmt.Errorf("remove scratch folders: %w", err)
-		}
-	}
-	return nil
-}

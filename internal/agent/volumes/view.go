@@ -10,6 +10,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // View is the file system as one attempt's scripts see it. The zero View is the
@@ -49,9 +51,7 @@ func (v *View) Close() error {
 			point.release()
 		}
 		if v.dir != "" {
-			if v.closeErr = unmountAndRemove(v.dir); v.closeErr == nil {
-				v.closeErr = os.Remove(v.dir)
-			}
+			v.closeErr = remove.TreeAndMounts(v.dir)
 		}
 	})
 	return v.closeErr

@@ -28,6 +28,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // Node is what one node has to make volumes of.
@@ -170,11 +171,18 @@ func (n *Node) attemptDir() (string, error) {
 // Clean unmounts and removes what every attempt has left. It is for the time
 // when none runs.
 func (n *Node) Clean() error {
-	dir, err := filepath.EvalSymlinks(n.dir)
+	entries, err := os.ReadDir(n.dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	for _, entry := range entries {
+		// The folder may be a disk of the operator's, so only what attemptDir names is removed.
+		if strings.Trim(entry.Name(), "0123456789") == "" {
+			err = errors.Join(err, remove.TreeAndMounts(filepath.Join(n.dir, entry.Name())))
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("clean up volumes: %w", err)
 	}
-	return unmountAndRemove(dir)
+	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 // A disk is an empty file in /dev. Its file system, once it has one, is a folder.
@@ -53,7 +55,7 @@ func mkfs(vm Config, args []string) error {
 	case d.ReadOnly:
 		return fmt.Errorf("%s: read-only file system", d.node())
 	}
-	return errors.Join(os.RemoveAll(d.folder()), os.MkdirAll(d.folder()+"/lost+found", 0o755))
+	return errors.Join(remove.Tree(d.folder()), os.MkdirAll(d.folder()+"/lost+found", 0o755))
 }
 
 func blkid(vm Config, args []string) error {

@@ -3,10 +3,11 @@ package guest
 import (
 	"fmt"
 	"net/rpc"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/remove"
 )
 
 func systemctl(vm Config, args []string) error {
@@ -80,7 +81,7 @@ func controlUnit(verb, name string, quiet bool) error {
 		}
 		return writeFile(link, "", 0o644)
 	case "disable", "mask":
-		return os.RemoveAll(link)
+		return remove.Tree(link)
 	case "is-enabled":
 		return answer(exists(link), "enabled", "disabled", 1)
 	}
