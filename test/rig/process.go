@@ -39,6 +39,7 @@ func (b *buffer) String() string {
 
 // Command is a program with an environment that has none of the tester's settings.
 func Command(program string, args ...string) *exec.Cmd {
+	dependOnSources()
 	cmd := exec.Command(program, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")

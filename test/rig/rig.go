@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/candor-batch/candor/internal/remove"
 	"github.com/candor-batch/candor/store/pgtest"
 )
 
@@ -21,12 +22,12 @@ var Program string
 func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "candor-rig-")
 	if err == nil {
-		defer os.RemoveAll(dir)
+		defer func() { _ = remove.Tree(dir) }()
 		err = os.Chmod(dir, 0o755) // tasks of other users run it too
 	}
 	if err == nil {
 		Program = filepath.Join(dir, "candor")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", Program, "github.com/candor-batch/candor/cmd/candor")
+		build := exec.Command("go", "build", "-buildvcs=false", "-o", Program, mainPackage)
 		build.Stdout, build.Stderr = os.Stderr, os.Stderr
 		err = build.Run()
 	}
