@@ -9,12 +9,12 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/cli"
+	"github.com/candor-batch/candor/internal/hangup"
 )
 
 // daemon gives a command what `serve` and `agent` share: flags from the
@@ -35,7 +35,7 @@ func daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *
 		if *asJSON {
 			handler = slog.NewJSONHandler(os.Stderr, options)
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := signal.NotifyContext(cmd.Context(), hangup.StopSignals()...)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
 		return run(ctx, slog.New(handler))

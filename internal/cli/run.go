@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/candor-batch/candor/internal/cli/view"
+	"github.com/candor-batch/candor/internal/hangup"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -76,7 +77,7 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 
 func catchInterrupts() chan os.Signal {
 	interrupts := make(chan os.Signal, 2)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(interrupts, hangup.StopSignals()...)
 	// A closed pipe, as in `| head`, must be an error: the signal would skip the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return interrupts

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/candor-batch/candor/internal/hangup"
 	"github.com/candor-batch/candor/internal/hostlist"
 	"github.com/candor-batch/candor/internal/indexes"
 	"github.com/candor-batch/candor/internal/model"
@@ -149,7 +150,7 @@ func (r *stepRun) run() error {
 		return fmt.Errorf("Unable to create step for job %s: %w", os.Getenv("SLURM_JOB_ID"), err)
 	}
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, hangup.StopSignals()...)
 	go func() {
 		<-signals
 		signal.Stop(signals)

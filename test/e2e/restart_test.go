@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -94,4 +95,20 @@ func TestLosingTheDatabasesConnectionsOnlyDelays(t *testing.T) {
 	}
 	exits(t, s.Try("", "wait", "array"), 0)
 	equal(t, "runs", len(f.Lines("runs")), 200)
+}
+
+func TestAServerUnderNohupOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	s.Stop()
+	s.RestartUnder("nohup")
+	s.Submit("long", rig.Job(f.Gate("go")))
+	s.Await("long", model.JobRunning)
+	s.Signal(syscall.SIGHUP)
+	s.Submit("later", rig.Job("kill -HUP $$"))
+	s.Await("later", model.JobFailed) // A task does not inherit the deafness.
+	f.Open("go")
+	s.Await("long", model.JobSucceeded)
+	equal(t, "attempts", endings(s.Client, "long"), []string{"0/0 0"})
+	equal(t, "the server has exited", s.Exited(), false)
 }

@@ -67,7 +67,18 @@ func StartIn(t testing.TB, folder string, flags ...string) *Server {
 // Restart starts the server again once it has ended, with any further flags.
 func (s *Server) Restart(flags ...string) {
 	s.T.Helper()
-	s.Process = Launch(s.T, Command(Program, slices.Concat(s.flags, flags)...))
+	s.launch(Command(Program, slices.Concat(s.flags, flags)...))
+}
+
+// RestartUnder is Restart through a program such as nohup.
+func (s *Server) RestartUnder(wrapper string) {
+	s.T.Helper()
+	s.launch(Command(wrapper, append([]string{Program}, s.flags...)...))
+}
+
+func (s *Server) launch(cmd *exec.Cmd) {
+	s.T.Helper()
+	s.Process = Launch(s.T, cmd)
 	Eventually(s.T, "the server is ready", func() (ready bool) {
 		if s.Exited() {
 			s.T.Fatalf("the server has exited:\n%s", s.Stderr())
