@@ -59,8 +59,6 @@ func script(text string) string {
 	return "runnables: [{script: {text: " + strconv.Quote(text) + "}}]\n"
 }
 
-func pausable(a *assignment) { a.Pausable = true }
-
 func (s *server) assign(spec string, changes ...func(*assignment)) *attempt {
 	s.tb.Helper()
 	task := newAssignment(s.tb, spec)

@@ -147,7 +147,7 @@ func TestNoContainerOutlivesAKilledAgent(t *testing.T) {
 func TestContainersPauseWithoutALease(t *testing.T) {
 	t.Parallel()
 	s, n := connect(t, withDocker, withShortLease)
-	a := s.assign(runnables(shell("trap 'echo ran again' TERM; echo up; sleep 600 & wait")), pausable)
+	a := s.assign(runnables(shell("trap 'echo ran again' TERM; echo up; sleep 600 & wait")))
 	a.awaitOutput("up")
 
 	n.signal(syscall.SIGSTOP)

@@ -14,7 +14,7 @@ import (
 // maxMargin bounds how long before the end of the server's lease tasks pause.
 const maxMargin = 10 * time.Second
 
-// tenure keeps pausable tasks running only while the server's lease holds. The
+// tenure keeps tasks running only while the server's lease holds. The
 // agent pauses them a margin before its end, and the watchdog half a margin before.
 type tenure struct {
 	lease    *lease.Lease
@@ -93,7 +93,7 @@ func (t *tenure) pauseIfLapsed() {
 	if t.length > 0 && !t.paused && !t.holds() {
 		t.paused = true
 		t.tasks.each((*runner.Attempt).Pause)
-		t.logger.Warn("the lease has run out: tasks that could be retried elsewhere are paused until the server answers")
+		t.logger.Warn("the lease has run out: tasks are paused until the server answers")
 	}
 }
 

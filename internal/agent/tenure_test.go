@@ -15,7 +15,7 @@ const shortLease = 2 * time.Second
 
 func withShortLease(s *server, _ *node) { s.update(func() { s.lease = shortLease }) }
 
-func TestWithoutALeaseOnlyTasksThatCouldRunElsewherePause(t *testing.T) {
+func TestWithoutALeaseTasksPause(t *testing.T) {
 	t.Parallel()
 	for name, cut := range map[string]func(*server){
 		"the server is away": func(s *server) { s.goAway(http.StatusServiceUnavailable) },
@@ -25,14 +25,12 @@ func TestWithoutALeaseOnlyTasksThatCouldRunElsewherePause(t *testing.T) {
 			t.Parallel()
 			s, _ := connect(t, withShortLease)
 			wait, open := gate(t)
-			retried := s.assign(script(daemons+wait), pausable)
-			stale := s.assign(script("trap 'echo ran again' TERM CONT; echo $$; sleep 600 & wait"), pausable)
-			only := s.assign(script("echo $$; exec sleep 600"))
-			retriedPIDs, stalePIDs, onlyPIDs := retried.pids(), stale.pids(), only.pids()
+			retried := s.assign(script(daemons + wait))
+			stale := s.assign(script("trap 'echo ran again' TERM CONT; echo $$; sleep 600 & wait"))
+			retriedPIDs, stalePIDs := retried.pids(), stale.pids()
 
 			cut(s)
 			awaitStates(t, append(retriedPIDs[1:], stalePIDs...), "T")
-			awaitStates(t, onlyPIDs, "S")
 
 			s.update(func() { s.stale = []agentproto.Stop{{Attempt: stale.id, Reason: model.StopStale}} })
 			s.comeBack()
@@ -46,34 +44,41 @@ func TestWithoutALeaseOnlyTasksThatCouldRunElsewherePause(t *testing.T) {
 	}
 }
 
-func TestTimeoutsFireWhileTheServerIsAwayButNotInAPause(t *testing.T) {
+func TestATimeoutFiresWhileTheServerIsAway(t *testing.T) {
 	t.Parallel()
-	s, _ := connect(t, withShortLease)
-	wait, open := gate(t)
-	const limit = "maxRunDuration: 4s"
-	paused := s.assign(script("echo $$; "+wait)+limit, pausable)
-	paused.pids()
-	running := s.assign(script("echo $$; sleep 600") + limit)
-	pids := running.pids()
-
+	s, _ := connect(t)
+	a := s.assign(script("echo $$; sleep 600") + "maxRunDuration: 2s")
+	pids := a.pids()
 	s.goAway(http.StatusServiceUnavailable)
 	awaitStates(t, pids, "-")
+	s.comeBack()
+	a.ends("TASK_TIMEOUT", model.ExitTimeout)
+}
+
+func TestPausedTimeCountsAgainstNoLimit(t *testing.T) {
+	t.Parallel()
+	const limit = 4 * time.Second
+	s, _ := connect(t, withShortLease)
+	wait, open := gate(t)
+	a := s.assign(script("echo $$; "+wait) + "maxRunDuration: " + limit.String())
+	a.pids()
+	began := time.Now()
+
+	s.goAway(http.StatusServiceUnavailable)
+	eventually(t, "the limit to pass on the wall's clock", func() bool { return time.Since(began) > limit })
 	open()
 	s.comeBack()
-	running.ends("TASK_TIMEOUT", model.ExitTimeout)
-	paused.ends("", 0)
+	a.ends("", 0)
 }
 
 func TestTheWatchdogPausesTheTasksOfAFrozenAgent(t *testing.T) {
 	t.Parallel()
 	s, n := connect(t, withShortLease)
-	retried, only := s.assign(script(daemons+"exec sleep 600"), pausable), s.assign(script(daemons+"exec sleep 600"))
-	retriedPIDs, onlyPIDs := retried.pids(), only.pids()
+	pids := s.assign(script(daemons + "exec sleep 600")).pids()
 
 	n.signal(syscall.SIGSTOP)
-	awaitStates(t, retriedPIDs, "T")
-	awaitStates(t, onlyPIDs, "S")
+	awaitStates(t, pids, "T")
 	n.signal(syscall.SIGCONT)
 	s.awaitHello(2)
-	awaitStates(t, retriedPIDs, "S")
+	awaitStates(t, pids, "S")
 }

@@ -40,8 +40,8 @@ type Assignment struct {
 	// attempts than this run on the node, or else ends as StopUnused after MaxAhead.
 	Lanes int `json:"lanes,omitempty"`
 
-	// Pausable marks an attempt that the server would run again elsewhere, so it
-	// must not run once the lease is over.
+	// Pausable is always set. An agent that has yet to be upgraded pauses only such
+	// attempts when its lease is over.
 	Pausable bool `json:"pausable,omitempty"`
 
 	NodeIndex int `json:"nodeIndex"`

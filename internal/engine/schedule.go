@@ -63,9 +63,7 @@ func (t *term) assign(a *attempt) {
 	j, d := a.job, &a.job.place.Demand
 	order := agentproto.Assignment{
 		Attempt: a.ID(), Retry: a.Retry, JobID: j.name().ID, JobUID: j.uid, TaskCount: d.TaskCount,
-		// A barrier's group runs again as a whole, by the retries of any one task.
-		Pausable:  d.Retry.Retries(a.Retry, model.ExitNodeLost) || d.Barriers && d.Retry.MaxRetries > 0,
-		NodeIndex: a.NodeIndex, NodeCount: len(j.hosts.list), Hosts: j.hosts.list,
+		Pausable: true, NodeIndex: a.NodeIndex, NodeCount: len(j.hosts.list), Hosts: j.hosts.list,
 	}
 	if a.Ahead {
 		order.Lanes, _ = a.node.lanes(j)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -92,6 +93,21 @@ func TestAPartitionedNodesTaskNeverRunsTwiceAtOnce(t *testing.T) {
 	contains(t, fmt.Sprint(n.AwaitNode(node, model.NodeReady).History), "its agent is silent", "LOST")
 }
 
+func TestARetryByHandNeverRunsBesideAPartitionedNodesTask(t *testing.T) {
+	t.Parallel()
+	n := startNetwork(t, "a", "b")
+	n.Submit("job", rig.Job("while :; do echo $$ >> "+n.File("beats")+"; sleep 0.02; done"))
+	first := n.AwaitLines("beats", 1)[0]
+	n.Await("job", model.JobRunning)
+	n.shell("ip link set %s nomaster", n.agents[n.Attempts("job")[0].Node].cable)
+	n.Await("job", model.JobFailed)
+	n.Do("retry", "job")
+	rig.Eventually(t, "the second copy has beaten for a while", func() bool {
+		return len(slices.DeleteFunc(n.Lines("beats"), func(pid string) bool { return pid == first })) > 20
+	})
+	equal(t, "turns of the two copies", len(slices.Compact(n.Lines("beats"))), 2)
+}
+
 func TestAFrozenAgentsTaskNeverRunsTwiceAtOnce(t *testing.T) {
 	t.Parallel()
 	n := startNetwork(t, "a", "b")
@@ -130,23 +146,14 @@ func TestAServerAwayForLongerThanTheLeaseFailsNoJob(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := startNetwork(t, "a")
-			_, pid := n.startWorker("paused", "maxRetryCount: 1")
-			n.Submit("through", rig.Job(n.Gate("away")+"; sleep 4; seq 20000; echo ended >> "+n.File("through")))
-			n.Await("through", model.JobRunning)
+			_, pid := n.startWorker("paused")
 			absence.leave(n)
-			n.Open("away")
-			n.AwaitLines("through", 1)
-			if state := rig.State(pid); state != "T" && state != "D" { // stopped, or in the freezer
-				t.Errorf("a task that could be running elsewhere is in the state %s", state)
-			}
+			rig.Eventually(t, "the task is paused", func() bool { return rig.State(pid) == "T" })
 			n.Open("go")
 			absence.comeBack(n)
-			for _, id := range []string{"paused", "through"} {
-				n.Await(id, model.JobSucceeded)
-				equal(t, id+"'s attempts", endings(n.Client, id), []string{"0/0 0"})
-			}
-			equal(t, "lines", strings.Count(n.Logs("through"), "\n"), 20000)
-			contains(t, n.Logs("paused"), "end 0")
+			n.Await("paused", model.JobSucceeded)
+			equal(t, "attempts", endings(n.Client, "paused"), []string{"0/0 0"})
+			contains(t, n.Logs("paused"), "candor: paused", "end 0")
 		})
 	}
 }

@@ -21,9 +21,9 @@ const reusablePeak = 4 << 20
 // Group is the cgroup of one task. It keeps open the files that every task
 // needs.
 type Group struct {
-	tree       *Tree
-	kind, name string
-	fds        []int
+	tree *Tree
+	name string
+	fds  []int
 
 	dir       int    // v2: what a process is cloned into
 	moves     []move // v1

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/prometheus/procfs"
 )
@@ -96,18 +95,18 @@ func Members(dir string) []int {
 			pids = append(pids, pid)
 		}
 	}
-	for _, child := range Children(dir, "") {
+	for _, child := range Children(dir) {
 		pids = append(pids, Members(child)...)
 	}
 	return pids
 }
 
-// Children lists the cgroups right below dir whose names begin with prefix.
-func Children(dir, prefix string) []string {
+// Children lists the cgroups right below dir.
+func Children(dir string) []string {
 	var children []string
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
+		if entry.IsDir() {
 			children = append(children, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -117,7 +116,7 @@ func Children(dir, prefix string) []string {
 // Remove deletes a cgroup and those below it. Any that holds a process stays,
 // for the next sweep.
 func Remove(dir string) {
-	for _, child := range Children(dir, "") {
+	for _, child := range Children(dir) {
 		Remove(child)
 	}
 	_ = os.Remove(dir)

@@ -23,14 +23,14 @@ type Tree struct {
 
 	mu       sync.Mutex
 	made     int
-	idle     map[string][]*Group // by kind
+	idle     []*Group
 	removals sync.WaitGroup
 }
 
 // Open makes the agent's folders wherever it is allowed to. If that is nowhere,
 // the error says why.
 func Open(layout Layout, name string) (*Tree, error) {
-	t := &Tree{legacy: map[string]*os.File{}, idle: map[string][]*Group{}}
+	t := &Tree{legacy: map[string]*os.File{}}
 	var unifiedErr, memoryErr error
 	t.unified, unifiedErr = openUnified(layout.Unified, name)
 	if t.unified != "" && layout.Memory.Dir == "" && delegateMemory(t.unified) {
@@ -127,17 +127,17 @@ func (t *Tree) Dirs() []string {
 // CountsMemory reports whether a Group has a peak and can have a limit.
 func (t *Tree) CountsMemory() bool { return t.memory != "" }
 
-// Get returns an empty Group whose name begins with kind. A memoryLimit of 0
-// means none.
-func (t *Tree) Get(kind string, memoryLimit int64) (*Group, error) {
+// Get returns an empty Group. A memoryLimit of 0 means none.
+func (t *Tree) Get(memoryLimit int64) (*Group, error) {
 	t.mu.Lock()
-	if idle := t.idle[kind]; len(idle) > 0 && memoryLimit == 0 {
-		t.idle[kind] = idle[:len(idle)-1]
+	if last := len(t.idle) - 1; last >= 0 && memoryLimit == 0 {
 		defer t.mu.Unlock()
-		return idle[len(idle)-1], nil
+		g := t.idle[last]
+		t.idle = t.idle[:last]
+		return g, nil
 	}
 	t.made++
-	g := &Group{tree: t, kind: kind, name: kind + strconv.Itoa(t.made)}
+	g := &Group{tree: t, name: "task-" + strconv.Itoa(t.made)}
 	t.mu.Unlock()
 
 	if err := g.create(memoryLimit); err != nil {
@@ -147,16 +147,15 @@ func (t *Tree) Get(kind string, memoryLimit int64) (*Group, error) {
 	return g, nil
 }
 
-// maxIdle bounds the groups of one kind that wait for a task, each with a few
-// open files.
+// maxIdle bounds the groups that wait for a task, each with a few open files.
 const maxIdle = 64
 
 // put keeps a group for the next task, or removes it behind the caller's back.
 func (t *Tree) put(g *Group, reusable bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if reusable && len(t.idle[g.kind]) < maxIdle {
-		t.idle[g.kind] = append(t.idle[g.kind], g)
+	if reusable && len(t.idle) < maxIdle {
+		t.idle = append(t.idle, g)
 		return
 	}
 	t.removals.Go(g.remove)
@@ -167,12 +166,10 @@ func (t *Tree) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.removals.Wait()
-	for _, idle := range t.idle {
-		for _, g := range idle {
-			g.remove()
-		}
+	for _, g := range t.idle {
+		g.remove()
 	}
-	clear(t.idle)
+	t.idle = nil
 	for _, home := range t.legacy {
 		_ = home.Close()
 	}

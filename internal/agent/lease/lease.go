@@ -1,6 +1,5 @@
-// Package lease tells an agent for how long it may run the tasks that the server
-// would otherwise start elsewhere, and keeps the clock of those tasks. It is
-// internal to Candor.
+// Package lease tells an agent for how long it may run its tasks before the server
+// could start them elsewhere, and keeps the clock of those tasks. It is internal to Candor.
 package lease
 
 import (
@@ -23,13 +22,6 @@ type Lease struct {
 func New() *Lease {
 	now := time.Now()
 	return &Lease{zero: now, until: now, granted: make(chan struct{})}
-}
-
-// Unlimited returns a Lease that never lapses, which is an ordinary clock.
-func Unlimited() *Lease {
-	l := New()
-	l.Grant(time.Now().Add(100 * 365 * 24 * time.Hour))
-	return l
 }
 
 // Grant lets the clock run until a deadline.

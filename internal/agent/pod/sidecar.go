@@ -105,7 +105,7 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	in, out, killsBefore := gob.NewDecoder(conn), gob.NewEncoder(conn), OOMKills()
 	var command Command
 	var process *procs.Process
-	group, err := tracker.NewGroup(false, 0)
+	group, err := tracker.NewGroup(0)
 	if err == nil {
 		if err = in.Decode(&command); err == nil {
 			process, err = command.start(group, pipes)

@@ -11,17 +11,16 @@ import (
 // a session it survives setsid, and unlike a variable it survives `env -i` and
 // the daemons that overwrite their environment with a title.
 //
-// From the top: a set bit, the node, whether it is pausable, the group, the runnable.
+// From the top: a set bit, the node, the group, the runnable.
 type mark uint64
 
 const (
 	runnableBits = 12
-	groupBits    = 21
+	groupBits    = 22
 	nodeBits     = 28
 
-	pausableBit mark = 1 << (runnableBits + groupBits)
-	nodeShift        = runnableBits + groupBits + 1
-	markedBit   mark = 1 << (nodeShift + nodeBits)
+	nodeShift      = runnableBits + groupBits
+	markedBit mark = 1 << (nodeShift + nodeBits)
 )
 
 // NoRunnable is Command.Runnable for a process that belongs to the task as a whole.
@@ -29,13 +28,7 @@ const NoRunnable = 1<<runnableBits - 1
 
 func nodeMark(node uint32) mark { return markedBit | mark(node%(1<<nodeBits))<<nodeShift }
 
-func (m mark) withGroup(serial uint32, pausable bool) mark {
-	m |= mark(serial%(1<<groupBits)) << runnableBits
-	if pausable {
-		m |= pausableBit
-	}
-	return m
-}
+func (m mark) withGroup(serial uint32) mark { return m | mark(serial%(1<<groupBits))<<runnableBits }
 
 func (m mark) withRunnable(index int) mark { return m | mark(index%(1<<runnableBits)) }
 

@@ -13,42 +13,32 @@ import (
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 )
 
-// The names of tasks' cgroups begin with their kind, for Scope.Pause.
-const (
-	kindPausable = "pausable-"
-	kindOther    = "task-"
-)
-
 // Scope is all that another process must know to find one agent's tasks.
 type Scope struct {
 	Node    uint32   // differs between the agents on a machine
 	Cgroups []string // the agent's folders
 }
 
-// Pause stops the processes of all pausable groups.
-func (s Scope) Pause() { s.members(pausableBit, kindPausable).pause() }
+// Pause stops the processes of all tasks.
+func (s Scope) Pause() { lister(s.members).pause() }
 
 // Sweep kills all tasks' processes and removes their cgroups.
 func (s Scope) Sweep() error {
-	err := s.members(0, "").kill()
+	err := lister(s.members).kill()
 	for _, dir := range s.Cgroups {
 		cgroup.Remove(dir)
 	}
 	return err
 }
 
-func (s Scope) members(bits mark, kind string) lister {
-	return func() []int {
-		pids := scan(0, nil).family(func(_ int, e entry) bool {
-			return e.mark.node() == nodeMark(s.Node) && e.mark&bits == bits
-		})
-		for _, dir := range s.Cgroups {
-			for _, group := range cgroup.Children(dir, kind) {
-				pids = append(pids, cgroup.Members(group)...)
-			}
+func (s Scope) members() []int {
+	pids := scan(0, nil).family(func(_ int, e entry) bool { return e.mark.node() == nodeMark(s.Node) })
+	for _, dir := range s.Cgroups {
+		for _, group := range cgroup.Children(dir) {
+			pids = append(pids, cgroup.Members(group)...)
 		}
-		return pids
 	}
+	return pids
 }
 
 // Tracker makes the Groups of one agent.
@@ -84,11 +74,11 @@ func Open(node uint32, layout cgroup.Layout) *Tracker {
 		t.warn("the hard limit on file locks (ulimit -Hx) is not unlimited, so tasks' processes cannot be marked: " +
 			"a runnable's timeout misses its daemons, and without cgroups so does the task's end")
 	}
-	if err := t.scope.members(0, "").kill(); err != nil {
+	if err := lister(t.scope.members).kill(); err != nil {
 		t.warn("left by an earlier agent: %v", err)
 	}
 	for _, dir := range t.scope.Cgroups {
-		for _, old := range cgroup.Children(dir, "") {
+		for _, old := range cgroup.Children(dir) {
 			cgroup.Remove(old)
 		}
 	}
@@ -109,15 +99,11 @@ func (t *Tracker) Warnings() []string { return t.warnings }
 func (t *Tracker) CanLimitMemory() bool { return t.cgroups != nil && t.cgroups.CountsMemory() }
 
 // NewGroup makes the Group of one task. A memoryLimit of 0 bytes means none.
-func (t *Tracker) NewGroup(pausable bool, memoryLimit int64) (*Group, error) {
+func (t *Tracker) NewGroup(memoryLimit int64) (*Group, error) {
 	g := &Group{tracker: t}
 	if t.cgroups != nil {
-		kind := kindOther
-		if pausable {
-			kind = kindPausable
-		}
 		var err error
-		if g.cgroup, err = t.cgroups.Get(kind, memoryLimit); err != nil {
+		if g.cgroup, err = t.cgroups.Get(memoryLimit); err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +111,7 @@ func (t *Tracker) NewGroup(pausable bool, memoryLimit int64) (*Group, error) {
 	defer t.mu.Unlock()
 	for g.mark == 0 || t.inUse[g.mark] { // serials go round while a long task runs
 		t.serial++
-		g.mark = nodeMark(t.scope.Node).withGroup(t.serial, pausable)
+		g.mark = nodeMark(t.scope.Node).withGroup(t.serial)
 	}
 	t.inUse[g.mark] = true
 	return g, nil

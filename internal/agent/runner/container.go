@@ -75,7 +75,7 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	if a.ssh != nil {
 		config.Extra = append(config.Extra, a.ssh.Folders()...)
 	}
-	release := a.node.Guard(a.task.Attempt, a.task.Pausable)
+	release := a.node.Guard(a.task.Attempt)
 	a.mu.Lock()
 	a.containers = engine.Task(config)
 	a.mu.Unlock()

@@ -2,11 +2,11 @@ package runner
 
 import "context"
 
-// Pause stops a pausable attempt's processes and containers. If it is stopped
+// Pause stops an attempt's processes and containers. If it is stopped
 // while paused, it is killed without running again.
 func (a *Attempt) Pause() { a.setPaused(true) }
 
-// Resume lets a pausable attempt go on, whoever paused it.
+// Resume lets an attempt go on, whoever paused it.
 func (a *Attempt) Resume() {
 	if a.ctx.Err() == nil {
 		a.setPaused(false)
@@ -14,9 +14,6 @@ func (a *Attempt) Resume() {
 }
 
 func (a *Attempt) setPaused(paused bool) {
-	if !a.task.Pausable {
-		return
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	changed := a.paused != paused

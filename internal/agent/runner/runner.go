@@ -31,20 +31,17 @@ type Node struct {
 	SSH           jobssh.Node
 	EnforceMemory bool
 	Pod           *pod.Pod // nil outside Kubernetes
-	// Lease is the clock of pausable attempts.
+	// Lease is the clock of all attempts. It stands still while they are paused.
 	Lease *lease.Lease
 
 	// Engine returns the container engine, or why there is none.
 	Engine  func() (*container.Engine, error)
 	Devices func() []model.DeviceReport
 	// Guard is called before an attempt's first container, and its result after the last.
-	Guard func(id model.AttemptID, pausable bool) (release func())
+	Guard func(model.AttemptID) (release func())
 	// Launched hears of each launch that worked (nil) or that the node made fail.
 	Launched func(error)
 }
-
-// wallClock times the attempts that no lease pauses.
-var wallClock = lease.Unlimited()
 
 // Attempt is one run of a task. Its methods may be called at any time, and only
 // Run waits for the task or its log.
@@ -78,12 +75,9 @@ type Attempt struct {
 
 // New prepares an attempt, whose reports go to report in order.
 func (n *Node) New(task agentproto.Assignment, report func(agentproto.Report)) *Attempt {
-	a := &Attempt{node: n, task: task, report: report, clock: wallClock, released: -1, moved: make(chan struct{}, 1)}
+	a := &Attempt{node: n, task: task, report: report, clock: n.Lease, released: -1, moved: make(chan struct{}, 1)}
 	a.log = tasklog.New(task.MaxLogBytes, report)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
-	if task.Pausable {
-		a.clock = n.Lease
-	}
 	return a
 }
 

@@ -107,7 +107,7 @@ func (a *Attempt) makeGroup() error {
 	if s := a.task.Slurm; a.node.EnforceMemory && (s == nil || s.MemoryPerNode+s.MemoryPerCPU > 0) {
 		a.memoryLimit = a.spec.GetComputeResource().GetMemoryMib() << 20
 	}
-	group, err := a.node.Processes.NewGroup(a.task.Pausable, a.memoryLimit)
+	group, err := a.node.Processes.NewGroup(a.memoryLimit)
 	if err != nil {
 		return nodeFault{err}
 	}

@@ -27,7 +27,6 @@ const (
 type order struct {
 	Deadline time.Duration    `json:",omitempty"` // on CLOCK_MONOTONIC
 	Guard    *model.AttemptID `json:",omitempty"`
-	Pausable bool             `json:",omitempty"`
 	Release  *model.AttemptID `json:",omitempty"`
 }
 
@@ -83,7 +82,7 @@ func (g *guard) serve() error {
 			case !alive:
 				return g.sweep()
 			case o.Guard != nil:
-				g.containers[*o.Guard] = o.Pausable
+				g.containers[*o.Guard] = true
 			case o.Release != nil:
 				delete(g.containers, *o.Release)
 			case o.Deadline != 0:
@@ -98,10 +97,8 @@ func (g *guard) serve() error {
 func (g *guard) pause() {
 	g.Scope.Pause()
 	err := g.withEngine(func(ctx context.Context, engine *container.Engine) (err error) {
-		for id, pausable := range g.containers {
-			if pausable {
-				err = errors.Join(err, engine.Pause(ctx, id))
-			}
+		for id := range g.containers {
+			err = errors.Join(err, engine.Pause(ctx, id))
 		}
 		return err
 	})

@@ -40,7 +40,7 @@ type Watchdog struct {
 	process    *os.Process
 	orders     *os.File
 	deadline   time.Duration
-	containers map[model.AttemptID]bool // whether each is pausable
+	containers map[model.AttemptID]bool // the attempts that have some
 }
 
 // Start starts the running program once more, whose main must call Main first.
@@ -103,8 +103,8 @@ func (w *Watchdog) spawn(ctx context.Context) (*exec.Cmd, error) {
 	defer w.mu.Unlock()
 	_ = w.orders.Close()
 	w.process, w.orders = cmd.Process, orders
-	for id, pausable := range w.containers {
-		w.send(order{Guard: &id, Pausable: pausable})
+	for id := range w.containers {
+		w.send(order{Guard: &id})
 	}
 	w.send(order{Deadline: w.deadline})
 	return cmd, nil
@@ -127,7 +127,7 @@ func (w *Watchdog) send(o order) {
 	}
 }
 
-// PauseAt has the pausable tasks paused at a time, unless a later call moves it.
+// PauseAt has all tasks paused at a time, unless a later call moves it.
 // To spare the watchdog a wake-up, that may happen up to slack earlier.
 func (w *Watchdog) PauseAt(at time.Time, slack time.Duration) {
 	deadline := monotonic() + time.Until(at)
@@ -140,11 +140,11 @@ func (w *Watchdog) PauseAt(at time.Time, slack time.Duration) {
 }
 
 // Guard says that an attempt has containers, until release is called.
-func (w *Watchdog) Guard(id model.AttemptID, pausable bool) (release func()) {
+func (w *Watchdog) Guard(id model.AttemptID) (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.containers[id] = pausable
-	w.send(order{Guard: &id, Pausable: pausable})
+	w.containers[id] = true
+	w.send(order{Guard: &id})
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
