@@ -1725,7 +1725,7 @@ components:
       description: A stable name for why an attempt failed. More may be added.
       type: string
       enum: [EXIT_CODE, SIGNAL, TASK_TIMEOUT, RUNNABLE_TIMEOUT, OUT_OF_MEMORY, LAUNCH_FAILED, IMAGE_PULL_FAILED,
-        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED]
+        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED]
       x-enum-varnames: [ExitCode, Signal, TaskTimeout, RunnableTimeout, OutOfMemory, LaunchFailed, ImagePullFailed,
         NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed]
     Wait:
@@ -1805,7 +1805,7 @@ components:
     StopReason:
       description: Why Candor ended an attempt that had done nothing wrong.
       type: string
-      enum: [CANCELLED, GANG_BROKEN, NODE_SHUTDOWN, PREEMPTED, STALE, REQUEUED, UNUSED]
+      enum: [CANCELLED, GANG_BROKEN, NODE_SHUTDOWN, PREEMPTED, STALE, REQUEUED, UNUSED, NODE_FAULT]
       x-enum-varnames: [Cancelled, GangBroken, NodeShutdown, Preempted, Stale, Requeued, Unused]
     Usage:
       description: What the kernel counted for an attempt. What is absent was not measured.

@@ -56,17 +56,17 @@ INSERT INTO purges SELECT number FROM job`, job)
 func (c *Changes) SaveAttempt(a *Attempt) {
 	c.batch.Queue(`
 INSERT INTO attempts (job, task, number, retry, next_retry, state, node, node_index, devices, barrier, stopping,
-	assign_time, start_time, end_time, outcome, zone, ahead)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+	assign_time, start_time, end_time, outcome, zone, ahead, false_starts)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
 ON CONFLICT (job, task, number) DO UPDATE
-SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17`,
+SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17, false_starts = $18`,
 		a.Job, a.Task, a.Number, a.Retry, a.NextRetry, string(a.State), a.Node, a.NodeIndex, a.Devices, a.Barrier, string(a.Stopping),
-		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Ahead)
+		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Ahead, a.FalseStarts)
 }
 
 // ReopenTasks lets a job's tasks that ended in some states run again, with all their retries.
 func (c *Changes) ReopenTasks(job int64, states ...model.TaskState) {
-	c.batch.Queue(`UPDATE attempts a SET state = 'PENDING', next_retry = 0 WHERE a.job = $1 AND a.state = ANY ($2) AND `+isLatest, job, states)
+	c.batch.Queue(`UPDATE attempts a SET state = 'PENDING', next_retry = 0, false_starts = 0 WHERE a.job = $1 AND a.state = ANY ($2) AND `+isLatest, job, states)
 }
 
 // DropTasks writes a job's Dropped.

@@ -32,7 +32,7 @@ func (s *Store) Logs(ctx context.Context, q LogQuery) (entries []model.LogEntry,
 	args := params{q.Job, q.After, q.AgentLog, logPageChunks, logPageBytes}
 	ofTask := ""
 	if q.Task != nil {
-		ofTask = "AND task = " + args.add(min(*q.Task, math.MaxInt32))
+		ofTask = "AND (task = " + args.add(min(*q.Task, math.MaxInt32)) + " OR " + isExpiryNotice + ")"
 	}
 	// The length of a stored value is known without fetching it.
 	rows, err := collect(ctx, s.pool, func(r *row) []any {
@@ -49,6 +49,9 @@ SELECT position, task, attempt, runnable, stream, time, data, total >= $5 FROM (
 	entries, end = make([]model.LogEntry, len(rows)), q.After
 	for i, r := range rows {
 		r.Time = r.Time.UTC()
+		if q.Task != nil {
+			r.Task = *q.Task // The notice of expiry is every task's.
+		}
 		entries[i], end, more = r.LogEntry, r.Position, r.full
 	}
 	return entries, end, more || len(rows) == logPageChunks, nil

@@ -36,16 +36,36 @@ func (s *Store) ExpireJobs(ctx context.Context, before time.Time) (more bool, er
 	return false, nil
 }
 
-// The tables that may expire before their jobs.
-const (
-	Logs    = "logs"
-	Samples = "samples"
+// Part is a table whose rows may expire before their jobs.
+type Part struct {
+	table string
+	// remove deletes up to $2 rows of the jobs in $1, and counts them.
+	remove string
+}
+
+// isExpiryNotice picks the one row that stands for all that has expired of a job's logs.
+const isExpiryNotice = `(task = 0 AND attempt = 0 AND seq = -1)`
+
+// The parts of a job.
+var (
+	Logs = Part{"logs", `
+WITH gone AS (
+	DELETE FROM logs WHERE ctid = ANY (ARRAY(SELECT ctid FROM logs WHERE job = ANY ($1) AND NOT ` + isExpiryNotice + ` LIMIT $2)) RETURNING job
+), notices AS (
+	INSERT INTO logs (job, task, attempt, seq, runnable, stream, time, data)
+	SELECT number, 0, 0, -1, 0, 'notice', now(), convert_to(E'candor: earlier output was removed, because it was older than --log-retention\n', 'UTF8')
+	FROM jobs WHERE number IN (SELECT job FROM gone) AND NOT deleted ON CONFLICT DO NOTHING
+)
+SELECT count(*) FROM gone`}
+	Samples = Part{"samples", `
+WITH gone AS (DELETE FROM samples WHERE ctid = ANY (ARRAY(SELECT ctid FROM samples WHERE job = ANY ($1) LIMIT $2)) RETURNING job)
+SELECT count(*) FROM gone`}
 )
 
-// ExpireRows is ExpireJobs for the jobs' rows in one such table. It remembers how far it has come.
-func (s *Store) ExpireRows(ctx context.Context, table string, before time.Time) (more bool, err error) {
+// ExpireRows is ExpireJobs for one part of the jobs. It remembers how far it has come.
+func (s *Store) ExpireRows(ctx context.Context, part Part, before time.Time) (more bool, err error) {
 	var done time.Time
-	setting := Setting(table + "-expired")
+	setting := Setting(part.table + "-expired")
 	if err := s.Setting(ctx, setting, &done); err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return false, err
 	}
@@ -56,8 +76,9 @@ func (s *Store) ExpireRows(ctx context.Context, table string, before time.Time) 
 	if err != nil || jobs == nil {
 		return false, err
 	}
-	result, err := s.pool.Exec(ctx, `DELETE FROM `+table+` WHERE ctid = ANY (ARRAY(SELECT ctid FROM `+table+` WHERE job = ANY ($1) LIMIT $2))`, jobs, expiryBatch)
-	if err == nil && result.RowsAffected() < expiryBatch {
+	var removed int
+	err = s.pool.QueryRow(ctx, part.remove, jobs, expiryBatch).Scan(&removed)
+	if err == nil && removed < expiryBatch {
 		var changes Changes
 		changes.SaveSetting(setting, last)
 		err = s.pool.SendBatch(ctx, &changes.batch).Close()

@@ -19,6 +19,8 @@ type Attempt struct {
 	Barrier   int // the last runnable index at which it waited, or NoBarrier
 	Stopping  model.StopReason
 	Ahead     bool // it has no place of its own yet
+	// FalseStarts is how often nodes have failed to start the task since it last used a retry.
+	FalseStarts int
 }
 
 // NoBarrier is the Barrier of an attempt that has reached none.
@@ -30,12 +32,12 @@ func (a *Attempt) ID() model.AttemptID {
 }
 
 const attemptColumns = `a.job, a.task, a.number, a.retry, a.next_retry, a.state, a.node, a.zone, a.node_index, a.devices,
-	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead`
+	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead, a.false_starts`
 
 func attemptFields(a *Attempt) []any {
 	return []any{
 		&a.Job, &a.Task, &a.Number, &a.Retry, &a.NextRetry, (*string)(&a.State), &a.Node, &a.Zone, &a.NodeIndex, &a.Devices,
-		&a.Barrier, (*string)(&a.Stopping), &a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), &a.Outcome, &a.Ahead,
+		&a.Barrier, (*string)(&a.Stopping), &a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), &a.Outcome, &a.Ahead, &a.FalseStarts,
 	}
 }
 

@@ -99,13 +99,14 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer node.Workspaces.Close()
 
-	a.tasks = newTasks(node, a.spool)
+	a.tasks = newTasks(node, a.spool, newPlaces(machine.FileLimit(), a.status.setFilesFault))
 	if a.tenure, err = newTenure(a.tasks, a.folder, node.Processes.Scope(), a.logger); err != nil {
 		return err
 	}
 	defer a.tenure.close()
 	node.Lease, node.Guard = a.tenure.lease, a.tenure.watchdog.Guard
 	node.Engine, node.Devices, node.Launched = a.status.containerEngine, a.status.devices, a.status.launched
+	node.DiskFault = a.status.diskFault
 	return a.serve(ctx)
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/pem"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -149,13 +150,33 @@ func TestANodeThatKeepsFailingToLaunchDrainsItself(t *testing.T) {
 	check(t, os.WriteFile(work, nil, 0o644))
 	for range maxFailedLaunches {
 		equal(t, s.info().Fault, "")
-		s.assign(script("true")).ends("LAUNCH_FAILED", model.ExitOther)
+		s.assign(script("true")).ends("NODE_FAULT", 0)
 	}
-	s.await("the fault", func() bool { return s.status.Info.Fault != "" })
 	contains(t, s.info().Fault, "3 tasks in a row", "make the task's folder")
 
 	check(t, os.Remove(work))
-	s.send(agentproto.FromServer{Resume: true})
-	s.await("the fault to clear", func() bool { return s.status.Info.Fault == "" })
+	s.await("the fault to clear by itself", func() bool { return s.status.Info.Fault == "" })
 	s.assign(script("echo repaired")).prints("repaired\n")
+}
+
+func TestANodeGivesBackTheTasksThatItHasNoFileDescriptorsFor(t *testing.T) {
+	t.Parallel()
+	const places = 8
+	s, _ := connect(t, func(_ *server, n *node) {
+		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, filesOfAgent+places*filesPerTask)
+	})
+	wait, open := gate(t)
+	var running []*attempt
+	for range places {
+		running = append(running, s.assign(script(wait)))
+	}
+	for range 300 {
+		s.assign(script("true")).ends("UNUSED", 0)
+	}
+	contains(t, s.info().Fault, "open files is enough for 8 tasks")
+	open()
+	for _, a := range running {
+		a.ends("", 0)
+	}
+	equal(t, s.info().Fault, "")
 }

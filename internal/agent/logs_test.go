@@ -37,11 +37,58 @@ func TestALogPastItsLimitKeepsItsStartAndEnd(t *testing.T) {
 	s, _ := connect(t)
 	all := numbers(200_000)
 	a := s.assign(script("seq 1 200000"), func(task *assignment) { task.MaxLogBytes = 1000 })
-	a.prints(all[:500] + all[len(all)-500:])
-	contains(t, a.log(model.Notice), fmt.Sprint(len(all)-1000, " bytes of output were cut"))
+	a.prints(all[:1000] + all[len(all)-500:])
+	contains(t, a.log(model.Notice), fmt.Sprint(len(all)-1500, " bytes of output were cut"))
 
 	a = s.assign(script("seq 1 200000"), func(task *assignment) { task.MaxLogBytes = int64(len(all)) })
 	a.prints(all)
+	equal(t, a.log(model.Notice), "")
+}
+
+func TestALogCanBeReadUpToItsLimitWhileTheTaskRuns(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	wait, open := gate(t)
+	all := numbers(1000)
+	a := s.assign(script("seq 1 1000; "+wait+"; echo more; sleep 600"), func(task *assignment) { task.MaxLogBytes = int64(len(all)) })
+	a.awaitOutput(all)
+	equal(t, a.log(model.Notice), "")
+	open()
+	a.awaitLog(model.Notice, "reached its limit")
+}
+
+func TestOutputDrainsThroughAFilterBeforeLeftoversAreEnded(t *testing.T) {
+	withAndWithoutCgroups(t, func(t *testing.T, s *server, _ *node) {
+		for _, redirect := range []string{
+			"exec > >(tee file)",
+			"exec > >(tee file | sort -n)",
+			`exec > >(while read line; do echo "$line"; done)`,
+			"exec > >(sleep 0.5; cat)",
+			"mkfifo fifo; (sleep 0.5; exec cat) <fifo & exec >fifo",
+			"exec > >(tee file); sleep 600 >/dev/null &",
+		} {
+			a := s.assign(script("#!/bin/bash\n" + redirect + "\nseq 1 2000"))
+			a.prints(numbers(2000))
+			equal(t, a.log(model.Notice), "")
+		}
+	})
+}
+
+func TestALogSaysWhenAFilterIsEndedThatMayHoldOutput(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	a := s.assign(script("#!/bin/bash\nexec > >(sort); echo held; sleep 600 &"))
+	a.prints("")
+	contains(t, a.log(model.Notice), "has yet to pass on is missing")
+
+	a = s.assign(script("#!/bin/bash\nexec > >(echo up; exec sort); echo held; sleep 600"))
+	a.awaitOutput("up")
+	a.stop(model.StopCancelled)
+	a.ends("CANCELLED", 0)
+	contains(t, a.log(model.Notice), "has yet to pass on is missing")
+
+	a = s.assign(script("sleep 600 &"))
+	a.prints("")
 	equal(t, a.log(model.Notice), "")
 }
 

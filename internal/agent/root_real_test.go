@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -45,6 +46,30 @@ func TestEnforcedMemoryKillsAndSaysSo(t *testing.T) {
 	s.assign(asks32 + script("echo fits")).prints("fits\n")
 }
 
+// squeeze stands in for a node that runs out of memory: the agent knows of no limit.
+const squeeze = `v1=$(grep :memory: /proc/self/cgroup | cut -d: -f3); v2=$(grep ^0: /proc/self/cgroup | cut -d: -f3)
+if [ "$v1" ]; then cd /sys/fs/cgroup/memory$v1; echo 32M >memory.limit_in_bytes; echo 0 >memory.swappiness
+else cd /sys/fs/cgroup$v2; echo 32M >memory.max; echo 0 >memory.swap.max; fi
+`
+
+func TestAKillForMemoryFailsATaskWithoutAnEnforcedLimit(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, withDocker)
+	wait, _ := gate(t)
+	killed := filepath.Join(t.TempDir(), "killed")
+	for _, spec := range []string{
+		script(squeeze + hog + " | gzip"),
+		runnables(
+			"background: true, script: {text: "+strconv.Quote(squeeze+hog+"; touch "+killed+"; "+wait)+"}",
+			shell("until [ -e /t/killed ]; do sleep 0.02; done", "volumes: ['"+filepath.Dir(killed)+":/t']")),
+		runnables(shell(hog+" | gzip; sleep 1", "options: --memory 32m --memory-swap 32m")),
+	} {
+		a := s.assign(spec)
+		s.await("the attempt's end", func() bool { return a.outcome != nil })
+		equal(t, a.outcome.Cause, model.CauseOutOfMemory)
+	}
+}
+
 func TestWhomATaskRunsAs(t *testing.T) {
 	t.Parallel()
 	const who = `echo $(id -u) $(id -G) >"$HOME/who"; cat "$HOME/who" >/dev/stdout`
@@ -80,11 +105,34 @@ func TestAScriptAndItsLogMayLieInABucket(t *testing.T) {
 	contains(t, s.assign("volumes: [{deviceName: d, mountPath: /mnt/d}]\n"+script("true")).ends("LAUNCH_FAILED", model.ExitOther).Detail, "cannot mount")
 }
 
-func TestAFullDiskDrainsANodeAndLosesNoReport(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
+// smallDisk is a file system of 4 MiB that any user may write to.
+func smallDisk(t *testing.T) string {
+	dir := openDir(t)
 	check(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"))
 	t.Cleanup(func() { check(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	return dir
+}
+
+func TestANodeWatchesTheDiskOnWhichNonAdminsTasksWork(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t)
+	s, _ := connect(t, func(_ *server, n *node) { n.env = append(n.env, "TMPDIR="+dir) })
+	confined := func(task *assignment) { task.Confinement = &agentproto.Confinement{User: "70000"} }
+	hog := s.assign(script("cat /dev/zero >big; echo full; sleep 600"), confined)
+	hog.awaitOutput("full")
+
+	victim := s.assign("runnables: [{script: {text: 'true'}}, {script: {text: echo ran}, alwaysRun: true}]", confined)
+	contains(t, victim.ends("NODE_FAULT", 0).Detail, "no space left")
+	contains(t, s.info().Fault, dir+" is full")
+
+	hog.stop(model.StopCancelled)
+	s.await("the fault to clear", func() bool { return s.status.Info.Fault == "" })
+	s.assign(script("echo room"), confined).prints("room\n")
+}
+
+func TestAFullDiskDrainsANodeAndLosesNoReport(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t)
 	s, _ := connect(t, func(_ *server, n *node) { n.config.DataDir = dir })
 	wait, open := gate(t)
 	printed := filepath.Join(t.TempDir(), "printed")
@@ -93,8 +141,7 @@ func TestAFullDiskDrainsANodeAndLosesNoReport(t *testing.T) {
 
 	filler := filepath.Join(dir, "filler")
 	equal(t, errors.Is(os.WriteFile(filler, make([]byte, 4<<20), 0o600), syscall.ENOSPC), true)
-	s.assign(script("true")).ends("LAUNCH_FAILED", model.ExitOther)
-	s.await("the fault", func() bool { return s.status.Info.Fault != "" })
+	s.assign(script("true")).ends("NODE_FAULT", 0)
 	contains(t, s.info().Fault, dir+" is full")
 
 	s.goAway(http.StatusServiceUnavailable)

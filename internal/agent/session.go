@@ -79,7 +79,7 @@ func (a *agent) converse(ctx context.Context, server *link.Server) error {
 func (s *session) greet(ctx context.Context) error {
 	s.spool.Rewind()
 	hello := &agentproto.Hello{Protocol: agentproto.Version, Process: s.process, BootID: machine.BootID(),
-		Status: s.status.take(s.conn.LocalAddress), Attempts: s.spool.Held()}
+		Status: s.status.take(s.conn.LocalAddress), Attempts: s.spool.Held(), Logged: s.spool.Logged()}
 	sent := time.Now()
 	hello.Status.Time = sent
 	if err := s.conn.Send(ctx, agentproto.FromAgent{Hello: hello, Leaving: s.tasks.isLeaving()}, nil); err != nil {
@@ -170,6 +170,8 @@ func (s *session) send(ctx context.Context) error {
 		}
 		// Asked after the Take, so that it is no later than any StopShutdown.
 		next := agentproto.FromAgent{Batch: count + 1, Leaving: s.tasks.isLeaving()}
+		// The same holds for a fault, or the server would send the task that met it right back.
+		statusDue = statusDue || s.status.hasChanged()
 		if statusDue {
 			next.Status = new(s.status.take(s.conn.LocalAddress))
 			next.Status.Time = time.Now()

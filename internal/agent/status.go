@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"slices"
@@ -17,14 +16,10 @@ import (
 	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/runner"
-	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/version"
 )
-
-// maxFailedLaunches in a row, through the node's own fault, drain it.
-const maxFailedLaunches = 3
 
 // status is what the agent tells the server of its node.
 type status struct {
@@ -37,12 +32,14 @@ type status struct {
 	recheck chan struct{}
 	sshLack error // asked once, since asking starts a process
 
-	failedLaunches atomic.Int32
+	// Both count since the last launch that worked.
+	failedLaunches, drains atomic.Int32
 
 	mu          sync.Mutex
 	survey      survey
 	engine      *container.Engine
 	launchFault string
+	filesFault  string
 }
 
 func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner.Node, logger *slog.Logger) (_ *status, err error) {
@@ -105,10 +102,12 @@ func (s *status) take(localAddress string) agentproto.Status {
 	info := s.fixed
 	info.Address = cmp.Or(info.Address, localAddress)
 	info.Features, info.Lacks = s.survey.features, s.survey.lacks
-	info.Fault = cmp.Or(s.survey.diskFault, s.launchFault)
+	info.Fault = cmp.Or(s.survey.diskFault, s.launchFault, s.filesFault)
 	info.Warnings = slices.Concat(info.Warnings, probes.Warnings)
 	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed}
 }
+
+func (s *status) hasChanged() bool { return len(s.changed) > 0 }
 
 func (s *status) devices() []model.DeviceReport { return s.monitor.Snapshot().Devices }
 
@@ -119,33 +118,4 @@ func (s *status) containerEngine() (*container.Engine, error) {
 		return nil, errors.New(s.survey.lacks[model.FeatureContainers])
 	}
 	return s.engine, nil
-}
-
-// launched counts the launches in a row that the node has made fail.
-func (s *status) launched(err error) {
-	if err == nil {
-		s.failedLaunches.Store(0)
-		return
-	}
-	signal(s.recheck)
-	// A full disk drains the node under its own name, and only until there is room.
-	if s.diskFault() != "" || s.failedLaunches.Add(1) < maxFailedLaunches {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.launchFault == "" {
-		s.launchFault = tasklog.Clean(fmt.Sprintf("%d tasks in a row could not be launched; the last: %v", maxFailedLaunches, err))
-		s.logger.Error("the node drains itself until it is resumed", "reason", s.launchFault)
-		signal(s.changed)
-	}
-}
-
-func (s *status) resume() {
-	s.failedLaunches.Store(0)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.launchFault = ""
-	signal(s.recheck)
-	signal(s.changed)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/container"
-	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -54,14 +53,10 @@ func (s *status) look(ctx context.Context) {
 	if ctx.Err() != nil || reflect.DeepEqual(now, s.survey) {
 		return
 	}
-	if now.diskFault != "" && s.survey.diskFault == "" {
-		s.logger.Error("the node drains itself until there is room", "reason", now.diskFault)
-	}
+	s.setDiskFault(now.diskFault)
 	s.survey = now
 	signal(s.changed)
 }
-
-func (s *status) diskFault() string { return machine.DiskFault(string(s.folder.Dir)) }
 
 // reachEngine checks on the container engine. When it first finds one, it removes
 // what an earlier agent left there.

@@ -18,6 +18,7 @@ type tasks struct {
 	spool   *spool.Spool
 	leaving chan struct{} // closed once nothing more may start
 	all     sync.WaitGroup
+	places  *places
 
 	mu      sync.Mutex
 	running map[model.AttemptID]*runner.Attempt // those that wait too
@@ -32,14 +33,15 @@ type lanes struct {
 
 // waiter is an attempt that was assigned ahead.
 type waiter struct {
-	id     model.AttemptID
-	lanes  int
-	run    func()
-	expiry *time.Timer
+	id       model.AttemptID
+	lanes    int
+	hasPlace bool // it counts against the node's places
+	run      func()
+	expiry   *time.Timer
 }
 
-func newTasks(node *runner.Node, spool *spool.Spool) *tasks {
-	return &tasks{node: node, spool: spool, leaving: make(chan struct{}), running: map[model.AttemptID]*runner.Attempt{}, lanes: map[int64]*lanes{}}
+func newTasks(node *runner.Node, spool *spool.Spool, places *places) *tasks {
+	return &tasks{node: node, spool: spool, places: places, leaving: make(chan struct{}), running: map[model.AttemptID]*runner.Attempt{}, lanes: map[int64]*lanes{}}
 }
 
 // apply carries out a frame's orders.
@@ -76,7 +78,7 @@ func (t *tasks) admit(assignment agentproto.Assignment) {
 	if queue == nil {
 		return
 	}
-	attempt := t.node.New(assignment, queue.Append)
+	attempt := t.node.New(assignment, queue)
 	if t.isLeaving() {
 		attempt.Stop(model.StopShutdown)
 	}
@@ -89,6 +91,9 @@ func (t *tasks) admit(assignment agentproto.Assignment) {
 	w.run = func() {
 		defer t.all.Done()
 		outcome := attempt.Run()
+		if w.hasPlace {
+			t.places.release()
+		}
 		// With enough work at hand, results can wait to share a commit.
 		if wellStocked := t.finish(id); wellStocked && outcome.Succeeded() {
 			queue.AppendAtLeisure(agentproto.Report{Ended: &outcome})
@@ -118,6 +123,10 @@ func (t *tasks) startNow(id model.AttemptID) {
 		w := l.waiting[at]
 		if l.waiting, l.busy = slices.Delete(l.waiting, at, at+1), l.busy+1; w.expiry != nil {
 			w.expiry.Stop()
+		}
+		w.hasPlace = t.places.take()
+		if !w.hasPlace {
+			t.running[id].Stop(model.StopUnused)
 		}
 		go w.run()
 	}

@@ -64,13 +64,21 @@ type Hello struct {
 	Protocol int `json:"protocol"`
 	// Process is random for each run of the agent. While it stays the same, an
 	// attempt missing from Attempts never arrived and is sent again. Once it
-	// changes, such an attempt may have run, so the server fails it.
+	// changes, such an attempt has not begun if it was never reported as started.
 	Process string `json:"process"`
 	BootID  string `json:"bootId"` // the kernel's; a new one means a reboot
 	Status  Status `json:"status"`
 	// Attempts are all that the agent holds: under way, or with reports that
 	// are not yet acknowledged. It will report an end for each.
 	Attempts []model.AttemptID `json:"attempts,omitempty"`
+	// Logged lets a server that was restored from a backup find the gaps in its logs.
+	Logged []LogMark `json:"logged,omitempty"`
+}
+
+// LogMark is the last chunk of an attempt's log that a server has acknowledged.
+type LogMark struct {
+	Attempt model.AttemptID `json:"attempt"`
+	Seq     int             `json:"seq"`
 }
 
 // Status is the node as its agent sees it.

@@ -96,7 +96,10 @@ func (t *term) stopAll(j *job, reason model.StopReason) {
 
 // end records an attempt's outcome, and decides what becomes of its task.
 func (t *term) end(a *attempt, outcome model.Outcome, at time.Time) {
-	j, blameless := a.job, outcome.Stopped != "" && a.Stopping != model.StopDevice
+	j := a.job
+	outcome = a.countFalseStart(outcome)
+	blameless := outcome.Stopped != "" && a.Stopping != model.StopDevice
+	neverBegan := outcome.Stopped == model.StopUnused || outcome.Stopped == model.StopNodeFault
 	outcome = a.amended(outcome)
 	state := model.TaskPending
 	switch {
@@ -104,12 +107,13 @@ func (t *term) end(a *attempt, outcome model.Outcome, at time.Time) {
 		state = model.TaskSucceeded
 	case !j.goesOn() || a.Stopping == model.StopCancelled:
 		state = model.TaskFailed
-	case blameless && j.place.Demand.Slurm != nil && j.place.Demand.Slurm.NoRequeue && outcome.Stopped != model.StopUnused:
+	case blameless && j.refusesRequeue() && !neverBegan:
 		state = model.TaskFailed
 	case blameless:
 		a.NextRetry = a.Retry
 	case j.place.Demand.Retry.Retries(a.Retry, outcome.ExitCode):
 		a.NextRetry = a.Retry + 1
+		a.FalseStarts = 0
 	default:
 		state = model.TaskFailed
 	}

@@ -146,6 +146,7 @@ func (t *term) reopen(number int64, states ...model.TaskState) error {
 		return err
 	}
 	for i, a := range open {
+		open[i].FalseStarts = 0
 		if a.State != model.TaskPending {
 			open[i].State, open[i].NextRetry = model.TaskPending, 0
 		}

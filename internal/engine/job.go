@@ -30,7 +30,7 @@ type job struct {
 }
 
 // rerun is the next attempt of a task that waits to run again.
-type rerun struct{ task, number, retry int }
+type rerun struct{ task, number, retry, falseStarts int }
 
 func newJob(stored *store.Job) *job {
 	return &job{
@@ -43,6 +43,11 @@ func (j *job) name() model.JobName { return j.place.Name }
 
 func (j *job) inPool() bool { return j.place.Demand.Pool != "" }
 
+// refusesRequeue reports whether a task that Candor has stopped fails instead of running again.
+func (j *job) refusesRequeue() bool {
+	return j.place.Demand.Slurm != nil && j.place.Demand.Slurm.NoRequeue
+}
+
 // goesOn reports whether a task that has ended may still run again.
 func (j *job) goesOn() bool {
 	return j.State.Active() && j.Tasks.Unexecuted == len(j.Dropped) && (j.Tasks.Failed == 0 || !j.place.Demand.Barriers)
@@ -50,7 +55,7 @@ func (j *job) goesOn() bool {
 
 func (j *job) requeue(a *store.Attempt) {
 	at, _ := slices.BinarySearchFunc(j.reruns, a.Task, func(r rerun, task int) int { return task - r.task })
-	j.reruns = slices.Insert(j.reruns, at, rerun{a.Task, a.Number + 1, a.NextRetry})
+	j.reruns = slices.Insert(j.reruns, at, rerun{a.Task, a.Number + 1, a.NextRetry, a.FalseStarts})
 }
 
 // takeTask is the pending task with the lowest index.

@@ -131,6 +131,6 @@ func (n *node) inOrder() []*attempt {
 
 func (t *term) endAll(n *node, outcome model.Outcome) {
 	for _, a := range n.inOrder() {
-		t.end(a, outcome, t.now)
+		t.giveUp(a, outcome)
 	}
 }

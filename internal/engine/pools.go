@@ -110,8 +110,7 @@ func (t *term) failOnMachine(j *job, f *provisioner.Failure) {
 	t.record(a, model.TaskFailed, f.Outcome, t.now)
 	if len(f.Output) > 0 {
 		t.changes.SaveAttempt(&a.Attempt) // before its log
-		t.changes.AddLog(f.Machine, a.ID(), 1, &model.LogChunk{Stream: model.Stderr, Time: t.now, Data: f.Output})
-		t.noteLog(j.Number)
+		t.addLog(f.Machine, a.ID(), 1, &model.LogChunk{Stream: model.Stderr, Time: t.now, Data: f.Output})
 	}
 	t.abandon(j)
 }

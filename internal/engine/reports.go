@@ -28,6 +28,7 @@ func (t *term) greet(s *Session, first *agentproto.FromAgent) {
 			t.orderStop(n, id, model.StopStale)
 		}
 	}
+	t.markLogGaps(n, hello.Logged)
 	for _, a := range n.inOrder() {
 		t.resettle(a, held[a.ID()], hello)
 	}
@@ -52,11 +53,13 @@ func (t *term) resettle(a *attempt, held bool, hello *agentproto.Hello) {
 	case neverArrived:
 		t.assign(a)
 	case n.Left:
-		t.end(a, model.Outcome{Stopped: model.StopShutdown}, t.now)
+		t.giveUp(a, model.Outcome{Stopped: model.StopShutdown})
 	case hello.BootID != n.BootID:
-		t.end(a, model.Outcome{ExitCode: model.ExitRebooted, Cause: model.CauseRebooted, Detail: "node " + n.Name + " was rebooted while the task ran"}, t.now)
+		t.giveUp(a, model.Outcome{ExitCode: model.ExitRebooted, Cause: model.CauseRebooted, Detail: "node " + n.Name + " was rebooted while the task ran"})
+	case a.State == model.TaskAssigned: // An agent records a start on disk first, so this one has not begun.
+		t.end(a, model.Outcome{Stopped: model.StopNodeFault, Detail: "the agent of node " + n.Name + " died before the task began"}, t.now)
 	default:
-		t.end(a, model.Outcome{ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "the agent of node " + n.Name + " died while the task ran"}, t.now)
+		t.giveUp(a, model.Outcome{ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "the agent of node " + n.Name + " died while the task ran"})
 	}
 }
 
@@ -80,8 +83,7 @@ func (t *term) report(n *node, r *agentproto.Report) {
 	switch a := n.attempts[r.Attempt]; {
 	// What an attempt printed is kept even if it has been given up.
 	case r.Log != nil:
-		t.changes.AddLog(n.Name, r.Attempt, r.Seq, r.Log)
-		t.noteLog(r.Attempt.Job)
+		t.addLog(n.Name, r.Attempt, r.Seq, r.Log)
 	case r.Event != nil:
 		t.changes.AddTaskEvent(n.Name, store.TaskEvent{Attempt: r.Attempt, Seq: r.Seq, Event: *r.Event})
 	case r.Step != nil:
@@ -102,13 +104,17 @@ func (t *term) report(n *node, r *agentproto.Report) {
 	// tell a reboot from a preemption.
 	case r.Ended != nil && r.Ended.Stopped == model.StopShutdown && n.Job != 0 && a.Stopping == "":
 	case r.Ended != nil:
+		if isMachineLoss(*r.Ended) { // The next agent has found the attempt in its spool.
+			t.tellOfLostOutput(a, *r.Ended)
+		}
 		t.end(a, *r.Ended, r.Time)
 	}
 }
 
-func (t *term) noteLog(job int64) {
+func (t *term) addLog(node string, id model.AttemptID, seq int, chunk *model.LogChunk) {
+	t.changes.AddLog(node, id, seq, chunk)
 	if t.logged == nil {
 		t.logged = map[int64]struct{}{}
 	}
-	t.logged[job] = struct{}{}
+	t.logged[id.Job] = struct{}{}
 }

@@ -39,7 +39,7 @@ func (t *term) schedule() {
 func (t *term) start(j *job, n *node, place *sched.Task) *attempt {
 	next := j.takeTask()
 	a := &attempt{job: j, node: n, place: place, Attempt: store.Attempt{
-		Job: j.Number, NodeIndex: j.hosts.add(n), Barrier: store.NoBarrier,
+		Job: j.Number, NodeIndex: j.hosts.add(n), Barrier: store.NoBarrier, FalseStarts: next.falseStarts,
 		Attempt: model.Attempt{
 			Task: next.task, Number: next.number, Retry: next.retry, Node: n.Name, Zone: n.Zone,
 			Devices: n.freeDevices(j.place.Demand.PerTask.Devices), AssignTime: t.now, State: model.TaskAssigned,

@@ -64,7 +64,7 @@ func Outcome(o model.Outcome) string {
 	case model.CauseLaunchFailed, model.CauseImagePullFailed:
 		return who + " could not start" + detail
 	case "":
-		return "the task was stopped: " + stopped(o.Stopped)
+		return "the task was stopped: " + stopped(o.Stopped) + detail
 	}
 	if o.Detail == "" {
 		return "the task ended with " + string(o.Cause)
@@ -90,7 +90,9 @@ func stopped(reason model.StopReason) string {
 	case model.StopRequeued:
 		return "it was requeued"
 	case model.StopUnused:
-		return "it had been assigned ahead, and no place came free in time"
+		return "its node had no free place for it"
+	case model.StopNodeFault:
+		return "its node could not start it"
 	case model.StopGang:
 		return "a task that shares its barriers ended early"
 	case model.StopShutdown:
@@ -122,6 +124,8 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 		return "raise that runnable's timeout"
 	case model.CauseOutOfMemory:
 		return fmt.Sprintf("raise computeResource.memoryMib from %d", s.Demand.PerTask.MemoryMiB)
+	case model.CauseOutputFailed:
+		return "make room for the file, or choose another with --output; the output is also in: candor logs " + Reference(s.Name)
 	case model.CauseImagePullFailed:
 		return "check imageUri, and the registry's username and password"
 	case model.CauseNodeLost, model.CauseRebooted, model.CausePreempted, model.CauseDeviceFailed:

@@ -21,6 +21,7 @@ const (
 	CauseOutOfMemory     Cause = "OUT_OF_MEMORY"
 	CauseLaunchFailed    Cause = "LAUNCH_FAILED"
 	CauseImagePullFailed Cause = "IMAGE_PULL_FAILED"
+	CauseOutputFailed    Cause = "OUTPUT_FAILED"
 	CauseNodeLost        Cause = "NODE_LOST"
 	CauseRebooted        Cause = "VM_REBOOTED"
 	CauseDeviceFailed    Cause = "DEVICE_FAILED"
@@ -49,7 +50,8 @@ const (
 	StopPreempted StopReason = "PREEMPTED"     // a job of higher priority needs its place
 	StopDevice    StopReason = "DEVICE_FAILED" // the engine records the end as CauseDeviceFailed
 	StopRequeued  StopReason = "REQUEUED"      // someone asked for it to start again
-	StopUnused    StopReason = "UNUSED"        // it was assigned ahead, and no place came free in time
+	StopUnused    StopReason = "UNUSED"        // its node had no free place for it
+	StopNodeFault StopReason = "NODE_FAULT"    // its node could not launch it, or was lost before it did
 	StopStale     StopReason = "STALE"         // the server has given up on the attempt
 )
 

@@ -41,6 +41,11 @@ type LogChunk struct {
 	Data     []byte    `json:"data"`
 }
 
+// NewNotice is a line of Candor's own for a task's log.
+func NewNotice(text string) *LogChunk {
+	return &LogChunk{Stream: Notice, Time: time.Now().UTC(), Data: []byte("candor: " + text + "\n")}
+}
+
 // LogEntry is a chunk with the attempt that wrote it.
 type LogEntry struct {
 	Task    int `json:"task"`

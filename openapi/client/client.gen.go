@@ -116,6 +116,7 @@ const (
 	CauseImagePullFailed Cause = "IMAGE_PULL_FAILED"
 	CauseLaunchFailed    Cause = "LAUNCH_FAILED"
 	CauseNodeLost        Cause = "NODE_LOST"
+	CauseOUTPUTFAILED    Cause = "OUTPUT_FAILED"
 	CauseOutOfMemory     Cause = "OUT_OF_MEMORY"
 	CausePreempted       Cause = "PREEMPTED"
 	CauseRunnableTimeout Cause = "RUNNABLE_TIMEOUT"
@@ -137,6 +138,8 @@ func (e Cause) Valid() bool {
 	case CauseLaunchFailed:
 		return true
 	case CauseNodeLost:
+		return true
+	case CauseOUTPUTFAILED:
 		return true
 	case CauseOutOfMemory:
 		return true
@@ -512,6 +515,7 @@ func (e SchedulingPolicy) Valid() bool {
 const (
 	StopReasonCancelled    StopReason = "CANCELLED"
 	StopReasonGangBroken   StopReason = "GANG_BROKEN"
+	StopReasonNODEFAULT    StopReason = "NODE_FAULT"
 	StopReasonNodeShutdown StopReason = "NODE_SHUTDOWN"
 	StopReasonPreempted    StopReason = "PREEMPTED"
 	StopReasonRequeued     StopReason = "REQUEUED"
@@ -525,6 +529,8 @@ func (e StopReason) Valid() bool {
 	case StopReasonCancelled:
 		return true
 	case StopReasonGangBroken:
+		return true
+	case StopReasonNODEFAULT:
 		return true
 	case StopReasonNodeShutdown:
 		return true

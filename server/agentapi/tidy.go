@@ -26,6 +26,9 @@ func tidy(frame *agentproto.FromAgent) error {
 	if hello := frame.Hello; hello != nil {
 		storable(&hello.Process, &hello.BootID)
 		ok = tidyStatus(&hello.Status)
+		for _, mark := range hello.Logged {
+			ok = ok && small(mark.Attempt.Task, mark.Attempt.Number, mark.Seq)
+		}
 	}
 	if frame.Status != nil {
 		ok = ok && tidyStatus(frame.Status)

@@ -7,9 +7,13 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
+	"os"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -119,4 +123,41 @@ func TestWhyTellsOfATasksSilentNode(t *testing.T) {
 	s.Await("job", model.JobRunning)
 	agent.Kill()
 	contains(t, s.AwaitBlockers("job", model.NodeUnavailable).Summary, "worker, which holds 1 task, is not responding")
+}
+
+func TestAKilledAgentFailsOnlyTheTasksThatHadBegun(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
+	command := s.AgentCommand("worker")
+	agent := rig.Launch(t, command)
+	s.Submit("begun", rig.Job("echo up; sleep 600"))
+	rig.Eventually(t, "the first task prints", func() bool { return s.Logs("begun") != "" })
+	agent.Signal(syscall.SIGSTOP)
+	s.Submit("unbegun", rig.Job("echo ran >> "+f.File("runs")))
+	s.Await("unbegun", model.JobScheduled)
+	agent.Kill()
+	rig.Launch(t, rig.Again(command))
+
+	s.Await("unbegun", model.JobSucceeded)
+	equal(t, "attempts", endings(s.Client, "unbegun"), []string{"0/0 0 NODE_FAULT", "0/0 0"})
+	equal(t, "runs", f.Lines("runs"), []string{"ran"})
+	s.Await("begun", model.JobFailed)
+	equal(t, "the log", s.Logs("begun"), "up\ncandor: the node's agent died while the task ran; its last output may be missing\n")
+}
+
+func TestATaskThatNoNodeCanLaunchIsRequeuedOnlySoOften(t *testing.T) {
+	t.Parallel()
+	s, dir := rig.Start(t, "--no-local-node"), t.TempDir()
+	s.Agent("broken", "--data-dir", dir)
+	equal(t, "breaking the node", errors.Join(os.Remove(dir+"/work"), os.WriteFile(dir+"/work", nil, 0o600)), nil)
+	s.Submit("job", rig.Job("true"))
+	contains(t, s.AwaitBlockers("job", model.NodeUnavailable).Summary, "3 tasks in a row could not be launched")
+	s.Kill() // The count is not the server's alone.
+	s.Restart()
+	rig.Eventually(t, "the job gives up", func() bool {
+		s.Do("node", "resume", "broken")
+		return s.Summary("job").State == model.JobFailed
+	})
+	equal(t, "attempts", endings(s.Client, "job"), append(slices.Repeat([]string{"0/0 0 NODE_FAULT"}, 10), "0/0 50000 LAUNCH_FAILED"))
+	contains(t, onlyFailure(t, s.Client, "job").Message, "11 times", "make the task's folder")
 }

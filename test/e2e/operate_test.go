@@ -42,12 +42,14 @@ func TestMetricsHaveWhatTheAlertsAskFor(t *testing.T) {
 func TestOldJobsAndLogsExpire(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--log-retention", "1s")
-	s.Submit("old", rig.Job("echo hello"))
+	s.Submit("old", rig.Job("echo hello", "taskCount: 2"))
 	s.Submit("awaited", rig.Job("true"))
 	s.Submit("later", rig.Job("true", "candor: {hold: true, after: {job: awaited}}"))
 	s.Await("old", model.JobSucceeded)
 	s.Await("awaited", model.JobSucceeded)
-	rig.Eventually(t, "the log is gone", func() bool { return s.Logs("old") == "" })
+	const notice = "candor: earlier output was removed, because it was older than --log-retention\n"
+	rig.Eventually(t, "the log is gone", func() bool { return s.Logs("old") == notice })
+	exits(t, s.Try("", "logs", "old", "--task", "1"), 0, notice)
 	s.Stop()
 	s.Restart("--retention", "1s")
 	rig.Eventually(t, "the job is gone", func() bool { return !strings.Contains(s.Do("jobs"), "old") })
@@ -82,9 +84,35 @@ func TestABackupIsRestoredIntoAnEmptyFolder(t *testing.T) {
 	equal(t, "the key", rig.Must(again.Folder.Read(datadir.SecretKey)), rig.Must(s.Folder.Read(datadir.SecretKey)))
 	again.Token = token
 	again.Await("runs", model.JobSucceeded)
-	contains(t, again.Logs("done")+again.Logs("runs"), "hello\n", "hunter2\n")
+	contains(t, again.Logs("done")+again.Logs("runs"), "hello\n", "its last output may be missing", "hunter2\n")
 	again.Submit("new", held)
 	equal(t, "the next number", again.Summary("new").Number, 3)
+}
+
+func TestALogSaysWhatARestoreHasLeftOut(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
+	s.Agent("worker")
+	s.Submit("long", rig.Job("echo before; "+f.Gate("backed-up")+"; echo lost; "+f.Gate("restored")+"; echo after"))
+	s.Submit("quiet", rig.Job("echo before; "+f.Gate("restored")+"; echo after"))
+	rig.Eventually(t, "both have printed", func() bool { return s.Logs("long")+s.Logs("quiet") == "before\nbefore\n" })
+	s.Do("backup", f.File("backup.zip"))
+	f.Open("backed-up")
+	rig.Eventually(t, "the later line has arrived", func() bool { return s.Logs("long") == "before\nlost\n" })
+	s.Stop()
+
+	folder := t.TempDir()
+	exits(t, rig.Run(t, rig.Command(rig.Program, "restore", f.File("backup.zip"), "--data-dir", folder)), 0)
+	again := rig.StartIn(t, folder, "--no-local-node", "--listen", strings.TrimPrefix(s.Direct, "http://"))
+	again.AwaitNode("worker", model.NodeReady)
+	f.Open("restored")
+	again.Await("long", model.JobSucceeded)
+	again.Await("quiet", model.JobSucceeded)
+	// If the line's acknowledgement was lost with the server, the agent has sent it again.
+	if log := again.Logs("long"); log != "before\nlost\nafter\n" {
+		equal(t, "the log", log, "before\ncandor: output is missing here: the database was restored to a moment before it was written\nafter\n")
+	}
+	equal(t, "a log without a gap", again.Logs("quiet"), "before\nafter\n")
 }
 
 func TestAFailedRestoreCanBeRepeated(t *testing.T) {

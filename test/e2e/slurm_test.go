@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -59,11 +60,41 @@ func TestAScriptRunsAsItWouldInSlurm(t *testing.T) {
 	lacks(t, s.Do("describe", "1"), s.Token)
 	exits(t, sh.try("CANDOR_TOKEN=$(cat token) squeue"), 1, "job 1, which has ended")
 
-	sh.run("sbatch -W -D /no/such/folder --wrap pwd")
-	contains(t, s.Do("logs", "2"), "/no/such/folder cannot be entered on node local", "so the task runs in")
 	exits(t, sh.try("sbatch --exclusive --wrap true"), 255, "does not support the option --exclusive")
 	exits(t, sh.try("printf '#!/bin/sh\\n\\n#SBATCH --nodes\\n' | sbatch"), 255, "line 3")
 	exits(t, sh.try("srun true"), 1, "within a job")
+}
+
+func TestAJobThatCannotUseItsFolderOrFilesFails(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	cases := []struct{ options, cause, says string }{
+		{"-D /no/such/folder", "LAUNCH_FAILED", "cannot enter the folder /no/such/folder on node local (no such file or directory); create what is missing on that node, or choose another with --chdir"},
+		{"-o missing/out", "LAUNCH_FAILED", "cannot write the file " + sh.dir.File("missing/out")},
+		{"-e .", "LAUNCH_FAILED", "(is a directory); choose another with --error"},
+		{"-i missing", "LAUNCH_FAILED", "cannot read the input file"},
+		{"-o /dev/full", "OUTPUT_FAILED", "the job's output file is incomplete"},
+	}
+	for i, c := range cases {
+		exits(t, sh.try(fmt.Sprintf("sbatch -W %s --wrap 'echo ran'", c.options)), 1)
+		why := s.Do("why", fmt.Sprint(i+1))
+		contains(t, strings.Join(strings.Fields(why), " "), c.cause, c.says)
+		equal(t, c.options+" has run", strings.Contains(s.Do("logs", fmt.Sprint(i+1)), "ran\n"), c.cause == "OUTPUT_FAILED")
+	}
+	exits(t, sh.try("sbatch -W -o step --wrap 'mkdir gone; cd gone; srun --chdir /no/such/folder true'"), 2)
+	contains(t, sh.run("cat step"), "cannot enter the folder /no/such/folder")
+}
+
+func TestAJobWaitsAMomentForTheFolderOfItsOutput(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	sh.run("sbatch -o late/out --wrap 'echo ran'")
+	sh.await("squeue -ht all -o %t | grep -qv PD")
+	sh.run("mkdir late")
+	s.Do("wait", "1")
+	equal(t, "the output", sh.dir.Lines("late/out"), []string{"ran"})
 }
 
 func TestSrunSharesTheAllocationAcrossNodes(t *testing.T) {

@@ -45,6 +45,18 @@ func TestProjectsCannotReachEachOtherOrTheServer(t *testing.T) {
 	equal(t, "users", named.Logs("who")+s.Logs("who"), "nobody\nroot\n0022\nNoNewPrivs:\t0\n")
 }
 
+func TestAMembersFirstJobFromAPrivateHomeFailsWithItsFix(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	ada := member(s.Client, "ada", "lab")
+	sh := slurmShell(ada)
+	sh.run("mkdir -m 700 home; mkdir -m 755 readable")
+	for i, says := range []string{"enter the folder " + sh.dir.File("home"), "write the file " + sh.dir.File("readable/slurm-2.out")} {
+		exits(t, sh.try("cd "+[]string{"home", "readable"}[i]+"; sbatch -W --wrap 'echo result > file'"), 1)
+		contains(t, strings.Join(strings.Fields(ada.Do("why", fmt.Sprint(i+1))), " "), "LAUNCH_FAILED", "user 70000 cannot "+says, "taskUser")
+	}
+}
+
 func TestANodeChecksAContainerOnceItsVariablesAndLinksAreKnown(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFolder(t)

@@ -45,6 +45,7 @@ type Engine struct {
 	prefix string
 	// cgroupfs says that a cgroup parent is a plain folder, not a systemd slice.
 	cgroupfs bool
+	dataDir  string
 
 	mu    sync.Mutex
 	pulls map[pullKey]*sharedPull
@@ -98,9 +99,13 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		agentID:  agentID,
 		prefix:   fmt.Sprintf("candor-%x-", digest[:5]),
 		cgroupfs: system.Info.CgroupDriver == "cgroupfs",
+		dataDir:  system.Info.DockerRootDir,
 		pulls:    map[pullKey]*sharedPull{},
 	}, nil
 }
+
+// DataDir is where the engine keeps images and containers' files.
+func (e *Engine) DataDir() string { return e.dataDir }
 
 // Ping reports whether the engine still answers.
 func (e *Engine) Ping(ctx context.Context) error {

@@ -3,6 +3,7 @@ package machine
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -79,7 +80,7 @@ const (
 // DiskFault says that the disk which holds dir is full, or nothing.
 func DiskFault(dir string) string {
 	var disk unix.Statfs_t
-	if unix.Statfs(dir, &disk) != nil {
+	if unix.Statfs(dir, &disk) != nil || disk.Flags&unix.ST_RDONLY != 0 { // A read-only image is always full.
 		return ""
 	}
 	// Some file systems count neither, and give totals of 0.
@@ -90,6 +91,13 @@ func DiskFault(dir string) string {
 		return fmt.Sprintf("the disk that holds %s is full: it has no inodes left", dir)
 	}
 	return ""
+}
+
+// FileLimit is how many files this process may have open.
+func FileLimit() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // It fails only for a bad pointer.
+	return int(min(limit.Cur, math.MaxInt32))
 }
 
 // Describe is what uname and uptime say.

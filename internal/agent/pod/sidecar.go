@@ -138,6 +138,7 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	}()
 	select {
 	case <-process.Done():
+		process.AwaitFilters(ctx)
 	case <-unwanted:
 	}
 	result := Result{Status: syscall.WaitStatus(syscall.SIGKILL)}

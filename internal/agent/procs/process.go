@@ -61,10 +61,11 @@ func (p *Process) Exited() bool {
 }
 
 // Terminate ends the process and all that came of it, but no other runnable's.
-func (p *Process) Terminate() error {
-	return p.group.terminate(func() []int {
-		return lookUp(p.group.members()).family(func(_ int, e entry) bool { return p.claims(e) })
-	}, false)
+func (p *Process) Terminate() error { return p.group.terminate(p.family, false) }
+
+// family lists the process and all that came of it, as far as they live.
+func (p *Process) family() []int {
+	return lookUp(p.group.members()).family(func(_ int, e entry) bool { return p.claims(e) })
 }
 
 // claims reports whether a process came of this one. The session covers those

@@ -28,18 +28,22 @@ func (t table) add(pid, ownSession int) {
 	if session, err := unix.Getsid(pid); err != nil || session == 0 || session == ownSession {
 		return
 	}
+	// A process whose main thread alone has ended shows as a zombie too.
+	if stat, err := statOf(pid); err == nil && (stat.State != "Z" || stat.NumThreads > 1) {
+		t[pid] = entry{parent: stat.PPID, session: stat.Session, mark: markOf(pid)}
+	}
+}
+
+func statOf(pid int) (procfs.ProcStat, error) {
 	fs, err := procFS()
 	if err != nil {
-		return
+		return procfs.ProcStat{}, err
 	}
 	process, err := fs.Proc(pid)
 	if err != nil {
-		return
+		return procfs.ProcStat{}, err
 	}
-	// A process whose main thread alone has ended shows as a zombie too.
-	if stat, err := process.Stat(); err == nil && (stat.State != "Z" || stat.NumThreads > 1) {
-		t[pid] = entry{parent: stat.PPID, session: stat.Session, mark: markOf(pid)}
-	}
+	return process.Stat()
 }
 
 func ownSession() int {

@@ -32,7 +32,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	}
 	engine, err := a.node.Engine()
 	if err != nil {
-		return nil, err
+		return nil, nodeFault{err}
 	}
 	if a.containers == nil {
 		a.beginContainers(engine)

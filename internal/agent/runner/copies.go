@@ -80,7 +80,9 @@ func (c *stepCopy) start() error {
 		Runnable: firstCopyMark + int(a.copies.Add(1))%copyMarks, Args: slices.Clone(l.Args), Env: v.list(), Credential: a.user.credential, Enter: a.enter,
 	}
 	err := a.asUser(func() (err error) {
-		command.Dir = a.usableDir(l.Dir)
+		if command.Dir, err = a.workDir(l.Dir); err != nil {
+			return err
+		}
 		command.Args[0], err = findProgram(l.Args[0], command.Dir, v["PATH"])
 		return err
 	})
@@ -149,6 +151,7 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	watch := c.attempt.sample(target)
 	select {
 	case <-c.process.Done():
+		drainOutput(ctx, c.process, c.pipes)
 	case <-ctx.Done():
 	}
 	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}

@@ -36,7 +36,7 @@ func (s stopped) Error() string {
 	case model.StopRequeued:
 		return "it was requeued"
 	case model.StopUnused:
-		return "no place came free in time"
+		return "its node has no free place for it"
 	case model.StopStale:
 		return "the server has given up on this attempt"
 	}
@@ -62,8 +62,13 @@ func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Out
 	if cause := context.Cause(ctx); cause != nil {
 		return a.interrupted(cause, i)
 	}
-	if _, ok := errors.AsType[nodeFault](err); ok {
+	if a.isNodeFault(err) {
 		a.node.Launched(err)
+		if !a.hasBegun {
+			a.Stop(model.StopNodeFault) // Not even an alwaysRun runnable may run now.
+			a.tell(i, "could not start through a fault of node "+a.node.Name+": "+err.Error())
+			return model.Outcome{Stopped: model.StopNodeFault, Detail: tasklog.Clean(err.Error())}
+		}
 	}
 	outcome := model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: tasklog.Clean(err.Error())}
 	if _, ok := errors.AsType[*container.PullError](err); ok {
@@ -71,24 +76,6 @@ func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Out
 	}
 	a.tell(i, "could not start: "+err.Error())
 	return outcome
-}
-
-// outOfMemory amends the outcome of a runnable in which the kernel killed a
-// process. Under the task's own limit that fails it even if it exits with 0, as
-// the last command of a pipe would.
-func (a *Attempt) outOfMemory(i int, outcome model.Outcome, limitBytes int64) model.Outcome {
-	reason := "the node ran out of memory"
-	if limitBytes > 0 {
-		reason = fmt.Sprintf("it reached the memory limit of %d MiB", limitBytes>>20)
-	}
-	a.tell(i, "had a process killed by the kernel: "+reason)
-	if outcome.Succeeded() {
-		if a.memoryLimit == 0 {
-			return outcome
-		}
-		outcome.ExitCode = exitKilled
-	}
-	return model.Outcome{ExitCode: outcome.ExitCode, Cause: model.CauseOutOfMemory, MemoryLimitMiB: limitBytes >> 20}
 }
 
 func (a *Attempt) blame(i int, outcome model.Outcome) model.Outcome {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/agent/procs"
 )
 
 const (
@@ -103,6 +106,32 @@ func (p *pipe) closeSink() {
 }
 
 func (p *pipe) isClosed() bool { return p.closed.Load() }
+
+func anyOpen(pipes []*pipe) bool {
+	return slices.ContainsFunc(pipes, func(p *pipe) bool { return !p.isClosed() })
+}
+
+// drainOutput copies all that a process which has exited had to say, also if it spoke
+// through a filter such as tee.
+func drainOutput(ctx context.Context, process *procs.Process, pipes []*pipe) {
+	drainAll := func() {
+		for _, p := range pipes {
+			p.drain()
+		}
+	}
+	drainAll()
+	if anyOpen(pipes) {
+		process.AwaitFilters(ctx)
+		drainAll()
+	}
+}
+
+// tellOfCutPipe comes before the signal to a process that may hold output of the task.
+func (a *Attempt) tellOfCutPipe(runnable int) {
+	a.cutPipe.Do(func() {
+		a.log.Notice(runnable, "a process that reads from a pipe is being ended; any output that it has yet to pass on is missing")
+	})
+}
 
 // denialWatch notices the complaints of a script that expects to be root.
 type denialWatch struct {

@@ -41,24 +41,35 @@ type Node struct {
 	Guard func(model.AttemptID) (release func())
 	// Launched hears of each launch that worked (nil) or that the node made fail.
 	Launched func(error)
+	// DiskFault says which of the disks that tasks use is full, or nothing.
+	DiskFault func() string
+}
+
+// Reporter takes an attempt's reports in order.
+type Reporter interface {
+	// Start reports that the attempt begins. If it fails, nothing of the task may run.
+	Start() error
+	Append(agentproto.Report)
 }
 
 // Attempt is one run of a task. Its methods may be called at any time, and only
 // Run waits for the task or its log.
 type Attempt struct {
-	node   *Node
-	task   agentproto.Assignment
-	report func(agentproto.Report)
-	log    *tasklog.Log
-	clock  *lease.Lease
+	node     *Node
+	task     agentproto.Assignment
+	reporter Reporter
+	log      *tasklog.Log
+	clock    *lease.Lease
 
 	ctx context.Context // its cause is why all that still runs must end
 	end context.CancelCauseFunc
 
 	setup
+	hasBegun   bool // a script or a container has been started
 	background sync.WaitGroup
 	steps      sync.WaitGroup // all that serves srun
 	copies     atomic.Int32   // that it has started here
+	cutPipe    sync.Once      // for the notice of it
 	pausing    sync.Mutex     // puts changes to containers in order
 
 	mu         sync.Mutex
@@ -73,10 +84,10 @@ type Attempt struct {
 	moved      chan struct{} // released has grown
 }
 
-// New prepares an attempt, whose reports go to report in order.
-func (n *Node) New(task agentproto.Assignment, report func(agentproto.Report)) *Attempt {
-	a := &Attempt{node: n, task: task, report: report, clock: n.Lease, released: -1, moved: make(chan struct{}, 1)}
-	a.log = tasklog.New(task.MaxLogBytes, report)
+// New prepares an attempt.
+func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
+	a := &Attempt{node: n, task: task, reporter: reporter, clock: n.Lease, released: -1, moved: make(chan struct{}, 1)}
+	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
 	return a
 }
@@ -86,13 +97,10 @@ func (n *Node) New(task agentproto.Assignment, report func(agentproto.Report)) *
 func (a *Attempt) Run() model.Outcome {
 	if err := a.clock.Await(a.ctx); err != nil {
 		a.fail(a.interrupted(err, noRunnable))
+	} else if err := a.prepare(); err != nil {
+		a.fail(a.launchFailure(a.ctx, err, noRunnable))
 	} else {
-		a.report(agentproto.Report{Started: true})
-		if err := a.prepare(); err != nil {
-			a.fail(a.launchFailure(a.ctx, err, noRunnable))
-		} else {
-			a.runAll()
-		}
+		a.runAll()
 	}
 	a.end(errFinished)
 	usage := a.cleanUp()

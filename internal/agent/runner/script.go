@@ -10,13 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -26,7 +24,8 @@ const (
 	maxShebang   = 4096
 )
 
-var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
+// devNull is opened at the start, when there is no lack of file descriptors.
+var devNull, errDevNull = os.Open(os.DevNull)
 
 // script is a script runnable that has started.
 type script struct {
@@ -43,13 +42,12 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 	if err != nil {
 		return nil, err
 	}
-	stdin, err := devNull()
-	if err != nil {
-		return nil, nodeFault{err}
+	if errDevNull != nil {
+		return nil, nodeFault{errDevNull}
 	}
 	s := &script{attempt: a, index: i}
 	command := procs.Command{Runnable: i, Args: args, Env: a.scriptEnv(a.variables[i], a.noter(i)), Dir: a.workspace.workDir(),
-		Files: []uintptr{stdin.Fd()}, Credential: a.user.credential, Enter: a.enter}
+		Files: []uintptr{devNull.Fd()}, Credential: a.user.credential, Enter: a.enter}
 	files := map[model.Stream]*os.File{}
 	if a.batch != nil && i == 0 {
 		a.batch.adapt(&command, a.task.Slurm.Args)
@@ -60,7 +58,7 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 			command.Files = append(command.Files, command.Files[1]) // one pipe keeps the file's lines in order
 			break
 		}
-		sink := a.copyTo(files[stream], a.log.Writer(i, stream))
+		sink := a.masked(a.copyTo(files[stream], a.log.Writer(i, stream)))
 		if stream == model.Stderr && a.user.uid != 0 {
 			s.denials = &denialWatch{WriteCloser: sink}
 			sink = s.denials
@@ -85,7 +83,7 @@ func explainStart(program string, err error) error {
 	}
 	err = fmt.Errorf("run %s: %w", program, err)
 	errno, _ := errors.AsType[syscall.Errno](err)
-	if slices.Contains([]syscall.Errno{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.EPERM, syscall.EIO}, errno) {
+	if slices.Contains([]syscall.Errno{syscall.EAGAIN, syscall.EPERM, syscall.EIO}, errno) {
 		return nodeFault{err}
 	}
 	return err
@@ -157,6 +155,9 @@ func (s *script) terminate() bool {
 	if s.process.Exited() {
 		return s.process.WasCutShort()
 	}
+	if s.process.HasPipeReader() {
+		s.attempt.tellOfCutPipe(s.index)
+	}
 	end := s.process.Terminate
 	if s.attempt.ctx.Err() != nil {
 		end = s.attempt.endProcesses
@@ -170,9 +171,7 @@ func (s *script) outcome() model.Outcome {
 		return model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal}
 	}
 	a, status := s.attempt, s.process.Status()
-	for _, p := range s.pipes {
-		p.drain()
-	}
+	drainOutput(a.ctx, s.process, s.pipes)
 	outcome := outcomeOf(status)
 	if outcome.Cause == model.CauseExitCode && s.denials != nil && s.denials.seen.Load() {
 		outcome.Detail = fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)
@@ -199,15 +198,4 @@ func signalName(signal syscall.Signal) string {
 		return name
 	}
 	return signal.String()
-}
-
-// takeOOMKills reports whether there are kills that no runnable is blamed for yet.
-func (a *Attempt) takeOOMKills() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.oomKills
-	if a.oomKills = a.group.OOMKills(); a.node.Pod != nil {
-		a.oomKills = pod.OOMKills()
-	}
-	return a.oomKills > before
 }

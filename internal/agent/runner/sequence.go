@@ -85,6 +85,7 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 		endStep(a.finish(i, a.launchFailure(ctx, err, i)))
 		return
 	}
+	a.hasBegun = true
 	a.node.Launched(nil)
 	supervise := func() {
 		defer release()
@@ -120,6 +121,8 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 			a.log.Record(i, "Task %s runnable %d exited with status %d", a.taskID(), i, outcome.ExitCode)
 		}
 		a.finish(i, outcome)
+	case errors.Is(cause, errFinished) && outcome.Cause == model.CauseOutOfMemory:
+		a.finish(i, outcome)
 	case errors.Is(cause, errFinished), a.spec.GetRunnables()[i].GetBackground() && a.ctx.Err() != nil:
 		// What ended the task is the foreground's to report.
 		a.log.Record(i, "Task %s runnable %d ran in the background and was ended with its task", a.taskID(), i)
@@ -152,7 +155,7 @@ func (a *Attempt) settle(i int, outcome model.Outcome) {
 
 func (a *Attempt) awaitRelease(ctx context.Context, i int) error {
 	a.log.Flush()
-	a.report(agentproto.Report{Barrier: &i})
+	a.reporter.Append(agentproto.Report{Barrier: &i})
 	for {
 		a.mu.Lock()
 		open := a.released >= i

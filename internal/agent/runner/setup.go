@@ -34,13 +34,11 @@ type setup struct {
 	undo []func() error
 }
 
-// nodeFault is an error that any task would have met on this node.
-type nodeFault struct{ error }
-
-func (f nodeFault) Unwrap() error { return f.error }
-
 // prepare does all that comes before the first runnable.
 func (a *Attempt) prepare() error {
+	if err := a.reporter.Start(); err != nil {
+		return nodeFault{fmt.Errorf("record the task's start: %w", err)}
+	}
 	if err := proto.Unmarshal(a.task.Spec, &a.spec); err != nil {
 		return fmt.Errorf("read the task's spec: %w", err)
 	}
@@ -127,9 +125,13 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		troubles = append(troubles, a.ssh.Close())
 	}
 	if a.group != nil {
+		if anyOpen(a.pipes) && a.group.HasPipeReader() {
+			a.tellOfCutPipe(a.lastRunnable())
+		}
 		troubles = append(troubles, a.endProcesses())
 		a.background.Wait()
 		a.steps.Wait()
+		a.failForLastOOMKills()
 		for _, p := range a.pipes {
 			p.close()
 		}
@@ -144,12 +146,14 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, used.PeakMemoryBytes)
 	}
 	if err := errors.Join(troubles...); err != nil {
-		a.log.Notice(max(0, len(a.spec.GetRunnables())-1), "cleaning up after the task: %v", err)
+		a.log.Notice(a.lastRunnable(), "cleaning up after the task: %v", err)
 	}
 	a.log.Close()
 	usage.CPUTime = model.Duration(time.Duration(usage.CPUTime).Round(time.Microsecond))
 	return usage
 }
+
+func (a *Attempt) lastRunnable() int { return max(0, len(a.spec.GetRunnables())-1) }
 
 // taskName and taskID are as in Google's logs.
 func (a *Attempt) taskName() string {

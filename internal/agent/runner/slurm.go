@@ -12,13 +12,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/hostlist"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/slurm/names"
@@ -35,7 +35,7 @@ type batch struct {
 	variables variables
 
 	input          *os.File // nil for none
-	output, errors *os.File // nil if the log alone has the stream
+	output, errors *os.File // nil on the further nodes of an allocation
 }
 
 // runsScript is false on the further nodes of an allocation, which only wait for srun.
@@ -63,25 +63,46 @@ func (a *Attempt) prepareBatch() (err error) {
 	}
 	a.batch = b
 	a.describeAllocation()
-	if a.task.Confinement == nil {
-		return a.asUser(a.openBatchFiles)
+	a.useSubmittersUmask()
+	if b.index > 0 { // Each step checks its own folder there.
+		return nil
 	}
-	// As in Slurm, the submitter chooses who may read the job's files. A confined task's thread has a umask of its own.
-	if mask, err := strconv.ParseUint(s.Umask, 8, 32); err == nil {
-		enter := a.enter
-		a.enter = func(f func() error) error {
-			return enter(func() error {
-				defer unix.Umask(unix.Umask(int(mask)))
-				return f()
-			})
-		}
-	}
-	return a.enter(func() error { return a.user.accessFiles(a.openBatchFiles) })
+	return a.openBatchFiles()
 }
 
-// asUser sees files as the task's scripts do.
+// useSubmittersUmask lets the submitter choose who may read the job's files, as in Slurm.
+// Only a confined task's thread has a umask of its own.
+func (a *Attempt) useSubmittersUmask() {
+	mask, err := strconv.ParseUint(a.task.Slurm.Umask, 8, 32)
+	if err != nil || a.task.Confinement == nil {
+		return
+	}
+	enter := a.enter
+	a.enter = func(f func() error) error {
+		return enter(func() error {
+			defer unix.Umask(unix.Umask(int(mask)))
+			return f()
+		})
+	}
+}
+
+// asUser sees and makes files as the task's scripts do.
 func (a *Attempt) asUser(f func() error) error {
-	return a.view.Do(func() error { return a.user.accessFiles(f) })
+	if a.enter == nil {
+		return a.user.accessFiles(f)
+	}
+	return a.enter(func() error { return a.user.accessFiles(f) })
+}
+
+// masked keeps the credentials in a script's environment from those who read its output.
+func (a *Attempt) masked(sink io.WriteCloser) io.WriteCloser {
+	if a.batch == nil {
+		return sink
+	}
+	for _, name := range []string{"CANDOR_TOKEN", step.KeyVariable} {
+		sink = tasklog.Mask(sink, a.batch.variables[name])
+	}
+	return sink
 }
 
 func (a *Attempt) describeAllocation() {
@@ -126,98 +147,11 @@ func (b *batch) set(names string, value any) {
 	}
 }
 
-// usableDir is the folder, or else the task's own, with a line in the log.
-func (a *Attempt) usableDir(dir string) string {
-	if dir == "" {
-		return a.workspace.workDir()
-	}
-	fd, err := unix.Open(dir+"/.", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		a.log.Notice(0, "the folder %s cannot be entered on node %s as user %s (%v), so the task runs in %s, which is removed after it",
-			dir, a.node.Name, a.user.name, err, a.workspace.workDir())
-		return a.workspace.workDir()
-	}
-	_ = unix.Close(fd)
-	return dir
-}
-
-func (a *Attempt) openBatchFiles() (err error) {
-	s, b := a.task.Slurm, a.batch
-	b.dir = a.usableDir(s.WorkDir)
-	if b.variables["PWD"] = b.dir; b.index > 0 {
-		return nil
-	}
-	id := s.Variables["SLURM_JOB_ID"]
-	words := model.FileWords{
-		'j': id, 'J': id, 'A': strconv.FormatInt(a.task.Attempt.Job, 10), 'a': cmp.Or(s.Variables["SLURM_ARRAY_TASK_ID"], model.NoArrayIndex),
-		'x': s.Name, 'u': s.Variables["SLURM_JOB_USER"], 'N': a.node.Name, 'n': "0", 't': "0", 's': model.BatchStep,
-	}
-	if s.Input != "" {
-		if b.input, err = a.openBatchFile(words.File(b.dir, s.Input), os.O_RDONLY); err != nil {
-			return fmt.Errorf("open the job's input: %w", err)
-		}
-	}
-	create := func(pattern string) *os.File {
-		mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-		if !s.Append {
-			mode |= os.O_TRUNC
-		}
-		file, err := a.openBatchFile(words.File(b.dir, pattern), mode)
-		if err != nil {
-			a.log.Notice(0, "the output is in this log alone, as user %s cannot write its file: %v", a.user.name, err)
-		}
-		return file
-	}
-	if b.output = create(s.OutputPattern()); s.Error == "" || s.Error == s.Output {
-		b.errors = b.output
-	} else {
-		b.errors = create(s.Error)
-	}
-	return nil
-}
-
-// openBatchFile does not wait for the other end of a named pipe.
-func (a *Attempt) openBatchFile(path string, mode int) (*os.File, error) {
-	file, err := os.OpenFile(path, mode|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o666)
-	if err == nil {
-		a.undo = append(a.undo, file.Close)
-	}
-	return file, err
-}
-
 // adapt makes a command the job's script.
 func (b *batch) adapt(command *procs.Command, args []string) {
 	if command.Args, command.Dir = append(command.Args, args...), b.dir; b.input != nil {
 		command.Files[0] = b.input.Fd()
 	}
-}
-
-// copyTo also writes a stream to a file, until that fails.
-func (a *Attempt) copyTo(file *os.File, sink io.WriteCloser) io.WriteCloser {
-	if file == nil {
-		return sink
-	}
-	return &tee{WriteCloser: sink, file: file, note: a.noter(0)}
-}
-
-type tee struct {
-	io.WriteCloser
-	file *os.File
-	note func(string)
-}
-
-// fileStall is how long a named pipe may stay full.
-const fileStall = time.Minute
-
-func (t *tee) Write(data []byte) (int, error) {
-	if t.file != nil {
-		_ = t.file.SetWriteDeadline(time.Now().Add(fileStall)) // a regular file has none
-		if _, err := t.file.Write(data); err != nil {
-			t.note(fmt.Sprintf("the rest of the output is in this log alone: %v", err))
-			t.file = nil
-		}
-	}
-	return t.WriteCloser.Write(data)
 }
 
 // tellBatchEnd leaves the line in the job's file that scripts look for in Slurm's.

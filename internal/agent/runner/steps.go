@@ -39,17 +39,17 @@ func (a *Attempt) beginStep(i int) (end func(model.Outcome)) {
 
 func (a *Attempt) recordStep(s model.JobStep) (end func(model.Outcome)) {
 	s.StartTime = time.Now().UTC()
-	a.report(agentproto.Report{Step: &s})
+	a.reporter.Append(agentproto.Report{Step: &s})
 	return func(outcome model.Outcome) {
 		ended := s
 		ended.EndTime, ended.Outcome = time.Now().UTC(), &outcome
-		a.report(agentproto.Report{Step: &ended})
+		a.reporter.Append(agentproto.Report{Step: &ended})
 	}
 }
 
 func (a *Attempt) sample(t sampler.Target) *sampler.Watch {
 	t.Owner, t.Profile, t.Interval = a, a.task.Profile, time.Duration(a.task.ProfileInterval)
-	t.Report = func(s *agentproto.Samples) { a.report(agentproto.Report{Samples: s}) }
+	t.Report = func(s *agentproto.Samples) { a.reporter.Append(agentproto.Report{Samples: s}) }
 	for _, device := range a.task.Devices {
 		t.GPUs = append(t.GPUs, device.ID)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/model"
 )
 
 // Queue is the reports of one attempt. They form one run of bytes: the first
@@ -19,13 +20,23 @@ type Queue struct {
 	seq    int
 	ended  bool
 
-	file     *os.File // nil if none could be made
+	file     *os.File // nil until the attempt starts
 	onDisk   int64
 	overflow []byte
 
 	acked, sent int64     // offsets
 	due         time.Time // when to send what is unsent
 	served      uint64    // the last batch that took from it
+
+	unackedLogs []logRecord
+	ackedLog    int // the Seq of the last chunk of log that the server has acknowledged
+	dropped     int // bytes of log that there was no room for
+}
+
+// logRecord is where in a Queue a chunk of log ends.
+type logRecord struct {
+	seq int
+	end int64
 }
 
 func (q *Queue) size() int64    { return q.onDisk + int64(len(q.overflow)) }
@@ -40,19 +51,37 @@ func (q *Queue) Append(report agentproto.Report) {
 	q.add(report, report.Ended != nil || report.Barrier != nil)
 }
 
+// Start reports that the attempt begins. It fails unless that is on disk, because the
+// server runs an attempt again if the next agent has no record of it.
+func (q *Queue) Start() error {
+	q.Append(agentproto.Report{Started: true})
+	s := q.spool
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file, err := s.emptyFile()
+	if err != nil {
+		return err
+	}
+	if _, err := file.WriteAt(q.overflow, 0); err != nil {
+		discard(file)
+		return err
+	}
+	s.overflow -= len(q.overflow)
+	q.file = file
+	q.onDisk, q.overflow = int64(len(q.overflow)), nil
+	return nil
+}
+
 // AppendAtLeisure is Append for an end that nobody waits for.
 func (q *Queue) AppendAtLeisure(report agentproto.Report) { q.add(report, false) }
 
 func (q *Queue) add(report agentproto.Report, urgent bool) {
 	s := q.spool
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(buffer)
-	buffer.Reset()
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for report.Log != nil && len(q.overflow) > maxOverflowEach && s.overflow > maxOverflow && !s.closed {
 		if s.unheard {
+			q.dropped += len(report.Log.Data)
 			return
 		}
 		s.drained.Wait()
@@ -60,6 +89,20 @@ func (q *Queue) add(report agentproto.Report, urgent bool) {
 	if s.closed || q.ended {
 		return
 	}
+	if q.dropped > 0 {
+		notice := model.NewNotice(fmt.Sprintf("%d bytes of output are missing here: the node's disk was full, and its agent had to stop", q.dropped))
+		q.dropped = 0
+		q.record(agentproto.Report{Log: notice}, false)
+	}
+	q.record(report, urgent)
+}
+
+// record needs the spool's lock.
+func (q *Queue) record(report agentproto.Report, urgent bool) {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+
 	now := time.Now()
 	q.seq++
 	report.Attempt, report.Seq, report.Time = q.header.attempt(), q.seq, now.UTC()
@@ -73,11 +116,23 @@ func (q *Queue) add(report agentproto.Report, urgent bool) {
 		q.due = now.Add(holdBack)
 	}
 	q.write(buffer.Bytes())
+	if report.Log != nil {
+		q.unackedLogs = append(q.unackedLogs, logRecord{seq: q.seq, end: q.size()})
+	}
 	q.ended = report.Ended != nil
 	if urgent || q.backlog() >= agentproto.MaxChunkBytes {
 		q.due = now
 	}
-	s.wakeAt(q.due, now)
+	q.spool.wakeAt(q.due, now)
+}
+
+// ack notes that the server has all reports up to an offset.
+func (q *Queue) ack(offset int64) {
+	q.acked = offset
+	for len(q.unackedLogs) > 0 && q.unackedLogs[0].end <= offset {
+		q.ackedLog = q.unackedLogs[0].seq
+		q.unackedLogs = q.unackedLogs[1:]
+	}
 }
 
 func (q *Queue) write(data []byte) {

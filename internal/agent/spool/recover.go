@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -86,7 +85,5 @@ func (q *Queue) endAsLost() {
 		outcome = model.Outcome{ExitCode: model.ExitRebooted, Cause: model.CauseRebooted, Detail: "the node was rebooted while the task ran"}
 		q.seq = max(q.seq, rebootSeq)
 	}
-	notice := fmt.Appendf(nil, "candor: %s\n", outcome.Detail)
-	q.Append(agentproto.Report{Log: &model.LogChunk{Stream: model.Notice, Time: time.Now(), Data: notice}})
 	q.Append(agentproto.Report{Ended: &outcome})
 }

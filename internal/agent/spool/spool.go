@@ -78,13 +78,30 @@ func (s *Spool) Begin(id model.AttemptID) *Queue {
 		return nil
 	}
 	q := &Queue{spool: s, header: newHeader(id, s.bootID), acked: headerSize, sent: headerSize}
-	if last := len(s.spare) - 1; last >= 0 {
-		q.file, s.spare = s.spare[last], s.spare[:last]
-	} else {
-		q.file, _ = os.CreateTemp(s.dir, "") // without one, memory serves
-	}
 	s.queues[id] = q
 	return q
+}
+
+func (s *Spool) emptyFile() (*os.File, error) {
+	last := len(s.spare) - 1
+	if last < 0 {
+		return os.CreateTemp(s.dir, "")
+	}
+	file := s.spare[last]
+	s.spare = s.spare[:last]
+	return file, nil
+}
+
+// Logged says how far the log of each attempt has been acknowledged.
+func (s *Spool) Logged() (marks []agentproto.LogMark) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, q := range s.queues {
+		if q.ackedLog > 0 {
+			marks = append(marks, agentproto.LogMark{Attempt: id, Seq: q.ackedLog})
+		}
+	}
+	return marks
 }
 
 // Held lists the attempts that are under way or have unacknowledged reports.
@@ -180,7 +197,8 @@ func (s *Spool) Ack(receipt Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for q, offset := range receipt {
-		switch q.acked = offset; {
+		q.ack(offset)
+		switch {
 		case q.acked < q.size():
 		case q.ended:
 			s.overflow -= len(q.overflow)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,6 +29,12 @@ func open(t *testing.T, dir, bootID string) *Spool {
 	s := must(Open(dir, bootID))(t)
 	t.Cleanup(s.Close)
 	return s
+}
+
+func start(t *testing.T, s *Spool, id model.AttemptID) *Queue {
+	q := s.Begin(id)
+	must(0, q.Start())(t)
+	return q
 }
 
 func output(data []byte) agentproto.Report {
@@ -64,14 +71,17 @@ func TestEveryReportArrivesInOrderWhateverIsLostOnTheWay(t *testing.T) {
 		var seqs [3]int
 		var inFlight []Receipt
 		for task := range written {
-			queues = append(queues, s.Begin(model.AttemptID{Task: task}))
+			queues = append(queues, start(t, s, model.AttemptID{Task: task}))
 		}
 		send := func() {
 			reports, receipt := take(t, s)
 			inFlight = append(inFlight, receipt)
 			for _, r := range reports {
-				if task := r.Attempt.Task; r.Seq == seqs[task]+1 && r.Log != nil {
-					seqs[task], heard[task] = r.Seq, append(heard[task], r.Log.Data...)
+				if task := r.Attempt.Task; r.Seq == seqs[task]+1 {
+					seqs[task] = r.Seq
+					if r.Log != nil {
+						heard[task] = append(heard[task], r.Log.Data...)
+					}
 				}
 			}
 		}
@@ -111,7 +121,7 @@ func TestEveryReportArrivesInOrderWhateverIsLostOnTheWay(t *testing.T) {
 
 func TestAResultDoesNotWaitBehindAnotherTasksOutput(t *testing.T) {
 	s := open(t, t.TempDir(), "boot")
-	chatty := s.Begin(model.AttemptID{Task: 0})
+	chatty := start(t, s, model.AttemptID{Task: 0})
 	for range 20 {
 		chatty.Append(output(make([]byte, agentproto.MaxChunkBytes)))
 	}
@@ -124,7 +134,7 @@ func TestAResultDoesNotWaitBehindAnotherTasksOutput(t *testing.T) {
 func TestAFileCutAnywhereStillEndsItsAttempt(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, "boot")
-	q := s.Begin(model.AttemptID{Job: 7})
+	q := start(t, s, model.AttemptID{Job: 7})
 	q.Append(output([]byte("text")))
 	q.Append(success)
 	s.Close()
@@ -146,7 +156,7 @@ func TestAFileCutAnywhereStillEndsItsAttempt(t *testing.T) {
 func TestANewBootIDEndsAnAttemptAsRebooted(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, "first")
-	s.Begin(model.AttemptID{}).Append(agentproto.Report{Started: true})
+	start(t, s, model.AttemptID{})
 	s.Close()
 	reports, _ := take(t, open(t, dir, "second"))
 	// The server may have heard of reports that the disk never got.
@@ -163,4 +173,41 @@ func TestAnotherVersionsSpoolIsRefusedAndKept(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	onlyFile(t, dir)
+}
+
+func TestOnlyAnAttemptThatHasStartedOutlivesItsAgent(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, "boot")
+	started := model.AttemptID{Task: 1}
+	s.Begin(model.AttemptID{Task: 0}).Append(output([]byte("paused")))
+	start(t, s, started)
+	s.Close()
+	if held := open(t, dir, "boot").Held(); !slices.Equal(held, []model.AttemptID{started}) {
+		t.Errorf("the next agent holds %v", held)
+	}
+}
+
+func TestOutputThatIsDroppedIsCountedInANotice(t *testing.T) {
+	s := open(t, t.TempDir(), "boot")
+	q := s.Begin(model.AttemptID{}) // Before its start it has no file, as on a full disk.
+	s.Abandon()
+	const written = 2 * maxOverflow
+	for range written / agentproto.MaxChunkBytes {
+		q.Append(output(make([]byte, agentproto.MaxChunkBytes)))
+	}
+	q.Append(success)
+	heard := map[model.Stream][]byte{}
+	for len(s.Held()) > 0 {
+		reports, receipt := take(t, s)
+		s.Ack(receipt)
+		for _, r := range reports {
+			if r.Log != nil {
+				heard[r.Log.Stream] = append(heard[r.Log.Stream], r.Log.Data...)
+			}
+		}
+	}
+	want := fmt.Sprint("candor: ", written-len(heard[model.Stdout]), " bytes of output are missing")
+	if !bytes.HasPrefix(heard[model.Notice], []byte(want)) {
+		t.Errorf("the notice is %q, want %q", heard[model.Notice], want)
+	}
 }

@@ -14,8 +14,8 @@ const (
 	smallChunk = 32 << 10
 )
 
-// limiter passes on the start of a log at once, and holds the end back until it
-// is known to be the end. The agent's own lines are neither counted nor cut.
+// limiter passes a log on at once up to its limit. Of what follows it keeps the end,
+// until that is known to be the end. The agent's own lines are neither counted nor cut.
 type limiter struct {
 	emit     func(model.LogChunk)
 	maxBytes int64
@@ -23,14 +23,14 @@ type limiter struct {
 	tailRoom int64
 	tail     []model.LogChunk
 	cut      int64
+	isFull   bool // the limit has been passed, and the log says so
 }
 
 func newLimiter(maxBytes int64, emit func(model.LogChunk)) limiter {
 	if maxBytes <= 0 {
 		maxBytes = math.MaxInt64
 	}
-	tail := min(maxTailBytes, maxBytes/2)
-	return limiter{emit: emit, maxBytes: maxBytes, headRoom: maxBytes - tail, tailRoom: tail}
+	return limiter{emit: emit, maxBytes: maxBytes, headRoom: maxBytes, tailRoom: min(maxTailBytes, maxBytes/2)}
 }
 
 func isOutput(chunk model.LogChunk) bool {
@@ -55,6 +55,10 @@ func (l *limiter) add(chunk model.LogChunk) {
 	if len(chunk.Data) == 0 {
 		return
 	}
+	if !l.isFull {
+		l.isFull = true
+		l.emit(noticeChunk(chunk.Runnable, "the log has reached its limit of %d bytes; of the further output, the last %d bytes follow when the task ends", l.maxBytes, l.tailRoom))
+	}
 	l.tailRoom -= int64(len(chunk.Data))
 	if last := len(l.tail) - 1; last >= 0 && sameSource(l.tail[last], chunk) && len(l.tail[last].Data)+len(chunk.Data) <= smallChunk {
 		l.tail[last].Data = append(l.tail[last].Data, chunk.Data...)
@@ -69,9 +73,6 @@ func (l *limiter) add(chunk model.LogChunk) {
 func (l *limiter) dropOldest() {
 	oldest := &l.tail[0]
 	if isOutput(*oldest) {
-		if l.cut == 0 {
-			l.emit(noticeChunk(oldest.Runnable, "the log has passed its limit of %d bytes; its end will follow when the task ends", l.maxBytes))
-		}
 		n := int64(len(oldest.Data))
 		if l.tailRoom < 0 {
 			n = min(n, -l.tailRoom)
@@ -94,7 +95,7 @@ func (l *limiter) close() {
 		if len(l.tail) > 0 {
 			runnable = l.tail[0].Runnable
 		}
-		l.emit(noticeChunk(runnable, "%d bytes of output were cut here, to keep the log within %d bytes", l.cut, l.maxBytes))
+		l.emit(noticeChunk(runnable, "%d bytes of output were cut here, past the limit of %d bytes", l.cut, l.maxBytes))
 	}
 	for _, chunk := range l.tail {
 		l.emit(chunk)

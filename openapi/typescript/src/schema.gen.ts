@@ -2053,7 +2053,7 @@ export interface components {
          * @description A stable name for why an attempt failed. More may be added.
          * @enum {string}
          */
-        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED";
+        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED";
         /** @description A blocker that a job has had. */
         Wait: {
             code: components["schemas"]["BlockerCode"];
@@ -2134,7 +2134,7 @@ export interface components {
          * @description Why Candor ended an attempt that had done nothing wrong.
          * @enum {string}
          */
-        StopReason: "CANCELLED" | "GANG_BROKEN" | "NODE_SHUTDOWN" | "PREEMPTED" | "STALE" | "REQUEUED" | "UNUSED";
+        StopReason: "CANCELLED" | "GANG_BROKEN" | "NODE_SHUTDOWN" | "PREEMPTED" | "STALE" | "REQUEUED" | "UNUSED" | "NODE_FAULT";
         /** @description What the kernel counted for an attempt. What is absent was not measured. */
         Usage: {
             cpuTime?: components["schemas"]["Duration"];

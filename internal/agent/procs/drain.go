@@ -1,0 +1,103 @@
+package procs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A script often sends its output through a filter, as in `exec > >(tee file)`. The filter
+// is still at work when the script exits, and must not be taken for a daemon.
+const (
+	// busyTimeout is how long any leftover may go on while it has work for a CPU or a disk.
+	busyTimeout = time.Second
+	// filterTimeout is how long a filter may take for the rest of its input.
+	filterTimeout = 30 * time.Second
+	// stallTimeout ends the wait for a filter that neither reads nor runs.
+	stallTimeout = 2 * time.Second
+)
+
+// AwaitFilters waits until what the process has left behind has passed its output on. A
+// daemon that sleeps holds nothing up.
+func (p *Process) AwaitFilters(ctx context.Context) {
+	began := time.Now()
+	lastMoved := began
+	var before activity
+	poll(filterTimeout, func() bool {
+		now := activityOf(p.family())
+		if now.busy || now != before {
+			lastMoved = time.Now()
+		}
+		before = now
+		switch {
+		case ctx.Err() != nil:
+			return true
+		case now.filtering:
+			return time.Since(lastMoved) > stallTimeout
+		}
+		return !now.busy || time.Since(began) > busyTimeout
+	})
+}
+
+// HasPipeReader reports whether any process that came of this one reads from a pipe.
+func (p *Process) HasPipeReader() bool { return slices.ContainsFunc(p.family(), readsPipe) }
+
+// HasPipeReader reports whether any of the group's processes reads from a pipe.
+func (g *Group) HasPipeReader() bool { return slices.ContainsFunc(g.members(), readsPipe) }
+
+func readsPipe(pid int) bool { return inputOf(pid).isPipe }
+
+// activity is what some processes are doing at one moment.
+type activity struct {
+	busy      bool // one of them runs, or waits for a disk
+	filtering bool // one of them has input left, or has reached the end of it
+	unread    int  // the bytes in all their input pipes
+}
+
+func activityOf(pids []int) (sum activity) {
+	for _, pid := range pids {
+		// The input comes first: whoever has just emptied it is then seen running.
+		in := inputOf(pid)
+		sum.unread += in.unread
+		sum.filtering = sum.filtering || in.unread > 0 || in.ended
+		sum.busy = sum.busy || isBusy(pid)
+	}
+	return sum
+}
+
+func isBusy(pid int) bool {
+	stat, err := statOf(pid)
+	return err == nil && (stat.State == "R" || stat.State == "D")
+}
+
+// input is the state of a process's standard input.
+type input struct {
+	isPipe bool
+	ended  bool // nobody can write to it any more
+	unread int
+}
+
+func inputOf(pid int) input {
+	// O_PATH opens no device, whatever the process has put there.
+	handle, err := unix.Open(fmt.Sprintf("/proc/%d/fd/0", pid), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return input{}
+	}
+	defer unix.Close(handle)
+	var stat unix.Stat_t
+	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return input{}
+	}
+	pipe, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return input{isPipe: true}
+	}
+	defer unix.Close(pipe)
+	events := []unix.PollFd{{Fd: int32(pipe)}}
+	_, _ = unix.Poll(events, 0)
+	unread, _ := unix.IoctlGetUint32(pipe, unix.TIOCINQ)
+	return input{isPipe: true, ended: events[0].Revents&unix.POLLHUP != 0, unread: int(unread)}
+}

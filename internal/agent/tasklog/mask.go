@@ -1,0 +1,38 @@
+package tasklog
+
+import (
+	"bytes"
+	"io"
+	"slices"
+)
+
+// maskedTail is how much of a credential's end is hidden. The rest shows what it was.
+const maskedTail = 32
+
+// Mask returns a writer that passes everything on at once, with asterisks in place of
+// the end of a credential. A credential may be spread over several writes.
+func Mask(to io.WriteCloser, credential string) io.WriteCloser {
+	if len(credential) <= maskedTail {
+		return to
+	}
+	shown := len(credential) - maskedTail
+	return &mask{WriteCloser: to, head: []byte(credential[:shown]), tail: []byte(credential[shown:])}
+}
+
+type mask struct {
+	io.WriteCloser
+	head, tail []byte
+	recent     []byte // the last bytes that were written, which may begin a credential
+}
+
+func (m *mask) Write(data []byte) (int, error) {
+	text := slices.Concat(m.recent, data)
+	passed := len(m.recent)
+	m.recent = append(m.recent[:0], text[max(0, len(text)-len(m.head)-len(m.tail)):]...)
+	for _, rest, found := bytes.Cut(text, m.head); found; _, rest, found = bytes.Cut(rest, m.head) {
+		for i := 0; i < min(len(rest), len(m.tail)) && rest[i] == m.tail[i]; i++ {
+			rest[i] = '*'
+		}
+	}
+	return m.WriteCloser.Write(text[passed:])
+}
