@@ -17,13 +17,16 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// legal are the states that a job may move to.
+// legal are the states that a job may move to until it has finished. After that, see isReopening.
 var legal = map[string]string{
 	"QUEUED":                   "SCHEDULED FAILED CANCELLATION_IN_PROGRESS",
 	"SCHEDULED":                "RUNNING FAILED CANCELLATION_IN_PROGRESS",
 	"RUNNING":                  "SUCCEEDED FAILED CANCELLATION_IN_PROGRESS",
 	"CANCELLATION_IN_PROGRESS": "CANCELLED",
 }
+
+// isReopening reports whether a move is the one that a retry or a requeue makes a finished job take.
+func isReopening(from, to string) bool { return model.JobState(from).Finished() && to == "QUEUED" }
 
 var stateChange = regexp.MustCompile(`Job state is set from (\w+) to (\w+)`)
 
@@ -57,7 +60,17 @@ func (a *arena) check(promises []*promise) *checker {
 	return c
 }
 
-func (a *arena) gather(p *promise) evidence {
+// gather reads anew if the job has moved meanwhile, since an unanswered retry or requeue may arrive late.
+func (a *arena) gather(p *promise) (e evidence) {
+	rig.Eventually(a.t, p.id+" stays as it ended", func() bool {
+		e = a.gatherOnce(p)
+		_, text := a.insist(http.MethodGet, p.path(), "")
+		return len(jobIn(text).GetStatus().GetStatusEvents()) == len(e.job.GetStatus().GetStatusEvents())
+	})
+	return e
+}
+
+func (a *arena) gatherOnce(p *promise) evidence {
 	e := evidence{logs: map[[2]int]string{}}
 	rig.Eventually(a.t, p.id+" ends", func() bool {
 		_, text := a.insist(http.MethodGet, p.path(), "")
@@ -97,35 +110,83 @@ func (c *checker) judge(p *promise, e evidence) {
 		c.violated(p, "an acknowledged job is lost or replaced")
 		return
 	}
-	c.states(p, e.job.GetStatus())
+	path := c.states(p, e.job.GetStatus())
+	c.sightings(p, path, e.job.GetStatus().GetState().String())
+	c.reopenings(p, path, e.attempts)
 	c.runs(p, e)
 }
 
-func (c *checker) states(p *promise, status *batchpb.JobStatus) {
+// states returns those that the job's events say it has gone through.
+func (c *checker) states(p *promise, status *batchpb.JobStatus) []string {
 	path := []string{"QUEUED"}
 	for _, event := range status.GetStatusEvents() {
 		change := stateChange.FindStringSubmatch(event.GetDescription())
 		if change == nil {
 			continue
 		}
-		if from, to := change[1], change[2]; from != path[len(path)-1] || !slices.Contains(strings.Fields(legal[from]), to) {
+		from, to := change[1], change[2]
+		isLegal := slices.Contains(strings.Fields(legal[from]), to) || isReopening(from, to)
+		if from != path[len(path)-1] || !isLegal {
 			c.violated(p, "after %v it moved from %s to %s", path, from, to)
 		}
-		path = append(path, change[2])
+		path = append(path, to)
 	}
-	at := 0
-	for i, state := range slices.Concat(p.seen, []string{status.GetState().String()}) {
-		if next := slices.Index(path, state); next < at {
+	if slices.Contains(path, "CANCELLED") && !p.cancelled {
+		c.violated(p, "nobody cancelled it")
+	}
+	return path
+}
+
+// sightings checks that clients saw the states in the order of the path, in which a reopened job has some twice.
+func (c *checker) sightings(p *promise, path []string, final string) {
+	rest := path
+	for _, seen := range slices.Concat(p.seen, []sighting{{state: final, stopped: p.stopped}}) {
+		if next := slices.Index(rest, seen.state); next < 0 {
 			c.violated(p, "clients saw %v, and its events say %v", p.seen, path)
 		} else {
-			at = next
+			rest = rest[next:]
 		}
-		if p.cancelled && i >= p.seenAtCancel && model.JobState(state).Active() {
-			c.violated(p, "it was %s after an acknowledged cancel", state)
+		if seen.stopped && model.JobState(seen.state).Active() {
+			c.violated(p, "it was %s after an acknowledged cancel", seen.state)
 		}
 	}
-	if path[len(path)-1] == "CANCELLED" && !p.cancelled {
-		c.violated(p, "nobody cancelled it")
+}
+
+// reopenings checks that a job ran again when a client asked for it, and only then. An accepted
+// requeue need not show in the path, because it reopens nothing while the job is still running.
+func (c *checker) reopenings(p *promise, path []string, attempts []model.Attempt) {
+	reopened, afterSuccess := 0, 0
+	for i, to := range path[1:] {
+		if !isReopening(path[i], to) {
+			continue
+		}
+		reopened++
+		if path[i] == "SUCCEEDED" {
+			afterSuccess++
+		}
+	}
+	if reopened < p.retries.accepted {
+		c.violated(p, "an acknowledged retry is lost: %d were accepted, and its events say %v", p.retries.accepted, path)
+	}
+	if asked := p.retries.possible() + p.requeues.possible(); reopened > asked {
+		c.violated(p, "it was reopened %d times for %d requests", reopened, asked)
+	}
+
+	// Only the requeue of a finished job may undo a success, of the job or of a task.
+	requeued := min(reopened, p.requeues.possible())
+	if afterSuccess > requeued {
+		c.violated(p, "it was reopened after its success without a requeue")
+	}
+	undone := map[int]int{}
+	for _, a := range attempts {
+		succeeded := a.Outcome != nil && a.Outcome.Succeeded()
+		if !succeeded || a.State == model.TaskSucceeded {
+			continue
+		}
+		undone[a.Task]++
+		if undone[a.Task] > requeued {
+			c.violated(p, "a success of task %d was undone without a requeue", a.Task)
+		}
 	}
 }
 
@@ -150,6 +211,7 @@ func (c *checker) runs(p *promise, e evidence) {
 		case !a.Outcome.Succeeded():
 		case len(lines) != p.beats:
 			c.violated(p, "task %d succeeded with %d of its %d lines", a.Task, len(lines), p.beats)
+		case a.State != model.TaskSucceeded: // A requeue has undone this success, so the task may run again.
 		case p.recorded && (runs == nil || runs[len(runs)-1] != run):
 			c.violated(p, "task %d ran again after its success", a.Task)
 		default:

@@ -17,6 +17,7 @@ import (
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -27,9 +28,25 @@ type promise struct {
 	nameless          bool // only its request id keeps a repeated submission from doubling it
 	beats             int  // the lines that a whole run prints
 	recorded          bool // its tasks can reach the records
-	cancelled         bool
-	seenAtCancel      int      // how many states had been read when the first cancel was acknowledged
-	seen              []string // its states, in the order in which they were read
+	cancelled         bool // a cancel was acknowledged
+	stopped           bool // no retry or requeue can have undone the latest cancel
+	retries, requeues requests
+	seen              []sighting // in the order in which they were read
+}
+
+// requests counts those of one command that the server has not refused.
+type requests struct {
+	accepted   int
+	unanswered int // each may have taken effect, or may yet do so when its wire is mended
+}
+
+// possible is how many of the requests can have taken effect at most.
+func (r requests) possible() int { return r.accepted + r.unanswered }
+
+// sighting is a state of a job that a client has read.
+type sighting struct {
+	state   string
+	stopped bool // the promise's, at the time
 }
 
 func (p *promise) path() string {
@@ -40,10 +57,15 @@ var impatient = &http.Client{Timeout: 3 * time.Second, Transport: &http.Transpor
 
 // insist repeats a request, at one server after the other, until it is answered.
 func (a *arena) insist(method, path, body string) (status int, answer string) {
-	try := 0
+	status, answer, _ = a.insistAndCount(method, path, body)
+	return status, answer
+}
+
+// insistAndCount also tells how often the request was sent, which matters for one that is not idempotent.
+func (a *arena) insistAndCount(method, path, body string) (status int, answer string, tries int) {
 	rig.Eventually(a.t, method+" "+path+" is answered", func() bool {
-		try++
-		request := rig.Must(http.NewRequest(method, "http://"+a.clients[(try+len(path))%2].Address+path, strings.NewReader(body)))
+		tries++
+		request := rig.Must(http.NewRequest(method, "http://"+a.clients[(tries+len(path))%2].Address+path, strings.NewReader(body)))
 		request.Header.Set("Authorization", "Bearer "+a.token)
 		response, err := impatient.Do(request)
 		if err != nil {
@@ -56,7 +78,7 @@ func (a *arena) insist(method, path, body string) (status int, answer string) {
 		}
 		return err == nil && status < http.StatusTooManyRequests
 	})
-	return status, answer
+	return status, answer, tries
 }
 
 func jobIn(text string) *batchpb.Job {
@@ -119,6 +141,22 @@ func (a *arena) randomJob(random *rand.Rand, p *promise) string {
 	return job(a.script(p, "true"), "maxRetryCount: 5", machine("machineType: e2-standard-2, provisioningModel: SPOT"))
 }
 
+func (a *arena) cancel(p *promise) {
+	status, _ := a.insist(http.MethodPost, p.path()+":cancel", `{"requestId": "`+uuid.NewString()+`"}`)
+	if status == http.StatusOK {
+		p.cancelled = true
+		p.stopped = p.retries.unanswered+p.requeues.unanswered == 0
+	}
+}
+
+// look reads a job's state, and keeps it for the checker.
+func (a *arena) look(p *promise) model.JobState {
+	_, answer := a.insist(http.MethodGet, p.path(), "")
+	state := jobIn(answer).GetStatus().GetState().String()
+	p.seen = append(p.seen, sighting{state: state, stopped: p.stopped})
+	return model.JobState(state)
+}
+
 // load submits, cancels and reads jobs until ctx ends.
 func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*promise) {
 	for ctx.Err() == nil {
@@ -129,13 +167,9 @@ func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*promise) {
 		}
 		recent := all[max(0, len(all)-1-random.IntN(5))]
 		if random.IntN(8) == 0 {
-			status, _ := a.insist(http.MethodPost, recent.path()+":cancel", `{"requestId": "`+uuid.NewString()+`"}`)
-			if status == http.StatusOK && !recent.cancelled {
-				recent.cancelled, recent.seenAtCancel = true, len(recent.seen)
-			}
+			a.cancel(recent)
 		}
-		_, answer := a.insist(http.MethodGet, recent.path(), "")
-		recent.seen = append(recent.seen, jobIn(answer).GetStatus().GetState().String())
+		a.look(recent)
 		time.Sleep(time.Duration(random.IntN(1200)) * time.Millisecond)
 	}
 	return all

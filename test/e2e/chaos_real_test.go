@@ -87,20 +87,21 @@ func TestTheCheckerSeesBrokenDurability(t *testing.T) {
 	contains(t, strings.Join(a.check([]*promise{p}).violations, "\n"), "an acknowledged job is lost")
 }
 
+func moved(edges ...string) (events []*batchpb.StatusEvent) {
+	for _, edge := range edges {
+		events = append(events, &batchpb.StatusEvent{Description: "Job state is set from " + edge})
+	}
+	return events
+}
+
 // Each case spoils the evidence of a job whose one task succeeded at its second attempt.
 func TestTheCheckerSeesEachViolation(t *testing.T) {
-	moved := func(edges ...string) (events []*batchpb.StatusEvent) {
-		for _, edge := range edges {
-			events = append(events, &batchpb.StatusEvent{Description: "Job state is set from " + edge})
-		}
-		return events
-	}
 	for want, spoil := range map[string]func(*promise, *evidence){
 		"":                               func(*promise, *evidence) {},
 		"lost or replaced":               func(_ *promise, e *evidence) { e.job.Uid = "other" },
 		"moved from QUEUED to SUCCEEDED": func(_ *promise, e *evidence) { e.job.Status.StatusEvents = moved("QUEUED to SUCCEEDED") },
-		"clients saw":                    func(p *promise, _ *evidence) { p.seen = append(p.seen, "SCHEDULED") },
-		"after an acknowledged cancel":   func(p *promise, _ *evidence) { p.cancelled, p.seenAtCancel = true, 1 },
+		"clients saw":                    func(p *promise, _ *evidence) { p.seen = append(p.seen, sighting{state: "SCHEDULED"}) },
+		"after an acknowledged cancel":   func(p *promise, _ *evidence) { p.seen[1].stopped = true },
 		"nobody cancelled it": func(_ *promise, e *evidence) {
 			e.job.Status.StatusEvents = moved("CANCELLATION_IN_PROGRESS to CANCELLED")
 		},
@@ -114,7 +115,7 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 		"3 times in 2 attempts":       func(_ *promise, e *evidence) { e.notes = append([]string{"0 z 1"}, e.notes...) },
 		"only 1 of its 2 tasks":       func(_ *promise, e *evidence) { e.job.TaskGroups[0].TaskCount = 2 },
 	} {
-		c, p := &checker{}, &promise{uid: "u", beats: 2, recorded: true, seen: []string{"QUEUED", "RUNNING"}}
+		c, p := &checker{}, &promise{uid: "u", beats: 2, recorded: true, seen: []sighting{{state: "QUEUED"}, {state: "RUNNING"}}}
 		e := evidence{
 			job: &batchpb.Job{Uid: "u", TaskGroups: []*batchpb.TaskGroup{{TaskCount: 1}}, Status: &batchpb.JobStatus{
 				State: batchpb.JobStatus_SUCCEEDED, StatusEvents: moved("QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to SUCCEEDED"),
@@ -135,4 +136,53 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 	c := &checker{}
 	c.count([]*promise{{uid: "u"}}, []model.JobSummary{{UID: "u"}, {UID: "again"}})
 	contains(t, strings.Join(c.violations, "\n"), "a double")
+}
+
+// Each case is a job whose one task ran, was reopened, and then succeeded.
+func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
+	accepted, unanswered := requests{accepted: 1}, requests{unanswered: 1}
+	for name, test := range map[string]struct {
+		firstEnd          string
+		taskSucceeded     bool // in its first attempt
+		retries, requeues requests
+		lateNotes         []string
+		want              string
+	}{
+		"retried":                   {firstEnd: "FAILED", retries: accepted},
+		"retried without an answer": {firstEnd: "FAILED", retries: unanswered},
+		"requeued after a failure":  {firstEnd: "FAILED", requeues: accepted},
+		"requeued after a success":  {firstEnd: "SUCCEEDED", taskSucceeded: true, requeues: accepted},
+		"reopened by nobody":        {firstEnd: "FAILED", want: "reopened 1 times for 0 requests"},
+		"retried twice":             {firstEnd: "FAILED", retries: requests{accepted: 2}, want: "an acknowledged retry is lost"},
+		"retried after a success":   {firstEnd: "SUCCEEDED", retries: accepted, want: "after its success without a requeue"},
+		"a good task retried":       {firstEnd: "FAILED", taskSucceeded: true, retries: accepted, want: "undone without a requeue"},
+		"the first copy runs on":    {firstEnd: "FAILED", retries: accepted, lateNotes: []string{"0 a 2"}, want: "twice at once"},
+	} {
+		p := &promise{uid: "u", beats: 1, recorded: true, retries: test.retries, requeues: test.requeues}
+		p.seen = []sighting{{state: test.firstEnd}, {state: "QUEUED"}, {state: "RUNNING"}}
+		first := model.Outcome{Cause: model.CauseNodeLost}
+		if test.taskSucceeded {
+			first = model.Outcome{}
+		}
+		events := moved("QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to "+test.firstEnd,
+			test.firstEnd+" to QUEUED", "QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to SUCCEEDED")
+		c := &checker{}
+		c.judge(p, evidence{
+			job: &batchpb.Job{
+				Uid: "u", TaskGroups: []*batchpb.TaskGroup{{TaskCount: 1}},
+				Status: &batchpb.JobStatus{State: batchpb.JobStatus_SUCCEEDED, StatusEvents: events},
+			},
+			attempts: []model.Attempt{
+				{State: model.TaskPending, Outcome: &first},
+				{Number: 1, State: model.TaskSucceeded, Outcome: &model.Outcome{}},
+			},
+			logs:  map[[2]int]string{{0, 0}: "a 1\n", {0, 1}: "b 1\n"},
+			notes: append([]string{"0 a 1", "0 b 1"}, test.lateNotes...),
+		})
+		found := strings.Join(c.violations, "\n")
+		falseAlarm := test.want == "" && found != ""
+		if falseAlarm || !strings.Contains(found, test.want) {
+			t.Errorf("%s: found %q, want %q", name, found, test.want)
+		}
+	}
 }
