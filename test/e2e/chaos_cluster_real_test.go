@@ -9,8 +9,10 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -35,7 +37,14 @@ type arena struct {
 	toServers  [][]*rig.Wire
 	clients    []*rig.Wire
 	token      string
+
+	busy   sync.Map // the targets that a fault has taken
+	cutOff sync.Map // since when an agent has been partitioned or frozen, by target
+	typed  tally
 }
+
+// lease is the servers' --node-lease.
+const lease = 3 * time.Second
 
 const diskSize = "size=4g"
 
@@ -59,7 +68,7 @@ func newArena(t *testing.T, settings string) *arena {
 	for range 2 {
 		folder, wire := t.TempDir(), rig.NewWire(t, "unix", socket)
 		equal(t, "sharing the key", os.WriteFile(folder+"/secret-key", []byte("the same on both"), 0o600), nil)
-		s := rig.StartIn(t, folder, "--no-local-node", "--node-lease", "3s", "--cloud-poll", "300ms", "--setup-timeout", "20s",
+		s := rig.StartIn(t, folder, "--no-local-node", "--node-lease", lease.String(), "--cloud-poll", "300ms", "--setup-timeout", "20s",
 			"--database-url", "postgres://candor@"+wire.Address+"/candor?sslmode=disable"+settings)
 		a.servers, a.toDatabase, a.clients = append(a.servers, s), append(a.toDatabase, wire), append(a.clients, wireTo(t, s))
 	}
@@ -67,13 +76,15 @@ func newArena(t *testing.T, settings string) *arena {
 	a.token = first.NewToken("chaos", "admin", "")
 	first.Apply(fmt.Sprintf("{quotas: [{metric: CPUS, limit: 10}], pools: [{name: cloud, locations: [%s], gce: {project: ours, endpoint: %q}}]}", region, api.URL))
 	for i := range 3 {
-		name, wires := fmt.Sprint("n", i), []*rig.Wire{wireTo(t, a.servers[0]), wireTo(t, a.servers[1])}
+		name, wires := nodeName(i), []*rig.Wire{wireTo(t, a.servers[0]), wireTo(t, a.servers[1])}
 		command := first.AgentCommand(name, "--cpus", "4", "--data-dir", a.spools+"/"+name, "--server", "http://"+wires[0].Address+",http://"+wires[1].Address)
 		a.toServers, a.commands, a.agents = append(a.toServers, wires), append(a.commands, command), append(a.agents, rig.Launch(t, command))
 		first.AwaitNode(name, model.NodeReady)
 	}
 	return a
 }
+
+func nodeName(agent int) string { return fmt.Sprint("n", agent) }
 
 func wireTo(t *testing.T, s *rig.Server) *rig.Wire {
 	return rig.NewWire(t, "tcp", strings.TrimPrefix(s.Direct, "http://"))

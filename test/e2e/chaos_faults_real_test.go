@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -64,7 +65,7 @@ func (a *arena) faults() []fault {
 			fault{"server frozen", target, 8 * time.Second, func() mend { return frozen(s.Process) }})
 	}
 	for i, command := range a.commands {
-		target, start := a.toServers[i][0].Address, func() { a.agents[i] = rig.Launch(a.t, rig.Again(command)) }
+		target, start := nodeName(i), func() { a.agents[i] = rig.Launch(a.t, rig.Again(command)) }
 		all = append(append(all, onWires("agent link", target, a.toServers[i]...)...),
 			fault{"agent killed", target, time.Second, func() mend { a.agents[i].Kill(); return surely(start) }},
 			fault{"agent stopped", target, time.Second, func() mend { a.agents[i].Stop(); return surely(start) }},
@@ -96,26 +97,56 @@ func (a *arena) faults() []fault {
 		fault{"agents' disk full", "spools", 2 * time.Second, func() mend { return a.fill(a.spools) }})
 }
 
+// cuts are the faults that keep a node from the servers while its tasks stay alive.
+var cuts = []string{"agent link partitioned", "agent frozen"}
+
+// claim takes a target for one fault, unless another has it.
+func (a *arena) claim(target string) bool {
+	_, taken := a.busy.LoadOrStore(target, true)
+	return !taken
+}
+
+// begin starts a fault whose target has been claimed. Mending it frees the target.
+func (a *arena) begin(f fault) mend {
+	undo := f.begin()
+	if slices.Contains(cuts, f.name) {
+		a.cutOff.Store(f.target, time.Now())
+	}
+	return func() bool {
+		defer a.busy.Delete(f.target)
+		a.cutOff.Delete(f.target)
+		return undo()
+	}
+}
+
+// cutOffSince reports whether some node has been cut off without a break since that time.
+func (a *arena) cutOffSince(then time.Time) bool {
+	for _, since := range a.cutOff.Range {
+		if since.(time.Time).Before(then) {
+			return true
+		}
+	}
+	return false
+}
+
 // faultGap is the mean time between faults. Several are under way at most moments.
 const faultGap = 400 * time.Millisecond
 
 // inject goes on until so many faults have struck. It returns once all are mended, with how many of each kind did.
 func (a *arena) inject(random *rand.Rand, count int) map[string]int {
 	var open sync.WaitGroup
-	var busy sync.Map
 	var counting sync.Mutex
 	var struck atomic.Int64
 	defer open.Wait()
 	all, counts := a.faults(), map[string]int{}
 	for struck.Load() < int64(count) && !a.t.Failed() {
 		f, pause, share := all[random.IntN(len(all))], random.Float64(), random.Float64()
-		if _, taken := busy.LoadOrStore(f.target, true); taken {
+		if !a.claim(f.target) {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
 		open.Go(func() {
-			defer busy.Delete(f.target)
-			mend := f.begin()
+			mend := a.begin(f)
 			time.Sleep(time.Duration(share * share * float64(f.longest)))
 			if mend() {
 				counting.Lock()

@@ -88,12 +88,20 @@ func jobIn(text string) *batchpb.Job {
 }
 
 // script prints numbered lines, and notes each with its run's name. Its exit code is the last command's.
+// It stops sleeping between lines once the job is told to hurry.
 func (a *arena) script(p *promise, last string) string {
 	note := "true"
 	if p.recorded {
 		note = fmt.Sprintf(`echo "$BATCH_TASK_INDEX $run $i" >> %s`, a.records.File(p.name))
 	}
-	return fmt.Sprintf(`read run < /proc/sys/kernel/random/uuid; i=0; while [ $i -lt %d ]; do [ $i = 0 ] || sleep 0.05; i=$((i+1)); %s; echo "$run $i"; done; %s`, p.beats, note, last)
+	return fmt.Sprintf(`read run < /proc/sys/kernel/random/uuid; i=0; while [ $i -lt %d ]; do [ $i = 0 ] || [ -e %s ] || sleep 0.05; i=$((i+1)); %s; echo "$run $i"; done; %s`, p.beats, a.records.File(p.name+".hurry"), note, last)
+}
+
+func (a *arena) hurry(p *promise) { a.records.Open(p.name + ".hurry") }
+
+// job is a job file that marks its processes, so that those left over can be found.
+func (a *arena) job(script string, settings ...string) string {
+	return rig.Job(script, append(settings, "environment: {variables: {ARENA: "+a.records.Path+"}}")...)
 }
 
 func (a *arena) submit(p *promise, file string) {
@@ -116,29 +124,26 @@ func (a *arena) resumeNodes() {
 
 func (a *arena) randomJob(random *rand.Rand, p *promise) string {
 	retries := fmt.Sprint("maxRetryCount: ", random.IntN(3)*3)
-	job := func(script string, settings ...string) string {
-		return rig.Job(script, append(settings, "environment: {variables: {ARENA: "+a.records.Path+"}}")...) // marks its processes
-	}
 	switch kind := random.IntN(22); {
 	case kind < 2:
 		p.beats = 1 // so short that they are assigned ahead
-		return job(a.script(p, "true"), retries, "taskCount: 200")
+		return a.job(a.script(p, "true"), retries, "taskCount: 200")
 	case kind < 7:
-		return job(a.script(p, "true"), retries, fmt.Sprint("taskCount: ", 1+random.IntN(8)))
+		return a.job(a.script(p, "true"), retries, fmt.Sprint("taskCount: ", 1+random.IntN(8)))
 	case kind < 10:
 		p.beats = 100 // it outlasts a lease
-		return job(a.script(p, "true"), "maxRetryCount: 5")
+		return a.job(a.script(p, "true"), retries)
 	case kind < 13:
-		return job("", retries, "taskCount: 3", runnables("{barrier: {}}", rig.Script(a.script(p, "true")), "{barrier: {}}"))
+		return a.job("", retries, "taskCount: 3", runnables("{barrier: {}}", rig.Script(a.script(p, "true")), "{barrier: {}}"))
 	case kind < 15:
-		return job(a.script(p, "[ $BATCH_TASK_RETRY_ATTEMPT -ge 1 ]"), retries, "taskCount: 2")
+		return a.job(a.script(p, "[ $BATCH_TASK_RETRY_ATTEMPT -ge 1 ]"), retries, "taskCount: 2")
 	case kind < 17:
-		return job(a.script(p, "sleep 600"), "maxRunDuration: 1s")
+		return a.job(a.script(p, "sleep 600"), "maxRunDuration: 1s")
 	case kind < 19:
-		return job("", retries, runnables(fmt.Sprintf(`{container: {imageUri: candor-test/busybox, volumes: ["%[1]s:%[1]s"], commands: [sh, -c, %q]}}`, a.records.Path, a.script(p, "true"))))
+		return a.job("", retries, runnables(fmt.Sprintf(`{container: {imageUri: candor-test/busybox, volumes: ["%[1]s:%[1]s"], commands: [sh, -c, %q]}}`, a.records.Path, a.script(p, "true"))))
 	}
 	p.location, p.recorded = region, false
-	return job(a.script(p, "true"), "maxRetryCount: 5", machine("machineType: e2-standard-2, provisioningModel: SPOT"))
+	return a.job(a.script(p, "true"), "maxRetryCount: 5", machine("machineType: e2-standard-2, provisioningModel: SPOT"))
 }
 
 func (a *arena) cancel(p *promise) {
@@ -157,7 +162,7 @@ func (a *arena) look(p *promise) model.JobState {
 	return model.JobState(state)
 }
 
-// load submits, cancels and reads jobs until ctx ends.
+// load submits, cancels, retries, requeues and reads jobs until ctx ends.
 func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*promise) {
 	for ctx.Err() == nil {
 		p := &promise{name: fmt.Sprint("job", len(all)), nameless: random.IntN(2) == 0, location: "local", beats: 1 + random.IntN(10), recorded: true}
@@ -170,6 +175,11 @@ func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*promise) {
 			a.cancel(recent)
 		}
 		a.look(recent)
+		if random.IntN(3) == 0 {
+			older := all[max(0, len(all)-1-random.IntN(10))]
+			a.command(older, commands[random.IntN(len(commands))])
+			a.look(older)
+		}
 		time.Sleep(time.Duration(random.IntN(1200)) * time.Millisecond)
 	}
 	return all

@@ -33,15 +33,29 @@ func TestChaos(t *testing.T) {
 		defer close(loaded)
 		loaded <- a.load(ctx, rand.New(rand.NewPCG(*chaosSeed, 1)))
 	}()
+	injecting, calm := context.WithCancel(t.Context())
+	drilled := make(chan []*promise, 1)
+	go func() {
+		defer close(drilled)
+		drilled <- a.runDrills(injecting)
+	}()
 	counts := a.inject(rand.New(rand.NewPCG(*chaosSeed, 2)), *faultCount)
+	calm()
+	promises := <-drilled
 	stop()
-	promises := <-loaded
+	promises = append(promises, <-loaded...)
 	a.resumeNodes()
 	c := a.check(promises)
 	a.nothingIsHeld()
 	t.Logf("seed %d: %d jobs, %d attempts, %d violations, after at least %d faults: %v", *chaosSeed, len(promises), c.attempts, len(c.violations), *faultCount, counts)
+	for _, command := range commands {
+		t.Log(a.typed.report(command))
+	}
 	for _, violation := range c.violations {
 		t.Error(violation)
+	}
+	for _, d := range a.drillsLeft() {
+		t.Errorf("no %s took effect on a task stranded by %q, so the run says nothing of that", d.command, d.cut)
 	}
 	for _, f := range a.faults() {
 		if *faultCount >= 1000 && counts[f.name] == 0 {

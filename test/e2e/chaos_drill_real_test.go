@@ -1,0 +1,213 @@
+//go:build real
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/rig"
+)
+
+// commands are the routes behind `candor retry` and `scontrol requeue`.
+var commands = []string{"retry", "requeue"}
+
+// tally counts the commands by how far they got. The load and the drills share it.
+type tally struct {
+	mu     sync.Mutex
+	counts map[[2]string]int // by command and stage
+}
+
+// These are the stages of a command. One that completes a drill is also counted under the name of its cut.
+const (
+	stageTyped    = "typed"
+	stageAccepted = "accepted"
+	stageCutOff   = "accepted while a node had been cut off for longer than the lease"
+)
+
+func (t *tally) add(command, stage string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[[2]string]int{}
+	}
+	t.counts[[2]string{command, stage}]++
+}
+
+func (t *tally) count(command, stage string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts[[2]string{command, stage}]
+}
+
+func (t *tally) report(command string) string {
+	var parts []string
+	for _, stage := range []string{stageTyped, stageAccepted, stageCutOff} {
+		parts = append(parts, fmt.Sprint(t.count(command, stage), " ", stage))
+	}
+	for _, cut := range cuts {
+		parts = append(parts, fmt.Sprintf("%d restarted a task stranded by %q", t.count(command, cut), cut))
+	}
+	return command + ": " + strings.Join(parts, ", ")
+}
+
+// command types a retry or a requeue. It reports whether the server accepted
+// that while a node had been cut off for longer than the lease.
+func (a *arena) command(p *promise, command string) bool {
+	sent, body := &p.retries, ""
+	if command == "requeue" {
+		sent, body = &p.requeues, "{}"
+	}
+	began := time.Now()
+	status, answer, tries := a.insistAndCount(http.MethodPost, "/candor"+p.path()+":"+command, body)
+	a.typed.add(command, stageTyped)
+	sent.unanswered += tries - 1
+	mayHaveReopened := status == http.StatusOK || tries > 1
+	if mayHaveReopened {
+		p.stopped = false
+	}
+	if status != http.StatusOK {
+		if !strings.Contains(answer, "FAILED_PRECONDITION") {
+			a.t.Errorf("the %s of %s was refused, and not for the job's state: %s", command, p.id, answer)
+		}
+		return false
+	}
+	sent.accepted++
+	a.typed.add(command, stageAccepted)
+	if !a.cutOffSince(began.Add(-lease)) {
+		return false
+	}
+	a.typed.add(command, stageCutOff)
+	return true
+}
+
+// drill cuts off the node of a task that has no automatic retries, and types a command once
+// the server has given the task up. Chance alone seldom brings these together in a short run.
+type drill struct{ command, cut string }
+
+func allDrills() (all []drill) {
+	for _, cut := range cuts {
+		for _, command := range commands {
+			all = append(all, drill{command: command, cut: cut})
+		}
+	}
+	return all
+}
+
+// drillsLeft are those that have never been completed.
+func (a *arena) drillsLeft() []drill {
+	return slices.DeleteFunc(allDrills(), func(d drill) bool { return a.typed.count(d.command, d.cut) > 0 })
+}
+
+const (
+	// drillGap leaves all nodes to the other faults for a while.
+	drillGap = 5 * time.Second
+	// calmRounds allows for what the last faults have left behind, such as a server that is still starting.
+	calmRounds = 3
+)
+
+// runDrills takes the drills in turn while faults are injected. Since a fault can
+// spoil a drill, it then makes up for those that were never completed.
+func (a *arena) runDrills(injecting context.Context) (all []*promise) {
+	run := func(d drill) {
+		// The task's lines last for a minute unless it is hurried, so that it outlives the cut.
+		p := &promise{name: fmt.Sprint("drill", len(all)), location: "local", beats: 1200, recorded: true}
+		all = append(all, p)
+		a.runDrill(d, p)
+	}
+	drills := allDrills()
+	for turn := 0; injecting.Err() == nil; turn++ {
+		run(drills[turn%len(drills)])
+		select {
+		case <-injecting.Done():
+		case <-time.After(drillGap):
+		}
+	}
+	for range calmRounds {
+		for _, d := range a.drillsLeft() {
+			run(d)
+		}
+	}
+	return all
+}
+
+// runDrill counts the drill only if a second copy of the task ran while the node of the first was cut off.
+func (a *arena) runDrill(d drill, p *promise) {
+	// The priority takes the job past the load's backlog.
+	a.submit(p, a.job(a.script(p, "true"), "maxRetryCount: 0", "priority: 99"))
+	defer a.hurry(p)
+	if !a.awaitCopy(p, 1) {
+		return
+	}
+	node := a.latestAttempt(p).Node
+	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
+	mend := a.begin(a.faultOn(node, d.cut))
+	defer mend()
+	cutAt := time.Now()
+
+	// Another fault may have ended the task before the cut, or moved it to another node.
+	attempt := a.latestAttempt(p)
+	isStranded := attempt.Node == node && attempt.Number == 0 && attempt.Outcome == nil
+	if !isStranded {
+		return
+	}
+	rig.Eventually(a.t, "the server gives up the task of "+p.id, func() bool {
+		attempt = a.latestAttempt(p)
+		return attempt.Outcome != nil || attempt.Number > 0
+	})
+	failedAsLost := attempt.Number == 0 && attempt.State == model.TaskFailed && attempt.Outcome.Cause == model.CauseNodeLost
+	if !failedAsLost {
+		return
+	}
+
+	// The server counts the lease from the last heartbeat, which came a little before the cut.
+	rig.Eventually(a.t, "the cut has outlasted the lease", func() bool { return time.Since(cutAt) > lease })
+	if !a.command(p, d.command) {
+		return
+	}
+	if a.awaitCopy(p, 2) {
+		a.typed.add(d.command, d.cut)
+	}
+}
+
+// proofLines is how many lines a copy must note. An earlier copy that still ran would write between them.
+const proofLines = 10
+
+// awaitCopy waits until the nth run of a job's one task has noted some lines. It reports false if the job finishes first.
+func (a *arena) awaitCopy(p *promise, nth int) (ran bool) {
+	rig.Eventually(a.t, fmt.Sprintf("copy %d of %s runs", nth, p.id), func() bool {
+		// Each copy that gets far enough notes a line with this number once.
+		copies := 0
+		for _, note := range a.records.Lines(p.name) {
+			if strings.HasSuffix(note, fmt.Sprint(" ", proofLines)) {
+				copies++
+			}
+		}
+		ran = copies >= nth
+		return ran || a.look(p).Finished()
+	})
+	return ran
+}
+
+// latestAttempt is that of a job with one task, which has been assigned.
+func (a *arena) latestAttempt(p *promise) model.Attempt {
+	var page struct{ Attempts []model.Attempt }
+	_, text := a.insist(http.MethodGet, "/candor"+p.path()+"/attempts", "")
+	equal(a.t, "reading the attempts", json.Unmarshal([]byte(text), &page), nil)
+	if len(page.Attempts) == 0 {
+		a.t.Fatalf("%s has run, and has no attempt: %s", p.id, text)
+	}
+	return page.Attempts[len(page.Attempts)-1]
+}
+
+func (a *arena) faultOn(target, name string) fault {
+	all := a.faults()
+	return all[slices.IndexFunc(all, func(f fault) bool { return f.target == target && f.name == name })]
+}
