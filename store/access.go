@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -46,6 +47,37 @@ func (s *Store) RevokeToken(ctx context.Context, id int64, project string) error
 	return err
 }
 
+// AttemptRights is what decides whether an attempt's token works, and for whom.
+type AttemptRights struct {
+	UID, Owner, Project string
+	Confined            bool
+	AssignTime          time.Time
+	Ended               bool
+	Grantor             model.Grantor
+	// TokenHolds says that the grantor is a token that has not been revoked. If it has
+	// expired, its user has another with the same rights.
+	TokenHolds bool
+}
+
+// AttemptRights reads those of an attempt whose job has not been deleted.
+func (s *Store) AttemptRights(ctx context.Context, id model.AttemptID) (rights AttemptRights, found bool, err error) {
+	fields := func(r *AttemptRights) []any {
+		return []any{&r.UID, &r.Owner, &r.Project, &r.Confined, &r.AssignTime, &r.Ended, &r.Grantor, &r.TokenHolds}
+	}
+	all, err := collect(ctx, s.pool, fields, `
+SELECT j.uid, j.owner, j.project, j.demand @> '{"confined": true}', a.assign_time, a.end_time IS NOT NULL, j.grantor,
+	EXISTS (
+		SELECT FROM tokens original JOIN tokens valid USING (username, role, project)
+		WHERE original.id = j.grantor AND (valid.expire_time IS NULL OR valid.expire_time > now())
+	)
+FROM attempts a JOIN jobs j ON j.number = a.job
+WHERE a.job = $1 AND a.task = $2 AND a.number = $3 AND NOT j.deleted`, id.Job, id.Task, id.Number)
+	if err != nil || len(all) == 0 {
+		return rights, false, err
+	}
+	return all[0], true, nil
+}
+
 // ProjectUID is the user id of a project's tasks. The first call gives it one.
 func (s *Store) ProjectUID(ctx context.Context, project string) (uid int, err error) {
 	for {
@@ -64,7 +96,7 @@ SELECT uid FROM known UNION ALL SELECT uid FROM added`, project)
 
 // Audit records a change.
 func (s *Store) Audit(ctx context.Context, e model.AuditEntry) error {
-	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail) VALUES ($1, $2, $3, $4)`, e.User, e.Action, e.Target, e.Detail)
+	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail) VALUES ($1, $2, $3, $4)`, Storable(e.User), e.Action, Storable(e.Target), Storable(e.Detail))
 	return err
 }
 

@@ -22,6 +22,9 @@ func (c *Changes) Empty() bool { return c.batch.Len() == 0 }
 
 // Commit writes all the changes or none.
 func (l *Leader) Commit(ctx context.Context, c *Changes) error {
+	for _, query := range c.batch.QueuedQueries {
+		makeStorable(query.Arguments)
+	}
 	if err := l.conn.SendBatch(ctx, &c.batch).Close(); err != nil {
 		return fmt.Errorf("commit %d changes: %w", c.batch.Len(), err)
 	}
@@ -43,6 +46,16 @@ WHERE job = $1`,
 // AddJobEvent appends a status event to a job.
 func (c *Changes) AddJobEvent(job int64, e model.Event) {
 	c.batch.Queue(`INSERT INTO job_events (job, time, type, description) VALUES ($1, $2, $3, $4)`, job, e.Time, e.Type, e.Description)
+}
+
+// SaveGrantor changes where the rights of a job's tokens come from.
+func (c *Changes) SaveGrantor(job int64, grantor model.Grantor) {
+	c.batch.Queue(`UPDATE jobs SET grantor = $2 WHERE number = $1`, job, grantor)
+}
+
+// SaveNeeds completes the demand of a job that was stored without its needs.
+func (c *Changes) SaveNeeds(job int64, needs []model.Permission) {
+	c.batch.Queue(`UPDATE jobs SET demand = jsonb_set(demand, '{needs}', $2) WHERE number = $1`, job, needs)
 }
 
 // DeleteJob hides a job and frees its name. Purge removes its other rows later.

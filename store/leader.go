@@ -28,6 +28,7 @@ func (s *Store) Lead(ctx context.Context) (*Leader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
+	writeStorableJSON(conn)
 	leader := &Leader{conn: conn}
 	for ; ; time.Sleep(leadEvery) {
 		var taken bool
@@ -70,6 +71,12 @@ func (l *Leader) LastJob(ctx context.Context) (number int64, err error) {
 // Job reads a job, finished or not.
 func (l *Leader) Job(ctx context.Context, number int64) (*Job, error) {
 	return jobByNumber(ctx, l.conn, number, WithDemand)
+}
+
+// Spec reads a job's spec alone.
+func (l *Leader) Spec(ctx context.Context, job int64) (spec []byte, err error) {
+	err = l.conn.QueryRow(ctx, `SELECT spec FROM jobs WHERE number = $1`, job).Scan(&spec)
+	return spec, err
 }
 
 // LatestAttempts reads the attempts that have left tasks of some jobs in some states.

@@ -114,7 +114,7 @@ WITH report AS (
 		reboots = CASE WHEN boot_id IN ('', $3) OR cardinality(reboots) >= 100 THEN reboots ELSE reboots || step END
 	WHERE name = $2 AND request = $1 AND agent_id = '' AND error = ''
 )
-SELECT EXISTS (SELECT FROM machines WHERE name = $2 AND request = $1)`, request, name, bootID, step, failure).Scan(&found)
+SELECT EXISTS (SELECT FROM machines WHERE name = $2 AND request = $1)`, request, name, Storable(bootID), Storable(step), Storable(failure)).Scan(&found)
 	return found, err
 }
 

@@ -17,6 +17,7 @@ type Submission struct {
 	UID        string
 	RequestID  uuid.NullUUID
 	Owner      string
+	Grantor    model.Grantor
 	CreateTime time.Time
 	Labels     []Label
 	Demand     model.Demand
@@ -46,8 +47,8 @@ func (s *Submission) Job() *Job {
 
 const insertJob = `
 WITH job AS (
-	INSERT INTO jobs (project, location, id, uid, request_id, owner, create_time, priority, labels, demand, spec, extras, queue)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $16)
+	INSERT INTO jobs (project, location, id, uid, request_id, owner, create_time, priority, labels, demand, spec, extras, queue, grantor)
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $16, $17)
 	ON CONFLICT DO NOTHING
 	RETURNING number
 ), state AS (
@@ -68,7 +69,7 @@ func (s *Store) Submit(ctx context.Context, jobs []*Submission) error {
 		batch.Queue(insertJob,
 			j.Name.Project, j.Name.Location, j.Name.ID, j.UID, j.RequestID, j.Owner, j.CreateTime,
 			j.Demand.Priority, labelTerms(j.Labels), j.Demand, j.Spec, j.Extras,
-			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue,
+			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue, j.Grantor,
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&j.Number) })
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {

@@ -14,6 +14,8 @@ type Assignment struct {
 	JobID     string          `json:"jobId"`
 	JobUID    string          `json:"jobUid"`
 	TaskCount int             `json:"taskCount"`
+	// AssignTime stays on the server, which signs it into the attempt's token.
+	AssignTime time.Time `json:"-"`
 
 	// Spec is a batchpb.TaskSpec in protobuf's binary form, with defaults.
 	Spec []byte `json:"spec"`

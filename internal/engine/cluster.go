@@ -46,6 +46,7 @@ func (t *term) configure(config model.ClusterConfig) {
 	for _, j := range t.jobs {
 		if !j.State.Finished() {
 			t.setAlarms(j)
+			t.recheck(j)
 		}
 	}
 }

@@ -2,16 +2,19 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/explain"
+	"github.com/candor-batch/candor/internal/indexes"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
 // Operate begins a cancellation or a deletion. The operation is done once the
 // job has no task left on any node.
-func (e *Engine) Operate(ctx context.Context, op store.Operation) error {
+func (e *Engine) Operate(ctx context.Context, op store.Operation, by string) error {
 	return e.change(ctx, func(t *term) error {
 		op.CreateTime = t.now
 		j := t.liveJob(op.Job)
@@ -25,8 +28,10 @@ func (e *Engine) Operate(ctx context.Context, op store.Operation) error {
 		t.changes.AddOperation(op)
 		switch {
 		case op.Verb == store.VerbDelete && j.State != model.JobDeleting:
+			t.tellWho(j, "Job is deleted", by)
 			t.setState(j, model.JobDeleting)
 		case j.State.Active():
+			t.tellWho(j, "Job is cancelled", by)
 			t.setState(j, model.JobCancelling)
 		}
 		t.stopAll(j, model.StopCancelled)
@@ -36,8 +41,25 @@ func (e *Engine) Operate(ctx context.Context, op store.Operation) error {
 	})
 }
 
+// tellWho records who has stopped a job or run it again.
+func (t *term) tellWho(j *job, what, user string) {
+	t.addEvent(j, model.EventOperationalInfo, what+" by "+user+".")
+}
+
+// ofTasks begins a sentence on some tasks of a job.
+func ofTasks(tasks []int) string {
+	const mostNamed = 20
+	switch {
+	case len(tasks) == 1:
+		return fmt.Sprintf("Task %d is", tasks[0])
+	case len(tasks) > mostNamed:
+		return fmt.Sprintf("%d tasks are", len(tasks))
+	}
+	return "Tasks " + indexes.Fold(tasks) + " are"
+}
+
 // Hold keeps a job from starting more tasks, or lets it again.
-func (e *Engine) Hold(ctx context.Context, stored *store.Job, held bool) error {
+func (e *Engine) Hold(ctx context.Context, stored *store.Job, held bool, by string) error {
 	return e.change(ctx, func(t *term) error {
 		j := t.liveJob(stored.Number)
 		switch {
@@ -45,9 +67,9 @@ func (e *Engine) Hold(ctx context.Context, stored *store.Job, held bool) error {
 			return model.FailedPrecondition.Errorf("job %s has ended or is being stopped, so it can be neither held nor released", stored.Name.ID)
 		case j.Held == held:
 		case held:
-			t.addEvent(j, model.EventOperationalInfo, "Job is held.")
+			t.tellWho(j, "Job is held", by)
 		default:
-			t.addEvent(j, model.EventOperationalInfo, "Job is released.")
+			t.tellWho(j, "Job is released", by)
 		}
 		j.Held = held
 		t.update(j)
@@ -56,7 +78,7 @@ func (e *Engine) Hold(ctx context.Context, stored *store.Job, held bool) error {
 }
 
 // CancelTasks stops some tasks of a job for good, and lets the others go on.
-func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int) error {
+func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int, by string) error {
 	return e.change(ctx, func(t *term) error {
 		j := t.liveJob(number)
 		if j == nil || !j.goesOn() {
@@ -64,10 +86,11 @@ func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int) err
 		} else if j.place.Demand.Gang > 1 {
 			return model.FailedPrecondition.Errorf("the tasks of job %s run together, so only the whole job can be cancelled", j.name().ID)
 		}
-		var waiting []int
+		var running, waiting []int
 		for _, task := range tasks {
 			if a := j.live[task]; a != nil {
 				t.stop(a, model.StopCancelled)
+				running = append(running, task)
 			} else if task >= j.NextTask && task < j.Tasks.Total() && !j.IsDropped(task) {
 				waiting = append(waiting, task)
 			}
@@ -79,6 +102,9 @@ func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int) err
 			}
 			return named
 		})
+		if cancelled := slices.Sorted(slices.Values(slices.Concat(running, waiting))); len(cancelled) > 0 {
+			t.tellWho(j, ofTasks(cancelled)+" cancelled", by)
+		}
 		t.drop(j, waiting)
 		return nil
 	})
@@ -99,34 +125,46 @@ func (t *term) drop(j *job, tasks []int) {
 
 // Requeue starts a job's running tasks again, or the named ones of them, without using a
 // retry. A job that has finished runs again as a whole.
-func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int) error {
+func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, by Requester) error {
 	return e.change(ctx, func(t *term) error {
 		j := t.liveJob(number)
 		if j == nil && tasks == nil {
-			return t.reopen(number, model.TaskFailed, model.TaskSucceeded)
+			return t.reopen(number, by, model.TaskFailed, model.TaskSucceeded)
 		}
-		stopped := false
-		for task := 0; j != nil && task < j.NextTask; task++ {
-			if _, named := slices.BinarySearch(tasks, task); j.live[task] != nil && (named || tasks == nil) {
-				t.stop(j.live[task], model.StopRequeued)
-				stopped = true
-			}
+		var running []int
+		if j != nil {
+			running = j.liveAmong(tasks)
 		}
-		if !stopped {
+		if len(running) == 0 {
 			return model.FailedPrecondition.Errorf("no such task of job %d is running", number)
+		}
+		if err := t.checkPermitted(number, j.name(), &j.place.Demand); err != nil {
+			return err
+		}
+		t.tellWho(j, ofTasks(running)+" requeued", by.User)
+		for _, task := range running {
+			t.stop(j.live[task], model.StopRequeued)
 		}
 		return nil
 	})
 }
 
+// liveAmong lists, in order, those of some tasks that are on nodes. Nil stands for all tasks.
+func (j *job) liveAmong(tasks []int) []int {
+	if tasks == nil {
+		return slices.Sorted(maps.Keys(j.live))
+	}
+	return slices.DeleteFunc(slices.Clone(tasks), func(task int) bool { return j.live[task] == nil })
+}
+
 // Retry runs the tasks of a finished job again that did not succeed.
-func (e *Engine) Retry(ctx context.Context, number int64) error {
-	return e.change(ctx, func(t *term) error { return t.reopen(number, model.TaskFailed) })
+func (e *Engine) Retry(ctx context.Context, number int64, by Requester) error {
+	return e.change(ctx, func(t *term) error { return t.reopen(number, by, model.TaskFailed) })
 }
 
 // reopen makes a finished job's tasks pending that have not run, or have ended in these
 // states. Those that were dropped stay so.
-func (t *term) reopen(number int64, states ...model.TaskState) error {
+func (t *term) reopen(number int64, by Requester, states ...model.TaskState) error {
 	t.commit() // the job is read back, with whatever this turn has done to it
 	stored, err := t.leader.Job(t.ctx, number)
 	if err != nil {
@@ -141,6 +179,9 @@ func (t *term) reopen(number int64, states ...model.TaskState) error {
 	if err := t.checkRetry(stored, counts.Pending); err != nil {
 		return err
 	}
+	if err := t.checkPermitted(number, stored.Name, &stored.Demand); err != nil {
+		return err
+	}
 	open, err := t.leader.LatestAttempts(t.ctx, []int64{number}, append(states, model.TaskPending)...)
 	if !t.check(err) {
 		return err
@@ -152,12 +193,15 @@ func (t *term) reopen(number int64, states ...model.TaskState) error {
 		}
 	}
 	t.changes.ReopenTasks(number, states...)
+	if by.User == stored.Owner { // The token that submitted the job may have been replaced since.
+		t.changes.SaveGrantor(number, by.Grantor)
+	}
 
 	*p = store.Progress{Number: number, Version: p.Version, State: model.JobQueued, NextTask: p.NextTask, Dropped: p.Dropped, Tasks: counts, Waits: p.Waits}
 	t.changes.AddJobEvent(number, model.Event{Type: model.EventStatusChanged, Time: t.now, Description: explain.JobChanged(stored.Name, was, p.State, "")})
 	stored.CreateTime = t.now // for the limit on time in the queue
 	j := t.admit(stored, open)
-	t.touchJob(j)
+	t.tellWho(j, "Job is run again", by.User)
 	t.notifyOfJob(j)
 	t.tellDependants(j)
 	return nil

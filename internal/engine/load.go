@@ -107,6 +107,7 @@ func (t *term) admit(stored *store.Job, open []store.Attempt) *job {
 		t.ofPools[j.Number], t.poolsMoved = j, true
 	}
 	j.place.Early = j.place.Demand.BeginTime.After(t.now)
+	j.place.Forbidden = t.forbidden(j.Number, j.name(), &j.place.Demand)
 	t.awaitDependencies(j)
 	j.place.Pending, j.place.Held = j.Tasks.Pending, j.Held
 	t.cluster.Add(&j.place)

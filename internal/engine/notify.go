@@ -9,7 +9,9 @@ import (
 // topics are those that want to hear of a state, each once.
 func (t *term) topics(j *job, ofTasks bool, state string) (topics []string) {
 	for _, s := range j.place.Demand.Notify {
-		if s.OfTasks == ofTasks && (s.State == "" || s.State == state) && !slices.Contains(topics, s.Topic) && t.config.Topic(s.Topic) != nil {
+		wanted := s.OfTasks == ofTasks && (s.State == "" || s.State == state)
+		reachable := t.config.Topic(s.Topic) != nil && !j.lacks(model.Permission{List: model.AllowTopics, Name: s.Topic})
+		if wanted && reachable && !slices.Contains(topics, s.Topic) {
 			topics = append(topics, s.Topic)
 		}
 	}

@@ -26,7 +26,7 @@ func (p pools) View(ctx context.Context) (provisioner.View, error) {
 func (t *term) view() provisioner.View {
 	view := provisioner.View{Pools: t.config.Pools, Nodes: map[string]provisioner.NodeUse{}}
 	for _, j := range t.ofPools {
-		if granted := j.place.Granted(); granted > 0 {
+		if granted := j.place.Granted(); granted > 0 && !j.lostItsPool() {
 			view.Needs = append(view.Needs, provisioner.Need{
 				Job: j.Number, Name: j.name(), UID: j.uid, Demand: &j.place.Demand, Tasks: granted, AtOnce: min(j.place.AtOnce(), granted),
 			})

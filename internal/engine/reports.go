@@ -50,6 +50,8 @@ func (t *term) resettle(a *attempt, held bool, hello *agentproto.Hello) {
 		}
 	case neverArrived && a.Stopping != "":
 		t.end(a, model.Outcome{Stopped: a.Stopping}, t.now)
+	case neverArrived && a.job.place.Forbidden != nil:
+		t.end(a, model.Outcome{Stopped: model.StopUnused}, t.now)
 	case neverArrived:
 		t.assign(a)
 	case n.Left:

@@ -62,7 +62,7 @@ func (t *term) start(j *job, n *node, place *sched.Task) *attempt {
 func (t *term) assign(a *attempt) {
 	j, d := a.job, &a.job.place.Demand
 	order := agentproto.Assignment{
-		Attempt: a.ID(), Retry: a.Retry, JobID: j.name().ID, JobUID: j.uid, TaskCount: d.TaskCount,
+		Attempt: a.ID(), Retry: a.Retry, JobID: j.name().ID, JobUID: j.uid, TaskCount: d.TaskCount, AssignTime: a.AssignTime,
 		Pausable: true, NodeIndex: a.NodeIndex, NodeCount: len(j.hosts.list), Hosts: j.hosts.list,
 	}
 	if a.Ahead {

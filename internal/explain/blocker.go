@@ -58,6 +58,8 @@ func (s Subject) blocker(b sched.Blocker) model.Blocker {
 		if d.Limit != 0 {
 			w.SlurmReason = SlurmTimeLimit
 		}
+	case *model.Forbidden:
+		w.ClearedBy, w.Fix = s.permitting(d)
 	}
 	if len(b.Causes) > 0 {
 		w.Causes = s.Blockers(b.Causes)
@@ -117,6 +119,8 @@ func SlurmReason(code model.Code) string { return slurmReasons[code] }
 // message is a clause that can follow "JOB is waiting: ".
 func (s Subject) message(b sched.Blocker) string {
 	switch d := b.Detail.(type) {
+	case *model.Forbidden:
+		return s.forbidden(d)
 	case sched.NotBefore:
 		return "its beginTime is " + moment(d.Time, s.Now)
 	case sched.Await:

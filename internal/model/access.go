@@ -26,6 +26,32 @@ type Allow struct {
 	Privileged        bool     `json:"privileged,omitempty"`
 }
 
+// Permission is something that a job uses, and that its project's Allow must have.
+type Permission struct {
+	List string `json:"list"`           // the field of Allow, as the cluster file spells it
+	Name string `json:"name,omitempty"` // empty for AllowPrivileged
+}
+
+// Forbidden is why the cluster file no longer lets a job start tasks.
+type Forbidden struct {
+	Lacks []Permission
+	// PoolChanged says that the job was checked for pods, and that its pool now makes VMs.
+	PoolChanged bool
+}
+
+// The fields of Allow.
+const (
+	AllowBuckets           = "buckets"
+	AllowSecrets           = "secrets"
+	AllowHostPaths         = "hostPaths"
+	AllowNFS               = "nfs"
+	AllowDisks             = "disks"
+	AllowServiceAccounts   = "serviceAccounts"
+	AllowInstanceTemplates = "instanceTemplates"
+	AllowTopics            = "topics"
+	AllowPrivileged        = "privileged"
+)
+
 // Project is a project's rules. One that the cluster file does not name is allowed nothing.
 func (c *ClusterConfig) Project(name string) Project {
 	if at := slices.IndexFunc(c.Projects, func(p Project) bool { return p.Name == name }); at >= 0 {
@@ -58,6 +84,17 @@ type Token struct {
 	CreateTime time.Time `json:"createTime"`
 	ExpireTime time.Time `json:"expireTime,omitzero"`
 }
+
+// Grantor is where a caller's rights come from: the id of a stored Token, or one of the values
+// below. A job keeps its submitter's, and its tasks' tokens work only while that one holds.
+type Grantor int64
+
+// The grantors that are no stored token.
+const (
+	NoGrantor     Grantor = 0
+	FirstAdmin    Grantor = -1
+	TrustedIssuer Grantor = -2
+)
 
 // AuditEntry is a change that an admin has made.
 type AuditEntry struct {

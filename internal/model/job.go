@@ -55,9 +55,11 @@ type Demand struct {
 	Retry          RetryPolicy `json:"retry,omitzero"`
 
 	// Confined marks a non-admin's job, and NoAccount one whose VMs may not have the default service account.
-	Confined  bool           `json:"confined,omitempty"`
-	NoAccount bool           `json:"noAccount,omitempty"`
-	Notify    []Subscription `json:"notify,omitempty"`
+	Confined  bool `json:"confined,omitempty"`
+	NoAccount bool `json:"noAccount,omitempty"`
+	// Needs is what a confined job's project must allow. It is nil in a job stored in format 1.
+	Needs  []Permission   `json:"needs,omitzero"`
+	Notify []Subscription `json:"notify,omitempty"`
 
 	Profile string `json:"profile,omitempty"`
 	Slurm   *Slurm `json:"slurm,omitempty"`

@@ -16,7 +16,7 @@ type Blocker struct {
 	WaitingHelps      bool
 	// Optional marks a cause that need not be cleared, though that would help.
 	Optional bool
-	Detail   any // one of the types below, or an Await
+	Detail   any // one of the types below, an Await or a *model.Forbidden
 	Fixes    []Fix
 	Causes   []Blocker
 }

@@ -30,6 +30,9 @@ func (c *Cluster) Explain(j *Job, now time.Time) Diagnosis {
 
 // gates are the blockers that need no look at the cluster.
 func (j *Job) gates() (found []Blocker) {
+	if j.Forbidden != nil {
+		found = append(found, Blocker{Code: model.NotPermitted, Detail: j.Forbidden})
+	}
 	if j.Held {
 		found = append(found, Blocker{Code: model.Held, Fixes: []Fix{{Kind: Release}}})
 	}

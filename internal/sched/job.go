@@ -20,6 +20,8 @@ type Job struct {
 	Held    bool
 	Early   bool    // its beginTime has not come
 	Awaits  []Await // the dependencies that are not met
+	// Forbidden is set while the cluster file does not let it start tasks.
+	Forbidden *model.Forbidden
 
 	live    int
 	leaving int // of the live tasks, those that have been told to end
@@ -41,7 +43,7 @@ type Await struct {
 
 func isOlder(a, b *Job) bool { return a.Number < b.Number }
 
-func (j *Job) gated() bool { return j.Held || j.Early || len(j.Awaits) > 0 }
+func (j *Job) gated() bool { return j.Held || j.Early || len(j.Awaits) > 0 || j.Forbidden != nil }
 
 func (j *Job) inPool() bool { return j.Demand.Pool != "" }
 

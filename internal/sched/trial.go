@@ -35,7 +35,7 @@ const newest = math.MaxInt64 - 1
 // examine finds the job's gates, and what would refuse it if they were open.
 func (t *trial) examine() *exam {
 	open := t.job
-	open.Held, open.Early, open.Awaits = false, false, nil
+	open.Held, open.Early, open.Awaits, open.Forbidden = false, false, nil, nil
 	e := t.cluster.run(t.now, &open).examine(&open, true)
 	e.blockers = append(t.job.gates(), e.blockers...)
 	return e

@@ -88,7 +88,9 @@ func (a *API) complete(ctx context.Context, to *agentproto.Assignment, timeLimit
 		to.Confinement = &agentproto.Confinement{User: cmp.Or(rules.TaskUser, strconv.Itoa(s.uid)), HostPaths: rules.Allow.HostPaths, Privileged: rules.Allow.Privileged}
 	}
 	to.Profile, to.ProfileInterval = s.job.Profile()
-	to.Slurm = s.slurm.forTask(to.Attempt)
+	if s.slurm != nil {
+		to.Slurm = a.slurmTask(s.slurm, to)
+	}
 	to.RunAsNonRoot, to.HostsFile = s.group.GetRunAsNonRoot(), s.group.GetRequireHostsFile()
 	switch {
 	case s.group.GetPermissiveSsh():

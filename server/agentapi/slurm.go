@@ -21,10 +21,9 @@ func (a *API) slurmJob(stored *store.Job, job *jobspec.Job) *slurmJob {
 	if stored.Demand.Slurm == nil {
 		return nil
 	}
-	s := &slurmJob{Slurm: agentproto.Slurm{SlurmScript: *job.Extras.Candor.Slurm, Authority: a.Authority, StepSeed: a.Key.For("steps " + stored.UID)}}
+	s := &slurmJob{Slurm: agentproto.Slurm{SlurmScript: *job.Extras.Candor.Slurm, Authority: a.Authority}}
 	s.Variables = map[string]string{
-		"CANDOR_URL": a.URL, "CANDOR_TOKEN": a.Guard.JobToken(stored.Number, stored.UID),
-		"CANDOR_PROJECT": stored.Name.Project, "CANDOR_LOCATION": stored.Name.Location,
+		"CANDOR_URL": a.URL, "CANDOR_PROJECT": stored.Name.Project, "CANDOR_LOCATION": stored.Name.Location,
 		"SLURM_JOB_ACCOUNT": stored.Name.Project, "SLURM_JOB_PARTITION": stored.Queue, "SLURM_JOB_USER": stored.Owner,
 		"SLURM_JOB_ID": fmt.Sprint(stored.Number),
 	}
@@ -39,14 +38,21 @@ func (a *API) slurmJob(stored *store.Job, job *jobspec.Job) *slurmJob {
 	return s
 }
 
-func (s *slurmJob) forTask(id model.AttemptID) *agentproto.Slurm {
-	if s == nil {
-		return nil
-	}
-	own := s.Slurm
+// slurmTask adds what belongs to one attempt.
+func (a *API) slurmTask(s *slurmJob, to *agentproto.Assignment) *agentproto.Slurm {
+	id, own := to.Attempt, s.Slurm
+	own.Variables = maps.Clone(own.Variables)
+	own.Variables["CANDOR_TOKEN"] = a.Guard.JobToken(id, to.JobUID, to.AssignTime)
 	if s.elements != nil {
-		own.Variables = maps.Clone(own.Variables)
-		own.Variables["SLURM_JOB_ID"], own.Variables["SLURM_ARRAY_TASK_ID"] = fmt.Sprint(model.ElementID(id.Job, id.Task)), fmt.Sprint(s.elements[id.Task])
+		own.Variables["SLURM_JOB_ID"] = fmt.Sprint(model.ElementID(id.Job, id.Task))
+		own.Variables["SLURM_ARRAY_TASK_ID"] = fmt.Sprint(s.elements[id.Task])
 	}
+	// The key lets its holder run commands as the job, so it lasts for one attempt too, except
+	// where the nodes of an allocation must share it.
+	purpose := "srun " + to.JobUID
+	if spansNodes := s.elements == nil && to.TaskCount > 1; !spansNodes {
+		purpose += fmt.Sprintf(" %d %d", id.Task, id.Number)
+	}
+	own.StepSeed = a.Key.For(purpose)
 	return &own
 }

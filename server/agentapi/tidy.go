@@ -2,12 +2,12 @@ package agentapi
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/store"
 )
 
 // One value that Postgres refuses would fail the engine's commit, for all nodes,
@@ -44,7 +44,7 @@ func tidy(frame *agentproto.FromAgent) error {
 
 func storable(texts ...*string) {
 	for _, text := range texts {
-		*text = strings.ReplaceAll(strings.ToValidUTF8((*text)[:min(len(*text), maxTextBytes)], "\uFFFD"), "\x00", "\uFFFD")
+		*text = store.Storable((*text)[:min(len(*text), maxTextBytes)])
 	}
 }
 

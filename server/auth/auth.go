@@ -60,7 +60,7 @@ type known struct {
 func NewGuard(opts Options) *Guard {
 	g := &Guard{options: opts, adminHash: Hash(opts.AdminToken)}
 	g.tokens, _ = lru.New[string, *known](4096) // fails only for a size below 1
-	g.admin = &known{caller: Caller{User: "admin", Role: Admin, Trusted: true}, limiter: g.newLimiter()}
+	g.admin = &known{caller: Caller{User: "admin", Role: Admin, Trusted: true, Grantor: model.FirstAdmin}, limiter: g.newLimiter()}
 	return g
 }
 
@@ -137,7 +137,7 @@ func (g *Guard) find(ctx context.Context, token string) (*known, error) {
 	if !caller.Expires.IsZero() && caller.Expires.Before(k.until) {
 		k.until = caller.Expires
 	}
-	if strings.HasPrefix(token, jobPrefix) { // it ends with its job, to the moment
+	if strings.HasPrefix(token, jobPrefix) { // it ends with its attempt, to the moment
 		k.until = time.Time{}
 	}
 	if cached {
@@ -162,7 +162,9 @@ func (g *Guard) identify(ctx context.Context, token string, hash []byte) (Caller
 	if !found {
 		return Caller{}, cmp.Or(err, errUnknown)
 	}
-	return Caller{User: t.User, Role: Role(t.Role), Project: t.Project, Trusted: Role(t.Role) == Admin && t.Project == "", Expires: t.ExpireTime}, nil
+	caller := Caller{User: t.User, Role: Role(t.Role), Project: t.Project, Grantor: model.Grantor(t.ID), Expires: t.ExpireTime}
+	caller.Trusted = caller.Role == Admin && caller.SeesAll()
+	return caller, nil
 }
 
 // Forget makes this server see a revocation at once. Others see it within tokenMemory.

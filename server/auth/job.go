@@ -4,36 +4,68 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"errors"
+	"encoding/hex"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-const jobPrefix = "cdrjob_"
+const (
+	jobPrefix = "cdrjob_"
+	// jobTokenStart has an attempt's job, task and number. The signature follows.
+	jobTokenStart = jobPrefix + "%d_%d_%d_"
+)
 
-// JobToken lets a job's tasks act as its owner, as a submitter of its project,
-// until the job ends. It is derived, so that starting a task stores nothing.
-func (g *Guard) JobToken(number int64, uid string) string {
+// JobToken lets one attempt act as its job's owner, as a submitter of the job's project. It is
+// derived, so that starting a task stores nothing. The uid and the time tell the attempt from
+// one that gets the same numbers after a restore.
+func (g *Guard) JobToken(id model.AttemptID, uid string, assigned time.Time) string {
+	start := fmt.Sprintf(jobTokenStart, id.Job, id.Task, id.Number)
 	mac := hmac.New(sha256.New, g.options.Key)
-	fmt.Fprint(mac, number, "/", uid)
-	return fmt.Sprintf("%s%d_%x", jobPrefix, number, mac.Sum(nil)[:20])
+	fmt.Fprint(mac, start, uid, "/", assigned.UnixMicro())
+	return start + hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
 func (g *Guard) identifyJob(ctx context.Context, token string) (Caller, error) {
-	digits, _, _ := strings.Cut(strings.TrimPrefix(token, jobPrefix), "_")
-	number, _ := strconv.ParseInt(digits, 10, 64) // no job has the number 0
-	job, err := g.options.Store.JobByNumber(ctx, number, store.WithDemand)
-	switch {
-	case err != nil && !errors.Is(err, model.NotFound):
-		return Caller{}, err
-	case err != nil || !hmac.Equal([]byte(token), []byte(g.JobToken(number, job.UID))):
+	var job int64
+	var task, number int32
+	if _, err := fmt.Sscanf(token, jobTokenStart, &job, &task, &number); err != nil {
 		return Caller{}, errUnknown
-	case job.State.Finished():
-		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, which has ended", number)
 	}
-	return Caller{User: job.Owner, Role: Submitter, Project: job.Name.Project, Trusted: !job.Demand.Confined}, nil
+	id := model.AttemptID{Job: job, Task: int(task), Number: int(number)}
+	rights, found, err := g.options.Store.AttemptRights(ctx, id)
+	switch {
+	case err != nil:
+		return Caller{}, err
+	case !found || !hmac.Equal([]byte(token), []byte(g.JobToken(id, rights.UID, rights.AssignTime))):
+		return Caller{}, errUnknown
+	case rights.Ended:
+		return Caller{}, model.Unauthenticated.Errorf("the token is that of a run of job %d, which has ended", job)
+	case !g.stillGranted(rights):
+		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, whose owner's own token has been revoked or has expired", job)
+	}
+	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
+}
+
+// stillGranted reports whether a job's owner still has the rights that submitted it.
+func (g *Guard) stillGranted(rights store.AttemptRights) bool {
+	switch rights.Grantor {
+	case model.FirstAdmin:
+		return true
+	case model.TrustedIssuer:
+		return slices.ContainsFunc(g.options.Config().Issuers, func(issuer model.Issuer) bool {
+			return strings.HasPrefix(rights.Owner, issuer.Name+":") && letsSubmit(issuer, rights.Project)
+		})
+	}
+	return rights.TokenHolds
+}
+
+func letsSubmit(issuer model.Issuer, project string) bool {
+	return slices.ContainsFunc(issuer.Rules, func(rule model.ClaimRule) bool {
+		return Caller{Role: Role(rule.Role), Project: rule.Project}.Check(Submit, project) == nil
+	})
 }

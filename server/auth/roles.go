@@ -27,6 +27,7 @@ type Caller struct {
 	// Trusted frees its jobs from their project's rules. A project's own admin is not.
 	Trusted   bool
 	Federated bool // the token is an OpenID Connect issuer's
+	Grantor   model.Grantor
 	Expires   time.Time
 }
 

@@ -17,12 +17,12 @@ import (
 )
 
 // GetJob reads a job with its status.
-func (s *Service) GetJob(ctx context.Context, name model.JobName) (*jobspec.Job, error) {
+func (s *Service) GetJob(ctx context.Context, caller auth.Caller, name model.JobName) (*jobspec.Job, error) {
 	stored, err := s.store.Job(ctx, name, store.WithSpec)
 	if err != nil {
 		return nil, err
 	}
-	return s.render(ctx, stored)
+	return s.render(ctx, caller, stored)
 }
 
 // List is what every list method is asked.
@@ -39,7 +39,7 @@ func (s *Service) ListJobs(ctx context.Context, caller auth.Caller, l List) (job
 	nextPage, err = s.FindJobs(ctx, caller, l, store.WithSpec, rest.MaxPageSize, func(job *store.Job) { stored = append(stored, *job) })
 	jobs = make([]*jobspec.Job, len(stored))
 	for i := 0; i < len(stored) && err == nil; i++ {
-		jobs[i], err = s.render(ctx, &stored[i])
+		jobs[i], err = s.render(ctx, caller, &stored[i])
 	}
 	return jobs, nextPage, err
 }
@@ -85,10 +85,14 @@ func parseOrder(text string) (byName, descending bool, err error) {
 	return field == "name", direction == "desc", nil
 }
 
-func (s *Service) render(ctx context.Context, stored *store.Job) (*jobspec.Job, error) {
+func (s *Service) render(ctx context.Context, caller auth.Caller, stored *store.Job) (*jobspec.Job, error) {
 	job, err := jobspec.Stored(stored.Spec, stored.Extras)
 	if err != nil {
 		return nil, err
+	}
+	// sbatch captures its caller's whole environment, API keys included.
+	if stored.Demand.Slurm != nil && caller.May(auth.ReadEnvironment, stored) != nil {
+		job.Batch.GetTaskGroups()[0].GetTaskSpec().Environment = nil
 	}
 	setStatus(job, stored)
 	if stored.Demand.Pool != "" {

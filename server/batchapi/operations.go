@@ -20,22 +20,22 @@ import (
 )
 
 // CancelJob stops a job. For one that has finished, the operation is done at once.
-func (s *Service) CancelJob(ctx context.Context, job model.JobName, requestID string) (*longrunningpb.Operation, error) {
-	return s.operate(ctx, job, store.VerbCancel, "", requestID)
+func (s *Service) CancelJob(ctx context.Context, caller auth.Caller, job model.JobName, requestID string) (*longrunningpb.Operation, error) {
+	return s.operate(ctx, caller, job, store.VerbCancel, "", requestID)
 }
 
 // maxReasonBytes bounds what an operation keeps of a deletion's reason.
 const maxReasonBytes = 1024
 
 // DeleteJob stops a job and removes it.
-func (s *Service) DeleteJob(ctx context.Context, job model.JobName, reason, requestID string) (*longrunningpb.Operation, error) {
+func (s *Service) DeleteJob(ctx context.Context, caller auth.Caller, job model.JobName, reason, requestID string) (*longrunningpb.Operation, error) {
 	if err := rest.CheckText("reason", reason, maxReasonBytes); err != nil {
 		return nil, err
 	}
-	return s.operate(ctx, job, store.VerbDelete, reason, requestID)
+	return s.operate(ctx, caller, job, store.VerbDelete, reason, requestID)
 }
 
-func (s *Service) operate(ctx context.Context, job model.JobName, verb, message, requestID string) (*longrunningpb.Operation, error) {
+func (s *Service) operate(ctx context.Context, caller auth.Caller, job model.JobName, verb, message, requestID string) (*longrunningpb.Operation, error) {
 	request, err := parseRequestID(requestID)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,11 @@ func (s *Service) operate(ctx context.Context, job model.JobName, verb, message,
 	if err != nil {
 		return nil, err
 	}
-	if err := s.engine.Operate(ctx, store.Operation{Name: name, Verb: verb, Job: stored.Number, Target: job.String(), Message: message}); err != nil {
+	if err := caller.May(auth.Stop, stored); err != nil {
+		return nil, err
+	}
+	op := store.Operation{Name: name, Verb: verb, Job: stored.Number, Target: job.String(), Message: message}
+	if err := s.engine.Operate(ctx, op, caller.User); err != nil {
 		return nil, err
 	}
 	return s.GetOperation(ctx, name)

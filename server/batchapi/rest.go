@@ -21,10 +21,10 @@ func (s *Service) Routes(router *rest.Router) {
 	router.Handle("createJob", auth.Submit, s.createJob)
 	router.Handle("listJobs", auth.Read, s.listJobs)
 	router.Handle("getJob", auth.Read, func(r *rest.Request) (any, error) {
-		return jobJSON(r)(s.GetJob(r.Context(), r.JobName()))
+		return jobJSON(r)(s.GetJob(r.Context(), r.Caller, r.JobName()))
 	})
 	router.Handle("deleteJob", auth.Submit, func(r *rest.Request) (any, error) {
-		return messageJSON(r)(s.DeleteJob(r.Context(), r.JobName(), r.Query.Get("reason"), r.Query.Get("requestId")))
+		return messageJSON(r)(s.DeleteJob(r.Context(), r.Caller, r.JobName(), r.Query.Get("reason"), r.Query.Get("requestId")))
 	})
 	router.Handle("cancelJob", auth.Submit, func(r *rest.Request) (any, error) {
 		var body struct {
@@ -34,7 +34,7 @@ func (s *Service) Routes(router *rest.Router) {
 		if err := r.Decode(&body); err != nil {
 			return nil, err
 		}
-		return messageJSON(r)(s.CancelJob(r.Context(), r.JobName(), body.RequestID+body.SnakeCase))
+		return messageJSON(r)(s.CancelJob(r.Context(), r.Caller, r.JobName(), body.RequestID+body.SnakeCase))
 	})
 	router.Handle("listTasks", auth.Read, func(r *rest.Request) (any, error) {
 		return messageJSON(r)(s.ListTasks(r.Context(), r.JobName(), r.Path("group"), ListOf(r)))

@@ -45,7 +45,7 @@ func (s *Service) CreateJob(ctx context.Context, caller auth.Caller, name model.
 		if number, found, err := s.store.JobOfRequest(ctx, name.Project, name.Location, request.UUID); err != nil {
 			return nil, err
 		} else if found {
-			return s.replay(ctx, number)
+			return s.replay(ctx, caller, number)
 		}
 	}
 	if err != nil {
@@ -67,14 +67,14 @@ func errTaken(name model.JobName) error {
 	return model.AlreadyExists.Errorf("job %s already exists; choose another id, or delete that job", name)
 }
 
-func (s *Service) replay(ctx context.Context, number int64) (*jobspec.Job, error) {
+func (s *Service) replay(ctx context.Context, caller auth.Caller, number int64) (*jobspec.Job, error) {
 	stored, err := s.store.JobByNumber(ctx, number, store.WithSpec)
 	if errors.Is(err, model.NotFound) {
 		return nil, model.AlreadyExists.Errorf("this requestId has made a job already, which was deleted since")
 	} else if err != nil {
 		return nil, err
 	}
-	return s.render(ctx, stored)
+	return s.render(ctx, caller, stored)
 }
 
 func parseRequestID(text string) (uuid.NullUUID, error) {
@@ -102,7 +102,7 @@ func (s *Service) Prepare(ctx context.Context, caller auth.Caller, name model.Jo
 		return nil, nil, err
 	}
 	sub := &store.Submission{
-		Name: name, UID: newUID(name.ID), Owner: caller.User, CreateTime: time.Now().UTC().Truncate(time.Microsecond),
+		Name: name, UID: newUID(name.ID), Owner: caller.User, Grantor: caller.Grantor, CreateTime: time.Now().UTC().Truncate(time.Microsecond),
 		Labels: labelsOf(job), Demand: job.Demand(),
 	}
 	if err := cmp.Or(s.route(sub), s.resolveDependencies(ctx, caller, sub)); err != nil {
@@ -148,16 +148,16 @@ func (s *Service) confine(caller auth.Caller, sub *store.Submission, job *jobspe
 		return nil
 	}
 	d, project := &sub.Demand, s.engine.Config().Project(sub.Name.Project)
-	if d.Confined = true; d.Pool == "" {
+	d.Confined = true
+	switch {
+	case d.Pool == "":
 		d.Features = append(d.Features, model.FeatureUsers)
 		slices.Sort(d.Features)
-		return trust.Check(job.Batch, project, trust.OwnNodes)
+	case !d.InPods:
+		d.NoAccount = !trust.Covers(project.Allow.ServiceAccounts, trust.DefaultAccount)
 	}
-	if d.InPods {
-		return trust.Check(job.Batch, project, trust.Pods)
-	}
-	d.NoAccount = !trust.Covers(project.Allow.ServiceAccounts, trust.DefaultAccount)
-	return trust.Check(job.Batch, project, trust.VMs)
+	d.Needs = trust.Needs(job.Batch, d, project.Name)
+	return trust.Check(job.Batch, d, project)
 }
 
 func (s *Service) resolveDependencies(ctx context.Context, caller auth.Caller, sub *store.Submission) error {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/indexes"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/server/batchapi"
 	"github.com/candor-batch/candor/server/rest"
@@ -146,49 +145,4 @@ func (a *API) listAttempts(r *rest.Request) (any, error) {
 		attempts[i] = stored[i].Attempt
 	}
 	return object{"request": job.Demand.PerTask, "attempts": attempts, "nextPageToken": nextPage}, err
-}
-
-// control changes a job, and answers with its summary.
-func (a *API) control(r *rest.Request, change func(*store.Job) error) (any, error) {
-	job, err := a.Store.Job(r.Context(), r.JobName(), store.Brief)
-	if err == nil {
-		err = change(job)
-	}
-	if err == nil {
-		job, err = a.Store.JobByNumber(r.Context(), job.Number, store.Brief)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return job.Summary(), nil
-}
-
-func (a *API) holdJob(held bool) rest.Handler {
-	return func(r *rest.Request) (any, error) {
-		return a.control(r, func(job *store.Job) error { return a.Engine.Hold(r.Context(), job, held) })
-	}
-}
-
-func (a *API) retryJob(r *rest.Request) (any, error) {
-	return a.control(r, func(job *store.Job) error { return a.Engine.Retry(r.Context(), job.Number) })
-}
-
-// controlTasks changes the tasks that the body lists. Without a list they are nil.
-func (a *API) controlTasks(change func(context.Context, int64, []int) error) rest.Handler {
-	return func(r *rest.Request) (any, error) {
-		var body struct{ Tasks string }
-		if err := r.Decode(&body); err != nil {
-			return nil, err
-		}
-		tasks, err := indexes.Parse(body.Tasks)
-		if r.Detail = body.Tasks; err != nil && body.Tasks != "" {
-			return nil, model.InvalidArgument.Errorf("tasks: %v", err)
-		}
-		return a.control(r, func(job *store.Job) error {
-			if len(tasks) > 0 && tasks[len(tasks)-1] >= job.Tasks.Total() {
-				return noTask(job, tasks[len(tasks)-1])
-			}
-			return change(r.Context(), job.Number, tasks)
-		})
-	}
 }

@@ -73,7 +73,9 @@ func readJob(job *batchpb.Job, name model.JobName) (*jobspec.Job, error) {
 }
 
 func (s jobs) GetJob(ctx context.Context, r *batchpb.GetJobRequest) (*batchpb.Job, error) {
-	return within(jobForm, r.GetName(), func(parts []string) (*batchpb.Job, error) { return message(s.Batch.GetJob(ctx, jobName(parts))) })
+	return within(jobForm, r.GetName(), func(parts []string) (*batchpb.Job, error) {
+		return message(s.Batch.GetJob(ctx, callerOf(ctx), jobName(parts)))
+	})
 }
 
 func (s jobs) ListJobs(ctx context.Context, r *batchpb.ListJobsRequest) (*batchpb.ListJobsResponse, error) {
@@ -91,13 +93,13 @@ func (s jobs) ListJobs(ctx context.Context, r *batchpb.ListJobsRequest) (*batchp
 
 func (s jobs) DeleteJob(ctx context.Context, r *batchpb.DeleteJobRequest) (*longrunningpb.Operation, error) {
 	return within(jobForm, r.GetName(), func(parts []string) (*longrunningpb.Operation, error) {
-		return s.Batch.DeleteJob(ctx, jobName(parts), r.GetReason(), r.GetRequestId())
+		return s.Batch.DeleteJob(ctx, callerOf(ctx), jobName(parts), r.GetReason(), r.GetRequestId())
 	})
 }
 
 func (s jobs) CancelJob(ctx context.Context, r *batchpb.CancelJobRequest) (*longrunningpb.Operation, error) {
 	return within(jobForm, r.GetName(), func(parts []string) (*longrunningpb.Operation, error) {
-		return s.Batch.CancelJob(ctx, jobName(parts), r.GetRequestId())
+		return s.Batch.CancelJob(ctx, callerOf(ctx), jobName(parts), r.GetRequestId())
 	})
 }
 

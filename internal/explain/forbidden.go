@@ -1,0 +1,41 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// mostLacking bounds the permissions that one message names.
+const mostLacking = 3
+
+// Forbidden words why a job may not run again, with the way out.
+func (s Subject) Forbidden(f *model.Forbidden) string {
+	by, fix := s.permitting(f)
+	if by == model.ByAdmin {
+		fix = "an admin must " + fix
+	}
+	return s.forbidden(f) + "; " + fix
+}
+
+func (s Subject) forbidden(f *model.Forbidden) string {
+	if f.PoolChanged {
+		return "it was accepted for Kubernetes, and pool " + s.Demand.Pool + " now makes VMs"
+	}
+	var names []string
+	for _, p := range f.Lacks[:min(len(f.Lacks), mostLacking)] {
+		if p.List == model.AllowPrivileged {
+			names = append(names, "allow.privileged")
+		} else {
+			names = append(names, fmt.Sprintf("%q in allow.%s", p.Name, p.List))
+		}
+	}
+	return "project " + s.Name.Project + " no longer has " + list(names, len(f.Lacks))
+}
+
+func (s Subject) permitting(f *model.Forbidden) (by model.Actor, fix string) {
+	if f.PoolChanged {
+		return model.ByOwner, "submit it again, so that it is checked for VMs"
+	}
+	return model.ByAdmin, "give that back to project " + s.Name.Project + " in the cluster file"
+}

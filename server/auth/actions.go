@@ -1,0 +1,42 @@
+package auth
+
+import (
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// Action is something that a caller does to a job.
+type Action string
+
+// The actions.
+const (
+	// Stop cancels, holds or deletes a job.
+	Stop Action = "stop"
+	// Run retries, requeues or releases a job, which then runs with its owner's rights.
+	Run Action = "retry, requeue or release"
+	// ReadEnvironment shows the variables that sbatch has captured.
+	ReadEnvironment Action = "read the environment of"
+)
+
+// May decides whether the caller may do an action on a job. Every action but Stop needs the job's Demand.
+func (c Caller) May(action Action, job *store.Job) error {
+	rule := Submit
+	if action == ReadEnvironment {
+		rule = Read
+	}
+	if err := c.Check(rule, job.Name.Project); err != nil {
+		return err
+	}
+	// An sbatch job carries its owner's variables, and a token that acts as its owner.
+	isPersonal := job.Demand.Slurm != nil
+	switch {
+	case action == Stop || c.Trusted:
+		return nil
+	// The owner's name is not enough here: a project's admin can make a token with any name.
+	case !job.Demand.Confined:
+		return model.PermissionDenied.Errorf("job %s runs with the rights of an admin of the whole cluster, so only such an admin may %s it", job.Name.ID, action)
+	case isPersonal && c.User != job.Owner && c.Role != Admin:
+		return model.PermissionDenied.Errorf("job %s acts as %s, so only that user or an admin may %s it", job.Name.ID, job.Owner, action)
+	}
+	return nil
+}
