@@ -38,6 +38,7 @@ type Need struct {
 	Tasks int
 	// AtOnce is how many places it must have before anything starts.
 	AtOnce int
+	Images model.Images
 }
 
 // NodeUse is how a machine that has joined is doing.
@@ -72,6 +73,8 @@ type JobReport struct {
 	Blockers []model.Blocker
 	// Events are the descriptions of OPERATIONAL_INFO events to add.
 	Events []string
+	// Images are those that a pod has been found to run.
+	Images []model.ResolvedImage
 	// Failure ends the job: its next task fails with it, and no other starts.
 	Failure *Failure
 }

@@ -48,6 +48,11 @@ func (c *Changes) AddJobEvent(job int64, e model.Event) {
 	c.batch.Queue(`INSERT INTO job_events (job, time, type, description) VALUES ($1, $2, $3, $4)`, job, e.Time, e.Type, e.Description)
 }
 
+// SaveImages writes a job's Images.
+func (c *Changes) SaveImages(job int64, images model.Images) {
+	c.batch.Queue(`UPDATE job_states SET images = $2 WHERE job = $1`, job, images)
+}
+
 // SaveGrantor changes where the rights of a job's tokens come from.
 func (c *Changes) SaveGrantor(job int64, grantor model.Grantor) {
 	c.batch.Queue(`UPDATE jobs SET grantor = $2 WHERE number = $1`, job, grantor)

@@ -28,6 +28,7 @@ type Progress struct {
 	Cause      model.Cause // of the first task that failed for good
 	Failure    string      // what the job's last event is to say, if it fails
 	Waits      []Wait
+	Images     model.Images
 }
 
 // IsDropped reports whether a task was cancelled while it waited.
@@ -83,7 +84,7 @@ type Detail int
 // The degrees of detail.
 const (
 	Brief      Detail = iota // enough for Summary
-	WithDemand               // and Demand, Cause, Failure and Waits
+	WithDemand               // and Demand, Cause, Failure, Waits and Images
 	WithSpec                 // Brief, and Demand, Spec, Extras and Events
 )
 
@@ -93,7 +94,7 @@ func (d Detail) query() string {
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped`
 	switch d {
 	case WithDemand:
-		columns += `, j.demand, s.cause, s.failure, s.waits`
+		columns += `, j.demand, s.cause, s.failure, s.waits, s.images`
 	case WithSpec:
 		columns += `, j.demand, j.spec, j.extras,
 		ARRAY(SELECT (e.type, e.description, e.time) FROM job_events e WHERE e.job = j.number ORDER BY e.position)`
@@ -110,7 +111,7 @@ func (d Detail) fields(j *Job) []any {
 	}
 	switch d {
 	case WithDemand:
-		fields = append(fields, &j.Demand, (*string)(&j.Cause), &j.Failure, &j.Waits)
+		fields = append(fields, &j.Demand, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images)
 	case WithSpec:
 		fields = append(fields, &j.Demand, &j.Spec, &j.Extras, &j.Events)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
+	"github.com/candor-batch/candor/internal/agent/container"
 	"github.com/candor-batch/candor/internal/agent/link"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/procs"
@@ -74,6 +75,9 @@ func Run(ctx context.Context, config Config) (err error) {
 		return unlessStopped(ctx, err)
 	}
 	defer a.folder.close()
+	if node.Pulls, err = container.OpenPullRecord(a.folder.Path(pullsFile)); err != nil {
+		return err
+	}
 
 	layout := cgroup.Discover()
 	node.Processes = procs.Open(a.folder.number(), layout)

@@ -21,6 +21,7 @@ import (
 // The entries of an agent's data folder, beside PIDFile.
 const (
 	identityFile = "identity.json"
+	pullsFile    = "pulls.json"
 	watchdogLock = "watchdog.lock"
 	spoolDir     = "spool"
 	volumesDir   = "volumes"

@@ -62,6 +62,11 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 			attempt.Release(release.Through)
 		}
 	}
+	for _, pin := range frame.Pin {
+		if attempt := t.running[pin.Attempt]; attempt != nil {
+			attempt.Pin(pin.Images)
+		}
+	}
 	for _, assignment := range frame.Assign { // last, so that what the same frame stops never starts
 		if assignment.Lanes == 0 {
 			t.startNow(assignment.Attempt)

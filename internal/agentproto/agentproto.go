@@ -106,7 +106,9 @@ type Report struct {
 	Barrier *int            `json:"barrier,omitempty"` // waits at the runnable of this index
 	Step    *model.JobStep  `json:"step,omitempty"`    // at its start and its end
 	Samples *Samples        `json:"samples,omitempty"`
-	Ended   *model.Outcome  `json:"ended,omitempty"`
+	// Image is answered with a Pin.
+	Image *model.ResolvedImage `json:"image,omitempty"`
+	Ended *model.Outcome       `json:"ended,omitempty"`
 }
 
 // Samples is a part of a series. It replaces an earlier one of the same number.
@@ -131,6 +133,7 @@ type FromServer struct {
 	Assign  []Assignment `json:"assign,omitempty"`
 	Stop    []Stop       `json:"stop,omitempty"`
 	Release []Release    `json:"release,omitempty"`
+	Pin     []Pin        `json:"pin,omitempty"`
 	// Resume says that an admin resumed the node: forget failed launches.
 	Resume bool `json:"resume,omitempty"`
 }
@@ -154,4 +157,10 @@ type Stop struct {
 type Release struct {
 	Attempt model.AttemptID `json:"attempt"`
 	Through int             `json:"through"`
+}
+
+// Pin tells an attempt which images its job has settled on.
+type Pin struct {
+	Attempt model.AttemptID `json:"attempt"`
+	Images  model.Images    `json:"images"`
 }

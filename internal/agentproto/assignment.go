@@ -25,6 +25,9 @@ type Assignment struct {
 	// written. One that is absent does not exist, which fails the launch.
 	Secrets map[string][]byte `json:"secrets,omitempty"`
 
+	// Images are those that the job has settled on so far.
+	Images model.Images `json:"images,omitempty"`
+
 	Devices      []Device `json:"devices,omitempty"`
 	RunAsNonRoot bool     `json:"runAsNonRoot,omitempty"`
 	LogsPath     string   `json:"logsPath,omitempty"` // set for the PATH destination
@@ -74,6 +77,7 @@ type Host struct {
 
 // Confinement is the rules of a task's project.
 type Confinement struct {
+	Project    string   `json:"project"`
 	User       string   `json:"user"` // a name, or UID[:GID]
 	HostPaths  []string `json:"hostPaths,omitempty"`
 	Privileged bool     `json:"privileged,omitempty"`

@@ -197,7 +197,7 @@ func (t *term) reopen(number int64, by Requester, states ...model.TaskState) err
 		t.changes.SaveGrantor(number, by.Grantor)
 	}
 
-	*p = store.Progress{Number: number, Version: p.Version, State: model.JobQueued, NextTask: p.NextTask, Dropped: p.Dropped, Tasks: counts, Waits: p.Waits}
+	*p = store.Progress{Number: number, Version: p.Version, State: model.JobQueued, NextTask: p.NextTask, Dropped: p.Dropped, Tasks: counts, Waits: p.Waits, Images: p.Images}
 	t.changes.AddJobEvent(number, model.Event{Type: model.EventStatusChanged, Time: t.now, Description: explain.JobChanged(stored.Name, was, p.State, "")})
 	stored.CreateTime = t.now // for the limit on time in the queue
 	j := t.admit(stored, open)

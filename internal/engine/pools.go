@@ -28,7 +28,7 @@ func (t *term) view() provisioner.View {
 	for _, j := range t.ofPools {
 		if granted := j.place.Granted(); granted > 0 && !j.lostItsPool() {
 			view.Needs = append(view.Needs, provisioner.Need{
-				Job: j.Number, Name: j.name(), UID: j.uid, Demand: &j.place.Demand, Tasks: granted, AtOnce: min(j.place.AtOnce(), granted),
+				Job: j.Number, Name: j.name(), UID: j.uid, Demand: &j.place.Demand, Tasks: granted, AtOnce: min(j.place.AtOnce(), granted), Images: j.Images,
 			})
 		}
 	}
@@ -89,6 +89,9 @@ func (t *term) takeReport(j *job, report provisioner.JobReport) {
 	j.ofPool = report.Blockers
 	for _, description := range report.Events {
 		t.addEvent(j, model.EventOperationalInfo, description)
+	}
+	for _, image := range report.Images {
+		t.pinImage(j, image, "its first pod's node")
 	}
 	if j.State == model.JobQueued && slices.ContainsFunc(j.ofPool, func(b model.Blocker) bool { return b.Code == model.MachineStarting }) {
 		t.setState(j, model.JobScheduled)

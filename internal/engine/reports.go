@@ -44,6 +44,7 @@ func (t *term) resettle(a *attempt, held bool, hello *agentproto.Hello) {
 	case held && a.Stopping != "":
 		t.orderStop(n, a.ID(), a.Stopping)
 	case held:
+		t.sendImages(a)
 		if a.Barrier != store.NoBarrier {
 			a.released, a.job.barrierMoved = 0, true
 			t.touchJob(a.job)
@@ -98,6 +99,9 @@ func (t *term) report(n *node, r *agentproto.Report) {
 		}
 	case r.Started:
 		t.started(a, r.Time)
+	case r.Image != nil:
+		t.pinImage(a.job, *r.Image, "node "+n.Name)
+		t.sendImages(a)
 	case r.Barrier != nil && *r.Barrier > a.Barrier:
 		a.Barrier, a.job.barrierMoved = *r.Barrier, true
 		t.touchAttempt(a)

@@ -63,7 +63,7 @@ func (t *term) assign(a *attempt) {
 	j, d := a.job, &a.job.place.Demand
 	order := agentproto.Assignment{
 		Attempt: a.ID(), Retry: a.Retry, JobID: j.name().ID, JobUID: j.uid, TaskCount: d.TaskCount, AssignTime: a.AssignTime,
-		Pausable: true, NodeIndex: a.NodeIndex, NodeCount: len(j.hosts.list), Hosts: j.hosts.list,
+		Pausable: true, NodeIndex: a.NodeIndex, NodeCount: len(j.hosts.list), Hosts: j.hosts.list, Images: j.Images,
 	}
 	if a.Ahead {
 		order.Lanes, _ = a.node.lanes(j)

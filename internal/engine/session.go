@@ -24,6 +24,7 @@ func (o *Orders) merge(next *Orders) {
 	}
 	o.Refusal, o.Ack, o.Resume = o.Refusal+next.Refusal, max(o.Ack, next.Ack), o.Resume || next.Resume
 	o.Assign, o.TimeLimits = append(o.Assign, next.Assign...), append(o.TimeLimits, next.TimeLimits...)
+	o.Pin = append(o.Pin, next.Pin...)
 	o.Stop, o.Release, o.hangUp = append(o.Stop, next.Stop...), append(o.Release, next.Release...), o.hangUp || next.hangUp
 }
 

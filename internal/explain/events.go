@@ -106,3 +106,12 @@ func QueuedTooLong(q model.Queue, reason string) string {
 func (s Subject) Preempted(by model.JobName, priority int) string {
 	return fmt.Sprintf("the task was preempted for %s, which has priority %d, and is requeued without using a retry", s.jobName(by), priority)
 }
+
+// ImagePinned records which digest a job's tasks run.
+func ImagePinned(image model.ResolvedImage, machine string) string {
+	text := fmt.Sprintf("Image %s is %s for this job.", image.Name, image.Digest)
+	if image.Caveat != "" {
+		text += " " + sentence("That is the copy on "+machine+", because "+image.Caveat)
+	}
+	return text
+}

@@ -31,6 +31,8 @@ type job struct {
 	strikes   int  // pods in a row that were lost before they served
 	yields    bool // its pods make way for a job of higher priority
 	gang      gang
+	// failedPulls has the registry's answer for each image that could not be pulled afresh.
+	failedPulls map[string]string
 
 	blockers []model.Blocker // as last reported
 	told     map[string]bool
@@ -38,7 +40,7 @@ type job struct {
 
 func (l *loop) jobOf(number int64) *job {
 	if l.jobs[number] == nil {
-		l.jobs[number] = &job{number: number, told: map[string]bool{}}
+		l.jobs[number] = &job{number: number, told: map[string]bool{}, failedPulls: map[string]string{}}
 	}
 	return l.jobs[number]
 }
@@ -83,7 +85,7 @@ func (l *loop) layOut(j *job) error {
 	if err != nil {
 		return fmt.Errorf("read job %d: %w", j.number, err)
 	}
-	j.template = newTemplate(provisioner.Job{Need: *j.need, Pool: j.pool, Spec: spec}, l.options, l.installation)
+	j.template = newTemplate(provisioner.Job{Need: *j.need, Pool: j.pool, Spec: spec}, l.options, l.installation, j.failedPulls)
 	for _, note := range j.template.notes {
 		l.tell(j, note)
 	}

@@ -29,7 +29,7 @@ func New(options provisioner.Options) *Reconciler {
 // Check asks whether the cluster would admit a job's pod. Only a real pod shows
 // whether a node has room.
 func (r *Reconciler) Check(ctx context.Context, job provisioner.Job) ([]model.Blocker, error) {
-	t := newTemplate(job, r.options, "check")
+	t := newTemplate(job, r.options, "check", nil)
 	if len(t.blockers) > 0 {
 		return t.blockers, nil
 	}

@@ -110,6 +110,12 @@ func (l *loop) follow(p *pod) {
 		p.InstanceID = string(p.seen.UID)
 		l.save(p)
 	}
+	if live != nil && l.followImages(p) {
+		p.Deleting = true
+		l.update.Gone[p.Name] = model.Outcome{Stopped: model.StopRequeued}
+		l.save(p)
+		return
+	}
 	gone := live == nil && (p.seen != nil || p.isCreated() && l.due(p.createdAt.Add(watchLag)))
 	if end := fateOf(p, gone); end != nil {
 		if p.endedAt = cmp.Or(p.endedAt, l.now); !end.vague || l.due(p.endedAt.Add(reasonLag)) {

@@ -27,7 +27,7 @@ func (l *loop) provide() error {
 	var waiting []*job // for room
 	for _, need := range l.view.Needs {
 		j := l.jobs[need.Job]
-		if j.need != nil && j.template == nil {
+		if j.need != nil && (j.template == nil || j.isOutdated()) {
 			if err := l.layOut(j); err != nil {
 				return err
 			}

@@ -19,8 +19,6 @@ import (
 
 const nobody = "65534:65534"
 
-var pullPolicies = map[runflags.PullPolicy]corev1.PullPolicy{runflags.PullAlways: corev1.PullAlways, runflags.PullNever: corev1.PullNever}
-
 // sidecars makes a container for the job's container runnables, one for all that
 // need the same. The holder of the devices counts from the agent's container: it is
 // the first that has --gpus, or else the first sidecar.
@@ -61,7 +59,7 @@ func (b *builder) sidecars() (sidecars []corev1.Container, holder int) {
 
 func (b *builder) sidecar(i int, r *batchpb.Runnable_Container, flags *runflags.Options) corev1.Container {
 	c, host := b.container("", r.GetImageUri()), &flags.Host
-	c.ImagePullPolicy = cmp.Or(pullPolicies[flags.Pull], c.ImagePullPolicy)
+	b.chooseImage(&c, flags.Pull)
 	c.SecurityContext.ReadOnlyRootFilesystem = &host.ReadonlyRootfs
 	b.setUser(i, c.SecurityContext, flags.Config.User)
 	tasks := int64(b.layout.Tasks)

@@ -45,18 +45,23 @@ type template struct {
 	requests corev1.ResourceList
 	notes    []string        // events: what is not applied as written
 	blockers []model.Blocker // why the job can have no pod
+
+	images    model.Images // those that the job had settled on
+	refreshed []string     // the images that are pulled afresh, though the job does not insist
 }
 
 // builder makes a template.
 type builder struct {
 	provisioner.Job
 	template
-	settings *model.KubernetesPool
-	folders  []corev1.VolumeMount // the task's volumes, as its scripts see them
+	settings    *model.KubernetesPool
+	failedPulls map[string]string
+	folders     []corev1.VolumeMount // the task's volumes, as its scripts see them
 }
 
-func newTemplate(job provisioner.Job, options provisioner.Options, installation string) *template {
-	b, d := &builder{Job: job, settings: job.Pool.Kubernetes}, job.Demand
+func newTemplate(job provisioner.Job, options provisioner.Options, installation string, failedPulls map[string]string) *template {
+	b, d := &builder{Job: job, settings: job.Pool.Kubernetes, failedPulls: failedPulls}, job.Demand
+	b.images = job.Images
 	b.layout = inpod.Config{PerTask: d.PerTask, Tasks: max(1, min(d.TasksPerNode, d.Parallelism, d.TaskCount)), Sidecars: map[int]int{}}
 	b.ObjectMeta = metav1.ObjectMeta{
 		Labels: map[string]string{

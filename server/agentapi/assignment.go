@@ -85,7 +85,9 @@ func (a *API) complete(ctx context.Context, to *agentproto.Assignment, timeLimit
 	}
 	if s.uid != 0 {
 		rules := a.Engine.Config().Project(s.project)
-		to.Confinement = &agentproto.Confinement{User: cmp.Or(rules.TaskUser, strconv.Itoa(s.uid)), HostPaths: rules.Allow.HostPaths, Privileged: rules.Allow.Privileged}
+		to.Confinement = &agentproto.Confinement{
+			Project: s.project, User: cmp.Or(rules.TaskUser, strconv.Itoa(s.uid)), HostPaths: rules.Allow.HostPaths, Privileged: rules.Allow.Privileged,
+		}
 	}
 	to.Profile, to.ProfileInterval = s.job.Profile()
 	if s.slurm != nil {

@@ -127,13 +127,17 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.O
 		}
 		frame.Assign, size = append(frame.Assign, *assignment), size+sizeOf(assignment)
 	}
-	frame.Ack, frame.Stop, frame.Release, frame.Resume = orders.Ack, orders.Stop, orders.Release, orders.Resume
+	frame.Ack = orders.Ack
+	frame.Stop = orders.Stop
+	frame.Release = orders.Release
+	frame.Pin = orders.Pin
+	frame.Resume = orders.Resume
 	return wsjson.Write(ctx, socket, frame)
 }
 
 // sizeOf is roughly the bytes of an assignment.
 func sizeOf(a *agentproto.Assignment) int {
-	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts)
+	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
 	if a.Slurm != nil {
 		size += 2048 + len(a.Slurm.Authority) + len(a.Slurm.Array) + 2*len(a.Slurm.Command)
 	}

@@ -107,6 +107,9 @@ func tidyReport(r *agentproto.Report) bool {
 		storable(&e.Type, &e.Description)
 		storableTime(&e.Time)
 	}
+	if image := r.Image; image != nil {
+		storable(&image.Name, &image.Digest, &image.Caveat)
+	}
 	if s := r.Step; s != nil {
 		storable(&s.ID, &s.Name, &s.Nodes)
 		ok = ok && len(s.ID) <= maxNameBytes && tidyOutcome(s.Outcome)

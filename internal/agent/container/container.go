@@ -39,10 +39,10 @@ type Result struct {
 }
 
 func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (_ *Container, err error) {
-	api := t.engine.api
+	api, image := t.engine.api, spec.Container.GetImageUri()
 	created, err := api.ContainerCreate(ctx, request)
 	if err != nil {
-		return nil, fmt.Errorf("create a container of %s: %w", request.Config.Image, err)
+		return nil, fmt.Errorf("create a container of %s: %w", image, err)
 	}
 	for _, warning := range created.Warnings {
 		spec.note("the container engine warns: " + warning)
@@ -59,13 +59,13 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	// Attaching and waiting come before the start, or a quick exit would be missed.
 	stream, err := api.ContainerAttach(life, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return nil, fmt.Errorf("attach to a container of %s: %w", request.Config.Image, err)
+		return nil, fmt.Errorf("attach to a container of %s: %w", image, err)
 	}
 	context.AfterFunc(life, stream.Close)
 	exit := api.ContainerWait(life, created.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNextExit})
 	if _, err := api.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
 		go exitCode(exit) //nolint:errcheck // Frees the client's goroutine.
-		return nil, fmt.Errorf("start a container of %s: %w", request.Config.Image, err)
+		return nil, fmt.Errorf("start a container of %s: %w", image, err)
 	}
 
 	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, done: make(chan struct{})}

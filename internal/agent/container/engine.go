@@ -28,6 +28,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/moby/moby/client"
 )
 
@@ -46,6 +47,10 @@ type Engine struct {
 	// cgroupfs says that a cgroup parent is a plain folder, not a systemd slice.
 	cgroupfs bool
 	dataDir  string
+
+	// ids has the image that was last found under a digest. The engine keeps one for each digest,
+	// though a digest may stand for the images of several platforms.
+	ids *lru.Cache[digestKey, string]
 
 	mu    sync.Mutex
 	pulls map[pullKey]*sharedPull
@@ -94,7 +99,9 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		return nil, errors.Join(fmt.Errorf("cannot reach the container engine at %s: %w", host, err), api.Close())
 	}
 	digest := sha256.Sum256([]byte(agentID))
+	ids, _ := lru.New[digestKey, string](1024) // fails only for a size below 1
 	return &Engine{
+		ids:      ids,
 		api:      api,
 		agentID:  agentID,
 		prefix:   fmt.Sprintf("candor-%x-", digest[:5]),

@@ -2,18 +2,14 @@ package container
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/containerd/errdefs"
-	"github.com/distribution/reference"
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 )
 
 // PullError says that an image could not be had.
@@ -23,6 +19,15 @@ type PullError struct {
 }
 
 func (e *PullError) Error() string { return "cannot pull the image " + e.Image + ": " + e.Answer }
+
+// refusals are what registries say to a client that may not have an image, or for which there is none.
+// The engine passes an answer on as text alone.
+var refusals = regexp.MustCompile(`(?i)unauthori[sz]ed|denied|forbidden|authentication required|no basic auth|not found|(manifest|name) unknown`)
+
+// isRefusal tells a registry that has said no from one that could not answer.
+func (e *PullError) isRefusal() bool {
+	return refusals.MatchString(e.Answer)
+}
 
 // pullKey holds the credentials, so that one task's wrong password fails no other.
 type pullKey struct {
@@ -35,39 +40,19 @@ type sharedPull struct {
 	waiters int
 	cancel  context.CancelFunc
 	done    chan struct{}
+	digest  string
 	err     error
 }
 
-func (e *Engine) ensureImage(ctx context.Context, spec Spec, flags *runflags.Options) error {
-	key := pullKey{image: spec.Container.GetImageUri(), username: spec.Username, password: spec.Password}
-	if _, err := reference.ParseAnyReference(key.image); err != nil {
-		return &PullError{Image: key.image, Answer: err.Error()}
-	}
-	if p := flags.Platform; p != nil {
-		key.arch, key.variant = p.Architecture, p.Variant
-	}
-	if flags.Pull != runflags.PullAlways {
-		inspectCtx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		image, err := e.api.ImageInspect(inspectCtx, key.image)
-		switch {
-		case err == nil && (key.arch == "" || key.arch == image.Architecture):
-			return nil
-		case err != nil && !errdefs.IsNotFound(err):
-			return fmt.Errorf("look for the image %s: %w", key.image, err)
-		case flags.Pull == runflags.PullNever:
-			return &PullError{Image: key.image, Answer: "the node does not have it, and the options say --pull never"}
-		}
-	}
-	spec.note("pulling the image " + key.image)
-
+// pull asks the registry for an image, and returns the digest that the engine has told, if any.
+func (e *Engine) pull(ctx context.Context, key pullKey) (digest string, err error) {
 	pull := e.joinPull(ctx, key)
 	defer e.leavePull(key, pull)
 	select {
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return "", context.Cause(ctx)
 	case <-pull.done:
-		return pull.err
+		return pull.digest, pull.err
 	}
 }
 
@@ -81,7 +66,7 @@ func (e *Engine) joinPull(ctx context.Context, key pullKey) *sharedPull {
 		e.pulls[key] = pull
 		go func() {
 			defer close(pull.done)
-			pull.err = e.pull(ctx, key)
+			pull.digest, pull.err = e.download(ctx, key)
 		}()
 	}
 	pull.waiters++
@@ -97,7 +82,7 @@ func (e *Engine) leavePull(key pullKey, pull *sharedPull) {
 	}
 }
 
-func (e *Engine) pull(ctx context.Context, key pullKey) (err error) {
+func (e *Engine) download(ctx context.Context, key pullKey) (digest string, err error) {
 	var options client.ImagePullOptions
 	if key.arch != "" {
 		options.Platforms = []ocispec.Platform{{OS: "linux", Architecture: key.arch, Variant: key.variant}}
@@ -106,15 +91,31 @@ func (e *Engine) pull(ctx context.Context, key pullKey) (err error) {
 		// A password that was saved with an editor or echo ends in a line break.
 		login := registry.AuthConfig{Username: strings.TrimSpace(key.username), Password: strings.TrimRight(key.password, "\r\n")}
 		if options.RegistryAuth, err = authconfig.Encode(login); err != nil {
-			return fmt.Errorf("encode the credentials for %s: %w", key.image, err)
+			return "", fmt.Errorf("encode the credentials for %s: %w", key.image, err)
 		}
 	}
 	progress, err := e.api.ImagePull(ctx, key.image, options)
 	if err == nil {
-		err = errors.Join(progress.Wait(ctx), progress.Close())
+		digest, err = readProgress(ctx, progress)
 	}
 	if err != nil {
-		return &PullError{Image: key.image, Answer: strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
+		return "", &PullError{Image: key.image, Answer: strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
 	}
-	return nil
+	return digest, nil
+}
+
+func readProgress(ctx context.Context, progress client.ImagePullResponse) (digest string, err error) {
+	defer progress.Close()
+	for message, err := range progress.JSONMessages(ctx) {
+		if err != nil {
+			return "", err
+		}
+		if message.Error != nil {
+			return "", message.Error
+		}
+		if told, isDigest := strings.CutPrefix(message.Status, "Digest: "); isDigest {
+			digest = told
+		}
+	}
+	return digest, nil
 }

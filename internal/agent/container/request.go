@@ -22,7 +22,7 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	config, host := &flags.Config, &flags.Host
 	request := client.ContainerCreateOptions{Config: config, HostConfig: host, Platform: flags.Platform}
 
-	config.Image, config.Cmd = spec.Container.GetImageUri(), spec.Container.GetCommands()
+	config.Cmd = spec.Container.GetCommands()
 	if entrypoint := spec.Container.GetEntrypoint(); entrypoint != "" {
 		if config.Entrypoint != nil {
 			spec.note("--entrypoint is not applied, because the container has an entrypoint")

@@ -29,6 +29,8 @@ type TaskConfig struct {
 	// Confinement is set for a non-admin's task, whose paths then go through Pin.
 	Confinement *agentproto.Confinement
 	Pin         func(path string) (string, error)
+	Images      JobImages
+	Pulls       *PullRecord
 }
 
 // Spec is one container runnable.
@@ -88,7 +90,7 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.engine.ensureImage(ctx, spec, flags); err != nil {
+	if request.Config.Image, err = t.findImage(ctx, spec, flags); err != nil {
 		return nil, err
 	}
 

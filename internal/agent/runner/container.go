@@ -65,7 +65,10 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 }
 
 func (a *Attempt) beginContainers(engine *container.Engine) {
-	config := container.TaskConfig{Attempt: a.task.Attempt, Volumes: a.view.Folders(), Devices: a.task.Devices, MemoryLimitBytes: a.memoryLimit}
+	config := container.TaskConfig{
+		Attempt: a.task.Attempt, Volumes: a.view.Folders(), Devices: a.task.Devices, MemoryLimitBytes: a.memoryLimit,
+		Images: a.images, Pulls: a.node.Pulls,
+	}
 	if config.Confinement, config.Pin = a.task.Confinement, a.view.Pin; config.Confinement != nil || a.task.RunAsNonRoot || a.node.Users.chosen {
 		config.User = fmt.Sprintf("%d:%d", a.user.uid, a.user.gid)
 	}

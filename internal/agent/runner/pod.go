@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +106,8 @@ func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable
 		if login.Username, login.Password, err = a.registryLogin(c); err != nil {
 			return command, err
 		}
-		if command.Args, err = a.node.Pod.CommandLine(ctx, c.GetImageUri(), login, command.Args); err != nil {
+		image := cmp.Or(a.images.Pinned(c.GetImageUri()), c.GetImageUri())
+		if command.Args, err = a.node.Pod.CommandLine(ctx, image, login, command.Args); err != nil {
 			err = fmt.Errorf("the entrypoint of image %s cannot be read from its registry (%w)", c.GetImageUri(), err)
 			if len(command.Args) == 0 || ctx.Err() != nil {
 				return command, fmt.Errorf("%w; set the container's entrypoint", err)

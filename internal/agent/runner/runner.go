@@ -36,6 +36,7 @@ type Node struct {
 
 	// Engine returns the container engine, or why there is none.
 	Engine  func() (*container.Engine, error)
+	Pulls   *container.PullRecord
 	Devices func() []model.DeviceReport
 	// Guard is called before an attempt's first container, and its result after the last.
 	Guard func(model.AttemptID) (release func())
@@ -60,6 +61,7 @@ type Attempt struct {
 	reporter Reporter
 	log      *tasklog.Log
 	clock    *lease.Lease
+	images   *jobImages
 
 	ctx context.Context // its cause is why all that still runs must end
 	end context.CancelCauseFunc
@@ -87,6 +89,7 @@ type Attempt struct {
 // New prepares an attempt.
 func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a := &Attempt{node: n, task: task, reporter: reporter, clock: n.Lease, released: -1, moved: make(chan struct{}, 1)}
+	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
 	return a

@@ -48,7 +48,7 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // what the disk refuses stays in memory. Once that is too much, a task's output
 // waits for the server.
 func (q *Queue) Append(report agentproto.Report) {
-	q.add(report, report.Ended != nil || report.Barrier != nil)
+	q.add(report, report.Ended != nil || report.Barrier != nil || report.Image != nil)
 }
 
 // Start reports that the attempt begins. It fails unless that is on disk, because the

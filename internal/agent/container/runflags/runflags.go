@@ -43,7 +43,8 @@ type Options struct {
 	ports int // published or exposed so far
 }
 
-// PullPolicy is when an image is pulled. The zero value means PullMissing.
+// PullPolicy is when an image is pulled. With the zero value, each job asks the registry,
+// and takes the node's copy if that fails.
 type PullPolicy string
 
 // The values of --pull.

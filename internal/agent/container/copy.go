@@ -1,0 +1,78 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// nodeCopy is an image that the node has.
+type nodeCopy struct {
+	id      string
+	tags    []string
+	digests []string // each is REPOSITORY@DIGEST, from a pull or a push
+}
+
+// findCopy returns nil if the node lacks an image, or has it for another architecture than arch.
+func (e *Engine) findCopy(ctx context.Context, name, arch string) (*nodeCopy, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	image, err := e.api.ImageInspect(ctx, name)
+	switch {
+	case errdefs.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("look for the image %s: %w", name, err)
+	case arch != "" && arch != image.Architecture:
+		return nil, nil
+	}
+	return &nodeCopy{id: image.ID, tags: image.RepoTags, digests: image.RepoDigests}, nil
+}
+
+// repositoryOf is an image's full name without its tag or digest.
+func repositoryOf(image string) string {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return ""
+	}
+	return named.Name()
+}
+
+// origin is the digest that the copy was pulled by. It is empty if an operator has built,
+// loaded or tagged the image under this name, which offers it to all projects.
+func (c *nodeCopy) origin(name string) string {
+	if model.IsRegistryDigest(name) {
+		return name
+	}
+	ofSameRepository := func(other string) bool { return repositoryOf(other) == repositoryOf(name) }
+	if at := slices.IndexFunc(c.digests, ofSameRepository); at >= 0 {
+		return c.digests[at]
+	}
+	if c.isTagged(name) || len(c.digests) == 0 {
+		return ""
+	}
+	return c.digests[0]
+}
+
+// isTagged is false for a copy that was found by its digest, by its id or by the start of that.
+func (c *nodeCopy) isTagged(name string) bool {
+	fullName := func(image string) string {
+		named, err := reference.ParseDockerRef(image)
+		if err != nil {
+			return ""
+		}
+		return named.String()
+	}
+	return slices.ContainsFunc(c.tags, func(tag string) bool { return fullName(tag) == fullName(name) })
+}
+
+// namesRegistry reports whether an image's name begins with the host of a registry other than Docker Hub.
+func namesRegistry(image string) bool {
+	return !strings.HasPrefix(repositoryOf(image), "docker.io/")
+}

@@ -1,0 +1,219 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/distribution/reference"
+
+	"github.com/candor-batch/candor/internal/agent/container/runflags"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// JobImages is how the tasks of a job agree on one digest for each image.
+type JobImages interface {
+	// Pinned is the digest that the job has settled on, or empty.
+	Pinned(name string) string
+	// Propose offers a digest, and returns the one that the job settles on.
+	Propose(context.Context, model.ResolvedImage) (string, error)
+}
+
+// digestKey is one platform's image under a digest.
+type digestKey struct{ digest, arch, variant string }
+
+// imageSearch finds the image that one container runs.
+type imageSearch struct {
+	*Task
+	spec   Spec
+	policy runflags.PullPolicy
+	// wanted has the image's name as the job writes it.
+	wanted pullKey
+}
+
+// foundImage is an image on this node, with what the job's other tasks need to know of it.
+type foundImage struct {
+	id, digest, caveat string
+}
+
+// findImage returns the id of a container's image, which it pulls if need be.
+func (t *Task) findImage(ctx context.Context, spec Spec, flags *runflags.Options) (string, error) {
+	name := spec.Container.GetImageUri()
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return "", &PullError{Image: name, Answer: err.Error()}
+	}
+	s := &imageSearch{Task: t, spec: spec, policy: flags.Pull, wanted: pullKey{image: name, username: spec.Username, password: spec.Password}}
+	if p := flags.Platform; p != nil {
+		s.wanted.arch, s.wanted.variant = p.Architecture, p.Variant
+		name += " (" + path.Join("linux", p.Architecture, p.Variant) + ")"
+	}
+	if digest := t.config.Images.Pinned(name); digest != "" {
+		return s.fetch(ctx, digest)
+	}
+	found, err := s.resolve(ctx)
+	if err != nil {
+		return "", err
+	}
+	t.engine.ids.Add(s.keyOf(found.digest), found.id)
+	digest, err := t.config.Images.Propose(ctx, model.ResolvedImage{Name: name, Digest: found.digest, Caveat: found.caveat})
+	if err != nil {
+		return "", err
+	}
+	if digest != found.digest {
+		return s.fetch(ctx, digest)
+	}
+	if found.caveat != "" {
+		spec.note("using the node's copy of the image " + name + ", because " + found.caveat)
+	}
+	return found.id, nil
+}
+
+func (s *imageSearch) keyOf(digest string) digestKey {
+	return digestKey{digest: digest, arch: s.wanted.arch, variant: s.wanted.variant}
+}
+
+// resolve finds what the image's name stands for now.
+func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
+	name := s.wanted.image
+	own, err := s.engine.findCopy(ctx, name, s.wanted.arch)
+	if err != nil {
+		return foundImage{}, err
+	}
+	if own == nil {
+		return s.pullMissing(ctx, name)
+	}
+	if s.policy == runflags.PullAlways {
+		return s.pull(ctx, name)
+	}
+	origin := own.origin(name)
+	found := foundImage{id: own.id, digest: cmp.Or(origin, own.id)}
+	// The engine drops the digest of a pulled image if it has another platform's under it.
+	if origin == "" && !s.admits(name) {
+		origin = name
+	}
+	// A name such as lab/tool that an operator has given may be a stranger's on Docker Hub.
+	isOperators := origin == "" && !namesRegistry(name)
+	if mayHaveMoved := s.policy == "" && own.isTagged(name) && !isOperators; !mayHaveMoved {
+		return found, s.checkAccess(ctx, origin)
+	}
+	fresh, err := s.pull(ctx, name)
+	if err == nil {
+		return fresh, nil
+	}
+	failure, err := s.excuse(err, origin)
+	if err != nil {
+		return foundImage{}, err
+	}
+	found.caveat = "it could not be pulled again: " + failure.Answer
+	return found, nil
+}
+
+// checkAccess has a confined task show that it could pull an image that the node has.
+func (s *imageSearch) checkAccess(ctx context.Context, origin string) error {
+	if s.config.Confinement == nil || origin == "" {
+		return nil
+	}
+	_, err := s.pull(ctx, origin) // This downloads nothing, and moves no tag.
+	if err != nil {
+		_, err = s.excuse(err, origin)
+	}
+	return err
+}
+
+// excuse decides whether the node's copy may stand in for a pull that has failed. If not, it returns an error.
+func (s *imageSearch) excuse(pullErr error, origin string) (*PullError, error) {
+	failure, fromRegistry := errors.AsType[*PullError](pullErr)
+	if !fromRegistry || strings.Contains(failure.Answer, syscall.ENOSPC.Error()) {
+		return nil, pullErr
+	}
+	confinement := s.config.Confinement
+	if confinement == nil || origin == "" {
+		return failure, nil
+	}
+	if failure.isRefusal() {
+		if err := s.config.Pulls.revoke(repositoryOf(origin), confinement.Project); err != nil {
+			return nil, err
+		}
+	}
+	if !s.admits(origin) {
+		// The answer does not say that the node has a copy, which is not this project's to know.
+		return nil, &PullError{Image: s.wanted.image, Answer: failure.Answer}
+	}
+	return failure, nil
+}
+
+// admits reports whether the task may use an image of the node's without asking its registry.
+func (s *imageSearch) admits(digest string) bool {
+	confinement := s.config.Confinement
+	return confinement == nil || s.config.Pulls.admits(repositoryOf(digest), confinement.Project)
+}
+
+// fetch returns the id of the image that the job has settled on.
+func (s *imageSearch) fetch(ctx context.Context, digest string) (string, error) {
+	id, _ := s.engine.ids.Get(s.keyOf(digest))
+	own, err := s.engine.findCopy(ctx, cmp.Or(id, digest), s.wanted.arch)
+	switch {
+	case err != nil:
+		return "", err
+	case own != nil && (!model.IsRegistryDigest(digest) || s.admits(digest)):
+		return own.id, nil
+	case own != nil:
+		return own.id, s.checkAccess(ctx, digest)
+	case model.IsRegistryDigest(digest):
+		found, err := s.pullMissing(ctx, digest)
+		return found.id, err
+	}
+	// An image that was built on each node has another id on each, and cannot be pulled.
+	found, err := s.resolve(ctx)
+	if err == nil {
+		s.spec.note(fmt.Sprintf("the image %s is %s on this node, and %s where the job first ran", s.wanted.image, found.digest, digest))
+	}
+	return found.id, err
+}
+
+func (s *imageSearch) pullMissing(ctx context.Context, image string) (foundImage, error) {
+	if s.policy == runflags.PullNever {
+		return foundImage{}, &PullError{Image: image, Answer: "the node does not have it, and the options say --pull never"}
+	}
+	s.spec.note("pulling the image " + image)
+	return s.pull(ctx, image)
+}
+
+// pull asks the registry for an image with the task's own credentials, and records that it may.
+func (s *imageSearch) pull(ctx context.Context, image string) (foundImage, error) {
+	key, repository := s.wanted, repositoryOf(image)
+	key.image = image
+	digest, err := s.engine.pull(ctx, key)
+	if err != nil {
+		return foundImage{}, err
+	}
+	if err := s.recordPull(repository); err != nil {
+		return foundImage{}, err
+	}
+	own, err := s.engine.findCopy(ctx, image, "")
+	switch {
+	case err != nil:
+		return foundImage{}, err
+	case own == nil:
+		return foundImage{}, &PullError{Image: image, Answer: "it was removed from the node right after its pull"}
+	case digest == "": // Podman does not tell it.
+		return foundImage{id: own.id, digest: cmp.Or(own.origin(image), own.id)}, nil
+	}
+	return foundImage{id: own.id, digest: repository + "@" + digest}, nil
+}
+
+func (s *imageSearch) recordPull(repository string) error {
+	if s.wanted.username != "" || s.wanted.password != "" {
+		if err := s.config.Pulls.markPrivate(repository); err != nil {
+			return err
+		}
+	}
+	if s.config.Confinement == nil {
+		return nil
+	}
+	return s.config.Pulls.grant(repository, s.config.Confinement.Project)
+}
