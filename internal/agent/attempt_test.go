@@ -28,6 +28,7 @@ type attempt struct {
 	streams  map[model.Stream][]byte
 	events   []string
 	barriers []int
+	images   []model.ResolvedImage
 	outcome  *model.Outcome
 }
 
@@ -85,6 +86,8 @@ func (a *attempt) record(report agentproto.Report) {
 		a.events = append(a.events, report.Event.Type+" "+report.Event.Description)
 	case report.Barrier != nil:
 		a.barriers = append(a.barriers, *report.Barrier)
+	case report.Image != nil:
+		a.images = append(a.images, *report.Image)
 	case report.Ended != nil:
 		a.outcome = report.Ended
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/rig"
 )
 
 func TestAContainerReportsAsAScriptDoes(t *testing.T) {
@@ -65,7 +66,9 @@ func TestAContainerThatCannotStartSaysWhy(t *testing.T) {
 func TestPullingFromARegistry(t *testing.T) {
 	t.Parallel()
 	const secret, password = "projects/p/secrets/registry/versions/latest", "open-sesame"
-	image := privateImage(t, "reader", password)
+	registry := rig.StartRegistry(t, password)
+	registry.Push("1")
+	image := registry.Image()
 	s, n := connect(t, withDocker)
 	run := func(image, value string) *attempt {
 		return s.assign(runnables(fmt.Sprintf("container: {imageUri: %q, commands: [echo, pulled], username: reader, password: %s}", image, secret)),
@@ -79,6 +82,20 @@ func TestPullingFromARegistry(t *testing.T) {
 		a.prints("pulled\n")
 		lacks(t, n.said()+a.log(model.Notice), password)
 	}
+}
+
+func TestATaskRunsTheDigestThatItsJobSettlesOn(t *testing.T) {
+	t.Parallel()
+	registry := rig.StartRegistry(t, "")
+	older := registry.Push("older")
+	newer := registry.Push("newer")
+	s, _ := connect(t, withDocker)
+	spec := runnables(fmt.Sprintf("container: {imageUri: %q, commands: [sh, -c, echo $VERSION]}", registry.Image()))
+	a := s.assign(spec, func(task *assignment) { task.TaskCount = 2 })
+	s.await("a proposal", func() bool { return len(a.images) > 0 })
+	equal(t, a.images[0], model.ResolvedImage{Name: registry.Image(), Digest: newer})
+	s.send(agentproto.FromServer{Pin: []agentproto.Pin{{Attempt: a.id, Images: model.Images{registry.Image(): older}}}})
+	a.prints("older\n")
 }
 
 func TestATimeoutOrACancelEndsAContainer(t *testing.T) {

@@ -6,12 +6,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/crypto/bcrypt"
 
 	"github.com/candor-batch/candor/internal/datadir"
 )
@@ -67,27 +64,4 @@ func freePort(t *testing.T) int {
 	check(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port
-}
-
-// privateImage puts an image in a registry of its own, and not on the engine.
-func privateImage(t *testing.T, username, password string) (image string) {
-	dir, address := t.TempDir(), "127.0.0.1:"+strconv.Itoa(freePort(t))
-	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "users"), []byte(username+":"+string(hash)+"\n"), 0o600))
-	check(t, os.WriteFile(filepath.Join(dir, "config.yml"), []byte(`version: "0.1"
-storage: {filesystem: {rootdirectory: `+dir+`/images}}
-http: {addr: "`+address+`"}
-auth: {htpasswd: {realm: test, path: `+dir+`/users}}`), 0o600))
-	registry := exec.CommandContext(t.Context(), "docker-registry", "serve", filepath.Join(dir, "config.yml"))
-	check(t, registry.Start())
-	t.Cleanup(func() { _ = registry.Wait() })
-	eventually(t, "the registry", func() bool {
-		return exec.Command("docker", "--config", dir, "login", "-u", username, "-p", password, address).Run() == nil
-	})
-	image = address + "/private:1"
-	docker(t, "tag", busybox, image)
-	docker(t, "--config", dir, "push", image)
-	docker(t, "rmi", image)
-	return image
 }

@@ -50,7 +50,6 @@ func TestAFailureNamesItsCause(t *testing.T) {
 		script("#!/no/such/shell"):                                                           "run /no/such/shell: no such file",
 		"runnables: [{script: {path: /no/such/file}}]":                                       "/no/such/file: no such file",
 		"runnables: [{script: {path: /}}]":                                                   "is not a regular file",
-		"runnables: [{container: {imageUri: debian}}]":                                       "cannot reach the container engine",
 		script("true") + "environment: {encryptedVariables: {keyName: k, cipherText: c}}":    "Cloud KMS",
 		script("true") + "environment: {variables: {A: " + strings.Repeat("a", 1<<18) + "}}": "variables are too long",
 	} {
@@ -60,6 +59,7 @@ func TestAFailureNamesItsCause(t *testing.T) {
 	}
 	s.assign(script("echo the node is fine")).prints("the node is fine\n")
 	equal(t, s.info().Fault, "")
+	contains(t, s.assign("runnables: [{container: {imageUri: debian}}]").ends("NODE_FAULT", 0).Detail, "cannot reach the container engine")
 }
 
 func TestABackgroundRunnableServesTheForegroundAndEndsWithIt(t *testing.T) {

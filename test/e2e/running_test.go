@@ -77,7 +77,8 @@ func TestLogsHoldAnyBytesAndSayWhatWasCut(t *testing.T) {
 	s.Await("bytes", model.JobSucceeded)
 	equal(t, "the log", strings.TrimSuffix(s.Do("logs", "bytes"), "\n"), "a\x00\xff\x1b[2J\r\nno end")
 	s.Await("flood", model.JobSucceeded)
-	if log := s.Logs("flood"); len(log) > 1100<<10 || !strings.HasPrefix(log, "first\n1\n") || !strings.HasSuffix(log, "2000000\nlast\n") || !strings.Contains(log, "cut") {
+	const limitAndTail = 1<<20 + 512<<10
+	if log := s.Logs("flood"); len(log) > limitAndTail+1<<10 || !strings.HasPrefix(log, "first\n1\n") || !strings.HasSuffix(log, "2000000\nlast\n") || !strings.Contains(log, "cut") {
 		t.Errorf("the log has %d bytes: %.40q ... %q", len(log), log, log[max(0, len(log)-40):])
 	}
 }

@@ -43,8 +43,11 @@ func Start(t testing.TB, flags ...string) *Server {
 // Peer runs another server, with a data folder of its own, on the same database.
 func (s *Server) Peer(flags ...string) *Server {
 	s.T.Helper()
-	return StartEmbedded(s.T, append([]string{"--database-url", s.flags[slices.Index(s.flags, "--database-url")+1]}, flags...)...)
+	return StartEmbedded(s.T, append([]string{"--database-url", s.Database()}, flags...)...)
 }
+
+// Database is the URL of the database of a server that Start has started.
+func (s *Server) Database() string { return s.flags[slices.Index(s.flags, "--database-url")+1] }
 
 // StartEmbedded runs a server that starts a Postgres of its own.
 func StartEmbedded(t testing.TB, flags ...string) *Server {

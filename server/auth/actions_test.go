@@ -1,0 +1,58 @@
+package auth
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+func TestWhoMayDoWhatToAJob(t *testing.T) {
+	job := func(d model.Demand) *store.Job {
+		return &store.Job{Name: model.JobName{Project: "lab", ID: "job"}, Owner: "ada", Demand: d}
+	}
+	jobs := map[string]*store.Job{
+		"confined":   job(model.Demand{Confined: true}),
+		"sbatch":     job(model.Demand{Confined: true, Slurm: &model.Slurm{}}),
+		"unconfined": job(model.Demand{}),
+	}
+	const all = "stop run read"
+	for _, c := range []struct {
+		who    string
+		caller Caller
+		may    map[string]string
+	}{
+		{"the owner", Caller{User: "ada", Role: Submitter, Project: "lab"}, map[string]string{"confined": all, "sbatch": all, "unconfined": "stop"}},
+		{"the owner as a viewer", Caller{User: "ada", Role: Viewer}, map[string]string{"confined": "read", "sbatch": "read"}},
+		{"a colleague", Caller{User: "bob", Role: Submitter}, map[string]string{"confined": all, "sbatch": "stop", "unconfined": "stop"}},
+		{"a viewer", Caller{User: "bob", Role: Viewer}, map[string]string{"confined": "read"}},
+		{"the project's admin", Caller{User: "lead", Role: Admin, Project: "lab"}, map[string]string{"confined": all, "sbatch": all, "unconfined": "stop"}},
+		{"another project's admin", Caller{User: "ada", Role: Admin, Project: "rival"}, nil},
+		{"the cluster's admin", Caller{User: "root", Role: Admin, Trusted: true}, map[string]string{"confined": all, "sbatch": all, "unconfined": all}},
+		{"an agent", Caller{User: "ada", Role: Agent}, nil},
+	} {
+		for kind, job := range jobs {
+			for word, action := range map[string]Action{"stop": Stop, "run": Run, "read": ReadEnvironment} {
+				err := c.caller.May(action, job)
+				if want := strings.Contains(c.may[kind], word); (err == nil) != want {
+					t.Errorf("%s, %s, %s job: got %v, want allowed = %v", c.who, word, kind, err, want)
+				}
+			}
+		}
+	}
+}
+
+func TestAnIssuersJobKeepsItsRightsWhileARuleGivesThem(t *testing.T) {
+	rights := store.AttemptRights{Owner: "ci:repo", Project: "lab", Grantor: model.TrustedIssuer}
+	for _, c := range []struct {
+		issuer, project, role string
+		want                  bool
+	}{{"ci", "lab", "submitter", true}, {"ci", "lab", "viewer", false}, {"ci", "rival", "submitter", false}, {"other", "lab", "submitter", false}} {
+		config := &model.ClusterConfig{Issuers: []model.Issuer{{Name: c.issuer, Rules: []model.ClaimRule{{Project: c.project, Role: c.role}}}}}
+		guard := NewGuard(Options{Config: func() *model.ClusterConfig { return config }})
+		if got := guard.stillGranted(rights); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

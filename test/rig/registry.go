@@ -1,0 +1,78 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/crypto/bcrypt"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+)
+
+// RegistryUser is the one user of a Registry that has a password.
+const RegistryUser = "reader"
+
+// Registry is a real registry of images on loopback. It needs scripts/with-docker or scripts/with-kube.
+type Registry struct {
+	t                 testing.TB
+	address, password string
+	process           *exec.Cmd
+}
+
+// StartRegistry starts an empty one. Without a password, anyone may pull from it.
+func StartRegistry(t testing.TB, password string) *Registry {
+	t.Helper()
+	r, f := &Registry{t: t, address: Address(), password: password}, NewFolder(t)
+	config := fmt.Sprintf("version: '0.1'\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\n", f.File("images"), r.address)
+	if password != "" {
+		hash := Must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost))
+		config += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %s}}\n", f.Write("users", RegistryUser+":"+string(hash)+"\n"))
+	}
+	r.process = exec.Command("docker-registry", "serve", f.Write("config.yml", config))
+	if err := r.process.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Stop)
+	Eventually(t, "the registry listens", func() bool {
+		conn, err := net.Dial("tcp", r.address)
+		return err == nil && conn.Close() == nil
+	})
+	return r
+}
+
+// Stop makes the registry unreachable.
+func (r *Registry) Stop() {
+	_ = r.process.Process.Kill()
+	_ = r.process.Wait()
+}
+
+// Image is the name under which Push puts its images.
+func (r *Registry) Image() string { return r.address + "/app:latest" }
+
+// Push moves the tag to a BusyBox in which $VERSION is set, and returns REPOSITORY@DIGEST.
+func (r *Registry) Push(version string) string {
+	ctx, repository := r.t.Context(), Must(remote.NewRepository(r.Image()))
+	repository.PlainHTTP = true
+	repository.Client = &auth.Client{Credential: auth.StaticCredential(r.address, auth.Credential{Username: RegistryUser, Password: r.password})}
+	files := Must(os.ReadFile(os.Getenv("CANDOR_RIG_DIR") + "/busybox.tar"))
+	layer := Must(oras.PushBytes(ctx, repository, ocispec.MediaTypeImageLayer, files))
+	// With its address in it, no other registry has the same image.
+	image := ocispec.Image{
+		Platform: ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH},
+		Config:   ocispec.ImageConfig{Env: []string{"PATH=/bin", "VERSION=" + version, "REGISTRY=" + r.address}},
+		RootFS:   ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{layer.Digest}},
+	}
+	config := Must(oras.PushBytes(ctx, repository, ocispec.MediaTypeImageConfig, Must(json.Marshal(image))))
+	manifest := ocispec.Manifest{MediaType: ocispec.MediaTypeImageManifest, Config: config, Layers: []ocispec.Descriptor{layer}}
+	manifest.SchemaVersion = 2
+	pushed := Must(oras.TagBytes(ctx, repository, manifest.MediaType, Must(json.Marshal(manifest)), "latest"))
+	return r.address + "/app@" + pushed.Digest.String()
+}
