@@ -2,6 +2,7 @@ package batchapi
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,6 +86,8 @@ func parseOrder(text string) (byName, descending bool, err error) {
 	return field == "name", direction == "desc", nil
 }
 
+const environmentHidden = "The job's environment is not shown: only its owner and admins may read what sbatch has captured."
+
 func (s *Service) render(ctx context.Context, caller auth.Caller, stored *store.Job) (*jobspec.Job, error) {
 	job, err := jobspec.Stored(stored.Spec, stored.Extras)
 	if err != nil {
@@ -93,6 +96,8 @@ func (s *Service) render(ctx context.Context, caller auth.Caller, stored *store.
 	// sbatch captures its caller's whole environment, API keys included.
 	if stored.Demand.Slurm != nil && caller.May(auth.ReadEnvironment, stored) != nil {
 		job.Batch.GetTaskGroups()[0].GetTaskSpec().Environment = nil
+		note := model.Event{Type: model.EventOperationalInfo, Time: stored.CreateTime, Description: environmentHidden}
+		stored.Events = slices.Insert(stored.Events, 0, note)
 	}
 	setStatus(job, stored)
 	if stored.Demand.Pool != "" {

@@ -98,6 +98,7 @@ func TestOnlyItsOwnerAndAdminsReadWhatSbatchCaptured(t *testing.T) {
 		return listed + c.Do("describe", "1", "--json") + slurmShell(c).run("scontrol show job 1; squeue; sacct")
 	}
 	lacks(t, everything(bob), "hunter2", "API_KEY")
+	contains(t, everything(bob), "environment is not shown")
 	for _, c := range []rig.Client{ada, lead, s.Client} {
 		contains(t, everything(c), "hunter2")
 	}
