@@ -30,7 +30,10 @@ type Registry struct {
 // StartRegistry starts an empty one. Without a password, anyone may pull from it.
 func StartRegistry(t testing.TB, password string) *Registry {
 	t.Helper()
-	r, f := &Registry{t: t, address: Address(), password: password}, NewFolder(t)
+	// containerd speaks plain HTTP to this one address alone.
+	probe := Must(net.Listen("tcp", "127.0.0.1:0"))
+	r, f := &Registry{t: t, address: probe.Addr().String(), password: password}, NewFolder(t)
+	_ = probe.Close()
 	config := fmt.Sprintf("version: '0.1'\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\n", f.File("images"), r.address)
 	if password != "" {
 		hash := Must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost))
