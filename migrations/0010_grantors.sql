@@ -3,9 +3,10 @@
 -- Where the rights of the job's submitter came from: model.Grantor.
 ALTER TABLE jobs ADD grantor bigint NOT NULL DEFAULT 0;
 CREATE INDEX tokens_by_user ON tokens (username);
+CREATE INDEX admin_tokens ON tokens (id) WHERE role = 'admin' AND project = '';
 
--- Only the tasks of sbatch jobs have tokens. Each such job is tied to the newest token of its
--- owner's that could have submitted it, or to the first admin.
+-- The grantor matters to sbatch jobs, whose tasks have tokens, and to admins' jobs. Each such job
+-- is tied to the newest token of its owner's that could have submitted it, or to the first admin.
 UPDATE jobs j SET grantor = CASE
     WHEN j.owner = 'admin' AND NOT j.demand @> '{"confined": true}' THEN -1
     ELSE coalesce((
@@ -15,4 +16,4 @@ UPDATE jobs j SET grantor = CASE
                 OR j.demand @> '{"confined": true}' AND t.role IN ('submitter', 'admin') AND t.project IN ('', j.project))
     ), 0)
 END
-WHERE NOT j.deleted AND j.demand->'slurm' IS NOT NULL;
+WHERE NOT j.deleted AND (j.demand->'slurm' IS NOT NULL OR j.owner <> 'admin' AND NOT j.demand @> '{"confined": true}');

@@ -63,7 +63,8 @@ type Job struct {
 	Queue      string
 	CreateTime time.Time
 
-	Demand model.Demand
+	Demand  model.Demand
+	Grantor model.Grantor
 
 	Spec, Extras []byte
 	Events       []model.Event
@@ -84,7 +85,7 @@ type Detail int
 // The degrees of detail.
 const (
 	Brief      Detail = iota // enough for Summary
-	WithDemand               // and Demand, Cause, Failure, Waits and Images
+	WithDemand               // and Demand, Grantor, Cause, Failure, Waits and Images
 	WithSpec                 // Brief, and Demand, Spec, Extras and Events
 )
 
@@ -94,7 +95,7 @@ func (d Detail) query() string {
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped`
 	switch d {
 	case WithDemand:
-		columns += `, j.demand, s.cause, s.failure, s.waits, s.images`
+		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images`
 	case WithSpec:
 		columns += `, j.demand, j.spec, j.extras,
 		ARRAY(SELECT (e.type, e.description, e.time) FROM job_events e WHERE e.job = j.number ORDER BY e.position)`
@@ -111,7 +112,7 @@ func (d Detail) fields(j *Job) []any {
 	}
 	switch d {
 	case WithDemand:
-		fields = append(fields, &j.Demand, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images)
+		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images)
 	case WithSpec:
 		fields = append(fields, &j.Demand, &j.Spec, &j.Extras, &j.Events)
 	}

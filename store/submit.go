@@ -37,7 +37,7 @@ func (s *Submission) Job() *Job {
 			Tasks: model.TaskCounts{Pending: s.Demand.TaskCount}, UpdateTime: s.CreateTime,
 		},
 		Name: s.Name, UID: s.UID, Owner: s.Owner, Priority: s.Demand.Priority, Queue: s.Demand.Queue, CreateTime: s.CreateTime,
-		Demand: s.Demand, Spec: s.Spec, Extras: s.Extras,
+		Demand: s.Demand, Grantor: s.Grantor, Spec: s.Spec, Extras: s.Extras,
 	}
 	for _, note := range s.Notes {
 		job.Events = append(job.Events, model.Event{Type: model.EventOperationalInfo, Description: note, Time: s.CreateTime})

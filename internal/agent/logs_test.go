@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -72,6 +73,17 @@ func TestOutputDrainsThroughAFilterBeforeLeftoversAreEnded(t *testing.T) {
 			equal(t, a.log(model.Notice), "")
 		}
 	})
+}
+
+func TestAFilterThatWritesToAFileMayFinish(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	write := strconv.Quote("#!/bin/bash\nexec >log 2>&1; seq 1 2000 > >(sleep 0.3; sort -n | gzip >result.gz)")
+	s.assign("runnables: [{script: {text: " + write + "}}, {script: {text: zcat result.gz}}]").prints(numbers(2000))
+
+	a := s.assign(script("#!/bin/bash\nexec >log 2>&1; exec > >(sort); echo held; sleep 600 &"))
+	a.prints("")
+	contains(t, a.log(model.Notice), "has yet to pass on is missing")
 }
 
 func TestALogSaysWhenAFilterIsEndedThatMayHoldOutput(t *testing.T) {

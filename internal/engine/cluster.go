@@ -46,9 +46,9 @@ func (t *term) configure(config model.ClusterConfig) {
 	for _, j := range t.jobs {
 		if !j.State.Finished() {
 			t.setAlarms(j)
-			t.recheck(j)
 		}
 	}
+	t.recheckAll()
 }
 
 // Queues says what each queue holds, and what most of its jobs wait for.

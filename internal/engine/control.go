@@ -138,7 +138,7 @@ func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, by Requ
 		if len(running) == 0 {
 			return model.FailedPrecondition.Errorf("no such task of job %d is running", number)
 		}
-		if err := t.checkPermitted(number, j.name(), &j.place.Demand); err != nil {
+		if err := t.checkPermitted(j); err != nil {
 			return err
 		}
 		t.tellWho(j, ofTasks(running)+" requeued", by.User)
@@ -179,7 +179,10 @@ func (t *term) reopen(number int64, by Requester, states ...model.TaskState) err
 	if err := t.checkRetry(stored, counts.Pending); err != nil {
 		return err
 	}
-	if err := t.checkPermitted(number, stored.Name, &stored.Demand); err != nil {
+	if by.User == stored.Owner { // The token that submitted the job may have been replaced since.
+		stored.Grantor = by.Grantor
+	}
+	if err := t.checkPermitted(newJob(stored)); err != nil {
 		return err
 	}
 	open, err := t.leader.LatestAttempts(t.ctx, []int64{number}, append(states, model.TaskPending)...)
@@ -193,15 +196,16 @@ func (t *term) reopen(number int64, by Requester, states ...model.TaskState) err
 		}
 	}
 	t.changes.ReopenTasks(number, states...)
-	if by.User == stored.Owner { // The token that submitted the job may have been replaced since.
-		t.changes.SaveGrantor(number, by.Grantor)
-	}
+	t.changes.SaveGrantor(number, stored.Grantor)
 
 	*p = store.Progress{Number: number, Version: p.Version, State: model.JobQueued, NextTask: p.NextTask, Dropped: p.Dropped, Tasks: counts, Waits: p.Waits, Images: p.Images}
 	t.changes.AddJobEvent(number, model.Event{Type: model.EventStatusChanged, Time: t.now, Description: explain.JobChanged(stored.Name, was, p.State, "")})
 	stored.CreateTime = t.now // for the limit on time in the queue
 	j := t.admit(stored, open)
 	t.tellWho(j, "Job is run again", by.User)
+	if len(j.Images) > 0 {
+		t.addEvent(j, model.EventOperationalInfo, "Its images keep their digests; submit the job again to run a newer push.")
+	}
 	t.notifyOfJob(j)
 	t.tellDependants(j)
 	return nil

@@ -15,6 +15,7 @@ type job struct {
 	store.Progress
 	place   sched.Job
 	uid     string
+	grantor model.Grantor
 	created time.Time
 	alarm   time.Time // its entry in term.alarms, if it has one
 
@@ -34,7 +35,7 @@ type rerun struct{ task, number, retry, falseStarts int }
 
 func newJob(stored *store.Job) *job {
 	return &job{
-		Progress: stored.Progress, uid: stored.UID, created: stored.CreateTime,
+		Progress: stored.Progress, uid: stored.UID, grantor: stored.Grantor, created: stored.CreateTime,
 		place: sched.Job{Number: stored.Number, Name: stored.Name, Owner: stored.Owner, Demand: stored.Demand},
 	}
 }

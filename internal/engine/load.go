@@ -102,12 +102,12 @@ func (t *term) admitAll(jobs []store.Job) {
 // admit makes a job live, with its attempts that are under way or to be followed.
 func (t *term) admit(stored *store.Job, open []store.Attempt) *job {
 	j := newJob(stored)
+	j.place.Forbidden = t.checkNew(j)
 	t.jobs[j.Number] = j
 	if j.inPool() {
 		t.ofPools[j.Number], t.poolsMoved = j, true
 	}
 	j.place.Early = j.place.Demand.BeginTime.After(t.now)
-	j.place.Forbidden = t.forbidden(j.Number, j.name(), &j.place.Demand)
 	t.awaitDependencies(j)
 	j.place.Pending, j.place.Held = j.Tasks.Pending, j.Held
 	t.cluster.Add(&j.place)

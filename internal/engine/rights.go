@@ -6,7 +6,6 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/candor-batch/candor/internal/explain"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/trust"
 )
@@ -17,12 +16,41 @@ type Requester struct {
 	Grantor model.Grantor
 }
 
-// forbidden holds a job to the cluster file as it is now. It returns nil if the job may start tasks.
-func (t *term) forbidden(number int64, name model.JobName, d *model.Demand) *model.Forbidden {
-	if d.Confined && d.Needs == nil {
-		t.findNeeds(number, name, d)
+// forbidden holds a job to the cluster file and the tokens as they are now. It returns nil if the job may start tasks.
+func (t *term) forbidden(j *job) *model.Forbidden {
+	d := &j.place.Demand
+	if !d.Confined && t.ownerIsRevoked(j) {
+		return &model.Forbidden{OwnerRevoked: true}
 	}
-	return trust.Recheck(d, name.Project, t.config)
+	if d.Confined && d.Needs == nil {
+		t.findNeeds(j.Number, j.name(), d)
+	}
+	return trust.Recheck(d, j.name().Project, t.config)
+}
+
+// ownerIsRevoked reports whether an admin's token has been revoked, and not merely replaced.
+func (t *term) ownerIsRevoked(j *job) bool {
+	isStoredToken := j.grantor > model.NoGrantor
+	return isStoredToken && !slices.Contains(t.admins.Tokens, j.grantor) && !slices.Contains(t.admins.Users, j.place.Owner)
+}
+
+// readAdmins notices the admins' tokens that any server has made or revoked.
+func (t *term) readAdmins() {
+	admins, err := t.leader.Admins(t.ctx)
+	unchanged := slices.Equal(admins.Tokens, t.admins.Tokens) && slices.Equal(admins.Users, t.admins.Users)
+	if !t.check(err) || unchanged {
+		return
+	}
+	t.admins = admins
+	t.recheckAll()
+}
+
+// checkNew is forbidden for a job that is not live yet, whose token may be newer than the last tick.
+func (t *term) checkNew(j *job) *model.Forbidden {
+	if !j.place.Demand.Confined && j.grantor > model.NoGrantor && !slices.Contains(t.admins.Tokens, j.grantor) {
+		t.readAdmins()
+	}
+	return t.forbidden(j)
 }
 
 // findNeeds migrates a job that was stored in format 1, which takes reading its spec.
@@ -39,23 +67,27 @@ func (t *term) findNeeds(number int64, name model.JobName, d *model.Demand) {
 	t.changes.SaveNeeds(number, d.Needs)
 }
 
-// recheck closes or opens a live job's gate after the cluster file has changed.
-func (t *term) recheck(j *job) {
-	was := j.place.Forbidden
-	j.place.Forbidden = t.forbidden(j.Number, j.name(), &j.place.Demand)
-	if was != nil || j.place.Forbidden != nil {
-		t.update(j)
+// recheckAll closes or opens the gates of the live jobs.
+func (t *term) recheckAll() {
+	for _, j := range t.jobs {
+		if j.State.Finished() {
+			continue
+		}
+		was := j.place.Forbidden
+		j.place.Forbidden = t.forbidden(j)
+		if was != nil || j.place.Forbidden != nil {
+			t.update(j)
+		}
 	}
 }
 
 // checkPermitted refuses to run a job again that could start no task.
-func (t *term) checkPermitted(number int64, name model.JobName, d *model.Demand) error {
-	f := t.forbidden(number, name, d)
+func (t *term) checkPermitted(j *job) error {
+	f := t.checkNew(j)
 	if f == nil {
 		return nil
 	}
-	why := explain.Subject{Name: name, Demand: d}.Forbidden(f)
-	return model.PermissionDenied.Errorf("NOT_PERMITTED: job %s cannot run again: %s", name.ID, why)
+	return model.PermissionDenied.Errorf("NOT_PERMITTED: job %s cannot run again: %s", j.name().ID, t.subject(j, false).Forbidden(f))
 }
 
 // lacks reports whether a permission that the job needs has been taken away.

@@ -24,6 +24,7 @@ type term struct {
 
 	now     time.Time
 	config  *model.ClusterConfig
+	admins  store.Admins
 	cluster *sched.Cluster
 	jobs    map[int64]*job // the live ones, and those that finished in this turn
 	ofPools map[int64]*job

@@ -78,6 +78,7 @@ func (t *term) keepTime() {
 	}
 	t.nextTick = t.now.Add(min(time.Second, t.engine.heartbeat()))
 	t.admitStored() // which also finds out if the lock has gone with the connection
+	t.readAdmins()
 	for _, n := range t.nodes {
 		t.judge(n)
 	}

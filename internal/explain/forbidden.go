@@ -22,6 +22,9 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 	if f.PoolChanged {
 		return "it was accepted for Kubernetes, and pool " + s.Demand.Pool + " now makes VMs"
 	}
+	if f.OwnerRevoked {
+		return "it has an admin's rights, and the token of the admin who submitted it has been revoked"
+	}
 	var names []string
 	for _, p := range f.Lacks[:min(len(f.Lacks), mostLacking)] {
 		if p.List == model.AllowPrivileged {
@@ -36,6 +39,9 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 func (s Subject) permitting(f *model.Forbidden) (by model.Actor, fix string) {
 	if f.PoolChanged {
 		return model.ByOwner, "submit it again, so that it is checked for VMs"
+	}
+	if f.OwnerRevoked {
+		return model.ByAdmin, "submit it again, or give its owner a new admin token"
 	}
 	return model.ByAdmin, "give that back to project " + s.Name.Project + " in the cluster file"
 }

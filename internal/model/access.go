@@ -1,6 +1,9 @@
 package model
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -32,11 +35,13 @@ type Permission struct {
 	Name string `json:"name,omitempty"` // empty for AllowPrivileged
 }
 
-// Forbidden is why the cluster file no longer lets a job start tasks.
+// Forbidden is why a job that was accepted may no longer start tasks.
 type Forbidden struct {
 	Lacks []Permission
 	// PoolChanged says that the job was checked for pods, and that its pool now makes VMs.
 	PoolChanged bool
+	// OwnerRevoked says that the job is not confined, and that its owner is no longer an admin.
+	OwnerRevoked bool
 }
 
 // The fields of Allow.
@@ -85,16 +90,21 @@ type Token struct {
 	ExpireTime time.Time `json:"expireTime,omitzero"`
 }
 
-// Grantor is where a caller's rights come from: the id of a stored Token, or one of the values
-// below. A job keeps its submitter's, and its tasks' tokens work only while that one holds.
+// Grantor is where a caller's rights come from: the id of a stored Token, one of the values
+// below, or a lower one that stands for an issuer's rule. A job keeps its submitter's, and its tasks' tokens work only while that one holds.
 type Grantor int64
 
 // The grantors that are no stored token.
 const (
-	NoGrantor     Grantor = 0
-	FirstAdmin    Grantor = -1
-	TrustedIssuer Grantor = -2
+	NoGrantor  Grantor = 0
+	FirstAdmin Grantor = -1
 )
+
+// Grantor is a fingerprint of one of the issuer's rules, which changes if the rule does.
+func (i Issuer) Grantor(rule ClaimRule) Grantor {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", i.URL, i.Audience, rule.Claims, rule.Project, rule.Role))
+	return FirstAdmin - 1 - Grantor(binary.BigEndian.Uint64(sum[:])>>2)
+}
 
 // AuditEntry is a change that an admin has made.
 type AuditEntry struct {

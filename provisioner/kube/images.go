@@ -84,7 +84,7 @@ func (l *loop) followImages(p *pod) (replace bool) {
 			}
 			l.report(j, func(r *provisioner.JobReport) { r.Images = append(r.Images, image) })
 		case model.IsRegistryDigest(pinned) && pinned != digestOf(name, status.ImageID):
-			l.tell(j, fmt.Sprintf("Pod %s is replaced: it has another version of image %s than the job.", p.Name, name))
+			l.tell(j, fmt.Sprintf("Pod %s takes no more tasks: its image %s is %s, and not the job's.", p.Name, name, status.ImageID))
 			replace = true
 		}
 	}

@@ -111,10 +111,16 @@ func (l *loop) follow(p *pod) {
 		l.save(p)
 	}
 	if live != nil && l.followImages(p) {
-		p.Deleting = true
-		l.update.Gone[p.Name] = model.Outcome{Stopped: model.StopRequeued}
-		l.save(p)
-		return
+		if !joined {
+			p.Deleting = true
+			l.update.Gone[p.Name] = model.Outcome{Stopped: model.StopRequeued}
+			l.save(p)
+			return
+		}
+		// Its tasks finish there, since a copy that started elsewhere could overlap with them.
+		if node.State == model.NodeReady {
+			l.update.Drain[p.Name] = "its image is not the job's"
+		}
 	}
 	gone := live == nil && (p.seen != nil || p.isCreated() && l.due(p.createdAt.Add(watchLag)))
 	if end := fateOf(p, gone); end != nil {

@@ -43,16 +43,24 @@ func TestWhoMayDoWhatToAJob(t *testing.T) {
 	}
 }
 
-func TestAnIssuersJobKeepsItsRightsWhileARuleGivesThem(t *testing.T) {
-	rights := store.AttemptRights{Owner: "ci:repo", Project: "lab", Grantor: model.TrustedIssuer}
+func TestAnIssuersJobKeepsItsRightsWhileItsOwnRuleStands(t *testing.T) {
+	rule := func(repository, role string) model.ClaimRule {
+		return model.ClaimRule{Claims: map[string]string{"repository": repository, "ref": "main"}, Project: "lab", Role: role}
+	}
+	issuer := model.Issuer{Name: "ci", URL: "https://ci.example"}
+	rights := store.AttemptRights{Grantor: issuer.Grantor(rule("a", "submitter"))}
 	for _, c := range []struct {
-		issuer, project, role string
-		want                  bool
-	}{{"ci", "lab", "submitter", true}, {"ci", "lab", "viewer", false}, {"ci", "rival", "submitter", false}, {"other", "lab", "submitter", false}} {
-		config := &model.ClusterConfig{Issuers: []model.Issuer{{Name: c.issuer, Rules: []model.ClaimRule{{Project: c.project, Role: c.role}}}}}
-		guard := NewGuard(Options{Config: func() *model.ClusterConfig { return config }})
+		rules []model.ClaimRule
+		want  bool
+	}{
+		{[]model.ClaimRule{rule("b", "submitter"), rule("a", "submitter")}, true},
+		{[]model.ClaimRule{rule("b", "submitter")}, false},
+		{[]model.ClaimRule{rule("a", "viewer")}, false},
+	} {
+		issuer.Rules = c.rules
+		guard := NewGuard(Options{Config: func() *model.ClusterConfig { return &model.ClusterConfig{Issuers: []model.Issuer{issuer}} }})
 		if got := guard.stillGranted(rights); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
+			t.Errorf("%+v: got %v", c.rules, got)
 		}
 	}
 }

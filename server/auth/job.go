@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -53,19 +52,13 @@ func (g *Guard) identifyJob(ctx context.Context, token string) (Caller, error) {
 
 // stillGranted reports whether a job's owner still has the rights that submitted it.
 func (g *Guard) stillGranted(rights store.AttemptRights) bool {
-	switch rights.Grantor {
-	case model.FirstAdmin:
+	if rights.Grantor == model.FirstAdmin || rights.TokenHolds {
 		return true
-	case model.TrustedIssuer:
-		return slices.ContainsFunc(g.options.Config().Issuers, func(issuer model.Issuer) bool {
-			return strings.HasPrefix(rights.Owner, issuer.Name+":") && letsSubmit(issuer, rights.Project)
-		})
 	}
-	return rights.TokenHolds
-}
-
-func letsSubmit(issuer model.Issuer, project string) bool {
-	return slices.ContainsFunc(issuer.Rules, func(rule model.ClaimRule) bool {
-		return Caller{Role: Role(rule.Role), Project: rule.Project}.Check(Submit, project) == nil
-	})
+	for _, issuer := range g.options.Config().Issuers {
+		if slices.ContainsFunc(issuer.Rules, func(rule model.ClaimRule) bool { return issuer.Grantor(rule) == rights.Grantor }) {
+			return true
+		}
+	}
+	return false
 }

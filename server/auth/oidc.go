@@ -64,7 +64,7 @@ func (i *issuers) verify(ctx context.Context, issuer model.Issuer, token string)
 		return Caller{}, model.PermissionDenied.Errorf("no rule of issuer %s matches the claims of %q; an admin must add one to the cluster file", issuer.Name, verified.Subject)
 	}
 	rule := issuer.Rules[at]
-	return Caller{User: issuer.Name + ":" + verified.Subject, Role: Role(rule.Role), Project: rule.Project, Expires: verified.Expiry, Federated: true, Grantor: model.TrustedIssuer}, nil
+	return Caller{User: issuer.Name + ":" + verified.Subject, Role: Role(rule.Role), Project: rule.Project, Expires: verified.Expiry, Federated: true, Grantor: issuer.Grantor(rule)}, nil
 }
 
 // matches takes a claim that is a list, such as groups, by any of its values.

@@ -48,6 +48,10 @@ func TestEachJobResolvesATagOnce(t *testing.T) {
 	lacks(t, ada.Logs("long"), "two")
 	contains(t, ada.Events("long"), first)
 
+	unpushed := strings.Replace(image, "latest", "dev", 1)
+	exits(t, rig.Run(t, exec.Command("docker", "tag", "candor-test/busybox", unpushed)), 0)
+	contains(t, versionSeen(ada, "built", versionJob(unpushed, "")), "has not been pushed")
+
 	registry.Stop()
 	contains(t, versionSeen(ada, "offline", versionJob(image, "")), "two\n", "using the node's copy", "connection refused")
 	contains(t, ada.Events("offline"), second, "That is the copy on node local, because it could not be pulled again")
@@ -68,7 +72,8 @@ func TestAProjectRunsOnlyThePrivateImagesThatItCouldPull(t *testing.T) {
 	isRefused := func(c rig.Client, prefix string) {
 		for name, file := range map[string]string{
 			"tag": versionJob(image, ""), "digest": versionJob(digest, ""), "id": versionJob(id, ""), "short-id": versionJob(id[7:19], ""),
-			"never": versionJob(image, "options: --pull never"), "guess": versionJob(image, "username: reader, password: guess"),
+			"never": versionJob(image, "options: --pull never"), "platform": versionJob(digest, "options: --platform linux/s390x"),
+			"guess": versionJob(image, "username: reader, password: guess"),
 		} {
 			c.Submit(prefix+name, file)
 			c.Await(prefix+name, model.JobFailed)
@@ -76,6 +81,7 @@ func TestAProjectRunsOnlyThePrivateImagesThatItCouldPull(t *testing.T) {
 		}
 	}
 	isRefused(eve, "online-")
+	contains(t, versionSeen(ada, "by-digest", versionJob(digest, login)), "private\n")
 	contains(t, versionSeen(s.Client, "admin", versionJob(image, "")), "private\n", "using the node's copy")
 
 	registry.Stop()

@@ -142,6 +142,20 @@ func TestTakingAPermissionAwayHolds(t *testing.T) {
 	ada.Await("array", model.JobSucceeded)
 }
 
+func TestARevokedAdminsJobStartsNothing(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	boss := s.Client
+	boss.Token = s.NewToken("boss", "admin", "")
+	boss.Submit("root", held)
+	s.Do("token", "revoke", fmt.Sprint(firstTokenOf(s.Client, "boss")))
+	s.AwaitBlockers("root", model.NotPermitted, model.Held)
+	s.Do("release", "root")
+	contains(t, s.AwaitBlockers("root", model.NotPermitted).Summary, "has been revoked")
+	s.NewToken("boss", "admin", "")
+	s.Await("root", model.JobSucceeded)
+}
+
 func TestAJobAcceptedForPodsGetsNoVM(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, "{}", false)

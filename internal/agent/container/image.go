@@ -3,11 +3,8 @@ package container
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
-	"strings"
-	"syscall"
 
 	"github.com/distribution/reference"
 
@@ -92,19 +89,24 @@ func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
 	origin := own.origin(name)
 	found := foundImage{id: own.id, digest: cmp.Or(origin, own.id)}
 	// The engine drops the digest of a pulled image if it has another platform's under it.
-	if origin == "" && !s.admits(name) {
+	if origin == "" && !s.admits(name, own.id) {
 		origin = name
 	}
-	// A name such as lab/tool that an operator has given may be a stranger's on Docker Hub.
-	isOperators := origin == "" && !namesRegistry(name)
-	if mayHaveMoved := s.policy == "" && own.isTagged(name) && !isOperators; !mayHaveMoved {
-		return found, s.checkAccess(ctx, origin)
+	// A pull would replace an operator's own build with whatever a registry has under its name.
+	if origin == "" {
+		if s.policy == "" && namesRegistry(name) {
+			found.caveat = "it was built or loaded there, and has not been pushed"
+		}
+		return found, nil
+	}
+	if mayHaveMoved := s.policy == "" && own.isTagged(name); !mayHaveMoved {
+		return found, s.checkAccess(ctx, origin, own.id)
 	}
 	fresh, err := s.pull(ctx, name)
 	if err == nil {
 		return fresh, nil
 	}
-	failure, err := s.excuse(err, origin)
+	failure, err := s.excuse(err, origin, own.id)
 	if err != nil {
 		return foundImage{}, err
 	}
@@ -112,62 +114,23 @@ func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
 	return found, nil
 }
 
-// checkAccess has a confined task show that it could pull an image that the node has.
-func (s *imageSearch) checkAccess(ctx context.Context, origin string) error {
-	if s.config.Confinement == nil || origin == "" {
-		return nil
-	}
-	_, err := s.pull(ctx, origin) // This downloads nothing, and moves no tag.
-	if err != nil {
-		_, err = s.excuse(err, origin)
-	}
-	return err
-}
-
-// excuse decides whether the node's copy may stand in for a pull that has failed. If not, it returns an error.
-func (s *imageSearch) excuse(pullErr error, origin string) (*PullError, error) {
-	failure, fromRegistry := errors.AsType[*PullError](pullErr)
-	if !fromRegistry || strings.Contains(failure.Answer, syscall.ENOSPC.Error()) {
-		return nil, pullErr
-	}
-	confinement := s.config.Confinement
-	if confinement == nil || origin == "" {
-		return failure, nil
-	}
-	if failure.isRefusal() {
-		if err := s.config.Pulls.revoke(repositoryOf(origin), confinement.Project); err != nil {
-			return nil, err
-		}
-	}
-	if !s.admits(origin) {
-		// The answer does not say that the node has a copy, which is not this project's to know.
-		return nil, &PullError{Image: s.wanted.image, Answer: failure.Answer}
-	}
-	return failure, nil
-}
-
-// admits reports whether the task may use an image of the node's without asking its registry.
-func (s *imageSearch) admits(digest string) bool {
-	confinement := s.config.Confinement
-	return confinement == nil || s.config.Pulls.admits(repositoryOf(digest), confinement.Project)
-}
-
 // fetch returns the id of the image that the job has settled on.
 func (s *imageSearch) fetch(ctx context.Context, digest string) (string, error) {
 	id, _ := s.engine.ids.Get(s.keyOf(digest))
 	own, err := s.engine.findCopy(ctx, cmp.Or(id, digest), s.wanted.arch)
+	canBePulled := model.IsRegistryDigest(digest)
 	switch {
 	case err != nil:
 		return "", err
-	case own != nil && (!model.IsRegistryDigest(digest) || s.admits(digest)):
-		return own.id, nil
+	case own != nil && canBePulled && !s.admits(digest, own.id):
+		return own.id, s.checkAccess(ctx, digest, own.id)
 	case own != nil:
-		return own.id, s.checkAccess(ctx, digest)
-	case model.IsRegistryDigest(digest):
+		return own.id, nil
+	case canBePulled:
 		found, err := s.pullMissing(ctx, digest)
 		return found.id, err
 	}
-	// An image that was built on each node has another id on each, and cannot be pulled.
+	// An image that was built on each node has another id on each.
 	found, err := s.resolve(ctx)
 	if err == nil {
 		s.spec.note(fmt.Sprintf("the image %s is %s on this node, and %s where the job first ran", s.wanted.image, found.digest, digest))
@@ -183,37 +146,40 @@ func (s *imageSearch) pullMissing(ctx context.Context, image string) (foundImage
 	return s.pull(ctx, image)
 }
 
-// pull asks the registry for an image with the task's own credentials, and records that it may.
+// pull gets an image with the task's own credentials, and records that it may.
 func (s *imageSearch) pull(ctx context.Context, image string) (foundImage, error) {
-	key, repository := s.wanted, repositoryOf(image)
-	key.image = image
+	key := s.keyFor(image)
+	hasConsent := !model.IsRegistryDigest(image)
+	if !hasConsent && s.config.Confinement != nil {
+		if err := s.engine.askRegistry(ctx, key); err != nil {
+			return foundImage{}, err
+		}
+		hasConsent = true
+	}
 	digest, err := s.engine.pull(ctx, key)
 	if err != nil {
 		return foundImage{}, err
 	}
-	if err := s.recordPull(repository); err != nil {
+	own, err := s.engine.findCopy(context.WithoutCancel(ctx), image, "")
+	if err != nil {
 		return foundImage{}, err
 	}
-	own, err := s.engine.findCopy(ctx, image, "")
-	switch {
-	case err != nil:
-		return foundImage{}, err
-	case own == nil:
+	if own == nil {
 		return foundImage{}, &PullError{Image: image, Answer: "it was removed from the node right after its pull"}
-	case digest == "": // Podman does not tell it.
-		return foundImage{id: own.id, digest: cmp.Or(own.origin(image), own.id)}, nil
 	}
-	return foundImage{id: own.id, digest: repository + "@" + digest}, nil
-}
-
-func (s *imageSearch) recordPull(repository string) error {
-	if s.wanted.username != "" || s.wanted.password != "" {
-		if err := s.config.Pulls.markPrivate(repository); err != nil {
-			return err
+	if hasConsent || key.hasLogin() {
+		if err := s.recordAccess(image, own.id); err != nil {
+			return foundImage{}, err
 		}
 	}
-	if s.config.Confinement == nil {
-		return nil
+	if digest == "" { // Podman does not tell it.
+		return foundImage{id: own.id, digest: cmp.Or(own.origin(image), own.id)}, nil
 	}
-	return s.config.Pulls.grant(repository, s.config.Confinement.Project)
+	return foundImage{id: own.id, digest: repositoryOf(image) + "@" + digest}, nil
+}
+
+func (s *imageSearch) keyFor(image string) pullKey {
+	key := s.wanted
+	key.image = image
+	return key
 }

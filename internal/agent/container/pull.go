@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -20,6 +21,10 @@ type PullError struct {
 
 func (e *PullError) Error() string { return "cannot pull the image " + e.Image + ": " + e.Answer }
 
+func newPullError(image string, err error) *PullError {
+	return &PullError{Image: image, Answer: strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
+}
+
 // refusals are what registries say to a client that may not have an image, or for which there is none.
 // The engine passes an answer on as text alone.
 var refusals = regexp.MustCompile(`(?i)unauthori[sz]ed|denied|forbidden|authentication required|no basic auth|not found|(manifest|name) unknown`)
@@ -33,6 +38,37 @@ func (e *PullError) isRefusal() bool {
 type pullKey struct {
 	image, username, password string
 	arch, variant             string
+}
+
+func (k pullKey) hasLogin() bool { return k.username != "" || k.password != "" }
+
+func (k pullKey) encodeLogin() (string, error) {
+	if !k.hasLogin() {
+		return "", nil
+	}
+	// A password that was saved with an editor or echo ends in a line break.
+	login := registry.AuthConfig{Username: strings.TrimSpace(k.username), Password: strings.TrimRight(k.password, "\r\n")}
+	encoded, err := authconfig.Encode(login)
+	if err != nil {
+		return "", fmt.Errorf("encode the credentials for %s: %w", k.image, err)
+	}
+	return encoded, nil
+}
+
+// askRegistry finds out whether the registry would give an image out. A pull by digest cannot
+// show that: Docker answers it from its cache, without the registry's consent.
+func (e *Engine) askRegistry(ctx context.Context, key pullKey) error {
+	login, err := key.encodeLogin()
+	if err != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err = e.api.DistributionInspect(asking, key.image, client.DistributionInspectOptions{EncodedRegistryAuth: login})
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), error(newPullError(key.image, err)))
+	}
+	return nil
 }
 
 // sharedPull goes on for as long as any task waits for it.
@@ -87,19 +123,15 @@ func (e *Engine) download(ctx context.Context, key pullKey) (digest string, err 
 	if key.arch != "" {
 		options.Platforms = []ocispec.Platform{{OS: "linux", Architecture: key.arch, Variant: key.variant}}
 	}
-	if key.username != "" || key.password != "" {
-		// A password that was saved with an editor or echo ends in a line break.
-		login := registry.AuthConfig{Username: strings.TrimSpace(key.username), Password: strings.TrimRight(key.password, "\r\n")}
-		if options.RegistryAuth, err = authconfig.Encode(login); err != nil {
-			return "", fmt.Errorf("encode the credentials for %s: %w", key.image, err)
-		}
+	if options.RegistryAuth, err = key.encodeLogin(); err != nil {
+		return "", err
 	}
 	progress, err := e.api.ImagePull(ctx, key.image, options)
 	if err == nil {
 		digest, err = readProgress(ctx, progress)
 	}
 	if err != nil {
-		return "", &PullError{Image: key.image, Answer: strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
+		return "", newPullError(key.image, err)
 	}
 	return digest, nil
 }

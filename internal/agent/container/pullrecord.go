@@ -7,31 +7,43 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/google/renameio/v2"
 )
 
-// PullRecord remembers which projects have pulled from the repositories that need credentials.
-// It decides who may run the node's copy of an image while its registry cannot be asked.
+// maxPublicImages is how many of a repository's latest public images are remembered.
+const maxPublicImages = 32
+
+// PullRecord remembers what registries have let this node's tasks pull. It decides who may
+// run the node's copy of an image while its registry cannot be asked.
 type PullRecord struct {
 	path string
 
-	mu sync.Mutex
-	// private lists, for each such repository, the projects whose last pull from it worked.
-	private map[string][]string
+	mu           sync.Mutex
+	repositories map[string]repositoryRecord
+}
+
+type repositoryRecord struct {
+	// Private is set once a pull has used credentials, or has been refused.
+	Private bool `json:"private,omitempty"`
+	// Projects are those whose last pull has worked.
+	Projects []string `json:"projects,omitempty"`
+	// Public has the ids of images that were pulled without credentials, and so are no secret.
+	Public []string `json:"public,omitempty"`
 }
 
 // OpenPullRecord reads the record in a file, which need not exist.
 func OpenPullRecord(path string) (*PullRecord, error) {
-	r := &PullRecord{path: path, private: map[string][]string{}}
+	r := &PullRecord{path: path, repositories: map[string]repositoryRecord{}}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(text, &r.private)
+		err = json.Unmarshal(text, &r.repositories)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
@@ -39,54 +51,65 @@ func OpenPullRecord(path string) (*PullRecord, error) {
 	return r, nil
 }
 
-// admits reports whether a project may use a repository's images without asking its registry.
-func (r *PullRecord) admits(repository, project string) bool {
+func (r *PullRecord) lookUp(repository string) repositoryRecord {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	projects, isPrivate := r.private[repository]
-	return !isPrivate || slices.Contains(projects, project)
+	return r.repositories[repository]
 }
 
-// markPrivate notes that a repository has been pulled from with credentials.
-func (r *PullRecord) markPrivate(repository string) error {
+// admits reports whether a project may use an image without asking its registry.
+func (r *PullRecord) admits(repository, id, project string) bool {
+	known := r.lookUp(repository)
+	return !known.Private || slices.Contains(known.Public, id) || slices.Contains(known.Projects, project)
+}
+
+// pulledAnonymously notes that anyone could have had an image.
+func (r *PullRecord) pulledAnonymously(repository, id string) error {
+	return r.change(repository, func(known *repositoryRecord) {
+		if !slices.Contains(known.Public, id) {
+			known.Public = slices.Insert(known.Public, 0, id)
+			known.Public = known.Public[:min(len(known.Public), maxPublicImages)]
+		}
+	})
+}
+
+// pulledWithLogin notes whose credentials have worked. An admin's job gives no project.
+func (r *PullRecord) pulledWithLogin(repository, project string) error {
+	return r.change(repository, func(known *repositoryRecord) {
+		known.Private = true
+		if project != "" && !slices.Contains(known.Projects, project) {
+			known.Projects = append(known.Projects, project)
+		}
+	})
+}
+
+// refused notes that a repository's registry has turned a project away.
+func (r *PullRecord) refused(repository, project string) error {
+	return r.change(repository, func(known *repositoryRecord) {
+		known.Private = true
+		known.Projects = slices.DeleteFunc(known.Projects, func(other string) bool { return other == project })
+	})
+}
+
+// change writes to disk first, so that a change whose write has failed is made again.
+func (r *PullRecord) change(repository string, edit func(*repositoryRecord)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, isPrivate := r.private[repository]; isPrivate {
+	before := r.repositories[repository]
+	after := repositoryRecord{Private: before.Private, Projects: slices.Clone(before.Projects), Public: slices.Clone(before.Public)}
+	edit(&after)
+	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	return r.save(repository, []string{})
-}
-
-// grant notes that a project has pulled from a repository.
-func (r *PullRecord) grant(repository, project string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	projects, isPrivate := r.private[repository]
-	if !isPrivate || slices.Contains(projects, project) {
-		return nil
-	}
-	return r.save(repository, append(slices.Clone(projects), project))
-}
-
-// revoke notes that a repository's registry has refused a project.
-func (r *PullRecord) revoke(repository, project string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(r.private[repository]), func(other string) bool { return other == project })
-	return r.save(repository, others)
-}
-
-// save changes an entry on disk first, so that a failed write is tried again.
-func (r *PullRecord) save(repository string, projects []string) error {
-	private := maps.Clone(r.private)
-	private[repository] = projects
-	text, err := json.Marshal(private)
+	repositories := maps.Clone(r.repositories)
+	repositories[repository] = after
+	text, err := json.Marshal(repositories)
 	if err == nil {
 		err = renameio.WriteFile(r.path, text, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("record who may use the images of %s: %w", repository, err)
 	}
-	r.private = private
+	r.repositories = repositories
 	return nil
 }

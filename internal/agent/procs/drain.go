@@ -21,13 +21,15 @@ const (
 )
 
 // AwaitFilters waits until what the process has left behind has passed its output on. A
-// daemon that sleeps holds nothing up.
-func (p *Process) AwaitFilters(ctx context.Context) {
+// daemon that sleeps holds nothing up. It reports whether any process is still left.
+func (p *Process) AwaitFilters(ctx context.Context) (anyLeft bool) {
 	began := time.Now()
 	lastMoved := began
 	var before activity
 	poll(filterTimeout, func() bool {
-		now := activityOf(p.family())
+		family := p.family()
+		anyLeft = len(family) > 0
+		now := activityOf(family)
 		if now.busy || now != before {
 			lastMoved = time.Now()
 		}
@@ -40,6 +42,7 @@ func (p *Process) AwaitFilters(ctx context.Context) {
 		}
 		return !now.busy || time.Since(began) > busyTimeout
 	})
+	return anyLeft
 }
 
 // HasPipeReader reports whether any process that came of this one reads from a pipe.

@@ -151,7 +151,7 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	watch := c.attempt.sample(target)
 	select {
 	case <-c.process.Done():
-		drainOutput(ctx, c.process, c.pipes)
+		c.attempt.drainOutput(ctx, c.process, c.pipes)
 	case <-ctx.Done():
 	}
 	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}

@@ -112,17 +112,13 @@ func anyOpen(pipes []*pipe) bool {
 }
 
 // drainOutput copies all that a process which has exited had to say, also if it spoke
-// through a filter such as tee.
-func drainOutput(ctx context.Context, process *procs.Process, pipes []*pipe) {
-	drainAll := func() {
-		for _, p := range pipes {
-			p.drain()
-		}
+// through a filter such as tee. A filter that writes to a file is waited for too.
+func (a *Attempt) drainOutput(ctx context.Context, process *procs.Process, pipes []*pipe) {
+	if process.AwaitFilters(ctx) {
+		a.hasLeftovers.Store(true)
 	}
-	drainAll()
-	if anyOpen(pipes) {
-		process.AwaitFilters(ctx)
-		drainAll()
+	for _, p := range pipes {
+		p.drain()
 	}
 }
 

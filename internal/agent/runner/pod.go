@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +105,10 @@ func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable
 		if login.Username, login.Password, err = a.registryLogin(c); err != nil {
 			return command, err
 		}
-		image := cmp.Or(a.images.Pinned(c.GetImageUri()), c.GetImageUri())
+		image := c.GetImageUri()
+		if digest := a.images.Pinned(image); model.IsRegistryDigest(digest) {
+			image = digest
+		}
 		if command.Args, err = a.node.Pod.CommandLine(ctx, image, login, command.Args); err != nil {
 			err = fmt.Errorf("the entrypoint of image %s cannot be read from its registry (%w)", c.GetImageUri(), err)
 			if len(command.Args) == 0 || ctx.Err() != nil {

@@ -67,12 +67,13 @@ type Attempt struct {
 	end context.CancelCauseFunc
 
 	setup
-	hasBegun   bool // a script or a container has been started
-	background sync.WaitGroup
-	steps      sync.WaitGroup // all that serves srun
-	copies     atomic.Int32   // that it has started here
-	cutPipe    sync.Once      // for the notice of it
-	pausing    sync.Mutex     // puts changes to containers in order
+	hasBegun     bool // a script or a container has been started
+	background   sync.WaitGroup
+	steps        sync.WaitGroup // all that serves srun
+	copies       atomic.Int32   // that it has started here
+	hasLeftovers atomic.Bool    // a script has exited and left processes behind
+	cutPipe      sync.Once      // for the notice of it
+	pausing      sync.Mutex     // puts changes to containers in order
 
 	mu         sync.Mutex
 	group      *procs.Group

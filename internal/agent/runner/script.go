@@ -171,7 +171,7 @@ func (s *script) outcome() model.Outcome {
 		return model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal}
 	}
 	a, status := s.attempt, s.process.Status()
-	drainOutput(a.ctx, s.process, s.pipes)
+	a.drainOutput(a.ctx, s.process, s.pipes)
 	outcome := outcomeOf(status)
 	if outcome.Cause == model.CauseExitCode && s.denials != nil && s.denials.seen.Load() {
 		outcome.Detail = fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)

@@ -125,7 +125,8 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		troubles = append(troubles, a.ssh.Close())
 	}
 	if a.group != nil {
-		if anyOpen(a.pipes) && a.group.HasPipeReader() {
+		mayHoldOutput := a.hasLeftovers.Load() || anyOpen(a.pipes)
+		if mayHoldOutput && a.group.HasPipeReader() {
 			a.tellOfCutPipe(a.lastRunnable())
 		}
 		troubles = append(troubles, a.endProcesses())
