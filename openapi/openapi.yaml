@@ -1727,7 +1727,7 @@ components:
       enum: [EXIT_CODE, SIGNAL, TASK_TIMEOUT, RUNNABLE_TIMEOUT, OUT_OF_MEMORY, LAUNCH_FAILED, IMAGE_PULL_FAILED,
         NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED]
       x-enum-varnames: [ExitCode, Signal, TaskTimeout, RunnableTimeout, OutOfMemory, LaunchFailed, ImagePullFailed,
-        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed]
+        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed]
     Wait:
       description: A blocker that a job has had.
       type: object
@@ -1803,10 +1803,10 @@ components:
         detail: {type: string, description: What the numbers cannot tell.}
         usage: {$ref: "#/components/schemas/Usage"}
     StopReason:
-      description: Why Candor ended an attempt that had done nothing wrong.
+      description: Why Candor ended an attempt that had done nothing wrong. More may be added.
       type: string
       enum: [CANCELLED, GANG_BROKEN, NODE_SHUTDOWN, PREEMPTED, STALE, REQUEUED, UNUSED, NODE_FAULT]
-      x-enum-varnames: [Cancelled, GangBroken, NodeShutdown, Preempted, Stale, Requeued, Unused]
+      x-enum-varnames: [Cancelled, GangBroken, NodeShutdown, Preempted, Stale, Requeued, Unused, NodeFault]
     Usage:
       description: What the kernel counted for an attempt. What is absent was not measured.
       type: object

@@ -25,6 +25,17 @@ func TestDocumentIsValid(t *testing.T) {
 	}
 }
 
+// The generator would take a short list in silence, and make up a name such as NODEFAULT.
+func TestAListOfConstantNamesIsComplete(t *testing.T) {
+	t.Parallel()
+	for name, schema := range load(t).Components.Schemas {
+		names, isNamed := schema.Value.Extensions["x-enum-varnames"].([]any)
+		if isNamed && len(names) != len(schema.Value.Enum) {
+			t.Errorf("%s has %d values and %d names", name, len(schema.Value.Enum), len(names))
+		}
+	}
+}
+
 func TestOnlyTheListedRoutesArePublic(t *testing.T) {
 	t.Parallel()
 	var public []string

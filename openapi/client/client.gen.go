@@ -116,8 +116,8 @@ const (
 	CauseImagePullFailed Cause = "IMAGE_PULL_FAILED"
 	CauseLaunchFailed    Cause = "LAUNCH_FAILED"
 	CauseNodeLost        Cause = "NODE_LOST"
-	CauseOUTPUTFAILED    Cause = "OUTPUT_FAILED"
 	CauseOutOfMemory     Cause = "OUT_OF_MEMORY"
+	CauseOutputFailed    Cause = "OUTPUT_FAILED"
 	CausePreempted       Cause = "PREEMPTED"
 	CauseRunnableTimeout Cause = "RUNNABLE_TIMEOUT"
 	CauseSignal          Cause = "SIGNAL"
@@ -139,9 +139,9 @@ func (e Cause) Valid() bool {
 		return true
 	case CauseNodeLost:
 		return true
-	case CauseOUTPUTFAILED:
-		return true
 	case CauseOutOfMemory:
+		return true
+	case CauseOutputFailed:
 		return true
 	case CausePreempted:
 		return true
@@ -515,7 +515,7 @@ func (e SchedulingPolicy) Valid() bool {
 const (
 	StopReasonCancelled    StopReason = "CANCELLED"
 	StopReasonGangBroken   StopReason = "GANG_BROKEN"
-	StopReasonNODEFAULT    StopReason = "NODE_FAULT"
+	StopReasonNodeFault    StopReason = "NODE_FAULT"
 	StopReasonNodeShutdown StopReason = "NODE_SHUTDOWN"
 	StopReasonPreempted    StopReason = "PREEMPTED"
 	StopReasonRequeued     StopReason = "REQUEUED"
@@ -530,7 +530,7 @@ func (e StopReason) Valid() bool {
 		return true
 	case StopReasonGangBroken:
 		return true
-	case StopReasonNODEFAULT:
+	case StopReasonNodeFault:
 		return true
 	case StopReasonNodeShutdown:
 		return true
@@ -1781,7 +1781,7 @@ type Outcome struct {
 	RunnableName string `json:"runnableName,omitempty,omitzero"`
 	Signal       string `json:"signal,omitempty,omitzero"`
 
-	// Stopped Why Candor ended an attempt that had done nothing wrong.
+	// Stopped Why Candor ended an attempt that had done nothing wrong. More may be added.
 	Stopped StopReason `json:"stopped,omitempty,omitzero"`
 
 	// Usage What the kernel counted for an attempt. What is absent was not measured.
@@ -2271,7 +2271,7 @@ type StepList struct {
 	Steps []JobStep `json:"steps"`
 }
 
-// StopReason Why Candor ended an attempt that had done nothing wrong.
+// StopReason Why Candor ended an attempt that had done nothing wrong. More may be added.
 type StopReason string
 
 // Stream Where log bytes came from. `notice` is what the agent must tell a reader, such as a timeout.

@@ -2131,7 +2131,7 @@ export interface components {
             usage?: components["schemas"]["Usage"];
         };
         /**
-         * @description Why Candor ended an attempt that had done nothing wrong.
+         * @description Why Candor ended an attempt that had done nothing wrong. More may be added.
          * @enum {string}
          */
         StopReason: "CANCELLED" | "GANG_BROKEN" | "NODE_SHUTDOWN" | "PREEMPTED" | "STALE" | "REQUEUED" | "UNUSED" | "NODE_FAULT";
