@@ -16,12 +16,14 @@ type jobImages struct {
 	isOnlyTask bool
 
 	mu      sync.Mutex
-	digests model.Images
-	changed chan struct{} // closed when digests is replaced
+	digests map[string]string
+	changed chan struct{} // closed when digests has grown
 }
 
 func newJobImages(task agentproto.Assignment, reporter Reporter) *jobImages {
-	return &jobImages{reporter: reporter, isOnlyTask: task.TaskCount == 1, digests: task.Images, changed: make(chan struct{})}
+	j := &jobImages{reporter: reporter, isOnlyTask: task.TaskCount == 1, digests: map[string]string{}, changed: make(chan struct{})}
+	maps.Copy(j.digests, task.Images)
+	return j
 }
 
 // Pin passes on the server's answer to a proposal.
@@ -30,10 +32,7 @@ func (a *Attempt) Pin(images model.Images) { a.images.add(images) }
 func (j *jobImages) add(more model.Images) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	digests := model.Images{}
-	maps.Copy(digests, j.digests)
-	maps.Copy(digests, more)
-	j.digests = digests
+	maps.Copy(j.digests, more)
 	close(j.changed)
 	j.changed = make(chan struct{})
 }

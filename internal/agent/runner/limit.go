@@ -18,7 +18,7 @@ type limit struct {
 }
 
 func (a *Attempt) newLimit(cause model.Cause, allowed time.Duration) *limit {
-	return &limit{cause: cause, clock: a.clock, start: a.clock.Now(), allowed: allowed}
+	return &limit{cause: cause, clock: a.node.Lease, start: a.node.Lease.Now(), allowed: allowed}
 }
 
 func (l *limit) deadline() time.Duration { return l.start + min(l.allowed, math.MaxInt64-l.start) }
@@ -51,7 +51,7 @@ func (a *Attempt) withTimeout(allowed time.Duration) (_ context.Context, release
 	ctx, end := context.WithCancelCause(context.Background())
 	sleep, release := context.WithCancel(a.ctx)
 	go func() {
-		if err := a.clock.SleepUntil(sleep, own.deadline()); !own.hasPassed() {
+		if err := a.node.Lease.SleepUntil(sleep, own.deadline()); !own.hasPassed() {
 			end(err)
 		}
 		end(own.exceeded())

@@ -60,7 +60,6 @@ type Attempt struct {
 	task     agentproto.Assignment
 	reporter Reporter
 	log      *tasklog.Log
-	clock    *lease.Lease
 	images   *jobImages
 
 	ctx context.Context // its cause is why all that still runs must end
@@ -89,7 +88,7 @@ type Attempt struct {
 
 // New prepares an attempt.
 func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
-	a := &Attempt{node: n, task: task, reporter: reporter, clock: n.Lease, released: -1, moved: make(chan struct{}, 1)}
+	a := &Attempt{node: n, task: task, reporter: reporter, released: -1, moved: make(chan struct{}, 1)}
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
@@ -99,7 +98,7 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 // Run runs the attempt and returns its outcome, once nothing of it is left and
 // its log is reported. The caller reports the end.
 func (a *Attempt) Run() model.Outcome {
-	if err := a.clock.Await(a.ctx); err != nil {
+	if err := a.node.Lease.Await(a.ctx); err != nil {
 		a.fail(a.interrupted(err, noRunnable))
 	} else if err := a.prepare(); err != nil {
 		a.fail(a.launchFailure(a.ctx, err, noRunnable))

@@ -39,7 +39,7 @@ func (a *Attempt) runAll() {
 		if a.taskLimit.hasPassed() { // its timer may be a moment late
 			a.end(a.taskLimit.exceeded())
 		}
-		if err := a.clock.Await(a.ctx); err != nil {
+		if err := a.node.Lease.Await(a.ctx); err != nil {
 			if !a.hasFailed() {
 				a.fail(a.interrupted(err, i))
 			}
