@@ -19,19 +19,20 @@ type Requester struct {
 // forbidden holds a job to the cluster file and the tokens as they are now. It returns nil if the job may start tasks.
 func (t *term) forbidden(j *job) *model.Forbidden {
 	d := &j.place.Demand
-	if !d.Confined && t.ownerIsRevoked(j) {
+	hasAnotherToken := slices.Contains(t.admins.Users, j.place.Owner)
+	if t.lacksItsAdminToken(j) && !hasAnotherToken {
 		return &model.Forbidden{OwnerRevoked: true}
 	}
 	if d.Confined && d.Needs == nil {
-		t.findNeeds(j.Number, j.name(), d)
+		t.findNeeds(j)
 	}
 	return trust.Recheck(d, j.name().Project, t.config)
 }
 
-// ownerIsRevoked reports whether an admin's token has been revoked, and not merely replaced.
-func (t *term) ownerIsRevoked(j *job) bool {
+// lacksItsAdminToken reports whether an admin's job was submitted with a token that is not among those last read.
+func (t *term) lacksItsAdminToken(j *job) bool {
 	isStoredToken := j.grantor > model.NoGrantor
-	return isStoredToken && !slices.Contains(t.admins.Tokens, j.grantor) && !slices.Contains(t.admins.Users, j.place.Owner)
+	return !j.place.Demand.Confined && isStoredToken && !slices.Contains(t.admins.Tokens, j.grantor)
 }
 
 // readAdmins notices the admins' tokens that any server has made or revoked.
@@ -47,15 +48,15 @@ func (t *term) readAdmins() {
 
 // checkNew is forbidden for a job that is not live yet, whose token may be newer than the last tick.
 func (t *term) checkNew(j *job) *model.Forbidden {
-	if !j.place.Demand.Confined && j.grantor > model.NoGrantor && !slices.Contains(t.admins.Tokens, j.grantor) {
+	if t.lacksItsAdminToken(j) {
 		t.readAdmins()
 	}
 	return t.forbidden(j)
 }
 
 // findNeeds migrates a job that was stored in format 1, which takes reading its spec.
-func (t *term) findNeeds(number int64, name model.JobName, d *model.Demand) {
-	stored, err := t.leader.Spec(t.ctx, number)
+func (t *term) findNeeds(j *job) {
+	stored, err := t.leader.Spec(t.ctx, j.Number)
 	if !t.check(err) {
 		return
 	}
@@ -63,8 +64,9 @@ func (t *term) findNeeds(number int64, name model.JobName, d *model.Demand) {
 	if !t.check(proto.Unmarshal(stored, spec)) {
 		return
 	}
-	d.Needs = trust.Needs(spec, d, name.Project)
-	t.changes.SaveNeeds(number, d.Needs)
+	d := &j.place.Demand
+	d.Needs = trust.Needs(spec, d, j.name().Project)
+	t.changes.SaveNeeds(j.Number, d.Needs)
 }
 
 // recheckAll closes or opens the gates of the live jobs.

@@ -91,7 +91,8 @@ type Token struct {
 }
 
 // Grantor is where a caller's rights come from: the id of a stored Token, one of the values
-// below, or a lower one that stands for an issuer's rule. A job keeps its submitter's, and its tasks' tokens work only while that one holds.
+// below, or a lower one that stands for an issuer's rule. A job keeps its submitter's, and
+// its tasks' tokens work only while that one holds.
 type Grantor int64
 
 // The grantors that are no stored token.

@@ -21,18 +21,19 @@ const DefaultAccount = "default"
 const mostNamed = 30
 
 // Check refuses a job that names what its project is not allowed. It says of each
-// such field what an admin must allow.
-func Check(job *batchpb.Job, d *model.Demand, project model.Project) error {
+// such field what an admin must allow. For a job that it accepts, it returns the Needs.
+func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Permission, error) {
+	uses := usesOf(job, d, project.Name)
 	var refusals []string
-	for _, u := range usesOf(job, d, project.Name) {
+	for _, u := range uses {
 		if !Allows(project, u.permission) && len(refusals) < mostNamed {
 			refusals = append(refusals, u.refusal(project.Name))
 		}
 	}
 	if len(refusals) == 0 {
-		return nil
+		return permissionsOf(uses), nil
 	}
-	return model.PermissionDenied.Errorf("NOT_PERMITTED: %s", strings.Join(refusals, "\n"))
+	return nil, model.PermissionDenied.Errorf("NOT_PERMITTED: %s", strings.Join(refusals, "\n"))
 }
 
 func (u use) refusal(project string) string {
@@ -45,9 +46,13 @@ func (u use) refusal(project string) string {
 
 // Needs lists, each once, the permissions that a project's job depends on. It is never nil.
 func Needs(job *batchpb.Job, d *model.Demand, project string) []model.Permission {
+	return permissionsOf(usesOf(job, d, project))
+}
+
+func permissionsOf(uses []use) []model.Permission {
 	needs := []model.Permission{}
 	seen := map[model.Permission]bool{}
-	for _, u := range usesOf(job, d, project) {
+	for _, u := range uses {
 		if !seen[u.permission] {
 			seen[u.permission] = true
 			needs = append(needs, u.permission)

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/jobspec"
@@ -34,9 +35,11 @@ func TestTakingAnyPermissionAwayForbidsTheJobsThatNeedIt(t *testing.T) {
 			t.Fatalf("%s: %v", file, err)
 		}
 		d, project := c.demand, model.Project{Name: "lab", Allow: c.allow}
-		d.Needs = Needs(job.Batch, &d, "lab")
-		if err := Check(job.Batch, &d, project); err != nil {
+		if d.Needs, err = Check(job.Batch, &d, project); err != nil {
 			t.Errorf("%s is refused: %v", file, err)
+		}
+		if migrated := Needs(job.Batch, &d, "lab"); !slices.Equal(migrated, d.Needs) {
+			t.Errorf("%s needs %v when it is submitted, and %v when it is migrated", file, d.Needs, migrated)
 		}
 		if f := Recheck(&d, "lab", &model.ClusterConfig{Projects: []model.Project{project}}); f != nil {
 			t.Errorf("%s is forbidden while it is allowed: %+v", file, f)

@@ -156,8 +156,9 @@ func (s *Service) confine(caller auth.Caller, sub *store.Submission, job *jobspe
 	case !d.InPods:
 		d.NoAccount = !trust.Covers(project.Allow.ServiceAccounts, trust.DefaultAccount)
 	}
-	d.Needs = trust.Needs(job.Batch, d, project.Name)
-	return trust.Check(job.Batch, d, project)
+	needs, err := trust.Check(job.Batch, d, project)
+	d.Needs = needs
+	return err
 }
 
 func (s *Service) resolveDependencies(ctx context.Context, caller auth.Caller, sub *store.Submission) error {
