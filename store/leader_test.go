@@ -10,17 +10,24 @@ import (
 	"github.com/candor-batch/candor/store/pgtest"
 )
 
-func TestWaitingToLeadHoldsUpNoVacuum(t *testing.T) {
+// lead opens an empty store, and leads it until the test ends.
+func lead(t *testing.T) (*Store, *Leader) {
+	t.Helper()
 	s, err := Open(t.Context(), pgtest.URL(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
+	t.Cleanup(s.Close)
 	leader, err := s.Lead(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer leader.Resign()
+	t.Cleanup(leader.Resign)
+	return s, leader
+}
+
+func TestWaitingToLeadHoldsUpNoVacuum(t *testing.T) {
+	s, _ := lead(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() { _, _ = s.Lead(ctx) }()
@@ -38,16 +45,7 @@ FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT 
 
 func TestNoTextCanFailTheLeadersCommit(t *testing.T) {
 	const hostile, stored = "a\x00b\xffc\\u0000", "a\uFFFDb\uFFFDc\\u0000"
-	s, err := Open(t.Context(), pgtest.URL(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	leader, err := s.Lead(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer leader.Resign()
+	s, leader := lead(t)
 
 	var c Changes
 	c.AddJobEvent(1, model.Event{Description: hostile})

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -10,18 +12,30 @@ import (
 	"github.com/candor-batch/candor/store/pgtest"
 )
 
-func TestOlderSbatchJobsAreTiedToTheirOwnersTokens(t *testing.T) {
+// upgraded is a database that was filled in format 1, and then migrated.
+func upgraded(t *testing.T, fill string) *pgx.Conn {
+	t.Helper()
 	const formatOne = 7
-	ctx, url := t.Context(), pgtest.URL(t)
-	conn, err := pgx.Connect(ctx, url)
+	ctx := t.Context()
+	conn, err := pgx.Connect(ctx, pgtest.URL(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = conn.Close(ctx) }()
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	if err := migrate(ctx, *conn.Config(), formatOne); err != nil {
 		t.Fatal(err)
 	}
-	_, err = conn.Exec(ctx, `
+	if _, err := conn.Exec(ctx, fill); err != nil {
+		t.Fatal(err)
+	}
+	if err := migrate(ctx, *conn.Config(), 0); err != nil {
+		t.Fatal(err)
+	}
+	return conn
+}
+
+func TestOlderSbatchJobsAreTiedToTheirOwnersTokens(t *testing.T) {
+	conn := upgraded(t, `
 INSERT INTO tokens (hash, username, role, project) VALUES
 	('1', 'ada', 'submitter', 'lab'), ('2', 'ada', 'viewer', ''), ('3', 'ada', 'submitter', 'rival'), ('4', 'boss', 'admin', '');
 INSERT INTO jobs (project, location, id, uid, owner, create_time, priority, queue, labels, demand, spec)
@@ -31,18 +45,30 @@ SELECT 'lab', 'local', id, id, owner, now(), 0, 'default', '{}', demand::jsonb, 
 	('member', 'ada', '{"slurm": {}, "confined": true}'),
 	('demoted', 'ada', '{"slurm": {}}'),
 	('revoked', 'gone', '{"slurm": {}, "confined": true}')) AS old(id, owner, demand)`)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := migrate(ctx, *conn.Config(), 0); err != nil {
-		t.Fatal(err)
-	}
 	var got map[string]model.Grantor
-	if err := conn.QueryRow(ctx, `SELECT json_object_agg(id, grantor) FROM jobs`).Scan(&got); err != nil {
+	if err := conn.QueryRow(t.Context(), `SELECT json_object_agg(id, grantor) FROM jobs`).Scan(&got); err != nil {
 		t.Fatal(err)
 	}
 	want := map[string]model.Grantor{"first-admin": model.FirstAdmin, "second-admin": 4, "member": 1, "demoted": model.NoGrantor, "revoked": model.NoGrantor}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestLogsThatExpiredBeforeTheUpgradeSaySo(t *testing.T) {
+	conn := upgraded(t, `
+INSERT INTO settings (name, value) VALUES ('logs-expired', '"2026-02-01T00:00:00Z"');
+WITH old(id, started, ended) AS (VALUES
+	('expired', 1, '2026-01-01'::timestamptz), ('never-ran', 0, '2026-01-01'), ('recent', 1, '2026-03-01'), ('running', 1, NULL)
+), added AS (
+	INSERT INTO jobs (project, location, id, uid, owner, create_time, priority, queue, labels, demand, spec)
+	SELECT 'lab', 'local', id, id, 'admin', now(), 0, 'default', '{}', '{}', '' FROM old RETURNING number, id
+)
+INSERT INTO job_states (job, held, pending, update_time, next_task, end_time)
+SELECT number, false, 0, now(), started, ended FROM added JOIN old USING (id)`)
+	var got []string
+	err := conn.QueryRow(t.Context(), `SELECT array_agg(id) FROM logs JOIN jobs ON number = job WHERE `+isExpiryNotice).Scan(&got)
+	if err != nil || !slices.Equal(got, []string{"expired"}) {
+		t.Errorf("the jobs with a notice are %q; error: %v", got, err)
 	}
 }
