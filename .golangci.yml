@@ -22,7 +22,7 @@ linters:
   settings:
     forbidigo:
       forbid:
-        - {pattern: ^os\.RemoveAll$, msg: it deletes through mounts; use internal/remove}
+        - {pattern: ^os\.RemoveAll$, msg: it deletes through mounts; use internal/shared/remove}
     misspell:
       ignore-rules: [cancelled] # Google's spelling of the state
     nolintlint:
@@ -47,8 +47,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: ^(internal/cli|internal/slurm|examples)/, linters: [bodyclose]} # client.Decode closes each body
-      - {path: ^internal/slurm/, text: ST1005} # Slurm's messages begin with a capital
+      - {path: ^(internal/client|examples)/, linters: [bodyclose]} # client.Decode closes each body
+      - {path: ^internal/client/slurm/, text: ST1005} # Slurm's messages begin with a capital
 
 formatters:
   enable: [gofmt]

@@ -2210,6 +2210,7 @@ components:
       properties:
         name: {type: string}
         taskUser: {type: string, description: "Whom they run as on own nodes. By default, a user id of the project's own."}
+        maxLogGib: {type: number, format: double, description: "The budget for the stored logs of all its jobs, after compression."}
         allow: {$ref: "#/components/schemas/Allow"}
     Allow:
       description: What a non-admin's job may name. `*` stands for all of a kind.

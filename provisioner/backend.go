@@ -6,8 +6,9 @@ import (
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -38,7 +39,7 @@ type Backend interface {
 
 // Job is a job that is to get machines.
 type Job struct {
-	Need
+	poolapi.Need
 	Pool model.Pool
 	Spec *batchpb.Job
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 )
 
 // mostNamed is how many holders or reservations a blocker names.

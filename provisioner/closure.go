@@ -3,7 +3,7 @@ package provisioner
 import (
 	"time"
 
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/control/quota"
 )
 
 // spot is what a refusal applies to.

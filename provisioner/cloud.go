@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 	"github.com/candor-batch/candor/store"
 )
 

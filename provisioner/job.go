@@ -9,8 +9,9 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 )
 
 // plansAtOnce bounds how long the first of many new jobs waits for its plan.
@@ -19,8 +20,8 @@ const plansAtOnce = 200
 // job is what the loop remembers of a job that needs machines or has some.
 type job struct {
 	number   int64
-	need     *Need       // nil if it needs none
-	pool     *model.Pool // nil if that has been removed
+	need     *poolapi.Need // nil if it needs none
+	pool     *model.Pool   // nil if that has been removed
 	machines []*machine
 
 	plan      *plan
@@ -49,7 +50,7 @@ func newPlan(p Plan, pool model.Pool) *plan {
 	planned := &plan{Plan: p, pool: pool}
 	for _, offer := range p.Offers {
 		planned.options = append(planned.options, offer.Option)
-		planned.scope.add(Scope{Regions: []string{quota.RegionOf(offer.Zones[0])}, Families: offer.Machine.Families()})
+		planned.scope.add(Scope{Regions: []string{quota.RegionOf(offer.Zones[0])}, Families: quota.Families(offer.Machine)})
 		if owner := quota.ReservationOwner(offer.Machine.Reservation); owner != "" {
 			planned.scope.add(Scope{Owners: []string{owner}})
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
@@ -19,7 +20,7 @@ type loop struct {
 	*Reconciler
 	pace
 	ctx     context.Context
-	engine  Engine
+	engine  poolapi.Engine
 	calls   sync.WaitGroup
 	results chan func()
 
@@ -30,10 +31,10 @@ type loop struct {
 
 	// Of the pass under way.
 	now, wake time.Time
-	view      View
+	view      poolapi.View
 	// What the next commit writes.
 	writes []func(*store.Changes)
-	update Update
+	update poolapi.Update
 }
 
 // pace is the pauses that follow from Options.Poll.
@@ -46,7 +47,7 @@ type pace struct {
 
 func (p pace) backOff(last time.Duration) time.Duration { return min(max(2*last, p.poll), p.slow) }
 
-func (r *Reconciler) serve(ctx context.Context, engine Engine) error {
+func (r *Reconciler) serve(ctx context.Context, engine poolapi.Engine) error {
 	ctx, cancel := context.WithCancel(ctx)
 	poll := r.options.Poll
 	l := &loop{
@@ -152,7 +153,7 @@ func (l *loop) commit() error {
 	if len(writes)+len(update.Gone)+len(update.Jobs) == 0 {
 		return nil
 	}
-	l.update, l.writes = Update{}, nil
+	l.update, l.writes = poolapi.Update{}, nil
 	update.Write = func(c *store.Changes) {
 		for _, write := range writes {
 			write(c)

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/store"
 )
 

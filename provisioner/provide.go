@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -136,7 +137,7 @@ func (l *loop) provideFor(j *job, b *books) error {
 	return nil
 }
 
-func (p *plan) ask(need *Need) quota.Ask {
+func (p *plan) ask(need *poolapi.Need) quota.Ask {
 	return quota.Ask{Options: p.options, Places: need.Tasks, AtOnce: need.AtOnce, MaxVMs: p.MaxMachines, OneZone: p.OneZone, SkipQuota: need.Demand.SkipQuota}
 }
 

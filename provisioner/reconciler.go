@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
@@ -42,9 +43,9 @@ type Options struct {
 // the leader; any server may call the other methods.
 type Reconciler struct {
 	options  Options
-	program  func() (string, error) // the SHA-256 of ProgramFile
-	reported chan struct{}          // a machine has told this server of its set-up
-	engine   atomic.Pointer[Engine] // while Run runs
+	program  func() (string, error)         // the SHA-256 of ProgramFile
+	reported chan struct{}                  // a machine has told this server of its set-up
+	engine   atomic.Pointer[poolapi.Engine] // while Run runs
 
 	mu       sync.Mutex
 	backends map[account]Backend
@@ -60,9 +61,9 @@ func New(options Options) *Reconciler {
 
 // Run reconciles until ctx ends or the engine's term is over. After any other
 // failure it starts again from what is committed.
-func (r *Reconciler) Run(ctx context.Context, engine Engine) error {
+func (r *Reconciler) Run(ctx context.Context, engine poolapi.Engine) error {
 	vms, pods := newShare(engine, false), newShare(engine, true)
-	current := new(Engine(vms))
+	current := new(poolapi.Engine(vms))
 	r.engine.Store(current)
 	defer r.engine.CompareAndSwap(current, nil)
 	loops, ctx := errgroup.WithContext(ctx)
@@ -72,7 +73,7 @@ func (r *Reconciler) Run(ctx context.Context, engine Engine) error {
 	return loops.Wait()
 }
 
-func (r *Reconciler) keepServing(ctx context.Context, engine Engine, serve func(context.Context, Engine) error) error {
+func (r *Reconciler) keepServing(ctx context.Context, engine poolapi.Engine, serve func(context.Context, poolapi.Engine) error) error {
 	for {
 		err := serve(ctx, engine)
 		if _, over := engine.View(ctx); over != nil || ctx.Err() != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
@@ -26,7 +27,7 @@ func (l *loop) release() error {
 		rows[i], names[i] = m.Machine, m.Name
 		rows[i].Deleting = true
 	}
-	err := l.engine.Commit(l.ctx, Update{Retire: names, Write: func(c *store.Changes) {
+	err := l.engine.Commit(l.ctx, poolapi.Update{Retire: names, Write: func(c *store.Changes) {
 		for i := range rows {
 			c.SaveMachine(&rows[i])
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -11,9 +12,9 @@ import (
 const maxEvents = 200
 
 // report changes what the next commit says of a job.
-func (l *loop) report(j *job, change func(*JobReport)) {
+func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	if l.update.Jobs == nil {
-		l.update.Jobs = map[int64]JobReport{}
+		l.update.Jobs = map[int64]poolapi.JobReport{}
 	}
 	report := l.update.Jobs[j.number]
 	change(&report)
@@ -24,7 +25,7 @@ func (l *loop) report(j *job, change func(*JobReport)) {
 func (l *loop) block(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
-		l.report(j, func(*JobReport) {})
+		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
 
@@ -35,20 +36,20 @@ func (l *loop) tell(j *job, event string) { l.tellAbout(j, event, event) }
 func (l *loop) tellAbout(j *job, subject, event string) {
 	if event != "" && !j.told[subject] && len(j.told) < maxEvents {
 		j.told[subject] = true
-		l.report(j, func(r *JobReport) { r.Events = append(r.Events, event) })
+		l.report(j, func(r *poolapi.JobReport) { r.Events = append(r.Events, event) })
 	}
 }
 
 // fail ends a job. What counted against it is dropped, in case it is retried.
-func (l *loop) fail(j *job, failure Failure, event string) {
+func (l *loop) fail(j *job, failure poolapi.Failure, event string) {
 	if j.need == nil {
 		return
 	}
 	j.need, j.strikes, j.refused, j.blockers = nil, 0, nil, nil
-	l.report(j, func(r *JobReport) { r.Events, r.Failure = append(r.Events, event), &failure })
+	l.report(j, func(r *poolapi.JobReport) { r.Events, r.Failure = append(r.Events, event), &failure })
 }
 
 func (l *loop) failRefused(j *job, zone string, refusal *Refusal) {
 	outcome := model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseSetupFailed, Detail: refusal.Message}
-	l.fail(j, Failure{Zone: zone, Outcome: outcome}, cmp.Or(refusal.LastEvent, refusal.Message))
+	l.fail(j, poolapi.Failure{Zone: zone, Outcome: outcome}, cmp.Or(refusal.LastEvent, refusal.Message))
 }

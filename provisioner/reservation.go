@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 )
 
 // denialBlocker is for a job that names its reservation.

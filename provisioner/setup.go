@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
@@ -117,7 +118,7 @@ func (l *loop) giveUp(m *machine, outcome model.Outcome) {
 }
 
 func (l *loop) failSetup(m *machine, outcome model.Outcome, output []byte) {
-	l.fail(m.job, Failure{Machine: m.Name, Zone: m.Zone, Outcome: outcome, Output: output}, outcome.Detail+".")
+	l.fail(m.job, poolapi.Failure{Machine: m.Name, Zone: m.Zone, Outcome: outcome, Output: output}, outcome.Detail+".")
 }
 
 // starting is the blocker of a job whose machines are on their way, if some are.

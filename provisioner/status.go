@@ -10,8 +10,9 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -138,7 +139,7 @@ func (s *Survey) whyUnread(key quota.Key) string {
 
 // Check says what would keep a job from getting enough machines to start now.
 // It cannot foresee a stock-out.
-func (r *Reconciler) Check(ctx context.Context, pool model.Pool, need Need, spec *batchpb.Job) ([]model.Blocker, error) {
+func (r *Reconciler) Check(ctx context.Context, pool model.Pool, need poolapi.Need, spec *batchpb.Job) ([]model.Blocker, error) {
 	if pool.Kubernetes != nil {
 		return r.options.Pods.Check(ctx, Job{Need: need, Pool: pool, Spec: spec})
 	}

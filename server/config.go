@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/server/auth"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"

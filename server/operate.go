@@ -6,37 +6,35 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/diskspace"
 	"github.com/candor-batch/candor/provisioner/kube"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )
 
-func (p *parts) operatorRoutes(router *rest.Router, c *Config, keyMark string) {
-	router.Handle("examine", auth.Administer, func(r *rest.Request) (any, error) {
-		findings := p.examineDatabase(r.Context(), keyMark)
-		if fault := machine.DiskFault(string(c.DataDir)); fault != "" {
-			findings = append(findings, model.Finding{Subject: "disk", Level: model.Broken, Message: fault})
-		} else {
-			findings = append(findings, model.Finding{Subject: "disk", Level: model.Fine, Message: "the data folder has room"})
+func (p *parts) examine(r *rest.Request) (any, error) {
+	findings := p.examineDatabase(r.Context(), p.keyMark)
+	if fault := diskspace.Fault(string(p.config.DataDir)); fault != "" {
+		findings = append(findings, model.Finding{Subject: "disk", Level: model.Broken, Message: fault})
+	} else {
+		findings = append(findings, model.Finding{Subject: "disk", Level: model.Fine, Message: "the data folder has room"})
+	}
+	findings = append(findings, p.examineLeader())
+	for _, pool := range p.engine.Config().Pools {
+		if pool.Kubernetes != nil {
+			findings = append(findings, kube.Examine(r.Context(), pool))
 		}
-		findings = append(findings, p.examineLeader())
-		for _, pool := range p.engine.Config().Pools {
-			if pool.Kubernetes != nil {
-				findings = append(findings, kube.Examine(r.Context(), pool))
-			}
-		}
-		return map[string]any{"findings": findings, "time": time.Now().UTC()}, nil
-	})
-	router.Handle("makeBackup", auth.Administer, func(r *rest.Request) (any, error) {
-		r.Writer.Header().Set("Content-Type", "application/zip")
-		if err := p.store.Backup(r.Context(), r.Writer); err != nil {
-			c.Logger.Error("a backup failed", "error", err)
-			panic(http.ErrAbortHandler) // the status may be sent already
-		}
-		return rest.Written{}, nil
-	})
+	}
+	return map[string]any{"findings": findings, "time": time.Now().UTC()}, nil
+}
+
+func (p *parts) makeBackup(r *rest.Request) (any, error) {
+	r.Writer.Header().Set("Content-Type", "application/zip")
+	if err := p.store.Backup(r.Context(), r.Writer); err != nil {
+		p.config.Logger.Error("a backup failed", "error", err)
+		panic(http.ErrAbortHandler) // the status may be sent already
+	}
+	return rest.Written{}, nil
 }
 
 // maxClockSkew is far more than NTP leaves, and less than a user would notice in times and timeouts.

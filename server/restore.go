@@ -10,9 +10,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/candor-batch/candor/internal/datadir"
-	"github.com/candor-batch/candor/internal/remove"
-	"github.com/candor-batch/candor/internal/vault"
+	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/remove"
+	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/store"
 	"github.com/candor-batch/candor/store/localdb"
 )
@@ -30,7 +30,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	}
 	packed, _ := fs.ReadFile(backup, datadir.SecretKey) // a backup may be made without it
 	key := cmp.Or(c.SecretKey, string(packed))
-	hasKey := vault.Key(key).Mark() == m.KeyMark
+	hasKey := secretkey.Key(key).Mark() == m.KeyMark
 	if !hasKey && m.Secrets > 0 && !withoutKey {
 		return fmt.Errorf("the backup has %d secrets, and not their key: set CANDOR_SECRET_KEY to it, or give --without-key and set them again", m.Secrets)
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/provisioner/local"
 	"github.com/candor-batch/candor/server/agentapi"
 	"github.com/candor-batch/candor/store"

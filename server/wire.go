@@ -7,13 +7,13 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"sync"
 
-	"github.com/candor-batch/candor/internal/datadir"
-	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/notify"
-	"github.com/candor-batch/candor/internal/vault"
+	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/control/notify"
+	"github.com/candor-batch/candor/internal/control/vault"
+	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/openapi"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/provisioner/gce"
@@ -33,9 +33,12 @@ import (
 
 // parts are a server's working parts, wired together but not yet running.
 type parts struct {
-	store  *store.Store
-	engine *engine.Engine
-	batch  *batchapi.Service
+	config  *Config
+	keyMark string
+	store   *store.Store
+	logs    *logs.Service
+	engine  *engine.Engine
+	batch   *batchapi.Service
 
 	public, localNode http.Handler
 	ready             chan struct{} // closed once the start is complete
@@ -45,7 +48,7 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 	adminToken, tokenErr := credential(c.DataDir, datadir.AdminToken, c.AdminToken)
 	secret, keyErr := credential(c.DataDir, datadir.SecretKey, c.SecretKey)
 	doc, docErr := openapi.Load()
-	key := vault.Key(secret)
+	key := secretkey.Key(secret)
 	secrets, vaultErr := vault.New(s, key)
 	authority, authorityErr := readIfNamed(c.CAFile)
 	certificate, certificateErr := readIfNamed(c.TLSCert)
@@ -67,12 +70,15 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 	if err != nil {
 		return nil, err
 	}
-	e.Duties = append(e.Duties, (&notify.Courier{Store: s, Vault: secrets, Config: e.Config, Logger: c.Logger}).Run, janitor(s, c.Retention, c.Logger))
-	p := &parts{store: s, engine: e, batch: batchapi.New(s, e, machines), ready: make(chan struct{})}
+	e.Duties = append(e.Duties, (&notify.Courier{Store: s, Vault: secrets, Config: e.Config, Logger: c.Logger}).Run)
+	p := &parts{config: c, keyMark: key.Mark(), store: s, engine: e, batch: batchapi.New(s, e, machines), ready: make(chan struct{})}
+	if err := p.wireStorage(); err != nil {
+		return nil, err
+	}
 	guard := auth.NewGuard(auth.Options{Store: s, AdminToken: adminToken, PeerToken: address.Token, Open: c.NoAuth, Rate: c.RateLimit, Key: key.For("jobs"), Config: e.Config, Logger: c.Logger})
 	trusted := certificatesIn(slices.Concat(authority, []byte("\n"), certificate))
 	agents := agentapi.New(agentapi.Options{
-		Store: s, Engine: e, Machines: machines, Guard: guard, Vault: secrets, Key: key, MaxLogBytes: c.MaxLogMiB << 20, Logger: c.Logger,
+		Store: s, Engine: e, Logs: p.logs, Machines: machines, Guard: guard, Vault: secrets, Key: key, MaxLogBytes: c.MaxLogMiB << 20, Logger: c.Logger,
 		URL: cmp.Or(c.AdvertiseURL, ownURL), Authority: trusted,
 	})
 
@@ -80,16 +86,16 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 	toLeader := newForwarder(e, guard, trusted)
 	router.Divert, toLeader.refuse = toLeader.operation(false), router.WriteError
 	p.serviceRoutes(router)
-	p.operatorRoutes(router, c, key.Mark())
+	p.operatorRoutes(router)
 	counts.Routes(router, s, e, machines)
 	p.batch.Routes(router)
 	(&candorapi.API{Store: s, Engine: e, Batch: p.batch, Machines: machines, Vault: secrets, Guard: guard}).Routes(router)
 	machineapi.Routes(router, machines)
 	agents.Routes(router)
-	logs := &logapi.Service{Store: s}
-	logs.Routes(router)
+	logEntries := &logapi.Service{Store: s}
+	logEntries.Routes(router)
 	pages := console.New(router, s, guard)
-	p.public = (&grpcapi.API{Batch: p.batch, Logs: logs, Guard: guard, Room: router.Working(), Ready: p.isReady, Logger: c.Logger}).Beside(pages.Sessions(router.Mux))
+	p.public = (&grpcapi.API{Batch: p.batch, Logs: logEntries, Guard: guard, Room: router.Working(), Ready: p.isReady, Logger: c.Logger}).Beside(pages.Sessions(router.Mux))
 	p.public = observed(toLeader.beforeGRPC(p.public), counts, c.Logger)
 	if c.NoAuth {
 		p.public = forThisMachine(router, p.public)
@@ -117,28 +123,4 @@ func certificatesIn(text []byte) (certificates []byte) {
 		}
 	}
 	return certificates
-}
-
-func (p *parts) serviceRoutes(router *rest.Router) {
-	router.Handle("checkHealth", auth.Anyone, func(*rest.Request) (any, error) { return rest.Text("ok"), nil })
-	router.Handle("checkReadiness", auth.Anyone, func(r *rest.Request) (any, error) {
-		return rest.Text("ok"), p.isReady(r.Context())
-	})
-	document := sync.OnceValues(router.Doc.MarshalJSON)
-	router.Handle("getOpenAPI", auth.Anyone, func(*rest.Request) (any, error) {
-		body, err := document()
-		return rest.JSON(body), err
-	})
-}
-
-func (p *parts) isReady(ctx context.Context) error {
-	select {
-	case <-p.ready:
-	default:
-		return model.Unavailable.Errorf("the server is starting")
-	}
-	if err := p.store.Ping(ctx); err != nil {
-		return model.Unavailable.Errorf("the database cannot be reached: %s", store.Symptom(err))
-	}
-	return nil
 }

@@ -7,8 +7,8 @@ import (
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
-	"github.com/candor-batch/candor/internal/filter"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/filter"
 )
 
 // LabelScope is the part of a job that carries a label.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/filter"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/filter"
 )
 
 // Progress is the part of a job that changes.

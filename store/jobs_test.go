@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/candor-batch/candor/internal/filter"
+	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/store/pgtest"
 )
 

@@ -73,3 +73,27 @@ ORDER BY seq DESC LIMIT $6`, a.Job, a.Task, a.Number, lastRunnable, size, chunks
 	end = slices.Concat(newestFirst...)
 	return end[max(len(end)-size, 0):], len(end) >= size, err
 }
+
+// ofNodesAttempt lets a row in only if the node that sent it was given the
+// attempt, and only once. The attempt may have been given up since.
+const (
+	fromNodesAttempt = ` FROM attempts WHERE job = $1 AND task = $2 AND number = $3 AND node = $4`
+	ofNodesAttempt   = fromNodesAttempt + ` ON CONFLICT DO NOTHING`
+)
+
+// AddLog appends a chunk to an attempt's log.
+func (c *Changes) AddLog(node string, id model.AttemptID, seq int, chunk *model.LogChunk) {
+	c.batch.Queue(`INSERT INTO logs (job, task, attempt, seq, runnable, stream, time, data) SELECT job, task, number, $5, $6, $7, $8, $9`+ofNodesAttempt,
+		id.Job, id.Task, id.Number, node, seq, chunk.Runnable, string(chunk.Stream), chunk.Time, chunk.Data)
+}
+
+// AddTaskEvent appends an event to an attempt.
+func (c *Changes) AddTaskEvent(node string, e TaskEvent) {
+	c.batch.Queue(`INSERT INTO task_events (job, task, attempt, seq, time, type, description) SELECT job, task, number, $5, $6, $7, $8`+ofNodesAttempt,
+		e.Attempt.Job, e.Attempt.Task, e.Attempt.Number, node, e.Seq, e.Time, e.Type, e.Description)
+}
+
+// Write commits changes that need no leader, in one transaction.
+func (s *Store) Write(ctx context.Context, c *Changes) error {
+	return s.pool.SendBatch(ctx, &c.batch).Close()
+}

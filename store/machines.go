@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
 )
 
 // Machine is a VM that exists, or may: its row comes before the order for it.
@@ -21,7 +20,7 @@ type Machine struct {
 	Pool     model.Pool    `json:"pool"`
 	JobName  string        `json:"jobName,omitempty"`
 	Offer    string        `json:"offer,omitempty"` // which of its job's kinds of VM it is
-	Shape    quota.Machine `json:"shape,omitzero"`
+	Shape    model.VMShape `json:"shape,omitzero"`
 	Places   int           `json:"places,omitempty"`
 	Image    string        `json:"image,omitempty"`
 	Group    string        `json:"group,omitempty"`    // its placement policy

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/profile"
 )
 
 // SaveStep writes a step of an attempt, new or not.

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/agent"
-	"github.com/candor-batch/candor/internal/cli"
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/client/cli"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // nodeSettings are those that `serve` takes too, for its local node.

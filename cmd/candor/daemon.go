@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/candor-batch/candor/internal/cli"
-	"github.com/candor-batch/candor/internal/hangup"
+	"github.com/candor-batch/candor/internal/client/cli"
+	"github.com/candor-batch/candor/internal/shared/hangup"
 )
 
 // daemon gives a command what `serve` and `agent` share: flags from the

@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/candor-batch/candor/internal/cli"
+	"github.com/candor-batch/candor/internal/client/cli"
 )
 
 func main() {

@@ -13,12 +13,13 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent"
 	"github.com/candor-batch/candor/internal/agent/pod"
+	"github.com/candor-batch/candor/internal/shared/podproto"
 )
 
 // podCommand is what the containers of a Kubernetes pool's pods run.
 func podCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pod", Short: "Run one container of a pool's pod", Hidden: true}
-	c := agent.Config{DataDir: pod.Dir + "/agent"}
+	c := agent.Config{DataDir: podproto.Dir + "/agent"}
 	flags := cmd.Flags()
 	flags.StringVar(&c.Server, "server", "", "the server's URL")
 	flags.StringVar(&c.Token, "token", "", "the pod's token")
@@ -29,9 +30,9 @@ func podCommand() *cobra.Command {
 		if *sidecar >= 0 {
 			return pod.Serve(ctx, *sidecar)
 		}
-		var layout pod.Config
-		if err := json.Unmarshal([]byte(os.Getenv(pod.ConfigVariable)), &layout); err != nil {
-			return fmt.Errorf("%s: %w", pod.ConfigVariable, err)
+		var layout podproto.Config
+		if err := json.Unmarshal([]byte(os.Getenv(podproto.ConfigVariable)), &layout); err != nil {
+			return fmt.Errorf("%s: %w", podproto.ConfigVariable, err)
 		}
 		if c.Pod, ctx, err = pod.Open(ctx, layout); err != nil {
 			return err

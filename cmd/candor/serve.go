@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/candor-batch/candor/internal/cli"
-	"github.com/candor-batch/candor/internal/datadir"
-	"github.com/candor-batch/candor/internal/syntax"
+	"github.com/candor-batch/candor/internal/client/cli"
+	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server"
 	"github.com/candor-batch/candor/server/auth"

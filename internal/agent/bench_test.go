@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // BenchmarkTrivialTasks runs an array through an agent in this process, so that

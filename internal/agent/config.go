@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/pod"
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // PIDFile is the file in the data folder that holds the agent's process id. Run

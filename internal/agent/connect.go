@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/link"
-	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 const (

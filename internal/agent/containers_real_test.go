@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/test/rig"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 const busybox = "candor-test/busybox"

@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
+	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
 // A node drains itself after some launches in a row have failed through its own fault.
@@ -25,7 +25,7 @@ func (s *status) diskFault() string {
 		dirs = append(dirs, engine.DataDir())
 	}
 	for _, dir := range dirs {
-		if fault := machine.DiskFault(dir); fault != "" {
+		if fault := diskspace.Fault(dir); fault != "" {
 			return fault
 		}
 	}

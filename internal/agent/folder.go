@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // The entries of an agent's data folder, beside PIDFile.

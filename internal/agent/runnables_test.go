@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 func TestRunnablesRunInOrderUntilOneFails(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/link"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/spool"
-	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 var (

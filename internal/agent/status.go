@@ -16,9 +16,9 @@ import (
 	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/runner"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/version"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/version"
 )
 
 // status is what the agent tells the server of its node.

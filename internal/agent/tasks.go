@@ -8,8 +8,8 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/runner"
 	"github.com/candor-batch/candor/internal/agent/spool"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // tasks are the attempts under way.

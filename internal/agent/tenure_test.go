@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 const shortLease = 2 * time.Second

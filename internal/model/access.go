@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,6 +16,8 @@ type Project struct {
 	// TaskUser is whom they run as on own nodes. By default it is a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty"`
 	Allow    Allow  `json:"allow,omitzero"`
+	// MaxLogGiB is the budget for the stored logs of all its jobs. Zero means the default.
+	MaxLogGiB float64 `json:"maxLogGib,omitempty"`
 }
 
 // Allow is what a non-admin's job may name. "*" stands for all of a kind.
@@ -115,4 +119,12 @@ type AuditEntry struct {
 	Action string    `json:"action"` // an operation of openapi.yaml
 	Target string    `json:"target"`
 	Detail string    `json:"detail,omitempty"`
+}
+
+// Covers reports whether a list has a name, or a folder that the name lies in.
+func Covers(allowed []string, name string) bool {
+	name = path.Clean(name)
+	return slices.ContainsFunc(allowed, func(entry string) bool {
+		return entry == "*" || name == path.Clean(entry) || strings.HasPrefix(name, strings.TrimSuffix(path.Clean(entry), "/")+"/")
+	})
 }

@@ -65,6 +65,11 @@ type Demand struct {
 	Slurm   *Slurm `json:"slurm,omitempty"`
 }
 
+// RefusesRequeue reports whether a task that Candor has stopped fails instead of running again.
+func (d *Demand) RefusesRequeue() bool {
+	return d.Slurm != nil && d.Slurm.NoRequeue
+}
+
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"
 

@@ -1821,8 +1821,11 @@ type Profile struct {
 // Project The rules for the jobs of a project's non-admins.
 type Project struct {
 	// Allow What a non-admin's job may name. `*` stands for all of a kind.
-	Allow Allow  `json:"allow,omitempty,omitzero"`
-	Name  string `json:"name"`
+	Allow Allow `json:"allow,omitempty,omitzero"`
+
+	// MaxLogGib The budget for the stored logs of all its jobs, after compression.
+	MaxLogGib float64 `json:"maxLogGib,omitempty,omitzero"`
+	Name      string  `json:"name"`
 
 	// TaskUser Whom they run as on own nodes. By default, a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty,omitzero"`

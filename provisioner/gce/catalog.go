@@ -11,7 +11,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"github.com/candor-batch/candor/internal/jobspec/machinetype"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
 )
 
 // lookupMemory is how long jobs share an answer about what hardly changes.

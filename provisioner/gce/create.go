@@ -10,7 +10,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/provisioner"
 )
 

@@ -11,8 +11,8 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"github.com/candor-batch/candor/internal/jobspec/machinetype"
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/control/quota"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
 	"github.com/candor-batch/candor/provisioner"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"cloud.google.com/go/cloudquotas/apiv1/cloudquotaspb"
 
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/control/quota"
 )
 
 // families are the quotas whose limits only the Cloud Quotas API has.
@@ -47,10 +47,10 @@ func (s *survey) readFamilies() {
 
 func (s *survey) familiesInUse() (metrics []string) {
 	for _, vm := range s.VMs {
-		metrics = append(metrics, vm.Machine.Families()...)
+		metrics = append(metrics, quota.Families(vm.Machine)...)
 	}
 	for _, r := range s.Reservations {
-		metrics = append(metrics, r.Machine.Families()...)
+		metrics = append(metrics, quota.Families(r.Machine)...)
 	}
 	slices.Sort(metrics)
 	return slices.Compact(metrics)

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/expirable"
 	"google.golang.org/api/option"
 
-	"github.com/candor-batch/candor/internal/googleclient"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/googleclient"
 	"github.com/candor-batch/candor/provisioner"
 )
 

@@ -12,11 +12,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/uuid"
 
-	"github.com/candor-batch/candor/internal/fakecompute"
-	"github.com/candor-batch/candor/internal/jobspec"
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/provisioner/gce"
+	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -47,7 +48,7 @@ func (c *cloud) job(settings ...string) provisioner.Job {
 	if demand.TasksPerNode == 0 {
 		demand.TasksPerNode = jobspec.GoogleTasksPerVM
 	}
-	return provisioner.Job{Need: provisioner.Need{Job: 7, Name: name, UID: "job-uid", Demand: &demand}, Pool: c.pool, Spec: job.Batch}
+	return provisioner.Job{Need: poolapi.Need{Job: 7, Name: name, UID: "job-uid", Demand: &demand}, Pool: c.pool, Spec: job.Batch}
 }
 
 func (c *cloud) order(job provisioner.Job, offer, zone string, count int) provisioner.Order {

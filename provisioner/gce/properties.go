@@ -10,9 +10,9 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/candor-batch/candor/internal/jobspec/machinetype"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
 )
 
 const (

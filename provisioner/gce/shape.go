@@ -8,9 +8,9 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"github.com/candor-batch/candor/internal/jobspec/machinetype"
+	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/quota"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
 )
 
 // hardware is what instances, their properties and reservations have in common.

@@ -9,8 +9,8 @@ import (
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
-	"github.com/candor-batch/candor/internal/jobspec/machinetype"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
 	"github.com/candor-batch/candor/provisioner"
 )
 

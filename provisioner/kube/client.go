@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/version"
+	"github.com/candor-batch/candor/internal/shared/version"
 )
 
 const callPatience = 30 * time.Second

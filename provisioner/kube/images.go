@@ -9,9 +9,9 @@ import (
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // A job's first pods pull their images afresh. The job settles on the digest that the first of them
@@ -82,7 +82,7 @@ func (l *loop) followImages(p *pod) (replace bool) {
 			if answer, failed := j.failedPulls[name]; failed && c.ImagePullPolicy != corev1.PullAlways {
 				image.Caveat = "it could not be pulled again: " + answer
 			}
-			l.report(j, func(r *provisioner.JobReport) { r.Images = append(r.Images, image) })
+			l.report(j, func(r *poolapi.JobReport) { r.Images = append(r.Images, image) })
 		case model.IsRegistryDigest(pinned) && pinned != digestOf(name, status.ImageID):
 			l.tell(j, fmt.Sprintf("Pod %s takes no more tasks: its image %s is %s, and not the job's.", p.Name, name, status.ImageID))
 			replace = true

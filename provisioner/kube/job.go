@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/provisioner"
 )
@@ -20,7 +21,7 @@ const maxEvents = 200
 // job is what the loop remembers of a job that needs pods or has some.
 type job struct {
 	number   int64
-	need     *provisioner.Need // nil if it needs none
+	need     *poolapi.Need // nil if it needs none
 	pool     model.Pool
 	template *template
 	pods     []*pod
@@ -93,7 +94,7 @@ func (l *loop) layOut(j *job) error {
 }
 
 // report changes what the next commit says of a job.
-func (l *loop) report(j *job, change func(*provisioner.JobReport)) {
+func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	report := l.update.Jobs[j.number]
 	change(&report)
 	report.Blockers = j.blockers
@@ -103,7 +104,7 @@ func (l *loop) report(j *job, change func(*provisioner.JobReport)) {
 func (l *loop) block(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
-		l.report(j, func(*provisioner.JobReport) {})
+		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
 
@@ -111,14 +112,14 @@ func (l *loop) block(j *job, blockers []model.Blocker) {
 func (l *loop) tell(j *job, event string) {
 	if !j.told[event] && len(j.told) < maxEvents {
 		j.told[event] = true
-		l.report(j, func(r *provisioner.JobReport) { r.Events = append(r.Events, event) })
+		l.report(j, func(r *poolapi.JobReport) { r.Events = append(r.Events, event) })
 	}
 }
 
 // fail ends a job. What counted against it is dropped, in case it is retried.
-func (l *loop) fail(j *job, failure provisioner.Failure) {
+func (l *loop) fail(j *job, failure poolapi.Failure) {
 	if j.need != nil {
 		j.need, j.strikes, j.refusal, j.blockers, j.gang = nil, 0, nil, nil, gang{}
-		l.report(j, func(r *provisioner.JobReport) { r.Failure = &failure })
+		l.report(j, func(r *poolapi.JobReport) { r.Failure = &failure })
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -18,7 +18,7 @@ const minRest = 10 * time.Millisecond
 type loop struct {
 	*Reconciler
 	ctx          context.Context
-	engine       provisioner.Engine
+	engine       poolapi.Engine
 	installation string
 	inbox        chan func()
 
@@ -28,14 +28,14 @@ type loop struct {
 
 	// Of the pass under way.
 	now, wake time.Time
-	view      provisioner.View
+	view      poolapi.View
 	// What the next commit writes.
 	writes []func(*store.Changes)
-	update provisioner.Update
+	update poolapi.Update
 }
 
 // Serve reconciles from what is committed, until ctx ends or something fails.
-func (r *Reconciler) Serve(ctx context.Context, engine provisioner.Engine) (err error) {
+func (r *Reconciler) Serve(ctx context.Context, engine poolapi.Engine) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	l := &loop{
@@ -125,8 +125,8 @@ func (l *loop) post(ctx context.Context, apply func()) {
 	}
 }
 
-func newUpdate() provisioner.Update {
-	return provisioner.Update{Gone: map[string]model.Outcome{}, Drain: map[string]string{}, Jobs: map[int64]provisioner.JobReport{}}
+func newUpdate() poolapi.Update {
+	return poolapi.Update{Gone: map[string]model.Outcome{}, Drain: map[string]string{}, Jobs: map[int64]poolapi.JobReport{}}
 }
 
 func (l *loop) commit() error {

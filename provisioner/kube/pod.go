@@ -9,8 +9,8 @@ import (
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -150,7 +150,7 @@ func (l *loop) giveUp(p *pod, end fate) {
 		j.strikes++
 	}
 	if !blameless && j.strikes > allowed {
-		l.fail(j, provisioner.Failure{Machine: p.Name, Outcome: end.Outcome, Output: []byte(end.output)})
+		l.fail(j, poolapi.Failure{Machine: p.Name, Outcome: end.Outcome, Output: []byte(end.output)})
 	} else {
 		l.tell(j, "A pod was lost: "+end.Detail+".")
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/google/uuid"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -178,7 +178,7 @@ func (l *loop) create(p *pod) {
 				l.save(p)
 			case p.Deleting:
 			case apierrors.IsInvalid(err):
-				l.fail(j, provisioner.Failure{Outcome: launchFailure("Kubernetes refuses its pod: "+clause(err.Error()), "").Outcome})
+				l.fail(j, poolapi.Failure{Outcome: launchFailure("Kubernetes refuses its pod: "+clause(err.Error()), "").Outcome})
 			default:
 				j.refusal, j.refusedAt = err, sent
 			}

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -24,7 +24,7 @@ func (l *loop) release() error {
 	if len(rows) == 0 {
 		return nil
 	}
-	err := l.engine.Commit(l.ctx, provisioner.Update{Retire: names, Write: func(c *store.Changes) {
+	err := l.engine.Commit(l.ctx, poolapi.Update{Retire: names, Write: func(c *store.Changes) {
 		for i := range rows {
 			c.SaveMachine(&rows[i])
 		}

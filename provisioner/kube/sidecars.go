@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
-	inpod "github.com/candor-batch/candor/internal/agent/pod"
+	"github.com/candor-batch/candor/internal/shared/podproto"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 const nobody = "65534:65534"
@@ -43,7 +43,7 @@ func (b *builder) sidecars() (sidecars []corev1.Container, holder int) {
 		}
 	}
 	for i := range sidecars {
-		sidecars[i].Name, sidecars[i].Command = fmt.Sprint("image-", i), []string{inpod.Program, "pod", "--sidecar", strconv.Itoa(i)}
+		sidecars[i].Name, sidecars[i].Command = fmt.Sprint("image-", i), []string{podproto.Program, "pod", "--sidecar", strconv.Itoa(i)}
 	}
 	var without []string
 	for i, r := range runnables {

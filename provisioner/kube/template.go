@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	inpod "github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/podproto"
 	"github.com/candor-batch/candor/provisioner"
 )
 
@@ -41,7 +41,7 @@ var fetchScript string
 // template is the pod of a job, but for its name and token.
 type template struct {
 	corev1.Pod
-	layout   inpod.Config
+	layout   podproto.Config
 	requests corev1.ResourceList
 	notes    []string        // events: what is not applied as written
 	blockers []model.Blocker // why the job can have no pod
@@ -62,7 +62,7 @@ type builder struct {
 func newTemplate(job provisioner.Job, options provisioner.Options, installation string, failedPulls map[string]string) *template {
 	b, d := &builder{Job: job, settings: job.Pool.Kubernetes, failedPulls: failedPulls}, job.Demand
 	b.images = job.Images
-	b.layout = inpod.Config{PerTask: d.PerTask, Tasks: max(1, min(d.TasksPerNode, d.Parallelism, d.TaskCount)), Sidecars: map[int]int{}}
+	b.layout = podproto.Config{PerTask: d.PerTask, Tasks: max(1, min(d.TasksPerNode, d.Parallelism, d.TaskCount)), Sidecars: map[int]int{}}
 	b.ObjectMeta = metav1.ObjectMeta{
 		Labels: map[string]string{
 			installationLabel: installation, jobLabel: strconv.FormatInt(job.Job, 10), "batch-job-id": job.Name.ID, "app.kubernetes.io/managed-by": "candor",
@@ -92,8 +92,8 @@ func newTemplate(job provisioner.Job, options provisioner.Options, installation 
 	}
 	fetch.VolumeMounts = fetch.VolumeMounts[:1] // it makes the hosts file
 	layout, _ := json.Marshal(b.layout)         // numbers and text
-	agent.Command, agent.VolumeMounts = []string{inpod.Program, "pod"}, append(agent.VolumeMounts, b.folders...)
-	agent.Env = append(slices.Clone(fetch.Env), corev1.EnvVar{Name: inpod.ConfigVariable, Value: literal(string(layout))})
+	agent.Command, agent.VolumeMounts = []string{podproto.Program, "pod"}, append(agent.VolumeMounts, b.folders...)
+	agent.Env = append(slices.Clone(fetch.Env), corev1.EnvVar{Name: podproto.ConfigVariable, Value: literal(string(layout))})
 	spec.InitContainers, spec.Containers = []corev1.Container{fetch}, append([]corev1.Container{agent}, sidecars...)
 	b.request(&spec.Containers[holder])
 	b.chooseNodes()
@@ -109,11 +109,11 @@ func mebibytes(n int64) resource.Quantity { return *resource.NewQuantity(n<<20, 
 func (b *builder) container(name, image string) corev1.Container {
 	c := corev1.Container{
 		Name: name, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		VolumeMounts: []corev1.VolumeMount{{Name: "candor", MountPath: inpod.Dir}}, SecurityContext: &corev1.SecurityContext{},
+		VolumeMounts: []corev1.VolumeMount{{Name: "candor", MountPath: podproto.Dir}}, SecurityContext: &corev1.SecurityContext{},
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}, Limits: corev1.ResourceList{}},
 	}
 	if b.Job.Spec.GetTaskGroups()[0].GetRequireHostsFile() {
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "candor", SubPath: "hosts", MountPath: inpod.HostsFile})
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "candor", SubPath: "hosts", MountPath: podproto.HostsFile})
 	}
 	if b.settings.EnforceMemory {
 		c.Resources.Limits[corev1.ResourceMemory] = mebibytes(b.layout.Size().MemoryMiB + agentMiB)
@@ -134,7 +134,7 @@ func (b *builder) serverEnv(options provisioner.Options) []corev1.EnvVar {
 	}
 	env := []corev1.EnvVar{{Name: "CANDOR_SERVER", Value: literal(server)}, {Name: "CANDOR_AGENT_PATH", Value: provisioner.AgentPath}}
 	if len(options.CACert) > 0 {
-		env = append(env, corev1.EnvVar{Name: "CANDOR_CA", Value: literal(string(options.CACert))}, corev1.EnvVar{Name: "CANDOR_CA_FILE", Value: inpod.Dir + "/ca.pem"})
+		env = append(env, corev1.EnvVar{Name: "CANDOR_CA", Value: literal(string(options.CACert))}, corev1.EnvVar{Name: "CANDOR_CA_FILE", Value: podproto.Dir + "/ca.pem"})
 	}
 	return env
 }

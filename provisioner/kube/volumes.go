@@ -11,9 +11,9 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
-	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/mountopts"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // below is the way from a folder to a path in it.
@@ -33,11 +33,11 @@ func (b *builder) addVolumes() {
 		}
 	}
 	for _, v := range b.Job.Spec.GetTaskGroups()[0].GetTaskSpec().GetVolumes() {
-		readOnly, onlyDir := volumes.Choices(v)
-		mount := corev1.VolumeMount{MountPath: path.Clean(v.GetMountPath()), ReadOnly: readOnly}
+		options := mountopts.Parse(v.GetMountOptions())
+		mount := corev1.VolumeMount{MountPath: path.Clean(v.GetMountPath()), ReadOnly: options.ReadOnly()}
 		switch source := v.GetSource().(type) {
 		case *batchpb.Volume_Gcs:
-			remote := path.Join("/", strings.TrimPrefix(source.Gcs.GetRemotePath(), "gs://"), path.Clean("/"+onlyDir))[1:]
+			remote := path.Join("/", strings.TrimPrefix(source.Gcs.GetRemotePath(), "gs://"), path.Clean("/"+options.OnlyDir))[1:]
 			mount.Name, mount.SubPath = b.claim("buckets", b.settings.Buckets, remote)
 		case *batchpb.Volume_Nfs:
 			mount.Name, mount.SubPath = b.claim("nfs", b.settings.NFS, source.Nfs.GetServer()+":"+path.Join("/", source.Nfs.GetRemotePath()))

@@ -21,7 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/candor-batch/candor/internal/agent"
-	"github.com/candor-batch/candor/internal/datadir"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // Node is the local node of one data folder.

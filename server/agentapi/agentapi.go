@@ -10,10 +10,12 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/control/vault"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/vault"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
@@ -24,10 +26,11 @@ import (
 type Options struct {
 	Store       *store.Store
 	Engine      *engine.Engine
+	Logs        *logs.Service
 	Machines    *provisioner.Reconciler
 	Guard       *auth.Guard
 	Vault       *vault.Vault
-	Key         vault.Key
+	Key         secretkey.Key
 	MaxLogBytes int64 // of one attempt
 	// URL and Authority are how jobs reach this server, and whom they trust for it.
 	URL       string

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/jobspec"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -129,4 +129,16 @@ func (a *API) addSecrets(ctx context.Context, to *agentproto.Assignment, names [
 		}
 	}
 	return nil
+}
+
+// sizeOf is roughly the bytes of an assignment.
+func sizeOf(a *agentproto.Assignment) int {
+	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
+	if a.Slurm != nil {
+		size += 2048 + len(a.Slurm.Authority) + len(a.Slurm.Array) + 2*len(a.Slurm.Command)
+	}
+	for _, value := range a.Secrets {
+		size += len(value)
+	}
+	return size
 }

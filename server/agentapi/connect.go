@@ -8,9 +8,9 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )
@@ -55,6 +55,9 @@ func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string,
 	if err := checkProtocol(first.Hello.Protocol); err != nil {
 		return err
 	}
+	if err := a.Logs.Take(ctx, name, first); err != nil {
+		return err
+	}
 	session, err := a.Engine.Connect(ctx, name, hash, first)
 	if err != nil {
 		return err
@@ -64,7 +67,7 @@ func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string,
 	// A read whose context ends closes the socket, and a refusal is still to be written.
 	sending, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	go func() { end(relayReports(ctx, socket, session)) }()
+	go func() { end(a.relayReports(ctx, socket, name, session)) }()
 	if err := a.relayOrders(sending, socket, session); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -79,9 +82,12 @@ func receive(ctx context.Context, socket *websocket.Conn) (*agentproto.FromAgent
 	return &frame, tidy(&frame)
 }
 
-func relayReports(ctx context.Context, socket *websocket.Conn, session *engine.Session) error {
+func (a *API) relayReports(ctx context.Context, socket *websocket.Conn, node string, session *engine.Session) error {
 	for {
 		frame, err := receive(ctx, socket)
+		if err == nil {
+			err = a.Logs.Take(ctx, node, frame)
+		}
 		if err == nil {
 			err = session.Report(ctx, frame)
 		}
@@ -133,16 +139,4 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.O
 	frame.Pin = orders.Pin
 	frame.Resume = orders.Resume
 	return wsjson.Write(ctx, socket, frame)
-}
-
-// sizeOf is roughly the bytes of an assignment.
-func sizeOf(a *agentproto.Assignment) int {
-	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
-	if a.Slurm != nil {
-		size += 2048 + len(a.Slurm.Authority) + len(a.Slurm.Array) + 2*len(a.Slurm.Command)
-	}
-	for _, value := range a.Secrets {
-		size += len(value)
-	}
-	return size
 }

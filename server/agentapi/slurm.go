@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/indexes"
-	"github.com/candor-batch/candor/internal/jobspec"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/store"
 )
 

@@ -4,9 +4,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/profile"
 	"github.com/candor-batch/candor/store"
 )
 

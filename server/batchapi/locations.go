@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/genproto/googleapis/cloud/location"
 
-	"github.com/candor-batch/candor/internal/filter"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/server/rest"
 )
 

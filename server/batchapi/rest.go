@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/candor-batch/candor/internal/jobspec"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/jobspec"
+	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )

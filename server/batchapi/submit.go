@@ -14,10 +14,10 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/candor-batch/candor/internal/clusterfile"
-	"github.com/candor-batch/candor/internal/jobspec"
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/trust"
+	"github.com/candor-batch/candor/internal/spec/clusterfile"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/store"
 )
@@ -154,7 +154,7 @@ func (s *Service) confine(caller auth.Caller, sub *store.Submission, job *jobspe
 		d.Features = append(d.Features, model.FeatureUsers)
 		slices.Sort(d.Features)
 	case !d.InPods:
-		d.NoAccount = !trust.Covers(project.Allow.ServiceAccounts, trust.DefaultAccount)
+		d.NoAccount = !model.Covers(project.Allow.ServiceAccounts, trust.DefaultAccount)
 	}
 	needs, err := trust.Check(job.Batch, d, project)
 	d.Needs = needs

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/candor-batch/candor/internal/jobspec"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )

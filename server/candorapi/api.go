@@ -2,9 +2,9 @@
 package candorapi
 
 import (
-	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/vault"
-	"github.com/candor-batch/candor/internal/version"
+	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/vault"
+	"github.com/candor-batch/candor/internal/shared/version"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/batchapi"

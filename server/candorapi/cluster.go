@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-batch/candor/internal/clusterfile"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/clusterfile"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )

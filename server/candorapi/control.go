@@ -1,9 +1,9 @@
 package candorapi
 
 import (
-	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/indexes"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/profile"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )

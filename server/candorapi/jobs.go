@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/server/batchapi"
 	"github.com/candor-batch/candor/server/rest"

@@ -2,7 +2,7 @@ package candorapi
 
 import (
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/profile"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/engine"
-	"github.com/candor-batch/candor/internal/explain"
-	"github.com/candor-batch/candor/internal/hostlist"
-	"github.com/candor-batch/candor/internal/indexes"
+	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/sched"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )

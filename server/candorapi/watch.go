@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"

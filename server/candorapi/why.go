@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/candor-batch/candor/internal/explain"
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/batchapi"
 	"github.com/candor-batch/candor/server/rest"
@@ -84,7 +84,7 @@ func (a *API) checkJob(r *rest.Request) (any, error) {
 	}
 	pools, d := a.Engine.Config().Pools, &job.Demand
 	if at := slices.IndexFunc(pools, func(p model.Pool) bool { return p.Name == d.Pool }); at >= 0 {
-		need := provisioner.Need{Name: job.Name, UID: job.UID, Demand: d, Tasks: min(d.TaskCount, d.Parallelism), AtOnce: max(d.Gang, 1)}
+		need := poolapi.Need{Name: job.Name, UID: job.UID, Demand: d, Tasks: min(d.TaskCount, d.Parallelism), AtOnce: max(d.Gang, 1)}
 		ofPool, err := a.Machines.Check(r.Context(), pools[at], need, spec.Batch)
 		if err != nil {
 			return nil, err

@@ -14,8 +14,8 @@ import (
 	level "google.golang.org/genproto/googleapis/logging/type"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/candor-batch/candor/internal/filter"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/store"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/candor-batch/candor/internal/engine"
+	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server/auth"

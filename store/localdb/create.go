@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // tunables go into postgresql.conf, where an operator can change them.

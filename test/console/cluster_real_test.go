@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/fakecompute"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
 

@@ -18,7 +18,7 @@ import (
 func startDemo(t *testing.T) string {
 	t.Helper()
 	programs := filepath.Dir(rig.Program)
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", programs, "../../cmd/fake-compute").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", programs, "../fakecompute/cmd/fake-compute").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	cmd := rig.Command("../../scripts/demo", rig.Address()+":8070")

@@ -16,9 +16,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/candor-batch/candor/internal/fakecompute"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/localdb"
+	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/candor-batch/candor/internal/fakecompute"
+	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/fakecompute"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/datadir"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/migrations"
 	"github.com/candor-batch/candor/test/rig"
 )

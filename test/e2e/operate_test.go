@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/datadir"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/store"
 	"github.com/candor-batch/candor/store/pgtest"
 	"github.com/candor-batch/candor/test/rig"

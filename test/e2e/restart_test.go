@@ -10,8 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/candor-batch/candor/internal/datadir"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/store/pgtest"
 	"github.com/candor-batch/candor/test/rig"
 )

@@ -13,7 +13,7 @@ func TestAChangeOfTheProgramVoidsACachedResult(t *testing.T) {
 	t.Parallel()
 	opened := filepath.Join(t.TempDir(), "opened")
 	exits(t, rig.Run(t, rig.Command(os.Args[0], "-test.run", "^TestTheProgramStarts$", "-test.testlogfile", opened)), 0)
-	contains(t, string(rig.Must(os.ReadFile(opened))), "/internal/engine\n", "/go.mod\n", "/openapi.yaml\n")
+	contains(t, string(rig.Must(os.ReadFile(opened))), "/internal/control/engine\n", "/go.mod\n", "/openapi.yaml\n")
 }
 
 func TestTheProgramStarts(t *testing.T) {

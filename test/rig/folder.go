@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // Folder is where a test and its tasks leave files for each other.

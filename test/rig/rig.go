@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 	"github.com/candor-batch/candor/store/pgtest"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/datadir"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/store/pgtest"
 )
 

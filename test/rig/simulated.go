@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/link"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // simulated is an agent that speaks the protocol and runs nothing. It has room for one task.

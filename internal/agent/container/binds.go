@@ -11,8 +11,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/agent/volumes"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // binder turns sources, which users write as a script would see them, into the

@@ -8,8 +8,8 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
-	"github.com/candor-batch/candor/internal/trust"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // confine repeats the server's check of a non-admin's container, now that its
@@ -45,9 +45,9 @@ func (t *Task) hostPath(source string) (string, error) {
 		allowed = append(allowed, entry)
 	}
 	resolved, err := filepath.EvalSymlinks(source)
-	if err != nil && trust.Covers(confinement.HostPaths, source) {
+	if err != nil && model.Covers(confinement.HostPaths, source) {
 		return "", err
-	} else if err != nil || !trust.Covers(allowed, resolved) {
+	} else if err != nil || !model.Covers(allowed, resolved) {
 		return "", fmt.Errorf("NOT_PERMITTED: %s does not lead into the project's allow.hostPaths", source)
 	}
 	return t.config.Pin(resolved)

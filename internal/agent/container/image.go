@@ -8,8 +8,8 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // JobImages is how the tasks of a job agree on one digest for each image.

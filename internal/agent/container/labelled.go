@@ -10,8 +10,8 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 const (

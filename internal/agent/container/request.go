@@ -12,9 +12,9 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/agent/devices"
-	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // request puts a runnable, its flags and its task together for the engine.

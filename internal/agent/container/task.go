@@ -10,10 +10,10 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"github.com/moby/moby/client"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/agent/volumes"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // TaskConfig is what all of an attempt's containers have in common.

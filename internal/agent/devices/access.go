@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/syntax"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 //go:embed codes.yaml

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/syntax"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 const maxDevices = 1024

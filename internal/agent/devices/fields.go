@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/candor-batch/candor/internal/syntax"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 // readFields gives an object's single values and nulls by name.

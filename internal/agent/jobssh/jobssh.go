@@ -32,8 +32,8 @@ import (
 	"sync"
 
 	"github.com/candor-batch/candor/internal/agent/volumes"
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // Node holds the ports of the jobs that have a task here. The zero value is

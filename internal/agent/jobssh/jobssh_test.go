@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // job is an assignment for node 0 of a job whose nodes are all on loopback.

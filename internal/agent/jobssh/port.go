@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 const (

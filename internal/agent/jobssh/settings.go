@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-batch/candor/internal/agentproto"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // hostKeyAlias is the name under which all of a job's nodes have one host key.

@@ -71,28 +71,6 @@ func BootID() string {
 	return strings.TrimSpace(string(id))
 }
 
-// The room below which a disk counts as full.
-const (
-	minFreeBytes  = 1 << 20
-	minFreeInodes = 16
-)
-
-// DiskFault says that the disk which holds dir is full, or nothing.
-func DiskFault(dir string) string {
-	var disk unix.Statfs_t
-	if unix.Statfs(dir, &disk) != nil || disk.Flags&unix.ST_RDONLY != 0 { // A read-only image is always full.
-		return ""
-	}
-	// Some file systems count neither, and give totals of 0.
-	switch {
-	case disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < minFreeBytes:
-		return fmt.Sprintf("the disk that holds %s is full", dir)
-	case disk.Files > 0 && disk.Ffree < minFreeInodes:
-		return fmt.Sprintf("the disk that holds %s is full: it has no inodes left", dir)
-	}
-	return ""
-}
-
 // FileLimit is how many files this process may have open.
 func FileLimit() int {
 	var limit unix.Rlimit

@@ -18,35 +18,14 @@ import (
 	"sync"
 
 	"github.com/candor-batch/candor/internal/agent/devices"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/podproto"
 )
-
-// What the provisioner and the programs in a pod agree on.
-const (
-	Dir            = "/.candor" // in every container
-	Program        = Dir + "/candor"
-	HostsFile      = "/etc/cloudbatch-taskgroup-hosts"
-	ConfigVariable = "CANDOR_POD" // a Config in JSON
-)
-
-// Config is how one pod is laid out.
-type Config struct {
-	PerTask model.Resources `json:"perTask"`
-	Tasks   int             `json:"tasks"`
-	// Sidecars has the number of each container runnable's sidecar, by its index.
-	Sidecars map[int]int `json:"sidecars,omitempty"`
-}
-
-// Size is what all of the pod's tasks hold.
-func (c Config) Size() (size model.Resources) {
-	size.Add(c.PerTask, c.Tasks)
-	return size
-}
 
 // Pod is the pod that this agent is in.
 type Pod struct {
-	Config
+	podproto.Config
 	abandon context.CancelFunc
 
 	mu     sync.Mutex
@@ -55,7 +34,7 @@ type Pod struct {
 
 // Open waits until all sidecars run, so that the pod takes no task before it has its
 // images. They end with this process, and the context ends with any of them.
-func Open(ctx context.Context, config Config) (*Pod, context.Context, error) {
+func Open(ctx context.Context, config podproto.Config) (*Pod, context.Context, error) {
 	ctx, abandon := context.WithCancel(ctx)
 	for _, sidecar := range slices.Compact(slices.Sorted(maps.Values(config.Sidecars))) {
 		conn, err := awaitSidecar(ctx, sidecar)
@@ -109,13 +88,13 @@ func ImageEnv() map[string]string {
 	return env
 }
 
-// WriteHosts fills HostsFile, which all containers share. It leaves alone what
+// WriteHosts fills podproto.HostsFile, which all containers share. It leaves alone what
 // another task may be reading.
 func (p *Pod) WriteHosts(text string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now, _ := os.ReadFile(HostsFile); string(now) == text {
+	if now, _ := os.ReadFile(podproto.HostsFile); string(now) == text {
 		return nil
 	}
-	return os.WriteFile(HostsFile, []byte(text), 0o644)
+	return os.WriteFile(podproto.HostsFile, []byte(text), 0o644)
 }

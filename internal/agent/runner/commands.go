@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/candor-batch/candor/internal/remove"
-	"github.com/candor-batch/candor/internal/slurm/names"
+	"github.com/candor-batch/candor/internal/shared/remove"
+	"github.com/candor-batch/candor/internal/shared/slurmnames"
 )
 
 // commands is a folder in which this program goes by the names of Slurm's commands.
@@ -31,7 +31,7 @@ func (w *Workspaces) commands(user *User) (_ string, err error) {
 	if err = errors.Join(err, os.Chmod(dir, 0o755)); err == nil {
 		err = place(program, filepath.Join(dir, "candor"))
 	}
-	for _, name := range names.All {
+	for _, name := range slurmnames.All {
 		err = errors.Join(err, os.Symlink("candor", filepath.Join(dir, name)))
 	}
 	if err != nil {

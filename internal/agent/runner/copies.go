@@ -17,7 +17,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/step"
+	"github.com/candor-batch/candor/internal/shared/step"
 )
 
 // launchCopies runs this node's part of a step, and ends it if srun goes.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // jobImages is what an attempt knows of the digests that its job has settled on.

@@ -14,8 +14,8 @@ import (
 	"github.com/candor-batch/candor/internal/agent/jobssh"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/volumes"
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // googleHostsFile is where Google keeps the hosts file. Some jobs name it outright.

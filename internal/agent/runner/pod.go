@@ -11,9 +11,10 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-batch/candor/internal/agent/container/runflags"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/podproto"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // adaptToPod takes from the task what the pod has done already, or cannot do.
@@ -29,7 +30,7 @@ func (a *Attempt) adaptToPod() error {
 	if !a.task.HostsFile {
 		return nil
 	}
-	a.task.HostsFile, a.hostsFile = false, pod.HostsFile
+	a.task.HostsFile, a.hostsFile = false, podproto.HostsFile
 	return p.WriteHosts(a.hostList())
 }
 

@@ -19,10 +19,10 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
-	"github.com/candor-batch/candor/internal/hostlist"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/slurm/names"
-	"github.com/candor-batch/candor/internal/step"
+	"github.com/candor-batch/candor/internal/shared/slurmnames"
+	"github.com/candor-batch/candor/internal/shared/step"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
 // batch is the set-up of an sbatch job's task.
@@ -133,7 +133,7 @@ func (a *Attempt) describeAllocation() {
 	}
 	// A login shell sets PATH anew, and keeps functions.
 	if shell := interpreter(a.spec.GetRunnables()[0].GetScript().GetText()); len(shell) > 1 && loginFlag.MatchString(shell[1]) {
-		for _, name := range names.All {
+		for _, name := range slurmnames.All {
 			b.variables["BASH_FUNC_"+name+"%%"] = fmt.Sprintf(`() { %s "$@"; }`, shellescape.Quote(b.commands+"/"+name))
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/hostlist"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/step"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/step"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
 // stepID is what a runnable is called among its task's steps.

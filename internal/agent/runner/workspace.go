@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // workspace is a folder for an attempt's scripts' text, with an empty one inside

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // A workspace that its task left untouched waits a moment for the job's next

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/profile"
 )
 
 // DefaultInterval is the time between samples, unless a job says otherwise.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/profile"
 )
 
 // The files stand in for RAPL, which few virtual machines have.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
-	"github.com/candor-batch/candor/internal/profile"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/profile"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // Queue is the reports of one attempt. They form one run of bytes: the first

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/candor-batch/candor/internal/agentproto"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/spec/mountopts"
 )
 
 // mountTimeout is above the two minutes for which mount.nfs retries, so that
@@ -35,18 +36,18 @@ type sources struct {
 }
 
 func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder, err error) {
-	o := parseOptions(volume.GetMountOptions())
-	f = Folder{MountPath: filepath.Clean(volume.GetMountPath()), ReadOnly: o.readOnly(), uid: s.UID, gid: s.GID}
+	o := mountopts.Parse(volume.GetMountOptions())
+	f = Folder{MountPath: filepath.Clean(volume.GetMountPath()), ReadOnly: o.ReadOnly(), uid: s.UID, gid: s.GID}
 	if !filepath.IsAbs(f.MountPath) || f.MountPath == "/" {
 		return f, errors.New("mountPath must be an absolute path other than /")
 	}
 	var unapplied []string
-	f.flags, unapplied = o.forFolder()
+	f.flags, unapplied = folderFlags(o)
 
 	switch {
 	case volume.GetGcs() != nil:
 		var remote string
-		if remote, err = bucketPath(volume.GetGcs().GetRemotePath() + "/" + o.onlyDir); err != nil {
+		if remote, err = bucketPath(volume.GetGcs().GetRemotePath() + "/" + o.OnlyDir); err != nil {
 			return f, err
 		}
 		if key, ok := s.mapping(remote); ok {
@@ -58,7 +59,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 		}
 	case volume.GetNfs() != nil:
 		f.Source, err = s.nfs(ctx, volume.GetNfs(), o)
-		unapplied = o.gcsfuse
+		unapplied = o.GCSFuse
 	case s.mounted[volume.GetDeviceName()] != "": // with its options
 		f.Source, unapplied = s.mounted[volume.GetDeviceName()], nil
 	case volume.GetDeviceName() != "":
@@ -94,12 +95,12 @@ func (s *sources) mapping(remote string) (string, bool) {
 	return "", false
 }
 
-func (s *sources) gcsfuse(ctx context.Context, remote string, o options) (string, error) {
+func (s *sources) gcsfuse(ctx context.Context, remote string, o mountopts.Options) (string, error) {
 	program, err := findProgram("gcsfuse")
 	if err != nil {
 		return "", fmt.Errorf("no --bucket of this node covers %s, and gcsfuse is not installed", remote)
 	}
-	args := []string{"-o", strings.Join(append([]string{"allow_other"}, o.mount...), ",")}
+	args := []string{"-o", strings.Join(append([]string{"allow_other"}, o.Mount...), ",")}
 	if s.UID != 0 {
 		args = append(args, fmt.Sprint("--uid=", s.UID), fmt.Sprint("--gid=", s.GID))
 	}
@@ -107,17 +108,17 @@ func (s *sources) gcsfuse(ctx context.Context, remote string, o options) (string
 	if dir != "" {
 		args = append(args, "--only-dir="+dir)
 	}
-	return s.mountWith(ctx, program, slices.Concat(args, o.gcsfuse, []string{bucket}))
+	return s.mountWith(ctx, program, slices.Concat(args, o.GCSFuse, []string{bucket}))
 }
 
-func (s *sources) nfs(ctx context.Context, nfs *batchpb.NFS, o options) (string, error) {
+func (s *sources) nfs(ctx context.Context, nfs *batchpb.NFS, o mountopts.Options) (string, error) {
 	server := nfs.GetServer()
 	if strings.Contains(server, ":") && !strings.HasPrefix(server, "[") {
 		server = "[" + server + "]"
 	}
 	args := []string{"-t", "nfs"}
-	if len(o.mount) > 0 {
-		args = append(args, "-o", strings.Join(o.mount, ","))
+	if len(o.Mount) > 0 {
+		args = append(args, "-o", strings.Join(o.Mount, ","))
 	}
 	return s.mountWith(ctx, "mount", append(args, "--", server+":"+path.Join("/", nfs.GetRemotePath())))
 }

@@ -28,7 +28,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/remove"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // Node is what one node has to make volumes of.

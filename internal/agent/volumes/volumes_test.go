@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/spec/mountopts"
 )
 
 func must(t *testing.T, err error) {
@@ -115,9 +117,9 @@ func TestMountOptionsAsUsersWriteThem(t *testing.T) {
 		"--uid|1000|--cache-size -1":    {Unapplied: []string{"--uid=1000", "--cache-size=-1"}},
 		"rw,hard,vers=3|nodev , nosuid": {Flags: unix.MS_NODEV | unix.MS_NOSUID, Unapplied: []string{"hard", "vers=3"}},
 	} {
-		o := parseOptions(strings.Split(entries, "|"))
-		got := reading{ReadOnly: o.readOnly()}
-		got.Flags, got.Unapplied = o.forFolder()
+		o := mountopts.Parse(strings.Split(entries, "|"))
+		got := reading{ReadOnly: o.ReadOnly()}
+		got.Flags, got.Unapplied = folderFlags(o)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s\n%s", entries, diff)
 		}

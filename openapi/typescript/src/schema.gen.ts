@@ -2559,6 +2559,11 @@ export interface components {
             name: string;
             /** @description Whom they run as on own nodes. By default, a user id of the project's own. */
             taskUser?: string;
+            /**
+             * Format: double
+             * @description The budget for the stored logs of all its jobs, after compression.
+             */
+            maxLogGib?: number;
             allow?: components["schemas"]["Allow"];
         };
         /** @description What a non-admin's job may name. `*` stands for all of a kind. */

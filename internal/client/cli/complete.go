@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+// complete offers the names that the server lists. A server that is away or
+// slow offers none, and does not hold up the shell.
+func (a *app) complete(cmd *cobra.Command, args []string, typed string, list func(context.Context) []string) ([]string, cobra.ShellCompDirective) {
+	hasRoom := takes(cmd, append(slices.Clone(args), "next")) == nil || takes(cmd, args) != nil
+	if !hasRoom || a.connect() != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), glance)
+	defer cancel()
+	return slices.DeleteFunc(list(ctx), func(name string) bool {
+		return !strings.HasPrefix(name, typed) || view.Escape(name) != name
+	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeJobs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(cmd, args, typed, func(ctx context.Context) (ids []string) {
+		jobs, _ := a.listJobs(ctx, "", maxPage)
+		for _, job := range jobs {
+			ids = append(ids, view.JobID(job.Name))
+		}
+		return ids
+	})
+}
+
+func (a *app) completeNodes(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(cmd, args, typed, func(ctx context.Context) (names []string) {
+		list, _ := client.Decode[client.NodeList](a.api.ListNodes(ctx))
+		for _, node := range list.Nodes {
+			names = append(names, node.Name)
+		}
+		return names
+	})
+}
+
+// completeDevices offers a node, and then its devices that are set aside.
+func (a *app) completeDevices(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return a.completeNodes(cmd, args, typed)
+	}
+	return a.complete(cmd, args, typed, func(ctx context.Context) (ids []string) {
+		node, _ := client.Decode[client.Node](a.api.GetNode(ctx, args[0]))
+		for _, device := range node.Devices {
+			if device.SetAside {
+				ids = append(ids, device.ID)
+			}
+		}
+		return ids
+	})
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+func (a *app) holdCommand() *cobra.Command {
+	return a.changeCommand("hold JOB...", "Start no more of a job's tasks until it is released", "held", (*client.Client).HoldJob)
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	return a.changeCommand("release JOB...", "Let held jobs start tasks again", "released", (*client.Client).ReleaseJob)
+}
+
+func (a *app) retryCommand() *cobra.Command {
+	return a.changeCommand("retry JOB...", "Run the failed tasks of finished jobs again", "to run again", (*client.Client).RetryJob)
+}
+
+type jobChange func(c *client.Client, ctx context.Context, project, location, id string, edits ...client.RequestEditorFn) (*http.Response, error)
+
+func (a *app) changeCommand(use, short, done string, change jobChange) *cobra.Command {
+	return a.jobCommand(use, short, func(ctx context.Context, job jobRef) error {
+		return a.sayDone(job.id + " is " + done)(change(a.api, ctx, job.project, job.location, job.id))
+	})
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.stopCommand("cancel JOB...", "Stop jobs and keep their records", a.cancel)
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return a.stopCommand("delete JOB...", "Stop jobs and remove them with their logs", func(ctx context.Context, job jobRef) error {
+		_, err := client.Decode[client.Operation](a.api.DeleteJob(ctx, job.project, job.location, job.id, &client.DeleteJobParams{}))
+		return err
+	})
+}
+
+func (a *app) cancel(ctx context.Context, job jobRef) error {
+	_, err := client.Decode[client.Operation](a.api.CancelJob(ctx, job.project, job.location, job.id, client.CancelJobRequest{}))
+	return err
+}
+
+// stopCommand asks all of its jobs to stop before it waits for any, so that none
+// starts in the room that another has left.
+func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) error) *cobra.Command {
+	var noWait bool
+	var stopping []jobRef
+	cmd := a.jobCommand(use, short, func(ctx context.Context, job jobRef) error {
+		err := stop(ctx, job)
+		if err == nil {
+			stopping = append(stopping, job)
+		}
+		return err
+	})
+	askAll := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := askAll(cmd, args)
+		deadline := time.Now()
+		if !noWait {
+			deadline = deadline.Add(longPoll)
+		}
+		for _, job := range stopping {
+			a.screen.say(view.Escape(job.id + ": " + a.stateBy(cmd.Context(), job, deadline)))
+		}
+		return err
+	}
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "do not wait, as otherwise for up to 30s, until the tasks have ended")
+	return cmd
+}
+
+// stateBy is what has become of a job that was told to stop.
+func (a *app) stateBy(ctx context.Context, job jobRef, deadline time.Time) string {
+	summary, err := a.poll(ctx, job, nil, max(time.Until(deadline), 0).Truncate(time.Millisecond))
+	switch {
+	case refusedAs(err, "NOT_FOUND"):
+		return "deleted"
+	case err != nil:
+		return "told to stop"
+	}
+	return string(summary.State)
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+// maxPage is the largest that the server gives. Pages of summaries could be larger, but
+// with these the server makes the next while the last is decoded.
+const maxPage, maxSummaryPage = 1000, 2000
+
+func (a *app) jobsCommand() *cobra.Command {
+	var (
+		states []string
+		filter string
+		all    bool
+		last   uint
+	)
+	cmd := a.command("jobs", "List jobs, the newest last", func(ctx context.Context, _ []string) error {
+		if all {
+			a.project, a.location = "-", "-"
+		}
+		jobs, err := a.listJobs(ctx, withStates(filter, states), last)
+		if err != nil {
+			return err
+		}
+		slices.Reverse(jobs)
+		if a.json {
+			return a.printJSON(client.JobSummaryPage{Jobs: jobs})
+		}
+		return a.print(view.Jobs(jobs, a.project == "-" || a.location == "-", time.Now()))
+	})
+	addStateFlag(cmd, &states, "queued", "scheduled", "running", "succeeded", "failed", "cancelled")
+	cmd.Flags().StringVar(&filter, "filter", "", "keep to the jobs that meet a `condition`, such as labels.team=ml")
+	cmd.Flags().BoolVarP(&all, "all", "A", false, "list every project and location")
+	cmd.Flags().UintVarP(&last, "last", "n", 0, "list only the newest `N`")
+	return a.reading(cmd)
+}
+
+func addStateFlag(cmd *cobra.Command, states *[]string, offered ...string) {
+	cmd.Flags().StringSliceVar(states, "state", nil, "keep to these `states`, such as running,failed")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(offered, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// withStates narrows a filter to some states.
+func withStates(filter string, states []string) string {
+	terms := make([]string, len(states))
+	for i, state := range states {
+		terms[i] = "status.state=" + strconv.Quote(strings.ToUpper(strings.TrimSpace(state)))
+	}
+	anyState := strings.Join(terms, " OR ")
+	if filter == "" || anyState == "" {
+		return filter + anyState
+	}
+	return fmt.Sprintf("(%s) AND (%s)", filter, anyState)
+}
+
+// listJobs returns the newest jobs first. A limit of 0 is none.
+func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client.JobSummary, error) {
+	var pages []*client.JobSummaryPage
+	var decoders errgroup.Group
+	params := &client.ListJobSummariesParams{Filter: optional(filter), OrderBy: new("create_time desc")}
+	for left := cmp.Or(limit, math.MaxUint); left > 0; left -= uint(*params.PageSize) {
+		params.PageSize = new(int(min(left, maxSummaryPage)))
+		body, err := client.Read(a.api.ListJobSummaries(ctx, a.project, a.location, params))
+		var next struct{ NextPageToken string }
+		if err == nil {
+			err = fastjson.Unmarshal(body, &next)
+		}
+		if err != nil {
+			return nil, err
+		}
+		page := &client.JobSummaryPage{}
+		pages = append(pages, page)
+		decoders.Go(func() error { return fastjson.Unmarshal(body, page) })
+		if params.PageToken = &next.NextPageToken; next.NextPageToken == "" {
+			break
+		}
+	}
+	err := decoders.Wait()
+	jobs := make([]client.JobSummary, 0, len(pages)*len(pages[0].Jobs))
+	for _, page := range pages {
+		jobs = append(jobs, page.Jobs...)
+	}
+	return jobs, err
+}
+
+func (a *app) describeCommand() *cobra.Command {
+	return a.reading(a.jobCommand("describe JOB", "Print a job with its defaults and events, as YAML that submit accepts", func(ctx context.Context, job jobRef) error {
+		return a.printDocument(a.api.GetJob(ctx, job.project, job.location, job.id))
+	}))
+}

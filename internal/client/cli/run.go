@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/shared/hangup"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+type runOptions struct {
+	name, request   string
+	noLogs, private bool
+	logs            logOptions
+	buckets         []string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	options := runOptions{logs: logOptions{follow: true}}
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a job file and print its logs; no server is needed",
+		Long: "Run a job file, print its logs, and exit 0 only if it succeeds. Ctrl-C cancels the job.\n\n" +
+			"Without --url or CANDOR_URL, the job runs on a private server that is removed afterwards.",
+		Args: takes,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], options) },
+	}
+	a.addSubmissionFlags(cmd, &options)
+	cmd.Flags().StringArrayVar(&options.buckets, "bucket", nil, "map a bucket to a folder on the private server, as `NAME=DIR`")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, path string, options runOptions) error {
+	spec, err := a.readFile(path)
+	if err != nil {
+		return err
+	}
+	a.readEnvironment()
+	if options.private = a.url == ""; !options.private && len(options.buckets) > 0 {
+		return Usagef("--bucket is for the private server; on %s, the nodes map the buckets", a.url)
+	}
+
+	interrupts := catchInterrupts()
+	defer signal.Stop(interrupts)
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+
+	if options.private {
+		own, startErr := startPrivateServer(options.buckets, interrupts, abandon)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() {
+			if stopErr := own.stop(); stopErr != nil {
+				a.screen.say("candor: " + view.Escape(stopErr.Error())) // the exit code stays the job's
+			}
+		}()
+		a.dataDir, a.token = string(own.folder), ""
+	}
+	if err := a.connect(); err != nil {
+		return err
+	}
+	job, err := a.submit(ctx, spec, options)
+	if err != nil {
+		return inFile(path, err)
+	}
+	return a.seeThrough(ctx, job, options, interrupts, abandon)
+}
+
+func catchInterrupts() chan os.Signal {
+	interrupts := make(chan os.Signal, 2)
+	signal.Notify(interrupts, hangup.StopSignals()...)
+	// A closed pipe, as in `| head`, must be an error: the signal would skip the clean-up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return interrupts
+}
+
+// seeThrough stays with a job until it has ended, and cancels it if the user leaves.
+func (a *app) seeThrough(ctx context.Context, job jobRef, options runOptions, interrupts <-chan os.Signal, abandon context.CancelCauseFunc) error {
+	go a.cancelOn(ctx, interrupts, job, abandon)
+	end, err := a.attend(ctx, job, options)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, syscall.EPIPE):
+		return errors.Join(errors.New("the output was closed, so the job is cancelled"), a.cancel(ctx, job))
+	case err != nil:
+		return err
+	}
+	return a.conclude(ctx, job, end)
+}
+
+// attend prints a job's logs and progress until both are complete.
+func (a *app) attend(ctx context.Context, job jobRef, options runOptions) (end client.JobSummary, err error) {
+	w := &watcher{app: a, job: job, reached: true}
+	if options.private {
+		w.giveUp = a.giveUpIfHopeless
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if options.noLogs {
+			return nil
+		}
+		err := a.printLogs(ctx, job, options.logs)
+		if refusedAs(err, "NOT_FOUND") {
+			return errDeleted(job)
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		end, err = w.watch(ctx)
+		return err
+	})
+	err = group.Wait()
+	return end, err
+}
+
+// giveUpIfHopeless ends a wait that only an operator could end, since a private
+// server has none.
+func (a *app) giveUpIfHopeless(why client.Explanation) error {
+	if !slices.ContainsFunc(why.Blockers, func(b client.Blocker) bool { return !b.WaitingHelps }) {
+		return nil
+	}
+	a.screen.setStatus(nil)
+	a.sayWhy(why)
+	return errors.New("this machine cannot start the job; change the job, or set CANDOR_URL to a cluster that can")
+}
+
+// cancelOn cancels the job at the first signal, and stops waiting at the second.
+func (a *app) cancelOn(ctx context.Context, interrupts <-chan os.Signal, job jobRef, abandon context.CancelCauseFunc) {
+	interrupted := func() bool {
+		select {
+		case <-interrupts:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	if !interrupted() {
+		return
+	}
+	a.screen.say("Cancelling " + job.id + ". Press Ctrl-C again to leave without waiting.")
+	go func() {
+		// A failed precondition is a job that has just finished by itself.
+		if _, err := persist(ctx, a, func() (any, error) { return nil, a.cancel(ctx, job) }); err != nil && !refusedAs(err, "FAILED_PRECONDITION") {
+			abandon(err)
+		}
+	}()
+	if interrupted() {
+		abandon(errInterrupted)
+	}
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/candor-batch/candor/internal/client/slurm"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/slurmnames"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+// slurmHost lends the app to Slurm's commands.
+type slurmHost struct{ *app }
+
+func (h slurmHost) AddFlags(flags *pflag.FlagSet) { h.addFlags(flags) }
+
+func (h slurmHost) Connect() (*client.Client, error) {
+	err := h.connect()
+	return h.api, err
+}
+
+func (h slurmHost) Settings() (project, location, token string) {
+	return h.project, h.location, h.token
+}
+
+func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) error {
+	h.project = project
+	_, err := h.submit(ctx, file, runOptions{name: id})
+	return err
+}
+
+func (h slurmHost) Wait(ctx context.Context, name model.JobName) error {
+	for {
+		job, err := persist(ctx, h.app, func() (client.JobSummary, error) {
+			return h.poll(ctx, jobRef{name.Project, name.Location, name.ID}, nil, longPoll)
+		})
+		if err != nil || finished(job) {
+			return err
+		}
+	}
+}
+
+func (a *app) runSlurm(name string, args []string) int {
+	return slurm.Main(context.Background(), name, args, slurmHost{a}, slurm.Streams{In: a.stdin, Out: a.screen.stdout, Err: a.screen.stderr})
+}
+
+// slurmCommands are for the help alone: Main runs them before cobra sees their options.
+func slurmCommands() (all []*cobra.Command) {
+	for _, name := range slurmnames.All {
+		all = append(all, &cobra.Command{Use: name, Short: slurm.Summary(name), Long: "See: candor " + name + " --help", Run: func(*cobra.Command, []string) {}})
+	}
+	return all
+}
+
+func (a *app) linkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "slurm-links DIR", Short: "Make links in a folder, by which these commands go without \"candor\"", Args: takes,
+		Example: "  candor slurm-links ~/.local/bin",
+		RunE: func(_ *cobra.Command, args []string) error {
+			program, err := os.Executable()
+			if err := errors.Join(err, os.MkdirAll(args[0], 0o755)); err != nil {
+				return err
+			}
+			for _, name := range slurmnames.All { // what is there already, such as Slurm's own, stays
+				link := filepath.Join(args[0], name)
+				if target, _ := os.Readlink(link); target != program {
+					err = errors.Join(err, os.Symlink(program, link))
+				}
+			}
+			return err
+		},
+	}
+}

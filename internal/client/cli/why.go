@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+func (a *app) whyCommand() *cobra.Command {
+	var all bool
+	cmd := a.jobCommand("why JOB", "Say why a job waits or failed, and what to do about it", func(ctx context.Context, job jobRef) error {
+		return show(a, func(why client.Explanation, now time.Time) string {
+			return view.Why(why, room(a.screen.stdout, all), now)
+		})(a.api.ExplainJob(ctx, job.project, job.location, job.id))
+	})
+	addAllFlag(cmd, &all)
+	return a.reading(cmd)
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var all bool
+	cmd := a.command("check FILE", "Say whether a job file would be accepted and start now; submit nothing", func(ctx context.Context, args []string) error {
+		spec, err := a.readFile(args[0])
+		if err != nil {
+			return err
+		}
+		startsNow := false
+		err = show(a, func(check client.Check, now time.Time) string {
+			startsNow = check.StartsNow
+			return view.Check(check, room(a.screen.stdout, all), now)
+		})(a.api.CheckJobWithBody(ctx, a.project, a.location, nil, anyFile, bytes.NewReader(spec)))
+		if err == nil && !startsNow {
+			return errReported
+		}
+		return inFile(args[0], err)
+	})
+	cmd.Long = cmd.Short + ".\n\nIt exits 0 if the job would start now, 1 if it would wait, and 2 if it would be refused."
+	cmd.ValidArgsFunction = nil
+	addAllFlag(cmd, &all)
+	return a.reading(cmd)
+}
+
+func addAllFlag(cmd *cobra.Command, all *bool) {
+	cmd.Flags().BoolVar(all, "all", false, "show every cause, failure and log line, even beyond one screen")
+}
+
+// room is what an explanation may fill. One that goes down a pipe is still read
+// by someone, so it is kept as short, but its lines stay whole for grep.
+func room(w io.Writer, all bool) view.Screen {
+	const pipeRows, leastRows = 40, 24
+	width, height := terminalSize(w)
+	switch {
+	case all:
+		return view.Screen{}
+	case width == 0:
+		return view.Screen{Height: pipeRows}
+	}
+	return view.Screen{Width: width, Height: max(height, leastRows)}
+}
+
+// sayWhy explains on standard error, for the commands whose output is the job's.
+func (a *app) sayWhy(why client.Explanation) {
+	a.screen.say(view.Why(why, room(a.screen.stderr, false), time.Now()))
+}

@@ -1,0 +1,210 @@
+package slurm
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+const scontrolOperands = ` COMMAND
+
+  show job|step|node|partition|reservation [NAME]
+  show hostnames|hostlist|hostlistsorted [LIST]
+  ping
+  hold|release|requeue JOB...
+  update NodeName=NODES State=DRAIN|DOWN|RESUME|UNDRAIN [Reason=TEXT]`
+
+// control is one run of scontrol.
+type control struct {
+	*session
+	oneLine, all bool
+	data         dataOptions
+}
+
+// abbreviates reports whether a word begins one of Slurm's keywords, with at least so many letters.
+func abbreviates(word, keyword string, letters int) bool {
+	return len(word) >= letters && strings.HasPrefix(keyword, strings.ToLower(word))
+}
+
+func scontrol(s *session, args []string) error {
+	c, o := &control{session: s}, s.options()
+	o.BoolVarP(&c.oneLine, "oneliner", "o", false, "a line for each record")
+	o.BoolVarP(&c.all, "all", "a", false, "hidden partitions too")
+	o.CountP("details", "d", "as without it")
+	c.data.addFlags(o)
+	o.ignore(oneCluster, "clusters/M= federation local sibling")
+	o.ignore("nothing more or less is logged", "verbose/v quiet/Q")
+	if err := o.parse(args); err != nil {
+		return err
+	} else if o.NArg() == 0 {
+		return s.fail("scontrol: give a command; there is no interactive mode")
+	}
+	switch word, rest := o.Arg(0), o.Args()[1:]; {
+	case abbreviates(word, "show", 3):
+		return c.show(rest)
+	case abbreviates(word, "ping", 3):
+		return c.ping()
+	case abbreviates(word, "hold", 4) || abbreviates(word, "uhold", 5):
+		return c.changeJobs(word, rest, c.holder(true))
+	case abbreviates(word, "release", 3):
+		return c.changeJobs(word, rest, c.holder(false))
+	case abbreviates(word, "requeue", 3):
+		return c.changeJobs(word, rest, c.requeue)
+	case abbreviates(word, "update", 1):
+		return c.update(rest)
+	case slices.Contains(strings.Fields("create delete reconfigure reboot suspend resume shutdown top token notify listpids requeuehold write setdebug"), word):
+		return s.fail("scontrol: error: Candor does not support the command %s", word)
+	default:
+		return s.fail("invalid keyword: %s", word)
+	}
+}
+
+func (c *control) ping() error {
+	if err := c.connect(); err != nil {
+		return err
+	}
+	host := "localhost"
+	_, err := client.Read(c.api.CheckReadiness(c.ctx))
+	if address, bad := url.Parse(os.Getenv("CANDOR_URL")); bad == nil && address.Hostname() != "" {
+		host = address.Hostname()
+	}
+	if err == nil {
+		c.print("Slurmctld(primary) at %s is UP", host)
+		return nil
+	}
+	c.print("Slurmctld(primary) at %s is DOWN", host)
+	return exit(1)
+}
+
+// changeJobs goes on past a job that cannot be changed. A change returns Slurm's words for that.
+func (c *control) changeJobs(keyword string, words []string, change func(ref, []*job) (refusal string, err error)) (result error) {
+	if len(words) == 0 {
+		return c.fail("too few arguments for keyword:%s", keyword)
+	}
+	for _, word := range splitList(strings.Join(words, ",")) {
+		if key, value, isPair := strings.Cut(word, "="); isPair && abbreviates(key, "jobid", 3) {
+			word = value
+		}
+		refusal := "Invalid job id specified"
+		if r, err := parseRef(word); err == nil {
+			jobs, err := c.jobs(query{refs: []ref{r}})
+			if err != nil {
+				return err
+			} else if len(jobs) > 0 {
+				refusal, err = change(r, jobs)
+			}
+			if refusedAs(err, model.PermissionDenied) {
+				refusal = "Access/permission denied"
+			} else if err != nil {
+				refusal = err.Error()
+			}
+		}
+		if refusal != "" {
+			if result = c.fail("%s for job %s", refusal, word); !abbreviates(keyword, "requeue", 3) {
+				c.say("slurm_suspend error: %s", refusal)
+			}
+		}
+	}
+	return result
+}
+
+func (c *control) holder(held bool) func(ref, []*job) (string, error) {
+	return func(r ref, jobs []*job) (string, error) {
+		j, call := jobs[0], c.api.ReleaseJob
+		switch {
+		case j.State.Finished():
+			return "Job has already finished", nil
+		case !r.isWhole():
+			return "Only a whole array can be held or released", nil
+		case held:
+			call = c.api.HoldJob
+		}
+		_, err := client.Decode[struct{}](call(c.ctx, j.Project, j.Location, j.ID))
+		return "", err
+	}
+}
+
+func tasksOf(jobs []*job) string {
+	var tasks []int
+	for _, j := range jobs {
+		tasks = append(tasks, j.tasks...)
+	}
+	slices.Sort(tasks)
+	return indexes.Fold(tasks)
+}
+
+func (c *control) requeue(r ref, jobs []*job) (string, error) {
+	var request client.RequeueRequest
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.state != pending }) {
+		return "Job is pending execution", nil
+	} else if !r.isWhole() {
+		request.Tasks = tasksOf(jobs)
+	}
+	_, err := client.Decode[struct{}](c.api.RequeueJob(c.ctx, jobs[0].Project, jobs[0].Location, jobs[0].ID, request))
+	return "", err
+}
+
+func (c *control) update(words []string) error {
+	var names, state, reason string
+	for _, word := range words {
+		switch key, value, _ := strings.Cut(word, "="); {
+		case abbreviates(key, "nodename", 4):
+			names = value
+		case abbreviates(key, "state", 1):
+			state = strings.ToLower(value)
+			if !slices.ContainsFunc([]string{"drain", "down", "resume", "undrain", "idle"}, func(known string) bool { return abbreviates(state, known, 3) }) {
+				return c.fail("Invalid input: %s\nRequest aborted\nValid states are: DRAIN DOWN RESUME UNDRAIN IDLE", word)
+			}
+		case abbreviates(key, "reason", 1):
+			reason = strings.Trim(value, `"`)
+		default:
+			return c.fail("Update of this parameter is not supported: %s\nRequest aborted", word)
+		}
+	}
+	drains := strings.HasPrefix(state, "d")
+	if names == "" || state+reason == "" {
+		return c.fail("No changes specified: give NodeName, and State or Reason")
+	} else if drains && reason == "" {
+		return c.fail("You must specify a reason when DOWNING or DRAINING a node. Request denied")
+	}
+	all, err := c.cluster()
+	if err != nil {
+		return err
+	}
+	hosts, err := hostlist.Expand(names, maxHosts)
+	if err != nil || slices.ContainsFunc(hosts, func(name string) bool { return all.node(name) == nil }) {
+		return c.fail("slurm_update error: Invalid node name specified")
+	}
+	for _, name := range hosts {
+		if refusal := c.updateNode(all.node(name), state, reason); refusal != "" {
+			return c.fail("slurm_update error: %s", refusal)
+		}
+	}
+	return nil
+}
+
+func (c *control) updateNode(n *node, state, reason string) (refusal string) {
+	var err error
+	switch isOut := n.isDrained() || n.Down; {
+	case strings.HasPrefix(state, "d") || state == "" && isOut:
+		down := strings.HasPrefix(state, "do") || state == "" && n.Down
+		_, err = client.Decode[struct{}](c.api.DrainNode(c.ctx, n.Name, client.DrainRequest{Reason: cmp.Or(reason, n.Reason), Down: down}))
+	case !isOut && !strings.HasPrefix(state, "i"):
+		return "Invalid node state specified"
+	default:
+		_, err = client.Decode[struct{}](c.api.ResumeNode(c.ctx, n.Name))
+	}
+	if refusedAs(err, model.PermissionDenied) {
+		return "Invalid user id"
+	} else if err != nil {
+		return err.Error()
+	}
+	return ""
+}

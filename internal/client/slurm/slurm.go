@@ -1,0 +1,148 @@
+// Package slurm is Slurm's commands, on Candor's jobs. They match what Slurm prints,
+// and share no code with it. It is internal to Candor.
+package slurm
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+// Host is what the commands take from the program around them.
+type Host interface {
+	// AddFlags offers the flags that choose the server.
+	AddFlags(*pflag.FlagSet)
+	Connect() (*client.Client, error)
+	// Settings follows Connect.
+	Settings() (project, location, token string)
+	// Submit and Wait outlast a restart of the server.
+	Submit(ctx context.Context, project, id string, file []byte) error
+	Wait(ctx context.Context, job model.JobName) error
+}
+
+// Streams are a command's.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+var commands = map[string]struct {
+	summary, operands string
+	run               func(*session, []string) error
+}{
+	"squeue":   {"List jobs and steps", "", squeue},
+	"sinfo":    {"List partitions and nodes", "", sinfo},
+	"scontrol": {"Show and change jobs and nodes", scontrolOperands, scontrol},
+	"sacct":    {"List what jobs have used", "", sacct},
+	"sbatch":   {"Submit a script", " [SCRIPT [ARG...]]", sbatch},
+	"srun":     {"Start copies of a command within a job", " COMMAND [ARG...]", srun},
+	"scancel":  {"Cancel jobs", " [JOB[_INDEXES]...]", scancel},
+	"sh5util":  {"Merge and read profiles in HDF5", "", sh5util},
+}
+
+// Summary says what a command does. It is empty for a name that is none.
+func Summary(name string) string { return commands[name].summary }
+
+// session is one run of a command.
+type session struct {
+	Streams
+	name string
+	ctx  context.Context
+	host Host
+	api  *client.Client
+	out  *bufio.Writer
+	now  time.Time
+
+	operands string
+	summary  string
+	clock    clock
+	known    map[string]account
+}
+
+// exit ends a command that has said why.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
+
+// Main runs a command, and returns its exit code.
+func Main(ctx context.Context, name string, args []string, host Host, streams Streams) int {
+	command := commands[name]
+	s := &session{
+		Streams: streams, name: name, ctx: ctx, host: host, out: bufio.NewWriterSize(streams.Out, 64<<10), now: time.Now(),
+		operands: command.operands, summary: command.summary, known: map[string]account{},
+	}
+	s.clock = s.readClock()
+	err := errors.Join(command.run(s, args), s.out.Flush())
+	if code, said := errors.AsType[exit](err); said {
+		return int(code)
+	} else if err != nil {
+		s.complain("%v", err)
+		return 1
+	}
+	return 0
+}
+
+func (s *session) connect() (err error) {
+	if s.api == nil {
+		s.api, err = s.host.Connect()
+	}
+	return err
+}
+
+func (s *session) print(format string, args ...any) {
+	fmt.Fprintln(s.out, view.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (s *session) say(format string, args ...any) {
+	_ = s.out.Flush() // Main asks again
+	fmt.Fprintln(s.Err, view.EscapeLines(fmt.Sprintf(format, args...)))
+}
+
+func (s *session) complain(format string, args ...any) { s.say(s.name+": error: "+format, args...) }
+
+func (s *session) warn(format string, args ...any) { s.say(s.name+": Warning: "+format, args...) }
+
+// fail says something with no prefix, as scontrol does.
+func (s *session) fail(format string, args ...any) error {
+	s.say(format, args...)
+	return exit(1)
+}
+
+// loadFailure words a failed read as Slurm does, with the real reason after it.
+func (s *session) loadFailure(what string, err error) error {
+	if refusal, refused := errors.AsType[*client.APIError](err); refused && refusal.Code < 500 {
+		return s.fail("slurm_load_%s error: %v", what, err)
+	}
+	return s.fail("slurm_load_%s error: Unable to contact slurm controller (connect failure)\n%s: %v", what, s.name, err)
+}
+
+func refusedAs(err error, kind model.Kind) bool {
+	refusal, refused := errors.AsType[*client.APIError](err)
+	return refused && refusal.Status == string(kind)
+}
+
+// repeat shows something every so many seconds, or once.
+func (s *session) repeat(seconds int, show func() error) error {
+	for {
+		if err := show(); err != nil || seconds <= 0 {
+			return err
+		}
+		s.print("")
+		if err := s.out.Flush(); err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(seconds) * time.Second)
+		s.now = time.Now()
+	}
+}
+
+func (s *session) printDate() { s.print("%s", s.now.Format("Mon Jan 02 15:04:05 2006")) }

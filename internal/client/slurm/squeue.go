@@ -1,0 +1,305 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"os/user"
+	"slices"
+	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+// queueView is one run of squeue.
+type queueView struct {
+	*session
+	filter
+	refs                                  []ref
+	format, longFormat, sort              string
+	all, hide, unfold, noHeader, long, me bool
+	start, why, steps, noConvert          bool
+	data                                  dataOptions
+}
+
+// bare is the value of an option that may have one and does not.
+const bare = "ALL"
+
+func squeue(s *session, args []string) error {
+	v, o := &queueView{session: s}, s.options()
+	var jobs, steps, nodes string
+	var iterate int
+	o.VarP(&v.accounts, "account", "A", "only these projects")
+	o.BoolVarP(&v.all, "all", "a", false, "hidden partitions too")
+	o.BoolVar(&v.hide, "hide", false, "no hidden partitions, even for an admin")
+	o.BoolVarP(&v.unfold, "array", "r", false, "a line for each element of an array")
+	o.BoolVar(&v.unfold, "array-unique", false, "the same")
+	o.StringVarP(&v.format, "format", "o", "", "the columns, as in \"%.18i %j\"")
+	o.StringVarP(&v.longFormat, "Format", "O", "", "the columns, as in \"JobID:10,Name,Why:\"")
+	o.BoolVarP(&v.noHeader, "noheader", "h", false, "no header")
+	o.IntVarP(&iterate, "iterate", "i", 0, "repeat after so many `seconds`")
+	o.StringVarP(&jobs, "jobs", "j", "", "only these jobs")
+	o.StringVarP(&steps, "steps", "s", "", "list steps")
+	o.Lookup("jobs").NoOptDefVal, o.Lookup("steps").NoOptDefVal = bare, bare
+	o.BoolVarP(&v.long, "long", "l", false, "more columns")
+	o.BoolVar(&v.me, "me", false, "only your jobs")
+	o.VarP(&v.names, "name", "n", "only these names")
+	o.StringVarP(&nodes, "nodelist", "w", "", "only jobs on these nodes")
+	o.BoolVar(&v.noConvert, "noconvert", false, "memory in MiB")
+	o.VarP(&v.partitions, "partition", "p", "only these partitions")
+	o.VarP(&v.reservations, "reservation", "R", "only jobs that name this reservation")
+	o.StringVarP(&v.sort, "sort", "S", "", "the order, as in \"P,t,-p\"")
+	o.BoolVar(&v.start, "start", false, "when pending jobs are expected to start")
+	o.VarP(&v.states, "states", "t", "only these states, or all")
+	o.VarP(&v.users, "user", "u", "only these owners")
+	o.BoolVar(&v.why, "why", false, "add the full reason why each job waits or failed")
+	o.Bool("expand-patterns", false, "as without it: file names are always filled in")
+	o.Bool("only-job-state", false, "only ids and states")
+	o.BoolP("priority", "P", false, "as without it: a job has one partition")
+	v.data.addFlags(o)
+	o.ignore(oneCluster, "clusters/M= federation local sibling")
+	o.ignore("there are no licences", "licenses/L=")
+	o.ignore("there is no QOS", "qos/q=")
+	o.ignore("nothing more is logged", "verbose/v")
+	o.aliases = map[string]string{"accounts": "account", "partitions": "partition", "users": "user", "names": "name", "nodes": "nodelist", "node": "nodelist", "cluster": "clusters"}
+	err := o.fromEnvironment(`SQUEUE_ACCOUNT=account SQUEUE_ALL=all SQUEUE_ARRAY=array SQUEUE_ARRAY_UNIQUE=array SQUEUE_NAMES=name SQUEUE_FEDERATION=federation
+		SQUEUE_LICENSES=licenses SQUEUE_LOCAL=local SQUEUE_PARTITION=partition SQUEUE_PRIORITY=priority SQUEUE_QOS=qos SQUEUE_SIBLING=sibling
+		SQUEUE_SORT=sort SQUEUE_STATES=states SQUEUE_USERS=user SLURM_CLUSTERS=clusters`)
+	if err := cmp.Or(err, o.parse(args)); err != nil {
+		return err
+	}
+	if v.steps = steps != ""; v.format+v.longFormat == "" && !v.long && !v.start {
+		if err := o.fromEnvironment("SQUEUE_FORMAT2=Format SQUEUE_FORMAT=format"); err != nil {
+			return err
+		}
+	}
+	if o.Changed("only-job-state") && v.format+v.longFormat == "" {
+		v.format = "%.18i %.2t"
+	}
+	if err := cmp.Or(v.readRefs(cmp.Or(steps, jobs), jobs, o.Args()), v.readFilter(nodes)); err != nil {
+		return err
+	}
+	return s.repeat(iterate, func() error { return v.show(iterate > 0) })
+}
+
+func (v *queueView) readRefs(given, jobs string, operands []string) error {
+	if given == bare {
+		given = strings.TrimPrefix(jobs, bare)
+		if len(operands) > 0 {
+			given, operands = operands[0], operands[1:]
+		}
+	}
+	if len(operands) > 0 {
+		return fmt.Errorf("Unrecognized option: %s", operands[0])
+	}
+	var bad string
+	if v.refs, bad = parseRefs([]string{given}); bad != "" {
+		return fmt.Errorf("Invalid job id: %s", bad)
+	}
+	return nil
+}
+
+func (v *queueView) readFilter(nodes string) (err error) {
+	switch {
+	case len(v.states) == 1 && strings.EqualFold(v.states[0], "all"):
+		v.states = nil
+	case v.states == nil && v.start:
+		v.states = list{pending}
+	case v.states == nil:
+		v.states = list{pending, running, completing}
+	}
+	if bad := v.readStates(); bad != "" {
+		var long []string
+		for pair := range slices.Chunk(states, 2) {
+			long = append(long, pair[0])
+		}
+		v.complain("Invalid job state specified: %s", bad)
+		v.complain("Valid job states include: %s\n", strings.Join(long, ","))
+		return exit(1)
+	}
+	if v.nodes, err = v.knownNodes(nodes); err != nil {
+		return err
+	}
+	if v.me {
+		me, err := v.caller()
+		v.users = list{me.User}
+		return err
+	}
+	v.users, err = v.owners(v.users)
+	return err
+}
+
+func (s *session) knownNodes(nodes string) ([]string, error) {
+	names, err := hostlist.Expand(nodes, maxHosts)
+	if names == nil {
+		return nil, err
+	}
+	c, err := s.cluster()
+	for i := 0; i < len(names) && err == nil; i++ {
+		if c.node(names[i]) == nil {
+			err = fmt.Errorf("Invalid node name %s", names[i])
+		}
+	}
+	return names, err
+}
+
+func (v *queueView) load() ([]*job, error) {
+	q := query{refs: v.refs, steps: v.steps}
+	if v.refs == nil && (v.states == nil || slices.ContainsFunc(v.states, func(state string) bool { return !(&job{state: state}).isLive() })) {
+		q.endedSince = v.now.Add(-finishedAge)
+	}
+	jobs, err := v.jobs(q)
+	if err != nil {
+		return nil, err
+	} else if len(jobs) == 0 && len(v.refs) == 1 && v.refs[0].isWhole() && !v.steps {
+		return nil, v.fail("slurm_load_jobs error: Invalid job id specified")
+	}
+	for _, name := range v.users {
+		if _, err := user.Lookup(name); err != nil && len(v.users) == 1 && !v.me && !slices.ContainsFunc(jobs, func(j *job) bool { return j.Owner == name }) {
+			v.checkUser(name)
+		}
+	}
+	if jobs = v.keep(jobs); !v.all && v.refs == nil && v.partitions == nil && len(jobs) > 0 {
+		hidden, err := v.hiddenPartitions(v.hide)
+		return slices.DeleteFunc(jobs, func(j *job) bool { return slices.Contains(hidden, j.Queue) }), err
+	}
+	return jobs, nil
+}
+
+func (v *queueView) checkUser(name string) {
+	if me, err := v.caller(); err == nil && me.User != name {
+		v.complain("Invalid user: %s\n", name)
+	}
+}
+
+// maxExplained bounds the explanations that one listing asks the scheduler for.
+const maxExplained = 200
+
+func (v *queueView) explain(jobs []*job) error {
+	found := map[int64]model.Explanation{}
+	for _, j := range jobs {
+		if !j.showsReason() {
+			continue
+		}
+		e, known := found[j.Number]
+		if !known && len(found) == maxExplained {
+			v.warn("only the first %d jobs are looked into; name others with -j", maxExplained)
+			return nil
+		} else if !known {
+			var err error
+			if e, err = client.Decode[model.Explanation](v.api.ExplainJob(v.ctx, j.Project, j.Location, j.ID)); err != nil && !refusedAs(err, model.NotFound) {
+				return v.loadFailure("jobs", err)
+			}
+			found[j.Number] = e
+		}
+		if j.why = fullReason(j, e); j.state == pending && e.Estimate != nil {
+			j.start = e.Estimate.StartTime
+		}
+	}
+	return nil
+}
+
+func fullReason(j *job, e model.Explanation) string {
+	if j.state != pending || len(e.Blockers) == 0 {
+		return e.Summary
+	}
+	var parts []string
+	for _, b := range e.Blockers {
+		text := b.Message
+		for cause := b; len(cause.Causes) > 0; {
+			cause = cause.Causes[0]
+			text += ": " + cause.Message
+		}
+		if b.Fix != "" {
+			text += " (fix: " + b.Fix + ")"
+		}
+		parts = append(parts, text)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (v *queueView) show(repeats bool) error {
+	jobs, err := v.load()
+	if err != nil {
+		return err
+	}
+	if v.unfold {
+		jobs = unfold(jobs)
+	}
+	if v.data.wanted() {
+		return v.data.write(v.session, "jobs", mapped(jobs, jobData))
+	}
+	if (v.long || repeats) && !v.noHeader {
+		v.printDate()
+	}
+	if v.steps {
+		v.showSteps(jobs)
+		return nil
+	}
+	f, format, order := v.jobFields(!v.noConvert), "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R", "P,t,-p"
+	if v.start {
+		format, order = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R", "S"
+	} else if v.long {
+		format = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
+	}
+	t := chooseTable(v, f, format, allJobLetters, "job")
+	if v.why {
+		t[len(t)-1].suffix += " "
+		t = append(t, column[job]{field: f.byName("why")})
+	}
+	if v.sort == "" && !v.start {
+		newestFirst(jobs)
+	}
+	f.sort(jobs, cmp.Or(v.sort, order))
+	if v.start || slices.ContainsFunc(t, func(c column[job]) bool { return c.field != nil && c.names == "why" }) {
+		err = v.explain(jobs)
+		f.sort(jobs, cmp.Or(v.sort, order))
+	}
+	t.writeAll(v.session, jobs, !v.noHeader)
+	return err
+}
+
+// newestFirst is how Slurm breaks ties. It leaves the order of an array's elements.
+func newestFirst(jobs []*job) {
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.priority() == 0 }) {
+		slices.Reverse(jobs)
+		for from, to := 0, 0; from < len(jobs); from = to {
+			for to < len(jobs) && jobs[to].Number == jobs[from].Number {
+				to++
+			}
+			slices.Reverse(jobs[from:to])
+		}
+	}
+}
+
+func chooseTable[Row any](v *queueView, f fields[Row], usual, all, subject string) table[Row] {
+	invalid := func(name string) { v.complain("Invalid %s format specification: %s", subject, name) }
+	if v.longFormat != "" && v.format == "" {
+		return append(table[Row]{{}}, f.long(v.longFormat, all, invalid)...)
+	}
+	return f.short(cmp.Or(v.format, usual), all, invalid)
+}
+
+func (v *queueView) showSteps(jobs []*job) {
+	var steps []*jobStep
+	for _, j := range jobs {
+		for _, s := range j.steps() {
+			isNamed := v.refs == nil || slices.ContainsFunc(v.refs, func(r ref) bool { return r.number == j.Number && (r.step == "" || r.step == s.ID) })
+			if isNamed && s.Outcome == nil {
+				steps = append(steps, s)
+			}
+		}
+	}
+	f := v.stepFields()
+	f.sort(steps, cmp.Or(v.sort, "P")+",i")
+	chooseTable(v, f, "%.15i %.8j %.9P %.8u %.9M %N", allStepLetters, "job step").writeAll(v.session, steps, !v.noHeader)
+}
+
+func mapped[A, B any](items []A, convert func(A) B) []B {
+	all := make([]B, len(items))
+	for i, item := range items {
+		all[i] = convert(item)
+	}
+	return all
+}

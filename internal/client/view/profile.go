@@ -1,0 +1,138 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/profile"
+)
+
+// PlotWidth is the most samples in a line of a plot.
+const PlotWidth = 60
+
+// maxPlotted bounds the series that are drawn. The comparison covers them all.
+const maxPlotted = 16
+
+// plot is one item of a series, with the unit of its values.
+type plot struct {
+	title, series, item string
+	write               func(float64) string
+}
+
+func perHundred(x float64) string { return fmt.Sprintf("%.0f%%", x) }
+func inMiB(x float64) string      { return size(int64(x * (1 << 20))) }
+
+var plots = []plot{
+	{"CPU", profile.Tasks, "CPUUtilization", perHundred},
+	{"memory", profile.Tasks, "RSS", func(x float64) string { return size(int64(x) << 10) }},
+	{"read", profile.Tasks, "ReadMB", inMiB}, {"written", profile.Tasks, "WriteMB", inMiB},
+	{"disk read", profile.Filesystem, "ReadMB", inMiB}, {"disk written", profile.Filesystem, "WriteMB", inMiB},
+	{"network in", profile.Network, "InMB", inMiB}, {"network out", profile.Network, "OutMB", inMiB},
+	{"power", profile.Energy, "Power", func(x float64) string { return fmt.Sprintf("%.0f W", x) }},
+	{"GPU", profile.GPU, "GPUUtilization", perHundred}, {"GPU memory", profile.GPU, "GPUMemMB", inMiB},
+}
+
+// Profile plots each step, and compares the busiest task with the request.
+func Profile(job string, p model.Profile) string {
+	series := profile.Latest(p.Series)
+	if len(series) == 0 {
+		return Escape(job) + " has no samples. A task gets them once it has run for a few seconds, or at once with candor.profile; the server's --profile-retention may have removed them.\n"
+	}
+	first := slices.Clone(series[:min(len(series), maxPlotted)])
+	var out strings.Builder
+	for len(first) > 0 {
+		s := first[0]
+		end := max(1, slices.IndexFunc(append(first, model.Series{Task: -1}), func(o model.Series) bool { return o.Task != s.Task || o.Step != s.Step || o.Rank != s.Rank }))
+		out.WriteString(plotStep(first[:end]))
+		first = first[end:]
+	}
+	if len(series) > maxPlotted {
+		fmt.Fprintf(&out, "%d more series are not drawn; choose a task with --task.\n", len(series)-maxPlotted)
+	}
+	return out.String() + comparison(series, p.Request)
+}
+
+func plotStep(all []model.Series) string {
+	s, rows := all[0], &table{indent: "  "}
+	title := fmt.Sprintf("task %d, step %s", s.Task, s.Step)
+	if s.Rank != 0 && s.Rank != s.Task {
+		title += fmt.Sprint(", copy ", s.Rank)
+	}
+	var length float64
+	var lacks string
+	for _, p := range plots {
+		if at := slices.IndexFunc(all, func(s model.Series) bool { return s.Name == p.series && len(s.Rows) > 0 }); at >= 0 {
+			values := itemOf(all[at], p.item)
+			length = max(length, slices.Max(itemOf(all[at], "ElapsedTime")))
+			if strings.HasSuffix(p.item, "MB") && p.series != profile.GPU {
+				rows.add(p.title, bars(values), p.write(total(values))+" in all")
+			} else {
+				rows.add(p.title, bars(values), "peak "+p.write(slices.Max(values)))
+			}
+		}
+	}
+	for _, s := range all {
+		if len(s.Rows) == 0 {
+			lacks += "  " + Escape(s.Name+" is unavailable: "+s.Unavailable) + "\n"
+		}
+	}
+	return Escape(title+" on "+s.Node) + ", " + span(time.Duration(length*float64(time.Second))) + "\n" + rows.String() + lacks
+}
+
+func itemOf(s model.Series, item string) (values []float64) {
+	for _, row := range s.Rows {
+		values = append(values, row[slices.Index(s.Items, item)])
+	}
+	return values
+}
+
+func total(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum
+}
+
+func bars(values []float64) string {
+	levels, top := []rune("▁▂▃▄▅▆▇█"), max(slices.Max(values), 1e-9)
+	var out strings.Builder
+	for _, value := range values {
+		out.WriteRune(levels[int(max(value, 0)/top*float64(len(levels)-1)+0.5)])
+	}
+	return out.String()
+}
+
+// comparison adds up the steps of a task that ran at the same time.
+func comparison(all []model.Series, request model.Resources) string {
+	type period struct{ from, to, cpus, bytes float64 }
+	byTask := map[int][]period{}
+	for _, s := range all {
+		if s.Name == profile.Tasks && len(s.Rows) > 0 {
+			last := s.Rows[len(s.Rows)-1]
+			byTask[s.Task] = append(byTask[s.Task], period{
+				last[profile.Epoch] - last[profile.Elapsed], last[profile.Epoch],
+				total(itemOf(s, "CPUTime")) / max(last[profile.Elapsed], 0.001), slices.Max(itemOf(s, "RSS")) * 1024,
+			})
+		}
+	}
+	var cores, bytes float64
+	for _, periods := range byTask {
+		for _, p := range periods {
+			var together period
+			for _, other := range periods {
+				if middle := (p.from + p.to) / 2; other.from <= middle && middle <= other.to {
+					together.cpus, together.bytes = together.cpus+other.cpus, together.bytes+other.bytes
+				}
+			}
+			cores, bytes = max(cores, together.cpus), max(bytes, together.bytes)
+		}
+	}
+	asked := memory(request.MemoryMiB)
+	if request.MemoryMiB <= 1 { // sbatch's, without --mem
+		asked = "none"
+	}
+	return fmt.Sprintf("CPUs: asked for %s, used %.2f on average\nMemory: asked for %s, peak %s\n", cpus(request.CPUMilli), cores, asked, size(int64(bytes)))
+}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+)
+
+// hosts numbers the nodes of one job: BATCH_NODE_INDEX. A node keeps its index
+// while it has tasks of the job; after that, another node may take it over.
+type hosts struct {
+	list  []agentproto.Host // shared with assignments, so entries are never overwritten
+	tasks []int
+	index map[string]int
+}
+
+func (h *hosts) add(n *node) int {
+	at, known := h.index[n.Name]
+	if !known {
+		if at = slices.Index(h.tasks, 0); at < 0 {
+			at = len(h.list)
+		}
+	}
+	h.restore(n, at)
+	return at
+}
+
+func (h *hosts) restore(n *node, at int) {
+	if h.index == nil {
+		h.index = map[string]int{}
+	}
+	host := agentproto.Host{Name: n.Name, Address: n.Info.Address}
+	for len(h.list) <= at {
+		h.list, h.tasks = append(h.list, host), append(h.tasks, 0)
+	}
+	if old := h.list[at]; old != host {
+		if h.index[old.Name] == at {
+			delete(h.index, old.Name)
+		}
+		h.list = slices.Clone(h.list)
+		h.list[at] = host
+	}
+	h.index[n.Name] = at
+	h.tasks[at]++
+}
+
+func (h *hosts) remove(at int) { h.tasks[at]-- }

@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// maxFalseStarts is how often a task is requeued for free because a node could not start it.
+const maxFalseStarts = 10
+
+// isMachineLoss reports whether an attempt ended because its machine or agent went away.
+func isMachineLoss(o model.Outcome) bool {
+	return o.Cause == model.CauseNodeLost || o.Cause == model.CauseRebooted || o.Cause == model.CausePreempted
+}
+
+// giveUp ends an attempt whose node has not seen it to its end.
+func (t *term) giveUp(a *attempt, outcome model.Outcome) {
+	// The start may have been on its way, which is a risk that --no-requeue declines.
+	if a.State == model.TaskAssigned && isMachineLoss(outcome) && !a.job.place.Demand.RefusesRequeue() {
+		outcome = model.Outcome{Stopped: model.StopNodeFault, Detail: "node " + a.Node + " was lost before it reported the task's start"}
+	}
+	if a.State == model.TaskRunning {
+		t.tellOfLostOutput(a, outcome)
+	}
+	t.end(a, outcome, t.now)
+}
+
+// serverSeq numbers the server's own line in an attempt's log. Agents count from 1.
+const serverSeq = 0
+
+func (t *term) tellOfLostOutput(a *attempt, outcome model.Outcome) {
+	t.addLog(a.Node, a.ID(), serverSeq, model.NewNotice(explain.Outcome(outcome)+"; its last output may be missing"))
+}
+
+// countFalseStart turns one false start too many into a failure.
+func (a *attempt) countFalseStart(o model.Outcome) model.Outcome {
+	// A gang that is too large for its node would come back for ever.
+	isFalseStart := o.Stopped == model.StopNodeFault || o.Stopped == model.StopUnused && a.job.place.Demand.Gang > 1
+	if !isFalseStart {
+		return o
+	}
+	a.FalseStarts++
+	if a.FalseStarts <= maxFalseStarts {
+		return o
+	}
+	detail := fmt.Sprintf("nodes failed to start it %d times; on %s, %s", a.FalseStarts, a.Node, explain.Outcome(o))
+	return model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: detail}
+}

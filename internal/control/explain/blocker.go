@@ -1,0 +1,189 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// mostAlike bounds the blockers of one code in a list; one more sums up the rest.
+const mostAlike = 4
+
+// Blockers words the scheduler's blockers.
+func (s Subject) Blockers(found []sched.Blocker) []model.Blocker {
+	worded, seen := make([]model.Blocker, 0, len(found)), map[model.Code]int{}
+	for _, b := range found {
+		if seen[b.Code]++; seen[b.Code] <= mostAlike || !isOfOneNode(b.Code) {
+			worded = append(worded, s.blocker(b))
+		} else if seen[b.Code] == mostAlike+1 {
+			worded = append(worded, rest(found, b.Code))
+		}
+	}
+	return worded
+}
+
+func isOfOneNode(code model.Code) bool {
+	return code == model.NodeUnavailable || code == model.DeviceUnhealthy
+}
+
+func rest(found []sched.Blocker, code model.Code) model.Blocker {
+	count := -mostAlike
+	for _, b := range found {
+		if b.Code == code {
+			count++
+		}
+	}
+	b := model.Blocker{Code: code, SlurmReason: SlurmReason(code), ClearedBy: model.ByAdmin, Fix: "candor nodes"}
+	if b.Message = plural(count, "more device") + verb(count, " is", " are") + " unhealthy"; code == model.NodeUnavailable {
+		b.Message, b.Nodes = plural(count, "more node")+verb(count, " is", " are")+" unavailable", count
+	}
+	return b
+}
+
+func (s Subject) blocker(b sched.Blocker) model.Blocker {
+	w := model.Blocker{
+		Code: b.Code, SlurmReason: SlurmReason(b.Code), Message: s.message(b), Resource: b.Resource,
+		Nodes: b.Nodes, WaitingHelps: b.WaitingHelps, ClearedBy: model.ByTime,
+	}
+	if b.Resource != "" {
+		w.Needed, w.Available = new(float64(b.Needed)), new(float64(b.Available))
+	}
+	switch d := b.Detail.(type) {
+	case sched.LimitReached:
+		w.Needed, w.Available = new(d.Limit.Amount(b.Needed)), new(d.Limit.Amount(b.Available))
+	case sched.QueueRule:
+		if d.Limit != 0 {
+			w.SlurmReason = SlurmTimeLimit
+		}
+	case *model.Forbidden:
+		w.ClearedBy, w.Fix = s.permitting(d)
+	}
+	if len(b.Causes) > 0 {
+		w.Causes = s.Blockers(b.Causes)
+	}
+	if fix, found := firstFix(b); found {
+		step := s.step(fix)
+		if w.Fix = cmp.Or(step.Command, step.Action); !b.WaitingHelps {
+			w.ClearedBy = step.By
+		}
+	}
+	if await, ok := b.Detail.(sched.Await); ok && await.Result != "" && await.State == string(model.JobSucceeded) {
+		w.Fix = fmt.Sprint("candor retry ", await.Number)
+	}
+	return w
+}
+
+// firstFix is the blocker's own, or that of the cause which makes it last.
+func firstFix(b sched.Blocker) (fix sched.Fix, found bool) {
+	if len(b.Fixes) > 0 {
+		return b.Fixes[0], true
+	}
+	if at := slices.IndexFunc(b.Causes, func(c sched.Blocker) bool { return !c.WaitingHelps && !c.Optional }); at >= 0 {
+		return firstFix(b.Causes[at])
+	}
+	return sched.Fix{}, false
+}
+
+var slurmReasons = map[model.Code]string{
+	model.InsufficientResources:    "Resources",
+	model.GangUnschedulable:        "Resources",
+	model.TopologyUnsatisfied:      "Resources",
+	model.CloudStockout:            "Resources",
+	model.NeverFits:                "PartitionConfig",
+	model.NodeSelectorMismatch:     "BadConstraints",
+	model.NodeUnavailable:          "ReqNodeNotAvail",
+	model.DeviceUnhealthy:          "ReqNodeNotAvail",
+	model.MachineStarting:          "PowerNotAvail",
+	model.QueueLimit:               "QOSResourceLimit",
+	model.QueueClosed:              "PartitionDown",
+	model.QuotaExceeded:            "AssociationResourceLimit",
+	model.ReservationUnavailable:   "Reservation",
+	model.Priority:                 "Priority",
+	model.DependencyPending:        "Dependency",
+	model.DependencyNeverSatisfied: "DependencyNeverSatisfied",
+	model.Held:                     "JobHeldUser",
+	model.BeginTime:                "BeginTime",
+	model.ParallelismLimit:         "JobArrayTaskLimit",
+	model.NotPermitted:             "AccountNotAllowed",
+}
+
+// SlurmTimeLimit is the reason for a QUEUE_LIMIT on time.
+const SlurmTimeLimit = "PartitionTimeLimit"
+
+// SlurmReason is the nearest of Slurm's reason codes.
+func SlurmReason(code model.Code) string { return slurmReasons[code] }
+
+// message is a clause that can follow "JOB is waiting: ".
+func (s Subject) message(b sched.Blocker) string {
+	switch d := b.Detail.(type) {
+	case *model.Forbidden:
+		return s.forbidden(d)
+	case sched.NotBefore:
+		return "its beginTime is " + moment(d.Time, s.Now)
+	case sched.Await:
+		return awaited(d)
+	case sched.Regrouping:
+		return fmt.Sprintf("its tasks share barriers, and start again once the last %d have stopped", d.Live)
+	case sched.PerNodeCap:
+		return fmt.Sprintf("every node with room already runs its taskCountPerNode of %d", b.Available)
+	case sched.Behind:
+		return s.behind(d)
+	case sched.QueueRule:
+		return queueRule(d)
+	case sched.LimitReached:
+		return s.limitReached(b, d)
+	case sched.Reserved:
+		return s.reserved(d)
+	case nil:
+		if b.Code == model.Held {
+			return "it is held"
+		}
+		return fmt.Sprintf("its parallelism allows %s at once, and as many run", plural(b.Available, "task"))
+	default:
+		return s.ofNodes(b)
+	}
+}
+
+func awaited(a sched.Await) string {
+	ending := map[string]string{"SUCCEEDED": "succeed", "FAILED": "fail", "FINISHED": "finish"}[a.State]
+	if a.Result == "" {
+		return fmt.Sprintf("job %s has yet to %s", a.Job, ending)
+	}
+	return fmt.Sprintf("job %s was to %s, but it ended as %s", a.Job, ending, a.Result)
+}
+
+func (s Subject) behind(d sched.Behind) string {
+	var names []string
+	for _, rival := range d.First {
+		if s.sees(rival.Job.Project) {
+			names = append(names, fmt.Sprintf("%s (priority %d)", s.jobName(rival.Job), rival.Priority))
+		}
+	}
+	switch {
+	case d.HeldFor && d.Until.After(s.Now):
+		return "the free room is held for " + s.jobName(d.First[0].Job) + ", which is to start by " + moment(d.Until, s.Now) + "; a maxRunDuration that ends before then would let this job in"
+	case d.HeldFor:
+		return "the free room is held for " + s.jobName(d.First[0].Job) + ", which goes first and may start at any moment"
+	case len(d.First) == 0:
+		return "other jobs are ahead of it"
+	}
+	text := plural(d.Jobs, "job") + verb(d.Jobs, " is", " are") + " ahead of it"
+	if d.AtLeast {
+		text = "at least " + text
+	}
+	if len(names) > 0 {
+		text += ": " + list(names, d.Jobs)
+	}
+	return text
+}
+
+// AskingPool is the blocker of a job on which its pool has yet to report.
+func AskingPool(pool string) model.Blocker {
+	return model.Blocker{
+		Code: model.MachineStarting, SlurmReason: SlurmReason(model.MachineStarting), WaitingHelps: true, ClearedBy: model.ByTime,
+		Message: "pool " + pool + " is being asked for machines",
+	}
+}

@@ -1,0 +1,163 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// ofNodes is the message of a blocker that comes from the nodes.
+func (s Subject) ofNodes(b sched.Blocker) string {
+	switch d := b.Detail.(type) {
+	case sched.Shortage:
+		return s.shortage(b, d)
+	case sched.TooLarge:
+		return tooLarge(b, d)
+	case sched.TooFewNodes:
+		return fmt.Sprintf("all the nodes together hold %s of this size, even when empty", plural(b.Available, "task"))
+	case sched.Gang:
+		return gang(b, d)
+	case sched.Lacking:
+		return lacking(d)
+	case sched.Unselected:
+		return unselected(b, d)
+	case sched.Spread:
+		return spread(b, d)
+	case sched.NodeDown:
+		return s.nodeDown(d)
+	case sched.FaultyDevice:
+		return s.faultyDevice(b, d)
+	}
+	return string(b.Code)
+}
+
+func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
+	units := func(n int64) string { return number(b.Resource, n) }
+	text := "it needs " + amount(b.Resource, b.Needed) + after(" of reservation ", d.Reservation) + ", and "
+	switch d.Free {
+	case 0:
+		text += "none is free"
+	case d.MostOnOne:
+		text += "the most that is free is " + units(d.Free)
+	default:
+		text += amount(b.Resource, d.Free) + " are free, at most " + units(d.MostOnOne) + " on one node"
+	}
+	return text + after("; held by ", s.holders(d.Holders, units))
+}
+
+func tooLarge(b sched.Blocker, d sched.TooLarge) string {
+	needs := "each task needs " + amount(b.Resource, b.Needed)
+	switch {
+	case d.Elsewhere:
+		return fmt.Sprintf("%s, and no node has that with the rest of the request: the closest, %s, has %s", needs, d.Node, number(b.Resource, b.Available))
+	case b.Available == 0:
+		return needs + ", and no node has any"
+	}
+	return fmt.Sprintf("%s, and the largest node, %s, has %s", needs, d.Node, number(b.Resource, b.Available))
+}
+
+func gang(b sched.Blocker, d sched.Gang) string {
+	fit := plural(d.Fit, "task") + verb(d.Fit, " fits", " fit")
+	if d.PerNode > 0 {
+		return fmt.Sprintf("its %d tasks must start together, at most %d on a node by its taskCountPerNode, and %s", d.Tasks, d.PerNode, fit)
+	}
+	if b.Resource == "tasks" {
+		return fmt.Sprintf("its %d tasks must start together, and %s", d.Tasks, fit)
+	}
+	return fmt.Sprintf("it needs %s at once, and %s %s usable (gang of %d tasks x %s: %s)",
+		amount(b.Resource, b.Needed), number(b.Resource, b.Available), verb(b.Available, "is", "are"), d.Tasks, number(b.Resource, d.PerTask), fit)
+}
+
+func lacking(d sched.Lacking) string {
+	where := "no node has that"
+	if d.Anywhere {
+		where = "the nodes that would do otherwise lack that"
+	}
+	text := "it needs " + feature(d.Feature) + ", and " + where
+	if d.Why != "" {
+		text += " (" + d.Node + ": " + d.Why + ")"
+	}
+	return text
+}
+
+func feature(f model.Feature) string {
+	if bucket, ok := f.Bucket(); ok {
+		return "the bucket " + bucket
+	}
+	if disk, ok := f.Disk(); ok {
+		return "the Compute Engine disk " + disk
+	}
+	switch f {
+	case model.FeatureContainers:
+		return "a container engine"
+	case model.FeatureMounts:
+		return "the right to mount volumes"
+	case model.FeatureNFS:
+		return "an NFS client"
+	case model.FeatureUsers:
+		return "a user of its own, as it is not an admin's"
+	case model.FeatureSSH:
+		return "an SSH server"
+	}
+	return string(f)
+}
+
+func unselected(b sched.Blocker, d sched.Unselected) string {
+	rules := fmt.Sprintf(" rules out %d of %s", b.Nodes, plural(d.Of, "node"))
+	switch {
+	case d.Key == "" && d.Queue == "":
+		return "its excludeNodes" + rules
+	case d.Key == "":
+		return "the list of nodes of queue " + d.Queue + rules
+	}
+	text := "its nodeSelector " + d.Key + "=" + d.Value + rules
+	if d.Queue != "" {
+		text = "the nodeSelector " + d.Key + "=" + d.Value + " of queue " + d.Queue + rules
+	}
+	if len(d.Values) == 0 {
+		return text + "; no node has the label " + d.Key
+	}
+	return text + "; the nodes' values are " + list(d.Values[:min(len(d.Values), mostAlike)], len(d.Values))
+}
+
+func spread(b sched.Blocker, d sched.Spread) string {
+	if d.Best == "" {
+		return "its topologyKey is " + d.Key + ", and no node that could hold a task has that label"
+	}
+	return fmt.Sprintf("it needs room for %s on nodes with the same %s, and the best, %s=%s, has room for %d",
+		plural(b.Needed, "task"), d.Key, d.Key, d.Best, b.Available)
+}
+
+func (s Subject) nodeDown(d sched.NodeDown) string {
+	if d.Name == "" {
+		return "no node has joined"
+	}
+	state := strings.ToLower(strings.ReplaceAll(string(d.State), "_", " "))
+	return fmt.Sprintf("%s is %s since %s%s", d.Name, state, moment(d.Since, s.Now), after(": ", d.Reason))
+}
+
+func (s Subject) faultyDevice(b sched.Blocker, d sched.FaultyDevice) string {
+	state := "unhealthy"
+	if d.Device.Healthy {
+		state = "set aside"
+	}
+	return fmt.Sprintf("%s has %d of %d usable: %s is %s since %s%s",
+		d.Node, b.Available, b.Needed, d.Device.ID, state, moment(d.Device.FaultTime, s.Now), after(": ", Fault(d.Device)))
+}
+
+// Fault is a device's code with its meaning.
+func Fault(d model.Device) string {
+	return strings.TrimPrefix(d.Code+after(", ", d.Message), ", ")
+}
+
+// SilentNode tells of a node that holds some of the job's tasks and does not respond.
+func (s Subject) SilentNode(name string, tasks, nodes int, since, leaseEnd time.Time) model.Blocker {
+	return model.Blocker{
+		Code: model.NodeUnavailable, SlurmReason: SlurmReason(model.NodeUnavailable), Nodes: nodes, WaitingHelps: true, ClearedBy: model.ByTime,
+		Message: fmt.Sprintf("%s, which holds %s, is not responding since %s, and is given up at %s", name, plural(tasks, "task"), moment(since, s.Now), moment(leaseEnd, s.Now)),
+		Fix:     "bring the agent of " + name + " back",
+	}
+}

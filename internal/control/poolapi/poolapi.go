@@ -1,0 +1,87 @@
+// Package poolapi is the contract between the engine and the provisioner, so that the
+// engine does not depend on any cloud.
+package poolapi
+
+import (
+	"context"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// Engine is what the reconciler needs of the engine. One value serves for one
+// term as leader: once that is over, its calls fail.
+type Engine interface {
+	// Changed delivers a value soon after what View returns has changed.
+	Changed() <-chan struct{}
+	View(context.Context) (View, error)
+	// Commit applies an update in one transaction on the leader's connection.
+	Commit(context.Context, Update) error
+}
+
+// View is what the engine wants of the pools.
+type View struct {
+	Pools []model.Pool
+	Needs []Need // by priority, then age
+	// Nodes are the machines that have joined, by name.
+	Nodes map[string]NodeUse
+}
+
+// Need is a job that its queue and the cluster file's quotas allow to run. A job
+// that has no Need has no use for a machine, once its tasks have left it.
+type Need struct {
+	Job    int64
+	Name   model.JobName
+	UID    string
+	Demand *model.Demand // read only
+	// Tasks is how many places the job can use now, the taken ones included.
+	Tasks int
+	// AtOnce is how many places it must have before anything starts.
+	AtOnce int
+	Images model.Images
+}
+
+// NodeUse is how a machine that has joined is doing.
+type NodeUse struct {
+	Job   int64
+	IsPod bool
+	State model.NodeState
+	Tasks int // that it holds
+	Slots int // how many of its job's tasks it can hold in all, by what its agent reports
+}
+
+// Update is what the reconciler has decided or learnt.
+type Update struct {
+	// Write adds the reconciler's own rows to the transaction.
+	Write func(*store.Changes)
+	// Retire removes idle nodes, before their machines are deleted. If one has
+	// been given a task meanwhile, Commit does nothing and returns a
+	// model.FailedPrecondition.
+	Retire []string
+	// Gone removes nodes whose machines no longer exist, and ends their attempts
+	// with the outcome. A name that has not joined is ignored, here and above.
+	Gone map[string]model.Outcome
+	// Drain gives nodes no more tasks, each for a reason.
+	Drain map[string]string
+	Jobs  map[int64]JobReport
+}
+
+// JobReport is news of one job's machines.
+type JobReport struct {
+	// Blockers replace those of the last report. The engine shows them while the
+	// job has a task without a place, and adds an event when their codes change.
+	Blockers []model.Blocker
+	// Events are the descriptions of OPERATIONAL_INFO events to add.
+	Events []string
+	// Images are those that a pod has been found to run.
+	Images []model.ResolvedImage
+	// Failure ends the job: its next task fails with it, and no other starts.
+	Failure *Failure
+}
+
+// Failure is a fault of a machine that no retry will mend.
+type Failure struct {
+	Machine, Zone string
+	Outcome       model.Outcome
+	Output        []byte // the end of the serial output, which becomes the log
+}

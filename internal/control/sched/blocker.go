@@ -1,0 +1,179 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/quota"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// Blocker is a check that refuses a job. Package explain puts it into words.
+type Blocker struct {
+	Code              model.Code
+	Resource          string
+	Needed, Available int64 // in the resource's unit
+	Nodes             int   // how many it rules out
+	WaitingHelps      bool
+	// Optional marks a cause that need not be cleared, though that would help.
+	Optional bool
+	Detail   any // one of the types below, an Await or a *model.Forbidden
+	Fixes    []Fix
+	Causes   []Blocker
+}
+
+// The resource of blockers that count tasks.
+const resourceTasks = "tasks"
+
+// NotBefore is the detail of model.BeginTime.
+type NotBefore struct{ Time time.Time }
+
+// QueueRule is the detail of a queue that is down or allows too little time.
+type QueueRule struct {
+	Queue        string
+	Removed      bool
+	Limit, Asked model.Duration
+}
+
+// PerNodeCap says that every node with room has taskCountPerNode tasks already.
+type PerNodeCap struct{}
+
+// Regrouping says that a gang starts again once its other tasks have stopped.
+type Regrouping struct{ Live int }
+
+// LimitReached is the detail of a queue's limit or a quota.
+type LimitReached struct {
+	Limit   Limit
+	Account quota.Account
+	Holders Holders
+}
+
+// Holders are the jobs that hold most of something.
+type Holders struct {
+	Top  []Holder
+	Jobs int // in all
+}
+
+// Holder is a job with the amount that it holds.
+type Holder struct {
+	Job    model.JobName
+	Amount int64
+}
+
+// Shortage is the detail of a resource that other tasks hold.
+type Shortage struct {
+	Free, MostOnOne int64 // on the nodes that the job may use, or on the closest if others have enough
+	Reservation     string
+	Holders         Holders
+}
+
+// TooLarge is the detail of a task that is larger than Node, the closest.
+type TooLarge struct {
+	Node string
+	// Elsewhere says that another node has enough of this resource, but lacks another.
+	Elsewhere bool
+}
+
+// TooFewNodes is the detail of a gang that is larger than the cluster.
+type TooFewNodes struct{}
+
+// Gang is the detail of model.GangUnschedulable.
+type Gang struct {
+	Tasks, Fit int
+	PerTask    int64 // of the blocker's resource
+	PerNode    int   // set if taskCountPerNode is what they do not fit by
+}
+
+// Lacking is the detail of a feature that the nodes with room do not have.
+type Lacking struct {
+	Feature   model.Feature
+	Node, Why string // one such node, and what its agent says
+	Anywhere  bool   // some other node has it
+}
+
+// Unselected is the detail of model.NodeSelectorMismatch.
+type Unselected struct {
+	Rule
+	Values []string // that nodes have for the key
+	Of     int      // nodes in all
+}
+
+// Spread is the detail of model.TopologyUnsatisfied.
+type Spread struct {
+	Key, Best string // Best is the value whose nodes take most tasks
+}
+
+// Reserved is the detail of a reservation that is not for the job.
+type Reserved struct {
+	Name, Project string
+	Miss          quota.Miss
+	Idle          int  // nodes
+	Unknown       bool // the job names one that does not exist
+}
+
+// NodeDown is the detail of model.NodeUnavailable. Without a name, no node has joined.
+type NodeDown struct {
+	Name, Reason string
+	State        model.NodeState
+	Since        time.Time
+}
+
+// FaultyDevice is the detail of model.DeviceUnhealthy.
+type FaultyDevice struct {
+	Node   string
+	Device model.Device
+}
+
+// Behind is the detail of model.Priority.
+type Behind struct {
+	First   []Rival
+	Jobs    int
+	AtLeast bool      // counting stopped at Jobs
+	HeldFor bool      // there is room, but it is kept for the first
+	Until   time.Time // when that one is to start, if it is known
+}
+
+// Rival is a job that goes first.
+type Rival struct {
+	Job      model.JobName
+	Priority int
+}
+
+// FixKind is a kind of change that may let a job start.
+type FixKind int
+
+// The changes that an admin makes, or that leave the job as it is.
+const (
+	Release           FixKind = iota
+	OpenQueue                 // Name
+	RaiseQueueLimit           // Name, Key, To
+	RaiseQuota                // Name is the metric; To
+	DropQueueRule             // Name, and Key or else its list of nodes
+	ShareReservation          // Name
+	RemoveReservation         // Name
+	ResumeNode                // Name
+	ReviveNode                // Name
+	ClearDevice               // Name, Key
+	AddFeature                // Name, Key
+	JoinNodes                 // for To tasks; Key is their value of the topology key
+
+	// From here on, the job is changed and submitted again.
+
+	LowerRequest   // Key, To
+	ShortenRun     // To
+	MoveToQueue    // Name
+	DropSelector   // Key, or else excludeNodes
+	DropTopology   //
+	UseReservation // Name, which may be empty
+	DropDependency // Name
+)
+
+// Fix is one change. Its kind says which fields count.
+type Fix struct {
+	Kind      FixKind
+	Name, Key string
+	To        int64
+	Mended    bool // the device to clear reports no fault any more
+}
+
+// Resubmits reports whether the fix changes the job's file.
+func (f Fix) Resubmits() bool { return f.Kind >= LowerRequest }

@@ -1,0 +1,225 @@
+package sched_test
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+func (s *simulation) checkPlan(plan *sched.Plan) {
+	before := s.books()
+	after := s.checkCommitments(plan)
+	s.checkGangs(plan, before)
+	s.checkVictims(plan, after)
+	s.checkBackfill(plan, before, after)
+	for _, t := range plan.Starts {
+		if found := s.Explain(t.Job, s.now).Blockers; len(found) > 0 && t.Job.Demand.Pool == "" {
+			s.fail(t.Job, "starts, yet has the blockers %s", outline(found))
+		}
+	}
+}
+
+// checkCommitments finds any node, device, queue or quota that is overcommitted.
+// It takes the jobs that skip quotas last, as they may pass them.
+func (s *simulation) checkCommitments(plan *sched.Plan) books {
+	b := s.books()
+	for _, skipping := range []bool{false, true} {
+		for _, j := range s.jobs {
+			if places := plan.Grants[j]; places > 0 && j.Demand.SkipQuota == skipping {
+				if rule := b.limitRefuses(j, nil, places); rule != "" || b.asks(j) == 0 || places < b.asks(j) {
+					s.fail(j, "is granted %d places of %d, against %q", places, b.asks(j), rule)
+				}
+				b.grants[j] += places
+				s.seen["a grant"]++
+			}
+		}
+		for _, t := range plan.Starts {
+			j := t.Job
+			if j.Demand.SkipQuota != skipping {
+				continue
+			}
+			rule, live := b.nodeRefuses(j, t.Node), b.count(func(r *run) bool { return r.Job == j })
+			switch {
+			case rule != "":
+			case live >= min(j.Demand.Parallelism, j.Pending+len(s.runsOf(j))):
+				rule = "its number of tasks"
+			case j.Demand.Pool == "":
+				rule = b.limitRefuses(j, t.Node, 1)
+			case live >= b.grants[j]:
+				rule = "its grant"
+			}
+			if rule != "" {
+				s.fail(j, "starts on %s against %s", t.Node.Name, rule)
+			}
+			b = b.with(j, t.Node)
+		}
+	}
+	return b
+}
+
+func (s *simulation) checkGangs(plan *sched.Plan, before books) {
+	for _, j := range s.jobs {
+		starts := len(slices.DeleteFunc(slices.Clone(plan.Starts), func(t *sched.Task) bool { return t.Job != j }))
+		if starts == 0 {
+			continue
+		}
+		staying := before.count(func(r *run) bool { return r.Job == j && r.victimFor == nil && victimFor(plan, r) == nil })
+		if j.Demand.Pool == "" && before.asks(j) == 0 || j.Held || j.Early || len(j.Awaits) > 0 {
+			s.fail(j, "starts, though it may not")
+		}
+		if j.Demand.Gang > 1 && staying == 0 {
+			s.seen["a gang"]++
+			if starts < min(j.Demand.Gang, j.Pending+len(s.runsOf(j))) {
+				s.fail(j, "starts only %d tasks of its gang", starts)
+			}
+		}
+	}
+}
+
+func victimFor(plan *sched.Plan, r *run) *sched.Job {
+	if v := find(plan.Victims, func(v sched.Victim) bool { return v.Task == r.Task }); v != nil {
+		return v.For
+	}
+	return r.victimFor
+}
+
+func (s *simulation) checkVictims(plan *sched.Plan, after books) {
+	for _, v := range plan.Victims {
+		s.seen["a victim"]++
+		victim := v.Task.Job
+		if victim.Demand.Priority >= v.For.Demand.Priority || !s.queue(victim.Demand.Queue).Preemption || !s.queue(v.For.Demand.Queue).Preemption {
+			s.fail(victim, "may not be stopped for %s", v.For.Name.ID)
+		}
+		if victim.Demand.Gang > 1 && after.count(func(r *run) bool { return r.Job == victim && victimFor(plan, r) == nil }) > 0 {
+			s.fail(victim, "is stopped in part")
+		}
+		cleared := after.without(func(r *run) bool { return victimFor(plan, r) != nil })
+		if !skipsAQuota(plan) && !cleared.fits(v.For, max(1, after.asks(v.For))) {
+			s.fail(victim, "is stopped in vain for %s", v.For.Name.ID)
+		}
+	}
+}
+
+// skipsAQuota reports whether a job may have taken quota that was held for another.
+func skipsAQuota(plan *sched.Plan) bool {
+	for j := range plan.Grants {
+		if j.Demand.SkipQuota {
+			return true
+		}
+	}
+	return slices.ContainsFunc(plan.Starts, func(t *sched.Task) bool { return t.Job.Demand.SkipQuota })
+}
+
+// checkBackfill holds a pass to its own promises, and to one that it cannot
+// choose: the waiting job of the highest priority can start no later than before.
+func (s *simulation) checkBackfill(plan *sched.Plan, before, after books) {
+	if len(plan.Starts)+len(plan.Grants) == 0 || skipsAQuota(plan) {
+		return
+	}
+	after = after.without(func(r *run) bool { return victimFor(plan, r) != nil })
+	for j, by := range s.Promises(s.now) {
+		s.seen["a promise"]++
+		if !after.fitsBy(j, max(1, after.asks(j)), by) {
+			s.fail(j, "no longer fits by %v, after %s", by.Sub(epoch), describe(plan))
+		}
+	}
+	asking := slices.DeleteFunc(slices.Clone(s.jobs), func(j *sched.Job) bool { return before.asks(j) == 0 })
+	slices.SortFunc(asking, func(a, b *sched.Job) int { return b.Demand.Priority - a.Demand.Priority })
+	if len(asking) < 2 || asking[0].Demand.Priority == asking[1].Demand.Priority {
+		return
+	}
+	first := asking[0]
+	if first.Demand.Pool != "" || slices.ContainsFunc(plan.Starts, func(t *sched.Task) bool { return t.Job == first }) {
+		return
+	}
+	for _, r := range s.running {
+		if by := r.began.Add(r.limit); r.limit > 0 && before.fitsBy(first, before.asks(first), by) {
+			s.seen["the first in line"]++
+			if !after.fitsBy(first, before.asks(first), by) {
+				s.fail(first, "is delayed past %v by %s", by.Sub(epoch), describe(plan))
+			}
+		}
+	}
+}
+
+func isPriority(b sched.Blocker) bool { return b.Code == model.Priority }
+
+func hasEnough(b sched.Blocker) bool {
+	return !b.Optional && b.Code != model.DeviceUnhealthy && b.Needed > 0 && b.Available >= b.Needed || slices.ContainsFunc(b.Causes, hasEnough)
+}
+
+func waitingHelps(blockers []sched.Blocker) bool {
+	return !slices.ContainsFunc(blockers, func(b sched.Blocker) bool { return !b.WaitingHelps })
+}
+
+// checkExplanations runs once the scheduler has nothing left to do.
+func (s *simulation) checkExplanations() {
+	if plan := s.Decide(s.now); len(plan.Starts)+len(plan.Grants)+len(plan.Victims) > 0 {
+		s.fail(nil, "a pass that nothing called for would do %s", describe(plan))
+	}
+	for s.ReviewDue() {
+		for _, v := range s.Review(s.now, 5) {
+			s.recorded[v.Job] = v.Blockers
+		}
+	}
+	b := s.books()
+	for _, j := range s.jobs {
+		asks := b.asks(j)
+		if j.Pending == 0 || j.Demand.Pool != "" && asks == 0 || s.chance(50) { // The provisioner explains a wait for machines.
+			continue
+		}
+		diagnosis := s.Explain(j, s.now)
+		found := diagnosis.Blockers
+		if len(found) == 0 || len(s.recorded[j]) == 0 {
+			s.fail(j, "waits with the blockers %q, and %q on record", outline(found), outline(s.recorded[j]))
+		}
+		if slices.ContainsFunc(found, hasEnough) {
+			s.fail(j, "has what it needs, by the figures of %s", outline(found))
+		}
+		if asks == 0 {
+			continue
+		}
+		own := slices.DeleteFunc(slices.Clone(found), isPriority)
+		switch fits := b.fits(j, asks); {
+		case fits && (len(own) > 0 || !found[0].Detail.(sched.Behind).HeldFor):
+			s.fail(j, "could start, yet has the blockers %s", outline(found))
+		case fits:
+			s.seen["held room"]++
+		case len(own) == 0:
+			s.fail(j, "does not fit, and nothing says why")
+		}
+		if !slices.EqualFunc(own, slices.DeleteFunc(slices.Clone(s.recorded[j]), isPriority), func(a, b sched.Blocker) bool { return a.Code == b.Code }) {
+			s.fail(j, "has the blockers %s, and %s on record", outline(found), outline(s.recorded[j]))
+		}
+		if len(s.runsOf(j)) > 0 || j.Granted() > 0 {
+			continue
+		}
+		if waitingHelps(found) != s.couldRunAlone(j) {
+			s.fail(j, "could run alone: %t, yet has the blockers %s", s.couldRunAlone(j), outline(found))
+		}
+		if !waitingHelps(found) && (len(diagnosis.Remedies) == 0 || !waitingHelps(diagnosis.Remedies[0].Remaining)) {
+			s.fail(j, "is stuck, and has no way out in %+v", diagnosis.Remedies)
+		}
+	}
+}
+
+func (s *simulation) followARemedy() {
+	for _, i := range s.Perm(len(s.jobs)) {
+		j := s.jobs[i]
+		remedies := slices.DeleteFunc(s.Explain(j, s.now).Remedies, func(r sched.Remedy) bool { return len(r.Remaining) > 0 })
+		if len(remedies) == 0 {
+			continue
+		}
+		remedy := pick(s.dice, remedies...)
+		j = s.follow(j, remedy)
+		pending, granted := j.Pending, j.Granted()
+		asksMachines := j.Demand.Pool != "" && s.books().asks(j) == 0
+		s.schedule()
+		s.seen["a remedy"]++
+		if j.Pending == pending && j.Granted() == granted && !asksMachines {
+			s.fail(j, "still waits after %+v", remedy.Fixes)
+		}
+		return
+	}
+}

@@ -1,0 +1,110 @@
+package sched
+
+import (
+	"github.com/candor-batch/candor/internal/control/quota"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// ledger is what counts against limits. A pool's job is charged for the places
+// that it was granted, because its machines are paid for before its tasks start.
+type ledger struct {
+	queues  amounts[string]
+	outside amounts[scope]  // of reservations
+	inside  amounts[string] // by reservation
+}
+
+func newLedger() ledger {
+	return ledger{amounts[string]{}, amounts[scope]{}, amounts[string]{}}
+}
+
+type amounts[K comparable] map[K]model.Resources
+
+func (a amounts[K]) add(key K, r model.Resources, times int) {
+	sum := a[key]
+	sum.Add(r, times)
+	a[key] = sum
+	if sum.CPUMilli == 0 && sum.MemoryMiB == 0 && len(sum.Devices) == 0 {
+		delete(a, key)
+	}
+}
+
+func (a amounts[K]) get(key K, resource string) int64 {
+	sum := a[key]
+	return sum.Get(resource)
+}
+
+func (c *Cluster) charge(t *Task, sign int) {
+	j := t.Job
+	if j.inPool() {
+		return
+	}
+	c.use.queues.add(j.Demand.Queue, j.Demand.PerTask, sign)
+	if r := c.config.reservationUsedBy(t); r != nil {
+		c.use.inside.add(r.Name, j.Demand.PerTask, sign)
+	} else {
+		c.use.outside.add(j.scope(), j.Demand.PerTask, sign)
+	}
+	if c.config.queue(j).Preemption {
+		c.preemptible[j.Demand.Priority] += sign
+	}
+}
+
+// reservationUsedBy is nil for a task that was on its node before the node was
+// reserved for others.
+func (c *config) reservationUsedBy(t *Task) *reservation {
+	if r := c.reservationOf[t.Node.Name]; r != nil && r.miss(t.Job) == "" {
+		return r
+	}
+	return nil
+}
+
+func (c *Cluster) grant(j *Job, places int) {
+	c.use.grant(j, places-j.granted)
+	j.granted = places
+}
+
+func (l ledger) grant(j *Job, places int) {
+	l.queues.add(j.Demand.Queue, j.Demand.PerTask, places)
+	l.outside.add(j.scope(), j.Demand.PerTask, places)
+}
+
+// standing is how much of a limit is taken.
+func (c *Cluster) standing(l *Limit) quota.Account {
+	account := quota.Account{Limit: l.Max}
+	if l.Quota == nil {
+		account.Outside = c.use.queues.get(l.Queue, l.Resource)
+		return account
+	}
+	owner := scope{l.Quota.Project, l.Quota.Location}
+	account.Outside = c.use.outside.get(owner, l.Resource)
+	for _, r := range c.config.reservations {
+		if (scope{r.Project, r.Location}) == owner {
+			account.Reserve(c.layout().reserved.get(r.Name, l.Resource), c.use.inside.get(r.Name, l.Resource))
+		}
+	}
+	return account
+}
+
+// charge is what one of a job's tasks takes of one limit.
+type charge struct {
+	limit   int
+	amount  int64
+	isQuota bool // so a task within a reservation takes none
+	skipped bool // it is charged, but does not refuse
+}
+
+func (c *config) charges(j *Job, into []charge) []charge {
+	add := func(limits []int) {
+		for _, i := range limits {
+			l := &c.limits[i]
+			if amount := j.Demand.PerTask.Get(l.Resource); amount > 0 {
+				into = append(into, charge{i, amount, l.Quota != nil, l.Quota != nil && !l.Quota.Hard && j.Demand.SkipQuota})
+			}
+		}
+	}
+	if len(c.limits) > 0 {
+		add(c.queue(j).limits)
+		add(c.quotasOf[j.scope()])
+	}
+	return into
+}

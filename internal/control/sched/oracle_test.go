@@ -1,0 +1,215 @@
+package sched_test
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// books is the manual's rules in their plainest form, over a list of tasks. It
+// shares no code with the scheduler.
+type books struct {
+	*world
+	tasks  []*run
+	grants map[*sched.Job]int
+}
+
+func (w *world) books() books {
+	b := books{w, slices.Clone(w.running), map[*sched.Job]int{}}
+	for _, j := range w.jobs {
+		b.grants[j] = j.Granted()
+	}
+	return b
+}
+
+func (w *world) emptyBooks() books { return books{world: w} }
+
+func (b books) with(j *sched.Job, n *sched.Node) books {
+	b.tasks = append(slices.Clip(b.tasks), &run{Task: &sched.Task{Job: j, Node: n}, began: b.now, limit: b.TimeLimit(j)})
+	return b
+}
+
+func (b books) without(gone func(*run) bool) books {
+	b.tasks = slices.DeleteFunc(slices.Clone(b.tasks), gone)
+	return b
+}
+
+func (b books) count(counts func(*run) bool) (n int) {
+	for _, r := range b.tasks {
+		if counts(r) {
+			n++
+		}
+	}
+	return n
+}
+
+func (b books) sum(resource string, counts func(*run) bool) (sum int64) {
+	for _, r := range b.tasks {
+		if r.Node.Job == 0 && counts(r) {
+			sum += r.Job.Demand.PerTask.Get(resource)
+		}
+	}
+	return sum
+}
+
+func (b books) granted(resource string, counts func(*sched.Job) bool) (sum int64) {
+	for j, places := range b.grants {
+		if counts(j) {
+			sum += int64(places) * j.Demand.PerTask.Get(resource)
+		}
+	}
+	return sum
+}
+
+func size(n *sched.Node, resource string, withFaulty bool) (amount int64) {
+	for _, d := range n.Devices {
+		if d.Resource == resource && (withFaulty || d.Usable()) {
+			amount++
+		}
+	}
+	return amount + (&model.Resources{CPUMilli: n.Info.CPUMilli, MemoryMiB: n.Info.MemoryMiB}).Get(resource)
+}
+
+func listed(hosts, name string) bool { return slices.Contains(strings.Split(hosts, ","), name) }
+
+func matches(n *sched.Node, selector map[string]string) bool {
+	for key, value := range selector {
+		if n.Info.Labels[key] != value {
+			return false
+		}
+	}
+	return true
+}
+
+func (b books) reservationOf(n *sched.Node) *model.Reservation {
+	return find(b.config.Reservations, func(r model.Reservation) bool { return n != nil && listed(r.Nodes, n.Name) })
+}
+
+func admits(r *model.Reservation, j *sched.Job) bool {
+	wanted := j.Demand.Reservation
+	if r == nil {
+		return wanted == "" || wanted == model.NoReservation
+	}
+	return (r.Project == j.Name.Project || slices.Contains(r.SharedWith, j.Name.Project)) &&
+		(wanted == r.Name || wanted == "" && !r.SpecificRequired)
+}
+
+// nodeRefuses names a rule that keeps one more task off a node, if there is one.
+func (b books) nodeRefuses(j *sched.Job, n *sched.Node) string {
+	d, q := &j.Demand, b.queue(j.Demand.Queue)
+	domain := n.Info.Labels[d.TopologyKey]
+	switch {
+	case n.State != model.NodeReady:
+		return "the node's state"
+	case d.TasksPerNode > 0 && b.count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
+		return "tasks per node"
+	case (d.Pool != "" || n.Job != 0) && n.Job != j.Number:
+		return "a VM is for its own job"
+	case d.Pool != "":
+	case !matches(n, d.NodeSelector) || !matches(n, q.NodeSelector) || slices.Contains(d.ExcludeNodes, n.Name) || q.Nodes != "" && !listed(q.Nodes, n.Name):
+		return "a selector"
+	case slices.ContainsFunc(d.Features, func(f model.Feature) bool { return !n.Info.Has(f) }):
+		return "a feature"
+	case !admits(b.reservationOf(n), j):
+		return "a reservation"
+	case d.TopologyKey != "" && (domain == "" || b.count(func(r *run) bool { return r.Job == j && r.Node.Info.Labels[d.TopologyKey] != domain }) > 0):
+		return "topology"
+	}
+	for _, resource := range []string{model.ResourceCPU, model.ResourceMemory, npu} {
+		need := d.PerTask.Get(resource)
+		for _, r := range b.tasks {
+			if r.Node == n && d.PerTask.Get(resource) > 0 {
+				need += r.Job.Demand.PerTask.Get(resource)
+			}
+		}
+		if need > size(n, resource, false) {
+			return resource
+		}
+	}
+	return ""
+}
+
+// limitRefuses is the same for queues and quotas. A pool's job has no node yet.
+func (b books) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
+	d, q := &j.Demand, b.queue(j.Demand.Queue)
+	if q.State == model.QueueDown || q.MaxRunDuration != 0 && d.MaxRunDuration > q.MaxRunDuration {
+		return "the queue"
+	}
+	for name, limit := range q.Limits {
+		m, _ := model.MeasureOf(name)
+		inQueue := func(other *sched.Job) bool { return other.Demand.Queue == q.Name }
+		used := b.sum(m.Resource, func(r *run) bool { return inQueue(r.Job) }) + b.granted(m.Resource, inQueue)
+		if need := d.PerTask.Get(m.Resource) * int64(tasks); need > 0 && used+need > m.Units(limit) {
+			return "the queue's limit"
+		}
+	}
+	for _, quota := range b.config.Quotas {
+		m, _ := model.MeasureOf(quota.Metric)
+		need := d.PerTask.Get(m.Resource) * int64(tasks)
+		if quota.Project != j.Name.Project || need == 0 || d.SkipQuota && !quota.Hard || b.reservationOf(n) != nil {
+			continue
+		}
+		inProject := func(other *sched.Job) bool { return other.Name.Project == quota.Project }
+		used := b.granted(m.Resource, inProject) + b.sum(m.Resource, func(r *run) bool {
+			in := b.reservationOf(r.Node)
+			return inProject(r.Job) && (in == nil || !admits(in, r.Job))
+		})
+		for _, reserved := range b.nodes {
+			if r := b.reservationOf(reserved); r != nil && r.Project == quota.Project {
+				used += size(reserved, m.Resource, true)
+			}
+		}
+		if used+need > m.Units(quota.Limit) {
+			return "a quota"
+		}
+	}
+	return ""
+}
+
+// fits tries each node as the first, and then fills reserved nodes before the others.
+func (b books) fits(j *sched.Job, atOnce int) bool {
+	if j.Demand.Pool != "" {
+		return b.limitRefuses(j, nil, atOnce) == ""
+	}
+	takes := func(b books, n *sched.Node) bool { return b.nodeRefuses(j, n) == "" && b.limitRefuses(j, n, 1) == "" }
+	return slices.ContainsFunc(b.nodes, func(first *sched.Node) bool {
+		if !takes(b, first) {
+			return false
+		}
+		trial, placed := b.with(j, first), 1
+		for _, reserved := range []bool{true, false} {
+			for _, n := range b.nodes {
+				for ; placed < atOnce && reserved == (b.reservationOf(n) != nil) && takes(trial, n); placed++ {
+					trial = trial.with(j, n)
+				}
+			}
+		}
+		return placed == atOnce
+	})
+}
+
+// fitsBy says whether a job fits once the tasks whose time is up by then are gone.
+func (b books) fitsBy(j *sched.Job, atOnce int, then time.Time) bool {
+	return b.without(func(r *run) bool { return r.victimFor != nil || r.limit > 0 && !r.began.Add(r.limit).After(then) }).fits(j, atOnce)
+}
+
+// asks is how many places a job needs at once for its next step; 0 if it asks for none.
+func (b books) asks(j *sched.Job) int {
+	d, live := &j.Demand, b.count(func(r *run) bool { return r.Job == j })
+	stopping := b.count(func(r *run) bool { return r.Job == j && r.victimFor != nil })
+	places := min(j.Pending+live, d.Parallelism)
+	switch {
+	case j.Held || j.Early || len(j.Awaits) > 0:
+		return 0
+	case d.Pool != "":
+		return min(max(1, min(d.Gang, places)-b.grants[j]), places-b.grants[j])
+	case places == live || live > 0 && (d.Barriers || d.Gang > 1 && stopping == live):
+		return 0
+	case live > 0:
+		return 1
+	}
+	return max(1, min(d.Gang, j.Pending))
+}

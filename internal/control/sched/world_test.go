@@ -1,0 +1,172 @@
+package sched_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+const npu = "huawei.com/Ascend910"
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world stands in for the engine. It keeps books of its own to check against.
+type world struct {
+	*sched.Cluster
+	t       testing.TB
+	now     time.Time
+	config  model.ClusterConfig
+	nodes   []*sched.Node
+	jobs    []*sched.Job
+	running []*run
+	numbers int64
+}
+
+// run is a task on a node.
+type run struct {
+	*sched.Task
+	began     time.Time
+	limit     time.Duration
+	victimFor *sched.Job
+}
+
+func newWorld(t testing.TB, config model.ClusterConfig, nodes ...*sched.Node) *world {
+	w := &world{Cluster: sched.New(model.ClusterConfig{}), t: t, now: epoch, config: config}
+	if w.queue(model.DefaultQueue) == nil {
+		w.config.Queues = append(slices.Clone(config.Queues), model.Queue{Name: model.DefaultQueue})
+	}
+	w.configure(func(*model.ClusterConfig) {})
+	for _, n := range nodes {
+		w.join(n)
+	}
+	return w
+}
+
+func (w *world) configure(change func(*model.ClusterConfig)) {
+	c := &w.config
+	c.Queues, c.Quotas, c.Reservations = slices.Clone(c.Queues), slices.Clone(c.Quotas), slices.Clone(c.Reservations)
+	change(c)
+	for i := range c.Queues {
+		if c.Queues[i].Weight == 0 {
+			c.Queues[i].Weight = 1
+		}
+	}
+	w.Configure(*c)
+}
+
+func find[T any](items []T, is func(T) bool) *T {
+	if i := slices.IndexFunc(items, is); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+func (w *world) queue(name string) *model.Queue {
+	return find(w.config.Queues, func(q model.Queue) bool { return q.Name == name })
+}
+
+func (w *world) node(name string) *sched.Node {
+	return *find(w.nodes, func(n *sched.Node) bool { return n.Name == name })
+}
+
+func (w *world) join(n *sched.Node) {
+	w.nodes = append(w.nodes, n)
+	w.AddNode(n)
+}
+
+func (w *world) submit(j *sched.Job) *sched.Job {
+	w.numbers++
+	j.Number, w.jobs = w.numbers, append(w.jobs, j)
+	w.Add(j)
+	return j
+}
+
+// start submits jobs one by one, each once the scheduler is done with the last.
+func (w *world) start(jobs ...*sched.Job) string {
+	var all []string
+	for _, j := range jobs {
+		w.submit(j)
+		all = append(all, w.settle())
+	}
+	return strings.Join(strings.Fields(strings.Join(all, " ")), " ")
+}
+
+func (w *world) apply(plan *sched.Plan) {
+	w.Apply(plan, w.now)
+	for _, t := range plan.Starts {
+		w.running = append(w.running, &run{Task: t, began: w.now, limit: w.TimeLimit(t.Job)})
+	}
+	for _, v := range plan.Victims {
+		(*find(w.running, func(r *run) bool { return r.Task == v.Task })).victimFor = v.For
+	}
+}
+
+// settle makes passes as the engine does, and describes them.
+func (w *world) settle() string {
+	var did []string
+	for again := true; again; {
+		plan := w.Decide(w.now)
+		w.apply(plan)
+		did, again = append(did, strings.Fields(describe(plan))...), plan.Again
+	}
+	return strings.Join(did, " ")
+}
+
+// describe lists grants as "job+places", starts as "job@node" and victims as "-job@node".
+func describe(plan *sched.Plan) string {
+	var did []string
+	for j, places := range plan.Grants {
+		did = append(did, fmt.Sprint(j.Name.ID, "+", places))
+	}
+	slices.Sort(did)
+	for _, t := range plan.Starts {
+		did = append(did, t.Job.Name.ID+"@"+t.Node.Name)
+	}
+	for _, v := range plan.Victims {
+		did = append(did, "-"+v.Task.Job.Name.ID+"@"+v.Task.Node.Name)
+	}
+	return strings.Join(did, " ")
+}
+
+func (w *world) runsOf(j *sched.Job) []*run {
+	return slices.DeleteFunc(slices.Clone(w.running), func(r *run) bool { return r.Job != j })
+}
+
+// end requeues a victim, and removes a job with its last task.
+func (w *world) end(r *run) {
+	w.End(r.Task, w.now)
+	w.running = slices.DeleteFunc(w.running, func(other *run) bool { return other == r })
+	if r.victimFor != nil {
+		r.Job.Pending++
+	}
+	w.update(r.Job)
+}
+
+func (w *world) update(j *sched.Job) {
+	if w.Update(j); j.Pending == 0 && len(w.runsOf(j)) == 0 {
+		w.Remove(j)
+		w.jobs = slices.DeleteFunc(w.jobs, func(other *sched.Job) bool { return other == j })
+	}
+}
+
+// finish ends the oldest task of each of some jobs, and settles.
+func (w *world) finish(ids ...string) string {
+	for _, id := range ids {
+		w.end(*find(w.running, func(r *run) bool { return r.Job.Name.ID == id }))
+	}
+	return w.settle()
+}
+
+func equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}

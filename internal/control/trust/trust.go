@@ -1,0 +1,121 @@
+// Package trust holds a non-admin's job to what its project is allowed. It is pure,
+// and internal to Candor.
+package trust
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+// DefaultAccount stands for Compute Engine's default service account.
+const DefaultAccount = "default"
+
+// mostNamed bounds the refusals of one answer.
+const mostNamed = 30
+
+// Check refuses a job that names what its project is not allowed. It says of each
+// such field what an admin must allow. For a job that it accepts, it returns the Needs.
+func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Permission, error) {
+	uses := usesOf(job, d, project.Name)
+	var refusals []string
+	for _, u := range uses {
+		if !Allows(project, u.permission) && len(refusals) < mostNamed {
+			refusals = append(refusals, u.refusal(project.Name))
+		}
+	}
+	if len(refusals) == 0 {
+		return permissionsOf(uses), nil
+	}
+	return nil, model.PermissionDenied.Errorf("NOT_PERMITTED: %s", strings.Join(refusals, "\n"))
+}
+
+func (u use) refusal(project string) string {
+	what, remedy := syntax.Quote(u.permission.Name), "add it to allow."+u.permission.List
+	if u.permission.List == model.AllowPrivileged {
+		what, remedy = u.privilege+" on a shared node", "set allow.privileged"
+	}
+	return fmt.Sprintf("%s: the jobs of project %s may not use %s; an admin must %s under projects in the cluster file", u.field, project, what, remedy)
+}
+
+// Needs lists, each once, the permissions that a project's job depends on. It is never nil.
+func Needs(job *batchpb.Job, d *model.Demand, project string) []model.Permission {
+	return permissionsOf(usesOf(job, d, project))
+}
+
+func permissionsOf(uses []use) []model.Permission {
+	needs := []model.Permission{}
+	seen := map[model.Permission]bool{}
+	for _, u := range uses {
+		if !seen[u.permission] {
+			seen[u.permission] = true
+			needs = append(needs, u.permission)
+		}
+	}
+	return needs
+}
+
+// Allows reports whether a project has a permission.
+func Allows(project model.Project, p model.Permission) bool {
+	allow := &project.Allow
+	switch p.List {
+	case model.AllowPrivileged:
+		return allow.Privileged
+	case model.AllowSecrets:
+		return allowsSecret(project, p.Name)
+	case model.AllowBuckets:
+		return model.Covers(allow.Buckets, p.Name)
+	case model.AllowHostPaths:
+		return model.Covers(allow.HostPaths, p.Name)
+	case model.AllowNFS:
+		return model.Covers(allow.NFS, p.Name)
+	case model.AllowDisks:
+		return model.Covers(allow.Disks, p.Name)
+	case model.AllowServiceAccounts:
+		return model.Covers(allow.ServiceAccounts, p.Name)
+	case model.AllowInstanceTemplates:
+		return model.Covers(allow.InstanceTemplates, p.Name)
+	case model.AllowTopics:
+		return model.Covers(allow.Topics, p.Name)
+	}
+	return false
+}
+
+// allowsSecret takes the id of one of the project's own secrets, or the full name of
+// another project's. The entry "*" covers the project's own alone.
+func allowsSecret(project model.Project, name string) bool {
+	allowed := project.Allow.Secrets
+	if isFullName := strings.Contains(name, "/"); isFullName {
+		return slices.Contains(allowed, name)
+	}
+	return model.Covers(allowed, name) || slices.Contains(allowed, "projects/"+project.Name+"/secrets/"+name)
+}
+
+// Recheck holds a job that was accepted earlier to today's cluster file. It returns nil
+// if the job may start tasks.
+func Recheck(d *model.Demand, project string, config *model.ClusterConfig) *model.Forbidden {
+	if !d.Confined {
+		return nil
+	}
+	// What a VM is given, such as a service account, is not checked for a job that runs in pods.
+	servesVMs := func(p model.Pool) bool { return p.Name == d.Pool && p.Kubernetes == nil }
+	if d.InPods && slices.ContainsFunc(config.Pools, servesVMs) {
+		return &model.Forbidden{PoolChanged: true}
+	}
+	rules := config.Project(project)
+	var lacks []model.Permission
+	for _, p := range d.Needs {
+		if !Allows(rules, p) {
+			lacks = append(lacks, p)
+		}
+	}
+	if lacks == nil {
+		return nil
+	}
+	return &model.Forbidden{Lacks: lacks}
+}

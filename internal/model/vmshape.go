@@ -1,0 +1,21 @@
+package model
+
+// VMShape is what quotas and reservations see of a Compute Engine VM.
+type VMShape struct {
+	Type  string `json:"type"`
+	VCPUs int64  `json:"vcpus"`
+	GPU   string `json:"gpu,omitempty"` // an accelerator type, built in or not
+	GPUs  int64  `json:"gpus,omitempty"`
+
+	MinCPUPlatform string `json:"minCpuPlatform,omitempty"`
+	// LocalSSDs leaves out those that come with the machine type.
+	LocalSSDs         int64  `json:"localSsds,omitempty"`
+	LocalSSDInterface string `json:"localSsdInterface,omitempty"`
+	Compact           bool   `json:"compact,omitempty"`
+	Preemptible       bool   `json:"preemptible,omitempty"` // Spot or Flex-start
+	Reservation       string `json:"reservation,omitempty"` // as quota.Access.Admits takes it
+
+	SSDGB      int64 `json:"ssdGb,omitempty"`      // of new pd-balanced and pd-ssd disks
+	StandardGB int64 `json:"standardGb,omitempty"` // of new pd-standard disks
+	Addresses  int64 `json:"addresses,omitempty"`  // external ones
+}

@@ -1,0 +1,93 @@
+package clusterfile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+func (r *reader) project(p *model.Project) decoder {
+	a := &p.Allow
+	return r.object(
+		field{"name", scalar(&p.Name, asName)},
+		field{"taskUser", scalar(&p.TaskUser, asName)},
+		field{"maxLogGib", scalar(&p.MaxLogGiB, (*syntax.Node).AsFloat)},
+		field{"allow", r.object(
+			field{"buckets", list(r, &a.Buckets, name)},
+			field{"secrets", list(r, &a.Secrets, name)},
+			field{"hostPaths", list(r, &a.HostPaths, name)},
+			field{"nfs", list(r, &a.NFS, name)},
+			field{"disks", list(r, &a.Disks, name)},
+			field{"serviceAccounts", list(r, &a.ServiceAccounts, name)},
+			field{"instanceTemplates", list(r, &a.InstanceTemplates, name)},
+			field{"topics", list(r, &a.Topics, name)},
+			field{"privileged", scalar(&a.Privileged, (*syntax.Node).AsBool)},
+		)},
+	)
+}
+
+func (r *reader) issuer(i *model.Issuer) decoder {
+	return r.object(
+		field{"name", scalar(&i.Name, asName)},
+		field{"url", scalar(&i.URL, asName)},
+		field{"audience", scalar(&i.Audience, asName)},
+		field{"rules", list(r, &i.Rules, func(rule *model.ClaimRule) decoder {
+			rule.Role = "submitter"
+			return r.object(
+				field{"claims", entries(r, &rule.Claims, verbatim, (*syntax.Node).AsText)},
+				field{"project", scalar(&rule.Project, asName)},
+				field{"role", scalar(&rule.Role, func(n *syntax.Node) (string, error) { return strings.ToLower(n.Word()), nil })},
+			)
+		})},
+	)
+}
+
+var (
+	userForm = syntax.Form{Words: "a user's name or UID[:GID], other than root's", Matches: func(user string) bool {
+		return syntax.Pattern(`[A-Za-z_][\w.-]*|[1-9]\d*(:[1-9]\d*)?`, "").Matches(user) && user != "root"
+	}}
+	bucketForm = syntax.Pattern(`\*|[a-z0-9][\w.-]*(/[^\s*]*)?`, "BUCKET or BUCKET/DIR, without gs://")
+	secretForm = syntax.Pattern(`\*|(projects/[\w-]+/secrets/)?[\w-]+`, "a secret's id, or projects/P/secrets/ID")
+	pathForm   = syntax.Pattern(`\*|/[^*]*`, "an absolute path, which covers all below it")
+	exportForm = syntax.Pattern(`\*|[^\s*]+:/[^*]*`, "SERVER:/PATH")
+	wordForm   = syntax.Pattern(`\*|[\w./:@-]+`, `a name, or "*" for all`)
+	roleForm   = syntax.Pattern(`viewer|submitter`, "viewer or submitter")
+)
+
+func (c *checker) project(at string, p model.Project) {
+	c.name(at, "project", p.Name, jobspec.ScopeForm)
+	c.Optional(at+".taskUser", p.TaskUser, userForm)
+	all := func(list string, names []string, form syntax.Form) {
+		each(at+".allow."+list, names, func(at, name string) { c.Required(at, name, form) })
+	}
+	a := p.Allow
+	all("buckets", a.Buckets, bucketForm)
+	all("secrets", a.Secrets, secretForm)
+	all("hostPaths", a.HostPaths, pathForm)
+	all("nfs", a.NFS, exportForm)
+	all("disks", a.Disks, wordForm)
+	all("serviceAccounts", a.ServiceAccounts, wordForm)
+	all("instanceTemplates", a.InstanceTemplates, wordForm)
+	all("topics", a.Topics, wordForm)
+}
+
+func (c *checker) issuer(at string, i model.Issuer) {
+	c.name(at, "issuer", i.Name, jobspec.IDForm)
+	c.Required(at+".url", i.URL, plainForm)
+	c.endpoint(at+".url", i.URL)
+	c.Required(at+".audience", i.Audience, plainForm)
+	if len(i.Rules) == 0 {
+		c.Failf(at+".rules", "is required: which claims give which project and role")
+	}
+	each(at+".rules", i.Rules, func(at string, rule model.ClaimRule) {
+		c.Required(at+".project", rule.Project, jobspec.ScopeForm)
+		c.Required(at+".role", rule.Role, roleForm)
+		if !slices.ContainsFunc(slices.Collect(maps.Values(rule.Claims)), func(pattern string) bool { return strings.Trim(pattern, "*") != "" }) {
+			c.Failf(at+".claims", "must narrow a claim, such as repository; otherwise everyone who can get a token from this issuer is let in")
+		}
+	})
+}

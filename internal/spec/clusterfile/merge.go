@@ -1,0 +1,147 @@
+package clusterfile
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+)
+
+// kind is one of the lists of a cluster file.
+type kind interface {
+	merge(into, file *model.ClusterConfig) []model.ConfigChange
+	remove(from *model.ClusterConfig, kind, name string) bool
+}
+
+var kinds = []kind{
+	listOf[model.Queue]{"queue", func(c *model.ClusterConfig) *[]model.Queue { return &c.Queues }, func(q model.Queue) string { return q.Name }, nil},
+	listOf[model.Quota]{
+		"quota", func(c *model.ClusterConfig) *[]model.Quota { return &c.Quotas },
+		func(q model.Quota) string { return q.Project + "/" + q.Location + "/" + q.Metric },
+		func(q model.Quota) string { // two metrics may name one resource
+			m, _ := model.MeasureOf(q.Metric)
+			return q.Project + "/" + q.Location + "/" + m.Resource
+		},
+	},
+	listOf[model.Reservation]{"reservation", func(c *model.ClusterConfig) *[]model.Reservation { return &c.Reservations }, func(r model.Reservation) string { return r.Name }, nil},
+	listOf[model.Pool]{"pool", func(c *model.ClusterConfig) *[]model.Pool { return &c.Pools }, func(p model.Pool) string { return p.Name }, nil},
+	listOf[model.Project]{"project", func(c *model.ClusterConfig) *[]model.Project { return &c.Projects }, func(p model.Project) string { return p.Name }, nil},
+	listOf[model.Issuer]{"issuer", func(c *model.ClusterConfig) *[]model.Issuer { return &c.Issuers }, func(i model.Issuer) string { return i.Name }, nil},
+	listOf[model.Topic]{"topic", func(c *model.ClusterConfig) *[]model.Topic { return &c.Topics }, func(t model.Topic) string { return t.Name }, nil},
+}
+
+type listOf[T any] struct {
+	kind     string
+	in       func(*model.ClusterConfig) *[]T
+	name     func(T) string
+	identity func(T) string // nil if that is the name
+}
+
+func (l listOf[T]) merge(into, file *model.ClusterConfig) (changes []model.ConfigChange) {
+	if l.identity == nil {
+		l.identity = l.name
+	}
+	entries, index := slices.Clone(*l.in(into)), map[string]int{}
+	for i, entry := range entries {
+		index[l.identity(entry)] = i
+	}
+	for _, entry := range *l.in(file) {
+		action := model.ActionUnchanged
+		switch at, exists := index[l.identity(entry)]; {
+		case !exists:
+			entries, action = append(entries, entry), model.ActionCreated
+		case stored(entries[at]) != stored(entry):
+			entries[at], action = entry, model.ActionUpdated
+		}
+		changes = append(changes, model.ConfigChange{Kind: l.kind, Name: l.name(entry), Action: action})
+	}
+	*l.in(into) = entries
+	return changes
+}
+
+// stored is equal for entries that differ only in empty against absent lists.
+func stored(entry any) string {
+	text, _ := json.Marshal(entry) // plain data
+	return string(text)
+}
+
+func (l listOf[T]) remove(from *model.ClusterConfig, kind, name string) bool {
+	entries := *l.in(from)
+	*l.in(from) = slices.DeleteFunc(slices.Clone(entries), func(entry T) bool { return kind == l.kind && l.name(entry) == name })
+	return len(*l.in(from)) < len(entries)
+}
+
+// Merge replaces the entries that a file names, and leaves the rest. One queue
+// is always the default: it stays so until the file makes another the default.
+// Neither argument is changed.
+func Merge(current, file model.ClusterConfig) (merged model.ClusterConfig, changes []model.ConfigChange, err error) {
+	chosen := DefaultQueue(file)
+	if chosen == "" {
+		chosen = DefaultQueue(current)
+	}
+	file.Queues = withDefault(file.Queues, chosen)
+	merged, changes = current, []model.ConfigChange{}
+	for _, k := range kinds {
+		changes = append(changes, k.merge(&merged, &file)...)
+	}
+	merged.Queues = withDefault(merged.Queues, chosen)
+	return merged, changes, errors.Join(overlappingReservations(merged), overlappingPools(merged))
+}
+
+// DefaultQueue is the name of the queue that takes the jobs which name none.
+func DefaultQueue(config model.ClusterConfig) string {
+	if at := slices.IndexFunc(config.Queues, func(q model.Queue) bool { return q.Default }); at >= 0 {
+		return config.Queues[at].Name
+	}
+	return ""
+}
+
+func withDefault(queues []model.Queue, name string) []model.Queue {
+	queues = slices.Clone(queues)
+	for i := range queues {
+		queues[i].Default = queues[i].Name == name
+	}
+	return queues
+}
+
+func overlappingReservations(config model.ClusterConfig) error {
+	owners := map[string]string{}
+	for _, r := range config.Reservations {
+		nodes, _ := hostlist.Expand(r.Nodes, maxHosts) // Read has checked it
+		for _, node := range nodes {
+			if other := owners[node]; other != "" && other != r.Name {
+				return model.FailedPrecondition.Errorf("reservations: %s and %s would both have the node %s; a node is in one reservation at most", other, r.Name, node)
+			}
+			owners[node] = r.Name
+		}
+	}
+	return nil
+}
+
+func overlappingPools(config model.ClusterConfig) error {
+	owners := map[string]string{}
+	for _, p := range config.Pools {
+		for _, location := range p.Locations {
+			if other := owners[location]; other != "" {
+				return model.FailedPrecondition.Errorf("pools: %s and %s would both serve the location %s; only one can", other, p.Name, location)
+			}
+			owners[location] = p.Name
+		}
+	}
+	return nil
+}
+
+// Remove leaves out one entry. Its argument is not changed.
+func Remove(config model.ClusterConfig, kind, name string) (model.ClusterConfig, error) {
+	if kind == "queue" && name == DefaultQueue(config) {
+		return config, model.FailedPrecondition.Errorf("queue %s is the default; make another the default first", name)
+	}
+	for _, k := range kinds {
+		if k.remove(&config, kind, name) {
+			return config, nil
+		}
+	}
+	return config, model.NotFound.Errorf("%s %q was not found", kind, name)
+}

@@ -1,0 +1,65 @@
+package clusterfile
+
+import (
+	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+func name(into *string) decoder { return scalar(into, asName) }
+
+func asName(n *syntax.Node) (string, error) {
+	text, err := n.AsText()
+	return strings.TrimSpace(text), err
+}
+
+func asDuration(n *syntax.Node) (model.Duration, error) {
+	d, err := n.AsDuration()
+	return model.Duration(d), err
+}
+
+func asQueueState(n *syntax.Node) (model.QueueState, error) {
+	state := model.QueueState(strings.ToLower(n.Word()))
+	if state != model.QueueUp && state != model.QueueDown {
+		return "", n.NotOneOf([]string{string(model.QueueUp), string(model.QueueDown)})
+	}
+	return state, nil
+}
+
+// asHostList takes a list of host lists, too.
+func asHostList(n *syntax.Node) (string, error) {
+	if n.Kind != syntax.List {
+		return asName(n)
+	}
+	lists := make([]string, len(n.Children))
+	for i := range n.Children {
+		var err error
+		if lists[i], err = asName(&n.Children[i]); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(lists, ","), nil
+}
+
+// asMetric spells a metric one way, since a later file replaces a quota by it.
+func asMetric(n *syntax.Node) (string, error) {
+	metric, err := asName(n)
+	switch m, _ := model.MeasureOf(metric); {
+	case m.Resource == model.ResourceMemory:
+		return "MEMORY_MIB", err
+	case m.Resource != metric:
+		return strings.ToUpper(metric), err
+	}
+	return metric, err
+}
+
+func limitKey(key string) string {
+	if strings.EqualFold(key, model.LimitCPUs) {
+		return model.LimitCPUs
+	}
+	m, _ := model.MeasureOf(key)
+	return m.Resource
+}
+
+func verbatim(key string) string { return key }

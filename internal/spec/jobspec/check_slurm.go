@@ -1,0 +1,47 @@
+package jobspec
+
+import (
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+// maxSlurmText bounds the texts that the engine keeps in memory for each job.
+const maxSlurmText = 4096
+
+var umaskForm = syntax.Pattern(`[0-7]{1,4}`, "an octal number such as 022")
+
+func (c *checker) slurm(s *model.SlurmScript, g *batchpb.TaskGroup) {
+	const at = "candor.slurm"
+	texts := map[string]string{
+		"name": s.Name, "comment": s.Comment, "command": s.Command, "constraint": s.Constraint, "workDir": s.WorkDir,
+		"submitDir": s.SubmitDir, "submitHost": s.SubmitHost, "input": s.Input, "output": s.Output, "error": s.Error,
+	}
+	for _, field := range sortedKeys(texts) {
+		if fault := textFault(texts[field], "Slurm."+field); fault != "" || len(texts[field]) > maxSlurmText {
+			c.Failf(at+"."+field, "must be UTF-8 text of at most %d bytes, with no NUL", maxSlurmText)
+		}
+	}
+	if s.Name == "" {
+		c.Failf(at+".name", "is required")
+	}
+	c.Optional(at+".umask", s.Umask, umaskForm)
+	counts := map[string]int{"throttle": s.Throttle, "tasks": s.Tasks, "cpusPerTask": s.CPUsPerTask}
+	for _, field := range sortedKeys(counts) {
+		c.Between(at+"."+field, int64(counts[field]), 0, maxTasks)
+	}
+	switch elements, err := indexes.Parse(s.Array); {
+	case first(g.GetTaskSpec().GetRunnables()).GetScript() == nil:
+		c.Failf(at, "needs a script as the first runnable")
+	case s.Array == "":
+		if g.GetTaskCount() > 1 && (!hasBarrier(g) || g.GetTaskCountPerNode() != 1) {
+			c.Failf(at, "has no array, so its tasks are nodes: they need taskCountPerNode 1, and a barrier after the script")
+		}
+	case err != nil:
+		c.Failf(at+".array", "%v", err)
+	case int64(len(elements)) != g.GetTaskCount():
+		c.Failf(at+".array", "has %d indexes, but taskCount is %d", len(elements), g.GetTaskCount())
+	}
+}

@@ -1,0 +1,71 @@
+package jobspec
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+var (
+	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+	bucketForm = syntax.Form{Matches: func(remote string) bool {
+		bucket := bucketOf(remote)
+		return len(bucket) <= 222 && bucketName.MatchString(bucket) && !climbs(remote)
+	}, Words: "BUCKET or BUCKET/FOLDER, with the bucket's name in lower case and no .."}
+	serverForm = syntax.Pattern(`[\w\[][\w.:\[\]-]*`, "a host's name or address")
+)
+
+func bucketOf(remotePath string) string {
+	bucket, _, _ := strings.Cut(remotePath, "/")
+	return bucket
+}
+
+func (c *checker) volumes(j *Job) {
+	volumes := j.group().GetTaskSpec().GetVolumes()
+	if len(volumes) == 0 {
+		return
+	}
+	disks, mounted := j.disks(), map[string]int{}
+	for i, v := range volumes {
+		at := syntax.Index(specPath+".volumes", i)
+		c.Required(at+".mountPath", v.GetMountPath(), absoluteForm)
+		target := path.Clean(v.GetMountPath())
+		if earlier, taken := mounted[target]; taken {
+			c.Failf(at+".mountPath", "is also where volume %d is mounted; each needs a path of its own", earlier)
+		} else if target == "/" {
+			c.Failf(at+".mountPath", "cannot be /; choose a folder, such as /mnt/disks/data")
+		}
+		mounted[target] = i
+
+		switch device := v.GetDeviceName(); {
+		case v.GetGcs() != nil:
+			v.GetGcs().RemotePath = strings.TrimPrefix(v.GetGcs().GetRemotePath(), "gs://")
+			c.Required(at+".gcs.remotePath", v.GetGcs().GetRemotePath(), bucketForm)
+		case v.GetNfs() != nil:
+			c.Required(at+".nfs.server", v.GetNfs().GetServer(), serverForm)
+			c.Required(at+".nfs.remotePath", v.GetNfs().GetRemotePath(), absoluteForm)
+		case device == "":
+			c.Failf(at, "needs gcs, nfs or deviceName")
+		case j.instance().GetInstanceTemplate() != "": // which may attach any disk
+			c.Optional(at+".deviceName", device, deviceNameForm)
+		case disks[device] == nil && !c.LostWithin(allocationPath):
+			c.Failf(at+".deviceName", "no disk is named %s; add one with that deviceName to %s.instances[0].policy.disks", syntax.Quote(device), allocationPath)
+		}
+	}
+}
+
+// disks are the job's attached disks, by device name.
+func (j *Job) disks() map[string]*batchpb.AllocationPolicy_AttachedDisk {
+	disks := map[string]*batchpb.AllocationPolicy_AttachedDisk{}
+	for _, d := range j.instance().GetPolicy().GetDisks() {
+		disks[d.GetDeviceName()] = d
+	}
+	for _, d := range j.preferredSelection().GetDisks() {
+		disks[d.GetDeviceName()] = d
+	}
+	return disks
+}

@@ -1,0 +1,115 @@
+// Package jobspec turns the bytes of a job file into a checked job with
+// Google's defaults. It is pure, and internal to Candor.
+//
+// Package syntax makes a tree of the bytes. Read walks that tree beside the
+// descriptors of Google's own types, and Complete checks what the values mean.
+package jobspec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+// MaxBytes is the size of the largest job.
+const MaxBytes = 1 << 20
+
+// Error is the mistakes of one job, in the order of its lines. It wraps a
+// *model.Error of the kind InvalidArgument.
+type Error = syntax.Error
+
+// Problem is one mistake.
+type Problem = syntax.Problem
+
+// Job is a Batch v1 job with the fields that Google's Go types lack. Demand,
+// NotApplied and Secrets are for a job that Complete has accepted.
+type Job struct {
+	Batch  *batchpb.Job
+	Extras Extras
+}
+
+// Parse is Read and Complete, with the mistakes of both in one *Error.
+func Parse(data []byte, name model.JobName) (*Job, error) {
+	root, err := parseTree(data)
+	if err != nil {
+		return nil, err
+	}
+	var r reader
+	job := r.job(root)
+	// A value that could not be read is absent, which is no second mistake.
+	c := checker{Problems: r.Problems}
+	c.job(job, name)
+	if !c.Any() {
+		return job, nil
+	}
+	// Only a refused file pays for a record of every field's line.
+	locator := reader{lines: map[string]int{}}
+	locator.job(root)
+	c.Locate(locator.lines)
+	return nil, c.Err()
+}
+
+// Complete checks every field, names the job and fills in Google's defaults.
+// Mistakes come back as an *Error, and may leave the job half completed.
+func (j *Job) Complete(name model.JobName) error {
+	var c checker
+	c.job(j, name)
+	return c.Err()
+}
+
+func parseTree(data []byte) (*syntax.Node, error) {
+	if len(data) > MaxBytes {
+		return nil, syntax.Refusal("", 0, tooLarge)
+	}
+	root, err := syntax.Parse(data, "taskGroups")
+	if mistake, ok := errors.AsType[*Error](err); ok {
+		mistake.Problems[0].Path = canonicalPath(mistake.Problems[0].Path)
+	}
+	return root, err
+}
+
+const tooLarge = "the job is larger than the limit of 1 MiB (1048576 bytes); move long scripts and data to a volume or an image"
+
+// MarshalJSON is JSON with enums by name.
+func (j *Job) MarshalJSON() ([]byte, error) { return j.JSON(false) }
+
+// JSON is the job as Google writes it, with the extras in place.
+func (j *Job) JSON(enumNumbers bool) ([]byte, error) {
+	batch, err := protojson.MarshalOptions{UseEnumNumbers: enumNumbers}.Marshal(j.Batch)
+	if err != nil {
+		return nil, fmt.Errorf("encode job: %w", err)
+	}
+	var out bytes.Buffer
+	if err := json.Compact(&out, batch); err != nil { // protojson's spacing varies by build
+		return nil, fmt.Errorf("encode job: %w", err)
+	}
+	if j.Extras.IsZero() {
+		return out.Bytes(), nil
+	}
+	extras, err := json.Marshal(j.Extras)
+	if err != nil {
+		return nil, fmt.Errorf("encode job's extras: %w", err)
+	}
+	if out.Len() == len("{}") {
+		return extras, nil
+	}
+	extras[0] = ','
+	return append(out.Bytes()[:out.Len()-1], extras...), nil
+}
+
+func (j *Job) group() *batchpb.TaskGroup { return first(j.Batch.GetTaskGroups()) }
+
+// first is nil for an empty list, which the getters of batchpb allow.
+func first[T any](list []*T) *T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list[0]
+}

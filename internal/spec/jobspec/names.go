@@ -1,0 +1,57 @@
+package jobspec
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/syntax"
+)
+
+const idForm = "1 to 63 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
+
+var (
+	idPattern     = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
+	secretPattern = regexp.MustCompile(`^projects/[\w.:-]+/secrets/[\w-]+/versions/[\w-]+$`)
+)
+
+// The forms of the names that jobs share with the cluster file.
+var (
+	IDForm    = syntax.Form{Matches: isID, Words: idForm}
+	ScopeForm = syntax.Form{Matches: isScope, Words: "a number, or " + idForm}
+	QueueForm = syntax.Pattern(`\w[\w.-]{0,62}`, "a queue's name: at most 63 letters, digits, ., _ and -")
+	// KeyForm is that of a device's resource, and of the key of a node's label.
+	KeyForm = syntax.Pattern(`\w[\w./-]{0,252}`, "a name of letters, digits, ., /, _ and -")
+)
+
+// CheckID checks a job id. What names the value in the error.
+func CheckID(what, value string) error {
+	if !isID(value) {
+		return model.InvalidArgument.Errorf("%s %s must be %s", what, syntax.Quote(value), idForm)
+	}
+	return nil
+}
+
+// CheckScope checks a project or location. What names the value in the error.
+func CheckScope(what, value string) error {
+	if !isScope(value) {
+		return model.InvalidArgument.Errorf("%s %s must be %s", what, syntax.Quote(value), ScopeForm.Words)
+	}
+	return nil
+}
+
+// IsSecretName reports whether text is projects/P/secrets/S/versions/V.
+func IsSecretName(text string) bool { return secretPattern.MatchString(text) }
+
+func isID(text string) bool { return len(text) <= 63 && idPattern.MatchString(text) }
+
+func isScope(text string) bool {
+	return isID(text) || text != "" && len(text) <= 63 && strings.Trim(text, "0123456789") == ""
+}
+
+// isJobReference reports whether text is a job's id, number or full name.
+func isJobReference(text string) bool {
+	p := strings.Split(text, "/")
+	return isScope(text) || len(p) == 6 &&
+		p[0] == "projects" && isScope(p[1]) && p[2] == "locations" && isScope(p[3]) && p[4] == "jobs" && isID(p[5])
+}

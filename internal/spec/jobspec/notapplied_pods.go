@@ -1,0 +1,45 @@
+package jobspec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/runflags"
+)
+
+// The flags of docker run that hold in a pod: those that the agent applies to each
+// task or that ask for what happens anyway, and those that shape the pod and so
+// cannot depend on a task's variables.
+var (
+	flagsOfTasks = []string{"env", "workdir", "entrypoint", "rm", "init", "interactive", "quiet", "sig-proxy", "restart", "no-healthcheck", "disable-content-trust"}
+	flagsOfPods  = []string{"user", "volume", "tmpfs", "shm-size", "memory", "cpus", "read-only", "pull", "gpus"}
+)
+
+// NotAppliedInPods is NotApplied for a job of a Kubernetes pool. What depends on
+// the pool's settings is told once its pods are laid out.
+func (j *Job) NotAppliedInPods() []string {
+	const group, spec = "taskGroups[0]", "taskGroups[0].taskSpec"
+	paths := j.NotApplied()
+	add := func(isSet bool, format string, args ...any) {
+		if path := fmt.Sprintf(format, args...); isSet && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	add(j.group().GetPermissiveSsh(), group+".permissiveSsh")
+	add(j.instance().GetPolicy().GetReservation() != "", "allocationPolicy.instances[0].policy.reservation")
+	for i, v := range j.group().GetTaskSpec().GetVolumes() {
+		options := strings.Join(v.GetMountOptions(), ",")
+		add(!slices.Contains([]string{"", "ro", "rw", "-o ro", "-o rw"}, options), spec+".volumes[%d].mountOptions (except ro and --only-dir)", i)
+	}
+	for i, r := range j.group().GetTaskSpec().GetRunnables() {
+		c, at := r.GetContainer(), fmt.Sprintf(spec+".runnables[%d].container", i)
+		add(c.GetBlockExternalNetwork(), "%s.blockExternalNetwork", at)
+		add(c.GetUsername()+c.GetPassword() != "", "%s.username and password (for the pull, which uses the pool's imagePullSecrets)", at)
+		for _, flag := range runflags.Given(c.GetOptions()) {
+			holds := slices.Contains(flagsOfTasks, flag.Name) || slices.Contains(flagsOfPods, flag.Name) && !flag.Deferred
+			add(!holds, "%s.options --%s", at, flag.Name)
+		}
+	}
+	return paths
+}

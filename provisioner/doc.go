@@ -1,0 +1,3 @@
+// Package provisioner gets machines for jobs and gives them back. It is
+// internal to Candor.
+package provisioner
