@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 )
 
 // Dir is the path of a data folder.
@@ -33,7 +34,7 @@ const (
 	URL        = "url" // of the running server; written once it accepts jobs
 	Postgres   = "postgres"
 	LocalNode  = "node"
-	NodeName   = "node-name" // absent for "local"
+	NodeName   = "node-name" // absent if the local node has the default name, "local"
 	NodeLog    = "node.log"
 	NodeSocket = "node.sock" // where the local node reaches its server
 	lockFile   = "server.lock"
@@ -49,19 +50,25 @@ func (d Dir) Read(entry string) (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-// Write replaces an entry, durably and for its owner's eyes only.
+// Write replaces an entry atomically and durably. Only the folder's owner may read it.
 func (d Dir) Write(entry, line string) error {
-	draft, err := os.CreateTemp(string(d), entry+".*")
+	// The draft stays in this folder, because an entry may be a secret.
+	draft, err := renameio.NewPendingFile(d.Path(entry), renameio.WithTempDir(string(d)), renameio.WithPermissions(0o600))
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(draft, line)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	if err := os.Rename(draft.Name(), d.Path(entry)); err != nil {
+	defer draft.Cleanup() //nolint:errcheck // It has work to do only after another error.
+	if _, err := fmt.Fprintln(draft, line); err != nil {
 		return err
 	}
+	if err := draft.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return d.sync()
+}
+
+// sync makes a rename in the folder survive a power cut. renameio syncs only the file.
+func (d Dir) sync() error {
 	folder, err := os.Open(string(d))
 	if err != nil {
 		return err
@@ -76,10 +83,11 @@ func (d Dir) Lock() (release func() error, err error) {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	lock := flock.New(d.Path(lockFile))
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
+	locked, err := lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
-	case !locked:
+	}
+	if !locked {
 		return nil, fmt.Errorf("another candor server is already using the data folder %s: stop it, or choose another --data-dir", d)
 	}
 	return lock.Unlock, nil
@@ -90,13 +98,14 @@ func (d Dir) Announce(url string) (withdraw func() error, err error) {
 	if err := d.Write(URL, url); err != nil {
 		return nil, err
 	}
-	// A lock of its own, so that a client's look cannot make Lock fail.
+	// Clients test this lock to see whether the server runs. If they tested the folder's
+	// main lock, they could make a starting server's Lock fail.
 	alive := flock.New(d.Path(aliveFile))
 	return alive.Unlock, alive.Lock()
 }
 
-// ServerURL is the URL of the server that runs on this folder now, if one does.
-// The file alone would not do: after a crash, anyone may listen on that port.
+// ServerURL returns the URL of the server that runs on this folder now, if one does. It does
+// not trust the URL file alone, because after a crash anyone may be listening on that port.
 func (d Dir) ServerURL() (url string, running bool) {
 	alive := flock.New(d.Path(aliveFile), flock.SetFlag(os.O_RDONLY))
 	free, err := alive.TryRLock()

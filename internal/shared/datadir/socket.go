@@ -9,8 +9,8 @@ import (
 	"os"
 )
 
-// Listen makes an entry a socket for the folder's owner alone. The caller holds
-// the folder's lock.
+// Listen creates an entry as a Unix socket that only the folder's owner may use.
+// The caller holds the folder's lock.
 func (d Dir) Listen(entry string) (net.Listener, error) {
 	if err := os.Remove(d.Path(entry)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -20,7 +20,7 @@ func (d Dir) Listen(entry string) (net.Listener, error) {
 		if err != nil {
 			return nil, err
 		}
-		listener.SetUnlinkOnClose(false) // by then the path means something else
+		listener.SetUnlinkOnClose(false) // By then the descriptor in the short path may name another folder.
 		return listener, os.Chmod(path, 0o600)
 	})
 }
@@ -32,7 +32,8 @@ func (d Dir) Dial(ctx context.Context, entry string) (net.Conn, error) {
 	})
 }
 
-// byShortPath gets around the limit of 107 bytes on a socket's path.
+// byShortPath calls use with a path to the entry that leads through /proc/self/fd. The
+// entry's real path may be longer than the 107 bytes that a socket's address can hold.
 func byShortPath[T any](d Dir, entry string, use func(path string) (T, error)) (result T, err error) {
 	folder, err := os.Open(string(d))
 	if err != nil {
