@@ -18,7 +18,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
-// nodeSettings are those that `serve` takes too, for its local node.
+// nodeSettings are the flags that describe a node. `serve` takes them too, for its local node.
 type nodeSettings struct {
 	agent.Config
 	labels, buckets []string
@@ -57,22 +57,27 @@ func agentCommand() *cobra.Command {
 		if s.Server == "" {
 			return cli.Usagef("--server is missing")
 		}
-		if s.Labels, err = pairs("label", "KEY=VALUE", s.labels); err != nil {
+		s.Labels, err = pairs("label", "KEY=VALUE", s.labels)
+		if err != nil {
 			return err
 		}
-		if s.Buckets, err = pairs("bucket", "NAME=DIR", s.buckets); err != nil {
+		s.Buckets, err = pairs("bucket", "NAME=DIR", s.buckets)
+		if err != nil {
 			return err
 		}
-		if s.Disks, err = pairs("disk", "NAME=DIR", *disks); err != nil {
+		s.Disks, err = pairs("disk", "NAME=DIR", *disks)
+		if err != nil {
 			return err
 		}
-		host, _ := os.Hostname() // without one, the agent asks for a name
-		s.Name, s.Logger = cmp.Or(s.Name, host), logger
+		host, _ := os.Hostname() // If this fails, the agent's own check asks for --name.
+		s.Name = cmp.Or(s.Name, host)
+		s.Logger = logger
 		s.DataDir = cmp.Or(s.DataDir, (datadir.Default() + "-agent").Path(s.Name))
 		return agent.Run(ctx, s.Config)
 	})
 }
 
+// pairs parses the KEY=VALUE arguments of a repeated flag. Its errors show form as the expected shape.
 func pairs(flag, form string, given []string) (map[string]string, error) {
 	found := map[string]string{}
 	for _, pair := range given {

@@ -17,8 +17,8 @@ import (
 	"github.com/candor-batch/candor/internal/shared/hangup"
 )
 
-// daemon gives a command what `serve` and `agent` share: flags from the
-// environment, a log, and a context that the first signal ends.
+// daemon gives a command what `serve` and `agent` share: flags that can also come from
+// the environment, a logger, and a context that ends with the first stop signal.
 func daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *cobra.Command {
 	var level slog.Level
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
@@ -37,25 +37,27 @@ func daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), hangup.StopSignals()...)
 		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal ends the process at once
+		context.AfterFunc(ctx, stop) // With the handler removed, a second signal ends the process at once.
 		return run(ctx, slog.New(handler))
 	}
 	return cmd
 }
 
+// fillFromEnvironment sets each flag that is not on the command line from its CANDOR_ variable.
 func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "CANDOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		values := []string{strings.TrimSpace(os.Getenv(name))}
-		if flag.Changed || values[0] == "" {
+		text := strings.TrimSpace(os.Getenv(name))
+		if flag.Changed || text == "" {
 			return
 		}
+		values := []string{text}
 		if _, repeats := flag.Value.(pflag.SliceValue); repeats {
-			values = strings.Split(values[0], ",")
+			values = strings.Split(text, ",")
 		}
 		for _, value := range values {
-			if refusal := flags.Set(flag.Name, strings.TrimSpace(value)); refusal != nil {
-				err = cli.Usagef("%s: %v", name, refusal)
+			if setErr := flags.Set(flag.Name, strings.TrimSpace(value)); setErr != nil {
+				err = cli.Usagef("%s: %v", name, setErr)
 			}
 		}
 	})

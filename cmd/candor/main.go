@@ -9,10 +9,12 @@ import (
 	"github.com/candor-batch/candor/internal/client/cli"
 )
 
+// usualGCPercent is the garbage collector's setting from before main changed it.
+var usualGCPercent int
+
 func main() {
-	// A client command is over before collecting its garbage would pay. The daemons set this back.
+	// A client command ends so soon that collecting garbage would only slow it down.
+	// The server and the agent restore the usual setting.
 	usualGCPercent = debug.SetGCPercent(800)
 	os.Exit(cli.Main(os.Args, daemons()...))
 }
-
-var usualGCPercent int

@@ -26,7 +26,7 @@ func podCommand() *cobra.Command {
 	flags.StringVar(&c.CAFile, "ca-file", "", "the certificates to trust for the server, in PEM")
 	flags.StringVar(&c.Name, "name", "", "the pod's name")
 	sidecar := flags.Int("sidecar", -1, "be this sidecar, not the agent")
-	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) (err error) {
+	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
 		if *sidecar >= 0 {
 			return pod.Serve(ctx, *sidecar)
 		}
@@ -34,11 +34,15 @@ func podCommand() *cobra.Command {
 		if err := json.Unmarshal([]byte(os.Getenv(podproto.ConfigVariable)), &layout); err != nil {
 			return fmt.Errorf("%s: %w", podproto.ConfigVariable, err)
 		}
-		if c.Pod, ctx, err = pod.Open(ctx, layout); err != nil {
+		ownPod, ctx, err := pod.Open(ctx, layout)
+		if err != nil {
 			return err
 		}
 		size := layout.Size()
-		c.CPUs, c.MemoryMiB, c.Logger = float64(size.CPUMilli)/1000, size.MemoryMiB, logger
+		c.Pod = ownPod
+		c.CPUs = float64(size.CPUMilli) / 1000
+		c.MemoryMiB = size.MemoryMiB
+		c.Logger = logger
 		return agent.Run(ctx, c)
 	})
 }

@@ -25,23 +25,24 @@ import (
 	"github.com/candor-batch/candor/internal/agent/watchdog"
 )
 
-// farewellPatience is how long a stopping agent waits for the server to take its
-// last reports. What is left stays in the spool.
-const farewellPatience = 5 * time.Second
+// shutdownTimeout is how long a stopping agent waits for the server to accept its
+// last reports. Those that it could not deliver stay in the spool.
+const shutdownTimeout = 5 * time.Second
 
-// agent is one run of the program.
+// agent holds the parts of a running agent.
 type agent struct {
 	config  Config
 	logger  *slog.Logger
 	servers []*link.Server
-	process string // Hello.Process
+	process string // a random id, by which the server notices that the agent has restarted
 	folder  *folder
 	spool   *spool.Spool
 	status  *status
 	tasks   *tasks
-	tenure  *tenure
+	tenure  *leaseKeeper
 }
 
+// helperChecked is set once RunHelper has found that this process is not a helper.
 var helperChecked bool
 
 // RunHelper must be the first call in main and TestMain. If this process was
@@ -52,30 +53,40 @@ func RunHelper() {
 }
 
 // Run serves as a node until ctx is cancelled, which is a clean stop.
-func Run(ctx context.Context, config Config) (err error) {
+func Run(ctx context.Context, config Config) error {
 	if !helperChecked {
 		return errors.New("agent.RunHelper was not called, so this program cannot be its own watchdog")
 	}
 	if err := config.check(); err != nil {
 		return err
 	}
-	a := &agent{config: config, logger: cmp.Or(config.Logger, slog.Default()), process: rand.Text()}
-	if a.servers, err = link.Parse(config.Server, config.CAFile); err != nil {
+	servers, err := link.Parse(config.Server, config.CAFile)
+	if err != nil {
 		return err
 	}
-	node := &runner.Node{Name: config.Name, EnforceMemory: config.EnforceMemory, Pod: config.Pod, Sampler: sampler.New("/")}
-	node.ServerURL = config.serverForTasks
+	a := &agent{config: config, logger: cmp.Or(config.Logger, slog.Default()), servers: servers, process: rand.Text()}
+	node := &runner.Node{
+		Name:          config.Name,
+		EnforceMemory: config.EnforceMemory,
+		Pod:           config.Pod,
+		Sampler:       sampler.New("/"),
+		ServerURL:     config.serverForTasks,
+	}
+	// Sampling outlasts ctx, because tasks are still measured while they stop.
 	sampling, stopSampling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSampling()
 	go node.Sampler.Run(sampling)
-	if node.Users, err = runner.NewUsers(config.TaskUser); err != nil {
+	node.Users, err = runner.NewUsers(config.TaskUser)
+	if err != nil {
 		return err
 	}
-	if a.folder, err = openFolder(ctx, config.DataDir, config.Name); err != nil {
+	a.folder, err = openFolder(ctx, config.DataDir, config.Name)
+	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer a.folder.close()
-	if node.Pulls, err = container.OpenPullRecord(a.folder.Path(pullsFile)); err != nil {
+	node.Pulls, err = container.OpenPullRecord(a.folder.Path(pullsFile))
+	if err != nil {
 		return err
 	}
 
@@ -85,31 +96,44 @@ func Run(ctx context.Context, config Config) (err error) {
 	if config.EnforceMemory && !node.Processes.CanLimitMemory() {
 		return errors.New("--enforce-memory needs a memory cgroup that the agent may write to: run it as root, or in a systemd unit with Delegate=yes")
 	}
-	if a.spool, err = spool.Open(a.folder.Path(spoolDir), machine.BootID()); err != nil {
+	a.spool, err = spool.Open(a.folder.Path(spoolDir), machine.BootID())
+	if err != nil {
 		return err
 	}
 	defer a.spool.Close()
-	if node.Volumes, err = volumes.NewNode(a.folder.Path(volumesDir), config.Buckets); err != nil {
+	node.Volumes, err = volumes.NewNode(a.folder.Path(volumesDir), config.Buckets)
+	if err != nil {
 		return err
 	}
 	node.Volumes.Disks = config.Disks
-	if a.status, err = newStatus(config, a.folder, layout, node, a.logger); err != nil {
+	a.status, err = newStatus(config, a.folder, layout, node, a.logger)
+	if err != nil {
 		return err
 	}
-	defer a.status.watch(ctx)() // which also removes leftover containers, before their volumes go
-	node.Workspaces, err = runner.OpenWorkspaces(a.folder.Path(workDir), a.folder.instance())
-	if err := errors.Join(err, node.Volumes.Clean()); err != nil {
+
+	// The first check of the node removes an earlier agent's containers. That must
+	// happen before their workspaces and volumes are removed.
+	stopWatching := a.status.watch(ctx)
+	defer stopWatching()
+	workspaces, workspacesErr := runner.OpenWorkspaces(a.folder.Path(workDir), a.folder.instance())
+	volumesErr := node.Volumes.Clean()
+	if err := errors.Join(workspacesErr, volumesErr); err != nil {
 		a.logger.Warn("could not remove all that earlier tasks left", "error", err)
 	}
+	node.Workspaces = workspaces
 	defer node.Workspaces.Close()
 
-	a.tasks = newTasks(node, a.spool, newPlaces(machine.FileLimit(), a.status.setFilesFault))
-	if a.tenure, err = newTenure(a.tasks, a.folder, node.Processes.Scope(), a.logger); err != nil {
+	a.tasks = newTasks(node, a.spool, newTaskLimit(machine.FileLimit(), a.status.setFilesFault))
+	a.tenure, err = newLeaseKeeper(a.tasks, a.folder, node.Processes.Scope(), a.logger)
+	if err != nil {
 		return err
 	}
 	defer a.tenure.close()
-	node.Lease, node.Guard = a.tenure.lease, a.tenure.watchdog.Guard
-	node.Engine, node.Devices, node.Launched = a.status.containerEngine, a.status.devices, a.status.launched
+	node.Lease = a.tenure.lease
+	node.Guard = a.tenure.watchdog.Guard
+	node.Engine = a.status.containerEngine
+	node.Devices = a.status.devices
+	node.Launched = a.status.launched
 	node.DiskFault = a.status.diskFault
 	return a.serve(ctx)
 }
@@ -117,32 +141,35 @@ func Run(ctx context.Context, config Config) (err error) {
 // serve talks to the server until it refuses the agent or ctx ends, and returns
 // when no task is left.
 func (a *agent) serve(ctx context.Context) error {
-	talk, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	// The connection outlasts ctx, so that the server hears how the stopped tasks ended.
+	connection, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	var stopping sync.WaitGroup
 	stopping.Go(func() {
 		select {
 		case <-ctx.Done():
 			a.logger.Info("stopping")
-			if a.config.Pod != nil { // the server learns why from Kubernetes
-				hangUp()
+			// Only Kubernetes knows why a pod ends, so the agent leaves it to tell the server.
+			if a.config.Pod != nil {
+				disconnect()
 			}
-		case <-talk.Done():
+		case <-connection.Done():
 		}
 		a.tasks.leave()
 		select {
-		case <-time.After(procs.Grace + farewellPatience):
-			hangUp()
-		case <-talk.Done():
+		case <-time.After(procs.Grace + shutdownTimeout):
+			disconnect()
+		case <-connection.Done():
 		}
 	})
-	err := a.stayConnected(talk)
-	hangUp()
+	err := a.stayConnected(connection)
+	disconnect()
 	stopping.Wait()
 	a.spool.Abandon()
 	a.tasks.wait()
 	return err
 }
 
+// unlessStopped returns err, or nil if the agent has been asked to stop.
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return nil

@@ -20,7 +20,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// attempt is what the server has heard of one attempt.
+// attempt holds the reports that the test's server has received for one attempt.
 type attempt struct {
 	server   *server
 	id       model.AttemptID
@@ -36,7 +36,7 @@ type assignment = agentproto.Assignment
 
 var jobNumbers atomic.Int64
 
-// newAssignment takes a task's spec in YAML.
+// newAssignment makes an assignment of a new job from a task's spec in YAML.
 func newAssignment(tb testing.TB, spec string) assignment {
 	tb.Helper()
 	return assignment{Attempt: model.AttemptID{Job: jobNumbers.Add(1)}, JobID: "job", JobUID: "job-uid", TaskCount: 1, NodeCount: 1,
@@ -55,7 +55,7 @@ func encode(tb testing.TB, text string, message proto.Message) []byte {
 	return encoded
 }
 
-// script is the spec of a task with one script.
+// script returns the spec of a task with one script.
 func script(text string) string {
 	return "runnables: [{script: {text: " + strconv.Quote(text) + "}}]\n"
 }
@@ -79,7 +79,8 @@ func (a *attempt) record(report agentproto.Report) {
 	if report.Seq != a.seq+1 || a.outcome != nil {
 		a.server.tb.Errorf("report %d follows report %d and the outcome %+v", report.Seq, a.seq, a.outcome)
 	}
-	switch a.seq = report.Seq; {
+	a.seq = report.Seq
+	switch {
 	case report.Log != nil:
 		a.streams[report.Log.Stream] = append(a.streams[report.Log.Stream], report.Log.Data...)
 	case report.Event != nil:
@@ -151,7 +152,7 @@ func (a *attempt) prints(want string) {
 	equal(a.server.tb, a.log(model.Stdout), want)
 }
 
-// state is a process's letter in /proc, or "" once it is dead.
+// state returns a process's state letter from /proc, or "" once it is dead.
 func state(pid int) string {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if _, rest, _ := strings.Cut(string(stat), ") "); rest != "" && rest[0] != 'Z' {
@@ -169,7 +170,7 @@ func wantGone(t *testing.T, pids []int) {
 	}
 }
 
-// awaitStates waits until each process has one of some letters in /proc; "-" is dead.
+// awaitStates waits until each process is in one of the states in letters, where "-" stands for dead.
 func awaitStates(t *testing.T, pids []int, letters string) {
 	t.Helper()
 	for _, pid := range pids {

@@ -46,7 +46,7 @@ func BenchmarkTrivialTasks(b *testing.B) {
 	}
 }
 
-// BenchmarkXargs is what the same shells cost with nothing around them.
+// BenchmarkXargs measures what the same shells cost without an agent.
 func BenchmarkXargs(b *testing.B) {
 	xargs := exec.Command("xargs", "-P2", "-n1", "/bin/sh", "-c")
 	xargs.Stdin = strings.NewReader(strings.Repeat("true\n", b.N))
@@ -54,22 +54,24 @@ func BenchmarkXargs(b *testing.B) {
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
 }
 
-// BenchmarkFlood has a task print 1 GB, and reports the anonymous memory of the
-// agent and its watchdog: idle before, and at most meanwhile.
+// BenchmarkFlood has a task print 1 GB. It reports the anonymous memory of the agent and its
+// watchdog, both when idle and at its peak.
 func BenchmarkFlood(b *testing.B) {
 	s, n := connect(b, func(s *server, _ *node) { s.update(func() { s.ended = make(chan model.Outcome, 1) }) })
 	pids := []int{n.cmd.Process.Pid, n.watchdog()}
-	idle, peak := anonymousMiB(b, pids), 0.0
+	idle := anonymousMiB(b, pids)
+	peak := 0.0
 	b.SetBytes(1e9)
 	for b.Loop() {
 		s.assign(script("yes a line of some forty bytes, as logs have | head -c 1000000000"))
-		for running := true; running; peak = max(peak, anonymousMiB(b, pids)) {
+		for running := true; running; {
 			select {
 			case outcome := <-s.ended:
 				equal(b, outcome.Succeeded(), true)
 				running = false
 			case <-time.After(20 * time.Millisecond):
 			}
+			peak = max(peak, anonymousMiB(b, pids))
 		}
 	}
 	b.ReportMetric(idle, "idle-MiB")

@@ -32,11 +32,11 @@ type Config struct {
 	// address of the connection to the server.
 	Address string
 
-	CPUs      float64 // 0: measure
-	MemoryMiB int64   // 0: measure
+	CPUs      float64 // 0 offers all that the machine has
+	MemoryMiB int64   // 0 offers all that the machine has
 	Labels    map[string]string
-	Buckets   map[string]string // a bucket's name to the folder that stands for it
-	Disks     map[string]string // a volume's deviceName to where that disk is mounted
+	Buckets   map[string]string // maps a bucket's name to the folder that stands for it
+	Disks     map[string]string // maps a volume's deviceName to where that disk is mounted
 
 	DeviceProbe         string
 	DeviceProbeInterval time.Duration
@@ -49,16 +49,19 @@ type Config struct {
 	// Pod is set if the node is a pod of a Kubernetes pool.
 	Pod *pod.Pod
 
-	Logger *slog.Logger // nil: slog.Default()
+	Logger *slog.Logger // nil means slog.Default()
 }
 
+const maxCPUs = 1_000_000
+
 func (c Config) check() error {
+	cpusInRange := c.CPUs >= 0.001 && c.CPUs <= maxCPUs
 	switch {
 	case c.Name == "":
 		return errors.New("the node needs a name: give --name")
 	case c.DataDir == "":
 		return errors.New("the node needs a data folder: give --data-dir")
-	case !(c.CPUs == 0 || c.CPUs >= 0.001 && c.CPUs <= maxCPUs):
+	case c.CPUs != 0 && !cpusInRange:
 		return fmt.Errorf("--cpus must be from 0.001 to %d, not %v", maxCPUs, c.CPUs)
 	case c.MemoryMiB < 0:
 		return fmt.Errorf("--memory-mib must be positive, not %d", c.MemoryMiB)
@@ -66,14 +69,13 @@ func (c Config) check() error {
 	return nil
 }
 
-const maxCPUs = 1_000_000
-
-// serverForTasks is, for a local node, the address of the server whose socket it has.
+// serverForTasks returns the address at which tasks reach the server. A local node
+// uses a Unix socket itself, so it reads the URL from the server's data folder.
 func (c Config) serverForTasks() string {
 	socket, isLocal := strings.CutPrefix(c.Server, "unix:")
 	if !isLocal {
 		return c.Server
 	}
-	url, _ := datadir.Dir(filepath.Dir(socket)).Read(datadir.URL) // it has none until it is ready
+	url, _ := datadir.Dir(filepath.Dir(socket)).Read(datadir.URL) // The file is missing until the server is ready.
 	return url
 }

@@ -4,79 +4,100 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/candor-batch/candor/internal/agent/link"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 const (
-	firstBackOff = 20 * time.Millisecond
+	// These are the longest that the first pause between rounds of connecting, and any later one, may be.
+	firstBackOff = 40 * time.Millisecond
 	maxBackOff   = 2 * time.Second
 	// The server has half a lease to answer, within these bounds.
-	minPatience = 2 * time.Second
-	maxPatience = 6 * time.Second
-	// failoverPatience is the upper bound when there is another server to ask.
-	failoverPatience = 3 * time.Second
+	minAnswerTimeout = 2 * time.Second
+	maxAnswerTimeout = 6 * time.Second
+	// failoverTimeout replaces maxAnswerTimeout when there is another server to ask.
+	failoverTimeout = 3 * time.Second
 )
 
-// stayConnected holds one session after another, with each server in turn. It
-// returns a refusal, or nil once the agent is leaving and has told a server or
-// can reach none.
+// stayConnected runs one session after another, with each server in turn. It returns an
+// error only if a server refuses the agent. It returns nil once the agent is leaving and
+// has either told a server so or failed to reach any.
 func (a *agent) stayConnected(ctx context.Context) error {
-	backOff, complaints := firstBackOff, map[*link.Server]string{}
+	pauses := newReconnectPauses()
+	lastLogged := map[*link.Server]string{} // so that a repeated error is logged once
 	for {
 		lastRound := a.tasks.isLeaving()
 		for _, server := range a.servers {
 			began := time.Now()
 			err := a.converse(ctx, server)
-			if _, final := errors.AsType[*link.Refusal](err); final {
+			if _, refused := errors.AsType[*link.Refusal](err); refused {
 				return err
 			}
 			if err == nil || ctx.Err() != nil {
 				return nil
 			}
+			// A session that lasted a while shows that the server had recovered.
 			if time.Since(began) > a.maxBackOff() {
-				backOff = firstBackOff
-				clear(complaints)
+				pauses.Reset()
+				clear(lastLogged)
 			}
-			if complaints[server] != err.Error() {
-				complaints[server] = err.Error()
+			if lastLogged[server] != err.Error() {
+				lastLogged[server] = err.Error()
 				a.logger.Warn("no connection to the server", "server", server.Address, "error", err)
 			}
 		}
 		if lastRound {
 			return nil
 		}
-		backOff = min(2*backOff, a.maxBackOff())
 		select {
-		case <-time.After(backOff/2 + rand.N(backOff/2+1)):
+		case <-time.After(pauses.next(a.maxBackOff())):
 		case <-a.tasks.leaving:
 		}
 	}
 }
 
-func (a *agent) maxBackOff() time.Duration { return a.tenure.fraction(4, maxBackOff) }
+// reconnectPauses yields the pauses between rounds of connecting. Each is random, from half
+// of a ceiling to all of it, and the ceiling doubles from firstBackOff. The library spreads
+// a pause around a mean instead: that range is three quarters of the ceiling, give or take a third.
+type reconnectPauses struct{ backoff.ExponentialBackOff }
 
-func (a *agent) patience() time.Duration {
-	limit := maxPatience
-	if len(a.servers) > 1 {
-		limit = failoverPatience
-	}
-	return max(a.tenure.fraction(2, limit), minPatience)
+func newReconnectPauses() *reconnectPauses {
+	return &reconnectPauses{backoff.ExponentialBackOff{InitialInterval: firstBackOff * 3 / 4, RandomizationFactor: 1.0 / 3, Multiplier: 2}}
 }
 
-// dial connects with the node's credential, and joins first if it has none that
-// the server knows.
+// next returns a pause of at most limit. The limit depends on the lease, so it may change between calls.
+func (p *reconnectPauses) next(limit time.Duration) time.Duration {
+	p.MaxInterval = limit * 3 / 4
+	return min(p.NextBackOff(), limit)
+}
+
+// maxBackOff is short enough for several tries to fit into one lease.
+func (a *agent) maxBackOff() time.Duration { return a.tenure.fraction(4, maxBackOff) }
+
+// patience returns how long a server may take to answer before the agent gives up on it.
+func (a *agent) patience() time.Duration {
+	limit := maxAnswerTimeout
+	if len(a.servers) > 1 {
+		limit = failoverTimeout
+	}
+	return max(a.tenure.fraction(2, limit), minAnswerTimeout)
+}
+
+// dial connects with the node's credential. If the node has none, or the server no
+// longer knows it, dial first joins with the token.
 func (a *agent) dial(ctx context.Context, server *link.Server) (*link.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.patience())
 	defer cancel()
 	me := &a.folder.identity
 	if me.Credential != "" {
 		conn, err := server.Dial(ctx, me.Credential)
-		if refusal, ok := errors.AsType[*link.Refusal](err); !ok || refusal.Status != http.StatusUnauthorized {
+		refusal, refused := errors.AsType[*link.Refusal](err)
+		if !refused || refusal.Status != http.StatusUnauthorized {
 			return conn, err
 		}
 		if a.config.Token == "" {

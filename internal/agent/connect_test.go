@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
@@ -22,7 +23,7 @@ func TestANodeNeedsItsTokenOnlyToJoin(t *testing.T) {
 	n.start()
 	equal(t, s.awaitHello(2).Process == s.awaitHello(1).Process, false)
 
-	s.update(func() { s.credential = "" }) // the node was removed
+	s.update(func() { s.credential = "" }) // The server forgets the node.
 	s.goAway(0)
 	n.failsWith("give --token to join again")
 	n.config.Token = joinToken
@@ -64,7 +65,8 @@ func TestAnAgentTrustsTheAuthorityThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t, func(s *server, n *node) {
 		secure := s.listen(httptest.NewTLSServer)
-		n.config.Server, n.config.CAFile = secure.URL, filepath.Join(t.TempDir(), "ca.pem")
+		n.config.Server = secure.URL
+		n.config.CAFile = filepath.Join(t.TempDir(), "ca.pem")
 		check(t, os.WriteFile(n.config.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o644))
 	})
 	s.assign(script("echo over TLS")).prints("over TLS\n")
@@ -85,6 +87,26 @@ func TestAnAgentTriesEachServerInTurn(t *testing.T) {
 	equal(t, s.awaitHello(2).Attempts, []model.AttemptID{a.id})
 	open()
 	a.prints("one\ntwo\n")
+}
+
+func TestReconnectPausesDoubleUpToTheLimit(t *testing.T) {
+	t.Parallel()
+	pauses := newReconnectPauses()
+	for range 100 {
+		ceiling := firstBackOff
+		for range 10 {
+			// The library computes with floats, so the lower bound may be off by a nanosecond.
+			if pause := pauses.next(maxBackOff); pause < ceiling/2-time.Nanosecond || pause > ceiling {
+				t.Fatalf("paused for %v, want from %v to %v", pause, ceiling/2, ceiling)
+			}
+			ceiling = min(2*ceiling, maxBackOff)
+		}
+		const lowered = 100 * time.Millisecond
+		if pause := pauses.next(lowered); pause > lowered {
+			t.Fatalf("paused for %v after the limit had dropped to %v", pause, lowered)
+		}
+		pauses.Reset()
+	}
 }
 
 func TestReportsWaitForTheServerAndOutliveTheAgent(t *testing.T) {
@@ -128,8 +150,10 @@ func TestWhatANodeSaysOfItself(t *testing.T) {
 	}
 	report("true")
 	s, _ := connect(t, func(_ *server, n *node) {
-		n.config.CPUs, n.config.Labels = 1.5, map[string]string{"rack": "a"}
-		n.config.DeviceProbe, n.config.DeviceProbeInterval = "cat "+probed, shortLease/20
+		n.config.CPUs = 1.5
+		n.config.Labels = map[string]string{"rack": "a"}
+		n.config.DeviceProbe = "cat " + probed
+		n.config.DeviceProbeInterval = shortLease / 20
 	})
 	hello := s.awaitHello(1)
 	info := hello.Status.Info
@@ -161,13 +185,13 @@ func TestANodeThatKeepsFailingToLaunchDrainsItself(t *testing.T) {
 
 func TestANodeGivesBackTheTasksThatItHasNoFileDescriptorsFor(t *testing.T) {
 	t.Parallel()
-	const places = 8
+	const maxTasks = 8
 	s, _ := connect(t, func(_ *server, n *node) {
-		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, filesOfAgent+places*filesPerTask)
+		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, filesOfAgent+maxTasks*filesPerTask)
 	})
 	wait, open := gate(t)
 	var running []*attempt
-	for range places {
+	for range maxTasks {
 		running = append(running, s.assign(script(wait)))
 	}
 	for range 300 {

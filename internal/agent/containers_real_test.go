@@ -43,7 +43,9 @@ func TestAContainersOptionsAndUser(t *testing.T) {
 	))).prints("7 box /etc dry job 99 3\n192.0.2.9\tpeer\n")
 
 	s.assign(runnables(shell("id -u; echo $CANDOR_DEVICES; cat $BATCH_HOSTS_FILE")), func(task *assignment) {
-		task.RunAsNonRoot, task.HostsFile, task.Hosts = true, true, []agentproto.Host{{Name: "a"}}
+		task.RunAsNonRoot = true
+		task.HostsFile = true
+		task.Hosts = []agentproto.Host{{Name: "a"}}
 		task.Devices = []agentproto.Device{{ID: "d1", Resource: "example.com/fpga"}}
 	}).prints("65534\nd1\na\n")
 }

@@ -15,7 +15,7 @@ import (
 
 const busybox = "candor-test/busybox"
 
-// withDocker gives a node the rig's engine, on which it must leave nothing.
+// withDocker gives a node the rig's engine, and checks that the node leaves nothing behind there.
 func withDocker(_ *server, n *node) {
 	if os.Getenv("CANDOR_RIG_HOST_IP") == "" {
 		n.t.Fatal("run this test through scripts/with-docker")
@@ -39,7 +39,7 @@ func (n *node) ownLabel() string {
 	return "--filter=label=candor.agent=" + f.instance()
 }
 
-// containers has a line with the state of each of the node's containers.
+// containers returns one line with the state of each of the node's containers.
 func (n *node) containers() string {
 	return docker(n.t, "ps", "--all", "--format={{.State}}", n.ownLabel())
 }
@@ -49,12 +49,12 @@ func (n *node) awaitContainers(states string) {
 	eventually(n.t, "the containers to be ["+states+"]", func() bool { return n.containers() == states })
 }
 
-// shell is a runnable's field that runs a script in a container with further fields.
+// shell returns the container field of a runnable that runs a script, with any further fields of the container.
 func shell(text string, fields ...string) string {
 	return "container: {imageUri: " + busybox + ", entrypoint: sh, commands: [-c, " + strconv.Quote(text) + "], " + strings.Join(fields, ", ") + "}"
 }
 
-// runnables is the spec of a task, from the fields of each runnable.
+// runnables returns the spec of a task, given the fields of each runnable.
 func runnables(fields ...string) string {
 	return "runnables: [{" + strings.Join(fields, "}, {") + "}]\n"
 }

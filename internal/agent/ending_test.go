@@ -8,7 +8,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// daemons prints its own id and those of three children that try to get away.
+// daemons is a script that prints its own process id and those of three children that detach from it.
 const daemons = `
 setsid sleep 600 & a=$!
 b=$(env -i setsid sh -c 'sleep 600 >/dev/null 2>&1 & echo $!')
@@ -120,7 +120,7 @@ func TestAStoppedAgentEndsItsTasksAndSaysSo(t *testing.T) {
 	a.ends("NODE_SHUTDOWN", 0)
 	code, _ := n.wait()
 	equal(t, code, 0)
-	s.await("the farewell", func() bool { return s.leaving })
+	s.await("the agent to say that it is leaving", func() bool { return s.leaving })
 	wantGone(t, pids)
 }
 

@@ -9,17 +9,18 @@ import (
 	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
-// A node drains itself after some launches in a row have failed through its own fault.
-// Only a launch can show that the fault is over, so it tries again after a growing pause.
+// A node drains itself after several launches in a row have failed through its own fault.
+// Only another launch can show that the fault is gone, so the node takes tasks again after
+// a pause, which doubles each time.
 const (
 	maxFailedLaunches = 3
 	firstDrain        = 10 * time.Second
 	longestDrain      = 5 * time.Minute
 )
 
-// diskFault says which of the disks that tasks use is full, or nothing.
+// diskFault describes the first full disk among those that tasks use. It returns "" if all have room.
 func (s *status) diskFault() string {
-	// Tasks of other users than the agent's work in the temporary folder.
+	// Tasks that run as another user than the agent work in the temporary folder.
 	dirs := []string{string(s.folder.Dir), s.folder.Path(workDir), s.folder.Path(volumesDir), os.TempDir()}
 	if engine, err := s.containerEngine(); err == nil {
 		dirs = append(dirs, engine.DataDir())
@@ -32,7 +33,7 @@ func (s *status) diskFault() string {
 	return ""
 }
 
-// setDiskFault needs the status's lock.
+// setDiskFault records a full disk, or with "" that there is room again. The caller holds s.mu.
 func (s *status) setDiskFault(fault string) {
 	if fault != "" && s.survey.diskFault == "" {
 		s.logger.Error("the node drains itself until there is room", "reason", fault)
@@ -40,6 +41,7 @@ func (s *status) setDiskFault(fault string) {
 	s.survey.diskFault = fault
 }
 
+// setFilesFault records that the node is out of file descriptors, or with "" that it no longer is.
 func (s *status) setFilesFault(fault string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,7 +49,8 @@ func (s *status) setFilesFault(fault string) {
 	signal(s.changed)
 }
 
-// launched hears of a launch that worked, or that the node has made fail.
+// launched records the result of a launch: nil if it worked, or an error if the node
+// itself made it fail. A failure that is the task's own fault is not passed here.
 func (s *status) launched(err error) {
 	if err == nil {
 		s.failedLaunches.Store(0)
@@ -63,14 +66,16 @@ func (s *status) launched(err error) {
 		signal(s.changed)
 		return
 	}
-	if s.failedLaunches.Add(1) >= maxFailedLaunches && s.launchFault == "" {
+	failures := s.failedLaunches.Add(1)
+	if failures >= maxFailedLaunches && s.launchFault == "" {
 		s.drainForAWhile(err)
 	}
 }
 
-// drainForAWhile needs the status's lock.
+// drainForAWhile has the server send no tasks until a pause is over. The caller holds s.mu.
 func (s *status) drainForAWhile(cause error) {
-	doublings := min(s.drains.Add(1)-1, 10)
+	earlierDrains := s.drains.Add(1) - 1
+	doublings := min(earlierDrains, 10) // More could overflow, and would exceed longestDrain anyway.
 	pause := min(firstDrain<<doublings, longestDrain)
 	s.launchFault = tasklog.Clean(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
 	s.logger.Error("the node drains itself", "reason", s.launchFault)
@@ -86,7 +91,7 @@ func (s *status) endLaunchFault() {
 	signal(s.changed)
 }
 
-// resume follows an admin's command.
+// resume forgets all failed launches, because an admin has resumed the node.
 func (s *status) resume() {
 	s.launched(nil)
 	s.endLaunchFault()

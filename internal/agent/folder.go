@@ -30,13 +30,13 @@ const (
 
 const (
 	identityVersion = 1
-	// pidPatience outlasts another program's look at the lock.
-	pidPatience = 300 * time.Millisecond
-	// sweepPatience is how long the last agent's watchdog may take to end its tasks.
-	sweepPatience = 3 * time.Minute
+	// pidLockTimeout allows for another program that takes the lock briefly, to see whether an agent runs.
+	pidLockTimeout = 300 * time.Millisecond
+	// watchdogLockTimeout is how long the previous agent's watchdog may take to end its tasks.
+	watchdogLockTimeout = 3 * time.Minute
 )
 
-// identity is who a node is to its server.
+// identity is what the server knows a node by. It is stored in identityFile.
 type identity struct {
 	Version    int    `json:"version"`
 	AgentID    string `json:"agentId"`
@@ -47,99 +47,137 @@ type identity struct {
 // folder is a data folder that this agent has to itself.
 type folder struct {
 	datadir.Dir
-	identity      identity
+	identity identity
+	// These files are open and locked.
 	pid, watchdog *os.File
 }
 
-func openFolder(ctx context.Context, dir, name string) (_ *folder, err error) {
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		dir, err = filepath.Abs(dir)
-	}
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+// openFolder creates and locks a data folder, and loads the identity of the node called name.
+func openFolder(ctx context.Context, dir, name string) (*folder, error) {
+	dir, err := createFolder(dir)
 	if err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	f := &folder{Dir: datadir.Dir(dir)}
-	if f.pid, err = lock(ctx, f.Path(PIDFile), pidPatience); errors.Is(err, syscall.EWOULDBLOCK) {
+	f.pid, err = lock(ctx, f.Path(PIDFile), pidLockTimeout)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("another agent is already using the data folder %s: stop it, or choose another --data-dir", dir)
-	} else if err != nil {
-		return nil, err
-	}
-	err = os.WriteFile(f.Path(PIDFile), fmt.Appendln(nil, os.Getpid()), 0o600)
-	if err == nil {
-		f.watchdog, err = lock(ctx, f.Path(watchdogLock), sweepPatience)
-	}
-	if err == nil {
-		err = f.loadIdentity(name)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := f.takeOver(ctx, name); err != nil {
 		f.close()
 		return nil, err
 	}
 	return f, nil
 }
 
-// lock returns the open file, unlike a lock library: the watchdog inherits it.
-func lock(ctx context.Context, path string, patience time.Duration) (*os.File, error) {
+// createFolder creates a folder if it is missing, and returns its absolute path without links.
+func createFolder(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// takeOver publishes this agent's process id, waits until the previous agent's watchdog
+// has finished, and loads the identity.
+func (f *folder) takeOver(ctx context.Context, name string) error {
+	err := os.WriteFile(f.Path(PIDFile), fmt.Appendln(nil, os.Getpid()), 0o600)
+	if err != nil {
+		return err
+	}
+	f.watchdog, err = lock(ctx, f.Path(watchdogLock), watchdogLockTimeout)
+	if err != nil {
+		return err
+	}
+	return f.loadIdentity(name)
+}
+
+// lock opens a file and waits up to timeout for an exclusive flock on it. A lock
+// library would hide the open file, which the watchdog has to inherit.
+func lock(ctx context.Context, path string, timeout time.Duration) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+	deadline := time.Now().Add(timeout)
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
 			return file, nil
 		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil || time.Now().After(deadline) {
+		canWait := ctx.Err() == nil && !time.Now().After(deadline)
+		if !errors.Is(err, syscall.EWOULDBLOCK) || !canWait {
 			return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), file.Close())
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 func (f *folder) loadIdentity(name string) error {
-	text, err := f.Read(identityFile)
+	stored, err := f.readIdentity()
 	if errors.Is(err, fs.ErrNotExist) {
-		// Saved before the join, so that a crash in it does not make this a second agent.
+		// The new id is saved before the node joins. Otherwise a crash during the join
+		// would bring the node back under another id, as if it were a second agent.
 		f.identity = identity{Version: identityVersion, AgentID: rand.Text(), Name: name}
 		return f.saveCredential("")
-	}
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &f.identity)
-	}
-	if err == nil && f.identity.Version != identityVersion {
-		err = fmt.Errorf("it has format %d, and this agent reads %d", f.identity.Version, identityVersion)
 	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w", f.Path(identityFile), err)
 	}
-	if f.identity.Name != name { // the credential is that of the old name
-		f.identity.Name, f.identity.Credential = name, ""
+	if stored.Name != name {
+		stored.Name = name
+		stored.Credential = "" // It is valid only for the old name.
 	}
+	f.identity = stored
 	return nil
+}
+
+func (f *folder) readIdentity() (identity, error) {
+	text, err := f.Read(identityFile)
+	if err != nil {
+		return identity{}, err
+	}
+	var stored identity
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return identity{}, err
+	}
+	if stored.Version != identityVersion {
+		return identity{}, fmt.Errorf("it has format %d, and this agent reads %d", stored.Version, identityVersion)
+	}
+	return stored, nil
 }
 
 func (f *folder) saveCredential(credential string) error {
 	f.identity.Credential = credential
 	text, err := json.Marshal(f.identity)
-	if err == nil {
-		err = f.Write(identityFile, string(text))
-	}
 	if err != nil {
+		return fmt.Errorf("encode the node's identity: %w", err)
+	}
+	if err := f.Write(identityFile, string(text)); err != nil {
 		return fmt.Errorf("save the node's identity: %w", err)
 	}
 	return nil
 }
 
-// digest differs between the agents of a machine, even if one's folder is a copy
-// of another's. It tells whose processes, containers and files are whose.
+// digest tells the agents on one machine apart, even if one's data folder is a copy of
+// another's. Each agent labels its processes, containers and files with it.
 func (f *folder) digest() []byte {
 	sum := sha256.Sum256([]byte(f.identity.AgentID + string(f.Dir)))
 	return sum[:8]
 }
 
+// instance is the digest as text, for the names of containers and folders.
 func (f *folder) instance() string { return hex.EncodeToString(f.digest()) }
-func (f *folder) number() uint32   { return binary.BigEndian.Uint32(f.digest()) }
+
+// number is the digest as a number, for the marks of processes.
+func (f *folder) number() uint32 { return binary.BigEndian.Uint32(f.digest()) }
 
 func (f *folder) close() {
 	_ = f.watchdog.Close()

@@ -16,7 +16,7 @@ import (
 
 const (
 	configVariable = "TEST_AGENT_CONFIG"
-	testPatience   = 60 * time.Second
+	testTimeout    = 60 * time.Second
 )
 
 // TestMain doubles as the agent's program, so that a test can kill or freeze it.
@@ -28,27 +28,28 @@ func TestMain(m *testing.M) {
 	}
 	ctx, _ := ossignal.NotifyContext(context.Background(), syscall.SIGTERM)
 	var config Config
-	err := json.Unmarshal([]byte(text), &config)
-	if err == nil {
-		err = Run(ctx, config)
+	if err := json.Unmarshal([]byte(text), &config); err != nil {
+		panic(err)
 	}
-	if err != nil {
+	if err := Run(ctx, config); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
 	}
 }
 
-// eventually polls for what no report tells of.
+// eventually polls for a condition that no report to the server would reveal.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(testPatience); !holds(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(testTimeout)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
-// gate is a command that waits until open is called.
+// gate returns a shell command that waits until open is called.
 func gate(t testing.TB) (command string, open func()) {
 	path := filepath.Join(t.TempDir(), "gate")
 	return "until [ -e " + path + " ]; do sleep 0.02; done", func() { check(t, os.WriteFile(path, nil, 0o644)) }

@@ -34,7 +34,7 @@ func newNode(t testing.TB, s *server) *node {
 		wrapper: `exec "$@"`, env: []string{"DOCKER_HOST=unix://" + filepath.Join(t.TempDir(), "none")}}
 }
 
-// connect starts a server and a node, which the changes may set up first.
+// connect starts a server and a node, after applying the changes to their setup.
 func connect(t testing.TB, changes ...func(*server, *node)) (*server, *node) {
 	t.Helper()
 	s := newServer(t)
@@ -54,24 +54,30 @@ func (n *node) start() *node {
 	output, err := os.CreateTemp(n.t.TempDir(), "")
 	check(n.t, err)
 	defer output.Close()
-	program, err := os.Open(os.Args[0]) // whose folder may be closed to the node's user
+	program, err := os.Open(os.Args[0]) // The node's user may not be able to enter the program's folder.
 	check(n.t, err)
 	defer program.Close()
-	cmd, exited := exec.Command("/bin/sh", "-c", n.wrapper, "sh", "/proc/self/fd/0"), make(chan struct{})
-	cmd.Stdin, cmd.Dir, cmd.SysProcAttr = program, "/", &syscall.SysProcAttr{Credential: n.user}
+	cmd := exec.Command("/bin/sh", "-c", n.wrapper, "sh", "/proc/self/fd/0")
+	cmd.Stdin = program
+	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: n.user}
 	cmd.Env = append(append(os.Environ(), n.env...), configVariable+"="+string(config))
 	cmd.Stdout, cmd.Stderr = output, output
 	check(n.t, cmd.Start())
+	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	n.cmd, n.output, n.exited = cmd, output.Name(), exited
+	n.cmd = cmd
+	n.output = output.Name()
+	n.exited = exited
 	run := *n
 	n.t.Cleanup(func() {
 		run.signal(syscall.SIGCONT)
 		run.signal(syscall.SIGTERM)
-		if _, said := run.wait(); n.t.Failed() || strings.Contains(said, "DATA RACE") || strings.Contains(said, "panic") {
+		_, said := run.wait()
+		if n.t.Failed() || strings.Contains(said, "DATA RACE") || strings.Contains(said, "panic") {
 			n.t.Errorf("the agent said:\n%s", said)
 		}
 	})
@@ -89,7 +95,7 @@ func (n *node) wait() (exitCode int, said string) {
 	n.t.Helper()
 	select {
 	case <-n.exited:
-	case <-time.After(testPatience):
+	case <-time.After(testTimeout):
 		n.signal(syscall.SIGQUIT)
 		<-n.exited
 		n.t.Error("the agent did not exit")
@@ -114,7 +120,7 @@ func (n *node) stop() {
 func (n *node) killWithItsWatchdog() {
 	n.t.Helper()
 	watchdog := n.watchdog()
-	n.signal(syscall.SIGSTOP) // or it might start another
+	n.signal(syscall.SIGSTOP) // Otherwise the agent might start another watchdog.
 	check(n.t, syscall.Kill(watchdog, syscall.SIGKILL))
 	n.signal(syscall.SIGKILL)
 	n.wait()
@@ -144,7 +150,7 @@ func (n *node) hasSpooled(text string) bool {
 
 const nobody = 65534
 
-// unprivileged makes a node of root's run as nobody. Another user's stays as it is.
+// unprivileged makes the node run as nobody if the test runs as root. Otherwise it changes nothing.
 func unprivileged(_ *server, n *node) {
 	if os.Geteuid() != 0 {
 		return
@@ -153,7 +159,7 @@ func unprivileged(_ *server, n *node) {
 	n.config.DataDir = openDir(n.t)
 }
 
-// openDir is a temporary folder that any user can reach and write to.
+// openDir returns a temporary folder that any user can reach and write to.
 func openDir(t testing.TB) string {
 	dir := t.TempDir()
 	check(t, errors.Join(os.Chmod(filepath.Dir(dir), 0o711), os.Chmod(dir, 0o777)))

@@ -46,7 +46,7 @@ func TestEnforcedMemoryKillsAndSaysSo(t *testing.T) {
 	s.assign(asks32 + script("echo fits")).prints("fits\n")
 }
 
-// squeeze stands in for a node that runs out of memory: the agent knows of no limit.
+// squeeze limits a script's own cgroup without the agent's knowledge, like a node that runs out of memory.
 const squeeze = `v1=$(grep :memory: /proc/self/cgroup | cut -d: -f3); v2=$(grep ^0: /proc/self/cgroup | cut -d: -f3)
 if [ "$v1" ]; then cd /sys/fs/cgroup/memory$v1; echo 32M >memory.limit_in_bytes; echo 0 >memory.swappiness
 else cd /sys/fs/cgroup$v2; echo 32M >memory.max; echo 0 >memory.swap.max; fi
@@ -105,7 +105,7 @@ func TestAScriptAndItsLogMayLieInABucket(t *testing.T) {
 	contains(t, s.assign("volumes: [{deviceName: d, mountPath: /mnt/d}]\n"+script("true")).ends("LAUNCH_FAILED", model.ExitOther).Detail, "cannot mount")
 }
 
-// smallDisk is a file system of 4 MiB that any user may write to.
+// smallDisk mounts a file system of 4 MiB that any user may write to.
 func smallDisk(t *testing.T) string {
 	dir := openDir(t)
 	check(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"))
@@ -161,7 +161,8 @@ func TestAnSSHSessionIsPartOfItsTask(t *testing.T) {
 		a := s.assign("volumes: [{deviceName: d, mountPath: /mnt/d}]\n"+script(
 			`echo seen >/mnt/d/f; ssh $BATCH_MAIN_NODE_HOSTNAME 'setsid sleep 600 >/dev/null 2>&1 & echo $!; cat /mnt/d/f'`),
 			func(task *assignment) {
-				task.RunAsNonRoot, task.SSHSeed = nonRoot, make([]byte, ed25519.SeedSize)
+				task.RunAsNonRoot = nonRoot
+				task.SSHSeed = make([]byte, ed25519.SeedSize)
 				task.Hosts = []agentproto.Host{{Name: "node-1", Address: "127.0.0.1", SSHPort: freePort(t)}}
 			})
 		a.ends("", 0)
@@ -173,7 +174,10 @@ func TestAnSSHSessionIsPartOfItsTask(t *testing.T) {
 func TestAScriptThatNamesGooglesHostsFileFindsIt(t *testing.T) {
 	t.Parallel()
 	const path = "/etc/cloudbatch-taskgroup-hosts"
-	hosts := func(task *assignment) { task.HostsFile, task.Hosts = true, []agentproto.Host{{Name: "a"}, {Name: "b"}} }
+	hosts := func(task *assignment) {
+		task.HostsFile = true
+		task.Hosts = []agentproto.Host{{Name: "a"}, {Name: "b"}}
+	}
 	s, _ := connect(t)
 	s.assign(script("cat "+path+"; id -un"), hosts).prints("a\nb\nroot\n")
 	equal(t, syscall.Access(path, 0), error(syscall.ENOENT))

@@ -124,7 +124,7 @@ func TestAnAssignmentThatComesTwiceRunsOnce(t *testing.T) {
 	var again assignment
 	a := s.assign(script("echo once; "+wait), func(task *assignment) { again = *task })
 	s.send(agentproto.FromServer{Assign: []assignment{again}})
-	s.assign(script("true")).prints("") // so the agent has read the repeat
+	s.assign(script("true")).prints("") // Once this has run, the agent has read the repeated assignment.
 	open()
 	a.prints("once\n")
 }

@@ -19,13 +19,13 @@ import (
 
 const joinToken = "join-token-of-the-test"
 
-// server is the least that speaks the protocol, for one node. It fails the test
-// if an attempt's reports have a gap, or go on after its end.
+// server is a minimal server for one node. It fails the test if an attempt's reports
+// have a gap, or go on after its end.
 type server struct {
 	tb  testing.TB
 	url string
 
-	// It listens from the start, so even a test's setup goes through update.
+	// The server listens from the start, so even a test's setup must change these through update.
 	mu         sync.Mutex
 	changed    chan struct{} // closed by the next change
 	lease      time.Duration
@@ -67,9 +67,11 @@ func (s *server) update(change func()) {
 // await waits for a condition on the server's state.
 func (s *server) await(what string, holds func() bool) {
 	s.tb.Helper()
-	for timeout := time.After(testPatience); ; {
+	timeout := time.After(testTimeout)
+	for {
 		s.mu.Lock()
-		done, changed := holds(), s.changed
+		done := holds()
+		changed := s.changed
 		s.mu.Unlock()
 		if done {
 			return
@@ -107,7 +109,12 @@ func (s *server) goAway(status int) {
 	})
 }
 
-func (s *server) comeBack() { s.update(func() { s.absence, s.deaf = 0, false }) }
+func (s *server) comeBack() {
+	s.update(func() {
+		s.absence = 0
+		s.deaf = false
+	})
+}
 
 func (s *server) send(frame agentproto.FromServer) {
 	s.tb.Helper()
@@ -119,7 +126,8 @@ func (s *server) send(frame agentproto.FromServer) {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	absence, credential := s.absence, s.credential
+	absence := s.absence
+	credential := s.credential
 	s.mu.Unlock()
 	switch bearer := r.Header.Get("Authorization"); {
 	case absence != 0:
@@ -161,7 +169,9 @@ func (s *server) answer(conn *websocket.Conn, frame *agentproto.FromAgent) agent
 		if s.refusal != "" {
 			return agentproto.FromServer{Refusal: s.refusal}
 		}
-		s.conn, s.hellos, s.status = conn, append(s.hellos, *hello), hello.Status
+		s.conn = conn
+		s.hellos = append(s.hellos, *hello)
+		s.status = hello.Status
 		return agentproto.FromServer{Stop: s.stale, Welcome: &agentproto.Welcome{Lease: model.Duration(s.lease), Heartbeat: model.Duration(s.lease / 10)}}
 	}
 	if frame.Status != nil {

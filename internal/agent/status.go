@@ -21,16 +21,16 @@ import (
 	"github.com/candor-batch/candor/internal/shared/version"
 )
 
-// status is what the agent tells the server of its node.
+// status keeps track of the node's resources, features and faults, which the agent reports to the server.
 type status struct {
-	fixed   model.NodeInfo
+	fixed   model.NodeInfo // the part that cannot change while the agent runs
 	folder  *folder
 	node    *runner.Node
 	monitor *devices.Monitor
 	logger  *slog.Logger
-	changed chan struct{}
-	recheck chan struct{}
-	sshLack error // asked once, since asking starts a process
+	changed chan struct{} // signalled when the server needs a new status
+	recheck chan struct{} // signalled to have the node checked again at once
+	sshLack error         // why the node cannot offer SSH; probed only once, because that starts a process
 
 	// Both count since the last launch that worked.
 	failedLaunches, drains atomic.Int32
@@ -42,41 +42,46 @@ type status struct {
 	filesFault  string
 }
 
-func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner.Node, logger *slog.Logger) (_ *status, err error) {
-	s := &status{folder: folder, node: node, logger: logger, changed: make(chan struct{}, 1), recheck: make(chan struct{}, 1)}
-	s.sshLack = node.SSH.Probe()
-	s.fixed = model.NodeInfo{
-		Address: config.Address, Version: version.String(), Labels: config.Labels, Warnings: node.Processes.Warnings(),
-		CPUMilli: cmp.Or(int64(math.Round(config.CPUs*1000)), machine.CPUMilli(layout)), MemoryMiB: config.MemoryMiB,
+func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner.Node, logger *slog.Logger) (*status, error) {
+	info := model.NodeInfo{
+		Address:   config.Address,
+		Version:   version.String(),
+		Labels:    config.Labels,
+		Warnings:  node.Processes.Warnings(),
+		CPUMilli:  cmp.Or(int64(math.Round(config.CPUs*1000)), machine.CPUMilli(layout)),
+		MemoryMiB: config.MemoryMiB,
 	}
-	s.fixed.Arch, s.fixed.Kernel, s.fixed.BootTime = machine.Describe()
-	if config.MemoryMiB == 0 {
-		if s.fixed.MemoryMiB, err = machine.MemoryMiB(layout); err != nil {
+	info.Arch, info.Kernel, info.BootTime = machine.Describe()
+	if info.MemoryMiB == 0 {
+		measured, err := machine.MemoryMiB(layout)
+		if err != nil {
 			return nil, err
 		}
+		info.MemoryMiB = measured
 	}
-	s.monitor, err = devices.NewMonitor(devices.Config{Probe: config.DeviceProbe, Interval: config.DeviceProbeInterval, FaultCodesFile: config.FaultCodesFile})
-	return s, err
+	monitor, err := devices.NewMonitor(devices.Config{Probe: config.DeviceProbe, Interval: config.DeviceProbeInterval, FaultCodesFile: config.FaultCodesFile})
+	if err != nil {
+		return nil, err
+	}
+	return &status{
+		fixed:   info,
+		folder:  folder,
+		node:    node,
+		monitor: monitor,
+		logger:  logger,
+		changed: make(chan struct{}, 1),
+		recheck: make(chan struct{}, 1),
+		sshLack: node.SSH.Probe(),
+	}, nil
 }
 
-// firstProbePatience is how long a starting agent waits to learn of its devices,
-// so that the node does not show up without them.
-const firstProbePatience = 2 * time.Second
-
-// watch takes the first look at the node, and keeps looking until stop is called.
+// watch checks the node once before it returns, and then keeps checking until stop is called.
 func (s *status) watch(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watchers sync.WaitGroup
 	watchers.Go(func() { s.monitor.Run(ctx, func() { signal(s.changed) }) })
 	s.look(ctx)
-	patience, giveUp := context.WithTimeout(ctx, firstProbePatience)
-	defer giveUp()
-	for seen := s.monitor.Snapshot(); !seen.Probed && len(seen.Warnings) == 0 && patience.Err() == nil; seen = s.monitor.Snapshot() {
-		select {
-		case <-s.changed:
-		case <-patience.Done():
-		}
-	}
+	s.awaitFirstProbe(ctx)
 	watchers.Go(func() { s.keepLooking(ctx) })
 	return func() {
 		cancel()
@@ -87,7 +92,26 @@ func (s *status) watch(ctx context.Context) (stop func()) {
 	}
 }
 
-// take returns the status as it is now, which answers any earlier change.
+const firstProbeTimeout = 2 * time.Second
+
+// awaitFirstProbe waits briefly until the device probes have answered or one has failed,
+// so that a starting node does not show up without its devices.
+func (s *status) awaitFirstProbe(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, firstProbeTimeout)
+	defer cancel()
+	for ctx.Err() == nil {
+		probes := s.monitor.Snapshot()
+		if probes.Probed || len(probes.Warnings) > 0 {
+			return
+		}
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// take returns the current status and clears the changed signal, since the result includes every change so far.
 func (s *status) take(localAddress string) agentproto.Status {
 	select {
 	case <-s.changed:
@@ -95,13 +119,15 @@ func (s *status) take(localAddress string) agentproto.Status {
 	}
 	probes := s.monitor.Snapshot()
 	if s.node.Pod != nil {
-		probes.Devices, probes.Probed = s.node.Pod.Devices(), true
+		probes.Devices = s.node.Pod.Devices()
+		probes.Probed = true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	info := s.fixed
 	info.Address = cmp.Or(info.Address, localAddress)
-	info.Features, info.Lacks = s.survey.features, s.survey.lacks
+	info.Features = s.survey.features
+	info.Lacks = s.survey.lacks
 	info.Fault = cmp.Or(s.survey.diskFault, s.launchFault, s.filesFault)
 	info.Warnings = slices.Concat(info.Warnings, probes.Warnings)
 	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed}
@@ -111,6 +137,7 @@ func (s *status) hasChanged() bool { return len(s.changed) > 0 }
 
 func (s *status) devices() []model.DeviceReport { return s.monitor.Snapshot().Devices }
 
+// containerEngine returns the node's container engine, or the reason why it has none.
 func (s *status) containerEngine() (*container.Engine, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,39 +12,49 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// tasks are the attempts under way.
+// tasks holds the attempts that the server has assigned to this node, and decides when each starts.
 type tasks struct {
 	node    *runner.Node
 	spool   *spool.Spool
+	limit   *taskLimit
 	leaving chan struct{} // closed once nothing more may start
 	all     sync.WaitGroup
-	places  *places
 
-	mu      sync.Mutex
-	running map[model.AttemptID]*runner.Attempt // those that wait too
-	lanes   map[int64]*lanes                    // by job
+	mu       sync.Mutex
+	attempts map[model.AttemptID]*runner.Attempt // both running and waiting
+	slots    map[int64]*jobSlots                 // by job
 }
 
-// lanes are a job's places on this node.
-type lanes struct {
+// jobSlots counts one job's running attempts on this node, and queues those that wait for a slot.
+type jobSlots struct {
 	busy    int
-	waiting []*waiter
+	waiting []*waitingAttempt // oldest first
 }
 
-// waiter is an attempt that was assigned ahead.
-type waiter struct {
-	id       model.AttemptID
-	lanes    int
-	hasPlace bool // it counts against the node's places
-	run      func()
-	expiry   *time.Timer
+// waitingAttempt is an attempt that has not started yet. Most start at once. A prefetched
+// one waits until another attempt of its job ends, which saves a round trip to the server.
+type waitingAttempt struct {
+	id      model.AttemptID
+	attempt *runner.Attempt
+	reports *spool.Queue
+	// slots is 0 unless the attempt is prefetched. It then starts once its job runs fewer attempts than this.
+	slots int
+	// expiry gives a prefetched attempt back to the server if no slot frees up in time.
+	expiry *time.Timer
 }
 
-func newTasks(node *runner.Node, spool *spool.Spool, places *places) *tasks {
-	return &tasks{node: node, spool: spool, places: places, leaving: make(chan struct{}), running: map[model.AttemptID]*runner.Attempt{}, lanes: map[int64]*lanes{}}
+func newTasks(node *runner.Node, spool *spool.Spool, limit *taskLimit) *tasks {
+	return &tasks{
+		node:     node,
+		spool:    spool,
+		limit:    limit,
+		leaving:  make(chan struct{}),
+		attempts: map[model.AttemptID]*runner.Attempt{},
+		slots:    map[int64]*jobSlots{},
+	}
 }
 
-// apply carries out a frame's orders.
+// apply carries out the orders in one frame from the server.
 func (t *tasks) apply(frame *agentproto.FromServer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -52,114 +62,141 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 		t.admit(assignment)
 	}
 	for _, stop := range frame.Stop {
-		if attempt := t.running[stop.Attempt]; attempt != nil {
+		if attempt := t.attempts[stop.Attempt]; attempt != nil {
 			attempt.Stop(stop.Reason)
 			t.startNow(stop.Attempt)
 		}
 	}
 	for _, release := range frame.Release {
-		if attempt := t.running[release.Attempt]; attempt != nil {
+		if attempt := t.attempts[release.Attempt]; attempt != nil {
 			attempt.Release(release.Through)
 		}
 	}
 	for _, pin := range frame.Pin {
-		if attempt := t.running[pin.Attempt]; attempt != nil {
+		if attempt := t.attempts[pin.Attempt]; attempt != nil {
 			attempt.Pin(pin.Images)
 		}
 	}
-	for _, assignment := range frame.Assign { // last, so that what the same frame stops never starts
+	// Attempts start last, so that one which the same frame stops never runs.
+	for _, assignment := range frame.Assign {
 		if assignment.Lanes == 0 {
 			t.startNow(assignment.Attempt)
 		}
 	}
 	for _, assignment := range frame.Assign {
-		t.fill(assignment.Attempt.Job)
+		t.fillSlots(assignment.Attempt.Job)
 	}
 }
 
-// admit has an attempt wait, unless it is held already.
+// admit queues an assigned attempt, unless the node already has it. The caller holds t.mu.
 func (t *tasks) admit(assignment agentproto.Assignment) {
-	id, queue := assignment.Attempt, t.spool.Begin(assignment.Attempt)
-	if queue == nil {
+	id := assignment.Attempt
+	reports := t.spool.Begin(id)
+	if reports == nil {
 		return
 	}
-	attempt := t.node.New(assignment, queue)
+	attempt := t.node.New(assignment, reports)
 	if t.isLeaving() {
 		attempt.Stop(model.StopShutdown)
 	}
-	if t.running[id] = attempt; t.lanes[id.Job] == nil {
-		t.lanes[id.Job] = &lanes{}
-	}
-	l, w := t.lanes[id.Job], &waiter{id: id, lanes: assignment.Lanes}
-	l.waiting = append(l.waiting, w)
+	t.attempts[id] = attempt
 	t.all.Add(1)
-	w.run = func() {
-		defer t.all.Done()
-		outcome := attempt.Run()
-		if w.hasPlace {
-			t.places.release()
-		}
-		// With enough work at hand, results can wait to share a commit.
-		if wellStocked := t.finish(id); wellStocked && outcome.Succeeded() {
-			queue.AppendAtLeisure(agentproto.Report{Ended: &outcome})
-		} else {
-			queue.Append(agentproto.Report{Ended: &outcome})
-		}
+
+	job := t.slots[id.Job]
+	if job == nil {
+		job = &jobSlots{}
+		t.slots[id.Job] = job
 	}
-	if w.lanes > 0 {
-		w.expiry = time.AfterFunc(agentproto.MaxAhead, func() {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			if slices.Contains(l.waiting, w) {
-				attempt.Stop(model.StopUnused)
-				t.startNow(id)
-			}
-		})
+	w := &waitingAttempt{id: id, attempt: attempt, reports: reports, slots: assignment.Lanes}
+	job.waiting = append(job.waiting, w)
+	if w.slots > 0 {
+		w.expiry = time.AfterFunc(agentproto.MaxAhead, func() { t.expire(job, w) })
 	}
 }
 
-// startNow does nothing for an attempt that has started. One that has been stopped only reports that.
-func (t *tasks) startNow(id model.AttemptID) {
-	l := t.lanes[id.Job]
-	if l == nil {
-		return
-	}
-	if at := slices.IndexFunc(l.waiting, func(w *waiter) bool { return w.id == id }); at >= 0 {
-		w := l.waiting[at]
-		if l.waiting, l.busy = slices.Delete(l.waiting, at, at+1), l.busy+1; w.expiry != nil {
-			w.expiry.Stop()
-		}
-		w.hasPlace = t.places.take()
-		if !w.hasPlace {
-			t.running[id].Stop(model.StopUnused)
-		}
-		go w.run()
-	}
-}
-
-// fill starts those of a job's attempts for which there is a lane.
-func (t *tasks) fill(job int64) {
-	for l := t.lanes[job]; l != nil && len(l.waiting) > 0 && l.busy < l.waiting[0].lanes; {
-		t.startNow(l.waiting[0].id)
-	}
-}
-
-func (t *tasks) finish(id model.AttemptID) (wellStocked bool) {
+// expire gives a prefetched attempt back to the server, if it is still waiting.
+func (t *tasks) expire(job *jobSlots, w *waitingAttempt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.running, id)
-	l := t.lanes[id.Job]
-	l.busy--
-	if t.fill(id.Job); l.busy+len(l.waiting) == 0 {
-		delete(t.lanes, id.Job)
+	if slices.Contains(job.waiting, w) {
+		w.attempt.Stop(model.StopUnused)
+		t.startNow(w.id)
 	}
-	const reserve = 6 // lasts until the answer to a report has come
-	return len(l.waiting) > reserve
 }
 
+// startNow starts a waiting attempt, whether or not a slot is free. If the attempt has been
+// stopped, it runs nothing and only reports its end. The caller holds t.mu.
+func (t *tasks) startNow(id model.AttemptID) {
+	job := t.slots[id.Job]
+	if job == nil {
+		return
+	}
+	at := slices.IndexFunc(job.waiting, func(w *waitingAttempt) bool { return w.id == id })
+	if at < 0 {
+		return // It has already started.
+	}
+	w := job.waiting[at]
+	job.waiting = slices.Delete(job.waiting, at, at+1)
+	job.busy++
+	if w.expiry != nil {
+		w.expiry.Stop()
+	}
+	withinLimit := t.limit.tryAcquire()
+	if !withinLimit {
+		w.attempt.Stop(model.StopUnused)
+	}
+	go t.run(w, withinLimit)
+}
+
+// fillSlots starts a job's waiting attempts while it has free slots. The caller holds t.mu.
+func (t *tasks) fillSlots(jobID int64) {
+	job := t.slots[jobID]
+	if job == nil {
+		return
+	}
+	for len(job.waiting) > 0 && job.busy < job.waiting[0].slots {
+		t.startNow(job.waiting[0].id)
+	}
+}
+
+// prefetchReserve is how many waiting attempts keep a job's slots busy until the server
+// has answered a report with more of them.
+const prefetchReserve = 6
+
+// run runs an attempt to its end and reports the outcome.
+func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
+	defer t.all.Done()
+	outcome := w.attempt.Run()
+	if withinLimit {
+		t.limit.release()
+	}
+	stillWaiting := t.finish(w.id)
+	// While the job has enough work here, a success can wait to share a commit with later ones.
+	if stillWaiting > prefetchReserve && outcome.Succeeded() {
+		w.reports.AppendAtLeisure(agentproto.Report{Ended: &outcome})
+	} else {
+		w.reports.Append(agentproto.Report{Ended: &outcome})
+	}
+}
+
+// finish passes an ended attempt's slot on, and returns how many attempts of its job still wait.
+func (t *tasks) finish(id model.AttemptID) (stillWaiting int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.attempts, id)
+	job := t.slots[id.Job]
+	job.busy--
+	t.fillSlots(id.Job)
+	if job.busy == 0 && len(job.waiting) == 0 {
+		delete(t.slots, id.Job)
+	}
+	return len(job.waiting)
+}
+
+// each calls f for all attempts at the same time, and waits for the calls to return.
 func (t *tasks) each(f func(*runner.Attempt)) {
 	t.mu.Lock()
-	attempts := slices.Collect(maps.Values(t.running))
+	attempts := slices.Collect(maps.Values(t.attempts))
 	t.mu.Unlock()
 	var calls sync.WaitGroup
 	for _, attempt := range attempts {
@@ -168,7 +205,7 @@ func (t *tasks) each(f func(*runner.Attempt)) {
 	calls.Wait()
 }
 
-// leave stops all attempts, and those that are assigned later.
+// leave stops all attempts, including any that the server assigns from now on.
 func (t *tasks) leave() {
 	close(t.leaving)
 	t.each(func(attempt *runner.Attempt) { attempt.Stop(model.StopShutdown) })

@@ -13,34 +13,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reusablePeak is the peak below which a cgroup serves another task, which saves
-// the smallest tasks a quarter of a millisecond. Most kernels cannot reset a
-// peak, so one below this may be an earlier task's.
+// reusablePeak is the peak of memory below which a cgroup is reused for another task,
+// which saves the smallest tasks a quarter of a millisecond. Most kernels cannot reset
+// a cgroup's peak, so a reported peak below this may be that of an earlier task.
 const reusablePeak = 4 << 20
 
-// Group is the cgroup of one task. It keeps open the files that every task
-// needs.
+// Group is the cgroup of one task. It keeps the control files that every task needs open.
 type Group struct {
 	tree *Tree
 	name string
-	fds  []int
+	fds  []int // all that it has open
 
-	dir       int    // v2: what a process is cloned into
-	moves     []move // v1
+	dir       int    // on v2, the folder that a new process is cloned into
+	moves     []move // on v1, one for each hierarchy
 	populated counter
 	cpu       counter
 	cpuUnit   time.Duration
-	cpuBefore time.Duration // of earlier tasks
+	cpuBefore time.Duration // used by earlier tasks in this cgroup
 	peak      counter
 	oomKills  counter
-	limited   bool
+	limited   bool // it has a memory limit
 }
 
-// move is the tasks files by which a thread enters a v1 cgroup and leaves it.
+// move holds the two open "tasks" files by which a thread enters a v1 cgroup and leaves it again.
 type move struct{ in, out int }
 
-// counter is a number in a control file: the whole of it, or what follows key.
-// One that this kernel lacks is the zero counter.
+// counter is a number in an open control file. It follows key at the start of a line, or
+// is the file's only content if key is empty. The zero counter stands for a file that
+// this kernel lacks, and reads as 0.
 type counter struct {
 	fd  int
 	key string
@@ -61,6 +61,7 @@ func (c counter) read() int64 {
 	return 0
 }
 
+// create makes the group's folder in each hierarchy and opens its control files.
 func (g *Group) create(memoryLimit int64) error {
 	t := g.tree
 	for _, parent := range t.Dirs() {
@@ -73,7 +74,7 @@ func (g *Group) create(memoryLimit int64) error {
 		path := filepath.Join(parent, g.name, name)
 		fd, err := unix.Open(path, mode|unix.O_CLOEXEC, 0)
 		if err != nil {
-			if name != "memory.peak" { // came with Linux 5.19
+			if name != "memory.peak" { // Kernels before 5.19 lack this file.
 				errs = append(errs, &fs.PathError{Op: "open", Path: path, Err: err})
 			}
 			return 0
@@ -81,24 +82,30 @@ func (g *Group) create(memoryLimit int64) error {
 		g.fds = append(g.fds, fd)
 		return fd
 	}
-	count := func(parent, name, key string) counter { return counter{open(parent, name, unix.O_RDONLY), key} }
+	openCounter := func(parent, name, key string) counter {
+		return counter{fd: open(parent, name, unix.O_RDONLY), key: key}
+	}
 
 	for parent, home := range t.legacy {
 		g.moves = append(g.moves, move{in: open(parent, "tasks", unix.O_WRONLY), out: int(home.Fd())})
 	}
 	if t.unified != "" {
 		g.dir = open(t.unified, "", unix.O_DIRECTORY)
-		g.populated = count(t.unified, "cgroup.events", "populated ")
-		g.cpu, g.cpuUnit = count(t.unified, "cpu.stat", "usage_usec "), time.Microsecond
+		g.populated = openCounter(t.unified, "cgroup.events", "populated ")
+		g.cpu = openCounter(t.unified, "cpu.stat", "usage_usec ")
+		g.cpuUnit = time.Microsecond
 	} else if t.cpuacct != "" {
-		g.cpu, g.cpuUnit = count(t.cpuacct, "cpuacct.usage", ""), time.Nanosecond
+		g.cpu = openCounter(t.cpuacct, "cpuacct.usage", "")
+		g.cpuUnit = time.Nanosecond
 	}
 	switch t.memory {
-	case "":
+	case "": // Memory is not counted.
 	case t.unified:
-		g.peak, g.oomKills = count(t.memory, "memory.peak", ""), count(t.memory, "memory.events", "oom_kill ")
+		g.peak = openCounter(t.memory, "memory.peak", "")
+		g.oomKills = openCounter(t.memory, "memory.events", "oom_kill ")
 	default:
-		g.peak, g.oomKills = count(t.memory, "memory.max_usage_in_bytes", ""), count(t.memory, "memory.oom_control", "oom_kill ")
+		g.peak = openCounter(t.memory, "memory.max_usage_in_bytes", "")
+		g.oomKills = openCounter(t.memory, "memory.oom_control", "oom_kill ")
 	}
 	if memoryLimit > 0 {
 		errs = append(errs, g.limitMemory(memoryLimit))
@@ -111,30 +118,42 @@ func (g *Group) limitMemory(limit int64) error {
 		return errors.New("no memory controller")
 	}
 	g.limited = true
-	dir, value := filepath.Join(g.tree.memory, g.name), strconv.FormatInt(limit, 10)
-	memoryFile, swapFile, swapValue := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", value
+	dir := filepath.Join(g.tree.memory, g.name)
+	value := strconv.FormatInt(limit, 10)
 	if g.tree.memory == g.tree.unified {
-		memoryFile, swapFile, swapValue = "memory.max", "memory.swap.max", "0"
+		if err := set(dir, "memory.max", value); err != nil {
+			return err
+		}
+		return limitSwap(dir, "memory.swap.max", "0")
 	}
-	if err := set(dir, memoryFile, value); err != nil {
+	if err := set(dir, "memory.limit_in_bytes", value); err != nil {
 		return err
 	}
-	// Otherwise a task would swap rather than be killed. Not every kernel counts swap.
-	if err := set(dir, swapFile, swapValue); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return limitSwap(dir, "memory.memsw.limit_in_bytes", value) // v1 limits memory and swap together.
 }
 
-// Fork calls fork so that the process which it starts with attr is born in the
-// group. For v1 the calling thread visits the group, so it must be locked. It
-// should not be the main thread, by which the kernel charges the agent's memory.
+// limitSwap keeps a task at its memory limit from swapping instead of being killed.
+// A kernel that does not count swap lacks the file, which is no error.
+func limitSwap(dir, name, value string) error {
+	err := set(dir, name, value)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Fork calls fork so that the process which it starts with attr begins its life in the group.
+//
+// On v1 the calling thread enters the group for the time of the call, so the goroutine must be
+// locked to its thread. That should not be the main thread, because the kernel charges all of
+// the agent's memory to the main thread's cgroup.
 func (g *Group) Fork(attr *syscall.SysProcAttr, fork func() error) error {
-	attr.UseCgroupFD, attr.CgroupFD = g.tree.unified != "", g.dir
+	attr.UseCgroupFD = g.tree.unified != ""
+	attr.CgroupFD = g.dir
 	thisThread := []byte("0")
 	defer func() {
 		for _, m := range g.moves {
-			_, _ = unix.Write(m.out, thisThread) // a thread can always return
+			_, _ = unix.Write(m.out, thisThread) // Returning to the agent's own cgroup cannot fail.
 		}
 	}()
 	for _, m := range g.moves {
@@ -153,30 +172,35 @@ func (g *Group) Members() []int {
 	return Members(filepath.Join(g.tree.Dirs()[0], g.name))
 }
 
-// Kill sends SIGKILL to all members in one step, which no fork can outrun, if
-// the kernel can (v2 since Linux 5.14).
+// Kill sends SIGKILL to all members in one step, so that none can escape by forking.
+// That takes v2 and Linux 5.14. Elsewhere it does nothing.
 func (g *Group) Kill() {
 	if g.tree.unified != "" {
 		_ = set(filepath.Join(g.tree.unified, g.name), "cgroup.kill", "1")
 	}
 }
 
-// CPUTime is what the task has used, or 0 if it is not counted.
+// CPUTime returns the CPU time that the task has used, or 0 if it is not counted.
 func (g *Group) CPUTime() time.Duration {
 	return time.Duration(g.cpu.read())*g.cpuUnit - g.cpuBefore
 }
 
-// PeakMemory is the most bytes charged at once, or 0 if they are not counted.
+// PeakMemory returns the most bytes that were charged at once, or 0 if memory is not counted.
 func (g *Group) PeakMemory() int64 { return g.peak.read() }
 
-// OOMKills is how many members the kernel has killed for memory.
+// OOMKills returns how many members the kernel has killed for lack of memory.
 func (g *Group) OOMKills() int64 { return g.oomKills.read() }
 
-// Release ends the use of the group. One in which nothing had to be killed may
-// serve another task.
-func (g *Group) Release(untroubled bool) {
+// Release ends the task's use of the group. The group may be reused if the task ended
+// cleanly, which means that none of its processes had to be signalled.
+func (g *Group) Release(endedCleanly bool) {
 	g.cpuBefore += g.CPUTime()
-	g.tree.put(g, untroubled && !g.limited && g.PeakMemory() < reusablePeak && g.OOMKills() == 0)
+	g.tree.put(g, endedCleanly && g.looksUnused())
+}
+
+// looksUnused reports whether the group has no limit or count that would mislead its next task.
+func (g *Group) looksUnused() bool {
+	return !g.limited && g.PeakMemory() < reusablePeak && g.OOMKills() == 0
 }
 
 func (g *Group) remove() {

@@ -1,8 +1,8 @@
 // Package cgroup gives each task a control group below the agent's own, on
 // cgroup v2, v1 or a mix of both. It is internal to Candor.
 //
-// It speaks to the files directly: a general library opens and parses far more
-// than a task of a millisecond can pay for.
+// It reads and writes the control files directly. A general library opens and parses so
+// many of them that it would dominate the cost of a task that runs for a millisecond.
 package cgroup
 
 import (
@@ -15,30 +15,31 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Place is this process's cgroup in one hierarchy. It is zero if the hierarchy
+// Location is this process's cgroup in one hierarchy. It is zero if the hierarchy
 // is not mounted.
-type Place struct {
+type Location struct {
 	Mount string
 	Dir   string // at or below Mount
 }
 
-// Lineage is Dir and its ancestors up to Mount, whose limits all apply.
-func (p Place) Lineage() []string {
-	if p.Dir == "" {
+// Lineage returns Dir and its ancestors up to Mount. The limits of all of them apply.
+func (l Location) Lineage() []string {
+	if l.Dir == "" {
 		return nil
 	}
-	dirs := []string{p.Dir}
-	for dir := p.Dir; len(dir) > len(p.Mount); {
+	dir := l.Dir
+	dirs := []string{dir}
+	for len(dir) > len(l.Mount) {
 		dir = filepath.Dir(dir)
 		dirs = append(dirs, dir)
 	}
 	return dirs
 }
 
-// Layout is where this process stands in the hierarchies that Candor uses.
+// Layout holds this process's cgroup in each of the hierarchies that Candor uses.
 type Layout struct {
-	Unified              Place // v2
-	Memory, CPU, CPUAcct Place // v1
+	Unified              Location // v2
+	Memory, CPU, CPUAcct Location // v1
 }
 
 // Discover reads this process's Layout. What it cannot find stays zero.
@@ -57,17 +58,19 @@ func Discover() Layout {
 	}
 }
 
-// locate finds the place for a v1 controller, or for v2 if none is named.
-func locate(controller string, memberships []procfs.Cgroup, mounts []*procfs.MountInfo) Place {
+// locate finds this process's cgroup for a v1 controller, or on v2 if controller is empty.
+func locate(controller string, memberships []procfs.Cgroup, mounts []*procfs.MountInfo) Location {
 	i := slices.IndexFunc(memberships, func(m procfs.Cgroup) bool {
-		return slices.Contains(m.Controllers, controller) || controller == "" && m.HierarchyID == 0
+		if controller == "" {
+			return m.HierarchyID == 0
+		}
+		return slices.Contains(m.Controllers, controller)
 	})
 	if i < 0 {
-		return Place{}
+		return Location{}
 	}
 	for _, mount := range slices.Backward(mounts) {
-		_, serves := mount.SuperOptions[controller]
-		if controller == "" && mount.FSType != "cgroup2" || controller != "" && (mount.FSType != "cgroup" || !serves) {
+		if !isHierarchyOf(controller, mount) {
 			continue
 		}
 		below, err := filepath.Rel(mount.Root, memberships[i].Path)
@@ -75,17 +78,26 @@ func locate(controller string, memberships []procfs.Cgroup, mounts []*procfs.Mou
 			continue
 		}
 		dir := filepath.Join(mount.MountPoint, below)
-		// A mount that another one hides is still listed.
+		// The list includes mounts that a later one hides, so check that this one can be reached.
 		if _, err := os.Stat(filepath.Join(dir, procsFile)); err == nil {
-			return Place{Mount: mount.MountPoint, Dir: dir}
+			return Location{Mount: mount.MountPoint, Dir: dir}
 		}
 	}
-	return Place{}
+	return Location{}
+}
+
+// isHierarchyOf reports whether a mount is the hierarchy of a v1 controller, or that of v2 if controller is empty.
+func isHierarchyOf(controller string, mount *procfs.MountInfo) bool {
+	if controller == "" {
+		return mount.FSType == "cgroup2"
+	}
+	_, hasController := mount.SuperOptions[controller]
+	return mount.FSType == "cgroup" && hasController
 }
 
 const procsFile = "cgroup.procs"
 
-// Members lists the processes in a cgroup and in those below it, but this one.
+// Members lists the processes in a cgroup and in those below it, except the calling process.
 func Members(dir string) []int {
 	var pids []int
 	text, _ := os.ReadFile(filepath.Join(dir, procsFile))
@@ -113,8 +125,8 @@ func Children(dir string) []string {
 	return children
 }
 
-// Remove deletes a cgroup and those below it. Any that holds a process stays,
-// for the next sweep.
+// Remove deletes a cgroup and those below it. One that still holds a process cannot be
+// deleted, and is left for the next sweep.
 func Remove(dir string) {
 	for _, child := range Children(dir) {
 		Remove(child)
@@ -122,7 +134,7 @@ func Remove(dir string) {
 	_ = os.Remove(dir)
 }
 
-// set writes a control file, which it never creates.
+// set writes a value to a control file. It never creates the file.
 func set(dir, name, value string) error {
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
 	if err != nil {

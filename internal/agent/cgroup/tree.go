@@ -14,26 +14,30 @@ import (
 // Tree is one agent's cgroups: a folder of the same name in each hierarchy that
 // it can use. It hands out the Groups in them.
 type Tree struct {
-	unified string // "" without v2
-	memory  string // in either version; "" if memory is not counted
-	cpuacct string // only without v2
-	// legacy maps each of the v1 folders to the tasks file of the agent's own
-	// cgroup there.
+	unified string // the folder on v2; "" if there is none
+	memory  string // the folder that counts memory, on v1 or v2; "" if there is none
+	cpuacct string // the folder that counts CPU time on v1; used only without v2
+	// legacy maps each v1 folder to the open "tasks" file of the agent's own cgroup in
+	// that hierarchy, by which a thread returns after a fork.
 	legacy map[string]*os.File
 
 	mu       sync.Mutex
-	made     int
+	made     int // how many groups were ever made, for their names
 	idle     []*Group
 	removals sync.WaitGroup
 }
 
-// Open makes the agent's folders wherever it is allowed to. If that is nowhere,
-// the error says why.
+// Open makes the agent's folder in each hierarchy where it is allowed to. It fails, and
+// says why, only if there is none.
 func Open(layout Layout, name string) (*Tree, error) {
 	t := &Tree{legacy: map[string]*os.File{}}
 	var unifiedErr, memoryErr error
 	t.unified, unifiedErr = openUnified(layout.Unified, name)
-	if t.unified != "" && layout.Memory.Dir == "" && delegateMemory(t.unified) {
+	memoryOnV2 := false
+	if t.unified != "" && layout.Memory.Dir == "" {
+		memoryOnV2 = delegateMemory(t.unified)
+	}
+	if memoryOnV2 {
 		t.memory = t.unified
 	} else {
 		t.memory, memoryErr = t.openLegacy(layout.Memory, name)
@@ -42,34 +46,33 @@ func Open(layout Layout, name string) (*Tree, error) {
 		return nil, fmt.Errorf("v2: %w; v1: %w", unifiedErr, memoryErr)
 	}
 	if t.unified == "" {
-		t.cpuacct, _ = t.openLegacy(layout.CPUAcct, name) // without it, rusage serves
+		t.cpuacct, _ = t.openLegacy(layout.CPUAcct, name) // Without it, CPU time comes from rusage.
 	}
 	return t, nil
 }
 
 var errNotMounted = errors.New("not mounted")
 
-func openUnified(own Place, name string) (string, error) {
+// openUnified makes the agent's folder on v2, and checks that processes can be started below it.
+func openUnified(own Location, name string) (string, error) {
 	if own.Dir == "" {
 		return "", errNotMounted
 	}
 	dir := filepath.Join(own.Dir, name)
-	trial := filepath.Join(dir, "trial")
-	err := os.MkdirAll(trial, 0o755)
-	if err == nil {
-		err = tryCloneInto(trial)
-	}
-	if err != nil {
+	if err := tryCloneInto(filepath.Join(dir, "trial")); err != nil {
 		Remove(dir)
 		return "", err
 	}
-	Remove(trial)
 	return dir, nil
 }
 
-// tryCloneInto finds out whether a process can be born in a cgroup, which takes
-// Linux 5.7 and a seccomp filter that allows clone3.
+// tryCloneInto makes a temporary cgroup to find out whether a process can be started directly
+// in one. That takes Linux 5.7 and a seccomp filter that allows clone3.
 func tryCloneInto(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	defer Remove(dir)
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -78,34 +81,55 @@ func tryCloneInto(dir string) error {
 	_, err = syscall.ForkExec(os.DevNull+"/none", nil, &syscall.ProcAttr{
 		Sys: &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(folder.Fd())},
 	})
-	if errors.Is(err, syscall.ENOTDIR) { // it got as far as the exec
+	if errors.Is(err, syscall.ENOTDIR) { // The clone worked, and only the exec of the impossible path failed.
 		return nil
 	}
 	return fmt.Errorf("start a process in %s: %w", dir, err)
 }
 
-// delegateMemory turns on v2's memory controller below dir. The kernel refuses
-// that while the parent holds processes, so the agent steps into a leaf first,
-// and back again if it was not alone.
+// delegateMemory turns on v2's memory controller below dir, and reports whether it could.
 func delegateMemory(dir string) bool {
-	const control, enable = "cgroup.subtree_control", "+memory"
-	own, leaf := filepath.Dir(dir), dir+"-agent"
-	err := set(own, control, enable)
+	own := filepath.Dir(dir)
+	err := enableMemory(own)
 	if errors.Is(err, syscall.EBUSY) {
-		if err = errors.Join(os.MkdirAll(leaf, 0o755), set(leaf, procsFile, "0"), set(own, control, enable)); err != nil {
-			_ = set(own, procsFile, "0")
-			Remove(leaf)
-		}
+		err = enableMemoryFromLeaf(own, dir+"-agent")
 	}
-	return err == nil && set(dir, control, enable) == nil
+	if err != nil {
+		return false
+	}
+	return enableMemory(dir) == nil
 }
 
-func (t *Tree) openLegacy(own Place, name string) (string, error) {
+// enableMemory turns on the memory controller for a cgroup's children. The kernel answers
+// EBUSY while the cgroup itself holds processes.
+func enableMemory(dir string) error { return set(dir, "cgroup.subtree_control", "+memory") }
+
+// enableMemoryFromLeaf moves the agent out of its own cgroup into a leaf below it, so that
+// enableMemory can succeed. If other processes remain there it still fails, and the agent moves back.
+func enableMemoryFromLeaf(own, leaf string) (err error) {
+	const thisProcess = "0"
+	defer func() {
+		if err != nil {
+			_ = set(own, procsFile, thisProcess)
+			Remove(leaf)
+		}
+	}()
+	if err := os.MkdirAll(leaf, 0o755); err != nil {
+		return err
+	}
+	if err := set(leaf, procsFile, thisProcess); err != nil {
+		return err
+	}
+	return enableMemory(own)
+}
+
+// openLegacy makes the agent's folder in one v1 hierarchy.
+func (t *Tree) openLegacy(own Location, name string) (string, error) {
 	if own.Dir == "" {
 		return "", errNotMounted
 	}
 	dir := filepath.Join(own.Dir, name)
-	if t.legacy[dir] != nil { // two controllers may share a mount
+	if t.legacy[dir] != nil { // Two controllers may share a hierarchy.
 		return dir, nil
 	}
 	home, err := os.OpenFile(filepath.Join(own.Dir, "tasks"), os.O_WRONLY, 0)
@@ -119,9 +143,10 @@ func (t *Tree) openLegacy(own Place, name string) (string, error) {
 	return dir, nil
 }
 
-// Dirs are the agent's folders. Any one of them lists all tasks.
+// Dirs returns the agent's folders. Each of them holds the cgroups of all tasks.
 func (t *Tree) Dirs() []string {
-	return slices.DeleteFunc(slices.Compact([]string{t.unified, t.memory, t.cpuacct}), func(dir string) bool { return dir == "" })
+	dirs := slices.Compact([]string{t.unified, t.memory, t.cpuacct})
+	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" })
 }
 
 // CountsMemory reports whether a Group has a peak and can have a limit.
@@ -130,8 +155,9 @@ func (t *Tree) CountsMemory() bool { return t.memory != "" }
 // Get returns an empty Group. A memoryLimit of 0 means none.
 func (t *Tree) Get(memoryLimit int64) (*Group, error) {
 	t.mu.Lock()
-	if last := len(t.idle) - 1; last >= 0 && memoryLimit == 0 {
+	if len(t.idle) > 0 && memoryLimit == 0 {
 		defer t.mu.Unlock()
+		last := len(t.idle) - 1
 		g := t.idle[last]
 		t.idle = t.idle[:last]
 		return g, nil
@@ -147,10 +173,10 @@ func (t *Tree) Get(memoryLimit int64) (*Group, error) {
 	return g, nil
 }
 
-// maxIdle bounds the groups that wait for a task, each with a few open files.
+// maxIdle bounds the groups that are kept for reuse, because each holds a few open files.
 const maxIdle = 64
 
-// put keeps a group for the next task, or removes it behind the caller's back.
+// put keeps a group for the next task, or removes it in the background.
 func (t *Tree) put(g *Group, reusable bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

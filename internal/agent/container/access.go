@@ -8,24 +8,29 @@ import (
 	"syscall"
 )
 
-// Projects share a node's images. A confined task may run one that came from a registry
-// only if it could pull that image itself.
+// Projects share a node's images. A confined task, which is one that a non-admin submitted,
+// may run an image that came from a registry only if it could pull that image itself.
 
-// checkAccess has a confined task show that it could pull an image that the node has.
+// checkAccess fails unless the task may use an image that the node already has. origin is the
+// name that the image was pulled by, and id is the engine's id for it.
 func (s *imageSearch) checkAccess(ctx context.Context, origin, id string) error {
-	if s.config.Confinement == nil || slices.Contains(s.config.Pulls.lookUp(repositoryOf(origin)).Public, id) {
+	if s.config.Confinement == nil {
+		return nil
+	}
+	if slices.Contains(s.config.Pulls.lookUp(repositoryOf(origin)).Public, id) {
 		return nil
 	}
 	err := s.engine.askRegistry(ctx, s.keyFor(origin))
 	if err == nil {
 		return s.recordAccess(origin, id)
 	}
-	_, err = s.excuse(err, origin, id)
+	_, err = s.fallBackToCopy(err, origin, id)
 	return err
 }
 
-// excuse decides whether the node's copy may stand in for a pull that has failed. If not, it returns an error.
-func (s *imageSearch) excuse(pullErr error, origin, id string) (*PullError, error) {
+// fallBackToCopy decides whether the task may run the node's copy of an image after a pull has
+// failed. If it may, the first result is the failure to tell the user of. Otherwise it returns an error.
+func (s *imageSearch) fallBackToCopy(pullErr error, origin, id string) (*PullError, error) {
 	failure, fromRegistry := errors.AsType[*PullError](pullErr)
 	if !fromRegistry || strings.Contains(failure.Answer, syscall.ENOSPC.Error()) {
 		return nil, pullErr
@@ -41,7 +46,7 @@ func (s *imageSearch) excuse(pullErr error, origin, id string) (*PullError, erro
 	return failure, nil
 }
 
-// admits reports whether the task may use an image of the node's without asking its registry.
+// admits reports whether the task may use the node's copy of an image without asking its registry.
 func (s *imageSearch) admits(origin, id string) bool {
 	confinement := s.config.Confinement
 	return confinement == nil || s.config.Pulls.admits(repositoryOf(origin), id, confinement.Project)

@@ -15,20 +15,24 @@ import (
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
-// binder turns sources, which users write as a script would see them, into the
-// node's folders.
+// binder builds a container's mounts. Users write each source as a script would see it,
+// and the binder translates that to a folder on the node.
 type binder struct {
 	task    *Task
 	volumes []volumes.Folder
 	host    *container.HostConfig
-	// implied are added where the user has put nothing else.
+	// implied holds the mounts that the user did not name. Each is added only if its target is still free.
 	implied []volumes.Folder
 }
 
+// bindVolumes fills in a container's mounts. entries are the runnable's own volumes; if there
+// are none, the container gets all of the task's. driver lists the files that its devices need.
 func (t *Task) bindVolumes(host *container.HostConfig, entries, driver []string) error {
 	b := &binder{task: t, volumes: t.config.Volumes, host: host}
-	binds, mounts := slices.Concat(entries, host.Binds), host.Mounts
-	host.Binds, host.Mounts = nil, nil
+	binds := slices.Concat(entries, host.Binds)
+	mounts := host.Mounts
+	host.Binds = nil
+	host.Mounts = nil
 	for _, entry := range binds {
 		if err := b.addBind(entry); err != nil {
 			return fmt.Errorf("bind %s: %w", entry, err)
@@ -56,6 +60,7 @@ func (t *Task) bindVolumes(host *container.HostConfig, entries, driver []string)
 	return nil
 }
 
+// addBind adds an entry of the form [SOURCE:]TARGET[:MODES].
 func (b *binder) addBind(entry string) error {
 	entry, err := runflags.Volume(entry)
 	if err != nil {
@@ -71,7 +76,7 @@ func (b *binder) addBind(entry string) error {
 		if err != nil || source == "" {
 			return err
 		}
-		if strings.Contains(source, ":") { // Only a Mount can name it.
+		if strings.Contains(source, ":") { // A bind is split at colons, so only a Mount can name this source.
 			b.implied = append(b.implied, volumes.Folder{Source: source, MountPath: parts[1], ReadOnly: readOnly})
 			return nil
 		}
@@ -99,27 +104,29 @@ func (b *binder) addMount(m mount.Mount) (err error) {
 	return nil
 }
 
-// locate finds the node's path for a source, and implies the volumes below it.
-// The path is empty for a folder that exists only to hold those volumes.
+// locate returns the node's path for a source and whether it must be read-only. It also adds the
+// volumes below the source to b.implied. The path is empty if only those volumes are to be mounted.
 func (b *binder) locate(source, target string, readOnly bool) (string, bool, error) {
 	before := len(b.implied)
 	if err := b.imply(source, target, readOnly); err != nil {
 		return "", false, err
 	}
+	holdsVolumes := len(b.implied) > before
 	if volume, ok := volumes.Holding(b.volumes, source); ok {
 		path, err := b.inVolume(volume, source)
 		return path, readOnly || volume.ReadOnly, err
 	}
-	if _, err := os.Stat(source); errors.Is(err, os.ErrNotExist) && len(b.implied) > before {
+	if _, err := os.Stat(source); errors.Is(err, os.ErrNotExist) && holdsVolumes {
 		return "", false, nil
 	}
 	path, err := b.task.hostPath(source)
-	if err != nil && len(b.implied) > before { // a parent that the task may not have still brings its volumes
+	if err != nil && holdsVolumes { // The task may not have the folder itself, but still gets the volumes in it.
 		return "", false, nil
 	}
 	return path, readOnly, err
 }
 
+// inVolume returns the node's path for a path within a volume. For a confined task it is pinned.
 func (b *binder) inVolume(volume volumes.Folder, path string) (string, error) {
 	path, err := volume.Locate(path)
 	if err != nil || b.task.config.Confinement == nil {
@@ -128,7 +135,7 @@ func (b *binder) inVolume(volume volumes.Folder, path string) (string, error) {
 	return b.task.config.Pin(path)
 }
 
-// imply adds the volumes that lie below source, at their places below target.
+// imply adds the volumes that lie below source to b.implied, each at the same path below target.
 func (b *binder) imply(source, target string, readOnly bool) error {
 	for _, volume := range b.volumes {
 		below, err := filepath.Rel(source, volume.MountPath)
@@ -144,6 +151,7 @@ func (b *binder) imply(source, target string, readOnly bool) error {
 	return nil
 }
 
+// isTaken reports whether the container already has a mount at target.
 func (b *binder) isTaken(target string) bool {
 	_, isTmpfs := b.host.Tmpfs[target]
 	return isTmpfs ||

@@ -19,7 +19,8 @@ func (t *Task) confine(flags *runflags.Options, volumes []string) error {
 		return nil
 	}
 	refused := flags.Privileges()
-	for _, source := range append(flags.Sources(), (&runflags.Options{Host: container.HostConfig{Binds: volumes}}).Sources()...) {
+	ownBinds := &runflags.Options{Host: container.HostConfig{Binds: volumes}}
+	for _, source := range append(flags.Sources(), ownBinds.Sources()...) {
 		if !filepath.IsAbs(source) {
 			refused = append(refused, "a named volume")
 		}
@@ -31,7 +32,8 @@ func (t *Task) confine(flags *runflags.Options, volumes []string) error {
 	return nil
 }
 
-// hostPath follows the links of a path of the node's, which a non-admin's task may have made.
+// hostPath returns the path to bind for a folder of the node itself. For a confined task, it
+// follows links, which the task may have made, and checks that they lead to an allowed folder.
 func (t *Task) hostPath(source string) (string, error) {
 	confinement := t.config.Confinement
 	if confinement == nil {
@@ -47,7 +49,8 @@ func (t *Task) hostPath(source string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(source)
 	if err != nil && model.Covers(confinement.HostPaths, source) {
 		return "", err
-	} else if err != nil || !model.Covers(allowed, resolved) {
+	}
+	if err != nil || !model.Covers(allowed, resolved) {
 		return "", fmt.Errorf("NOT_PERMITTED: %s does not lead into the project's allow.hostPaths", source)
 	}
 	return t.config.Pin(resolved)

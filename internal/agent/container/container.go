@@ -38,8 +38,10 @@ type Result struct {
 	MemoryLimitBytes int64 // what it ran under, or 0
 }
 
+// launch creates and starts a container, and follows it in the background until it ends.
 func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (_ *Container, err error) {
-	api, image := t.engine.api, spec.Container.GetImageUri()
+	api := t.engine.api
+	image := spec.Container.GetImageUri()
 	created, err := api.ContainerCreate(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("create a container of %s: %w", image, err)
@@ -47,10 +49,12 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	for _, warning := range created.Warnings {
 		spec.note("the container engine warns: " + warning)
 	}
+	// The context life lasts as long as the container. ctx can end it only until launch returns.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
-	stopTimeout := context.AfterFunc(ctx, endLife)
+	detachFromCtx := context.AfterFunc(ctx, endLife)
 	defer func() {
-		if stopTimeout(); err != nil {
+		detachFromCtx()
+		if err != nil {
 			endLife()
 			err = errors.Join(err, t.engine.removeContainer(ctx, created.ID))
 		}
@@ -64,7 +68,7 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	context.AfterFunc(life, stream.Close)
 	exit := api.ContainerWait(life, created.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNextExit})
 	if _, err := api.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
-		go exitCode(exit) //nolint:errcheck // Frees the client's goroutine.
+		go exitCode(exit) //nolint:errcheck // This only lets the client's goroutine end.
 		return nil, fmt.Errorf("start a container of %s: %w", image, err)
 	}
 
@@ -93,12 +97,13 @@ func copyOutput(stream io.Reader, tty bool, spec Spec) (err error) {
 		_, err = stdcopy.StdCopy(spec.Stdout, spec.Stderr, stream)
 	}
 	if err != nil {
-		_, _ = io.Copy(io.Discard, stream) // Or the container would block on its next write.
+		_, _ = io.Copy(io.Discard, stream) // Otherwise the container would block on its next write.
 		return fmt.Errorf("copy a container's output: %w", err)
 	}
 	return nil
 }
 
+// finish waits for the container's exit, finds out how it ended, and removes it.
 func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult) (Result, error) {
 	engine := c.task.engine
 	code, err := exitCode(exit)
@@ -113,13 +118,21 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 	if seen, err := engine.api.ContainerInspect(ctx, c.id, client.ContainerInspectOptions{}); err == nil {
 		result.OOMKilled = seen.Container.State.OOMKilled
 	}
-	// The engine may hear of the exit before the kernel's notice, and then omits it.
-	const killedBySIGKILL = 137
-	if code == killedBySIGKILL && !c.killed.Load() && c.memoryLimit > 0 && c.task.Usage().PeakMemoryBytes >= c.memoryLimit {
+	if c.looksOOMKilled(code) {
 		result.OOMKilled = true
 	}
-	_ = engine.removeContainer(ctx, c.id) // Task.Close tries again, and reports.
+	_ = engine.removeContainer(ctx, c.id) // If this fails, Task.Close tries again and reports the error.
 	return result, nil
+}
+
+// looksOOMKilled reports whether the container reached its memory limit and died of a SIGKILL that
+// the agent did not send. The engine misses such a kill if it hears of the exit before the kernel's notice.
+func (c *Container) looksOOMKilled(exitCode int) bool {
+	const killedBySIGKILL = 137
+	if exitCode != killedBySIGKILL || c.killed.Load() {
+		return false
+	}
+	return c.memoryLimit > 0 && c.task.Usage().PeakMemoryBytes >= c.memoryLimit
 }
 
 // Wait returns once the container has ended, all of its output is written and
@@ -143,7 +156,7 @@ func (c *Container) signal(ctx context.Context, signal string) error {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	_, err := c.task.engine.api.ContainerKill(ctx, c.id, client.ContainerKillOptions{Signal: signal})
-	if unlessOvertaken(err) != nil {
+	if ignoreLostRace(err) != nil {
 		return fmt.Errorf("send %s to container %.12s: %w", signal, c.id, err)
 	}
 	return nil

@@ -19,7 +19,7 @@ type nodeCopy struct {
 	digests []string // each is REPOSITORY@DIGEST, from a pull or a push
 }
 
-// findCopy returns nil if the node lacks an image, or has it for another architecture than arch.
+// findCopy returns the node's copy of an image. It returns nil if there is none, or if arch is set and the copy has another.
 func (e *Engine) findCopy(ctx context.Context, name, arch string) (*nodeCopy, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -35,7 +35,7 @@ func (e *Engine) findCopy(ctx context.Context, name, arch string) (*nodeCopy, er
 	return &nodeCopy{id: image.ID, tags: image.RepoTags, digests: image.RepoDigests}, nil
 }
 
-// repositoryOf is an image's full name without its tag or digest.
+// repositoryOf returns an image's full name without its tag or digest.
 func repositoryOf(image string) string {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {
@@ -44,8 +44,8 @@ func repositoryOf(image string) string {
 	return named.Name()
 }
 
-// origin is the digest that the copy was pulled by. It is empty if an operator has built,
-// loaded or tagged the image under this name, which offers it to all projects.
+// origin returns the digest that the copy was pulled by. It is empty if an operator has built,
+// loaded or tagged the image under this name. All projects may use such an image.
 func (c *nodeCopy) origin(name string) string {
 	if model.IsRegistryDigest(name) {
 		return name
@@ -60,7 +60,7 @@ func (c *nodeCopy) origin(name string) string {
 	return c.digests[0]
 }
 
-// isTagged is false for a copy that was found by its digest, by its id or by the start of that.
+// isTagged reports whether name is one of the copy's tags, and not its digest, its id or a prefix of its id.
 func (c *nodeCopy) isTagged(name string) bool {
 	fullName := func(image string) string {
 		named, err := reference.ParseDockerRef(image)

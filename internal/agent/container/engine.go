@@ -3,7 +3,7 @@
 //
 // The agent connects once, and the task runner makes one Task for an attempt:
 //
-//	engine, err := container.Connect(ctx, agentID) // err is the node's reason to lack an engine
+//	engine, err := container.Connect(ctx, agentID) // err says why the node has no engine
 //
 //	task := engine.Task(container.TaskConfig{Attempt: id, Volumes: view.Folders(), Devices: devices})
 //	defer task.Close(ctx)
@@ -48,16 +48,16 @@ type Engine struct {
 	cgroupfs bool
 	dataDir  string
 
-	// ids has the image that was last found under a digest. The engine keeps one for each digest,
-	// though a digest may stand for the images of several platforms.
+	// ids caches the id of the image that was last found for a digest and a platform. A digest may
+	// stand for the images of several platforms, but the engine remembers only one of them for it.
 	ids *lru.Cache[digestKey, string]
 
 	mu    sync.Mutex
 	pulls map[pullKey]*sharedPull
 }
 
-// Connect finds the engine: at DOCKER_HOST, else at Docker's or Podman's usual
-// socket. Its error is fit for model.NodeInfo.Lacks.
+// Connect finds the engine at DOCKER_HOST, or else at Docker's or Podman's usual socket.
+// Its error is written for users, who see it in model.NodeInfo.Lacks.
 func Connect(ctx context.Context, agentID string) (*Engine, error) {
 	if host := os.Getenv(client.EnvOverrideHost); host != "" {
 		return connect(ctx, host, agentID)
@@ -99,7 +99,7 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		return nil, errors.Join(fmt.Errorf("cannot reach the container engine at %s: %w", host, err), api.Close())
 	}
 	digest := sha256.Sum256([]byte(agentID))
-	ids, _ := lru.New[digestKey, string](1024) // fails only for a size below 1
+	ids, _ := lru.New[digestKey, string](1024) // It fails only for a size below 1.
 	return &Engine{
 		ids:      ids,
 		api:      api,
@@ -127,8 +127,8 @@ func (e *Engine) Ping(ctx context.Context) error {
 // Close drops idle connections. It ends no container.
 func (e *Engine) Close() error { return e.api.Close() }
 
-// uninterrupted is for a call that makes or removes something. The engine would
-// finish it even if the caller hung up, and leave what nobody knows of.
+// uninterrupted returns a context for a call that creates or removes something. The engine would
+// finish such a call even if it were cancelled, and might leave behind something that nobody knows of.
 func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 }

@@ -28,13 +28,15 @@ type imageSearch struct {
 	*Task
 	spec   Spec
 	policy runflags.PullPolicy
-	// wanted has the image's name as the job writes it.
+	// wanted names the image as the job writes it, with the task's credentials and platform.
 	wanted pullKey
 }
 
 // foundImage is an image on this node, with what the job's other tasks need to know of it.
 type foundImage struct {
-	id, digest, caveat string
+	id     string // the engine's id for it
+	digest string // what the job's other tasks fetch it by
+	caveat string // why it may differ from what its registry has now, or ""
 }
 
 // findImage returns the id of a container's image, which it pulls if need be.
@@ -45,7 +47,8 @@ func (t *Task) findImage(ctx context.Context, spec Spec, flags *runflags.Options
 	}
 	s := &imageSearch{Task: t, spec: spec, policy: flags.Pull, wanted: pullKey{image: name, username: spec.Username, password: spec.Password}}
 	if p := flags.Platform; p != nil {
-		s.wanted.arch, s.wanted.variant = p.Architecture, p.Variant
+		s.wanted.arch = p.Architecture
+		s.wanted.variant = p.Variant
 		name += " (" + path.Join("linux", p.Architecture, p.Variant) + ")"
 	}
 	if digest := t.config.Images.Pinned(name); digest != "" {
@@ -88,7 +91,7 @@ func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
 	}
 	origin := own.origin(name)
 	found := foundImage{id: own.id, digest: cmp.Or(origin, own.id)}
-	// The engine drops the digest of a pulled image if it has another platform's under it.
+	// A pulled image can lack a digest too: the engine drops it when another platform's image takes it over.
 	if origin == "" && !s.admits(name, own.id) {
 		origin = name
 	}
@@ -99,14 +102,16 @@ func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
 		}
 		return found, nil
 	}
-	if mayHaveMoved := s.policy == "" && own.isTagged(name); !mayHaveMoved {
+	// Only a tag can have moved to a newer image, and an explicit --pull policy says not to check.
+	mayHaveMoved := s.policy == "" && own.isTagged(name)
+	if !mayHaveMoved {
 		return found, s.checkAccess(ctx, origin, own.id)
 	}
 	fresh, err := s.pull(ctx, name)
 	if err == nil {
 		return fresh, nil
 	}
-	failure, err := s.excuse(err, origin, own.id)
+	failure, err := s.fallBackToCopy(err, origin, own.id)
 	if err != nil {
 		return foundImage{}, err
 	}
@@ -146,15 +151,16 @@ func (s *imageSearch) pullMissing(ctx context.Context, image string) (foundImage
 	return s.pull(ctx, image)
 }
 
-// pull gets an image with the task's own credentials, and records that it may.
+// pull pulls an image with the task's own credentials, and records that the task has access to it.
 func (s *imageSearch) pull(ctx context.Context, image string) (foundImage, error) {
 	key := s.keyFor(image)
-	hasConsent := !model.IsRegistryDigest(image)
-	if !hasConsent && s.config.Confinement != nil {
+	// A pull by tag always asks the registry, but one by digest may be answered from the engine's cache.
+	registryAsked := !model.IsRegistryDigest(image)
+	if !registryAsked && s.config.Confinement != nil {
 		if err := s.engine.askRegistry(ctx, key); err != nil {
 			return foundImage{}, err
 		}
-		hasConsent = true
+		registryAsked = true
 	}
 	digest, err := s.engine.pull(ctx, key)
 	if err != nil {
@@ -167,12 +173,12 @@ func (s *imageSearch) pull(ctx context.Context, image string) (foundImage, error
 	if own == nil {
 		return foundImage{}, &PullError{Image: image, Answer: "it was removed from the node right after its pull"}
 	}
-	if hasConsent || key.hasLogin() {
+	if registryAsked || key.hasLogin() {
 		if err := s.recordAccess(image, own.id); err != nil {
 			return foundImage{}, err
 		}
 	}
-	if digest == "" { // Podman does not tell it.
+	if digest == "" { // Podman does not report the digest of a pull.
 		return foundImage{id: own.id, digest: cmp.Or(own.origin(image), own.id)}, nil
 	}
 	return foundImage{id: own.id, digest: repositoryOf(image) + "@" + digest}, nil

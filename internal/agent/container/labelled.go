@@ -38,7 +38,7 @@ func (e *Engine) Pause(ctx context.Context, id model.AttemptID) error {
 			return nil
 		}
 		_, err := e.api.ContainerPause(ctx, c.ID, client.ContainerPauseOptions{})
-		return unlessOvertaken(err)
+		return ignoreLostRace(err)
 	})
 }
 
@@ -49,7 +49,7 @@ func (e *Engine) Unpause(ctx context.Context, id model.AttemptID) error {
 			return nil
 		}
 		_, err := e.api.ContainerUnpause(ctx, c.ID, client.ContainerUnpauseOptions{})
-		return unlessOvertaken(err)
+		return ignoreLostRace(err)
 	})
 }
 
@@ -78,7 +78,8 @@ func (e *Engine) removeMatching(ctx context.Context, labels client.Filters, cgro
 		return fmt.Errorf("list networks: %w", err)
 	}
 	for _, network := range networks.Items {
-		if _, err := e.api.NetworkRemove(ctx, network.ID, client.NetworkRemoveOptions{}); err != nil && !errdefs.IsNotFound(err) {
+		_, err := e.api.NetworkRemove(ctx, network.ID, client.NetworkRemoveOptions{})
+		if err != nil && !errdefs.IsNotFound(err) {
 			return fmt.Errorf("remove network %s: %w", network.Name, err)
 		}
 	}
@@ -97,7 +98,7 @@ func (e *Engine) removeContainer(ctx context.Context, id string) error {
 	return err
 }
 
-// each acts on the matching containers; a failure with one spares no other.
+// each calls act for every container with these labels, even if it fails for some.
 func (e *Engine) each(ctx context.Context, verb string, labels client.Filters, act func(context.Context, container.Summary) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -118,9 +119,9 @@ func (e *Engine) each(ctx context.Context, verb string, labels client.Filters, a
 	return group.Wait()
 }
 
-// unlessOvertaken drops the error of acting on a container that has ended, or
-// that another has just put in the wanted state.
-func unlessOvertaken(err error) error {
+// ignoreLostRace drops the error of acting on a container that has just ended, or that
+// someone else has just put in the wanted state.
+func ignoreLostRace(err error) error {
 	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) {
 		return nil
 	}

@@ -29,7 +29,8 @@ type meter struct {
 	readings map[string]model.Usage // by cgroup
 }
 
-// makeParent succeeds only where the agent can also remove the cgroup again.
+// makeParent makes the cgroup under which the task's containers will run. If the agent may
+// not, the task gets no parent: the engine could make one, but nobody would remove it again.
 func (m *meter) makeParent(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -37,7 +38,7 @@ func (m *meter) makeParent(name string) {
 	if _, err := os.Stat(filepath.Join(cgroupRoot, "cgroup.controllers")); err == nil {
 		dir = filepath.Join(cgroupRoot, name)
 	}
-	if os.Mkdir(dir, 0o755) == nil {
+	if err := os.Mkdir(dir, 0o755); err == nil {
 		m.parent = "/" + name
 	}
 }
@@ -48,16 +49,17 @@ func (m *meter) readParent() {
 	}
 }
 
-// cgroupOf is empty if the process is not that container's.
+// cgroupOf returns the memory cgroup of a process, or "" if the process is not in the container with this id.
 func cgroupOf(pid int, id string) string {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return "" // It has ended already.
 	}
 	cgroups, _ := process.Cgroups()
-	// The id guards against an engine whose process ids are not the agent's.
+	// The id is checked because the engine may be in another PID namespace than the agent.
 	i := slices.IndexFunc(cgroups, func(c procfs.Cgroup) bool {
-		return strings.Contains(c.Path, id) && (c.HierarchyID == 0 || slices.Contains(c.Controllers, "memory"))
+		countsMemory := c.HierarchyID == 0 || slices.Contains(c.Controllers, "memory")
+		return countsMemory && strings.Contains(c.Path, id)
 	})
 	if i < 0 {
 		return ""
@@ -65,7 +67,7 @@ func cgroupOf(pid int, id string) string {
 	return cgroups[i].Path
 }
 
-// watch samples a container until ctx ends, unless the parent counts for it.
+// watch samples a container's cgroup until ctx ends. With a parent cgroup there is no need to.
 func (m *meter) watch(ctx context.Context, cgroup string) {
 	if m.parent != "" {
 		return
@@ -99,7 +101,7 @@ func (m *meter) usage() (total model.Usage) {
 	return total
 }
 
-// readCgroup reads the files of cgroup v1 and v2, of which one kind exists.
+// readCgroup returns a cgroup's usage. It tries the files of both v1 and v2, and those that are missing read as 0.
 func readCgroup(root, cgroup string) (cpu time.Duration, peakBytes int64) {
 	number := func(hierarchy, file, key string) int64 {
 		data, _ := os.ReadFile(filepath.Join(root, hierarchy, cgroup, file))
@@ -108,9 +110,11 @@ func readCgroup(root, cgroup string) (cpu time.Duration, peakBytes int64) {
 		n, _ := strconv.ParseInt(line, 10, 64)
 		return n
 	}
-	cpu = max(time.Duration(number("cpuacct", "cpuacct.usage", "")), time.Duration(number("", "cpu.stat", "usage_usec "))*time.Microsecond)
-	// Kernels before 5.19 have no memory.peak.
-	return cpu, max(number("memory", "memory.max_usage_in_bytes", ""), number("", "memory.peak", ""), number("", "memory.current", ""))
+	cpuV1 := time.Duration(number("cpuacct", "cpuacct.usage", ""))
+	cpuV2 := time.Duration(number("", "cpu.stat", "usage_usec ")) * time.Microsecond
+	peakV1 := number("memory", "memory.max_usage_in_bytes", "")
+	peakV2 := max(number("", "memory.peak", ""), number("", "memory.current", "")) // Kernels before 5.19 have no memory.peak.
+	return max(cpuV1, cpuV2), max(peakV1, peakV2)
 }
 
 // removeCgroups removes the empty parents that match, in every hierarchy.
@@ -118,7 +122,7 @@ func removeCgroups(pattern string) {
 	for _, hierarchy := range []string{"", "*"} {
 		dirs, _ := filepath.Glob(filepath.Join(cgroupRoot, hierarchy, pattern)) // The pattern is valid.
 		for _, dir := range dirs {
-			_ = os.Remove(dir) // One left behind holds no process.
+			_ = os.Remove(dir) // A cgroup that is left behind is empty, and does no harm.
 		}
 	}
 }

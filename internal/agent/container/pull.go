@@ -1,7 +1,6 @@
 package container
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -13,10 +12,10 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// PullError says that an image could not be had.
+// PullError says that an image could not be pulled.
 type PullError struct {
 	Image  string
-	Answer string // the registry's, as the engine passes it on
+	Answer string // what the registry said, as the engine passes it on
 }
 
 func (e *PullError) Error() string { return "cannot pull the image " + e.Image + ": " + e.Answer }
@@ -25,16 +24,17 @@ func newPullError(image string, err error) *PullError {
 	return &PullError{Image: image, Answer: strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
 }
 
-// refusals are what registries say to a client that may not have an image, or for which there is none.
-// The engine passes an answer on as text alone.
+// refusals matches what registries say when a client may not have an image, or when there is no
+// such image. The engine passes on only the text of an answer, not its status.
 var refusals = regexp.MustCompile(`(?i)unauthori[sz]ed|denied|forbidden|authentication required|no basic auth|not found|(manifest|name) unknown`)
 
-// isRefusal tells a registry that has said no from one that could not answer.
+// isRefusal reports whether the registry said no, as opposed to being unable to answer.
 func (e *PullError) isRefusal() bool {
 	return refusals.MatchString(e.Answer)
 }
 
-// pullKey holds the credentials, so that one task's wrong password fails no other.
+// pullKey identifies a pull that several tasks can share. It includes the credentials, so that
+// one task's wrong password fails no other task.
 type pullKey struct {
 	image, username, password string
 	arch, variant             string
@@ -55,8 +55,8 @@ func (k pullKey) encodeLogin() (string, error) {
 	return encoded, nil
 }
 
-// askRegistry finds out whether the registry would give an image out. A pull by digest cannot
-// show that: Docker answers it from its cache, without the registry's consent.
+// askRegistry fails unless the registry would hand out an image for these credentials. A pull
+// by digest does not prove that, because Docker may answer it from its cache.
 func (e *Engine) askRegistry(ctx context.Context, key pullKey) error {
 	login, err := key.encodeLogin()
 	if err != nil {
@@ -65,13 +65,16 @@ func (e *Engine) askRegistry(ctx context.Context, key pullKey) error {
 	asking, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err = e.api.DistributionInspect(asking, key.image, client.DistributionInspectOptions{EncodedRegistryAuth: login})
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), error(newPullError(key.image, err)))
+	if err == nil {
+		return nil
 	}
-	return nil
+	if ctx.Err() != nil { // The task was stopped, which is not the registry's fault.
+		return context.Cause(ctx)
+	}
+	return newPullError(key.image, err)
 }
 
-// sharedPull goes on for as long as any task waits for it.
+// sharedPull is one pull for all tasks that need the same image. It is cancelled when the last of them stops waiting.
 type sharedPull struct {
 	waiters int
 	cancel  context.CancelFunc
@@ -80,7 +83,7 @@ type sharedPull struct {
 	err     error
 }
 
-// pull asks the registry for an image, and returns the digest that the engine has told, if any.
+// pull pulls an image, or joins a pull that is under way. It returns the digest, if the engine reports one.
 func (e *Engine) pull(ctx context.Context, key pullKey) (digest string, err error) {
 	pull := e.joinPull(ctx, key)
 	defer e.leavePull(key, pull)
@@ -112,24 +115,27 @@ func (e *Engine) joinPull(ctx context.Context, key pullKey) *sharedPull {
 func (e *Engine) leavePull(key pullKey, pull *sharedPull) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if pull.waiters--; pull.waiters == 0 {
+	pull.waiters--
+	if pull.waiters == 0 {
 		pull.cancel()
 		delete(e.pulls, key)
 	}
 }
 
 func (e *Engine) download(ctx context.Context, key pullKey) (digest string, err error) {
-	var options client.ImagePullOptions
+	login, err := key.encodeLogin()
+	if err != nil {
+		return "", err
+	}
+	options := client.ImagePullOptions{RegistryAuth: login}
 	if key.arch != "" {
 		options.Platforms = []ocispec.Platform{{OS: "linux", Architecture: key.arch, Variant: key.variant}}
 	}
-	if options.RegistryAuth, err = key.encodeLogin(); err != nil {
-		return "", err
-	}
 	progress, err := e.api.ImagePull(ctx, key.image, options)
-	if err == nil {
-		digest, err = readProgress(ctx, progress)
+	if err != nil {
+		return "", newPullError(key.image, err)
 	}
+	digest, err = readProgress(ctx, progress)
 	if err != nil {
 		return "", newPullError(key.image, err)
 	}
@@ -145,8 +151,8 @@ func readProgress(ctx context.Context, progress client.ImagePullResponse) (diges
 		if message.Error != nil {
 			return "", message.Error
 		}
-		if told, isDigest := strings.CutPrefix(message.Status, "Digest: "); isDigest {
-			digest = told
+		if reported, isDigest := strings.CutPrefix(message.Status, "Digest: "); isDigest {
+			digest = reported
 		}
 	}
 	return digest, nil

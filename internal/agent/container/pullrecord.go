@@ -42,10 +42,10 @@ func OpenPullRecord(path string) (*PullRecord, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &r.repositories)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	if err := json.Unmarshal(text, &r.repositories); err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	return r, nil
@@ -63,7 +63,7 @@ func (r *PullRecord) admits(repository, id, project string) bool {
 	return !known.Private || slices.Contains(known.Public, id) || slices.Contains(known.Projects, project)
 }
 
-// pulledAnonymously notes that anyone could have had an image.
+// pulledAnonymously records that an image was pulled without credentials, so that any project may use it.
 func (r *PullRecord) pulledAnonymously(repository, id string) error {
 	return r.change(repository, func(known *repositoryRecord) {
 		if !slices.Contains(known.Public, id) {
@@ -73,7 +73,7 @@ func (r *PullRecord) pulledAnonymously(repository, id string) error {
 	})
 }
 
-// pulledWithLogin notes whose credentials have worked. An admin's job gives no project.
+// pulledWithLogin records that a project's credentials have worked. For an admin's job, project is empty.
 func (r *PullRecord) pulledWithLogin(repository, project string) error {
 	return r.change(repository, func(known *repositoryRecord) {
 		known.Private = true
@@ -83,7 +83,7 @@ func (r *PullRecord) pulledWithLogin(repository, project string) error {
 	})
 }
 
-// refused notes that a repository's registry has turned a project away.
+// refused records that a repository's registry has turned a project away.
 func (r *PullRecord) refused(repository, project string) error {
 	return r.change(repository, func(known *repositoryRecord) {
 		known.Private = true
@@ -91,7 +91,8 @@ func (r *PullRecord) refused(repository, project string) error {
 	})
 }
 
-// change writes to disk first, so that a change whose write has failed is made again.
+// change edits a repository's record. It updates the memory only after the file, so that an
+// edit whose write has failed still counts as a change the next time.
 func (r *PullRecord) change(repository string, edit func(*repositoryRecord)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -104,10 +105,10 @@ func (r *PullRecord) change(repository string, edit func(*repositoryRecord)) err
 	repositories := maps.Clone(r.repositories)
 	repositories[repository] = after
 	text, err := json.Marshal(repositories)
-	if err == nil {
-		err = renameio.WriteFile(r.path, text, 0o600)
-	}
 	if err != nil {
+		return fmt.Errorf("encode who may use the images of %s: %w", repository, err)
+	}
+	if err := renameio.WriteFile(r.path, text, 0o600); err != nil {
 		return fmt.Errorf("record who may use the images of %s: %w", repository, err)
 	}
 	r.repositories = repositories

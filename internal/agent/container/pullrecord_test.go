@@ -20,7 +20,8 @@ func TestWhoMayUseACopyWhileItsRegistryIsAway(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r, err = OpenPullRecord(path); err != nil {
+	r, err = OpenPullRecord(path)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {

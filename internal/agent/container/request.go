@@ -17,9 +17,10 @@ import (
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
-// request puts a runnable, its flags and its task together for the engine.
+// request builds the engine's request to create a runnable's container. It modifies flags.
 func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCreateOptions, error) {
-	config, host := &flags.Config, &flags.Host
+	config := &flags.Config
+	host := &flags.Host
 	request := client.ContainerCreateOptions{Config: config, HostConfig: host, Platform: flags.Platform}
 
 	config.Cmd = spec.Container.GetCommands()
@@ -35,7 +36,8 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	labels := t.labels()
 	maps.Copy(labels, config.Labels)
 	config.Labels = labels
-	config.AttachStdout, config.AttachStderr = true, true
+	config.AttachStdout = true
+	config.AttachStderr = true
 	host.LogConfig.Type = "none" // A second copy of the output would fill the node's disk.
 	t.limitMemory(host, spec)
 	t.scopeNames(&request, flags.Name)
@@ -58,7 +60,7 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	}
 	access := devices.ForContainer(own, host.Privileged)
 	config.Env = lastOfEachName(slices.Concat(spec.Env, config.Env, access.Env))
-	grant(host, access, flags.GPUs)
+	grantDevices(host, access, flags.GPUs)
 	return request, t.bindVolumes(host, spec.Container.GetVolumes(), access.Driver)
 }
 
@@ -77,8 +79,8 @@ func (t *Task) limitMemory(host *container.HostConfig, spec Spec) {
 	host.MemorySwap = host.Memory // This counts memory and swap together.
 }
 
-// scopeNames makes container names hold within the task, as they would on a VM
-// of its own.
+// scopeNames prefixes container names with the task's name. Tasks on one node can then use
+// the same names, as they could if each had a VM of its own.
 func (t *Task) scopeNames(request *client.ContainerCreateOptions, name string) {
 	scoped := func(name string) string { return t.name + "." + name }
 	mode := func(mode string) string {
@@ -131,7 +133,9 @@ func chooseGPUs(own []agentproto.Device, want *runflags.GPUs, spec Spec) ([]agen
 	}
 	before := len(chosen)
 	for i, gpu := range gpus {
-		if slices.Contains(want.Devices, strconv.Itoa(i)) || strings.HasPrefix(gpu.ID, "GPU-") && slices.Contains(want.Devices, gpu.ID) {
+		byIndex := slices.Contains(want.Devices, strconv.Itoa(i))
+		byUUID := strings.HasPrefix(gpu.ID, "GPU-") && slices.Contains(want.Devices, gpu.ID)
+		if byIndex || byUUID {
 			chosen = append(chosen, gpu)
 		}
 	}
@@ -141,7 +145,7 @@ func chooseGPUs(own []agentproto.Device, want *runflags.GPUs, spec Spec) ([]agen
 	return chosen, nil
 }
 
-func grant(host *container.HostConfig, access devices.Access, want *runflags.GPUs) {
+func grantDevices(host *container.HostConfig, access devices.Access, want *runflags.GPUs) {
 	if len(access.GPUs) > 0 {
 		capabilities := []string{"gpu"}
 		if want != nil {
@@ -156,6 +160,7 @@ func grant(host *container.HostConfig, access devices.Access, want *runflags.GPU
 	}
 }
 
+// lastOfEachName keeps only the last entry for each variable, and sorts the result.
 func lastOfEachName(env []string) []string {
 	byName := make(map[string]string, len(env))
 	for _, entry := range env {

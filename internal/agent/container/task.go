@@ -20,7 +20,7 @@ import (
 type TaskConfig struct {
 	Attempt model.AttemptID
 	Volumes []volumes.Folder
-	// Extra is bound into every container, whatever its volumes: the hosts file.
+	// Extra is bound into every container, whatever volumes it names. An example is the hosts file.
 	Extra   []volumes.Folder
 	Devices []agentproto.Device
 	User    string // UID:GID, for a container without --user; "" leaves the image's
@@ -36,8 +36,8 @@ type TaskConfig struct {
 // Spec is one container runnable.
 type Spec struct {
 	Container *batchpb.Runnable_Container
-	// Env is the task's variables as NAME=VALUE, the last of a name winning. It
-	// has none of the node's, such as PATH, and need not have the devices'.
+	// Env holds the task's variables as NAME=VALUE. If a name repeats, the last one wins. It has
+	// none of the node's own variables, such as PATH. Those for devices are added by Start.
 	Env []string
 	// Username and Password are the container's, with secrets looked up.
 	Username, Password string
@@ -58,7 +58,7 @@ func (s Spec) note(line string) {
 type Task struct {
 	engine *Engine
 	config TaskConfig
-	name   string // of its network and cgroup, and the start of its containers'
+	name   string // names its network and cgroup, and starts the names of its containers
 	meter  meter
 
 	mu         sync.Mutex // held while a container is made, so that Pause and Close miss none
@@ -90,7 +90,8 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	if request.Config.Image, err = t.findImage(ctx, spec, flags); err != nil {
+	request.Config.Image, err = t.findImage(ctx, spec, flags)
+	if err != nil {
 		return nil, err
 	}
 
@@ -100,7 +101,8 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	defer t.mu.Unlock()
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	if t.launches++; t.launches == 1 && t.engine.cgroupfs {
+	t.launches++
+	if t.launches == 1 && t.engine.cgroupfs {
 		t.meter.makeParent(t.name)
 	}
 	request.HostConfig.CgroupParent = t.meter.parent
@@ -117,11 +119,12 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	return t.launch(ctx, request, spec)
 }
 
-// lockUnpaused returns with t.mu held, unless it fails.
+// lockUnpaused waits until the task is not paused. It returns with t.mu held, unless it fails.
 func (t *Task) lockUnpaused(ctx context.Context) error {
 	for ctx.Err() == nil {
 		t.mu.Lock()
-		resumed, closed := t.resumed, t.closed
+		resumed := t.resumed
+		closed := t.closed
 		if resumed == nil && !closed {
 			return nil
 		}
@@ -154,14 +157,15 @@ func (t *Task) Pause(ctx context.Context) error {
 func (t *Task) Unpause(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.release()
+	t.wakeStarts()
 	if t.launches == 0 {
 		return nil
 	}
 	return t.engine.Unpause(ctx, t.config.Attempt)
 }
 
-func (t *Task) release() {
+// wakeStarts lets the calls of Start that wait for the end of a pause go on. The caller holds t.mu.
+func (t *Task) wakeStarts() {
 	if t.resumed != nil {
 		close(t.resumed)
 		t.resumed = nil
@@ -176,7 +180,7 @@ func (t *Task) Close(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closed = true
-	t.release()
+	t.wakeStarts()
 	if t.launches == 0 {
 		return nil
 	}

@@ -31,7 +31,7 @@ func IsGPU(resource string) bool { return strings.HasPrefix(resource, "nvidia") 
 
 func isAscend(resource string) bool { return strings.HasPrefix(resource, ascendPrefix) }
 
-// VisibilityVariable is the one that chooses among a resource's devices, if it has one.
+// VisibilityVariable returns the variable that selects which devices of a resource a program sees, or "".
 func VisibilityVariable(resource string) string {
 	switch {
 	case IsGPU(resource):
@@ -42,8 +42,8 @@ func VisibilityVariable(resource string) string {
 	return ""
 }
 
-// Env is the variables, as NAME=VALUE, that show a script its own devices. A
-// kind that the node has and the task was not given is hidden from it.
+// Env returns the variables, as NAME=VALUE, that show a script its own devices. If the node has
+// a kind of device of which the task was given none, the variables hide all of that kind.
 func Env(own []agentproto.Device, onNode []model.DeviceReport) []string {
 	gpus, npus := vendorIDs(own)
 	env := variables(own, gpus, logicalIDs(npus))
@@ -61,18 +61,19 @@ type Access struct {
 	Env   []string
 	GPUs  []string // for the NVIDIA container toolkit
 	Files []string // device files
-	// Driver is the node's folders and programs that go with Files, to be bound read-only.
+	// Driver lists the node's folders and programs that go with Files, to be bound read-only.
 	Driver []string
 }
 
-// ForContainer gives a container the devices whose driver the node has; others
-// are only named in its variables. A container numbers what it is given from 0,
-// unless it is privileged and sees all of the node's.
+// ForContainer works out how a container gets its task's devices. A device whose driver the node
+// lacks is only named in the variables. A container numbers the devices that it is given from 0,
+// unless it is privileged and so sees all of the node's.
 func ForContainer(own []agentproto.Device, privileged bool) Access {
 	var access Access
 	gpus, npus := vendorIDs(own)
-	visibleGPUs, visibleNPUs := gpus, logicalIDs(npus)
-	if len(gpus) > 0 && len(existing(filepath.Join(devDir, "nvidiactl"), filepath.Join(devDir, "dxg"))) > 0 {
+	visibleGPUs := gpus
+	visibleNPUs := logicalIDs(npus)
+	if len(gpus) > 0 && hasNVIDIADriver() {
 		access.GPUs = gpus
 		if !privileged {
 			visibleGPUs = countFromZero(len(gpus))
@@ -95,9 +96,15 @@ func ForContainer(own []agentproto.Device, privileged bool) Access {
 			access.Files = append(access.Files, existing(d.ID)...)
 		}
 	}
-	// CUDA images set this to "all", which NVIDIA's runtime would obey.
-	access.Env = append(variables(own, visibleGPUs, visibleNPUs), "NVIDIA_VISIBLE_DEVICES="+cmp.Or(strings.Join(access.GPUs, ","), "void"))
+	// CUDA images set this variable to "all", which NVIDIA's runtime would obey.
+	forRuntime := "NVIDIA_VISIBLE_DEVICES=" + cmp.Or(strings.Join(access.GPUs, ","), "void")
+	access.Env = append(variables(own, visibleGPUs, visibleNPUs), forRuntime)
 	return access
+}
+
+// hasNVIDIADriver looks for the driver's control device, which is dxg under WSL.
+func hasNVIDIADriver() bool {
+	return len(existing(filepath.Join(devDir, "nvidiactl"), filepath.Join(devDir, "dxg"))) > 0
 }
 
 func variables(own []agentproto.Device, gpus, npus []string) []string {
@@ -110,7 +117,7 @@ func variables(own []agentproto.Device, gpus, npus []string) []string {
 	}
 	env := []string{"CANDOR_DEVICES=" + strings.Join(ids, ",")}
 	if len(gpus) > 0 {
-		// By default CUDA numbers GPUs by speed, and so not as nvidia-smi does.
+		// By default CUDA numbers GPUs by speed, which differs from nvidia-smi's order.
 		env = append(env, cudaVariable+"="+strings.Join(gpus, ","), "CUDA_DEVICE_ORDER=PCI_BUS_ID")
 	}
 	if len(npus) > 0 {
@@ -154,6 +161,7 @@ func logicalIDs(physical []string) []string {
 	return logical
 }
 
+// byNumber orders strings that differ only in a decimal number, so that 9 comes before 10.
 func byNumber(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 func countFromZero(n int) []string {
@@ -164,6 +172,7 @@ func countFromZero(n int) []string {
 	return numbers
 }
 
+// existing returns those of the paths that exist.
 func existing(paths ...string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		_, err := os.Stat(path)

@@ -48,7 +48,8 @@ func TestAScriptSeesOnlyItsOwnDevices(t *testing.T) {
 
 func TestAContainerGetsItsOwnDevices(t *testing.T) {
 	withDeviceFiles(t)
-	gpu, npu := own("nvidia-l4", "GPU-aaaaaaaa-1"), own("huawei.com/Ascend910", "Ascend910-4")
+	gpu := own("nvidia-l4", "GPU-aaaaaaaa-1")
+	npu := own("huawei.com/Ascend910", "Ascend910-4")
 	expectWords(t, ForContainer(nil, false).Env, "NVIDIA_VISIBLE_DEVICES=void")
 	expectWords(t, ForContainer(gpu, false).GPUs, "")
 	expectWords(t, ForContainer(npu, false).Env, "CANDOR_DEVICES=Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=4 NVIDIA_VISIBLE_DEVICES=void")

@@ -11,8 +11,8 @@ import (
 const ascendPrefix = "huawei.com/Ascend"
 
 var (
-	// A row of `npu-smi info -m`: card, chip, logical id, on some models the
-	// physical id, and the name. Management chips have "-" for their ids.
+	// chipRow matches a row of `npu-smi info -m`: the card, the chip, the logical id, on some
+	// models the physical id, and the name. It skips management chips, whose ids are "-".
 	chipRow    = regexp.MustCompile(`(?m)^\s*(\d+)\s+(\d+)\s+(\d+)\s+(?:(\d+)\s+)?(?:Ascend ?)?(\d{3})([A-Z]?)\S*\s*$`)
 	healthRow  = regexp.MustCompile(`(?m)^\s*(Health|Error Code|Error Information)(?: Status)?[ \t]*:[ \t]*(.*?)\s*$`)
 	ascendCode = regexp.MustCompile(`\b(?:0[xX])?([0-9A-Fa-f]{8})\b`)
@@ -32,23 +32,25 @@ func (a *ascend) list(ctx context.Context) ([]model.DeviceReport, error) {
 	}
 	rows := chipRow.FindAllStringSubmatch(mapping, maxDevices)
 	if len(rows) == 0 {
-		return nil, nonsense("no chip is listed in %q", oneLine(mapping))
+		return nil, invalidOutput("no chip is listed in %q", oneLine(mapping))
 	}
 	var npus []model.DeviceReport
 	seen := map[string]bool{}
 	for _, row := range rows {
-		card, chip, number, physical, family := row[1], row[2], row[3], row[4], row[5]
+		card, chip := row[1], row[2]
+		number, physical := row[3], row[4]
+		family, suffix := row[5], row[6]
 		switch {
 		case physical != "":
 			number = physical
-		case family == "910": // One chip a card, whose number stays when another drops out.
+		case family == "910": // Each card has one chip, and keeps its number when another card drops out.
 			number = card
 		case family == "310":
-			family += row[6] // 310, 310B and 310P are resources of their own.
+			family += suffix // 310, 310B and 310P are resources of their own.
 		}
 		npu := model.DeviceReport{ID: "Ascend" + family + "-" + number, Resource: ascendPrefix + family, Healthy: true}
 		if seen[npu.ID] {
-			return nil, nonsense("%s is listed twice", npu.ID)
+			return nil, invalidOutput("%s is listed twice", npu.ID)
 		}
 		seen[npu.ID] = true
 		if err := a.checkHealth(ctx, &npu, card, chip); err != nil {
@@ -69,14 +71,14 @@ func (a *ascend) checkHealth(ctx context.Context, npu *model.DeviceReport, card,
 	case health == "" && err != nil:
 		return err
 	case health == "":
-		return nonsense("no health for %s in %q", npu.ID, oneLine(output))
+		return invalidOutput("no health for %s in %q", npu.ID, oneLine(output))
 	case health != "OK":
 		codes := ascendCode.FindAllStringSubmatch(fields["Error Code"], -1)
 		for _, code := range codes {
-			a.codes.explain("0x"+strings.ToUpper(code[1]), fields["Error Information"]).mark(npu)
+			a.codes.explain("0x"+strings.ToUpper(code[1]), fields["Error Information"]).recordOn(npu)
 		}
 		if len(codes) == 0 {
-			a.codes.explain(oneLine(health), "npu-smi gives this health and no error code").mark(npu)
+			a.codes.explain(oneLine(health), "npu-smi gives this health and no error code").recordOn(npu)
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ type severity string
 const (
 	serious   severity = "serious"   // sets the device aside at once
 	transient severity = "transient" // passes by itself
-	harmless  severity = "harmless"  // a program's doing, or a mere notice
+	harmless  severity = "harmless"  // is caused by a program, or is only a notice
 )
 
 // fault is a code and its meaning.
@@ -36,7 +36,7 @@ type fault struct {
 // codes holds faults by codeKey.
 type codes map[string]fault
 
-// codeKey makes "Xid 79" and "XID-79" alike, and so "0x80cd8008" and "80CD8008".
+// codeKey normalises a code, so that "Xid 79" equals "XID-79" and "0x80cd8008" equals "80CD8008".
 func codeKey(code string) string {
 	key := strings.ToLower(strings.TrimSpace(code))
 	if number, isXid := strings.CutPrefix(key, "xid"); isXid {
@@ -45,10 +45,14 @@ func codeKey(code string) string {
 	return strings.TrimPrefix(key, "0x")
 }
 
+// loadCodes returns the built-in codes, extended and overridden by the operator's file if there is one.
 func loadCodes(operatorFile string) (codes, error) {
 	c := codes{}
-	if err := c.add(builtInCodes); err != nil || operatorFile == "" {
-		return c, err
+	if err := c.add(builtInCodes); err != nil {
+		return nil, err
+	}
+	if operatorFile == "" {
+		return c, nil
 	}
 	file, err := os.Open(operatorFile)
 	if err != nil {
@@ -56,10 +60,10 @@ func loadCodes(operatorFile string) (codes, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxCodesFileBytes+1))
-	if err == nil {
-		err = c.add(data)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("read fault codes from %s: %w", operatorFile, err)
+	}
+	if err := c.add(data); err != nil {
 		return nil, fmt.Errorf("read fault codes from %s: %w", operatorFile, err)
 	}
 	return c, nil
@@ -84,21 +88,24 @@ func (c codes) add(data []byte) error {
 		if err != nil {
 			return fmt.Errorf("line %d: %s: %w", entry.Line, syntax.Quote(entry.Key), err)
 		}
-		seen[key], c[key] = true, f
+		seen[key] = true
+		c[key] = f
 	}
 	return nil
 }
 
-// readFault takes a message, or an object with a message and a severity.
+// readFault reads a code's meaning, which is a message or an object with a message and a severity.
 func readFault(entry *syntax.Node) (fault, error) {
 	fields := map[string]*syntax.Node{"message": entry}
 	if entry.Kind != syntax.Scalar {
 		var err error
-		if fields, err = readFields(entry, "message", "severity"); err != nil {
+		fields, err = readFields(entry, "message", "severity")
+		if err != nil {
 			return fault{}, err
 		}
 	}
-	f := fault{Message: text(fields["message"]), Severity: cmp.Or(severity(strings.ToLower(text(fields["severity"]))), serious)}
+	given := severity(strings.ToLower(text(fields["severity"])))
+	f := fault{Message: text(fields["message"]), Severity: cmp.Or(given, serious)}
 	switch {
 	case f.Message == "":
 		return f, errors.New("it needs a message")
@@ -119,9 +126,20 @@ func (c codes) explain(code, ownWords string) fault {
 	return f
 }
 
-// mark records a fault on a device, which keeps the first of its worst.
-func (f fault) mark(d *model.DeviceReport) {
-	if f.Severity == serious && (d.Healthy || d.Transient) || f.Severity == transient && d.Healthy {
-		d.Healthy, d.Code, d.Message, d.Transient = false, f.Code, f.Message, f.Severity == transient
+// recordOn marks a device with the fault, unless it already has one that is at least as severe.
+func (f fault) recordOn(d *model.DeviceReport) {
+	if !f.isWorseThan(d) {
+		return
 	}
+	d.Healthy = false
+	d.Code = f.Code
+	d.Message = f.Message
+	d.Transient = f.Severity == transient
+}
+
+func (f fault) isWorseThan(d *model.DeviceReport) bool {
+	if f.Severity == serious {
+		return d.Healthy || d.Transient
+	}
+	return f.Severity == transient && d.Healthy
 }

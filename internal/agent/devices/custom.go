@@ -18,13 +18,14 @@ import (
 const maxDevices = 1024
 
 var (
-	// A name goes into comma-separated variables and into commands that users paste.
+	// namePattern is strict because a name goes into comma-separated variables and into commands that users paste.
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9/][A-Za-z0-9_.:/@+=-]{0,127}$`)
-	// listStart is what may precede a list, and then how it opens.
+	// listStart matches output that is a bare list. Its first group is any leading space and
+	// comments, and its second is the list's opening in JSON or YAML.
 	listStart = regexp.MustCompile(`^((?:\s|(?:#|//|---)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*)(\[\s*\{\s*\w|\[|-\s)`)
 )
 
-// custom is the operator's --device-probe.
+// custom finds devices with the operator's --device-probe.
 type custom struct {
 	tool    *tool
 	command string
@@ -38,7 +39,7 @@ func (c *custom) list(ctx context.Context) ([]model.DeviceReport, error) {
 	}
 	devices, err := parseProbe(output, c.codes)
 	if err != nil {
-		return nil, nonsense("%s", oneLine(err.Error()))
+		return nil, invalidOutput("%s", oneLine(err.Error()))
 	}
 	return devices, nil
 }
@@ -67,9 +68,9 @@ func parseProbe(output string, codes codes) ([]model.DeviceReport, error) {
 	return devices, nil
 }
 
-// probeEntries takes a list, an object with only a list called devices, or one device.
+// probeEntries returns the devices in a probe's output: a list, an object with only a list called devices, or one device.
 func probeEntries(output string) ([]syntax.Node, error) {
-	output, _, _ = transform.String(unicode.BOMOverride(transform.Nop), output) // Parse refuses what is not text.
+	output, _, _ = transform.String(unicode.BOMOverride(transform.Nop), output) // If this fails, Parse refuses the result.
 	if strings.TrimSpace(output) == "" {
 		return nil, errors.New("nothing; a node with no devices prints []")
 	}
@@ -77,8 +78,11 @@ func probeEntries(output string) ([]syntax.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", syntax.Quote(strings.TrimSpace(output)), err)
 	}
-	if only := root.Children; len(only) == 1 && syntax.Fold(only[0].Key) == "devices" && only[0].Kind == syntax.List {
-		return only[0].Children, nil
+	if len(root.Children) == 1 {
+		only := root.Children[0]
+		if syntax.Fold(only.Key) == "devices" && only.Kind == syntax.List {
+			return only.Children, nil
+		}
 	}
 	return []syntax.Node{*root}, nil
 }
@@ -90,11 +94,12 @@ func nameList(output string) string {
 	if match == nil {
 		return output
 	}
-	before, list := match[1], output[len(match[1]):]
+	before := match[1]
+	list := output[len(before):]
 	switch opening := match[2]; {
 	case opening == "[":
 		return before + `{"devices":` + list + "\n}"
-	case opening[0] == '[': // A bare key makes it YAML.
+	case opening[0] == '[': // Its first key has no quotes, so the list is YAML.
 		return before + "{devices: " + list + "\n}"
 	default:
 		outdented := strings.TrimRight(before, " ")
@@ -118,7 +123,8 @@ func parseDevice(entry *syntax.Node, codes codes) (model.DeviceReport, error) {
 	}
 	d.Healthy = d.Code == ""
 	if healthy := fields["healthy"]; healthy != nil {
-		if d.Healthy, err = healthy.AsBool(); err != nil {
+		d.Healthy, err = healthy.AsBool()
+		if err != nil {
 			return d, fmt.Errorf("healthy %w", err)
 		}
 	}
@@ -128,7 +134,8 @@ func parseDevice(entry *syntax.Node, codes codes) (model.DeviceReport, error) {
 			code = "Xid " + code
 		}
 		f := codes.explain(code, "")
-		d.Message, d.Transient = cmp.Or(d.Message, f.Message), f.Severity != serious
+		d.Message = cmp.Or(d.Message, f.Message)
+		d.Transient = f.Severity != serious
 	}
 	return d, nil
 }

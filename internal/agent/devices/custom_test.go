@@ -33,7 +33,7 @@ func TestProbeOutputAsPeopleWriteIt(t *testing.T) {
 	expect(t, devices, err)
 }
 
-func TestProbeNonsense(t *testing.T) {
+func TestInvalidProbeOutput(t *testing.T) {
 	for output, want := range map[string]string{
 		" \n":                            "prints []",
 		"Segmentation fault":             `"Segmentation fault"`,

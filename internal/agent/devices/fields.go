@@ -8,11 +8,11 @@ import (
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
-// readFields gives an object's single values and nulls by name.
-// An unknown key is refused: a misspelt "healthy" must not pass for health.
+// readFields returns an object's fields by name. Each must be a single value or null. It refuses
+// an unknown key, because a device with a misspelt "healthy" would otherwise count as healthy.
 func readFields(object *syntax.Node, names ...string) (map[string]*syntax.Node, error) {
 	if object.Kind != syntax.Object {
-		return nil, mistake(object, "an object")
+		return nil, mismatch(object, "an object")
 	}
 	fields := map[string]*syntax.Node{}
 	for i := range object.Children {
@@ -25,7 +25,7 @@ func readFields(object *syntax.Node, names ...string) (map[string]*syntax.Node, 
 		case fields[name] != nil:
 			return nil, fmt.Errorf("%s is given twice", name)
 		case member.Kind == syntax.List || member.Kind == syntax.Object:
-			return nil, fmt.Errorf("%s %w", name, mistake(member, "a single value"))
+			return nil, fmt.Errorf("%s %w", name, mismatch(member, "a single value"))
 		default:
 			fields[name] = member
 		}
@@ -33,14 +33,15 @@ func readFields(object *syntax.Node, names ...string) (map[string]*syntax.Node, 
 	return fields, nil
 }
 
-func mistake(n *syntax.Node, want string) error {
+// mismatch returns the error for a node that is not of the wanted kind.
+func mismatch(n *syntax.Node, want string) error {
 	if n.Kind == syntax.Flawed {
 		return errors.New(n.Text)
 	}
 	return errors.New(n.Mismatch(want))
 }
 
-// text is "" for a field that is absent or null.
+// text returns a field's value on one line, or "" if the field is absent or null.
 func text(field *syntax.Node) string {
 	if field == nil || field.Kind != syntax.Scalar {
 		return ""

@@ -13,7 +13,7 @@ import (
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	syscall.ForkLock.RLock() // Or a child could hold a program open, and make it "busy".
+	syscall.ForkLock.RLock() // A child forked meanwhile would hold the file open, and running it would fail with ETXTBSY.
 	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
 		t.Fatal(err)

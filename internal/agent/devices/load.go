@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Load is how busy a GPU is. What its driver does not tell is negative.
+// Load is how busy a GPU is. A value that its driver does not report is negative.
 type Load struct{ Utilization, MemoryMiB, Watts float64 }
 
 var loadTool = sync.OnceValues(func() (*tool, error) {
@@ -41,9 +41,10 @@ func Loads(ctx context.Context) (map[string]Load, error) {
 	return loads, nil
 }
 
+// reading parses one cell of nvidia-smi's output. It returns -1 for a cell such as "[N/A]".
 func reading(cell string) float64 {
 	if value, err := strconv.ParseFloat(strings.TrimSpace(cell), 64); err == nil && value < 1e12 {
 		return value
 	}
-	return -1 // "[N/A]"
+	return -1
 }

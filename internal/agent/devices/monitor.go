@@ -110,6 +110,7 @@ func (m *Monitor) Run(ctx context.Context, changed func()) {
 	running.Wait()
 }
 
+// poll runs one probe and stores its answer. It reports whether the Snapshot may have changed.
 func (m *Monitor) poll(ctx context.Context, p *probe) (changed bool) {
 	limited, cancel := context.WithTimeoutCause(ctx, p.timeout, fmt.Errorf("hung: no answer within %s, so it timed out and was killed", p.timeout))
 	defer cancel()
@@ -122,16 +123,19 @@ func (m *Monitor) poll(ctx context.Context, p *probe) (changed bool) {
 	defer m.mu.Unlock()
 	if err != nil {
 		warning := fmt.Sprintf("%s %v; its devices are left as they were", p.name, err)
-		changed, p.warning = warning != p.warning, warning
+		changed = warning != p.warning
+		p.warning = warning
 		return changed
 	}
 	changed = !p.answered || p.warning != "" || !slices.Equal(devices, p.devices)
-	p.devices, p.answered, p.warning = devices, true, ""
+	p.devices = devices
+	p.answered = true
+	p.warning = ""
 	return changed
 }
 
-// Snapshot is what is known now. Where the operator's probe names a device that
-// a vendor's tool found too, the operator's word counts.
+// Snapshot returns what is known now. If the operator's probe and a vendor's tool both list
+// a device, the operator's probe wins.
 func (m *Monitor) Snapshot() Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 
 const oneFPGA = `echo '[{"id": "f0", "resource": "fpga"}]'`
 
-// newMonitor has the vendors' programs that are in dir, and a probe that runs a script.
+// newMonitor returns a monitor with the vendors' programs that are in dir, and a probe that runs a script.
 func newMonitor(t *testing.T, dir string) (m *Monitor, setScript func(string)) {
 	t.Setenv("PATH", dir)
 	script := filepath.Join(t.TempDir(), "probe")
@@ -36,7 +36,8 @@ func TestABadAnswerIsReportedAndChangesNoDevice(t *testing.T) {
 		poll := func(script string) Snapshot {
 			t.Helper()
 			setScript(script)
-			if p.timeout = time.Minute; strings.Contains(script, "sleep") {
+			p.timeout = time.Minute
+			if strings.Contains(script, "sleep") {
 				p.timeout = 300 * time.Millisecond
 			}
 			if !m.poll(t.Context(), p) {
@@ -70,16 +71,20 @@ func TestAProbesChildrenEndWithIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(time.Millisecond) {
-		if stat, err := os.ReadFile("/proc/" + string(pid) + "/stat"); err != nil || strings.Contains(string(stat), ") Z") {
+	deadline := time.Now().Add(30 * time.Second)
+	for {
+		stat, err := os.ReadFile("/proc/" + string(pid) + "/stat")
+		if err != nil || strings.Contains(string(stat), ") Z") {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("the child lives on: %s", stat)
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
-func TestRunMergesTheProbesAndTheOperatorsWordCounts(t *testing.T) {
+func TestRunMergesTheProbesAndTheOperatorsProbeWins(t *testing.T) {
 	_, smi := newAscend(t, oneChipACard, "-i 0 -c 0", "-i 4 -c 0")
 	m, setScript := newMonitor(t, smi.dir)
 	setScript(`echo '[{"id": "Ascend910-4", "resource": "huawei.com/Ascend910", "code": "E1"}, {"id": "f0", "resource": "fpga"}]'`)

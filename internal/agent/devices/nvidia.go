@@ -12,7 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Every driver in use knows these fields; one unknown field fails the query.
+// nvidiaFields are known to every driver in use. One unknown field would fail the whole query.
 var nvidiaFields = []string{
 	"uuid", "pci.bus_id", "name", "memory.total", "pstate",
 	"ecc.errors.uncorrected.volatile.total", "retired_pages.pending",
@@ -25,8 +25,8 @@ var (
 	notAlnum   = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// nvidia finds GPUs with nvidia-smi. A GPU's id is its UUID, because indexes
-// shift when a GPU drops out, and a set-aside one must stay the same card.
+// nvidia finds GPUs with nvidia-smi. A GPU's id is its UUID, because indexes shift when a
+// GPU drops out, and the id of a faulty card must keep naming that card.
 type nvidia struct {
 	tool  *tool
 	codes codes
@@ -40,10 +40,11 @@ func (n *nvidia) list(ctx context.Context) ([]model.DeviceReport, error) {
 	events := n.xids.recent(n.codes, n.now())
 	output, runErr := n.tool.run(ctx, "--query-gpu="+strings.Join(nvidiaFields, ","), "--format=csv,noheader,nounits")
 	states, lost, err := n.parse(output)
-	// Having no GPU, or losing one, fails the command and is an answer all the same.
+	// nvidia-smi fails when there is no GPU or when one is lost, but its output is still an answer.
+	lostKnownGPU := lost && len(n.known) > 0
 	switch {
 	case strings.TrimSpace(output) == noGPUs:
-	case runErr != nil && (!lost || len(n.known) == 0):
+	case runErr != nil && !lostKnownGPU:
 		return nil, runErr
 	case err != nil:
 		return nil, err
@@ -58,19 +59,19 @@ func (n *nvidia) list(ctx context.Context) ([]model.DeviceReport, error) {
 		}
 		for _, e := range events {
 			if e.address == address {
-				e.mark(&gpu)
+				e.recordOn(&gpu)
 			}
 		}
 		if code != "" {
-			n.codes.explain(code, "").mark(&gpu)
+			n.codes.explain(code, "").recordOn(&gpu)
 		}
 		gpus = append(gpus, gpu)
 	}
 	return gpus, nil
 }
 
-// parse gives each listed GPU's fault code, or "", by its PCI address. Some
-// drivers list no other GPU once one is lost.
+// parse returns the fault code of each listed GPU, or "", by PCI address, and adds new GPUs to n.known.
+// It also reports whether a GPU is lost, because some drivers then leave out the healthy ones.
 func (n *nvidia) parse(output string) (states map[string]string, lost bool, err error) {
 	states = map[string]string{}
 	found := map[string]model.DeviceReport{}
@@ -79,7 +80,8 @@ func (n *nvidia) parse(output string) (states map[string]string, lost bool, err 
 		row := strings.Split(strings.TrimSpace(line), ", ")
 		switch {
 		case strings.HasPrefix(line, "Unable to determine the device handle") && address != "":
-			states[address], lost = "GPU_LOST", true
+			states[address] = "GPU_LOST"
+			lost = true
 		case len(row) == len(nvidiaFields) && address != "":
 			states[address] = gpuState(row)
 			if strings.HasPrefix(row[0], "GPU-") && namePattern.MatchString(row[0]) {
@@ -87,25 +89,26 @@ func (n *nvidia) parse(output string) (states map[string]string, lost bool, err 
 				found[address] = model.DeviceReport{ID: row[0], Resource: acceleratorType(row[2], memoryMiB), Healthy: true}
 			}
 		case row[0] != "" && row[0] != noGPUs && !strings.HasPrefix(line, "WARNING"):
-			return nil, lost, nonsense("%q", oneLine(line))
+			return nil, lost, invalidOutput("%q", oneLine(line))
 		}
 	}
 	if len(states) == 0 {
-		return nil, false, nonsense("no GPU is listed")
+		return nil, false, invalidOutput("no GPU is listed")
 	}
 	if n.known == nil {
 		n.known = map[string]model.DeviceReport{}
 	}
 	for address, gpu := range found {
-		if n.known[address].ID != gpu.ID { // A failing GPU may no longer tell its model.
+		if n.known[address].ID != gpu.ID { // A known GPU keeps its entry, because a failing one may no longer report its model.
 			n.known[address] = gpu
 		}
 	}
 	return states, lost, nil
 }
 
+// gpuState returns the fault code that a row of nvidiaFields shows, or "".
 func gpuState(row []string) string {
-	uncorrected, _ := strconv.Atoi(row[5]) // "[N/A]" without ECC.
+	uncorrected, _ := strconv.Atoi(row[5]) // A GPU without ECC shows "[N/A]".
 	switch {
 	case slices.Contains(row, "[GPU is lost]") || row[4] == "[Unknown Error]":
 		return "GPU_LOST"
@@ -119,7 +122,7 @@ func gpuState(row []string) string {
 	return ""
 }
 
-// acceleratorType is Google's name for a model, or one made in the same manner.
+// acceleratorType returns Google's name for a GPU model, or makes one up in the same style.
 func acceleratorType(name string, memoryMiB int) string {
 	words := strings.Fields(notAlnum.ReplaceAllString(strings.ToLower(name), " "))
 	words = slices.DeleteFunc(words, func(w string) bool { return w == "nvidia" })

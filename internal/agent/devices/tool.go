@@ -23,14 +23,14 @@ type tool struct {
 	running atomic.Int32
 }
 
-// run returns standard output, also when the exit status is not 0. Its errors
-// read on from the tool's name.
+// run returns the tool's standard output, even if its exit status is not 0. Its errors are
+// worded to follow the tool's name, as in "nvidia-smi did not start".
 func (t *tool) run(ctx context.Context, args ...string) (string, error) {
-	const mostStuck = 3
-	if t.running.Load() >= mostStuck {
+	const maxStuckRuns = 3
+	if t.running.Load() >= maxStuckRuns {
 		return "", errors.New("hung, and its earlier runs cannot be killed")
 	}
-	var stdout, stderr capped
+	var stdout, stderr cappedBuffer
 	cmd := exec.Command(t.path, args...) //nolint:noctx // The whole group is killed below, without waiting for it.
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -38,7 +38,7 @@ func (t *tool) run(ctx context.Context, args ...string) (string, error) {
 	if err := cmd.Start(); err != nil {
 		return "", fmt.Errorf("did not start: %w", err)
 	}
-	defer func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }() // Mostly the group is gone.
+	defer func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }() // This usually fails, because the group has already ended.
 
 	t.running.Add(1)
 	ended := make(chan error, 1)
@@ -61,13 +61,13 @@ func (t *tool) run(ctx context.Context, args ...string) (string, error) {
 	}
 }
 
-// capped fails a write past the limit, which closes the program's pipe.
-type capped struct {
+// cappedBuffer collects output and fails a write past maxOutputBytes, which closes the program's pipe.
+type cappedBuffer struct {
 	data []byte
 	full bool
 }
 
-func (c *capped) Write(p []byte) (int, error) {
+func (c *cappedBuffer) Write(p []byte) (int, error) {
 	if len(c.data)+len(p) > maxOutputBytes {
 		c.full = true
 		return 0, errors.New("too much output")
@@ -76,7 +76,7 @@ func (c *capped) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// oneLine makes a tool's words fit for a table.
+// oneLine turns a tool's output into one short line of printable text.
 func oneLine(s string) string {
 	words := strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))
@@ -86,6 +86,6 @@ func oneLine(s string) string {
 	return string(line)
 }
 
-func nonsense(format string, args ...any) error {
+func invalidOutput(format string, args ...any) error {
 	return fmt.Errorf("printed invalid output: "+format, args...)
 }

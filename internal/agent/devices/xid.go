@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Xid is an event, not a state, so it is reported for a while: a serious one
-// long enough for a server that is away to hear of it.
+// An Xid is an event and not a state, so it is reported for a fixed time. For a serious one,
+// that is long enough for the report to reach a server that is briefly away.
 const (
 	holdSerious   = 5 * time.Minute
 	holdTransient = time.Minute
@@ -35,9 +35,10 @@ type xidLog struct {
 	events []xidEvent
 }
 
+// recent reads the log's new records, and returns the events that are still to be reported.
 func (x *xidLog) recent(codes codes, now time.Time) []xidEvent {
 	if x.reader == nil {
-		// An os.File would wait for the next record.
+		// A raw descriptor is used, because reading an os.File would wait for the next record.
 		fd, err := unix.Open(x.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return nil
@@ -52,12 +53,13 @@ func (x *xidLog) recent(codes codes, now time.Time) []xidEvent {
 		if match := xidLine.FindStringSubmatch(line); match != nil {
 			x.add(pciAddress.FindString(strings.ToLower(match[1])), codes.explain("Xid "+match[2], ""), now)
 		}
-		if err != nil && !errors.Is(err, unix.EPIPE) { // EPIPE: some records were overwritten.
+		if err != nil && !errors.Is(err, unix.EPIPE) { // EPIPE only says that some records were overwritten.
 			return x.events
 		}
 	}
 }
 
+// add records an event, or prolongs the same earlier one.
 func (x *xidLog) add(address string, f fault, now time.Time) {
 	event := xidEvent{fault: f, address: address, until: now.Add(holdTransient)}
 	if f.Severity == serious {

@@ -15,32 +15,36 @@ import (
 // account is a task's user as OpenSSH sees it.
 type account struct {
 	name string
-	// usable is false for a user id with no entry, which even the client refuses,
-	// and for one that may not log in, such as nobody.
+	// usable is false if the user id has no entry in /etc/passwd, in which case even the ssh
+	// client refuses to run. It is also false for a user who may not log in, such as nobody.
 	usable bool
 }
 
-// lookUpAccount fails for an account that is not usable, unless the agent is
-// root and so can mend it. It asks getent, as os/user does not tell the shell.
+// lookUpAccount finds the account of a user id. If that is not usable, it fails unless the agent is
+// root, which can give the task its own /etc/passwd. It runs getent, because os/user omits the shell.
 func lookUpAccount(ctx context.Context, uid int) (account, error) {
 	output, err := exec.CommandContext(ctx, "getent", "passwd", strconv.Itoa(uid)).Output()
-	if _, absent := errors.AsType[*exec.ExitError](err); err != nil && !absent {
+	_, noSuchUser := errors.AsType[*exec.ExitError](err)
+	if err != nil && !noSuchUser {
 		return account{}, fmt.Errorf("look up the user %d: %w", uid, err)
 	}
-	// Its own name would not do: systemd calls nobody locked, whatever /etc/passwd says.
-	a := account{name: "candor-task"}
-	if fields := strings.Split(strings.TrimSpace(string(output)), ":"); len(fields) == 7 {
-		if shell := filepath.Base(fields[6]); shell != "nologin" && shell != "false" {
-			a = account{name: fields[0], usable: true}
-		}
+	fields := strings.Split(strings.TrimSpace(string(output)), ":")
+	if len(fields) == 7 && isLoginShell(fields[6]) {
+		return account{name: fields[0], usable: true}, nil
 	}
-	if !a.usable && os.Geteuid() != 0 {
-		return a, fmt.Errorf("the user %d has no login shell, which sshd needs; give it one, or run the agent as root", uid)
+	if os.Geteuid() != 0 {
+		return account{}, fmt.Errorf("the user %d has no login shell, which sshd needs; give it one, or run the agent as root", uid)
 	}
-	return a, nil
+	// The account gets a new name, because systemd treats "nobody" as locked whatever /etc/passwd says.
+	return account{name: "candor-task"}, nil
 }
 
-// passwd is the node's /etc/passwd, led by a usable entry for the account.
+func isLoginShell(path string) bool {
+	shell := filepath.Base(path)
+	return shell != "nologin" && shell != "false"
+}
+
+// passwd returns the node's /etc/passwd with a usable entry for the account put first.
 func (a account) passwd(uid, gid int, home string) (string, error) {
 	others, err := os.ReadFile("/etc/passwd")
 	if strings.ContainsAny(home, ":\n") {
@@ -53,7 +57,7 @@ func (a account) passwd(uid, gid int, home string) (string, error) {
 // systems. An sshd that can read this refuses keys too, unless it uses PAM, which
 // would move its sessions out of the task's cgroup.
 func (a account) locked() bool {
-	shadow, _ := os.ReadFile("/etc/shadow") // What cannot be read locks nobody out.
+	shadow, _ := os.ReadFile("/etc/shadow") // If the agent cannot read it, neither can sshd.
 	return strings.Contains("\n"+string(shadow), "\n"+a.name+":!")
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -30,10 +29,11 @@ const (
 	shadowFile         = "shadow"
 )
 
-// privilegeSeparationDir is an empty folder without which root's sshd does not
-// start. On Debian and Ubuntu, only the node's own service would make it.
+// privilegeSeparationDir is an empty folder that sshd needs when it runs as root. On Debian
+// and Ubuntu it exists only while the node's own SSH service runs.
 const privilegeSeparationDir = "/run/sshd"
 
+// prepare writes the member's keys and settings, and works out the command that starts its sshd.
 func (m *Member) prepare(ctx context.Context, config Config) error {
 	if strings.ContainsAny(m.dir, ":\n") || strings.Contains(m.dir, "${") {
 		return fmt.Errorf(`PATH and OpenSSH's settings cannot name the folder %q; choose a data folder without ":" and "${"`, m.dir)
@@ -54,10 +54,12 @@ func (m *Member) prepare(ctx context.Context, config Config) error {
 		return err
 	}
 	maps.Copy(files, wrappers(m.dir))
-	if files[hostsConfigFile], files[clientConfigFile], err = clientConfig(m.dir, config.Assignment); err != nil {
+	files[hostsConfigFile], files[clientConfigFile], err = clientConfig(m.dir, config.Assignment)
+	if err != nil {
 		return err
 	}
-	if files[serverConfigFile], err = serverConfig(m.dir, user.name, env); err != nil {
+	files[serverConfigFile], err = serverConfig(m.dir, user.name, env)
+	if err != nil {
 		return err
 	}
 	if !user.usable {
@@ -70,10 +72,11 @@ func (m *Member) prepare(ctx context.Context, config Config) error {
 
 	m.sshd = []string{sshd, "-i", "-e", "-f", filepath.Join(m.dir, serverConfigFile)}
 	if config.UID == 0 {
-		_ = os.Mkdir(privilegeSeparationDir, 0o755) // Where this matters and fails, sshd says so.
+		_ = os.Mkdir(privilegeSeparationDir, 0o755) // If this fails and sshd needs the folder, sshd says so.
 		if user.locked() {
 			files[shadowFile] = user.name + ":*:::::::\n"
-			if m.sshd, err = withShadow(filepath.Join(m.dir, shadowFile), m.sshd); err != nil {
+			m.sshd, err = withShadow(filepath.Join(m.dir, shadowFile), m.sshd)
+			if err != nil {
 				return err
 			}
 		}
@@ -81,15 +84,23 @@ func (m *Member) prepare(ctx context.Context, config Config) error {
 	return writeAll(m.dir, files, config.UID, config.GID)
 }
 
-// keyFiles makes the keys that every node of the job derives alike.
+// keyFiles derives the user's and the host's keys from the job's seed, so that all of its nodes have the same.
 func keyFiles(seed []byte) (map[string]string, error) {
+	userKey, userPublic, err := keyPair(seed)
+	if err != nil {
+		return nil, err
+	}
 	hostSeed := sha256.Sum256(append([]byte("candor host key"), seed...))
-	userKey, userPublic, userErr := keyPair(seed)
-	hostKey, hostPublic, hostErr := keyPair(hostSeed[:])
+	hostKey, hostPublic, err := keyPair(hostSeed[:])
+	if err != nil {
+		return nil, err
+	}
 	return map[string]string{
-		userKeyFile: userKey, authorizedKeysFile: userPublic,
-		hostKeyFile: hostKey, knownHostsFile: hostKeyAlias + " " + hostPublic,
-	}, errors.Join(userErr, hostErr)
+		userKeyFile:        userKey,
+		authorizedKeysFile: userPublic,
+		hostKeyFile:        hostKey,
+		knownHostsFile:     hostKeyAlias + " " + hostPublic,
+	}, nil
 }
 
 func keyPair(seed []byte) (private, public string, err error) {
@@ -105,8 +116,8 @@ func keyPair(seed []byte) (private, public string, err error) {
 	return string(pem.EncodeToMemory(block)), string(ssh.MarshalAuthorizedKey(publicKey)), nil
 }
 
-// wrappers stand in for the node's clients, because OpenSSH takes the place of
-// its settings from no variable, not even HOME.
+// wrappers returns scripts that run the node's ssh, scp and sftp with the job's settings. They are
+// needed because no variable, not even HOME, tells OpenSSH where its settings are.
 func wrappers(dir string) map[string]string {
 	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	files := map[string]string{}
@@ -118,10 +129,10 @@ func wrappers(dir string) map[string]string {
 	return files
 }
 
-// writeAll leaves only the private keys to the task's user. The rest holds no
-// secret, and a container's ssh includes no settings that a third user owns.
+// writeAll writes the member's files. Only the private keys belong to the task's user. The other
+// files hold no secret, and ssh in a container would refuse settings that some third user owns.
 func writeAll(dir string, files map[string]string, uid, gid int) error {
-	// A child forked while a wrapper is open for writing would make it "busy".
+	// If a child were forked while a wrapper is open for writing, running that wrapper would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	bin := filepath.Join(dir, binDir)
@@ -131,20 +142,23 @@ func writeAll(dir string, files map[string]string, uid, gid int) error {
 	modes := map[string]os.FileMode{bin: 0o755, dir: 0o755}
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		err := os.WriteFile(path, []byte(content), 0o600)
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			return err
+		}
+		isPrivateKey := name == userKeyFile || name == hostKeyFile
 		switch {
 		case filepath.Dir(name) == binDir:
 			modes[path] = 0o755
-		case name != userKeyFile && name != hostKeyFile:
+		case !isPrivateKey:
 			modes[path] = 0o644
-		case err == nil && os.Geteuid() == 0:
-			err = os.Chown(path, uid, gid)
-		}
-		if err != nil {
-			return err
+		case os.Geteuid() == 0:
+			if err := os.Chown(path, uid, gid); err != nil {
+				return err
+			}
 		}
 	}
-	for path, mode := range modes { // Whatever the agent's umask.
+	// The modes are set separately, so that the agent's umask cannot narrow them.
+	for path, mode := range modes {
 		if err := os.Chmod(path, mode); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@
 // The agent keeps one Node, and the task runner makes one Member for an attempt:
 //
 //	var node jobssh.Node
-//	err := node.Probe() // the node's reason to lack model.FeatureSSH
+//	err := node.Probe() // err says why the node lacks model.FeatureSSH
 //
 //	member, err := node.Join(ctx, jobssh.Config{Assignment: a, Dir: dir, UID: uid, GID: gid, Env: env})
 //	defer member.Close() // before the task's processes are ended
@@ -55,7 +55,7 @@ func (*Node) Probe() error {
 	return err
 }
 
-// findSSHD also looks in sbin, which a user's PATH may lack.
+// findSSHD looks for sshd on PATH, and then in sbin, which a user's PATH may lack.
 func findSSHD() (string, error) {
 	for _, candidate := range []string{"sshd", "/usr/sbin/sshd"} {
 		if path, err := exec.LookPath(candidate); err == nil {
@@ -103,30 +103,32 @@ func (n *Node) Join(ctx context.Context, config Config) (_ *Member, err error) {
 		}
 	}()
 	a := config.Assignment
-	if len(a.SSHSeed) != ed25519.SeedSize || a.NodeIndex < 0 || a.NodeIndex >= len(a.Hosts) {
+	hasOwnHost := a.NodeIndex >= 0 && a.NodeIndex < len(a.Hosts)
+	if len(a.SSHSeed) != ed25519.SeedSize || !hasOwnHost {
 		return nil, errors.New("the assignment lacks the job's key or this node's port")
 	}
-	m := &Member{node: n}
-	if m.dir, err = filepath.Abs(config.Dir); err != nil {
-		return nil, err
-	}
-	if err := os.Mkdir(m.dir, 0o700); err != nil {
-		return nil, err
-	}
-	if err = m.prepare(ctx, config); err == nil {
-		err = n.add(m, a)
-	}
+	dir, err := filepath.Abs(config.Dir)
 	if err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	m := &Member{node: n, dir: dir}
+	if err := m.prepare(ctx, config); err != nil {
+		return nil, errors.Join(err, remove.Tree(m.dir))
+	}
+	if err := n.add(m, a); err != nil {
 		return nil, errors.Join(err, remove.Tree(m.dir))
 	}
 	return m, nil
 }
 
-// Files is for volumes.Request.Files. It is empty unless the task's user has no
-// account that OpenSSH accepts, and then has an /etc/passwd that gives it one.
+// Files returns what to pass as volumes.Request.Files. If the task's user has no account that
+// OpenSSH accepts, that is an /etc/passwd which gives it one. Otherwise it is empty.
 func (m *Member) Files() map[string]string { return m.files }
 
-// Path is a script's PATH with the job's ssh, scp and sftp put first.
+// Path returns a script's PATH with the job's ssh, scp and sftp put first.
 func (m *Member) Path(path string) string {
 	if path == "" {
 		path = "/usr/local/bin:/usr/bin:/bin"
@@ -134,7 +136,7 @@ func (m *Member) Path(path string) string {
 	return filepath.Join(m.dir, binDir) + ":" + path
 }
 
-// Folders is for container.TaskConfig.Extra: with them an image's own ssh
+// Folders returns what to add to container.TaskConfig.Extra, so that an image's own ssh
 // reaches the job's nodes.
 func (m *Member) Folders() []volumes.Folder {
 	return []volumes.Folder{
@@ -143,8 +145,8 @@ func (m *Member) Folders() []volumes.Folder {
 	}
 }
 
-// Serve offers the attempt as the home of incoming sessions, and returns at
-// once. Of a job's tasks on one node, the one that joined first takes them.
+// Serve lets incoming sessions run in this attempt, and returns at once. If a job has several
+// tasks on one node, the one that joined first gets the sessions.
 func (m *Member) Serve(launch Launcher) {
 	m.node.mu.Lock()
 	defer m.node.mu.Unlock()

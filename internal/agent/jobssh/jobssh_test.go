@@ -16,7 +16,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// job is an assignment for node 0 of a job whose nodes are all on loopback.
+// job returns an assignment for node 0 of a job whose nodes are all on loopback.
 func job(t *testing.T, id int64, names ...string) agentproto.Assignment {
 	t.Helper()
 	a := agentproto.Assignment{Attempt: model.AttemptID{Job: id}, SSHSeed: bytes.Repeat([]byte{byte(id)}, 32)}

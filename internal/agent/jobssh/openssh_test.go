@@ -29,7 +29,7 @@ type task struct {
 	view   *volumes.View
 }
 
-// startTask takes files that stand in for the node's own, such as /etc/shadow.
+// startTask starts the task of one node. nodeFiles stand in for the node's own files, such as /etc/shadow.
 func startTask(t *testing.T, a agentproto.Assignment, index, uid int, nodeFiles map[string]string) *task {
 	t.Helper()
 	must := func(err error) {
@@ -69,14 +69,17 @@ func startTask(t *testing.T, a agentproto.Assignment, index, uid int, nodeFiles 
 }
 
 func (k *task) start(cmd *exec.Cmd) error {
-	cmd.Env, cmd.Dir = k.env, k.home
+	cmd.Env = k.env
+	cmd.Dir = k.home
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: uint32(k.uid), Gid: uint32(k.uid)}}
 	return k.view.Do(cmd.Start)
 }
 
 func (k *task) launch(args []string, conn *os.File) (<-chan struct{}, error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = conn, conn, os.Stderr
+	cmd.Stdin = conn
+	cmd.Stdout = conn
+	cmd.Stderr = os.Stderr
 	if err := k.start(cmd); err != nil {
 		return nil, err
 	}
@@ -88,7 +91,7 @@ func (k *task) launch(args []string, conn *os.File) (<-chan struct{}, error) {
 	return done, nil
 }
 
-// run gives both streams of a script, so a warning from ssh spoils a match.
+// run returns both output streams of a script, so that any warning from ssh fails the comparison.
 func (k *task) run(script string) string {
 	k.t.Helper()
 	var output bytes.Buffer

@@ -29,18 +29,20 @@ type port struct {
 	changed  *sync.Cond
 }
 
-// portKey has the number because a job that is placed anew may get another.
+// portKey includes the port's number, because a job that is scheduled again may get another.
 type portKey struct {
 	job    int64
 	number int
 }
 
+// add makes m a member of its job's port, and opens the port for the first member.
 func (n *Node) add(m *Member, a *agentproto.Assignment) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	self := a.Hosts[a.NodeIndex]
 	key := portKey{job: a.Attempt.Job, number: self.SSHPort}
-	if m.port = n.ports[key]; m.port == nil {
+	m.port = n.ports[key]
+	if m.port == nil {
 		listener, err := listen(self)
 		if err != nil {
 			return fmt.Errorf("open the job's port %d: %w", self.SSHPort, err)
@@ -64,16 +66,17 @@ func (n *Node) remove(m *Member) {
 	if i < 0 {
 		return
 	}
-	if p.members = slices.Delete(p.members, i, i+1); len(p.members) == 0 {
+	p.members = slices.Delete(p.members, i, i+1)
+	if len(p.members) == 0 {
 		delete(n.ports, p.key)
 		close(p.closed)
-		_ = p.listener.Close() // Nothing is written to it.
+		_ = p.listener.Close() // A listener has no unwritten data to lose.
 		p.changed.Broadcast()
 	}
 }
 
-// listen keeps to the node's address where that is one of its own. A name, or an
-// address that is translated on the way, may arrive on any interface.
+// listen binds to the node's address if one of its interfaces has it. Otherwise the address is
+// a name or is translated on the way, so connections may arrive on any interface.
 func listen(self agentproto.Host) (*net.TCPListener, error) {
 	if ip, err := netip.ParseAddr(self.Address); err == nil {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip.AsSlice(), Zone: ip.Zone(), Port: self.SSHPort})
@@ -93,7 +96,7 @@ func (p *port) accept() {
 			return
 		}
 		conn, err := p.listener.AcceptTCP()
-		if err != nil { // Closed, or out of descriptors for now.
+		if err != nil { // The port is closed, or the agent is out of file descriptors for now.
 			<-slots
 			time.Sleep(acceptPause)
 			continue
@@ -107,8 +110,8 @@ func (p *port) accept() {
 	}
 }
 
-// handOver gives a connection to the first task that can start an sshd. One that
-// is just ending cannot.
+// handOver gives a connection to the first task that can start an sshd; one that is ending cannot.
+// It returns a channel that is closed when that sshd exits, or nil if none was started.
 func (p *port) handOver(conn *net.TCPConn) <-chan struct{} {
 	defer conn.Close()
 	file, err := conn.File()
@@ -116,20 +119,22 @@ func (p *port) handOver(conn *net.TCPConn) <-chan struct{} {
 		return nil
 	}
 	defer file.Close()
+	var lastErr error
 	for _, m := range p.awaitServing() {
-		var done <-chan struct{}
-		if done, err = m.launch(m.sshd, file); err == nil {
+		done, err := m.launch(m.sshd, file)
+		if err == nil {
 			return done
 		}
+		lastErr = err
 	}
-	if err != nil {
+	if lastErr != nil {
 		// The protocol allows text before the greeting, and `ssh -v` shows it.
-		_, _ = fmt.Fprintf(conn, "candor cannot start sshd: %v\r\n", err)
+		_, _ = fmt.Fprintf(conn, "candor cannot start sshd: %v\r\n", lastErr)
 	}
 	return nil
 }
 
-// awaitServing returns no members only once the port is closed.
+// awaitServing waits until some members have called Serve, and returns them. It returns none once the port is closed.
 func (p *port) awaitServing() []*Member {
 	p.changed.L.Lock()
 	defer p.changed.L.Unlock()

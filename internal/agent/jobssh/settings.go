@@ -16,7 +16,8 @@ const hostKeyAlias = "candor-job"
 
 var (
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:-]*$`)
-	// The job's own variables are left out: they may be secrets, and would be on disk.
+	// sessionVariable matches the variables that an SSH session gets. The job's own are left
+	// out, because they may be secrets and sshd's settings are written to disk.
 	sessionVariable = regexp.MustCompile(`^(PATH|HOME|TMPDIR|BATCH_(JOB|TASK|NODE|HOSTS|MAIN_NODE)_\w+|CANDOR_DEVICES|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|ASCEND_RT_VISIBLE_DEVICES)$`)
 	escapeQuoted    = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 )
@@ -33,22 +34,24 @@ func sessionEnv(env []string) map[string]string {
 
 func quoted(word string) string { return `"` + escapeQuoted.Replace(word) + `"` }
 
-// tokenPath is a path for a setting in which OpenSSH expands % tokens.
+// tokenPath quotes a path for a setting in which OpenSSH expands % tokens.
 func tokenPath(dir, name string) string {
 	return quoted(strings.ReplaceAll(filepath.Join(dir, name), "%", "%%"))
 }
 
-// clientConfig gives the settings for the job's hosts alone, and the same
-// followed by the node's usual ones for every other host.
+// clientConfig returns two versions of ssh's settings. hosts covers only the job's nodes. all
+// adds the node's usual settings for every other host.
 func clientConfig(dir string, a *agentproto.Assignment) (hosts, all string, err error) {
 	var b strings.Builder
 	var names []string
 	// This node comes first, so that it wins an address that several share.
 	for i, h := range slices.Concat(a.Hosts[a.NodeIndex:], a.Hosts[:a.NodeIndex]) {
-		if !hostPattern.MatchString(h.Name) || !hostPattern.MatchString(h.Address) || h.SSHPort < 1 || h.SSHPort > 65535 {
+		validNames := hostPattern.MatchString(h.Name) && hostPattern.MatchString(h.Address)
+		validPort := h.SSHPort >= 1 && h.SSHPort <= 65535
+		if !validNames || !validPort {
 			return "", "", fmt.Errorf("ssh cannot reach the node %q at the address %q and port %d", h.Name, h.Address, h.SSHPort)
 		}
-		// ssh matches a name as typed, and tools often lower it first.
+		// ssh matches names case-sensitively, and tools often turn them to lower case first.
 		aliases := slices.Compact([]string{h.Name, strings.ToLower(h.Name), h.Address})
 		if i == 0 {
 			aliases = append(aliases, "localhost")
@@ -56,7 +59,7 @@ func clientConfig(dir string, a *agentproto.Assignment) (hosts, all string, err 
 		names = append(names, aliases...)
 		fmt.Fprintf(&b, "Host %s\n  HostName %s\n  Port %d\n", strings.Join(aliases, " "), h.Address, h.SSHPort)
 	}
-	// ConnectionAttempts, one a second, waits for a node whose task starts later.
+	// With ConnectionAttempts, ssh tries once a second, and so waits for a node whose task starts later.
 	fmt.Fprintf(&b, `Host %s
   IdentityFile %s
   IdentitiesOnly yes

@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// Lease is a clock that stands still from a deadline until the next Grant. It
-// works the pause out from the deadline rather than being told of it, so it is
-// right also in an agent that was frozen meanwhile.
+// Lease is a clock that runs until a deadline and then stands still until the next Grant.
+// Nobody has to tell it that the deadline has passed, so it is right even in an agent
+// that was frozen at the time.
 type Lease struct {
 	mu      sync.Mutex
-	zero    time.Time // when the clock would have read 0, had it never stood
-	until   time.Time
+	zero    time.Time     // the clock's origin, moved forward by the length of each stop
+	until   time.Time     // the deadline
 	granted chan struct{} // closed by the next Grant
 }
 
@@ -29,18 +29,19 @@ func (l *Lease) Grant(until time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	if stood := now.Sub(l.until); stood > 0 {
-		l.zero = l.zero.Add(stood)
+	if stopped := now.Sub(l.until); stopped > 0 {
+		l.zero = l.zero.Add(stopped)
 	}
-	if l.until = until; until.Before(now) {
+	l.until = until
+	if until.Before(now) { // The clock must not run backwards.
 		l.until = now
 	}
 	close(l.granted)
 	l.granted = make(chan struct{})
 }
 
-// Extend moves the deadline on, and reports whether it was in time to. After a
-// lapse only the server's word on each task, and so a Grant, will do.
+// Extend moves the deadline forward. It returns false if the lease has already lapsed. The
+// server must then say which tasks are still this node's, after which the agent calls Grant.
 func (l *Lease) Extend(until time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -53,14 +54,14 @@ func (l *Lease) Extend(until time.Time) bool {
 	return true
 }
 
-// Left is the time to the deadline: 0 or less once the lease has lapsed.
+// Left returns the time until the deadline, which is 0 or less once the lease has lapsed.
 func (l *Lease) Left() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return time.Until(l.until)
 }
 
-// Now is the time for which the clock has run.
+// Now returns how long the clock has run, without the times when it stood still.
 func (l *Lease) Now() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,7 +72,8 @@ func (l *Lease) Now() time.Duration {
 func (l *Lease) Await(ctx context.Context) error {
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		holds, granted := time.Now().Before(l.until), l.granted
+		holds := time.Now().Before(l.until)
+		granted := l.granted
 		l.mu.Unlock()
 		if holds {
 			break

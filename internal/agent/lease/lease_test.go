@@ -8,7 +8,8 @@ import (
 
 func TestTheClockStandsFromALapseUntilTheNextGrant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, start := New(), time.Now()
+		l := New()
+		start := time.Now()
 		l.Grant(start.Add(time.Second))
 		if !l.Extend(start.Add(3 * time.Second)) {
 			t.Error("a lease that holds was not extended")

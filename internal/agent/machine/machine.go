@@ -16,13 +16,14 @@ import (
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 )
 
-// CPUMilli is the cores that this process may run on, in thousandths, or the
+// CPUMilli returns the cores that this process may run on, in thousandths, or the
 // tightest quota of its cgroups if that is less.
 func CPUMilli(layout cgroup.Layout) int64 {
 	milli := int64(runtime.NumCPU()) * 1000
 	limit := func(quotaAndPeriod []int64) {
 		if len(quotaAndPeriod) == 2 {
-			milli = min(milli, max(1, quotaAndPeriod[0]*1000/quotaAndPeriod[1]))
+			quota, period := quotaAndPeriod[0], quotaAndPeriod[1]
+			milli = min(milli, max(1, quota*1000/period))
 		}
 	}
 	for _, dir := range layout.Unified.Lineage() {
@@ -34,7 +35,7 @@ func CPUMilli(layout cgroup.Layout) int64 {
 	return milli
 }
 
-// MemoryMiB is the machine's memory, or the tightest limit of this process's
+// MemoryMiB returns the machine's memory, or the tightest limit of this process's
 // cgroups if that is less.
 func MemoryMiB(layout cgroup.Layout) (int64, error) {
 	var info unix.Sysinfo_t
@@ -50,8 +51,8 @@ func MemoryMiB(layout cgroup.Layout) (int64, error) {
 	return bytes >> 20, nil
 }
 
-// positives are the numbers in some control files, without the "max" and -1
-// that stand for no limit.
+// positives returns the numbers in some control files of a cgroup. It leaves out "max"
+// and -1, which stand for no limit.
 func positives(dir string, names ...string) []int64 {
 	var numbers []int64
 	for _, name := range names {
@@ -78,12 +79,17 @@ func FileLimit() int {
 	return int(min(limit.Cur, math.MaxInt32))
 }
 
-// Describe is what uname and uptime say.
+// Describe returns the machine's architecture and kernel as uname gives them, and when it booted.
 func Describe() (arch, kernel string, booted time.Time) {
+	// Both calls fail only for a bad pointer.
 	var name unix.Utsname
+	_ = unix.Uname(&name)
 	var info unix.Sysinfo_t
-	_, _ = unix.Uname(&name), unix.Sysinfo(&info) // they fail only for a bad pointer
+	_ = unix.Sysinfo(&info)
+
 	text := unix.ByteSliceToString
+	arch = text(name.Machine[:])
+	kernel = text(name.Sysname[:]) + " " + text(name.Release[:]) + " " + text(name.Version[:])
 	booted = time.Now().UTC().Add(-time.Duration(info.Uptime) * time.Second).Truncate(time.Second)
-	return text(name.Machine[:]), text(name.Sysname[:]) + " " + text(name.Release[:]) + " " + text(name.Version[:]), booted
+	return arch, kernel, booted
 }

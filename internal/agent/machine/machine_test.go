@@ -16,17 +16,17 @@ func TestTheTightestLimitOfAnyAncestorCounts(t *testing.T) {
 			"a/memory.limit_in_bytes": "9223372036854771712\n", "a/b/memory.limit_in_bytes": "67108864\n",
 		},
 	} {
-		place := cgroup.Place{Mount: t.TempDir()}
-		place.Dir = filepath.Join(place.Mount, "a/b")
-		if err := os.MkdirAll(place.Dir, 0o755); err != nil {
+		location := cgroup.Location{Mount: t.TempDir()}
+		location.Dir = filepath.Join(location.Mount, "a/b")
+		if err := os.MkdirAll(location.Dir, 0o755); err != nil {
 			t.Fatal(err)
 		}
 		for name, text := range files {
-			if err := os.WriteFile(filepath.Join(place.Mount, name), []byte(text), 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(location.Mount, name), []byte(text), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		layout := map[string]cgroup.Layout{"v2": {Unified: place}, "v1": {CPU: place, Memory: place}}[version]
+		layout := map[string]cgroup.Layout{"v2": {Unified: location}, "v1": {CPU: location, Memory: location}}[version]
 		if memory, err := MemoryMiB(layout); CPUMilli(layout) != 500 || memory != 64 {
 			t.Errorf("%s: %d millicores and %d MiB (%v), want 500 and 64", version, CPUMilli(layout), memory, err)
 		}

@@ -23,33 +23,35 @@ import (
 )
 
 const (
-	registryPatience = 15 * time.Second
+	registryTimeout  = 15 * time.Second
 	maxDocumentBytes = 8 << 20
 )
 
-// imageCommand is what an image runs by itself, or why that is not known.
+// imageCommand holds an image's own ENTRYPOINT and CMD, or the error that kept them from being read.
 type imageCommand struct {
 	ocispec.ImageConfig
 	err error
 }
 
-// Login is a user of a registry.
+// Login holds the credentials for a registry.
 type Login struct{ Username, Password string }
 
-// CommandLine puts an image's own ENTRYPOINT before commands, or before its CMD if
-// there are none. Kubernetes tells neither, so they are read from the registry, once.
+// CommandLine returns the image's ENTRYPOINT followed by commands, or by the image's CMD if there
+// are no commands. Kubernetes reveals neither, so they are read from the registry and cached.
 func (p *Pod) CommandLine(ctx context.Context, image string, login Login, commands []string) ([]string, error) {
 	p.mu.Lock()
-	own, known := p.images[image]
+	own, cached := p.images[image]
 	p.mu.Unlock()
-	if !known {
+	if !cached {
 		own.ImageConfig, own.err = readImage(ctx, image, login)
-	}
-	// A failure is kept only where tasks go on without the answer.
-	if !known && ctx.Err() == nil && (own.err == nil || len(commands) > 0) {
-		p.mu.Lock()
-		p.images[image] = own
-		p.mu.Unlock()
+		// A task with commands can run without the answer, so a failure is cached to spare
+		// later tasks the wait. A task without commands needs it, so the next one tries again.
+		worthCaching := own.err == nil || len(commands) > 0
+		if worthCaching && ctx.Err() == nil {
+			p.mu.Lock()
+			p.images[image] = own
+			p.mu.Unlock()
+		}
 	}
 	if len(commands) == 0 {
 		commands = own.Cmd
@@ -58,7 +60,7 @@ func (p *Pod) CommandLine(ctx context.Context, image string, login Login, comman
 }
 
 func readImage(ctx context.Context, image string, login Login) (ocispec.ImageConfig, error) {
-	ctx, cancel := context.WithTimeout(ctx, registryPatience)
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	named, err := reference.ParseDockerRef(image)
 	if err != nil {
@@ -76,46 +78,60 @@ func readImage(ctx context.Context, image string, login Login) (ocispec.ImageCon
 		Credential: auth.StaticCredential(registry, auth.Credential{Username: login.Username, Password: login.Password}),
 	}
 	config, err := readConfig(ctx, repository)
-	if errors.Is(err, http.ErrSchemeMismatch) && isPrivate(registry) && login == (Login{}) {
+	// Plain HTTP is acceptable only on a private network, and only with no password to send.
+	allowsPlainHTTP := isPrivate(registry) && login == (Login{})
+	if errors.Is(err, http.ErrSchemeMismatch) && allowsPlainHTTP {
 		repository.PlainHTTP = true
 		return readConfig(ctx, repository)
 	}
 	return config, err
 }
 
+// readConfig follows an image's reference to its configuration, through an index if there is one.
 func readConfig(ctx context.Context, repository *remote.Repository) (ocispec.ImageConfig, error) {
+	top, err := repository.Resolve(ctx, repository.Reference.Reference)
+	if err != nil {
+		return ocispec.ImageConfig{}, err
+	}
 	var document struct {
-		Manifests []ocispec.Descriptor // of an index
-		Config    ocispec.Descriptor   // of a manifest
+		Manifests []ocispec.Descriptor // set in an index
+		Config    ocispec.Descriptor   // set in a manifest
+	}
+	if err := fetchJSON(ctx, repository, top, &document); err != nil {
+		return ocispec.ImageConfig{}, err
+	}
+	if len(document.Manifests) > 0 {
+		if err := fetchJSON(ctx, repository, ownPlatform(document.Manifests), &document); err != nil {
+			return ocispec.ImageConfig{}, err
+		}
 	}
 	var image ocispec.Image
-	read := func(descriptor ocispec.Descriptor, into any) error {
-		if descriptor.Size > maxDocumentBytes {
-			return fmt.Errorf("the registry offers a description of %d bytes", descriptor.Size)
-		}
-		text, err := content.FetchAll(ctx, repository, descriptor)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(text, into)
-	}
-	top, err := repository.Resolve(ctx, repository.Reference.Reference)
-	if err == nil {
-		err = read(top, &document)
-	}
-	if err == nil && len(document.Manifests) > 0 {
-		own := slices.IndexFunc(document.Manifests, func(d ocispec.Descriptor) bool {
-			return d.Platform != nil && d.Platform.OS == "linux" && d.Platform.Architecture == runtime.GOARCH
-		})
-		err = read(document.Manifests[max(own, 0)], &document)
-	}
-	if err == nil {
-		err = read(document.Config, &image)
-	}
+	err = fetchJSON(ctx, repository, document.Config, &image)
 	return image.Config, err
 }
 
-// authorities adds Mozilla's to the image's, since a small image has none.
+// ownPlatform returns the manifest for this machine, or the first if none matches.
+func ownPlatform(manifests []ocispec.Descriptor) ocispec.Descriptor {
+	for _, m := range manifests {
+		if m.Platform != nil && m.Platform.OS == "linux" && m.Platform.Architecture == runtime.GOARCH {
+			return m
+		}
+	}
+	return manifests[0]
+}
+
+func fetchJSON(ctx context.Context, repository *remote.Repository, descriptor ocispec.Descriptor, into any) error {
+	if descriptor.Size > maxDocumentBytes {
+		return fmt.Errorf("the registry offers a description of %d bytes", descriptor.Size)
+	}
+	text, err := content.FetchAll(ctx, repository, descriptor)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
+}
+
+// authorities returns the system's root certificates and Mozilla's, because a small image has none of its own.
 func authorities() *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 // A container sees its own cgroup at the root, and may only read it.
 const cgroupRoot = "/sys/fs/cgroup/"
 
+// readCgroup returns the content of a v2 control file, or else that of its v1 counterpart.
 func readCgroup(v2, v1 string) string {
 	text, err := os.ReadFile(cgroupRoot + v2)
 	if err != nil {
@@ -19,7 +20,7 @@ func readCgroup(v2, v1 string) string {
 
 func firstNumber(text string) int64 {
 	line, _, _ := strings.Cut(text, "\n")
-	n, _ := strconv.ParseInt(line, 10, 64) // "max" is no limit
+	n, _ := strconv.ParseInt(line, 10, 64) // "max", which means no limit, gives 0.
 	return n
 }
 
@@ -30,9 +31,9 @@ func OOMKills() int64 {
 	return firstNumber(count)
 }
 
-// MemoryLimit is this container's in bytes, or 0 if it has none.
+// MemoryLimit returns this container's memory limit in bytes, or 0 if it has none.
 func MemoryLimit() int64 {
-	const unlimited = 1 << 62 // cgroup v1 has no word for it
+	const unlimited = 1 << 62 // cgroup v1 shows a huge number where there is no limit.
 	if limit := firstNumber(readCgroup("memory.max", "memory.limit_in_bytes")); limit < unlimited {
 		return limit
 	}

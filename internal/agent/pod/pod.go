@@ -26,14 +26,14 @@ import (
 // Pod is the pod that this agent is in.
 type Pod struct {
 	podproto.Config
-	abandon context.CancelFunc
+	abandon context.CancelFunc // stops the agent
 
 	mu     sync.Mutex
 	images map[string]imageCommand
 }
 
-// Open waits until all sidecars run, so that the pod takes no task before it has its
-// images. They end with this process, and the context ends with any of them.
+// Open waits until all sidecars run, so that the pod takes no task before it has its images.
+// The sidecars end when this process does, and the returned context ends when any of them does.
 func Open(ctx context.Context, config podproto.Config) (*Pod, context.Context, error) {
 	ctx, abandon := context.WithCancel(ctx)
 	for _, sidecar := range slices.Compact(slices.Sorted(maps.Values(config.Sidecars))) {
@@ -43,14 +43,15 @@ func Open(ctx context.Context, config podproto.Config) (*Pod, context.Context, e
 			return nil, nil, err
 		}
 		go func() {
-			_, _ = io.Copy(io.Discard, conn)
+			_, _ = io.Copy(io.Discard, conn) // This returns when the sidecar has ended.
 			abandon()
 		}()
 	}
 	return &Pod{Config: config, abandon: abandon, images: map[string]imageCommand{}}, ctx, nil
 }
 
-// Devices stand for those that Kubernetes has given the pod, in their order.
+// Devices returns a stand-in for each device that Kubernetes has given the pod. Each id
+// ends in the device's position within the pod.
 func (p *Pod) Devices() (all []model.DeviceReport) {
 	size := p.Size()
 	for _, resource := range slices.Sorted(maps.Keys(size.Devices)) {
@@ -61,13 +62,15 @@ func (p *Pod) Devices() (all []model.DeviceReport) {
 	return all
 }
 
-// DeviceEnv names a task's devices. It hides others only if the pod has others.
+// DeviceEnv returns the variables that name a task's devices. If the pod runs several
+// tasks, they also hide the other tasks' devices.
 func (p *Pod) DeviceEnv(own []agentproto.Device) (env []string) {
 	lists := map[string][]string{}
 	for _, d := range own {
 		lists["CANDOR_DEVICES"] = append(lists["CANDOR_DEVICES"], d.ID)
 		if name := devices.VisibilityVariable(d.Resource); name != "" && p.Tasks > 1 {
-			lists[name] = append(lists[name], d.ID[strings.LastIndexByte(d.ID, '-')+1:])
+			position := d.ID[strings.LastIndexByte(d.ID, '-')+1:]
+			lists[name] = append(lists[name], position)
 		}
 	}
 	for name, list := range lists {
@@ -76,7 +79,7 @@ func (p *Pod) DeviceEnv(own []agentproto.Device) (env []string) {
 	return env
 }
 
-// ImageEnv is the variables that this container has from its image and from
+// ImageEnv returns the variables that this container has from its image and from
 // Kubernetes, without the agent's own settings.
 func ImageEnv() map[string]string {
 	env := map[string]string{}
@@ -88,12 +91,12 @@ func ImageEnv() map[string]string {
 	return env
 }
 
-// WriteHosts fills podproto.HostsFile, which all containers share. It leaves alone what
-// another task may be reading.
+// WriteHosts writes podproto.HostsFile, which all containers share. It does not rewrite a
+// file that is already right, because another task may be reading it.
 func (p *Pod) WriteHosts(text string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now, _ := os.ReadFile(podproto.HostsFile); string(now) == text {
+	if current, _ := os.ReadFile(podproto.HostsFile); string(current) == text {
 		return nil
 	}
 	return os.WriteFile(podproto.HostsFile, []byte(text), 0o644)

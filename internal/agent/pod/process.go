@@ -15,7 +15,7 @@ import (
 type Process struct {
 	PID  int
 	Mark uint64
-	// Ended is closed once Result is set, and Lost if the sidecar has died first.
+	// Ended is closed once Result is set. Lost is closed instead if the sidecar dies first.
 	Ended, Lost chan struct{}
 	Result      Result
 
@@ -23,6 +23,7 @@ type Process struct {
 	out  *gob.Encoder
 }
 
+// dial connects to a sidecar and sends the opening byte, with files attached.
 func dial(sidecar int, files ...int) (*net.UnixConn, error) {
 	conn, err := net.DialUnix("unix", nil, address(sidecar))
 	if err != nil {
@@ -51,8 +52,8 @@ func awaitSidecar(ctx context.Context, sidecar int) (*net.UnixConn, error) {
 	}
 }
 
-// Start runs a container runnable in its sidecar. If that is dead, the agent leaves
-// without a word, which ends ctx: only Kubernetes knows what has happened.
+// Start runs a container runnable in its sidecar. If the sidecar is dead, Start stops the agent,
+// which ends ctx. The agent then reports nothing, because only Kubernetes knows what has happened.
 func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, stderr int) (*Process, error) {
 	lost := func(err error) (*Process, error) {
 		p.abandon()
@@ -65,23 +66,25 @@ func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, 
 	}
 	process := &Process{conn: conn, out: gob.NewEncoder(conn), Ended: make(chan struct{}), Lost: make(chan struct{})}
 	in := gob.NewDecoder(conn)
-	var answer started
-	if err = process.out.Encode(command); err == nil {
-		err = in.Decode(&answer)
-	}
-	if err != nil {
+	if err := process.out.Encode(command); err != nil {
 		return lost(errors.Join(err, conn.Close()))
-	} else if answer.Error != "" {
+	}
+	var answer started
+	if err := in.Decode(&answer); err != nil {
+		return lost(errors.Join(err, conn.Close()))
+	}
+	if answer.Error != "" {
 		return nil, errors.Join(errors.New(answer.Error), conn.Close())
 	}
-	process.PID, process.Mark = answer.PID, answer.Mark
+	process.PID = answer.PID
+	process.Mark = answer.Mark
 	go func() {
 		defer conn.Close()
-		if in.Decode(&process.Result) == nil {
-			close(process.Ended)
-		} else {
+		if err := in.Decode(&process.Result); err != nil {
 			close(process.Lost)
+			return
 		}
+		close(process.Ended)
 	}()
 	return process, nil
 }
@@ -91,7 +94,7 @@ func (p *Process) SetPaused(paused bool) { _ = p.out.Encode(paused) }
 
 // Terminate ends the command, and waits for that.
 func (p *Process) Terminate() {
-	_ = p.conn.CloseWrite() // it fails only if the command is over
+	_ = p.conn.CloseWrite() // This fails only if the command has already ended.
 	select {
 	case <-p.Ended:
 	case <-p.Lost:

@@ -22,18 +22,23 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// A connection to a sidecar begins with one byte. Alone, that makes it the agent's
-// lifeline. With the two output pipes attached, a Command follows, which is answered
-// by started and later by Result; meanwhile each further value pauses or resumes.
-// Closing the connection's sending side ends the command.
+// The agent opens each connection to a sidecar with one byte.
+//
+// If no files are attached to that byte, the connection carries nothing more. It only lets
+// each side notice when the other has ended.
+//
+// If the two output pipes are attached, the agent sends a Command next. The sidecar answers
+// with started, and later with a Result. In between, the agent may send true to pause the
+// command and false to resume it, or close its sending side to end it.
 
 // Command is what a container runnable starts.
 type Command struct {
 	Args []string
-	Env  map[string]string // over the image's
-	Dir  string            // "" for the image's
+	Env  map[string]string // overrides the image's variables
+	Dir  string            // "" keeps the image's working directory
 }
 
+// started is the sidecar's first answer to a Command.
 type started struct {
 	PID   int
 	Mark  uint64
@@ -48,7 +53,7 @@ type Result struct {
 	MemoryLimit int64 // in bytes
 }
 
-// address is in the abstract namespace, which belongs to the pod's network.
+// address returns a sidecar's socket. It is in the abstract namespace, which the pod's containers share with their network.
 func address(sidecar int) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: fmt.Sprint("@candor-sidecar-", sidecar)}
 }
@@ -70,26 +75,32 @@ func Serve(ctx context.Context, sidecar int) error {
 		conn, err := listener.AcceptUnix()
 		if ctx.Err() != nil {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		handlers.Go(func() {
 			defer conn.Close()
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			switch pipes, err := receiveFiles(conn); {
-			case err != nil:
-			case len(pipes) == 0:
-				_, _ = io.Copy(io.Discard, conn)
-				end()
-			default:
-				serveCommand(ctx, conn, tracker, pipes)
+			stopClosing := context.AfterFunc(ctx, func() { _ = conn.Close() })
+			defer stopClosing()
+			pipes, err := receiveFiles(conn)
+			if err != nil {
+				return
 			}
+			if len(pipes) > 0 {
+				serveCommand(ctx, conn, tracker, pipes)
+				return
+			}
+			_, _ = io.Copy(io.Discard, conn) // This returns when the agent has ended.
+			end()
 		})
 	}
 }
 
+// receiveFiles reads a connection's opening byte, and returns the files that are attached to it.
 func receiveFiles(conn *net.UnixConn) ([]int, error) {
-	control := make([]byte, unix.CmsgSpace(2*4))
+	const maxFiles, bytesPerFile = 2, 4
+	control := make([]byte, unix.CmsgSpace(maxFiles*bytesPerFile))
 	_, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
 		return nil, err
@@ -101,23 +112,16 @@ func receiveFiles(conn *net.UnixConn) ([]int, error) {
 	return unix.ParseUnixRights(&messages[0])
 }
 
+// serveCommand runs the one command of a connection, and answers with how it ended.
 func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pipes []int) {
-	in, out, killsBefore := gob.NewDecoder(conn), gob.NewEncoder(conn), OOMKills()
-	var command Command
-	var process *procs.Process
-	group, err := tracker.NewGroup(0)
-	if err == nil {
-		if err = in.Decode(&command); err == nil {
-			process, err = command.start(group, pipes)
-		}
-		if err != nil {
-			group.Close()
-		}
-	}
+	in := gob.NewDecoder(conn)
+	out := gob.NewEncoder(conn)
+	killsBefore := OOMKills()
+	group, process, err := startCommand(in, tracker, pipes)
 	for _, fd := range pipes {
 		_ = unix.Close(fd)
 	}
-	// A failed answer means that the agent is gone, which the reader below learns too.
+	// Errors in sending are ignored. They mean that the agent is gone, which followPauses notices too.
 	if err != nil {
 		_ = out.Encode(started{Error: err.Error()})
 		return
@@ -125,29 +129,61 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	pid, mark := process.Identity()
 	_ = out.Encode(started{PID: pid, Mark: mark})
 
-	unwanted := make(chan struct{})
+	stopRequested := make(chan struct{})
 	go func() {
-		defer close(unwanted)
-		for paused := false; in.Decode(&paused) == nil; {
-			if paused {
-				group.Pause()
-			} else {
-				group.Resume()
-			}
-		}
+		defer close(stopRequested)
+		followPauses(in, group)
 	}()
 	select {
 	case <-process.Done():
 		process.AwaitFilters(ctx)
-	case <-unwanted:
+	case <-stopRequested:
 	}
+	// The command's daemons end with it, as they would in a container of its own.
+	err = group.Terminate()
 	result := Result{Status: syscall.WaitStatus(syscall.SIGKILL)}
-	if group.Terminate() == nil || process.Exited() { // as in a container of its own, its daemons end with it
+	if err == nil || process.Exited() { // Otherwise it is stuck, and Status would block.
 		result.Status = process.Status()
 	}
-	result.Usage, result.OOMKilled, result.MemoryLimit = group.Close(), OOMKills() > killsBefore, MemoryLimit()
+	result.Usage = group.Close()
+	result.OOMKilled = OOMKills() > killsBefore
+	result.MemoryLimit = MemoryLimit()
 	if ctx.Err() == nil {
 		_ = out.Encode(result)
+	}
+}
+
+// startCommand reads a Command and starts it in a new group.
+func startCommand(in *gob.Decoder, tracker *procs.Tracker, pipes []int) (*procs.Group, *procs.Process, error) {
+	group, err := tracker.NewGroup(0)
+	if err != nil {
+		return nil, nil, err
+	}
+	var command Command
+	if err := in.Decode(&command); err != nil {
+		group.Close()
+		return nil, nil, err
+	}
+	process, err := command.start(group, pipes)
+	if err != nil {
+		group.Close()
+		return nil, nil, err
+	}
+	return group, process, nil
+}
+
+// followPauses pauses and resumes a group as the agent asks, until the agent stops sending.
+func followPauses(in *gob.Decoder, group *procs.Group) {
+	for {
+		var paused bool
+		if err := in.Decode(&paused); err != nil {
+			return
+		}
+		if paused {
+			group.Pause()
+		} else {
+			group.Resume()
+		}
 	}
 }
 
@@ -162,8 +198,9 @@ func (c Command) start(group *procs.Group, pipes []int) (*procs.Process, error) 
 			return nil, err
 		}
 	}
-	env, command := ImageEnv(), procs.Command{Dir: c.Dir, Files: []uintptr{stdin.Fd()}}
+	env := ImageEnv()
 	maps.Copy(env, c.Env)
+	command := procs.Command{Dir: c.Dir, Files: []uintptr{stdin.Fd()}}
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)
 	}

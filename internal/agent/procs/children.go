@@ -11,15 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Limits and children belong to the process, so this state does too.
+// This state is global because resource limits and children belong to the whole process.
 var (
-	// forkLock is held while this process wears a mark for a child to inherit,
-	// and until that child is among the leaders.
+	// forkLock is held from when this process takes on a mark for a child to inherit
+	// until that child is listed in leaders.
 	forkLock sync.Mutex
-	// leaders has the ids of the Processes that are not yet reaped.
+	// leaders holds the id of each Process that has not been reaped yet.
 	leaders sync.Map
 )
 
+// ownLimit returns the RLIMIT_LOCKS that this process started with.
 var ownLimit = sync.OnceValue(func() (limit unix.Rlimit) {
 	_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &limit)
 	return limit
@@ -37,7 +38,7 @@ func forkMarked(m mark, fork func() (pid int, err error)) (int, error) {
 	own := ownLimit()
 	forkLock.Lock()
 	defer forkLock.Unlock()
-	// A failure is known from canMark, and warned of.
+	// Setrlimit fails only if canMark is false, and the node has a warning for that.
 	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max})
 	pid, err := fork()
 	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own)
@@ -47,15 +48,15 @@ func forkMarked(m mark, fork func() (pid int, err error)) (int, error) {
 	return pid, err
 }
 
-// Unmarked calls start, which starts a process that is no task's but has a
-// session of its own. Started otherwise, it might catch a task's mark.
+// Unmarked calls start while no task is being forked. Use it for a process that has a session
+// of its own but belongs to no task. Otherwise that process might inherit a task's mark.
 func Unmarked(start func() error) error {
 	forkLock.Lock()
 	defer forkLock.Unlock()
 	return start()
 }
 
-// offMainThread calls f locked to any thread but the process's first.
+// offMainThread calls f while locked to a thread other than the process's main thread.
 func offMainThread(f func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -63,6 +64,7 @@ func offMainThread(f func()) {
 		f()
 		return
 	}
+	// This goroutine occupies the main thread, so a new one must run on another.
 	var elsewhere sync.WaitGroup
 	elsewhere.Go(func() { offMainThread(f) })
 	elsewhere.Wait()
@@ -76,7 +78,7 @@ var adoptOrphans = sync.OnceFunc(func() {
 	signal.Notify(exits, unix.SIGCHLD)
 	go func() {
 		for range exits {
-			time.Sleep(reapInterval) // most exits are leaders', and gone by then
+			time.Sleep(reapInterval) // Most exits are those of leaders, which Process.wait has reaped by then.
 			reapOrphans()
 		}
 	}()
@@ -84,31 +86,45 @@ var adoptOrphans = sync.OnceFunc(func() {
 
 const (
 	reapInterval = 50 * time.Millisecond
-	// ownerPatience is how long an unmarked zombie is left to os/exec, which may
-	// have started it and would miss its status.
-	ownerPatience = 2 * time.Second
+	// claimTimeout is how long an unmarked zombie is left alone. os/exec may have
+	// started it, and would miss its exit status if it were reaped here.
+	claimTimeout = 2 * time.Second
 )
 
+// reapOrphans collects dead children that nobody else waits for, until no zombie is left.
 func reapOrphans() {
-	var unclaimed int
-	var since time.Time
+	var lastZombie int
+	var firstSeen time.Time
 	for {
 		pid := peekZombie(unix.P_ALL, 0)
 		if pid == 0 {
 			return
 		}
-		if pid != unclaimed {
-			unclaimed, since = pid, time.Now()
+		if pid != lastZombie {
+			lastZombie = pid
+			firstSeen = time.Now()
 		}
-		session, _ := unix.Getsid(pid)
-		isOrphan := !isLeader(pid) && (session != ownSession() && markOf(pid) != 0 || time.Since(since) > ownerPatience)
-		if !isOrphan || !reap(pid) {
-			time.Sleep(reapInterval)
+		reaped := false
+		if isOrphan(pid, firstSeen) {
+			reaped = reap(pid)
+		}
+		if !reaped {
+			time.Sleep(reapInterval) // The kernel shows the same zombie until its owner has reaped it.
 		}
 	}
 }
 
-// reap collects a process if it is a dead child that no Process waits for.
+// isOrphan reports whether no other part of this process is going to reap a zombie.
+func isOrphan(pid int, firstSeen time.Time) bool {
+	if isLeader(pid) {
+		return false
+	}
+	session, _ := unix.Getsid(pid)
+	belongsToTask := session != ownSession() && markOf(pid) != 0
+	return belongsToTask || time.Since(firstSeen) > claimTimeout
+}
+
+// reap collects a process if it is a dead child that no Process waits for, and reports whether it did.
 func reap(pid int) bool {
 	forkLock.Lock()
 	defer forkLock.Unlock()
@@ -119,7 +135,7 @@ func reap(pid int) bool {
 	return reaped == pid
 }
 
-// peekZombie returns a child that has exited, or 0, and leaves it as it is.
+// peekZombie returns the id of a child that has exited, or 0. It does not reap the child.
 func peekZombie(idType, id int) int {
 	var info unix.Siginfo
 	if unix.Waitid(idType, id, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {

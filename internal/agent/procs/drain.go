@@ -12,40 +12,40 @@ import (
 // A script often sends its output through a filter, as in `exec > >(tee file)`. The filter
 // is still at work when the script exits, and must not be taken for a daemon.
 const (
-	// busyTimeout is how long any leftover may go on while it has work for a CPU or a disk.
+	// busyTimeout is how long any leftover process may go on while it uses a CPU or a disk.
 	busyTimeout = time.Second
-	// filterTimeout is how long a filter may take for the rest of its input.
+	// filterTimeout is how long a filter may take to process the rest of its input.
 	filterTimeout = 30 * time.Second
 	// stallTimeout ends the wait for a filter that neither reads nor runs.
 	stallTimeout = 2 * time.Second
 )
 
-// AwaitFilters waits until what the process has left behind has passed its output on. A
-// daemon that sleeps holds nothing up. It reports whether any process is still left.
+// AwaitFilters waits until the processes that p has left behind have passed its output on.
+// It does not wait for a daemon that sleeps. It reports whether any process is still left.
 func (p *Process) AwaitFilters(ctx context.Context) (anyLeft bool) {
 	began := time.Now()
-	lastMoved := began
+	lastProgress := began
 	var before activity
 	poll(filterTimeout, func() bool {
 		family := p.family()
 		anyLeft = len(family) > 0
 		now := activityOf(family)
 		if now.busy || now != before {
-			lastMoved = time.Now()
+			lastProgress = time.Now()
 		}
 		before = now
 		switch {
 		case ctx.Err() != nil:
 			return true
 		case now.filtering:
-			return time.Since(lastMoved) > stallTimeout
+			return time.Since(lastProgress) > stallTimeout
 		}
 		return !now.busy || time.Since(began) > busyTimeout
 	})
 	return anyLeft
 }
 
-// HasPipeReader reports whether any process that came of this one reads from a pipe.
+// HasPipeReader reports whether this process or any of its descendants reads from a pipe.
 func (p *Process) HasPipeReader() bool { return slices.ContainsFunc(p.family(), readsPipe) }
 
 // HasPipeReader reports whether any of the group's processes reads from a pipe.
@@ -62,7 +62,7 @@ type activity struct {
 
 func activityOf(pids []int) (sum activity) {
 	for _, pid := range pids {
-		// The input comes first: whoever has just emptied it is then seen running.
+		// The input is checked first, so that a process which has just emptied it is then seen running.
 		in := inputOf(pid)
 		sum.unread += in.unread
 		sum.filtering = sum.filtering || in.unread > 0 || in.ended
@@ -84,7 +84,7 @@ type input struct {
 }
 
 func inputOf(pid int) input {
-	// O_PATH opens no device, whatever the process has put there.
+	// With O_PATH nothing is really opened, which matters if the input is a device.
 	handle, err := unix.Open(fmt.Sprintf("/proc/%d/fd/0", pid), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return input{}

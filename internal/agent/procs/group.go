@@ -2,7 +2,6 @@ package procs
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -22,15 +21,15 @@ var ErrEnded = errors.New("the task is ending")
 type Group struct {
 	tracker *Tracker
 	mark    mark
-	cgroup  *cgroup.Group // nil if there are none
+	cgroup  *cgroup.Group // nil on a node without cgroups
 
 	mu        sync.Mutex
 	processes []*Process
 	firstFork time.Time
 	paused    bool
 	ended     bool
-	troubled  bool        // something had to be signalled
-	rusage    model.Usage // of the leaders that have been reaped
+	signalled bool        // some process had to be ended with a signal
+	rusage    model.Usage // the total of the leaders that have been reaped
 }
 
 // Command is what a runnable starts.
@@ -40,7 +39,7 @@ type Command struct {
 	Env        []string
 	Dir        string
 	Files      []uintptr
-	Credential *syscall.Credential // nil: the agent's
+	Credential *syscall.Credential // nil keeps the agent's user
 	// Enter, if set, calls its argument on a thread in the task's mount namespace.
 	Enter func(func() error) error
 }
@@ -73,7 +72,8 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.processes = append(g.processes, p); len(g.processes) == 1 {
+	g.processes = append(g.processes, p)
+	if len(g.processes) == 1 {
 		g.firstFork = time.Now()
 	}
 	go p.wait(pidFD)
@@ -83,8 +83,8 @@ func (g *Group) Start(command Command) (*Process, error) {
 	return p, nil
 }
 
-// youngFor is how long after a fork the process ids cannot have gone full circle.
-const youngFor = 500 * time.Millisecond
+// minPIDWrapTime is a time within which the kernel cannot use up all process ids and start again.
+const minPIDWrapTime = 500 * time.Millisecond
 
 func (g *Group) members() []int {
 	g.mu.Lock()
@@ -92,28 +92,29 @@ func (g *Group) members() []int {
 	return g.membersLocked()
 }
 
+// membersLocked lists the group's living processes. The caller holds g.mu.
 func (g *Group) membersLocked() []int {
 	if len(g.processes) == 0 {
 		return nil
 	}
 	if g.cgroup != nil {
 		pids := g.cgroup.Members()
-		for _, p := range g.processes { // root may have left the cgroup
+		for _, p := range g.processes { // A process that runs as root may have left the cgroup.
 			if !p.Exited() && !slices.Contains(pids, p.pid) {
 				pids = append(pids, p.pid)
 			}
 		}
 		return pids
 	}
-	youngest := 0
-	if time.Since(g.firstFork) < youngFor {
-		youngest = g.processes[0].pid
+	firstPID := 0
+	if time.Since(g.firstFork) < minPIDWrapTime {
+		firstPID = g.processes[0].pid
 	}
-	isOthersLeader := func(pid int) bool {
+	leadsAnotherTask := func(pid int) bool {
 		return isLeader(pid) && !slices.ContainsFunc(g.processes, func(p *Process) bool { return p.pid == pid })
 	}
-	return scan(youngest, isOthersLeader).family(func(_ int, e entry) bool {
-		return e.mark.group() == g.mark || slices.ContainsFunc(g.processes, func(p *Process) bool { return p.claims(e) })
+	return scan(firstPID, leadsAnotherTask).family(func(e entry) bool {
+		return e.mark.group() == g.mark || slices.ContainsFunc(g.processes, func(p *Process) bool { return p.owns(e) })
 	})
 }
 
@@ -125,7 +126,7 @@ func (g *Group) Pause() {
 	lister(g.membersLocked).pause()
 }
 
-// Resume undoes a Pause, be it this Group's or its Scope's.
+// Resume undoes Group.Pause, and Scope.Pause too.
 func (g *Group) Resume() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -146,45 +147,53 @@ func (g *Group) Terminate() error {
 	return g.terminate(g.members, true)
 }
 
-// terminate sends SIGTERM and, after the grace, SIGKILL. A paused group gets no
-// grace, as it may no longer have the right to run.
-func (g *Group) terminate(list lister, whole bool) error {
-	members := list()
-	if len(members) == 0 {
-		return nil
-	}
+// terminate sends the listed processes SIGTERM and, after the Grace, SIGKILL. A paused group gets
+// only SIGKILL, because its task may already run elsewhere. wholeGroup says that the list covers
+// all of the group's processes.
+func (g *Group) terminate(list lister, wholeGroup bool) error {
 	seen := map[int]bool{}
-	remember := lister(func() []int {
+	recording := lister(func() []int {
 		members := list()
 		for _, pid := range members {
 			seen[pid] = true
 		}
 		return members
 	})
-	for _, pid := range members {
-		seen[pid] = true
+	members := recording()
+	if len(members) == 0 {
+		return nil
 	}
 	g.mu.Lock()
-	g.troubled = true
+	g.signalled = true
 	paused := g.paused
 	g.mu.Unlock()
 
 	if !paused {
-		remember.askToEnd(members)
+		recording.askToEnd(members)
 	}
-	if whole && g.cgroup != nil {
+	if wholeGroup && g.cgroup != nil {
 		g.cgroup.Kill()
 	}
-	err := remember.kill()
-	// Until it is reaped, a process still answers to `kill -0`.
-	poll(100*time.Millisecond, func() bool {
-		maps.DeleteFunc(seen, func(pid int, _ bool) bool { return reap(pid) || unix.Kill(pid, 0) != nil })
-		return len(seen) == 0
-	})
+	err := recording.kill()
+	awaitReaped(seen)
 	return err
 }
 
-// OOMKills is how many processes the kernel has killed for memory, where it says.
+// awaitReaped reaps killed processes, or waits briefly for their parents to. Until then they
+// would still answer to `kill -0`, and look alive to a script. It removes them from pids.
+func awaitReaped(pids map[int]bool) {
+	poll(100*time.Millisecond, func() bool {
+		for pid := range pids {
+			reaped := reap(pid)
+			if reaped || unix.Kill(pid, 0) != nil {
+				delete(pids, pid)
+			}
+		}
+		return len(pids) == 0
+	})
+}
+
+// OOMKills returns how many processes the kernel has killed for lack of memory. It is 0 without a cgroup.
 func (g *Group) OOMKills() int64 {
 	if g.cgroup == nil {
 		return 0
@@ -192,15 +201,15 @@ func (g *Group) OOMKills() int64 {
 	return g.cgroup.OOMKills()
 }
 
-// count adds a reaped leader's use, which includes the children it waited for.
-func (g *Group) count(used model.Usage) {
+// addUsage adds what a reaped leader has used, which includes the children that it waited for.
+func (g *Group) addUsage(used model.Usage) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.rusage.CPUTime += used.CPUTime
 	g.rusage.PeakMemoryBytes = max(g.rusage.PeakMemoryBytes, used.PeakMemoryBytes)
 }
 
-// Close returns what the task used. It must follow Terminate.
+// Close releases the group and returns what the task used. Call Terminate first.
 func (g *Group) Close() model.Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -209,23 +218,25 @@ func (g *Group) Close() model.Usage {
 	var usage model.Usage
 	if g.cgroup != nil {
 		usage = model.Usage{CPUTime: model.Duration(g.cgroup.CPUTime()), PeakMemoryBytes: g.cgroup.PeakMemory()}
-		g.cgroup.Release(!g.troubled)
+		g.cgroup.Release(!g.signalled)
 	}
 	if usage.CPUTime == 0 {
 		usage.CPUTime = g.rusage.CPUTime
 	}
-	// A child's peak starts at its parent's, so only a higher one is the task's.
+	// A child inherits the agent's peak, so only a higher peak can be the task's own.
 	if usage.PeakMemoryBytes == 0 && g.rusage.PeakMemoryBytes > ownPeak() {
 		usage.PeakMemoryBytes = g.rusage.PeakMemoryBytes
 	}
 	return usage
 }
 
-// ownPeak has a margin, as the kernel adds up its per-CPU counts lazily.
+// ownPeak returns the agent's own peak of memory in bytes. It adds a margin, because the
+// kernel sums its per-CPU counts lazily.
 func ownPeak() int64 {
+	const margin = 2 << 20
 	var own syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &own)
-	return int64(own.Maxrss)<<10 + 2<<20 //nolint:unconvert // 32 bits on some machines
+	return int64(own.Maxrss)<<10 + margin //nolint:unconvert // The field has 32 bits on some machines.
 }
 
 var ownPID = os.Getpid()

@@ -6,12 +6,12 @@ import (
 	"strconv"
 )
 
-// A mark says whose a process is. It travels as the soft RLIMIT_LOCKS, which
-// Linux has not enforced since 2.4, and which every descendant inherits. Unlike
-// a session it survives setsid, and unlike a variable it survives `env -i` and
-// the daemons that overwrite their environment with a title.
+// A mark says which agent, task and runnable a process belongs to. It is stored as the
+// process's soft RLIMIT_LOCKS, which Linux has not enforced since 2.4 and which every
+// descendant inherits. Unlike a session, it survives setsid. Unlike a variable, it
+// survives `env -i` and daemons that overwrite their environment with a title.
 //
-// From the top: a set bit, the node, the group, the runnable.
+// From the highest bit down, it holds markedBit, the node, the group and the runnable.
 type mark uint64
 
 const (
@@ -32,18 +32,18 @@ func (m mark) withGroup(serial uint32) mark { return m | mark(serial%(1<<groupBi
 
 func (m mark) withRunnable(index int) mark { return m | mark(index%(1<<runnableBits)) }
 
+// node and group clear the lower parts of a mark.
 func (m mark) node() mark  { return m >> nodeShift << nodeShift }
 func (m mark) group() mark { return m >> runnableBits << runnableBits }
 
-// markOf reads a process's mark, or 0. Anyone may read it, also of a zombie.
+// markOf returns a process's mark, or 0 if it has none. This needs no privilege, and works for a zombie too.
 func markOf(pid int) mark {
 	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
 	_, rest, _ := bytes.Cut(limits, []byte("Max file locks"))
-	for soft := range bytes.FieldsSeq(rest) {
-		if value, err := strconv.ParseUint(string(soft), 10, 64); err == nil && mark(value)&markedBit != 0 {
-			return mark(value)
-		}
-		break
+	soft, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte(" "))
+	value, err := strconv.ParseUint(string(soft), 10, 64)
+	if err != nil || mark(value)&markedBit == 0 {
+		return 0
 	}
-	return 0
+	return mark(value)
 }

@@ -29,28 +29,29 @@ func (p *Process) WasCutShort() bool { return p.cutShort.Load() }
 // Done is closed once the process has exited. Its daemons may live on.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Status waits for the process's exit.
+// Status waits for the process to exit, and returns how it did.
 func (p *Process) Status() syscall.WaitStatus {
 	<-p.done
 	return p.status
 }
 
-// Usage waits for the exit. It includes the children that the process has waited for.
+// Usage waits for the process to exit, and returns what it used, including the children that it waited for.
 func (p *Process) Usage() model.Usage {
 	<-p.done
-	if p.usage.PeakMemoryBytes <= ownPeak() { // a child's peak starts at its parent's
+	// A child inherits the agent's peak, so only a higher peak can be the process's own.
+	if p.usage.PeakMemoryBytes <= ownPeak() {
 		return model.Usage{CPUTime: p.usage.CPUTime}
 	}
 	return p.usage
 }
 
-// Identity is the process's id, and what MarkOf gives for all that come of it.
+// Identity returns the process's id, and the mark that it and all of its descendants carry.
 func (p *Process) Identity() (pid int, mark uint64) { return p.pid, uint64(p.mark) }
 
-// MarkOf is 0 for a process that bears no mark.
+// MarkOf returns a process's mark, or 0 if it has none.
 func MarkOf(pid int) uint64 { return uint64(markOf(pid)) }
 
-// Exited asks the kernel, which may know before Done does.
+// Exited reports whether the process has exited. It asks the kernel, so it may be true before Done is closed.
 func (p *Process) Exited() bool {
 	select {
 	case <-p.done:
@@ -60,37 +61,46 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Terminate ends the process and all that came of it, but no other runnable's.
+// Terminate ends the process and its descendants, but leaves the task's other runnables alone.
 func (p *Process) Terminate() error { return p.group.terminate(p.family, false) }
 
-// family lists the process and all that came of it, as far as they live.
+// family lists those of the process and its descendants that are alive.
 func (p *Process) family() []int {
-	return lookUp(p.group.members()).family(func(_ int, e entry) bool { return p.claims(e) })
+	return lookUp(p.group.members()).family(p.owns)
 }
 
-// claims reports whether a process came of this one. The session covers those
-// that have lost the mark, as sudo's children do. Its number may have passed to
-// a stranger, but not to one whose parent is the agent.
-func (p *Process) claims(e entry) bool {
-	return e.mark == p.mark || e.session == p.pid && e.parent == ownPID && e.mark.node() != p.mark.node()
+// owns reports whether a process is p itself or descends from it.
+func (p *Process) owns(e entry) bool {
+	if e.mark == p.mark {
+		return true
+	}
+	// The session identifies descendants that have lost the mark, as sudo's children do. The
+	// session's id may have been reused by an unrelated process, but the agent is not the parent of that.
+	lostMark := e.mark.node() != p.mark.node()
+	return lostMark && e.session == p.pid && e.parent == ownPID
 }
 
+// wait reaps the process once it exits, and records its status and usage.
 func (p *Process) wait(pidFD int) {
 	awaitReadable(pidFD, func() bool { return peekZombie(unix.P_PID, p.pid) != 0 })
 	var used syscall.Rusage
 	for {
-		if _, err := syscall.Wait4(p.pid, &p.status, 0, &used); !errors.Is(err, syscall.EINTR) {
+		_, err := syscall.Wait4(p.pid, &p.status, 0, &used)
+		if !errors.Is(err, syscall.EINTR) {
 			break
 		}
 	}
 	leaders.Delete(p.pid)
-	p.usage = model.Usage{CPUTime: model.Duration(used.Utime.Nano() + used.Stime.Nano()), PeakMemoryBytes: int64(used.Maxrss) << 10} //nolint:unconvert // 32 bits on some machines
-	p.group.count(p.usage)
+	p.usage = model.Usage{
+		CPUTime:         model.Duration(used.Utime.Nano() + used.Stime.Nano()),
+		PeakMemoryBytes: int64(used.Maxrss) << 10, //nolint:unconvert // The field has 32 bits on some machines.
+	}
+	p.group.addUsage(p.usage)
 	close(p.done)
 }
 
-// awaitReadable waits on Go's poller, so that a running task holds no thread. It
-// returns at once on a kernel without pidfds, and closes the one that it gets.
+// awaitReadable waits on a pidfd until ready is true, and closes it. It uses Go's poller, so that
+// a running task occupies no thread. On a kernel without pidfds it returns at once.
 func awaitReadable(pidFD int, ready func() bool) {
 	if pidFD < 0 {
 		return

@@ -17,21 +17,27 @@ type entry struct {
 	mark            mark
 }
 
-// table is some of the machine's processes, by id.
+// table holds some of the machine's processes, by id.
 type table map[int]entry
 
 var procFS = sync.OnceValues(procfs.NewDefaultFS)
 
-// add looks a process up. It leaves out the dead, and those that cannot be a
-// task's: a task has a session of its own, and can never return to the agent's.
+// add looks a process up and adds it, unless it is dead or cannot belong to a task. A task
+// starts in a session of its own, and can never return to the agent's session.
 func (t table) add(pid, ownSession int) {
-	if session, err := unix.Getsid(pid); err != nil || session == 0 || session == ownSession {
+	session, err := unix.Getsid(pid)
+	if err != nil || session == 0 || session == ownSession {
 		return
 	}
-	// A process whose main thread alone has ended shows as a zombie too.
-	if stat, err := statOf(pid); err == nil && (stat.State != "Z" || stat.NumThreads > 1) {
-		t[pid] = entry{parent: stat.PPID, session: stat.Session, mark: markOf(pid)}
+	stat, err := statOf(pid)
+	if err != nil {
+		return
 	}
+	// A living process whose main thread has ended shows as a zombie too, but has further threads.
+	if stat.State == "Z" && stat.NumThreads <= 1 {
+		return
+	}
+	t[pid] = entry{parent: stat.PPID, session: stat.Session, mark: markOf(pid)}
 }
 
 func statOf(pid int) (procfs.ProcStat, error) {
@@ -52,39 +58,48 @@ func ownSession() int {
 }
 
 func lookUp(pids []int) table {
-	t, session := table{}, ownSession()
+	t := table{}
+	session := ownSession()
 	for _, pid := range pids {
 		t.add(pid, session)
 	}
 	return t
 }
 
-// maxIDSpan is how many process ids are cheaper to try than /proc is to list.
-const maxIDSpan = 256
+const (
+	// maxIDSpan is the most process ids for which trying each one is cheaper than listing /proc.
+	maxIDSpan = 256
+	// maxScanRounds bounds how long a scan follows processes that keep forking.
+	maxScanRounds = 8
+)
 
-// scan finds the processes that skip does not rule out. Given the id of a
-// process so young that ids cannot have gone full circle since, it tries only
-// the ids from there on, so a short task costs a few system calls.
-func scan(youngest int, skip func(pid int) bool) table {
-	t, session := table{}, ownSession()
+// scan finds the machine's processes, except those for which skip is true.
+//
+// If firstPID is not 0, scan may try only the ids from there on, so that a short task costs a few
+// system calls. The caller must know that the kernel's ids cannot have wrapped around since firstPID.
+func scan(firstPID int, skip func(pid int) bool) table {
+	t := table{}
+	session := ownSession()
 	try := func(pid int) {
 		if skip == nil || !skip(pid) {
 			t.add(pid, session)
 		}
 	}
-	next, last := youngest, lastPID()
-	if youngest == 0 || last < youngest || last-youngest > maxIDSpan {
+	next := firstPID
+	last := lastPID()
+	if firstPID == 0 || !isShortRange(firstPID, last) {
 		entries, _ := os.ReadDir("/proc")
 		for _, e := range entries {
 			if pid, err := strconv.Atoi(e.Name()); err == nil {
 				try(pid)
 			}
 		}
-		next, last = last+1, lastPID()
+		next = last + 1
+		last = lastPID()
 	}
-	// A daemon may fork and exit behind the scan's back, so follow the new ids
-	// for a few rounds.
-	for round := 0; round < 8 && next <= last && last-next <= maxIDSpan; round++ {
+	// A daemon may fork and exit while the scan runs, so each round also tries the ids
+	// that were given out during the one before.
+	for round := 0; round < maxScanRounds && isShortRange(next, last); round++ {
 		for ; next <= last; next++ {
 			try(next)
 		}
@@ -93,11 +108,14 @@ func scan(youngest int, skip func(pid int) bool) table {
 	return t
 }
 
+// isShortRange reports whether there are any ids from first to last, and few enough to try each.
+func isShortRange(first, last int) bool { return first <= last && last-first <= maxIDSpan }
+
 var loadAverage = sync.OnceValues(func() (int, error) {
 	return unix.Open("/proc/loadavg", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 })
 
-// lastPID is the id that the kernel gave out last, or 0.
+// lastPID returns the process id that the kernel gave out last, or 0. It is the last field of /proc/loadavg.
 func lastPID() int {
 	fd, err := loadAverage()
 	if err != nil {
@@ -110,12 +128,12 @@ func lastPID() int {
 	return pid
 }
 
-// family is the processes that match, with their descendants.
-func (t table) family(match func(pid int, e entry) bool) []int {
+// family returns the processes that match and all of their descendants, in ascending order.
+func (t table) family(match func(entry) bool) []int {
 	var found []int
 	children := map[int][]int{}
 	for pid, e := range t {
-		if match(pid, e) {
+		if match(e) {
 			found = append(found, pid)
 		} else {
 			children[e.parent] = append(children[e.parent], pid)

@@ -1,9 +1,8 @@
-// Package procs starts a task's processes and finds them again, wherever they
-// fork to, so as to measure, pause and end them. It is internal to Candor.
+// Package procs starts a task's processes and keeps track of all their descendants, in
+// order to measure, pause and end them. It is internal to Candor.
 //
-// Each task has a cgroup where the agent may make one. Each process also bears
-// a mark, which tells a task's runnables apart and stands in for the cgroup
-// where there is none.
+// Each task has a cgroup, if the agent may make one. Each process also carries a mark,
+// which tells a task's runnables apart and stands in for the cgroup where there is none.
 package procs
 
 import (
@@ -16,7 +15,7 @@ import (
 // Scope is all that another process must know to find one agent's tasks.
 type Scope struct {
 	Node    uint32   // differs between the agents on a machine
-	Cgroups []string // the agent's folders
+	Cgroups []string // the agent's folder in each cgroup hierarchy
 }
 
 // Pause stops the processes of all tasks.
@@ -32,7 +31,7 @@ func (s Scope) Sweep() error {
 }
 
 func (s Scope) members() []int {
-	pids := scan(0, nil).family(func(_ int, e entry) bool { return e.mark.node() == nodeMark(s.Node) })
+	pids := scan(0, nil).family(func(e entry) bool { return e.mark.node() == nodeMark(s.Node) })
 	for _, dir := range s.Cgroups {
 		for _, group := range cgroup.Children(dir) {
 			pids = append(pids, cgroup.Members(group)...)
@@ -44,7 +43,7 @@ func (s Scope) members() []int {
 // Tracker makes the Groups of one agent.
 type Tracker struct {
 	scope    Scope
-	cgroups  *cgroup.Tree // nil if there are none
+	cgroups  *cgroup.Tree // nil on a node without cgroups
 	warnings []string
 
 	mu     sync.Mutex
@@ -57,10 +56,11 @@ type Tracker struct {
 func Open(node uint32, layout cgroup.Layout) *Tracker {
 	t := &Tracker{scope: Scope{Node: node}, inUse: map[mark]bool{}}
 	adoptOrphans()
-	withholdHeritage()
-	var err error
-	if t.cgroups, err = cgroup.Open(layout, fmt.Sprintf("candor-%08x", node)); err == nil {
-		t.scope.Cgroups = t.cgroups.Dirs()
+	blockInheritance()
+	cgroups, err := cgroup.Open(layout, fmt.Sprintf("candor-%08x", node))
+	if err == nil {
+		t.cgroups = cgroups
+		t.scope.Cgroups = cgroups.Dirs()
 	}
 	switch {
 	case err != nil:
@@ -89,7 +89,7 @@ func (t *Tracker) warn(format string, args ...any) {
 	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
 }
 
-// Scope is for the watchdog.
+// Scope returns what the watchdog needs to find this agent's tasks.
 func (t *Tracker) Scope() Scope { return t.scope }
 
 // Warnings say what this machine does not allow, and what is lost by that.
@@ -102,14 +102,15 @@ func (t *Tracker) CanLimitMemory() bool { return t.cgroups != nil && t.cgroups.C
 func (t *Tracker) NewGroup(memoryLimit int64) (*Group, error) {
 	g := &Group{tracker: t}
 	if t.cgroups != nil {
-		var err error
-		if g.cgroup, err = t.cgroups.Get(memoryLimit); err != nil {
+		taskCgroup, err := t.cgroups.Get(memoryLimit)
+		if err != nil {
 			return nil, err
 		}
+		g.cgroup = taskCgroup
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for g.mark == 0 || t.inUse[g.mark] { // serials go round while a long task runs
+	for g.mark == 0 || t.inUse[g.mark] { // The serial number may wrap around while a long task runs.
 		t.serial++
 		g.mark = nodeMark(t.scope.Node).withGroup(t.serial)
 	}

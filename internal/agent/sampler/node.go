@@ -17,10 +17,10 @@ import (
 )
 
 var (
-	errNoRAPL = errors.New("the node has no RAPL counter that the agent may read, and the task no GPU that tells its power")
-	errNoGPU  = errors.New("the task has no GPU")
-	errNotYet = errors.New("the step ended before it could be measured")
-	errUntold = errors.New("the driver does not tell how busy the GPU is")
+	errNoRAPL     = errors.New("the node has no RAPL counter that the agent may read, and the task no GPU that tells its power")
+	errNoGPU      = errors.New("the task has no GPU")
+	errNotYet     = errors.New("the step ended before it could be measured")
+	errUnreported = errors.New("the driver does not tell how busy the GPU is")
 )
 
 // node measures what all steps share, once for each round of samples.
@@ -39,13 +39,14 @@ type node struct {
 	loading atomic.Bool
 }
 
-// clockLife is long because reading the clock wakes every CPU.
-const clockLife = 10 * time.Second
+// clockCacheTime is long because reading the clock frequency wakes every CPU.
+const clockCacheTime = 10 * time.Second
 
 var clockLine = regexp.MustCompile(`cpu MHz\s*: (\d+)`)
 
+// megahertz returns the clock frequency of the first CPU, or 0 if the kernel does not show it.
 func (n *node) megahertz(now time.Time) float64 {
-	if now.Sub(n.clockTime) < clockLife {
+	if now.Sub(n.clockTime) < clockCacheTime {
 		return n.clock
 	}
 	n.clockTime = now
@@ -62,12 +63,13 @@ func readNumber(path string) (int64, error) {
 	return digits(text), err
 }
 
-// watts is what the CPU packages have drawn since the last call.
+// watts returns the mean power that the CPU packages have drawn since the previous round of samples.
 func (n *node) watts(now time.Time) (float64, error) {
 	if now.Equal(n.energyTime) {
 		return n.power, n.powerErr
 	}
-	earlier, used := n.energy, int64(0)
+	earlier := n.energy
+	var used int64
 	n.energy = map[string]int64{}
 	for i := 0; ; i++ {
 		zone := filepath.Join(n.root, "/sys/class/powercap/intel-rapl:"+strconv.Itoa(i))
@@ -75,16 +77,19 @@ func (n *node) watts(now time.Time) (float64, error) {
 		if err != nil {
 			break
 		}
-		if name, _ := os.ReadFile(zone + "/name"); string(name) == "psys\n" { // it includes the packages
+		if name, _ := os.ReadFile(zone + "/name"); string(name) == "psys\n" { // This zone would count the packages twice.
 			continue
 		}
-		if n.energy[zone] = energy; energy < earlier[zone] {
+		n.energy[zone] = energy
+		if energy < earlier[zone] { // The counter has wrapped around.
 			limit, _ := readNumber(zone + "/max_energy_range_uj")
 			energy += limit
 		}
 		used += energy - earlier[zone]
 	}
-	switch n.power, n.powerErr = 0, nil; {
+	n.power = 0
+	n.powerErr = nil
+	switch {
 	case len(n.energy) == 0:
 		n.powerErr = errNoRAPL
 	case len(earlier) == 0:
@@ -96,6 +101,7 @@ func (n *node) watts(now time.Time) (float64, error) {
 	return n.power, n.powerErr
 }
 
+// loads is one reading of all GPUs.
 type loads struct {
 	byID map[string]devices.Load
 	err  error
@@ -105,8 +111,8 @@ type loads struct {
 // maxLoadAge keeps a reading from standing in for a driver that has stopped answering.
 const maxLoadAge = time.Minute
 
-// load is the mean utilization, and the sum of the rest. It is the last reading, as the
-// vendor's tool is too slow to wait for.
+// load returns the mean utilization of some GPUs, and their total memory and power. nvidia-smi is
+// too slow to wait for, so load uses the last reading and starts the next in the background.
 func (n *node) load(ctx context.Context, ids []string) (total devices.Load, err error) {
 	if len(ids) == 0 {
 		return total, errNoGPU
@@ -115,13 +121,14 @@ func (n *node) load(ctx context.Context, ids []string) (total devices.Load, err 
 		go func() {
 			defer n.loading.Store(false)
 			byID, err := devices.Loads(ctx)
-			n.loads.Store(&loads{byID, err, time.Now()})
+			n.loads.Store(&loads{byID: byID, err: err, time: time.Now()})
 		}()
 	}
 	last := n.loads.Load()
 	if last == nil || time.Since(last.time) > maxLoadAge {
 		return total, errNotYet
-	} else if last.err != nil {
+	}
+	if last.err != nil {
 		return total, last.err
 	}
 	for _, id := range ids {
@@ -129,12 +136,15 @@ func (n *node) load(ctx context.Context, ids []string) (total devices.Load, err 
 		if !found {
 			return total, fmt.Errorf("nvidia-smi does not list the device %s", id)
 		}
-		total.Utilization, total.MemoryMiB, total.Watts = total.Utilization+one.Utilization/float64(len(ids)), total.MemoryMiB+one.MemoryMiB, total.Watts+one.Watts
+		total.Utilization += one.Utilization / float64(len(ids))
+		total.MemoryMiB += one.MemoryMiB
+		total.Watts += one.Watts
 	}
 	return total, nil
 }
 
-// traffic is packets and MiB in, then out, of all that shares a process's network, but for loopback.
+// traffic holds packets received, MiB received, packets sent and MiB sent. It covers a process's
+// whole network namespace, except loopback.
 type traffic [4]float64
 
 func readTraffic(pid int) (t traffic, err error) {
@@ -145,7 +155,7 @@ func readTraffic(pid int) (t traffic, err error) {
 	interfaces, err := process.NetDev()
 	delete(interfaces, "lo")
 	total := interfaces.Total()
-	return traffic{float64(total.RxPackets), float64(total.RxBytes) / (1 << 20), float64(total.TxPackets), float64(total.TxBytes) / (1 << 20)}, err
+	return traffic{float64(total.RxPackets), float64(total.RxBytes) / mib, float64(total.TxPackets), float64(total.TxBytes) / mib}, err
 }
 
 func (t traffic) since(earlier traffic) []float64 {

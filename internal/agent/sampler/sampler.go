@@ -7,7 +7,6 @@ package sampler
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,9 +17,11 @@ import (
 // DefaultInterval is the time between samples, unless a job says otherwise.
 const DefaultInterval = time.Second
 
+const mib = 1 << 20
+
 // Target is a process tree to sample.
 type Target struct {
-	PID  int // of its root; 0 if that cannot be seen
+	PID  int // of the tree's root; 0 if the agent cannot see that process
 	Mark uint64
 
 	Owner    any // tells the attempts apart
@@ -34,20 +35,20 @@ type Target struct {
 	Report   func(*agentproto.Samples)
 }
 
-// Sampler is ready for use once Run runs.
+// Sampler samples all targets on one node. It takes no samples until Run is called.
 type Sampler struct {
 	woken chan struct{}
 
 	mu      sync.Mutex
 	watches map[*Watch]struct{}
 	next    time.Time // when the loop wakes; zero if it has nothing to do
-	census  census
+	index   processIndex
 	node    node
 }
 
 // New returns a sampler that reads the kernel's /proc and /sys below root.
 func New(root string) *Sampler {
-	return &Sampler{woken: make(chan struct{}, 1), watches: map[*Watch]struct{}{}, census: newCensus(), node: node{root: root}}
+	return &Sampler{woken: make(chan struct{}, 1), watches: map[*Watch]struct{}{}, index: newProcessIndex(), node: node{root: root}}
 }
 
 // Watch is the sampling of one Target.
@@ -56,7 +57,7 @@ type Watch struct {
 	sampler *Sampler
 	began   time.Time
 	due     time.Time
-	known   bool // to the census
+	indexed bool // the sampler's processIndex knows of it
 	pids    []int
 
 	lastTime time.Time
@@ -72,18 +73,22 @@ func (s *Sampler) Watch(t Target) *Watch {
 	now := time.Now()
 	t.Interval = cmp.Or(t.Interval, DefaultInterval)
 	w := &Watch{Target: t, sampler: s, began: now, lastTime: now}
-	if w.due = w.dueAfter(now); t.Profile == "none" {
+	if t.Profile == "none" {
 		return w
-	} else if t.Profile != "" {
+	}
+	w.due = w.dueAfter(now)
+	if t.Profile != "" {
 		w.due = now.Add(min(t.Interval, firstSample))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.Profile == "all" && t.WithNode && t.PID != 0 {
-		w.traffic, _ = readTraffic(t.PID) // a sample will say why not
+	if w.wantsNodeSeries() && t.PID != 0 {
+		// These readings are the baseline for the first sample, which also reports any error.
+		w.traffic, _ = readTraffic(t.PID)
 		_, _ = s.node.watts(now)
 	}
-	if s.watches[w] = struct{}{}; s.next.IsZero() || w.due.Before(s.next) {
+	s.watches[w] = struct{}{}
+	if s.next.IsZero() || w.due.Before(s.next) {
 		s.next = w.due
 		select {
 		case s.woken <- struct{}{}:
@@ -93,19 +98,24 @@ func (s *Sampler) Watch(t Target) *Watch {
 	return w
 }
 
-// firstSample comes early for a profile, so that a short step has one.
+// firstSample is how soon a profiled step is first sampled, so that even a short one has a sample.
 const firstSample = 100 * time.Millisecond
 
+// wantsNodeSeries reports whether the watch also samples storage, network, power and GPUs.
+func (w *Watch) wantsNodeSeries() bool { return w.Profile == "all" && w.WithNode }
+
+// dueAfter returns the multiple of the interval that is nearest to one interval after t.
 func (w *Watch) dueAfter(t time.Time) time.Time {
-	return t.Add(w.Interval*3/2 - time.Duration(t.Add(w.Interval/2).UnixNano()%int64(w.Interval)))
+	pastMultiple := time.Duration(t.Add(w.Interval/2).UnixNano() % int64(w.Interval))
+	return t.Add(w.Interval*3/2 - pastMultiple)
 }
 
-// End reports what is left, and returns the most bytes that were seen in use.
+// End stops the sampling and reports the remaining samples. It returns the most bytes that were seen in use.
 func (w *Watch) End() (peakBytes int64) {
 	w.sampler.mu.Lock()
 	defer w.sampler.mu.Unlock()
 	delete(w.sampler.watches, w)
-	w.sampler.census.forget(w)
+	w.sampler.index.forget(w)
 	for _, s := range w.series {
 		s.flush(time.Now())
 	}
@@ -128,20 +138,22 @@ func (s *Sampler) Run(ctx context.Context) {
 	}
 }
 
+// sampleDue samples the watches that are due, and returns when the next one is.
 func (s *Sampler) sampleDue(ctx context.Context, now time.Time) (next time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var due []*Watch
 	for w := range s.watches {
 		if !w.due.After(now) {
-			due, w.due = append(due, w), w.dueAfter(now)
+			due = append(due, w)
+			w.due = w.dueAfter(now)
 		}
 		if next.IsZero() || w.due.Before(next) {
 			next = w.due
 		}
 	}
 	if len(due) > 0 {
-		s.census.take(s.watches)
+		s.index.refresh(s.watches)
 	}
 	for _, w := range due {
 		w.sample(ctx, now)
@@ -159,15 +171,23 @@ func (w *Watch) sample(ctx context.Context, now time.Time) {
 	if !alive {
 		return
 	}
-	const mib = 1 << 20
-	used, span, node := c.since(w.last), now.Sub(w.lastTime).Seconds(), &w.sampler.node
-	w.last, w.lastTime, w.peakRSS = c, now, max(w.peakRSS, c.rss)
-	cpu := float64(used.ticks) / ticksPerSecond
+	used := c.since(w.last)
+	seconds := now.Sub(w.lastTime).Seconds()
+	w.last = c
+	w.lastTime = now
+	w.peakRSS = max(w.peakRSS, c.rss)
+	cpuSeconds := float64(used.ticks) / ticksPerSecond
 	w.add(profile.Tasks, now, []float64{
-		node.megahertz(now), cpu, 100 * cpu / span, float64(c.rss >> 10), float64(c.virtual >> 10), float64(c.majorFaults),
-		float64(used.charsRead) / mib, float64(used.charsWritten) / mib,
+		w.sampler.node.megahertz(now),
+		cpuSeconds,
+		100 * cpuSeconds / seconds,
+		float64(c.rss >> 10),
+		float64(c.virtual >> 10),
+		float64(c.majorFaults),
+		float64(used.charsRead) / mib,
+		float64(used.charsWritten) / mib,
 	}, nil)
-	if w.Profile != "all" || !w.WithNode {
+	if !w.wantsNodeSeries() {
 		return
 	}
 	w.sampleStorage(now)
@@ -188,10 +208,10 @@ func (w *Watch) sampleStorage(now time.Time) {
 	used := total.since(w.storage)
 	w.storage = total
 	var err error
-	if total.opaque {
-		err = errOpaque
+	if total.ioHidden {
+		err = errIOHidden
 	}
-	w.add(profile.Filesystem, now, []float64{float64(used.reads), float64(used.bytesRead) / (1 << 20), float64(used.writes), float64(used.bytesWritten) / (1 << 20)}, err)
+	w.add(profile.Filesystem, now, []float64{float64(used.reads), float64(used.bytesRead) / mib, float64(used.writes), float64(used.bytesWritten) / mib}, err)
 }
 
 func (w *Watch) samplePower(ctx context.Context, now time.Time) {
@@ -199,23 +219,35 @@ func (w *Watch) samplePower(ctx context.Context, now time.Time) {
 	watts, err := node.watts(now)
 	load, gpuErr := node.load(ctx, w.GPUs)
 	if gpuErr == nil && load.Watts >= 0 {
-		watts, err = watts+load.Watts, nil
+		watts += load.Watts
+		err = nil // The GPUs' power is worth reporting even without the CPUs'.
 	}
 	w.add(profile.Energy, now, []float64{watts, node.megahertz(now)}, err)
 	if gpuErr == nil && min(load.Utilization, load.MemoryMiB) < 0 {
-		gpuErr = errUntold
+		gpuErr = errUnreported
 	}
 	w.add(profile.GPU, now, []float64{load.Utilization, load.MemoryMiB}, gpuErr)
 }
 
+// add appends a sample to a series, or records why there is none if unavailable is set.
 func (w *Watch) add(name string, now time.Time, values []float64, unavailable error) {
-	at := slices.IndexFunc(w.series, func(s *series) bool { return s.name == name })
-	if at < 0 {
-		at, w.series = len(w.series), append(w.series, &series{target: &w.Target, name: name, group: 1, flushed: w.began})
-	}
+	s := w.seriesNamed(name)
 	if unavailable != nil {
-		w.series[at].lack(unavailable)
+		s.reportUnavailable(unavailable)
 		return
 	}
-	w.series[at].add(now, append([]float64{now.Sub(w.began).Round(time.Millisecond).Seconds(), float64(now.Unix())}, values...))
+	elapsed := now.Sub(w.began).Round(time.Millisecond).Seconds()
+	s.add(now, append([]float64{elapsed, float64(now.Unix())}, values...))
+}
+
+// seriesNamed returns one of the watch's series, which it creates on first use.
+func (w *Watch) seriesNamed(name string) *series {
+	for _, s := range w.series {
+		if s.name == name {
+			return s
+		}
+	}
+	s := &series{target: &w.Target, name: name, samplesPerRow: 1, flushed: w.began}
+	w.series = append(w.series, s)
+	return s
 }

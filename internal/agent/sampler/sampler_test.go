@@ -15,14 +15,18 @@ import (
 
 // The files stand in for RAPL, which few virtual machines have.
 func TestPowerIsEnergyOverTime(t *testing.T) {
-	n, now := &node{root: t.TempDir()}, time.Now()
+	n := &node{root: t.TempDir()}
+	now := time.Now()
 	if _, err := n.watts(now); err == nil {
 		t.Error("a node without RAPL tells its power")
 	}
 	zone := filepath.Join(n.root, "sys/class/powercap/intel-rapl:0")
 	set := func(name string, joules int) {
-		if os.MkdirAll(zone, 0o755) != nil || os.WriteFile(filepath.Join(zone, name), []byte(strconv.Itoa(joules*1e6)+"\n"), 0o644) != nil {
-			t.Fatal("cannot write", name)
+		if err := os.MkdirAll(zone, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(zone, name), []byte(strconv.Itoa(joules*1e6)+"\n"), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 	set("max_energy_range_uj", 1000)
@@ -36,7 +40,8 @@ func TestPowerIsEnergyOverTime(t *testing.T) {
 
 func TestACoarseSeriesStaysSmall(t *testing.T) {
 	var last agentproto.Samples
-	s, now := &series{name: profile.Tasks, group: 1, target: &Target{Report: func(p *agentproto.Samples) { last = *p }}}, time.Now()
+	s := &series{name: profile.Tasks, samplesPerRow: 1, target: &Target{Report: func(p *agentproto.Samples) { last = *p }}}
+	now := time.Now()
 	const seconds, width = 100_000, 10
 	for i := range seconds {
 		s.add(now.Add(time.Duration(i)*time.Second), []float64{float64(i), 0, 0, 1, 100, 0, 0, 0, 0, 0})
@@ -62,10 +67,14 @@ func BenchmarkAHundredTasks(b *testing.B) {
 				if err := cmd.Start(); err != nil {
 					b.Fatal(err)
 				}
-				b.Cleanup(func() { _, _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL), cmd.Wait() })
+				b.Cleanup(func() {
+					_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+					_ = cmd.Wait()
+				})
 				s.Watch(Target{PID: cmd.Process.Pid, Owner: i, Profile: kind, WithNode: true, Report: func(*agentproto.Samples) {}})
 			}
-			now, before := time.Now(), cpuTime()
+			now := time.Now()
+			before := cpuTime()
 			for b.Loop() {
 				now = now.Add(2 * time.Second)
 				s.sampleDue(b.Context(), now)

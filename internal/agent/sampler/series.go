@@ -9,72 +9,96 @@ import (
 )
 
 const (
-	// A coarse series is halved whenever it reaches maxCoarseRows. One with fewer than
-	// minCoarseRows is not worth a write.
+	// A coarse series is thinned to half whenever it reaches maxCoarseRows. One with fewer
+	// than minCoarseRows is not worth reporting.
 	minCoarseRows, maxCoarseRows = 3, 120
-	// A profile's rows each cover twice as many samples after every rowsPerScale.
+	// In a full profile, the number of samples in a row doubles after every rowsPerScale rows.
 	rowsPerScale = 20_000
-	// A report is sent after flushEvery rows, but no later than maxDelay.
+	// A report is sent after flushEvery rows, but no sooner than minDelay and no later than
+	// maxDelay after the one before.
 	flushEvery = 5
+	minDelay   = time.Second
 	maxDelay   = time.Minute
 )
 
-// series gathers rows, and reports them in parts.
+// series merges samples into rows, and reports the rows.
+//
+// A job that asked for a profile gets every row, in numbered parts. Any other job gets a coarse
+// series, which has a bounded number of rows and is reported whole each time.
 type series struct {
 	target *Target
 	name   string
 
-	group   int         // the samples that make a row
-	samples [][]float64 // of the next row
-	rows    [][]float64 // not yet reported; of a coarse series, all
-	count   int         // of rows so far
-	unsent  int
-	part    int
-	flushed time.Time
-	lacking string
+	samplesPerRow int
+	samples       [][]float64 // those of the next row
+	rows          [][]float64 // those not yet reported, or all rows of a coarse series
+	totalRows     int
+	unsentRows    int
+	part          int // the number of the next report
+	flushed       time.Time
+	unavailable   string // the last reason that was reported for having no samples
 }
 
 func (s *series) isCoarse() bool { return s.target.Profile == "" }
 
 func (s *series) add(now time.Time, sample []float64) {
-	if s.samples = append(s.samples, sample); len(s.samples) < s.group {
+	s.samples = append(s.samples, sample)
+	if len(s.samples) < s.samplesPerRow {
 		return
 	}
-	s.rows, s.samples = append(s.rows, profile.Merge(s.name, s.samples)), nil
-	s.count, s.unsent = s.count+1, s.unsent+1
+	s.finishRow()
+	s.totalRows++
 	switch {
 	case s.isCoarse() && len(s.rows) == maxCoarseRows:
-		s.rows, s.group = profile.Thin(s.name, s.rows, maxCoarseRows/2), 2*s.group
-	case !s.isCoarse() && s.count%rowsPerScale == 0:
-		s.group *= 2
+		s.rows = profile.Thin(s.name, s.rows, maxCoarseRows/2)
+		s.samplesPerRow *= 2
+	case !s.isCoarse() && s.totalRows%rowsPerScale == 0:
+		s.samplesPerRow *= 2
 	}
-	if waited := now.Sub(s.flushed); s.unsent >= flushEvery && waited >= time.Second || waited >= maxDelay {
+	waited := now.Sub(s.flushed)
+	batchIsReady := s.unsentRows >= flushEvery && waited >= minDelay
+	if batchIsReady || waited >= maxDelay {
 		s.flush(now)
 	}
 }
 
+// finishRow merges the pending samples into a row.
+func (s *series) finishRow() {
+	s.rows = append(s.rows, profile.Merge(s.name, s.samples))
+	s.samples = nil
+	s.unsentRows++
+}
+
 func (s *series) flush(now time.Time) {
-	if len(s.samples) > 0 { // the step has ended within a row
-		s.rows, s.samples, s.unsent = append(s.rows, profile.Merge(s.name, s.samples)), nil, s.unsent+1
+	if len(s.samples) > 0 { // The step has ended in the middle of a row.
+		s.finishRow()
 	}
-	if s.unsent == 0 || s.isCoarse() && s.count < minCoarseRows {
+	tooShort := s.isCoarse() && s.totalRows < minCoarseRows
+	if s.unsentRows == 0 || tooShort {
 		return
 	}
 	s.report(agentproto.Samples{Part: s.part, Data: slices.Concat(s.rows...)})
-	if s.unsent, s.flushed = 0, now; !s.isCoarse() {
-		s.rows, s.part = nil, s.part+1
+	s.unsentRows = 0
+	s.flushed = now
+	if !s.isCoarse() {
+		s.rows = nil
+		s.part++
 	}
 }
 
-// lack says why there is no sample. A first part that comes later replaces that.
-func (s *series) lack(why error) {
-	if s.lacking != why.Error() && s.count == 0 && !s.isCoarse() {
-		s.lacking = why.Error()
-		s.report(agentproto.Samples{Unavailable: s.lacking})
+// reportUnavailable tells the server why a profile's series has no samples yet. If samples
+// follow, their first part replaces the reason.
+func (s *series) reportUnavailable(why error) {
+	if s.isCoarse() || s.totalRows > 0 || s.unavailable == why.Error() {
+		return
 	}
+	s.unavailable = why.Error()
+	s.report(agentproto.Samples{Unavailable: s.unavailable})
 }
 
 func (s *series) report(part agentproto.Samples) {
-	part.Step, part.Rank, part.Series = s.target.Step, s.target.Rank, s.name
+	part.Step = s.target.Step
+	part.Rank = s.target.Rank
+	part.Series = s.name
 	s.target.Report(&part)
 }

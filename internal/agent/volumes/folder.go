@@ -8,28 +8,30 @@ import (
 	"strings"
 )
 
-// Folder is a volume as the node has it.
+// Folder is a volume that is ready on the node.
 type Folder struct {
 	Source    string // on the node; no part of it is a link
 	MountPath string // as the task sees it
 	ReadOnly  bool
 
-	flags    uintptr // further MS_ flags, for scripts
-	uid, gid int     // of the folders that Locate makes
+	flags    uintptr // further MS_ flags for mounting it into a script's view
+	uid, gid int     // the owner of the folders that Locate makes
 }
 
-// Holding finds the volume in which a clean path lies, as the task sees it.
+// Holding returns the innermost volume that contains a path. The path must be clean, and as the task sees it.
 func Holding(folders []Folder, path string) (innermost Folder, ok bool) {
 	for _, f := range folders {
-		if _, inside := below(f.MountPath, path); inside && len(f.MountPath) > len(innermost.MountPath) {
-			innermost, ok = f, true
+		_, inside := below(f.MountPath, path)
+		if inside && len(f.MountPath) > len(innermost.MountPath) {
+			innermost = f
+			ok = true
 		}
 	}
 	return innermost, ok
 }
 
-// Locate gives the node's path for a path in the volume. It refuses a link that
-// leads out, and in a writable volume it makes a folder that is missing.
+// Locate translates a task's path within the volume to the node's path. It refuses a link
+// that leads out of the volume. In a writable volume it creates a missing folder.
 func (f Folder) Locate(path string) (string, error) {
 	rel, inside := below(f.MountPath, path)
 	if !inside {
@@ -38,12 +40,14 @@ func (f Folder) Locate(path string) (string, error) {
 	return f.resolve(rel)
 }
 
+// resolve is Locate for a path that is relative to the volume.
 func (f Folder) resolve(rel string) (string, error) {
 	path, err := filepath.EvalSymlinks(filepath.Join(f.Source, rel))
 	if errors.Is(err, os.ErrNotExist) && !f.ReadOnly {
-		if err = f.mkdirAll(rel); err == nil {
-			path, err = filepath.EvalSymlinks(filepath.Join(f.Source, rel))
+		if err := f.mkdirAll(rel); err != nil {
+			return "", err
 		}
+		path, err = filepath.EvalSymlinks(filepath.Join(f.Source, rel))
 	}
 	if err != nil {
 		return "", err
@@ -63,22 +67,25 @@ func (f Folder) mkdirAll(rel string) error {
 	path := "."
 	for name := range strings.SplitSeq(rel, "/") {
 		path = filepath.Join(path, name)
-		if err := root.Mkdir(path, 0o755); err == nil {
-			_ = root.Lchown(path, f.uid, f.gid) // Network storage may keep its own owners.
-		} else if !errors.Is(err, os.ErrExist) {
+		err := root.Mkdir(path, 0o755)
+		if errors.Is(err, os.ErrExist) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
+		_ = root.Lchown(path, f.uid, f.gid) // Network storage may refuse to change the owner.
 	}
 	return nil
 }
 
-// below gives path relative to dir, if it is dir or lies in it.
+// below returns path relative to dir, and whether path is dir or lies within it.
 func below(dir, path string) (string, bool) {
 	rel, err := filepath.Rel(dir, path)
 	return rel, err == nil && filepath.IsLocal(rel)
 }
 
-// realFolder is the absolute path of a folder, without links.
+// realFolder returns the absolute path of a folder, without links.
 func realFolder(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("no folder is given")

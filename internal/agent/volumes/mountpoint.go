@@ -11,55 +11,70 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A mount point that the node lacks is made in one of two ways. A shadow leaves
-// the node untouched, but what a task makes directly in the shadowed folder is
-// lost with the task. That suits only folders in which nobody keeps files.
-// Elsewhere, as in /tmp, the mount point is a real folder for as long as any
-// task uses it.
+// shadowed lists the folders in which a missing mount point is made with a shadow.
+//
+// A shadow is a tmpfs that covers the folder in the task's view alone. It leaves the node
+// untouched, but whatever the task creates directly in that folder is lost when it ends.
+// That suits only folders in which nobody keeps files. Elsewhere, as in /tmp, the mount
+// point is a real folder, which exists for as long as any task uses it.
 var shadowed = []string{"/", "/mnt", "/mnt/disks", "/media"}
 
-// madeMark is the extended attribute of a folder made as a mount point. Its last
-// user removes it, who may be another task's, or another agent's.
+// madeMark is the extended attribute that marks a real folder as made for a mount point.
+// Its last user removes it, and that may be another task or even another agent.
 const madeMark = "trusted.candor.mountpoint"
 
-// mountPoint is one view's claim on a place to mount.
+// mountPoint is one view's claim on a folder to mount on. At most one field is set.
 type mountPoint struct {
-	shadow string // the folder to shadow, or else
-	// held has a shared flock: removing a mount point would unmount it from
-	// every other task's view.
+	// shadow is the folder to shadow, so that the mount point can be made in it.
+	shadow string
+	// held is the real folder, with a shared flock that keeps others from removing it.
+	// Removing a mount point would unmount it from every other task's view.
 	held *os.File
 }
 
+// reserve claims a mount point, which may lie within one of the outer volumes.
 func reserve(mountPath string, outer []Folder) (*mountPoint, error) {
-	path, limit := mountPath, "/"
+	path := mountPath
+	boundary := "/"
 	volume, nested := Holding(outer, mountPath)
 	if nested {
 		rel, _ := below(volume.MountPath, mountPath)
-		path, limit = filepath.Join(volume.Source, rel), volume.Source
+		path = filepath.Join(volume.Source, rel)
+		boundary = volume.Source
 	}
-	const tries, pause = 50, 10 * time.Millisecond
+	const retries, pause = 50, 10 * time.Millisecond
 	for try := 0; ; try++ {
 		parent, missing, err := nearestExisting(path)
 		if err != nil {
 			return nil, err
 		}
-		if _, inside := below(limit, parent); !inside {
+		if _, inside := below(boundary, parent); !inside {
 			return nil, fmt.Errorf("a symlink leads out of the volume at %s", volume.MountPath)
 		}
-		if len(missing) > 0 && !nested && (slices.Contains(shadowed, parent) || errors.Is(unix.Access(parent, unix.W_OK), unix.EROFS)) {
+		if len(missing) > 0 && !nested && needsShadow(parent) {
 			return &mountPoint{shadow: parent}, nil
 		}
 		held, err := makeAndHold(parent, missing)
-		switch {
-		case err == nil:
+		if err == nil {
 			return &mountPoint{held: held}, nil
-		case try == tries && errors.Is(err, unix.EWOULDBLOCK):
-			return &mountPoint{}, nil // The lock is some other program's.
-		case try == tries || !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.EWOULDBLOCK):
+		}
+		isLocked := errors.Is(err, unix.EWOULDBLOCK)
+		mayBeInRemoval := isLocked || errors.Is(err, os.ErrNotExist)
+		switch {
+		case mayBeInRemoval && try < retries:
+			time.Sleep(pause)
+		case isLocked:
+			// An agent would have let go by now, so the lock is another program's and can be ignored.
+			return &mountPoint{}, nil
+		default:
 			return nil, err
 		}
-		time.Sleep(pause) // Its last user is removing it just now.
 	}
+}
+
+// needsShadow reports whether a mount point should not, or cannot, be a real folder in dir.
+func needsShadow(dir string) bool {
+	return slices.Contains(shadowed, dir) || errors.Is(unix.Access(dir, unix.W_OK), unix.EROFS)
 }
 
 // nearestExisting splits a path into its part that exists, without links, and the rest.
@@ -69,23 +84,29 @@ func nearestExisting(path string) (existing string, missing []string, err error)
 		if !errors.Is(err, os.ErrNotExist) {
 			return existing, missing, err
 		}
-		path, missing = filepath.Dir(path), slices.Insert(missing, 0, filepath.Base(path))
+		missing = slices.Insert(missing, 0, filepath.Base(path))
+		path = filepath.Dir(path)
 	}
 }
 
+// makeAndHold creates the missing folders below path, and takes a shared lock on the innermost.
 func makeAndHold(path string, missing []string) (*os.File, error) {
 	for _, name := range missing {
 		path = filepath.Join(path, name)
-		if err := os.Mkdir(path, 0o755); err == nil {
-			_ = unix.Lsetxattr(path, madeMark, []byte("1"), 0) // Without it, the empty folder stays.
-		} else if !errors.Is(err, os.ErrExist) {
+		err := os.Mkdir(path, 0o755)
+		if errors.Is(err, os.ErrExist) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		_ = unix.Lsetxattr(path, madeMark, []byte("1"), 0) // If this fails, the empty folder is never removed.
 	}
 	return lock(path, unix.LOCK_SH)
 }
 
-// lock opens and locks the folder that is at path once the lock is had.
+// lock opens and locks a folder without waiting. It returns os.ErrNotExist if the folder was
+// removed or replaced before it got the lock.
 func lock(path string, how int) (*os.File, error) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -95,18 +116,24 @@ func lock(path string, how int) (*os.File, error) {
 		return nil, errors.Join(err, dir.Close())
 	}
 	locked, _ := dir.Stat()
-	if now, _ := os.Stat(path); !os.SameFile(locked, now) {
+	if current, _ := os.Stat(path); !os.SameFile(locked, current) {
 		return nil, errors.Join(os.ErrNotExist, dir.Close())
 	}
 	return dir, nil
 }
 
+// release gives up the claim, and removes the folders that were made for it unless another task uses them.
 func (p *mountPoint) release() {
 	if p.held == nil {
 		return
 	}
 	unlock(p.held)
-	for path := p.held.Name(); removeIfUnused(path); {
+	path := p.held.Name()
+	for {
+		removed := removeIfUnused(path)
+		if !removed {
+			return
+		}
 		path = filepath.Dir(path)
 	}
 }
@@ -123,7 +150,8 @@ func removeIfUnused(path string) bool {
 	return unix.Rmdir(path) == nil
 }
 
-// unlock does not leave it to Close: a child between fork and exec shares the lock.
+// unlock releases the lock and closes the folder. Closing alone would not do, because a child
+// that is between fork and exec shares the open file, and with it the lock.
 func unlock(dir *os.File) {
 	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
 	_ = dir.Close()

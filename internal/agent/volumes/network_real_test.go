@@ -26,8 +26,8 @@ func standIn(t *testing.T, program, script string) {
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
-// storage stands in for a program that mounts network storage, with a folder
-// whose file args holds the program's arguments.
+// storage stands in for a program that mounts network storage. It mounts the returned
+// folder instead, and writes the program's arguments to the file "args" in it.
 func storage(t *testing.T, program string) (dir string) {
 	t.Helper()
 	mount, err := exec.LookPath("mount")
@@ -47,7 +47,8 @@ func TestNetworkStorageIsMountedWithItsOptions(t *testing.T) {
 		{"gcsfuse", bucket("b/in", "/mnt/v", "-o ro", "--implicit-dirs"), "-o allow_other,ro --uid=65534 --gid=65534 --only-dir=in --implicit-dirs b /"},
 	} {
 		t.Run(c.program, func(t *testing.T) {
-			dir, node := storage(t, c.program), newNode(t, nil)
+			dir := storage(t, c.program)
+			node := newNode(t, nil)
 			view := mountAs(t, node, Request{Volumes: []*batchpb.Volume{c.volume}, UID: nobody, GID: nobody})
 			wantOutput(t, view, 0, "cat /mnt/v/args", c.args)
 			wantOutput(t, view, 0, "touch /mnt/v/new", "Read-only")
@@ -60,7 +61,8 @@ func TestNetworkStorageIsMountedWithItsOptions(t *testing.T) {
 }
 
 func TestCleanAfterACrashUnmountsAndDeletesNoData(t *testing.T) {
-	dir, node := storage(t, "gcsfuse"), newNode(t, nil)
+	dir := storage(t, "gcsfuse")
+	node := newNode(t, nil)
 	crashed, err := node.Mount(t.Context(), Request{Volumes: []*batchpb.Volume{bucket("b", "/mnt/v"), disk("d", "/mnt/d")}})
 	must(t, err)
 	crashed.thread.stop()
@@ -70,7 +72,8 @@ func TestCleanAfterACrashUnmountsAndDeletesNoData(t *testing.T) {
 }
 
 func TestAMountProgramThatFails(t *testing.T) {
-	node, request := newNode(t, nil), Request{Volumes: []*batchpb.Volume{bucket("b", "/mnt/v")}}
+	node := newNode(t, nil)
+	request := Request{Volumes: []*batchpb.Volume{bucket("b", "/mnt/v")}}
 	for script, says := range map[string]string{
 		"echo access denied >&2; exit 3": "at /mnt/v: gcsfuse b: exit status 3: access denied",
 		"exit 0":                         "succeeded but mounted nothing",
@@ -101,7 +104,11 @@ func TestMountNFSSaysWhyItFailed(t *testing.T) {
 	must(t, err)
 	defer server.Close()
 	go func() {
-		for conn, err := server.Accept(); err == nil; conn, err = server.Accept() {
+		for {
+			conn, err := server.Accept()
+			if err != nil {
+				return
+			}
 			conn.Close()
 		}
 	}()

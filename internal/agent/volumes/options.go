@@ -12,7 +12,7 @@ var bindFlags = map[string]uintptr{
 	"noexec": unix.MS_NOEXEC, "nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "nosymfollow": unix.MS_NOSYMFOLLOW,
 }
 
-// folderFlags gives the flags for mounting a plain folder, and the options that a folder cannot have.
+// folderFlags returns the flags for mounting a plain folder, and the options that do not apply to one.
 func folderFlags(o mountopts.Options) (flags uintptr, unapplied []string) {
 	for _, option := range o.Mount {
 		flag, applies := bindFlags[option]

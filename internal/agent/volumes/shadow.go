@@ -32,7 +32,7 @@ func shadow(path string) error {
 
 	cover := path
 	if path == "/" {
-		cover = "/.." // A lookup enters a mount on the root only by stepping onto it.
+		cover = "/.." // The path "/" still leads to the old root. Only a step such as ".." enters a mount on top of it.
 	}
 	for _, entry := range entries {
 		err := mirror(filepath.Join(pathOf(original), entry.Name()), cover+"/"+entry.Name(), entry.Type())
@@ -49,6 +49,7 @@ func shadow(path string) error {
 	return unix.Chdir("/")
 }
 
+// mirror makes an entry of the original folder appear in its shadow.
 func mirror(from, to string, kind os.FileMode) (err error) {
 	switch kind {
 	case os.ModeSymlink:

@@ -30,11 +30,12 @@ const mountTimeout = 3 * time.Minute
 type sources struct {
 	Request
 	buckets map[string]string
-	mounted map[string]string // Node.Disks
-	dir     string
+	mounted map[string]string // as in Node.Disks
+	dir     string            // holds the attempt's mount points and scratch folders
 	disks   map[string]string // scratch folders by deviceName
 }
 
+// prepare finds, makes or mounts the folder for one volume.
 func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder, err error) {
 	o := mountopts.Parse(volume.GetMountOptions())
 	f = Folder{MountPath: filepath.Clean(volume.GetMountPath()), ReadOnly: o.ReadOnly(), uid: s.UID, gid: s.GID}
@@ -47,7 +48,8 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 	switch {
 	case volume.GetGcs() != nil:
 		var remote string
-		if remote, err = bucketPath(volume.GetGcs().GetRemotePath() + "/" + o.OnlyDir); err != nil {
+		remote, err = bucketPath(volume.GetGcs().GetRemotePath() + "/" + o.OnlyDir)
+		if err != nil {
 			return f, err
 		}
 		if key, ok := s.mapping(remote); ok {
@@ -60,8 +62,9 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 	case volume.GetNfs() != nil:
 		f.Source, err = s.nfs(ctx, volume.GetNfs(), o)
 		unapplied = o.GCSFuse
-	case s.mounted[volume.GetDeviceName()] != "": // with its options
-		f.Source, unapplied = s.mounted[volume.GetDeviceName()], nil
+	case s.mounted[volume.GetDeviceName()] != "":
+		f.Source = s.mounted[volume.GetDeviceName()]
+		unapplied = nil // The VM has mounted the disk with these options.
 	case volume.GetDeviceName() != "":
 		f.Source, err = s.scratch(volume.GetDeviceName())
 	default:
@@ -137,7 +140,8 @@ func (s *sources) mountWith(ctx context.Context, program string, args []string) 
 	cmd.WaitDelay = time.Second // A daemon may keep the pipe.
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
-	if err = procs.Unmarked(cmd.Start); err == nil { // gcsfuse's daemon must not pass for some task's
+	err = procs.Unmarked(cmd.Start) // gcsfuse's daemon must not be mistaken for a task's process.
+	if err == nil {
 		err = cmd.Wait()
 	}
 	name := filepath.Base(program) + " " + args[len(args)-1]
@@ -156,8 +160,8 @@ func (s *sources) mountWith(ctx context.Context, program string, args []string) 
 	return point, nil
 }
 
-// scratch is open to any user, since a container picks its own. Its parent
-// keeps the node's other users out.
+// scratch returns the folder that stands in for a disk. Any user may write to it, because a
+// container picks its own user. The permissions of its parent keep the node's other users out.
 func (s *sources) scratch(deviceName string) (string, error) {
 	if dir, ok := s.disks[deviceName]; ok {
 		return dir, nil

@@ -21,33 +21,35 @@ func newThread() (*thread, error) {
 	t := &thread{calls: make(chan func()), quit: make(chan struct{})}
 	ready := make(chan error)
 	go t.serve(ready)
-	if err := <-ready; errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
+	err := <-ready
+	if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
 		return nil, errors.New("cannot mount: not root")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot mount: make a mount namespace (this takes CAP_SYS_ADMIN): %w", err)
 	}
 	return t, nil
 }
 
-// serve never unlocks a thread that it has changed, so the runtime ends it.
+// serve gives its thread a new mount namespace, and runs calls there until stop. It never
+// unlocks that thread, so Go ends the thread instead of reusing it for other goroutines.
 func (t *thread) serve(ready chan<- error) {
 	runtime.LockOSThread()
 	if unix.Gettid() == os.Getpid() {
-		// The main thread never ends, and /proc/self shows its namespace. Holding
-		// it meanwhile puts the next try on another.
+		// The main thread will not do: it never ends, and /proc/self shows its namespace.
+		// This goroutine keeps it occupied, so that the next try runs on another thread.
 		defer runtime.UnlockOSThread()
 		other := make(chan error)
 		go t.serve(other)
 		ready <- <-other
 		return
 	}
-	err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS)
-	if err == nil {
-		// The node's mounts, an automounter's too, still come in; none go out.
-		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
-	}
+	err := unshareMounts()
 	ready <- err
-	for err == nil {
+	if err != nil {
+		return
+	}
+	for {
 		select {
 		case call := <-t.calls:
 			call()
@@ -57,6 +59,17 @@ func (t *thread) serve(ready chan<- error) {
 	}
 }
 
+// unshareMounts moves the calling thread into a new mount namespace.
+func unshareMounts() error {
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS); err != nil {
+		return err
+	}
+	// As a slave, the namespace still receives the node's new mounts, such as an
+	// automounter's, but its own mounts do not reach the node.
+	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
+}
+
+// do runs f on the thread and returns its error.
 func (t *thread) do(f func() error) error {
 	result := make(chan error, 1)
 	select {

@@ -28,7 +28,7 @@ type View struct {
 	closeErr error
 }
 
-// Folders are the volumes as the node has them, parents first.
+// Folders returns the view's volumes, with each parent before the volumes within it.
 func (v *View) Folders() []Folder { return slices.Clone(v.folders) }
 
 // Do runs f in the view: a process that it starts, and a file that it opens, see
@@ -57,7 +57,8 @@ func (v *View) Close() error {
 	return v.closeErr
 }
 
-func (v *View) enter() (err error) {
+// enter reserves the mount points, makes the view's namespace, and mounts everything in it.
+func (v *View) enter() error {
 	for i, f := range v.folders {
 		point, err := reserve(f.MountPath, v.folders[:i])
 		if err != nil {
@@ -65,14 +66,17 @@ func (v *View) enter() (err error) {
 		}
 		v.points = append(v.points, point)
 	}
-	if v.thread, err = newThread(); err != nil {
+	thread, err := newThread()
+	if err != nil {
 		return err
 	}
+	v.thread = thread
 	return v.thread.do(v.mountAll)
 }
 
+// mountAll runs on the view's thread.
 func (v *View) mountAll() error {
-	// All sources are opened first, because one volume may cover another's.
+	// All sources are opened first, because one volume may be mounted over another's source.
 	var sources []*source
 	for _, f := range v.folders {
 		s, err := openSource(f.Source)
@@ -82,20 +86,8 @@ func (v *View) mountAll() error {
 		defer s.dir.Close()
 		sources = append(sources, s)
 	}
-	// So are the shadows made, outermost first: one may lie over another's place.
-	var shadows []string
-	for _, point := range v.points {
-		if point.shadow != "" {
-			shadows = append(shadows, point.shadow)
-		}
-	}
-	for path := range v.files {
-		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-			shadows = append(shadows, filepath.Dir(path))
-		}
-	}
-	slices.Sort(shadows)
-	for _, dir := range slices.Compact(shadows) {
+	// All shadows are made before any volume is mounted, because a shadow may cover a mount point.
+	for _, dir := range v.foldersToShadow() {
 		if err := shadow(dir); err != nil {
 			return fmt.Errorf("make room for mount points in %s: %w", dir, err)
 		}
@@ -106,19 +98,32 @@ func (v *View) mountAll() error {
 		}
 	}
 	for i, f := range v.folders {
-		err := os.MkdirAll(f.MountPath, 0o755)
-		if err == nil {
-			err = sources[i].bind(f)
-		}
-		if err != nil {
+		if err := sources[i].bind(f); err != nil {
 			return fmt.Errorf("mount the volume at %s: %w", f.MountPath, err)
 		}
 	}
 	return nil
 }
 
-// cover keeps the file where only the agent can change it, because programs that
-// run as root, such as su, may trust it.
+// foldersToShadow lists the folders in which a mount point or a file is missing, outermost first.
+func (v *View) foldersToShadow() []string {
+	var dirs []string
+	for _, point := range v.points {
+		if point.shadow != "" {
+			dirs = append(dirs, point.shadow)
+		}
+	}
+	for path := range v.files {
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			dirs = append(dirs, filepath.Dir(path))
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+// cover mounts a read-only file with the given content at path. The file itself is kept where
+// only the agent can change it, because programs that run as root, such as su, may trust it.
 func (v *View) cover(path, content string) error {
 	file, err := os.CreateTemp(v.dir, "file")
 	if err != nil {
@@ -128,7 +133,8 @@ func (v *View) cover(path, content string) error {
 	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
 		return err
 	}
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) { // so its folder has a shadow
+	// If the file is missing, its folder has been shadowed, so creating it does not touch the node.
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
 			return err
 		}
@@ -154,8 +160,8 @@ func openSource(path string) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opened, err := os.Readlink(pathOf(dir)); err != nil || opened != path {
-		return nil, errors.Join(fmt.Errorf("%s was replaced by a symlink", path), err, dir.Close())
+	if err := checkOpenedAt(dir, path); err != nil {
+		return nil, errors.Join(err, dir.Close())
 	}
 	s := &source{dir: dir, mounts: []string{"."}}
 	for _, m := range mounts {
@@ -165,7 +171,11 @@ func openSource(path string) (*source, error) {
 	return s, nil
 }
 
+// bind mounts the source at the volume's mount path, with the volume's options.
 func (s *source) bind(f Folder) error {
+	if err := os.MkdirAll(f.MountPath, 0o755); err != nil {
+		return err
+	}
 	if err := unix.Mount(pathOf(s.dir), f.MountPath, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
 		return err
 	}
@@ -190,8 +200,9 @@ func restrict(path string, flags uintptr) error {
 	if err := unix.Statfs(path, &stat); err != nil {
 		return err
 	}
-	const kept = unix.ST_RDONLY | unix.ST_NOSUID | unix.ST_NODEV | unix.ST_NOEXEC // equal to their MS_ flags
+	const kept = unix.ST_RDONLY | unix.ST_NOSUID | unix.ST_NODEV | unix.ST_NOEXEC // These have the same values as their MS_ flags.
 	return unix.Mount("", path, "", unix.MS_REMOUNT|unix.MS_BIND|flags|uintptr(stat.Flags&kept), "")
 }
 
+// pathOf returns a path that leads to an open file, wherever that has been moved.
 func pathOf(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }

@@ -34,12 +34,13 @@ func mounted(t *testing.T, node *Node, volumes ...*batchpb.Volume) *View {
 	return mountAs(t, node, Request{Volumes: volumes})
 }
 
-// wantOutput runs a script in the view, whose output must hold want.
+// wantOutput runs a script in the view, and checks that its output contains want.
 func wantOutput(t *testing.T, view *View, uid uint32, script, want string) {
 	t.Helper()
 	var output bytes.Buffer
 	cmd := exec.Command("/bin/sh", "-c", script)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", &output, &output
+	cmd.Dir = "/"
+	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	err := view.Do(cmd.Start)
 	if err == nil {
@@ -84,7 +85,8 @@ func TestAVolumeBelowTheRootLeavesTheRestOfTheNodeAsItIs(t *testing.T) {
 }
 
 func TestTasksComeAndGoAtOneMountPath(t *testing.T) {
-	node, dir := newNode(t, nil), folderWith(t)
+	node := newNode(t, nil)
+	dir := folderWith(t)
 	var tasks sync.WaitGroup
 	for i := range 8 {
 		tasks.Go(func() {

@@ -31,18 +31,19 @@ import (
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
-// Node is what one node has to make volumes of.
+// Node holds the buckets, disks and folder from which one node makes volumes.
 type Node struct {
-	// Disks are a VM's mounted disks, by deviceName. Any other is a scratch folder.
+	// Disks maps a deviceName to where a VM has mounted that disk. Any other deviceName gets a scratch folder.
 	Disks map[string]string
 
 	dir     string
 	buckets map[string]string
 }
 
-// NewNode checks the bucket map, whose keys are BUCKET or BUCKET/DIR. dir holds
-// scratch folders and network mounts. Nothing else may remove it or a parent of
-// it without calling Clean first: that would reach into mounted storage.
+// NewNode checks the bucket map, whose keys are BUCKET or BUCKET/DIR, and returns a Node.
+//
+// dir will hold scratch folders and network mounts. Call Clean before removing it or any
+// parent of it, or the removal would reach into mounted storage.
 func NewNode(dir string, buckets map[string]string) (*Node, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -50,19 +51,27 @@ func NewNode(dir string, buckets map[string]string) (*Node, error) {
 	}
 	n := &Node{dir: dir, buckets: map[string]string{}}
 	for name, folder := range buckets {
-		key, err := bucketPath(name)
-		if err == nil {
-			folder, err = realFolder(folder)
-		}
-		if other, ok := n.buckets[key]; err == nil && ok && other != folder {
-			err = errors.New("it is mapped twice")
-		}
-		if err != nil {
+		if err := n.mapBucket(name, folder); err != nil {
 			return nil, fmt.Errorf("map the bucket %s: %w", name, err)
 		}
-		n.buckets[key] = folder
 	}
 	return n, nil
+}
+
+func (n *Node) mapBucket(name, folder string) error {
+	key, err := bucketPath(name)
+	if err != nil {
+		return err
+	}
+	folder, err = realFolder(folder)
+	if err != nil {
+		return err
+	}
+	if other, mapped := n.buckets[key]; mapped && other != folder {
+		return errors.New("it is mapped twice")
+	}
+	n.buckets[key] = folder
+	return nil
 }
 
 // Probe says which kinds of volume the node can mount, and why not the others.
@@ -78,10 +87,13 @@ func (n *Node) Probe() (features []model.Feature, lacks map[model.Feature]string
 	}
 	cannotMount := ProbeMounts()
 	needs := func(program, advice string) error {
-		if _, err := findProgram(program); cannotMount == nil && err != nil {
+		if cannotMount != nil {
+			return cannotMount
+		}
+		if _, err := findProgram(program); err != nil {
 			return fmt.Errorf("%s is not installed; %s", program, advice)
 		}
-		return cannotMount
+		return nil
 	}
 	offer(model.FeatureMounts, cannotMount)
 	offer(model.FeatureNFS, needs("mount.nfs", "it comes with nfs-common or nfs-utils"))
@@ -103,10 +115,11 @@ func ProbeMounts() error {
 	return err
 }
 
-// findProgram also looks in sbin, which a service's PATH may lack.
+// findProgram looks for a program on PATH, and then in sbin, which a service's PATH may lack.
 func findProgram(name string) (path string, err error) {
 	for _, candidate := range []string{name, "/usr/sbin/" + name, "/sbin/" + name} {
-		if path, err = exec.LookPath(candidate); err == nil {
+		path, err = exec.LookPath(candidate)
+		if err == nil {
 			break
 		}
 	}
@@ -116,12 +129,12 @@ func findProgram(name string) (path string, err error) {
 // Request is the volumes of one attempt.
 type Request struct {
 	Volumes []*batchpb.Volume
-	// Files gives scripts other content, read-only, in some files. It maps a path
-	// to that content. The folder of one that the node lacks is shadowed.
+	// Files maps a path to the content that scripts see there instead of the node's own,
+	// read-only. If the node lacks such a file, its folder is shadowed.
 	Files map[string]string
 	// UID and GID own the folders that are made in a bucket for the task.
 	UID, GID int
-	// Note, if set, takes lines for the task's log: options that had no effect.
+	// Note, if set, is called with lines for the task's log, which name options that had no effect.
 	Note func(string)
 }
 
@@ -136,13 +149,15 @@ func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) 
 			err = errors.Join(err, v.Close())
 		}
 	}()
-	if v.dir, err = n.attemptDir(); err != nil {
+	v.dir, err = n.attemptDir()
+	if err != nil {
 		return nil, fmt.Errorf("make a folder for volumes: %w", err)
 	}
 	sources := &sources{Request: request, buckets: n.buckets, mounted: n.Disks, dir: v.dir, disks: map[string]string{}}
 	for _, volume := range request.Volumes {
 		folder, err := sources.prepare(ctx, volume)
-		if err == nil && slices.ContainsFunc(v.folders, func(f Folder) bool { return f.MountPath == folder.MountPath }) {
+		isTaken := slices.ContainsFunc(v.folders, func(f Folder) bool { return f.MountPath == folder.MountPath })
+		if err == nil && isTaken {
 			err = errors.New("another volume has the same mountPath")
 		}
 		if err != nil {
@@ -157,6 +172,7 @@ func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) 
 	return v, nil
 }
 
+// attemptDir makes a folder for one attempt. Its name consists of digits only, which Clean relies on.
 func (n *Node) attemptDir() (string, error) {
 	if err := os.MkdirAll(n.dir, 0o700); err != nil {
 		return "", err
@@ -168,15 +184,14 @@ func (n *Node) attemptDir() (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// Clean unmounts and removes what every attempt has left. It is for the time
-// when none runs.
+// Clean unmounts and removes whatever attempts have left behind. Call it only while none runs.
 func (n *Node) Clean() error {
 	entries, err := os.ReadDir(n.dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		// The folder may be a disk of the operator's, so only what attemptDir names is removed.
+		// The folder may be an operator's disk with other files on it, so only attemptDir's folders are removed.
 		if strings.Trim(entry.Name(), "0123456789") == "" {
 			err = errors.Join(err, remove.TreeAndMounts(filepath.Join(n.dir, entry.Name())))
 		}

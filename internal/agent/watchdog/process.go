@@ -22,14 +22,15 @@ const (
 	configVariable = "CANDOR_WATCHDOG"
 )
 
-// order is one line on the watchdog's standard input. The end of that input is
-// the agent's death.
+// order is one line of JSON on the watchdog's standard input. When that input ends, the
+// watchdog knows that the agent has died.
 type order struct {
-	Deadline time.Duration    `json:",omitempty"` // on CLOCK_MONOTONIC
-	Guard    *model.AttemptID `json:",omitempty"`
-	Release  *model.AttemptID `json:",omitempty"`
+	Deadline time.Duration    `json:",omitempty"` // when to pause all tasks, on CLOCK_MONOTONIC
+	Guard    *model.AttemptID `json:",omitempty"` // an attempt that now has containers
+	Release  *model.AttemptID `json:",omitempty"` // an attempt that no longer has any
 }
 
+// monotonic reads a clock that both processes share and that nobody can set.
 func monotonic() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
@@ -44,36 +45,27 @@ func Main() {
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0)
-	g := guard{containers: map[model.AttemptID]bool{}}
-	err := json.Unmarshal([]byte(text), &g.Config)
-	if err == nil {
-		err = g.serve()
-	}
-	if err != nil {
+	if err := serve(text); err != nil {
 		slog.Error("the watchdog could not end the agent's tasks", "error", err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-// guard is the watchdog's own end.
+// guard is the state of the watchdog's process.
 type guard struct {
 	Config
-	containers map[model.AttemptID]bool
+	containers map[model.AttemptID]bool // the attempts that have containers
 }
 
-func (g *guard) serve() error {
+// serve follows the agent's orders until it dies, and then ends its tasks.
+func serve(configJSON string) error {
+	g := guard{containers: map[model.AttemptID]bool{}}
+	if err := json.Unmarshal([]byte(configJSON), &g.Config); err != nil {
+		return err
+	}
 	orders := make(chan order)
-	go func() {
-		defer close(orders)
-		for input := json.NewDecoder(os.Stdin); ; {
-			var o order
-			if input.Decode(&o) != nil {
-				return
-			}
-			orders <- o
-		}
-	}()
+	go readOrders(orders)
 	var lapse <-chan time.Time
 	for {
 		select {
@@ -94,6 +86,20 @@ func (g *guard) serve() error {
 	}
 }
 
+// readOrders passes on the orders from standard input, and closes the channel when that ends.
+func readOrders(orders chan<- order) {
+	defer close(orders)
+	input := json.NewDecoder(os.Stdin)
+	for {
+		var o order
+		if err := input.Decode(&o); err != nil {
+			return
+		}
+		orders <- o
+	}
+}
+
+// pause stops the processes and containers of all tasks.
 func (g *guard) pause() {
 	g.Scope.Pause()
 	err := g.withEngine(func(ctx context.Context, engine *container.Engine) (err error) {
@@ -102,16 +108,19 @@ func (g *guard) pause() {
 		}
 		return err
 	})
-	fmt.Println("paused")
+	fmt.Println("paused") // Any output makes the agent call Config.Paused.
 	if err != nil {
 		slog.Error("the watchdog could not pause the agent's containers", "error", err)
 	}
 }
 
+// sweep ends the processes and containers of all tasks. A failure with the former does not spare the latter.
 func (g *guard) sweep() error {
-	return errors.Join(g.Scope.Sweep(), g.withEngine(func(ctx context.Context, engine *container.Engine) error {
+	processesErr := g.Scope.Sweep()
+	containersErr := g.withEngine(func(ctx context.Context, engine *container.Engine) error {
 		return engine.RemoveAll(ctx)
-	}))
+	})
+	return errors.Join(processesErr, containersErr)
 }
 
 // withEngine calls f only if some attempt has containers.
@@ -124,5 +133,6 @@ func (g *guard) withEngine(f func(context.Context, *container.Engine) error) err
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(ctx, engine), engine.Close())
+	err = f(ctx, engine)
+	return errors.Join(err, engine.Close())
 }

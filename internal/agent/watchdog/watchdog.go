@@ -1,5 +1,5 @@
-// Package watchdog is the one process beside an agent that pauses its tasks if
-// it freezes, and ends them if it dies. It is internal to Candor.
+// Package watchdog runs a second process beside the agent. It pauses the agent's tasks if
+// the agent freezes, and ends them if the agent dies. It is internal to Candor.
 package watchdog
 
 import (
@@ -30,7 +30,7 @@ type Config struct {
 	Paused func() `json:"-"`
 }
 
-// Watchdog is the agent's end. It starts the process again if that dies.
+// Watchdog is the agent's handle on the watchdog's process. It restarts that process if it dies.
 type Watchdog struct {
 	config Config
 	stop   context.CancelFunc
@@ -40,10 +40,10 @@ type Watchdog struct {
 	process    *os.Process
 	orders     *os.File
 	deadline   time.Duration
-	containers map[model.AttemptID]bool // the attempts that have some
+	containers map[model.AttemptID]bool // the attempts that have containers
 }
 
-// Start starts the running program once more, whose main must call Main first.
+// Start starts a copy of the running program as the watchdog. The program's main must call Main first.
 func Start(config Config, logger *slog.Logger) (*Watchdog, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watchdog{config: config, stop: stop, done: make(chan struct{}), containers: map[model.AttemptID]bool{}}
@@ -52,32 +52,34 @@ func Start(config Config, logger *slog.Logger) (*Watchdog, error) {
 		stop()
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
-	go func() {
-		defer close(w.done)
-		for {
-			if err == nil {
-				err = cmd.Wait()
-			}
-			if ctx.Err() != nil {
-				return
-			}
-			logger.Warn("the watchdog has ended; starting another", "error", err)
-			select {
-			case <-time.After(respawnDelay):
-			case <-ctx.Done():
-			}
-			cmd, err = w.spawn(ctx)
-		}
-	}()
+	go w.keepAlive(ctx, cmd, logger)
 	return w, nil
 }
 
 const (
 	respawnDelay = 250 * time.Millisecond
-	// orderPatience is how long a full pipe may hold up the agent.
-	orderPatience = time.Second
+	// orderTimeout is how long a full pipe may hold up the agent.
+	orderTimeout = time.Second
 )
 
+// keepAlive starts another process whenever the watchdog's ends, until ctx does.
+func (w *Watchdog) keepAlive(ctx context.Context, cmd *exec.Cmd, logger *slog.Logger) {
+	defer close(w.done)
+	err := cmd.Wait()
+	for ctx.Err() == nil {
+		logger.Warn("the watchdog has ended; starting another", "error", err)
+		select {
+		case <-time.After(respawnDelay):
+		case <-ctx.Done():
+		}
+		cmd, err = w.spawn(ctx)
+		if err == nil {
+			err = cmd.Wait()
+		}
+	}
+}
+
+// spawn starts a watchdog's process and sends it the current state.
 func (w *Watchdog) spawn(ctx context.Context) (*exec.Cmd, error) {
 	config, err := json.Marshal(w.config)
 	if err != nil {
@@ -88,12 +90,15 @@ func (w *Watchdog) spawn(ctx context.Context) (*exec.Cmd, error) {
 		return nil, err
 	}
 	defer readEnd.Close()
-	cmd := exec.CommandContext(ctx, "/proc/self/exe") // which survives an upgrade of the file
+	cmd := exec.CommandContext(ctx, "/proc/self/exe") // This path works even after an upgrade has replaced the file.
 	cmd.Args = []string{processName}
 	cmd.Env = append(os.Environ(), configVariable+"="+string(config), "GOMAXPROCS=1")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = readEnd, callOnWrite(w.config.Paused), os.Stderr
-	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{w.config.Lock}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a signal to the agent's group
+	cmd.Stdin = readEnd
+	cmd.Stdout = callOnWrite(w.config.Paused)
+	cmd.Stderr = os.Stderr
+	cmd.Dir = "/"
+	cmd.ExtraFiles = []*os.File{w.config.Lock}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // A signal to the agent's process group must not reach it.
 	if err := procs.Unmarked(cmd.Start); err != nil {
 		_ = orders.Close()
 		return nil, err
@@ -102,7 +107,8 @@ func (w *Watchdog) spawn(ctx context.Context) (*exec.Cmd, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	_ = w.orders.Close()
-	w.process, w.orders = cmd.Process, orders
+	w.process = cmd.Process
+	w.orders = orders
 	for id := range w.containers {
 		w.send(order{Guard: &id})
 	}
@@ -110,6 +116,7 @@ func (w *Watchdog) spawn(ctx context.Context) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
+// callOnWrite is a writer that discards the data and calls a function.
 type callOnWrite func()
 
 func (f callOnWrite) Write(data []byte) (int, error) {
@@ -117,18 +124,19 @@ func (f callOnWrite) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// send replaces a watchdog that takes no orders; the next is told everything.
+// send writes an order. It kills a watchdog that does not accept it, because keepAlive
+// then starts another and sends that one the whole state. The caller holds w.mu.
 func (w *Watchdog) send(o order) {
 	var line bytes.Buffer
 	_ = json.NewEncoder(&line).Encode(o)
-	_ = w.orders.SetWriteDeadline(time.Now().Add(orderPatience))
+	_ = w.orders.SetWriteDeadline(time.Now().Add(orderTimeout))
 	if _, err := w.orders.Write(line.Bytes()); err != nil {
 		_ = w.process.Kill()
 	}
 }
 
-// PauseAt has all tasks paused at a time, unless a later call moves it.
-// To spare the watchdog a wake-up, that may happen up to slack earlier.
+// PauseAt has the watchdog pause all tasks at a time, unless a later call moves it. A
+// move forward by no more than slack is not sent, which spares the watchdog a wake-up.
 func (w *Watchdog) PauseAt(at time.Time, slack time.Duration) {
 	deadline := monotonic() + time.Until(at)
 	w.mu.Lock()
@@ -139,7 +147,7 @@ func (w *Watchdog) PauseAt(at time.Time, slack time.Duration) {
 	}
 }
 
-// Guard says that an attempt has containers, until release is called.
+// Guard tells the watchdog that an attempt has containers, until release is called.
 func (w *Watchdog) Guard(id model.AttemptID) (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -153,7 +161,7 @@ func (w *Watchdog) Guard(id model.AttemptID) (release func()) {
 	}
 }
 
-// Close ends the watchdog. No task may be left.
+// Close ends the watchdog. All tasks must have ended.
 func (w *Watchdog) Close() {
 	w.stop()
 	<-w.done

@@ -8,15 +8,23 @@ import (
 	"google.golang.org/api/option"
 )
 
-// Options point a client at an endpoint, or with none at Google. The client uses
-// application default credentials, but looks for none if it is to stay on loopback.
+// Options returns the options that point a client at an endpoint, or at Google if that is empty.
+// The client uses application default credentials, except for an endpoint on loopback.
 func Options(endpoint string) []option.ClientOption {
 	if endpoint == "" {
 		return nil
 	}
 	options := []option.ClientOption{option.WithEndpoint(endpoint)}
-	if u, err := url.Parse(endpoint); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+	if isLoopback(endpoint) {
 		options = append(options, option.WithoutAuthentication())
 	}
 	return options
+}
+
+func isLoopback(endpoint string) bool {
+	u, err := url.Parse(endpoint)
+	if err != nil {
+		return false
+	}
+	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }

@@ -5,21 +5,21 @@ import "github.com/candor-batch/candor/internal/model"
 
 // These paths and this variable are the same in every pod.
 const (
-	Dir            = "/.candor" // in every container
+	Dir            = "/.candor" // mounted in every container
 	Program        = Dir + "/candor"
 	HostsFile      = "/etc/cloudbatch-taskgroup-hosts"
-	ConfigVariable = "CANDOR_POD" // a Config in JSON
+	ConfigVariable = "CANDOR_POD" // holds a Config as JSON
 )
 
 // Config is how one pod is laid out.
 type Config struct {
 	PerTask model.Resources `json:"perTask"`
 	Tasks   int             `json:"tasks"`
-	// Sidecars has the number of each container runnable's sidecar, by its index.
+	// Sidecars maps the index of each container runnable to the number of the sidecar that runs it.
 	Sidecars map[int]int `json:"sidecars,omitempty"`
 }
 
-// Size is what all of the pod's tasks hold.
+// Size returns the resources of all of the pod's tasks together.
 func (c Config) Size() (size model.Resources) {
 	size.Add(c.PerTask, c.Tasks)
 	return size

@@ -18,12 +18,12 @@ func detach(parent *os.File, name string) error {
 	}
 	defer unix.Close(fd)
 	point := fmt.Sprint("/proc/self/fd/", fd)
-	// Otherwise, detaching a recursive bind mount would also unmount what lies within the original.
-	err = unix.Mount("", point, "", unix.MS_SLAVE|unix.MS_REC, "")
-	if err == nil {
-		err = unix.Unmount(point, unix.MNT_DETACH)
+	// The mount is made a slave first. Otherwise, detaching a recursive bind mount
+	// would also unmount what lies within the original.
+	if err := unix.Mount("", point, "", unix.MS_SLAVE|unix.MS_REC, ""); err != nil {
+		return fmt.Errorf("%w, and cannot be unmounted: %w", ErrMounted, err)
 	}
-	if err != nil {
+	if err := unix.Unmount(point, unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("%w, and cannot be unmounted: %w", ErrMounted, err)
 	}
 	return nil

@@ -48,8 +48,8 @@ func (w walker) removePath(path string) error {
 	return w.removeEntry(parent, name)
 }
 
-// removeEntry names everything from an open folder, so a link that is swapped in
-// meanwhile cannot lead it elsewhere.
+// removeEntry removes one entry of an open folder. It resolves every name from an open
+// folder and never from a path, so a link that is swapped in meanwhile cannot lead it elsewhere.
 func (w walker) removeEntry(parent *os.File, name string) error {
 	err := unlink(parent, name)
 	for errors.Is(err, unix.EBUSY) { // Several mounts may lie on top of each other.
@@ -91,7 +91,7 @@ func (w walker) empty(parent *os.File, name string) error {
 		return pathError(parent, name, err)
 	}
 	defer folder.Close()
-	// Asking again proves that nothing was mounted here just before the folder was opened.
+	// Trying the unlink again proves that nothing was mounted here just before the folder was opened.
 	if err := unlink(parent, name); !isNotEmpty(err) {
 		return pathError(parent, name, err)
 	}
@@ -112,7 +112,7 @@ func (w walker) empty(parent *os.File, name string) error {
 func openFolder(parent *os.File, name string) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	fd, err := unix.Openat(int(parent.Fd()), name, flags, 0)
-	if errors.Is(err, unix.EACCES) && os.Geteuid() != 0 { // Its owner may open it up again.
+	if errors.Is(err, unix.EACCES) && os.Geteuid() != 0 { // A folder's owner may restore its permissions.
 		_ = unix.Fchmodat(int(parent.Fd()), name, 0o700, 0)
 		fd, err = unix.Openat(int(parent.Fd()), name, flags, 0)
 	}
