@@ -1,6 +1,5 @@
-// Package cli is the client commands of the candor program. They reach the
+// Package cli holds the client commands of the candor program. They reach the
 // server through openapi/client only, and leave their wording to package view.
-// It is internal to Candor.
 package cli
 
 import (
@@ -18,7 +17,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// app is what one run of the program has to work with.
+// app holds the settings, streams and API client of one run of the program.
 type app struct {
 	settings
 	stdin  io.Reader
@@ -26,16 +25,17 @@ type app struct {
 	api    *client.Client // set by connect
 
 	junitFile string
-	suites    []view.TestSuite // those in it so far
+	suites    []view.TestSuite // the jobs written to junitFile so far
 }
 
-// Main runs the command that args name, which may be by the program's own name, and
-// returns the exit code. The extra commands are offered beside the client's.
-// Their errors are printed, and exit 1 unless they come from Usagef.
+// Main runs the command that args name and returns the exit code. If the program
+// was started through a link named after one of Slurm's commands, it runs that one.
+// The extra commands are offered beside the client's. Their errors are printed,
+// and give exit code 1 unless they come from Usagef.
 func Main(args []string, extra ...*cobra.Command) int {
 	a := &app{stdin: os.Stdin, screen: newScreen(os.Stdout, os.Stderr)}
 	if inWorkflow() {
-		a.screen = newScreen(&defuser{Writer: os.Stdout}, &defuser{Writer: os.Stderr})
+		a.screen = newScreen(&workflowEscaper{Writer: os.Stdout}, &workflowEscaper{Writer: os.Stderr})
 	}
 	for i, word := range args[:min(len(args), 2)] {
 		if name := filepath.Base(word); slurm.Summary(name) != "" {
@@ -51,7 +51,7 @@ func (a *app) main(args []string, extra ...*cobra.Command) int {
 	root.SetOut(a.screen.stdout)
 	root.SetErr(a.screen.stderr)
 	started := false
-	noteStart(root, &started)
+	trackStart(root, &started)
 
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -62,15 +62,16 @@ func (a *app) main(args []string, extra ...*cobra.Command) int {
 	}
 	code, message := a.diagnose(err)
 	a.screen.setStatus(nil)
-	if message = strings.Trim(message, "\n"); message != "" {
+	message = strings.Trim(message, "\n")
+	if message != "" {
 		a.screen.say("candor: " + view.EscapeLines(message))
 	}
 	return code
 }
 
-// noteStart tells errors of usage from the rest: cobra finds them all before it
-// runs a command.
-func noteStart(cmd *cobra.Command, started *bool) {
+// trackStart makes cmd and its subcommands set *started when they begin to run.
+// Cobra finds every usage error before that, so the flag tells those from other errors.
+func trackStart(cmd *cobra.Command, started *bool) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
@@ -78,7 +79,7 @@ func noteStart(cmd *cobra.Command, started *bool) {
 		}
 	}
 	for _, child := range cmd.Commands() {
-		noteStart(child, started)
+		trackStart(child, started)
 	}
 }
 
@@ -105,7 +106,7 @@ func (a *app) rootCommand(extra []*cobra.Command) *cobra.Command {
 	addGroup("Manage the cluster", a.applyCommand(), a.removeCommand(), a.nodeCommand(), a.deviceCommand(), a.secretCommand(), a.tokenCommand(), a.auditCommand(),
 		a.doctorCommand(), a.backupCommand())
 	root.AddCommand(a.versionCommand())
-	// Not on the root, because the extra commands have flags of the same names.
+	// The shared flags cannot go on the root, because the extra commands have flags of the same names.
 	for _, cmd := range root.Commands() {
 		a.addFlags(cmd.PersistentFlags())
 	}
@@ -113,13 +114,13 @@ func (a *app) rootCommand(extra []*cobra.Command) *cobra.Command {
 	if len(extra) > 0 {
 		addGroup("Run Candor", extra...)
 	}
-	root.SetOut(a.screen.stdout) // the completion command takes its writer now
+	root.SetOut(a.screen.stdout) // The completion command keeps the writer that is set when it is made.
 	root.InitDefaultCompletionCmd()
 	return root
 }
 
-// family is a command that only holds others.
-func family(name, short string, members ...*cobra.Command) *cobra.Command {
+// commandGroup returns a command that does nothing but hold subcommands.
+func commandGroup(name, short string, members ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short}
 	cmd.AddCommand(members...)
 	// Left to itself, cobra prints the help for a misspelt member and succeeds.
@@ -133,9 +134,9 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// takes checks that the arguments are those that the command's Use line names.
+// checkArgs checks that the arguments are those that the command's Use line names.
 // The last may be repeated if it ends in "...".
-func takes(cmd *cobra.Command, args []string) error {
+func checkArgs(cmd *cobra.Command, args []string) error {
 	var names []string
 	for _, word := range strings.Fields(cmd.Use)[1:] {
 		if word[0] == '-' || word[0] == '[' {
@@ -143,20 +144,21 @@ func takes(cmd *cobra.Command, args []string) error {
 		}
 		names = append(names, word)
 	}
-	switch repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "..."); {
+	repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...")
+	switch {
 	case len(args) < len(names):
 		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	case len(args) > len(names) && !repeats:
 		return fmt.Errorf("unexpected argument %q", args[len(names)])
 	}
 	for i, arg := range args {
-		if namesNothing(arg) {
+		if isUnsafeSegment(arg) {
 			return fmt.Errorf("%s cannot be %q", strings.TrimSuffix(names[min(i, len(names)-1)], "..."), arg)
 		}
 	}
 	return nil
 }
 
-// namesNothing reports a name that, as a step of a URL's path, would lead to
-// some other resource.
-func namesNothing(name string) bool { return name == "" || name == "." || name == ".." }
+// isUnsafeSegment reports whether a name, used as a segment of a URL's path, would
+// lead to some other resource.
+func isUnsafeSegment(name string) bool { return name == "" || name == "." || name == ".." }

@@ -21,9 +21,10 @@ func (a *app) applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return inFile(files[0], show(a, view.Changes)(a.api.ApplyClusterWithBody(ctx, anyFile, bytes.NewReader(data))))
+		err = show(a, view.Changes)(a.api.ApplyClusterWithBody(ctx, fileContentType, bytes.NewReader(data)))
+		return inFile(files[0], err)
 	})
-	// A list, since a second -f would otherwise replace the first without a word.
+	// The flag is a list so that a second -f is refused. Otherwise it would silently replace the first.
 	cmd.Flags().StringArrayVarP(&files, "file", "f", nil, "the cluster `file` (- for standard input)")
 	return a.reading(cmd)
 }

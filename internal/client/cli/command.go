@@ -17,10 +17,10 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// command is a command that talks to the server.
+// command returns a command that connects to the server before it runs.
 func (a *app) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short, Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: use, Short: short, Args: checkArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := a.connect(); err != nil {
 				return err
@@ -30,7 +30,7 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 	}
 }
 
-// jobCommand is a command that is run for each job that its arguments name.
+// jobCommand returns a command that calls run for each job that its arguments name.
 func (a *app) jobCommand(use, short string, run func(context.Context, jobRef) error) *cobra.Command {
 	cmd := a.command(use, short, func(ctx context.Context, args []string) error {
 		return forEach(args, func(arg string) error {
@@ -45,8 +45,8 @@ func (a *app) jobCommand(use, short string, run func(context.Context, jobRef) er
 	return cmd
 }
 
-// forEach goes on past the refusal of one name, but not past a failure that
-// every name would meet.
+// forEach calls do for each name and joins the errors. It stops early if the server
+// is unreachable or refuses the token, since every other name would fail alike.
 func forEach(names []string, do func(string) error) error {
 	var failures []error
 	for _, name := range names {
@@ -59,14 +59,15 @@ func forEach(names []string, do func(string) error) error {
 	return errors.Join(failures...)
 }
 
-// reading marks a command as one that can answer in JSON.
+// reading gives a command the --json flag.
 func (a *app) reading(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	return cmd
 }
 
-// show prints a response as render words it or, with --json, as the server sent
-// it: a newer server's fields are then not lost. Render sees the answer either way.
+// show returns a function that prints a response in render's words. With --json it
+// prints the body as the server sent it, so that a newer server's fields are not
+// lost. It calls render in both cases, since callers also use it to see the answer.
 func show[T any](a *app, render func(T, time.Time) string) func(*http.Response, error) error {
 	return func(response *http.Response, err error) error {
 		raw, err := client.Decode[json.RawMessage](response, err)
@@ -77,10 +78,11 @@ func show[T any](a *app, render func(T, time.Time) string) func(*http.Response, 
 		if err := json.Unmarshal(raw, &answer); err != nil {
 			return fmt.Errorf("read the server's answer: %w", err)
 		}
-		if text := render(answer, time.Now()); !a.json {
-			return a.print(text)
+		text := render(answer, time.Now())
+		if a.json {
+			return a.printJSON(raw)
 		}
-		return a.printJSON(raw)
+		return a.print(text)
 	}
 }
 
@@ -113,15 +115,15 @@ func (a *app) printJSON(value any) error {
 	return a.screen.write(view.TameJSON(out.Bytes()))
 }
 
-// anyFile is the Content-Type of a file, whose real form the server works out.
-const anyFile = "application/json"
+// fileContentType is sent with every file. The server itself works out whether it is JSON or YAML.
+const fileContentType = "application/json"
 
-// maxFileBytes is the server's limit on a request, known here so that an
-// endless input is refused too.
+// maxFileBytes is the server's limit on a request. The client checks it too, so
+// that it does not read an endless input.
 const maxFileBytes = 1 << 20
 
-// readFile reads a file, or standard input for "-". What its bytes mean is for
-// the server alone to say, so the API and the commands cannot disagree.
+// readFile reads a file, or standard input for "-". Only the server parses files,
+// so the API and the commands cannot disagree about what one means.
 func (a *app) readFile(path string) ([]byte, error) {
 	source := a.stdin
 	if path != "-" {
@@ -149,7 +151,7 @@ func fileName(path string) string {
 	return path
 }
 
-// inFile says which file the server found fault with.
+// inFile adds the file's name to an error in which the server refuses its contents.
 func inFile(path string, err error) error {
 	if refusedAs(err, "INVALID_ARGUMENT") {
 		return fmt.Errorf("%s: %w", fileName(path), err)
@@ -157,7 +159,7 @@ func inFile(path string, err error) error {
 	return err
 }
 
-// optional leaves a zero value out of a query.
+// optional returns a pointer to value, or nil for the zero value, which leaves it out of a query.
 func optional[T comparable](value T) *T {
 	var zero T
 	if value == zero {
@@ -166,7 +168,7 @@ func optional[T comparable](value T) *T {
 	return &value
 }
 
-// sayDone confirms a change whose response has nothing to add.
+// sayDone returns a function that prints message if a response reports success.
 func (a *app) sayDone(message string) func(*http.Response, error) error {
 	return func(response *http.Response, err error) error {
 		if _, err := client.Decode[struct{}](response, err); err != nil {

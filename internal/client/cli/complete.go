@@ -11,14 +11,18 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// complete offers the names that the server lists. A server that is away or
-// slow offers none, and does not hold up the shell.
+// complete offers those of the server's names that begin with what was typed. If
+// the server is down or slow it offers none, so as not to hold up the shell.
 func (a *app) complete(cmd *cobra.Command, args []string, typed string, list func(context.Context) []string) ([]string, cobra.ShellCompDirective) {
-	hasRoom := takes(cmd, append(slices.Clone(args), "next")) == nil || takes(cmd, args) != nil
-	if !hasRoom || a.connect() != nil {
+	acceptsAnother := checkArgs(cmd, append(slices.Clone(args), "next")) == nil
+	incomplete := checkArgs(cmd, args) != nil
+	if !acceptsAnother && !incomplete {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), glance)
+	if err := a.connect(); err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), optionalRequestTimeout)
 	defer cancel()
 	return slices.DeleteFunc(list(ctx), func(name string) bool {
 		return !strings.HasPrefix(name, typed) || view.Escape(name) != name

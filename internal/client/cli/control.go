@@ -47,8 +47,8 @@ func (a *app) cancel(ctx context.Context, job jobRef) error {
 	return err
 }
 
-// stopCommand asks all of its jobs to stop before it waits for any, so that none
-// starts in the room that another has left.
+// stopCommand returns a command that stops jobs. It asks all of them to stop before
+// it waits for any, so that none starts on the resources that another has freed.
 func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) error) *cobra.Command {
 	var noWait bool
 	var stopping []jobRef
@@ -67,7 +67,8 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 			deadline = deadline.Add(longPoll)
 		}
 		for _, job := range stopping {
-			a.screen.say(view.Escape(job.id + ": " + a.stateBy(cmd.Context(), job, deadline)))
+			state := a.awaitStop(cmd.Context(), job, deadline)
+			a.screen.say(view.Escape(job.id + ": " + state))
 		}
 		return err
 	}
@@ -75,8 +76,8 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 	return cmd
 }
 
-// stateBy is what has become of a job that was told to stop.
-func (a *app) stateBy(ctx context.Context, job jobRef, deadline time.Time) string {
+// awaitStop waits until a job has stopped or the deadline has passed, and returns its state in words.
+func (a *app) awaitStop(ctx context.Context, job jobRef, deadline time.Time) string {
 	summary, err := a.poll(ctx, job, nil, max(time.Until(deadline), 0).Truncate(time.Millisecond))
 	switch {
 	case refusedAs(err, "NOT_FOUND"):

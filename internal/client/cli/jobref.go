@@ -28,7 +28,8 @@ func parseJobName(name string) (jobRef, error) {
 	return jobRef{parts[1], parts[2], parts[3]}, nil
 }
 
-// findJob reads an id, a full name or a number. No id begins with a digit.
+// findJob resolves a job's id, full name or number. No id begins with a digit, so
+// a number is never mistaken for one.
 func (a *app) findJob(ctx context.Context, arg string) (jobRef, error) {
 	if number, err := strconv.ParseInt(arg, 10, 64); err == nil {
 		job, err := client.Decode[client.JobSummary](a.api.GetJobSummary(ctx, number))
@@ -43,8 +44,8 @@ func (a *app) findJob(ctx context.Context, arg string) (jobRef, error) {
 	return parseJobName(arg)
 }
 
-// poll returns the job once it finishes, or passes a version if one is given,
-// or the time is up.
+// poll returns the job when it finishes or the time limit is up. If a version is
+// given, it also returns as soon as the job has a newer one.
 func (a *app) poll(ctx context.Context, job jobRef, version *int64, limit time.Duration) (client.JobSummary, error) {
 	return client.Decode[client.JobSummary](a.api.WaitForJob(ctx, job.project, job.location, job.id,
 		&client.WaitForJobParams{Version: version, Timeout: seconds(limit)}))

@@ -18,9 +18,13 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// maxPage is the largest that the server gives. Pages of summaries could be larger, but
-// with these the server makes the next while the last is decoded.
-const maxPage, maxSummaryPage = 1000, 2000
+const (
+	// maxPage is the largest page of Google's list methods that the server gives.
+	maxPage = 1000
+	// maxSummaryPage is below the server's limit on purpose: with several pages, the
+	// server prepares the next while the client decodes the last.
+	maxSummaryPage = 2000
+)
 
 func (a *app) jobsCommand() *cobra.Command {
 	var (
@@ -68,27 +72,32 @@ func withStates(filter string, states []string) string {
 	return fmt.Sprintf("(%s) AND (%s)", filter, anyState)
 }
 
-// listJobs returns the newest jobs first. A limit of 0 is none.
+// listJobs returns up to limit jobs, the newest first. A limit of 0 means all of them.
 func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client.JobSummary, error) {
 	var pages []*client.JobSummaryPage
 	var decoders errgroup.Group
 	params := &client.ListJobSummariesParams{Filter: optional(filter), OrderBy: new("create_time desc")}
-	for left := cmp.Or(limit, math.MaxUint); left > 0; left -= uint(*params.PageSize) {
-		params.PageSize = new(int(min(left, maxSummaryPage)))
+	remaining := cmp.Or(limit, math.MaxUint)
+	for remaining > 0 {
+		pageSize := min(remaining, maxSummaryPage)
+		remaining -= pageSize
+		params.PageSize = new(int(pageSize))
 		body, err := client.Read(a.api.ListJobSummaries(ctx, a.project, a.location, params))
-		var next struct{ NextPageToken string }
-		if err == nil {
-			err = fastjson.Unmarshal(body, &next)
-		}
 		if err != nil {
+			return nil, err
+		}
+		// Only the token is decoded here, so that the next request need not wait for the rest.
+		var next struct{ NextPageToken string }
+		if err := fastjson.Unmarshal(body, &next); err != nil {
 			return nil, err
 		}
 		page := &client.JobSummaryPage{}
 		pages = append(pages, page)
 		decoders.Go(func() error { return fastjson.Unmarshal(body, page) })
-		if params.PageToken = &next.NextPageToken; next.NextPageToken == "" {
+		if next.NextPageToken == "" {
 			break
 		}
+		params.PageToken = &next.NextPageToken
 	}
 	err := decoders.Wait()
 	jobs := make([]client.JobSummary, 0, len(pages)*len(pages[0].Jobs))

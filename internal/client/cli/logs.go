@@ -13,13 +13,13 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// restOfLine is how long an unfinished line is kept back for its end.
-const restOfLine = time.Second
+// partialLineTimeout is how long an unfinished line is kept back to wait for its end.
+const partialLineTimeout = time.Second
 
 type logOptions struct {
 	task                       *int
 	follow, agent, prefix, raw bool
-	asMessages                 bool // on standard error, as standard output has the job's id alone
+	toStderr                   bool // set by submit --wait, whose standard output holds only the job's id
 }
 
 func (a *app) logsCommand() *cobra.Command {
@@ -45,10 +45,10 @@ func (o *logOptions) addFlags(cmd *cobra.Command) {
 }
 
 func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) error {
-	look := func() (client.JobSummary, error) { return a.poll(ctx, job, nil, 0) }
-	summary, err := look()
-	if options.asMessages && err != nil {
-		summary, err = persist(ctx, a, look)
+	getJob := func() (client.JobSummary, error) { return a.poll(ctx, job, nil, 0) }
+	summary, err := getJob()
+	if options.toStderr && err != nil {
+		summary, err = persist(ctx, a, getJob)
 	}
 	if err != nil {
 		return err
@@ -58,37 +58,38 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		return Usagef("%s has no task %d; its tasks are 0 to %d", job.id, *options.task, total-1)
 	}
 	logs := &view.Logs{Interleaved: options.task == nil && total > 1, Prefix: options.prefix}
-	var tamer *view.Tamer // a pipe or a file gets the exact bytes
 	to := a.screen.stdout
-	if options.asMessages {
+	if options.toStderr {
 		to = a.screen.stderr
 	}
+	var escaper *view.StreamEscaper // It stays nil for a pipe or a file, which gets the exact bytes.
 	if !options.raw && isTerminal(to) {
-		tamer = &view.Tamer{}
+		escaper = &view.StreamEscaper{}
 	}
 	params := &client.ReadLogsParams{Task: options.task, Agent: optional(options.agent)}
 	for {
 		switch {
 		case options.follow && logs.Holding():
-			params.Wait = seconds(restOfLine)
+			params.Wait = seconds(partialLineTimeout)
 		case options.follow:
 			params.Wait = seconds(longPoll)
 		}
-		page, err := persist(ctx, a, func() (client.LogPage, error) {
+		page, readErr := persist(ctx, a, func() (client.LogPage, error) {
 			return client.Decode[client.LogPage](a.api.ReadLogs(ctx, job.project, job.location, job.id, params))
 		})
-		last := err != nil || page.Done || (!options.follow && !page.More)
-		if err := a.printLogPage(to, logs, tamer, page.Entries, last); err != nil {
+		caughtUp := !options.follow && !page.More
+		last := readErr != nil || page.Done || caughtUp
+		if err := a.printLogPage(to, logs, escaper, page.Entries, last); err != nil {
 			return err
 		}
 		if last {
-			return err
+			return readErr
 		}
 		params.Cursor = optional(page.Cursor)
 	}
 }
 
-func (a *app) printLogPage(to io.Writer, logs *view.Logs, tamer *view.Tamer, entries []client.LogEntry, last bool) error {
+func (a *app) printLogPage(to io.Writer, logs *view.Logs, escaper *view.StreamEscaper, entries []client.LogEntry, last bool) error {
 	if a.json {
 		var lines bytes.Buffer
 		for _, entry := range entries {
@@ -102,8 +103,8 @@ func (a *app) printLogPage(to io.Writer, logs *view.Logs, tamer *view.Tamer, ent
 	if last || len(entries) == 0 {
 		out = append(out, logs.Flush()...)
 	}
-	if tamer != nil {
-		out = tamer.Add(out, last)
+	if escaper != nil {
+		out = escaper.Add(out, last)
 	}
 	return a.screen.writeTo(to, out)
 }

@@ -38,24 +38,24 @@ func (a *app) nodeCommand() *cobra.Command {
 		return a.sayDone(node + " is removed")(a.api.RemoveNode(ctx, node))
 	})
 
-	cmd := family("node", "Describe, drain, resume or remove a node", describe, drain, resume, remove)
+	cmd := commandGroup("node", "Describe, drain, resume or remove a node", describe, drain, resume, remove)
 	for _, member := range cmd.Commands() {
 		member.ValidArgsFunction = a.completeNodes
 	}
 	return cmd
 }
 
-// maxNodes is the most that one command changes, each by a request of its own.
+// maxNodes is the most nodes that one command may change. Each takes a request of its own.
 const maxNodes = 10_000
 
-// nodeChange is a command that is run for each node of some host lists.
+// nodeChange returns a command that calls change for each node in its arguments, which are host lists.
 func (a *app) nodeChange(use, short string, change func(ctx context.Context, node string) error) *cobra.Command {
 	cmd := a.command(use, short, func(ctx context.Context, args []string) error {
 		nodes, err := hostlist.Expand(strings.Join(args, ","), maxNodes)
 		if err != nil {
 			return Usagef("NODES must be a name or a host list such as 'gpu[01-04]': %w", err)
 		}
-		if len(nodes) == 0 || slices.ContainsFunc(nodes, namesNothing) {
+		if len(nodes) == 0 || slices.ContainsFunc(nodes, isUnsafeSegment) {
 			return Usagef("NODES cannot be %q", strings.Join(args, " "))
 		}
 		return forEach(nodes, func(node string) error { return change(ctx, node) })
@@ -69,13 +69,14 @@ func (a *app) deviceCommand() *cobra.Command {
 		return a.sayDone(args[1] + " on " + args[0] + " is back in use")(a.api.ClearDevice(ctx, args[0], args[1]))
 	})
 	cmd.ValidArgsFunction = a.completeDevices
-	return family("device", "Clear a device's fault", cmd)
+	return commandGroup("device", "Clear a device's fault", cmd)
 }
 
 func (a *app) sayNodeState(response *http.Response, err error) error {
 	node, err := client.Decode[client.Node](response, err)
-	if err == nil {
-		a.screen.say(view.NodeState(node))
+	if err != nil {
+		return err
 	}
-	return err
+	a.screen.say(view.NodeState(node))
+	return nil
 }

@@ -26,12 +26,12 @@ type privateServer struct {
 
 const (
 	privateLog = "server.log"
-	// stopLimit covers the grace of a cancelled task and Postgres's shutdown.
-	stopLimit = time.Minute
+	// stopTimeout covers the grace period of a cancelled task and Postgres's shutdown.
+	stopTimeout = time.Minute
 )
 
-// startPrivateServer returns once the server accepts jobs. If the server ends,
-// died is told why.
+// startPrivateServer starts a server and returns once it accepts jobs. Whenever
+// the server exits, died is called with the end of its log.
 func startPrivateServer(buckets []string, interrupts <-chan os.Signal, died func(error)) (*privateServer, error) {
 	folder, err := os.MkdirTemp("", "candor-run-")
 	if err != nil {
@@ -41,17 +41,17 @@ func startPrivateServer(buckets []string, interrupts <-chan os.Signal, died func
 	if err := s.launch(buckets, died); err != nil {
 		return nil, errors.Join(fmt.Errorf("start a private server: %w", err), remove.Tree(folder))
 	}
-	// There is no server yet that could be asked to hold a request.
-	looks := time.NewTicker(10 * time.Millisecond)
-	defer looks.Stop()
+	// The folder is polled, since there is no server yet that could answer a long poll.
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
 	for {
 		select {
-		case <-looks.C:
+		case <-ticker.C:
 			if _, running := s.folder.ServerURL(); running {
 				return s, nil
 			}
 		case <-s.exited:
-			return nil, errors.Join(s.lastWords(), s.stop())
+			return nil, errors.Join(s.exitError(), s.stop())
 		case <-interrupts:
 			return nil, errors.Join(errInterrupted, s.stop())
 		}
@@ -81,27 +81,31 @@ func (s *privateServer) launch(buckets []string, died func(error)) error {
 
 	started := make(chan error)
 	go func() {
-		runtime.LockOSThread() // Pdeathsig follows the thread that forked
+		runtime.LockOSThread() // Pdeathsig fires when the forking thread ends, so keep that thread alive.
 		err := cmd.Start()
 		s.process = cmd.Process
-		if started <- err; err == nil {
-			_ = cmd.Wait() // its log says more than its exit code
-			died(s.lastWords())
-			close(s.exited)
+		started <- err
+		if err != nil {
+			return
 		}
+		_ = cmd.Wait() // The server's log says more than its exit code.
+		died(s.exitError())
+		close(s.exited)
 	}()
 	return <-started
 }
 
-// meantForAnotherServer picks the variables that would make the server less
-// than private, CANDOR_DATABASE_URL above all. Those that describe this machine stay.
+// meantForAnotherServer reports whether a variable must be kept from the private
+// server. CANDOR_DATABASE_URL, for one, would connect it to a shared database.
+// The settings that describe this machine are passed on.
 func meantForAnotherServer(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	setting, ours := strings.CutPrefix(name, "CANDOR_")
 	return ours && !slices.Contains([]string{"LOCAL_CPUS", "LOCAL_MEMORY_MIB", "BUCKET", "TASK_USER", "ENFORCE_MEMORY", "DEVICE_PROBE"}, setting)
 }
 
-func (s *privateServer) lastWords() error {
+// exitError returns an error that quotes the last lines of the server's log.
+func (s *privateServer) exitError() error {
 	const shown = 10
 	log, err := s.folder.Read(privateLog)
 	if err != nil {
@@ -116,7 +120,7 @@ func (s *privateServer) stop() error {
 	_ = s.process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-s.exited:
-	case <-time.After(stopLimit):
+	case <-time.After(stopTimeout):
 		return fmt.Errorf("the private server (process %d) does not stop; its folder is %s", s.process.Pid, s.folder)
 	}
 	return remove.Tree(string(s.folder))

@@ -2,7 +2,8 @@ package cli
 
 import "syscall"
 
-// privateProcess is out of reach of Ctrl-C, so that the job is cancelled first, and does not outlive us.
+// privateProcess puts the server in a process group of its own, so that Ctrl-C cancels
+// the job and does not kill the server. The server gets SIGTERM if this process dies.
 func privateProcess() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }

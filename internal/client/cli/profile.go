@@ -21,14 +21,19 @@ func (a *app) profileCommand() *cobra.Command {
 		if !a.json {
 			params.Points = new(view.PlotWidth)
 		}
-		var whole model.Profile
-		for more := true; more; {
+		whole := model.Profile{Series: []model.Series{}}
+		for {
 			page, err := client.Decode[model.Profile](a.api.GetProfile(ctx, job.project, job.location, job.id, params))
 			if err != nil {
 				return err
 			}
-			whole = model.Profile{Request: page.Request, Full: page.Full, Series: append(append([]model.Series{}, whole.Series...), page.Series...)}
-			params.PageToken, more = &page.NextPageToken, page.NextPageToken != ""
+			whole.Request = page.Request
+			whole.Full = page.Full
+			whole.Series = append(whole.Series, page.Series...)
+			if page.NextPageToken == "" {
+				break
+			}
+			params.PageToken = &page.NextPageToken
 		}
 		if a.json {
 			return a.printJSON(whole)

@@ -30,7 +30,7 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a job file and print its logs; no server is needed",
 		Long: "Run a job file, print its logs, and exit 0 only if it succeeds. Ctrl-C cancels the job.\n\n" +
 			"Without --url or CANDOR_URL, the job runs on a private server that is removed afterwards.",
-		Args: takes,
+		Args: checkArgs,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], options) },
 	}
 	a.addSubmissionFlags(cmd, &options)
@@ -44,7 +44,8 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 		return err
 	}
 	a.readEnvironment()
-	if options.private = a.url == ""; !options.private && len(options.buckets) > 0 {
+	options.private = a.url == ""
+	if !options.private && len(options.buckets) > 0 {
 		return Usagef("--bucket is for the private server; on %s, the nodes map the buckets", a.url)
 	}
 
@@ -63,7 +64,8 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 				a.screen.say("candor: " + view.Escape(stopErr.Error())) // the exit code stays the job's
 			}
 		}()
-		a.dataDir, a.token = string(own.folder), ""
+		a.dataDir = string(own.folder)
+		a.token = "" // The private server's token is in its folder.
 	}
 	if err := a.connect(); err != nil {
 		return err
@@ -72,21 +74,22 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 	if err != nil {
 		return inFile(path, err)
 	}
-	return a.seeThrough(ctx, job, options, interrupts, abandon)
+	return a.followToEnd(ctx, job, options, interrupts, abandon)
 }
 
 func catchInterrupts() chan os.Signal {
 	interrupts := make(chan os.Signal, 2)
 	signal.Notify(interrupts, hangup.StopSignals()...)
-	// A closed pipe, as in `| head`, must be an error: the signal would skip the clean-up.
+	// Catching SIGPIPE turns a closed pipe, as in `| head`, into a write error. The signal would skip the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return interrupts
 }
 
-// seeThrough stays with a job until it has ended, and cancels it if the user leaves.
-func (a *app) seeThrough(ctx context.Context, job jobRef, options runOptions, interrupts <-chan os.Signal, abandon context.CancelCauseFunc) error {
-	go a.cancelOn(ctx, interrupts, job, abandon)
-	end, err := a.attend(ctx, job, options)
+// followToEnd shows a job until it has ended, and cancels it if the user interrupts
+// the command or closes its output.
+func (a *app) followToEnd(ctx context.Context, job jobRef, options runOptions, interrupts <-chan os.Signal, abandon context.CancelCauseFunc) error {
+	go a.cancelOnSignal(ctx, interrupts, job, abandon)
+	end, err := a.showLogsAndProgress(ctx, job, options)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -98,8 +101,8 @@ func (a *app) seeThrough(ctx context.Context, job jobRef, options runOptions, in
 	return a.conclude(ctx, job, end)
 }
 
-// attend prints a job's logs and progress until both are complete.
-func (a *app) attend(ctx context.Context, job jobRef, options runOptions) (end client.JobSummary, err error) {
+// showLogsAndProgress returns once the job has ended and all of its logs are printed.
+func (a *app) showLogsAndProgress(ctx context.Context, job jobRef, options runOptions) (end client.JobSummary, err error) {
 	w := &watcher{app: a, job: job, reached: true}
 	if options.private {
 		w.giveUp = a.giveUpIfHopeless
@@ -123,8 +126,8 @@ func (a *app) attend(ctx context.Context, job jobRef, options runOptions) (end c
 	return end, err
 }
 
-// giveUpIfHopeless ends a wait that only an operator could end, since a private
-// server has none.
+// giveUpIfHopeless returns an error if a job has a blocker that only an operator
+// could clear. A private server has no operator, so the job would wait for ever.
 func (a *app) giveUpIfHopeless(why client.Explanation) error {
 	if !slices.ContainsFunc(why.Blockers, func(b client.Blocker) bool { return !b.WaitingHelps }) {
 		return nil
@@ -134,8 +137,8 @@ func (a *app) giveUpIfHopeless(why client.Explanation) error {
 	return errors.New("this machine cannot start the job; change the job, or set CANDOR_URL to a cluster that can")
 }
 
-// cancelOn cancels the job at the first signal, and stops waiting at the second.
-func (a *app) cancelOn(ctx context.Context, interrupts <-chan os.Signal, job jobRef, abandon context.CancelCauseFunc) {
+// cancelOnSignal cancels the job at the first signal, and stops waiting at the second.
+func (a *app) cancelOnSignal(ctx context.Context, interrupts <-chan os.Signal, job jobRef, abandon context.CancelCauseFunc) {
 	interrupted := func() bool {
 		select {
 		case <-interrupts:
@@ -149,8 +152,9 @@ func (a *app) cancelOn(ctx context.Context, interrupts <-chan os.Signal, job job
 	}
 	a.screen.say("Cancelling " + job.id + ". Press Ctrl-C again to leave without waiting.")
 	go func() {
-		// A failed precondition is a job that has just finished by itself.
-		if _, err := persist(ctx, a, func() (any, error) { return nil, a.cancel(ctx, job) }); err != nil && !refusedAs(err, "FAILED_PRECONDITION") {
+		_, err := persist(ctx, a, func() (any, error) { return nil, a.cancel(ctx, job) })
+		// FAILED_PRECONDITION means that the job has just finished by itself.
+		if err != nil && !refusedAs(err, "FAILED_PRECONDITION") {
 			abandon(err)
 		}
 	}()

@@ -25,7 +25,7 @@ type screen struct {
 
 func newScreen(stdout, stderr io.Writer) *screen { return &screen{stdout: stdout, stderr: stderr} }
 
-// terminalSize is 0, 0 for anything but a terminal that can move its cursor.
+// terminalSize returns 0, 0 unless w is a terminal that can move its cursor.
 func terminalSize(w io.Writer) (width, height int) {
 	file, ok := w.(*os.File)
 	if !ok || os.Getenv("TERM") == "dumb" {
@@ -66,7 +66,7 @@ func (s *screen) say(message string) {
 	s.sayLocked(message)
 }
 
-// sayOnce is say, unless that would repeat the last message.
+// sayOnce prints a message on standard error, unless it would repeat the last one.
 func (s *screen) sayOnce(message string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +81,8 @@ func (s *screen) sayLocked(message string) {
 		fmt.Fprintln(s.stderr)
 	}
 	fmt.Fprintln(s.stderr, strings.TrimSuffix(message, "\n"))
-	s.midLine, s.lastSaid = false, message
+	s.midLine = false
+	s.lastSaid = message
 	s.draw()
 }
 
@@ -102,7 +103,8 @@ func (s *screen) erase() {
 	}
 }
 
-// draw leaves an unfinished line of output alone: erasing would take it too.
+// draw prints the status. It waits while a line of output is unfinished, because
+// erasing the status later would erase that line too.
 func (s *screen) draw() {
 	if len(s.status) > 0 && !s.midLine {
 		fmt.Fprint(s.stderr, strings.Join(s.status, "\n"))

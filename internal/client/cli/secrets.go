@@ -35,10 +35,10 @@ func (a *app) secretCommand() *cobra.Command {
 		"One line break at the end of standard input is dropped; --from-file keeps every byte.\n" +
 		"The value is never an argument, which other users and the shell's history would see."
 	set.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 1 { // and must not be echoed
+		if len(args) > 1 { // checkArgs would quote the extra argument, which may be the secret.
 			return fmt.Errorf("the value is not an argument; give it on standard input, or with --from-file")
 		}
-		return takes(cmd, args)
+		return checkArgs(cmd, args)
 	}
 	set.Flags().StringVar(&file, "from-file", "", "store the exact bytes of this `file` (- for standard input)")
 
@@ -52,10 +52,10 @@ func (a *app) secretCommand() *cobra.Command {
 		}
 		return a.sayDone(args[0] + " is deleted")(a.api.DeleteSecret(ctx, project, id))
 	})
-	return family("secret", "Set, list or delete the secrets that jobs may use", set, list, remove)
+	return commandGroup("secret", "Set, list or delete the secrets that jobs may use", set, list, remove)
 }
 
-// findSecret reads an id or a full name.
+// findSecret resolves a secret's id or full name.
 func (a *app) findSecret(arg string) (project, id string, err error) {
 	if parts := fullSecretName.FindStringSubmatch(arg); parts != nil {
 		return parts[1], parts[2], nil

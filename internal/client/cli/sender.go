@@ -18,8 +18,8 @@ import (
 // redirect, which could lead the token elsewhere.
 type sender struct {
 	servers []server
-	current atomic.Int64 // the one to try first
-	chosen  sync.Once
+	current atomic.Int64 // the index of the server to try first
+	probed  sync.Once
 }
 
 type server struct {
@@ -38,10 +38,11 @@ func newTransport() *http.Transport {
 	}
 }
 
-// Do moves on to the next server if that cannot do the request's work twice.
+// Do tries the servers in turn. It moves on to the next only when that cannot do
+// the work twice: the request is idempotent, or it was never sent.
 func (s *sender) Do(request *http.Request) (*http.Response, error) {
-	repeatable := request.Method == http.MethodGet || request.URL.Query().Has("requestId")
-	s.chosen.Do(func() { s.passOverSilent(request.Context()) })
+	idempotent := request.Method == http.MethodGet || request.URL.Query().Has("requestId")
+	s.probed.Do(func() { s.skipUnresponsive(request.Context()) })
 	var failures []error
 	first := int(s.current.Load())
 	for i := range s.servers {
@@ -54,7 +55,8 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 			return response, nil
 		}
 		s.current.Store(int64((at + 1) % len(s.servers)))
-		last := i == len(s.servers)-1 || (!repeatable && !neverSent(err))
+		safeToResend := idempotent || neverSent(err)
+		last := i == len(s.servers)-1 || !safeToResend
 		if err == nil {
 			if last {
 				return response, nil
@@ -62,32 +64,39 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 			_ = response.Body.Close()
 			err = fmt.Errorf("%s answered %s: %w", s.servers[at].url, response.Status, errTurnedAway)
 		}
-		if failures = append(failures, err); last {
+		failures = append(failures, err)
+		if last {
 			break
 		}
 	}
 	return nil, &connectionError{errors.Join(failures...)}
 }
 
-// probePatience is how long a server may be silent before another is tried first.
-const probePatience = 2 * time.Second
+// probeTimeout is how long a server has to answer a probe before another is tried first.
+const probeTimeout = 2 * time.Second
 
-// passOverSilent keeps the first request from a frozen server, which would take it and never answer.
-func (s *sender) passOverSilent(ctx context.Context) {
-	for at := 0; at < len(s.servers)-1 && s.servers[at].isSilent(ctx); at++ {
+// skipUnresponsive moves past the servers that do not answer a probe. A frozen server
+// would accept the first request and never answer it. The last server is not probed,
+// since there is no other left to try.
+func (s *sender) skipUnresponsive(ctx context.Context) {
+	for at := range len(s.servers) - 1 {
+		if s.servers[at].responds(ctx) {
+			return
+		}
 		s.current.Store(int64(at + 1))
 	}
 }
 
-func (s server) isSilent(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+func (s server) responds(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	probe, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/healthz", nil) // a valid constant
+	probe, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/healthz", nil) // These constants cannot fail.
 	response, err := s.send(probe)
-	if err == nil {
-		_ = response.Body.Close()
+	if err != nil {
+		return false
 	}
-	return err != nil
+	_ = response.Body.Close()
+	return true
 }
 
 var (
@@ -95,7 +104,7 @@ var (
 	errTurnedAway = errors.New("it is not ready")
 )
 
-// turnedAway reports an answer that a server, or a proxy, gives while it cannot serve.
+// turnedAway reports whether a status is one that a server, or a proxy, gives while it cannot serve.
 func turnedAway(status int) bool {
 	return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
 }
@@ -105,22 +114,26 @@ func neverSent(err error) bool {
 	return (ok && failure.Op == "dial") || errors.Is(err, errStopped)
 }
 
-func (s server) send(original *http.Request) (response *http.Response, err error) {
+func (s server) send(original *http.Request) (*http.Response, error) {
 	if s.folder != "" {
-		// Asked each time: a wait can outlive the server, and anyone may then take its port.
+		// This is checked for each request: a wait can outlive the server, and whoever
+		// takes its port then must not get the token.
 		if own, running := s.folder.ServerURL(); !running || own != s.url {
 			return nil, fmt.Errorf("the server of %s %w", s.folder, errStopped)
 		}
-		// A server that keeps no token there will say itself whether it wants one.
+		// If the folder has no token, the request goes without one and the server decides.
 		s.token, _ = s.folder.Read(datadir.AdminToken)
 	}
-	request := original.Clone(original.Context())
-	if request.URL, err = url.Parse(s.url + original.URL.RequestURI()); err != nil {
+	target, err := url.Parse(s.url + original.URL.RequestURI())
+	if err != nil {
 		return nil, err
 	}
+	request := original.Clone(original.Context())
+	request.URL = target
 	request.Host = ""
 	if original.GetBody != nil {
-		if request.Body, err = original.GetBody(); err != nil {
+		request.Body, err = original.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}

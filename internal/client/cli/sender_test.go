@@ -14,7 +14,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
-// These tests need servers that fail on cue. Those in test/cli use the real one.
+// These tests need servers that fail on cue. The end-to-end tests use the real one.
 
 // stub is a server that records what it is sent.
 type stub struct {
@@ -88,7 +88,8 @@ func TestAChangeThatMayBeDoneGoesToNoOtherServer(t *testing.T) {
 }
 
 func TestAFrozenServerIsPassedOver(t *testing.T) {
-	frozen, second := httptest.NewUnstartedServer(nil), newStub(t, answers) // it listens, and accepts nothing
+	frozen := httptest.NewUnstartedServer(nil) // It listens, but never answers.
+	second := newStub(t, answers)
 	defer frozen.Close()
 	runIn(t, t.TempDir(), "retry", "train", "--url", "http://"+frozen.Listener.Addr().String()+","+second.url)
 	if len(second.requests()) == 0 {
@@ -97,7 +98,8 @@ func TestAFrozenServerIsPassedOver(t *testing.T) {
 }
 
 func TestTheFoldersTokenGoesToItsOwnRunningServerOnly(t *testing.T) {
-	own, other, folder := newStub(t, answers), newStub(t, answers), datadir.Dir(t.TempDir())
+	own, other := newStub(t, answers), newStub(t, answers)
+	folder := datadir.Dir(t.TempDir())
 	if err := folder.Write(datadir.AdminToken, "secret"); err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +115,8 @@ func TestTheFoldersTokenGoesToItsOwnRunningServerOnly(t *testing.T) {
 	if err := withdraw(); err != nil {
 		t.Fatal(err)
 	}
-	if got = append(got, tokenAt(own, own.url)); !slices.Equal(got, []string{"Bearer secret", "", ""}) {
+	got = append(got, tokenAt(own, own.url))
+	if !slices.Equal(got, []string{"Bearer secret", "", ""}) {
 		t.Errorf("its server, another, and its port after it stopped got %q", got)
 	}
 }

@@ -25,8 +25,8 @@ type settings struct {
 	json                                   bool
 }
 
-// The environment is read after the flags, not as their defaults, which would
-// put the token in --help.
+// addFlags adds the shared flags. The environment is read later and not given as
+// their defaults, because --help prints defaults and would show the token.
 func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.url, "url", "", "the server, or several with commas between ($CANDOR_URL, or the data folder's server, or "+defaultURL+")")
 	flags.StringVar(&s.token, "token", "", "the bearer token ($CANDOR_TOKEN, or the data folder's for its own server)")
@@ -53,19 +53,19 @@ func (a *app) connect() error {
 	own, running := folder.ServerURL()
 	a.url = cmp.Or(a.url, own, defaultURL)
 	sender := &sender{}
-	trusted, err := authorities(os.Getenv("CANDOR_CA_FILE"))
+	tlsConfig, err := loadTLSConfig(os.Getenv("CANDOR_CA_FILE"))
 	if err != nil {
 		return Usagef("CANDOR_CA_FILE: %w", err)
 	}
 	for address := range strings.SplitSeq(a.url, ",") {
 		address = strings.TrimRight(strings.TrimSpace(address), "/")
-		if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.RawQuery+u.Fragment != "" {
+		if !isServerURL(address) {
 			return Usagef("%q is not the URL of a server; write it like %s", address, defaultURL)
 		}
 		transport := newTransport()
-		transport.TLSClientConfig = trusted.Clone()
+		transport.TLSClientConfig = tlsConfig.Clone()
 		if running && a.token == "" && sameServer(address, own) {
-			// Its own address, as "localhost" may lead to another listener on ::1.
+			// Use the announced address, since "localhost" may lead to another listener on ::1.
 			sender.servers = append(sender.servers, server{url: own, folder: folder, transport: transport})
 		} else {
 			transport.Proxy = http.ProxyFromEnvironment
@@ -76,21 +76,38 @@ func (a *app) connect() error {
 	return err
 }
 
-// authorities adds a file's certificates to the system's. Without a file it is nil.
-func authorities(file string) (*tls.Config, error) {
-	if file == "" {
-		return nil, nil
+func isServerURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
 	}
-	certificates, err := os.ReadFile(file)
-	roots, rootsErr := x509.SystemCertPool()
-	if err = cmp.Or(err, rootsErr); err == nil && !roots.AppendCertsFromPEM(certificates) {
-		err = errors.New("it holds no certificate in PEM form")
-	}
-	return &tls.Config{RootCAs: roots}, err
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	hasSuffix := u.RawQuery != "" || u.Fragment != ""
+	return isHTTP && u.Host != "" && !hasSuffix
 }
 
-// sameServer reports whether a URL that the user gave means the server that
-// announced the other.
+// loadTLSConfig returns a configuration that trusts the certificates in caFile as
+// well as the system's. Without a file it returns nil, which means the default.
+func loadTLSConfig(caFile string) (*tls.Config, error) {
+	if caFile == "" {
+		return nil, nil
+	}
+	certificates, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	if !roots.AppendCertsFromPEM(certificates) {
+		return nil, errors.New("it holds no certificate in PEM form")
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+// sameServer reports whether the URL that the user gave and the one that the data
+// folder announces lead to the same server.
 func sameServer(given, announced string) bool {
 	canonical := func(address string) string {
 		u, err := url.Parse(strings.TrimRight(address, "/"))

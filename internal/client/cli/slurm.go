@@ -15,7 +15,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// slurmHost lends the app to Slurm's commands.
+// slurmHost gives Slurm's commands the app's settings and connection.
 type slurmHost struct{ *app }
 
 func (h slurmHost) AddFlags(flags *pflag.FlagSet) { h.addFlags(flags) }
@@ -50,7 +50,8 @@ func (a *app) runSlurm(name string, args []string) int {
 	return slurm.Main(context.Background(), name, args, slurmHost{a}, slurm.Streams{In: a.stdin, Out: a.screen.stdout, Err: a.screen.stderr})
 }
 
-// slurmCommands are for the help alone: Main runs them before cobra sees their options.
+// slurmCommands returns placeholders that only appear in the help. Main runs the
+// real commands itself, so that cobra never parses their options.
 func slurmCommands() (all []*cobra.Command) {
 	for _, name := range slurmnames.All {
 		all = append(all, &cobra.Command{Use: name, Short: slurm.Summary(name), Long: "See: candor " + name + " --help", Run: func(*cobra.Command, []string) {}})
@@ -60,20 +61,25 @@ func slurmCommands() (all []*cobra.Command) {
 
 func (a *app) linkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "slurm-links DIR", Short: "Make links in a folder, by which these commands go without \"candor\"", Args: takes,
+		Use: "slurm-links DIR", Short: "Make links in a folder, by which these commands go without \"candor\"", Args: checkArgs,
 		Example: "  candor slurm-links ~/.local/bin",
 		RunE: func(_ *cobra.Command, args []string) error {
 			program, err := os.Executable()
-			if err := errors.Join(err, os.MkdirAll(args[0], 0o755)); err != nil {
+			if err != nil {
 				return err
 			}
-			for _, name := range slurmnames.All { // what is there already, such as Slurm's own, stays
+			if err := os.MkdirAll(args[0], 0o755); err != nil {
+				return err
+			}
+			// An existing file, such as Slurm's own command, is reported and never replaced.
+			var failures []error
+			for _, name := range slurmnames.All {
 				link := filepath.Join(args[0], name)
 				if target, _ := os.Readlink(link); target != program {
-					err = errors.Join(err, os.Symlink(program, link))
+					failures = append(failures, os.Symlink(program, link))
 				}
 			}
-			return err
+			return errors.Join(failures...)
 		},
 	}
 }

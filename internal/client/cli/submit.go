@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,7 +15,7 @@ import (
 )
 
 func (a *app) submitCommand() *cobra.Command {
-	options := runOptions{logs: logOptions{follow: true, asMessages: true}}
+	options := runOptions{logs: logOptions{follow: true, toStderr: true}}
 	var wait bool
 	cmd := a.command("submit FILE", "Submit a job file (- for standard input) and print the job's id", func(ctx context.Context, args []string) error {
 		if a.junitFile != "" && !wait {
@@ -27,7 +26,8 @@ func (a *app) submitCommand() *cobra.Command {
 			return err
 		}
 		var interrupts chan os.Signal
-		if wait { // before the job exists, so that no signal leaves it running
+		if wait {
+			// Signals are caught before the job exists, so that none can leave it running.
 			interrupts = catchInterrupts()
 			defer signal.Stop(interrupts)
 		}
@@ -35,12 +35,15 @@ func (a *app) submitCommand() *cobra.Command {
 		if err != nil {
 			return inFile(args[0], err)
 		}
-		if err := a.print(view.Escape(job.id) + "\n"); err != nil || !wait {
+		if err := a.print(view.Escape(job.id) + "\n"); err != nil {
 			return err
+		}
+		if !wait {
+			return nil
 		}
 		ctx, abandon := context.WithCancelCause(ctx)
 		defer abandon(nil)
-		return a.seeThrough(ctx, job, options, interrupts, abandon)
+		return a.followToEnd(ctx, job, options, interrupts, abandon)
 	})
 	cmd.ValidArgsFunction = nil
 	a.addSubmissionFlags(cmd, &options)
@@ -58,17 +61,15 @@ func (a *app) addSubmissionFlags(cmd *cobra.Command, options *runOptions) {
 
 func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobRef, error) {
 	type created struct{ Name string }
-	request, err := uuid.Parse(cmp.Or(options.request, uuid.NewString()))
-	if err != nil {
-		request = uuid.NewSHA1(uuid.NameSpaceOID, []byte(options.request))
-	}
-	params := &client.CreateJobParams{JobID: optional(options.name), RequestID: new(request.String())}
+	params := &client.CreateJobParams{JobID: optional(options.name), RequestID: new(requestID(options.request))}
 	create := func() (created, error) {
-		return client.Decode[created](a.api.CreateJobWithBody(ctx, a.project, a.location, params, anyFile, bytes.NewReader(spec)))
+		return client.Decode[created](a.api.CreateJobWithBody(ctx, a.project, a.location, params, fileContentType, bytes.NewReader(spec)))
 	}
 	job, err := create()
-	if passing(err) { // it may have been stored; the request id makes asking again safe
-		if job, err = persist(ctx, a, create); unreachable(err) {
+	if passing(err) {
+		// The job may have been stored, but the request id makes it safe to ask again.
+		job, err = persist(ctx, a, create)
+		if unreachable(err) {
 			err = fmt.Errorf("%w\nThe job may have been stored: look at `candor jobs` before you submit it again.", err) //nolint:staticcheck // it ends in a sentence of advice
 		}
 	}
@@ -76,4 +77,16 @@ func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobR
 		return jobRef{}, err
 	}
 	return parseJobName(job.Name)
+}
+
+// requestID turns the value of --request-id into the UUID that the API requires.
+// The same text always gives the same UUID, and no text gives a random one.
+func requestID(text string) string {
+	if text == "" {
+		return uuid.NewString()
+	}
+	if id, err := uuid.Parse(text); err == nil {
+		return id.String()
+	}
+	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(text)).String()
 }

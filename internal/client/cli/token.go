@@ -19,7 +19,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		Use:     "token",
 		Short:   "Print CANDOR_TOKEN, or else the data folder's admin token",
 		Example: `  curl -H "Authorization: Bearer $(candor token)" ` + defaultURL + "/candor/v1/nodes",
-		Args:    takes,
+		Args:    checkArgs,
 		RunE: func(*cobra.Command, []string) error {
 			a.readEnvironment()
 			if a.token != "" {
@@ -90,7 +90,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	cmd.Flags().StringVar(&user, "user", "", "whom the token is for (an agent's needs none)")
 	cmd.Flags().StringVar(&role, "role", "", "what it allows: "+strings.Join(roles, ", "))
 	cmd.Flags().StringVar(&lifetime, "expires", "", "how long it is good for, such as 90d (default: until it is revoked)")
-	// Its own flag, so that CANDOR_PROJECT does not narrow a token unasked.
+	// This shadows the shared flag, so that CANDOR_PROJECT does not silently narrow a token.
 	cmd.Flags().StringVar(&project, "project", "", "the one project that it is good for (default: all)")
 	cobra.CheckErr(cmd.MarkFlagRequired("role"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp)))

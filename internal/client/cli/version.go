@@ -11,12 +11,12 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// glance bounds a request that a command can do without.
-const glance = 2 * time.Second
+// optionalRequestTimeout bounds a request whose answer a command can do without.
+const optionalRequestTimeout = 2 * time.Second
 
 func (a *app) versionCommand() *cobra.Command {
 	return a.reading(a.command("version", "Print this program's version, and the server's if one answers", func(ctx context.Context, _ []string) error {
-		ctx, cancel := context.WithTimeout(ctx, glance)
+		ctx, cancel := context.WithTimeout(ctx, optionalRequestTimeout)
 		defer cancel()
 		server, _ := client.Decode[client.ServerVersion](a.api.GetVersion(ctx))
 		if a.json {

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// frame is the least time between two looks at a job. A large array changes
-	// thousands of times a second, and nobody needs to see each change.
-	frame = 200 * time.Millisecond
-	// reasonRefresh is how stale a reason may be: its numbers move, and its
-	// causes change, without a change of the job.
+	// pollInterval is the least time between two requests for a job. A large array
+	// changes thousands of times a second, and nobody needs to see each change.
+	pollInterval = 200 * time.Millisecond
+	// reasonRefresh is how often the reason for a wait is fetched again. The reason
+	// can change while the job itself does not.
 	reasonRefresh = 3 * time.Second
-	// linePeriod is the least time between two lines that differ only in counts.
+	// linePeriod is the least time between two progress lines that differ only in their counts.
 	linePeriod = 5 * time.Second
 )
 
@@ -47,7 +47,7 @@ func (a *app) conclude(ctx context.Context, job jobRef, end client.JobSummary) e
 		return nil
 	}
 	if end.State == client.JobStateFailed {
-		// The exit code must tell of the job, even if the server has gone since.
+		// An error is ignored, so that the exit code is the job's even if the server has gone since.
 		if why, err := a.explain(ctx, job); err == nil {
 			a.sayWhy(why)
 		}
@@ -71,25 +71,32 @@ type watcher struct {
 
 func (w *watcher) watch(ctx context.Context) (client.JobSummary, error) {
 	defer w.screen.setStatus(nil)
-	first := func() (client.JobSummary, error) { return w.poll(ctx, w.job, nil, frame) }
-	job, err := first()
-	if refusedAs(err, "UNAVAILABLE") || w.reached && err != nil {
-		job, err = persist(ctx, w.app, first)
+	firstPoll := func() (client.JobSummary, error) { return w.poll(ctx, w.job, nil, pollInterval) }
+	job, err := firstPoll()
+	serverExists := w.reached || refusedAs(err, "UNAVAILABLE")
+	if err != nil && serverExists {
+		job, err = persist(ctx, w.app, firstPoll)
 	}
-	for err == nil && !finished(job) {
-		var why client.Explanation
-		if why, err = w.reason(ctx, job); err != nil {
-			break
+	if err != nil {
+		return job, err
+	}
+	for !finished(job) {
+		why, err := w.reason(ctx, job)
+		if err != nil {
+			return job, err
 		}
 		w.show(job, why)
 		job, err = w.next(ctx, job)
+		if err != nil {
+			return job, err
+		}
 	}
-	return job, err
+	return job, nil
 }
 
 func stalled(job client.JobSummary) bool { return job.Tasks.Pending > 0 && view.Live(job.Tasks) == 0 }
 
-// reason explains a job of which nothing runs.
+// reason explains why none of a job's tasks runs. It returns an empty explanation if one does.
 func (w *watcher) reason(ctx context.Context, job client.JobSummary) (client.Explanation, error) {
 	if !stalled(job) {
 		return client.Explanation{}, nil
@@ -104,10 +111,11 @@ func (w *watcher) reason(ctx context.Context, job client.JobSummary) (client.Exp
 	return why, err
 }
 
-// next waits for a change. Both polls end at once if the job finishes.
+// next waits for the job to change. The first poll only spaces out the requests, and
+// the second waits for a new version. Both end at once if the job finishes.
 func (w *watcher) next(ctx context.Context, last client.JobSummary) (client.JobSummary, error) {
 	job, err := persist(ctx, w.app, func() (client.JobSummary, error) {
-		job, err := w.poll(ctx, w.job, nil, frame)
+		job, err := w.poll(ctx, w.job, nil, pollInterval)
 		if err != nil || job.Version != last.Version || job.UID != last.UID {
 			return job, err
 		}
@@ -117,7 +125,8 @@ func (w *watcher) next(ctx context.Context, last client.JobSummary) (client.JobS
 		}
 		return w.poll(ctx, w.job, &job.Version, limit)
 	})
-	if refusedAs(err, "NOT_FOUND") || (err == nil && job.UID != last.UID) {
+	replaced := err == nil && job.UID != last.UID // Another job has taken its name.
+	if replaced || refusedAs(err, "NOT_FOUND") {
 		return job, errDeleted(w.job)
 	}
 	return job, err
@@ -128,9 +137,12 @@ func (w *watcher) show(job client.JobSummary, why client.Explanation) {
 		w.screen.setStatus(view.ProgressBar(job, why.Summary, width))
 		return
 	}
-	if job.State != w.lastState || (job.Tasks != w.lastTasks && time.Since(w.lastLine) >= linePeriod) {
+	countsDue := job.Tasks != w.lastTasks && time.Since(w.lastLine) >= linePeriod
+	if job.State != w.lastState || countsDue {
 		w.screen.say(view.ProgressLine(job))
-		w.lastLine, w.lastState, w.lastTasks = time.Now(), job.State, job.Tasks
+		w.lastLine = time.Now()
+		w.lastState = job.State
+		w.lastTasks = job.Tasks
 	}
 	var blockers []byte
 	for _, b := range why.Blockers {

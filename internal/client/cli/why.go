@@ -16,7 +16,7 @@ func (a *app) whyCommand() *cobra.Command {
 	var all bool
 	cmd := a.jobCommand("why JOB", "Say why a job waits or failed, and what to do about it", func(ctx context.Context, job jobRef) error {
 		return show(a, func(why client.Explanation, now time.Time) string {
-			return view.Why(why, room(a.screen.stdout, all), now)
+			return view.Why(why, screenFor(a.screen.stdout, all), now)
 		})(a.api.ExplainJob(ctx, job.project, job.location, job.id))
 	})
 	addAllFlag(cmd, &all)
@@ -33,8 +33,8 @@ func (a *app) checkCommand() *cobra.Command {
 		startsNow := false
 		err = show(a, func(check client.Check, now time.Time) string {
 			startsNow = check.StartsNow
-			return view.Check(check, room(a.screen.stdout, all), now)
-		})(a.api.CheckJobWithBody(ctx, a.project, a.location, nil, anyFile, bytes.NewReader(spec)))
+			return view.Check(check, screenFor(a.screen.stdout, all), now)
+		})(a.api.CheckJobWithBody(ctx, a.project, a.location, nil, fileContentType, bytes.NewReader(spec)))
 		if err == nil && !startsNow {
 			return errReported
 		}
@@ -50,9 +50,9 @@ func addAllFlag(cmd *cobra.Command, all *bool) {
 	cmd.Flags().BoolVar(all, "all", false, "show every cause, failure and log line, even beyond one screen")
 }
 
-// room is what an explanation may fill. One that goes down a pipe is still read
-// by someone, so it is kept as short, but its lines stay whole for grep.
-func room(w io.Writer, all bool) view.Screen {
+// screenFor returns the space that an explanation may fill on w. Output to a pipe is
+// still read by someone, so it is kept as short, but its lines stay whole for grep.
+func screenFor(w io.Writer, all bool) view.Screen {
 	const pipeRows, leastRows = 40, 24
 	width, height := terminalSize(w)
 	switch {
@@ -66,5 +66,5 @@ func room(w io.Writer, all bool) view.Screen {
 
 // sayWhy explains on standard error, for the commands whose output is the job's.
 func (a *app) sayWhy(why client.Explanation) {
-	a.screen.say(view.Why(why, room(a.screen.stderr, false), time.Now()))
+	a.screen.say(view.Why(why, screenFor(a.screen.stderr, false), time.Now()))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Tokens is the table of `candor token list`.
+// Tokens renders the table of `candor token list`.
 func Tokens(list client.TokenList, now time.Time) string {
 	t := newTable("ID", "USER", "ROLE", "PROJECT", "CREATED", "EXPIRES")
 	for _, token := range list.Tokens {
@@ -17,7 +17,7 @@ func Tokens(list client.TokenList, now time.Time) string {
 	return t.String()
 }
 
-// Audit is the table of `candor audit`, the newest last.
+// Audit renders the table of `candor audit`, with the newest entry last.
 func Audit(page client.AuditPage, now time.Time) string {
 	t := newTable("TIME", "USER", "ACTION", "TARGET", "DETAIL")
 	for _, e := range slices.Backward(page.Entries) {

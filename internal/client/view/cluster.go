@@ -11,17 +11,19 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Queues is the table of queues. As in Slurm, a star marks the default.
+// Queues renders the table of queues. As in Slurm, a star marks the default.
 func Queues(list client.QueueList, _ time.Time) string {
 	t := newTable("QUEUE", "STATE", "WEIGHT", "ENTITLED", "SHARE", "RECENT", "RUNNING", "WAITING", "CPUS", "MEMORY", "DEVICES", "TIME-LIMIT", "COMMONEST-BLOCKER")
 	for _, q := range list.Queues {
-		name, state, blocker := q.Name, string(q.State), ""
+		name := q.Name
 		if q.Default {
 			name += "*"
 		}
+		state := string(q.State)
 		if q.Hidden {
 			state += ",hidden"
 		}
+		blocker := ""
 		if q.CommonestBlocker != "" {
 			blocker = string(q.CommonestBlocker) + parenthesis(count(q.BlockedJobs, "job"))
 		}
@@ -32,9 +34,11 @@ func Queues(list client.QueueList, _ time.Time) string {
 	return t.String()
 }
 
-// queueUse is what a queue holds, each amount over its limit if it has one.
+// queueUse returns what a queue holds. An amount that has a limit is written as USED/LIMIT.
 func queueUse(q client.QueueStatus) (cpuUse, memoryUse string, devices map[string]string) {
-	cpuUse, memoryUse, devices = cpus(q.Used.CPUMilli), memory(q.Used.MemoryMib), map[string]string{}
+	cpuUse = cpus(q.Used.CPUMilli)
+	memoryUse = memory(q.Used.MemoryMib)
+	devices = map[string]string{}
 	for kind, used := range q.Used.Devices {
 		devices[kind] = fmt.Sprint(used)
 	}
@@ -53,7 +57,7 @@ func queueUse(q client.QueueStatus) (cpuUse, memoryUse string, devices map[strin
 
 func percent(fraction float64) string { return decimal(math.Round(fraction*100)) + "%" }
 
-// Quotas is the table of quotas.
+// Quotas renders the table of quotas.
 func Quotas(list client.QuotaList, _ time.Time) string {
 	known := func(x *float64) string {
 		if x == nil {
@@ -68,7 +72,7 @@ func Quotas(list client.QuotaList, _ time.Time) string {
 	return t.String() + warnings(list.Warnings)
 }
 
-// Reservations is the table of reservations.
+// Reservations renders the table of reservations.
 func Reservations(list client.ReservationList, _ time.Time) string {
 	const jobsShown = 5
 	t := newTable("RESERVATION", "PROJECT", "LOCATION", "MACHINES", "SIZE", "IN-USE", "SPECIFIC", "SHARED-WITH", "POOL", "JOBS")
@@ -89,7 +93,7 @@ func Reservations(list client.ReservationList, _ time.Time) string {
 	return t.String() + warnings(list.Warnings)
 }
 
-// Changes is a line for each entry that was applied or removed.
+// Changes renders a line for each entry that was applied or removed.
 func Changes(list client.ConfigChangeList, _ time.Time) string {
 	var out strings.Builder
 	for _, change := range list.Changes {

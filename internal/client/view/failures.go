@@ -27,15 +27,20 @@ func (p *whyPage) failure(f client.Failure) {
 	if f.Fix != "" {
 		p.verbatim(1, "fix: "+f.Fix)
 	}
-	p.omitted = p.omitted || len(f.LogTail) > p.logLines
+	if len(f.LogTail) > p.logLines {
+		p.omitted = true
+	}
 	for _, line := range f.LogTail[max(len(f.LogTail)-p.logLines, 0):] {
 		whole := "  | " + Escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
 		shown := truncate(whole, p.width)
-		p.lines, p.omitted = append(p.lines, shown), p.omitted || shown != whole
+		if shown != whole {
+			p.omitted = true
+		}
+		p.lines = append(p.lines, shown)
 	}
 }
 
-// history is the time waited on each blocker, the longest first.
+// history adds the time that the job waited on each blocker, the longest first.
 func (p *whyPage) history() {
 	if len(p.why.History) == 0 {
 		return

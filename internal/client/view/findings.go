@@ -10,9 +10,14 @@ import (
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
-// ClusterFindings groups the nodes that have the same trouble.
+// ClusterFindings returns doctor's findings about nodes and pools. Nodes that have
+// the same trouble share one finding.
 func ClusterFindings(nodes []model.Node, poolWarnings []string) (all []model.Finding) {
-	troubled := map[string]map[string][]string{"nodes": {}, "cgroups": {}, "containers": {}, "devices": {}, "node clocks": {}}
+	subjects := []string{"nodes", "cgroups", "containers", "devices", "node clocks"}
+	troubled := map[string]map[string][]string{} // the names of nodes, by subject and then by trouble
+	for _, subject := range subjects {
+		troubled[subject] = map[string][]string{}
+	}
 	ready := 0
 	for _, n := range nodes {
 		note := func(subject, trouble string) { troubled[subject][trouble] = append(troubled[subject][trouble], n.Name) }
@@ -32,7 +37,7 @@ func ClusterFindings(nodes []model.Node, poolWarnings []string) (all []model.Fin
 		for _, warning := range n.Warnings {
 			switch {
 			case strings.Contains(warning, "cgroup"):
-				if n.Job == "" { // a pod or VM is itself the limit of its one job
+				if n.Job == "" { // A pod or VM needs no cgroups, since it runs only one job.
 					note("cgroups", warning)
 				}
 			case strings.Contains(warning, "clock"):
@@ -42,7 +47,7 @@ func ClusterFindings(nodes []model.Node, poolWarnings []string) (all []model.Fin
 			}
 		}
 	}
-	for _, subject := range []string{"nodes", "cgroups", "containers", "devices", "node clocks"} {
+	for _, subject := range subjects {
 		for _, trouble := range slices.Sorted(maps.Keys(troubled[subject])) {
 			all = append(all, model.Finding{Subject: subject, Level: model.Warning, Message: hostlist.Fold(troubled[subject][trouble]) + ": " + trouble})
 		}
@@ -59,7 +64,7 @@ func ClusterFindings(nodes []model.Node, poolWarnings []string) (all []model.Fin
 	return all
 }
 
-// Findings is a line for each.
+// Findings renders a line for each finding.
 func Findings(findings []model.Finding) string {
 	t := &table{}
 	for _, f := range findings {

@@ -10,7 +10,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Jobs is the table of jobs, by their ids or by their full names.
+// Jobs renders the table of jobs, by their ids or by their full names.
 func Jobs(jobs []client.JobSummary, fullNames bool, now time.Time) string {
 	t := newTable("NUMBER", "JOB", "STATE", "SUCCEEDED", "RUNNING", "FAILED", "CREATED", "TIME", "REASON")
 	for _, job := range jobs {
@@ -24,10 +24,10 @@ func Jobs(jobs []client.JobSummary, fullNames bool, now time.Time) string {
 	return t.String()
 }
 
-// Live is the number of tasks that hold a place on a node.
+// Live returns the number of tasks that hold resources on a node.
 func Live(c client.TaskCounts) int { return c.Assigned + c.Running }
 
-// Total is the number of a job's tasks.
+// Total returns the number of a job's tasks.
 func Total(c client.TaskCounts) int {
 	return c.Pending + Live(c) + c.Succeeded + c.Failed + c.Unexecuted
 }
@@ -38,14 +38,14 @@ type TaskList struct {
 	Tasks   []Task           `json:"tasks"`
 }
 
-// Task is Google's task with its runs, the oldest first.
+// Task is a task of Google's API with its attempts, the oldest first.
 type Task struct {
 	client.Task
 	Index    int              `json:"index"`
 	Attempts []client.Attempt `json:"attempts"`
 }
 
-// Tasks is the table of tasks: a row for the latest attempt of each, or for
+// Tasks renders the table of tasks: a row for the latest attempt of each, or for
 // every attempt.
 func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 	t := newTable("TASK", "STATE", "ATTEMPT", "NODE", "EXIT", "TIME", "CPU-TIME", "CPUS-USED/ASKED", "MEMORY-PEAK/ASKED", "DEVICES", "CAUSE")
@@ -63,12 +63,14 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 				state = "RETRIED"
 			}
 			var outcome client.Outcome
-			exit, peak := "", none
+			exit := ""
 			if a.Outcome != nil {
-				if outcome = *a.Outcome; outcome.Stopped == "" {
+				outcome = *a.Outcome
+				if outcome.Stopped == "" {
 					exit = strconv.Itoa(outcome.ExitCode)
 				}
 			}
+			peak := none
 			if outcome.Usage.PeakMemoryBytes > 0 {
 				peak = size(outcome.Usage.PeakMemoryBytes)
 			}
@@ -80,7 +82,7 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 	return t.String()
 }
 
-// meanCPUs is CPU time over wall time, which compares with the CPUs asked for.
+// meanCPUs returns CPU time over wall time, which can be compared with the CPUs asked for.
 func meanCPUs(a client.Attempt, usage client.Usage) string {
 	cpuTime, err := time.ParseDuration(usage.CPUTime)
 	if err != nil || a.StartTime.IsZero() || !a.EndTime.After(a.StartTime) {
@@ -89,7 +91,7 @@ func meanCPUs(a client.Attempt, usage client.Usage) string {
 	return fmt.Sprintf("%.2f", cpuTime.Seconds()/a.EndTime.Sub(a.StartTime).Seconds())
 }
 
-// Secrets is the table of secrets, by the names that jobs use for them.
+// Secrets renders the table of secrets, by the names that jobs use for them.
 func Secrets(list client.SecretList, now time.Time) string {
 	t := newTable("SECRET", "VERSION", "UPDATED")
 	for _, secret := range list.Secrets {

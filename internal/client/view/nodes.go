@@ -11,7 +11,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Nodes is the table of nodes.
+// Nodes renders the table of nodes.
 func Nodes(list client.NodeList, _ time.Time) string {
 	t := newTable("NODE", "STATE", "TASKS", "CPUS", "MEMORY", "DEVICES", "LABELS", "REASON")
 	for _, n := range list.Nodes {
@@ -23,7 +23,7 @@ func Nodes(list client.NodeList, _ time.Time) string {
 
 func usable(d client.Device) bool { return d.Healthy && !d.SetAside }
 
-// deviceUse is each kind's devices in use, out of those that are usable.
+// deviceUse returns, for each kind of device, how many are in use and how many are usable.
 func deviceUse(n client.Node) string {
 	kinds := map[string]int{}
 	for _, d := range n.Devices {
@@ -40,7 +40,7 @@ func deviceUse(n client.Node) string {
 	return pairs(use)
 }
 
-// troubles is all that is amiss with a node, in short.
+// troubles lists in short all that is wrong with a node.
 func troubles(n client.Node) []string {
 	var list []string
 	if reason := cmp.Or(n.Reason, n.Fault); reason != "" {
@@ -71,7 +71,7 @@ func parenthesis(text string) string {
 	return " (" + text + ")"
 }
 
-// Node is all that is known of one node.
+// Node renders all that is known of one node.
 func Node(n client.Node, now time.Time) string {
 	facts := &table{}
 	facts.add("Node:", n.Name)
@@ -111,7 +111,7 @@ func Node(n client.Node, now time.Time) string {
 	return text
 }
 
-// NodeState is one line on a node that has just been changed.
+// NodeState renders one line about a node that has just been changed.
 func NodeState(n client.Node) string {
 	return Escape(fmt.Sprintf("%s is %s, with %s%s", n.Name, n.State, count(n.Tasks, "task"), parenthesis(strings.Join(troubles(n), "; "))))
 }

@@ -16,7 +16,7 @@ const PlotWidth = 60
 // maxPlotted bounds the series that are drawn. The comparison covers them all.
 const maxPlotted = 16
 
-// plot is one item of a series, with the unit of its values.
+// plot names an item of a series to draw. Its write function formats a value with its unit.
 type plot struct {
 	title, series, item string
 	write               func(float64) string
@@ -41,13 +41,15 @@ func Profile(job string, p model.Profile) string {
 	if len(series) == 0 {
 		return Escape(job) + " has no samples. A task gets them once it has run for a few seconds, or at once with candor.profile; the server's --profile-retention may have removed them.\n"
 	}
-	first := slices.Clone(series[:min(len(series), maxPlotted)])
+	plotted := series[:min(len(series), maxPlotted)]
 	var out strings.Builder
-	for len(first) > 0 {
-		s := first[0]
-		end := max(1, slices.IndexFunc(append(first, model.Series{Task: -1}), func(o model.Series) bool { return o.Task != s.Task || o.Step != s.Step || o.Rank != s.Rank }))
-		out.WriteString(plotStep(first[:end]))
-		first = first[end:]
+	for len(plotted) > 0 {
+		end := 1
+		for end < len(plotted) && sameStep(plotted[0], plotted[end]) {
+			end++
+		}
+		out.WriteString(plotStep(plotted[:end]))
+		plotted = plotted[end:]
 	}
 	if len(series) > maxPlotted {
 		fmt.Fprintf(&out, "%d more series are not drawn; choose a task with --task.\n", len(series)-maxPlotted)
@@ -55,8 +57,14 @@ func Profile(job string, p model.Profile) string {
 	return out.String() + comparison(series, p.Request)
 }
 
+func sameStep(a, b model.Series) bool {
+	return a.Task == b.Task && a.Step == b.Step && a.Rank == b.Rank
+}
+
+// plotStep draws the series of one step.
 func plotStep(all []model.Series) string {
-	s, rows := all[0], &table{indent: "  "}
+	s := all[0]
+	rows := &table{indent: "  "}
 	title := fmt.Sprintf("task %d, step %s", s.Task, s.Step)
 	if s.Rank != 0 && s.Rank != s.Task {
 		title += fmt.Sprint(", copy ", s.Rank)
@@ -64,14 +72,17 @@ func plotStep(all []model.Series) string {
 	var length float64
 	var lacks string
 	for _, p := range plots {
-		if at := slices.IndexFunc(all, func(s model.Series) bool { return s.Name == p.series && len(s.Rows) > 0 }); at >= 0 {
-			values := itemOf(all[at], p.item)
-			length = max(length, slices.Max(itemOf(all[at], "ElapsedTime")))
-			if strings.HasSuffix(p.item, "MB") && p.series != profile.GPU {
-				rows.add(p.title, bars(values), p.write(total(values))+" in all")
-			} else {
-				rows.add(p.title, bars(values), "peak "+p.write(slices.Max(values)))
-			}
+		at := slices.IndexFunc(all, func(s model.Series) bool { return s.Name == p.series && len(s.Rows) > 0 })
+		if at < 0 {
+			continue
+		}
+		values := itemOf(all[at], p.item)
+		length = max(length, slices.Max(itemOf(all[at], "ElapsedTime")))
+		isTransfer := strings.HasSuffix(p.item, "MB") && p.series != profile.GPU
+		if isTransfer {
+			rows.add(p.title, bars(values), p.write(total(values))+" in all")
+		} else {
+			rows.add(p.title, bars(values), "peak "+p.write(slices.Max(values)))
 		}
 	}
 	for _, s := range all {
@@ -97,7 +108,8 @@ func total(values []float64) (sum float64) {
 }
 
 func bars(values []float64) string {
-	levels, top := []rune("▁▂▃▄▅▆▇█"), max(slices.Max(values), 1e-9)
+	levels := []rune("▁▂▃▄▅▆▇█")
+	top := max(slices.Max(values), 1e-9) // Never divide by zero.
 	var out strings.Builder
 	for _, value := range values {
 		out.WriteRune(levels[int(max(value, 0)/top*float64(len(levels)-1)+0.5)])
@@ -105,7 +117,8 @@ func bars(values []float64) string {
 	return out.String()
 }
 
-// comparison adds up the steps of a task that ran at the same time.
+// comparison sets the use of the busiest task beside the request. The steps of a
+// task that ran at the same time are added up.
 func comparison(all []model.Series, request model.Resources) string {
 	type period struct{ from, to, cpus, bytes float64 }
 	byTask := map[int][]period{}
@@ -113,8 +126,10 @@ func comparison(all []model.Series, request model.Resources) string {
 		if s.Name == profile.Tasks && len(s.Rows) > 0 {
 			last := s.Rows[len(s.Rows)-1]
 			byTask[s.Task] = append(byTask[s.Task], period{
-				last[profile.Epoch] - last[profile.Elapsed], last[profile.Epoch],
-				total(itemOf(s, "CPUTime")) / max(last[profile.Elapsed], 0.001), slices.Max(itemOf(s, "RSS")) * 1024,
+				from:  last[profile.Epoch] - last[profile.Elapsed],
+				to:    last[profile.Epoch],
+				cpus:  total(itemOf(s, "CPUTime")) / max(last[profile.Elapsed], 0.001),
+				bytes: slices.Max(itemOf(s, "RSS")) * 1024,
 			})
 		}
 	}
@@ -122,16 +137,19 @@ func comparison(all []model.Series, request model.Resources) string {
 	for _, periods := range byTask {
 		for _, p := range periods {
 			var together period
+			middle := (p.from + p.to) / 2
 			for _, other := range periods {
-				if middle := (p.from + p.to) / 2; other.from <= middle && middle <= other.to {
-					together.cpus, together.bytes = together.cpus+other.cpus, together.bytes+other.bytes
+				if other.from <= middle && middle <= other.to {
+					together.cpus += other.cpus
+					together.bytes += other.bytes
 				}
 			}
-			cores, bytes = max(cores, together.cpus), max(bytes, together.bytes)
+			cores = max(cores, together.cpus)
+			bytes = max(bytes, together.bytes)
 		}
 	}
 	asked := memory(request.MemoryMiB)
-	if request.MemoryMiB <= 1 { // sbatch's, without --mem
+	if request.MemoryMiB <= 1 { // This is what sbatch asks for without --mem.
 		asked = "none"
 	}
 	return fmt.Sprintf("CPUs: asked for %s, used %.2f on average\nMemory: asked for %s, peak %s\n", cpus(request.CPUMilli), cores, asked, size(int64(bytes)))

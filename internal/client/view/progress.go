@@ -9,16 +9,17 @@ import (
 
 const barWidth = 20
 
-// ProgressLine is a job's progress for a log.
+// ProgressLine renders a job's progress as a line for a log.
 func ProgressLine(job client.JobSummary) string {
 	return Escape(fmt.Sprintf("%s: %s, %s", JobID(job.Name), job.State, tally(job.Tasks)))
 }
 
-// ProgressBar is a job's progress for a terminal, with the reason for its wait
+// ProgressBar renders a job's progress for a terminal, with the reason for its wait
 // below. No line fills the width, so each takes one row and can be erased.
 func ProgressBar(job client.JobSummary, reason string, width int) []string {
 	const reasonRows = 4
-	c, total := job.Tasks, max(Total(job.Tasks), 1)
+	c := job.Tasks
+	total := max(Total(c), 1)
 	done := (c.Succeeded + c.Failed + c.Unexecuted) * barWidth / total
 	live := min((Live(c)*barWidth+total-1)/total, barWidth-done)
 	bar := strings.Repeat("#", done) + strings.Repeat("=", live) + strings.Repeat(" ", barWidth-done-live)
@@ -33,7 +34,7 @@ func ProgressBar(job client.JobSummary, reason string, width int) []string {
 	return lines
 }
 
-// Result is the last word on a job that has finished.
+// Result renders the line that says how a job finished.
 func Result(job client.JobSummary) string {
 	line := ProgressLine(job)
 	if !job.EndTime.IsZero() {

@@ -41,21 +41,25 @@ func secondsBetween(start, end time.Time) float64 {
 	return end.Sub(start).Round(time.Millisecond).Seconds()
 }
 
-// Suite has a case for each task. Tasks that failed alike share their explanation.
+// Suite returns a job's JUnit suite, with a case for each task. Tasks that failed
+// in the same way share their explanation.
 func Suite(job client.JobSummary, tasks []Task, why client.Explanation) TestSuite {
 	suite := TestSuite{Name: JobID(job.Name), Tests: len(tasks), Time: secondsBetween(job.StartTime, job.EndTime)}
+	// If a job failed though none of its tasks did, the failure is shown on the tasks that did not run.
+	failedAsAWhole := job.State == client.JobStateFailed && job.Tasks.Failed == 0
 	for _, task := range tasks {
 		c := testCase{Name: fmt.Sprint("task ", task.Index), Class: suite.Name}
 		var outcome client.Outcome
 		if len(task.Attempts) > 0 {
 			last := task.Attempts[len(task.Attempts)-1]
-			if c.Time = secondsBetween(last.StartTime, last.EndTime); last.Outcome != nil {
+			c.Time = secondsBetween(last.StartTime, last.EndTime)
+			if last.Outcome != nil {
 				outcome = *last.Outcome
 			}
 		}
 		switch {
 		case task.Status.State == client.TaskStateSucceeded:
-		case task.Status.State == client.TaskStateFailed || job.State == client.JobStateFailed && job.Tasks.Failed == 0:
+		case task.Status.State == client.TaskStateFailed || failedAsAWhole:
 			c.Failure = failureOf(task.Index, outcome, why)
 			suite.Failures++
 		default:
@@ -84,17 +88,18 @@ func failureOf(task int, outcome client.Outcome, why client.Explanation) *verdic
 	return &verdict{Message: f.Message, Type: string(f.Cause), Text: EscapeLines(strings.Join(lines, "\n"))}
 }
 
-// JUnit is the report's file.
+// JUnit renders a JUnit report.
 func JUnit(suites []TestSuite) []byte {
-	text, _ := xml.MarshalIndent(struct { // plain data
+	report := struct {
 		XMLName xml.Name    `xml:"testsuites"`
 		Suites  []TestSuite `xml:"testsuite"`
-	}{Suites: suites}, "", "  ")
+	}{Suites: suites}
+	text, _ := xml.MarshalIndent(report, "", "  ") // Strings and numbers always encode.
 	return fmt.Appendf(nil, "%s%s\n", xml.Header, text)
 }
 
-// Markdown sums a job up. All that a task could have written is indented, which
-// makes it code whatever it holds.
+// Markdown renders a summary of a job. All that a task could have written is indented,
+// which makes it a code block, so that none of it is read as markup.
 func Markdown(job client.JobSummary, why client.Explanation, now time.Time) string {
 	text := "### " + Result(job) + "\n\n"
 	for line := range strings.Lines(Why(why, Screen{}, now)) {

@@ -60,7 +60,8 @@ func (t *table) String() string {
 	return out.String()
 }
 
-// width skips the search for wide characters in plain text, which is most of a long table's time.
+// width returns the columns that a cell takes. ASCII skips the search for wide
+// characters, which would take most of the time of a long table.
 func width(cell string) int {
 	if utf8.RuneCountInString(cell) == len(cell) {
 		return len(cell)

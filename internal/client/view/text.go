@@ -22,7 +22,7 @@ func Escape(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if shown(r, size) {
+		if printable(r, size) {
 			out.WriteString(text[:size])
 		} else {
 			quoted := strconv.Quote(text[:size])
@@ -33,10 +33,13 @@ func Escape(text string) string {
 	return out.String()
 }
 
-// shown reports whether a decoded character is one that a terminal only draws.
-func shown(r rune, size int) bool { return unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) }
+// printable reports whether a decoded character is one that a terminal only draws.
+func printable(r rune, size int) bool {
+	invalidByte := r == utf8.RuneError && size == 1
+	return unicode.IsGraphic(r) && !invalidByte
+}
 
-// EscapeLines is Escape for a message whose line breaks are meant.
+// EscapeLines is like Escape, but keeps line breaks.
 func EscapeLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
@@ -59,11 +62,13 @@ func wrap(text string, width int) []string {
 		return []string{text}
 	}
 	var lines []string
-	start, end, used := 0, 0, 0
+	var start, end int // The current line is text[start:end].
+	used := 0          // its width in columns
 	for word := range strings.SplitAfterSeq(text, " ") {
 		if used > 0 && used+runewidth.StringWidth(strings.TrimSuffix(word, " ")) > width {
 			lines = append(lines, strings.TrimRight(text[start:end], " "))
-			start, used = end, 0
+			start = end
+			used = 0
 		}
 		end += len(word)
 		used += runewidth.StringWidth(word)
@@ -71,10 +76,10 @@ func wrap(text string, width int) []string {
 	return append(lines, text[start:])
 }
 
-// JobID is the last part of a resource name.
+// JobID returns the last part of a resource name.
 func JobID(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 
-// count is "1 task" or "2 tasks".
+// count writes a number with its noun, as in "1 task" or "2 tasks".
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/mattn/go-runewidth"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -32,11 +32,11 @@ func TestEscape(t *testing.T) {
 	}
 }
 
-func TestTamerDoesNotDependOnWhereTheStreamIsCut(t *testing.T) {
+func TestStreamEscaperDoesNotDependOnWhereTheStreamIsCut(t *testing.T) {
 	const stream = "é数\t1%\r2%\r\n\x1b[2J\xe6"
 	for cut := range len(stream) {
-		var tamer Tamer
-		got := string(tamer.Add([]byte(stream[:cut]), false)) + string(tamer.Add([]byte(stream[cut:]), true))
+		var escaper StreamEscaper
+		got := string(escaper.Add([]byte(stream[:cut]), false)) + string(escaper.Add([]byte(stream[cut:]), true))
 		same(t, got, "é数\t1%\n2%\n"+`\x1b[2J\xe6`)
 	}
 }

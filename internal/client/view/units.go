@@ -14,9 +14,10 @@ import (
 
 const day = 24 * time.Hour
 
-// span is a duration in its two largest units.
+// span writes a duration in its two largest units.
 func span(d time.Duration) string {
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Milliseconds())
 	case d < time.Minute:
@@ -35,7 +36,7 @@ func duration(text client.Duration) time.Duration {
 	return d
 }
 
-// spanOf is span for a duration of the API. An absent one stays absent.
+// spanOf is like span, for a duration of the API. An absent one gives "".
 func spanOf(text client.Duration) string {
 	if text == "" {
 		return ""
@@ -43,7 +44,7 @@ func spanOf(text client.Duration) string {
 	return span(duration(text))
 }
 
-// elapsed is how long something took, or has taken until now.
+// elapsed writes how long something took, or has taken until now.
 func elapsed(start, end, now time.Time) string {
 	switch {
 	case start.IsZero():
@@ -54,7 +55,7 @@ func elapsed(start, end, now time.Time) string {
 	return span(end.Sub(start))
 }
 
-// stamp is a moment in the reader's time zone, as one word.
+// stamp writes a time in the reader's time zone, without spaces.
 func stamp(t, now time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -66,7 +67,7 @@ func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
 func cpus(milli int64) string { return decimal(float64(milli) / 1000) }
 
-// size is a number of bytes in the largest unit that it fills.
+// size writes a number of bytes in the largest unit that it fills.
 func size(bytes int64) string {
 	amount, unit := float64(bytes)/(1<<10), "KiB"
 	for _, larger := range []string{"MiB", "GiB", "TiB"} {
@@ -86,7 +87,7 @@ func memory(mib int64) string {
 
 const resourceCPU, resourceMemory = "cpuMilli", "memoryMib"
 
-// amount is so much of a resource, in the unit that people use for it.
+// amount writes a quantity of a resource in the unit that people use for it.
 func amount(resource string, x float64) string {
 	switch {
 	case resource == resourceCPU && x == 1000:
@@ -99,7 +100,7 @@ func amount(resource string, x float64) string {
 	return decimal(x)
 }
 
-// pairs is "a=1,b=2".
+// pairs writes a map as "a=1,b=2", sorted by key.
 func pairs[V any](m map[string]V) string {
 	var list []string
 	for _, key := range slices.Sorted(maps.Keys(m)) {

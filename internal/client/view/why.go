@@ -10,13 +10,14 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Screen is the room that a text has. A size of 0 is no limit.
+// Screen is the space that a text may fill. A size of 0 means no limit.
 type Screen struct{ Width, Height int }
 
-// detail is how much of each list an explanation shows. Every blocker is shown
-// whatever the room, with at least one path to a root.
+// detail is how many items of each list an explanation shows. Every blocker is
+// shown however small the screen, with at least one chain down to a root cause.
 type detail struct{ causes, remedies, failures, logLines, waits int }
 
+// details are the levels of detail that Why tries, the fullest first.
 var details = []detail{
 	{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt},
 	{8, 3, 5, 10, 8},
@@ -26,21 +27,21 @@ var details = []detail{
 	{1, 1, 1, 2, 2},
 }
 
-// Why is an explanation, in as much detail as fits the screen.
+// Why renders an explanation in as much detail as fits the screen.
 func Why(why client.Explanation, screen Screen, now time.Time) string {
 	var page *whyPage
 	for _, d := range details {
 		page = &whyPage{detail: d, width: screen.Width, why: why}
 		page.write(now)
-		if screen.Height == 0 || len(page.lines) < screen.Height { // the prompt takes a row
+		if screen.Height == 0 || len(page.lines) < screen.Height { // The shell's prompt takes the last row.
 			break
 		}
 	}
 	return strings.Join(page.lines, "\n") + "\n"
 }
 
-// Check is the explanation of a job that was not submitted, after what
-// submitting it would note.
+// Check renders the answer of `candor check`: the notes that a submission would
+// give, and then the explanation.
 func Check(check client.Check, screen Screen, now time.Time) string {
 	notes := &whyPage{width: screen.Width}
 	for _, note := range check.Notes {
@@ -76,7 +77,8 @@ func (p *whyPage) write(now time.Time) {
 		p.prose(0, estimateText(*estimate, now))
 	}
 	for i, remedy := range first(p, p.why.Remedies, p.remedies) {
-		p.remedy(remedy, i > 0 && p.why.Remedies[i-1].Starts == remedy.Starts)
+		isAlternative := i > 0 && p.why.Remedies[i-1].Starts == remedy.Starts
+		p.remedy(remedy, isAlternative)
 	}
 	for _, failure := range first(p, p.why.Failures, p.failures) {
 		p.failure(failure)
@@ -94,7 +96,8 @@ func (p *whyPage) blocker(depth int, b client.Blocker, fixesAbove []string) {
 		text += " [" + strings.Join(facts(b), "; ") + "]"
 	}
 	p.prose(depth, text)
-	if b.Fix != "" && !slices.Contains(p.advised, b.Fix) && !slices.Contains(fixesAbove, b.Fix) {
+	alreadyShown := slices.Contains(p.advised, b.Fix) || slices.Contains(fixesAbove, b.Fix)
+	if b.Fix != "" && !alreadyShown {
 		p.verbatim(depth+1, "fix: "+b.Fix)
 	}
 	for _, cause := range first(p, b.Causes, p.causes) {
@@ -158,10 +161,13 @@ func (p *whyPage) remedy(r client.Remedy, alternative bool) {
 	p.more(1, len(r.Remaining)-p.causes, "more")
 }
 
-// first is the start of a list, and notes if that is not all of it.
+// first returns up to n items of a list, and notes on the page if it left any out.
 func first[T any](p *whyPage, list []T, n int) []T {
-	p.omitted = p.omitted || len(list) > n
-	return list[:min(len(list), n)]
+	if len(list) <= n {
+		return list
+	}
+	p.omitted = true
+	return list[:n]
 }
 
 func (p *whyPage) more(depth, n int, what string) {
@@ -170,10 +176,11 @@ func (p *whyPage) more(depth, n int, what string) {
 	}
 }
 
-// prose adds text that may be broken. What runs over hangs by one column, so
-// that it does not pass for a level of the tree.
+// prose adds text that may be wrapped. Continuation lines are indented by one more
+// column, so that they are not mistaken for a level of the tree.
 func (p *whyPage) prose(depth int, text string) {
-	indent, width := strings.Repeat("  ", depth), p.width
+	indent := strings.Repeat("  ", depth)
+	width := p.width
 	if width > 0 {
 		width = max(width-len(indent)-1, minWrap)
 	}
@@ -187,7 +194,7 @@ func (p *whyPage) prose(depth int, text string) {
 
 const minWrap = 20
 
-// verbatim adds a line that must survive being copied.
+// verbatim adds a line that is never wrapped, so that it can be copied into a shell.
 func (p *whyPage) verbatim(depth int, text string) {
 	p.lines = append(p.lines, strings.Repeat("  ", depth)+Escape(text))
 }

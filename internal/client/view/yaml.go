@@ -3,11 +3,11 @@ package view
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // YAML writes a JSON value as YAML, with its keys in the same order.
@@ -18,13 +18,14 @@ func YAML(data json.RawMessage) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err = errors.Join(encoder.Encode(node), encoder.Close())
-	// The encoder lets such as a change of writing direction through. All that is
-	// left to escape is within double quotes, where YAML reads Go's escapes.
-	return EscapeLines(out.String()), err
+	// A width of -1 keeps a long value on one line, where grep can find it.
+	text, err := yaml.Dump(node, yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	if err != nil {
+		return "", err
+	}
+	// The encoder lets some control characters through, such as a change of writing
+	// direction. They occur only within double quotes, where YAML reads Go's escapes.
+	return EscapeLines(string(text)), nil
 }
 
 func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
@@ -60,8 +61,23 @@ func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 // not give back as it was.
 func yamlString(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if strings.TrimLeft(text, " \n") != text || EscapeLines(text) != text {
+	if needsDoubleQuotes(text) {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
+}
+
+// signedBinaryOrOctal matches text such as 0b-1, which some YAML readers take for a number.
+var signedBinaryOrOctal = regexp.MustCompile(`^0_*(b_*[-+]_*[01][01_]*|o_*[-+]_*[0-7][0-7_]*)$`)
+
+func needsDoubleQuotes(text string) bool {
+	startsBlank := strings.TrimLeft(text, " \n") != text
+	hasControls := EscapeLines(text) != text
+	// In a block, a space at the end of a line is invisible, and editors strip it.
+	isBlock := strings.Contains(text, "\n")
+	hasTrailingSpace := strings.Contains(text, " \n") || strings.HasSuffix(text, " ")
+	if isBlock && hasTrailingSpace {
+		return true
+	}
+	return startsBlank || hasControls || signedBinaryOrOctal.MatchString(text)
 }

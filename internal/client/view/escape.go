@@ -9,30 +9,32 @@ import (
 	"unicode/utf8"
 )
 
-// Tamer makes a stream of any bytes safe for a terminal. Line breaks and tabs
+// StreamEscaper makes a stream of any bytes safe for a terminal. Line breaks and tabs
 // stay. A carriage return ends its line, so that it overwrites nothing.
-type Tamer struct {
-	partial     []byte // the start of a character that the next piece ends
+type StreamEscaper struct {
+	partial     []byte // the start of a character that the next piece completes
 	afterReturn bool
 }
 
-// Add returns the next piece of the stream, escaped. The last keeps nothing back.
-func (t *Tamer) Add(piece []byte, last bool) (out []byte) {
-	rest := slices.Concat(t.partial, piece)
+// Add returns the next piece of the stream, escaped. It keeps an incomplete character
+// back for the next call, unless this piece is the last.
+func (e *StreamEscaper) Add(piece []byte, last bool) (out []byte) {
+	rest := slices.Concat(e.partial, piece)
 	for len(rest) > 0 && (last || utf8.FullRune(rest)) {
 		r, size := utf8.DecodeRune(rest)
 		switch {
-		case r == '\n' && t.afterReturn:
+		case r == '\n' && e.afterReturn:
 		case r == '\n' || r == '\r':
 			out = append(out, '\n')
-		case r == '\t' || shown(r, size):
+		case r == '\t' || printable(r, size):
 			out = append(out, rest[:size]...)
 		default:
 			out = append(out, Escape(string(rest[:size]))...)
 		}
-		t.afterReturn, rest = r == '\r', rest[size:]
+		e.afterReturn = r == '\r'
+		rest = rest[size:]
 	}
-	t.partial = bytes.Clone(rest)
+	e.partial = bytes.Clone(rest)
 	return out
 }
 
