@@ -47,10 +47,10 @@ const (
 	StopCancelled StopReason = "CANCELLED"     // the job was cancelled or deleted
 	StopGang      StopReason = "GANG_BROKEN"   // a task that shares its barriers failed
 	StopShutdown  StopReason = "NODE_SHUTDOWN" // the agent was asked to exit
-	StopPreempted StopReason = "PREEMPTED"     // a job of higher priority needs its place
+	StopPreempted StopReason = "PREEMPTED"     // a job of higher priority needs its resources
 	StopDevice    StopReason = "DEVICE_FAILED" // the engine records the end as CauseDeviceFailed
 	StopRequeued  StopReason = "REQUEUED"      // someone asked for it to start again
-	StopUnused    StopReason = "UNUSED"        // its node had no free place for it
+	StopUnused    StopReason = "UNUSED"        // it was prefetched, and its node had no free slot for it
 	StopNodeFault StopReason = "NODE_FAULT"    // its node could not launch it, or was lost before it did
 	StopStale     StopReason = "STALE"         // the server has given up on the attempt
 )
@@ -66,20 +66,20 @@ type Outcome struct {
 	Runnable     *int   `json:"runnable,omitempty"`
 	RunnableName string `json:"runnableName,omitempty"` // its displayName
 
-	Signal  string   `json:"signal,omitempty"` // CauseSignal: "SIGSEGV"
-	Limit   Duration `json:"limit,omitzero"`   // a timeout: the limit that fired
-	Elapsed Duration `json:"elapsed,omitzero"` // a timeout: the time used against it, to the millisecond
-	// MemoryLimitMiB is the enforced limit, for CauseOutOfMemory; 0 if it was
-	// the node that ran out.
+	Signal  string   `json:"signal,omitempty"` // for CauseSignal, such as "SIGSEGV"
+	Limit   Duration `json:"limit,omitzero"`   // for a timeout, the limit that was reached
+	Elapsed Duration `json:"elapsed,omitzero"` // for a timeout, the time used, to the millisecond
+	// MemoryLimitMiB is the enforced limit, for CauseOutOfMemory. It is 0 if the
+	// whole node ran out of memory.
 	MemoryLimitMiB int64 `json:"memoryLimitMib,omitempty"`
-	// Detail is a clause for the causes that numbers cannot tell, such as
+	// Detail explains a cause that the other fields cannot, with a clause such as
 	// "secret projects/p/secrets/s/versions/1 does not exist".
 	Detail string `json:"detail,omitempty"`
 
 	Usage Usage `json:"usage,omitzero"`
 }
 
-// Succeeded reports whether the attempt ran to a good end.
+// Succeeded reports whether the attempt neither failed nor was stopped.
 func (o Outcome) Succeeded() bool { return o.Cause == "" && o.Stopped == "" }
 
 // Usage is what the kernel counted for an attempt. Zero means not measured.
@@ -92,14 +92,14 @@ type Usage struct {
 type Attempt struct {
 	Task       int       `json:"task"`
 	Number     int       `json:"attempt"`
-	Retry      int       `json:"retry"` // retries used before it: BATCH_TASK_RETRY_ATTEMPT
+	Retry      int       `json:"retry"` // the retries used before it, as in BATCH_TASK_RETRY_ATTEMPT
 	Node       string    `json:"node"`
-	Zone       string    `json:"zone,omitempty"` // of a VM
+	Zone       string    `json:"zone,omitempty"` // set if the node is a VM
 	Devices    []string  `json:"devices,omitempty"`
 	AssignTime time.Time `json:"assignTime"`
 	StartTime  time.Time `json:"startTime,omitzero"`
 	EndTime    time.Time `json:"endTime,omitzero"`
-	// State is where the attempt has left its task: PENDING if it is to run again.
+	// State is the task's state after this attempt. It is PENDING if the task is to run again.
 	State   TaskState `json:"state"`
 	Outcome *Outcome  `json:"outcome,omitempty"` // nil until it ends
 }

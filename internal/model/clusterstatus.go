@@ -12,7 +12,7 @@ type QueueStatus struct {
 	Used        Resources `json:"used"`
 	RunningJobs int       `json:"runningJobs"`
 	WaitingJobs int       `json:"waitingJobs"` // those with no task on a node
-	// CommonestBlocker is what most of the waiting jobs wait for; BlockedJobs do.
+	// CommonestBlocker is what most of the waiting jobs wait for, and BlockedJobs is how many wait for it.
 	CommonestBlocker Code `json:"commonestBlocker,omitempty"`
 	BlockedJobs      int  `json:"blockedJobs,omitempty"`
 }
@@ -22,7 +22,7 @@ type QuotaStatus struct {
 	Project  string `json:"project"`
 	Location string `json:"location"`
 	Metric   string `json:"metric"`
-	Pool     string `json:"pool,omitempty"` // set if the quota is that pool's cloud's
+	Pool     string `json:"pool,omitempty"` // set if the quota comes from this pool's cloud
 	Hard     bool   `json:"hard"`
 	// Limit and Free are absent if the limit cannot be read; Note says why.
 	Limit        *float64 `json:"limit,omitempty"`
@@ -37,7 +37,7 @@ type ReservationStatus struct {
 	Name             string   `json:"name"`
 	Project          string   `json:"project"`
 	Location         string   `json:"location"`       // a zone, on Compute Engine
-	Pool             string   `json:"pool,omitempty"` // set if it is that pool's cloud's
+	Pool             string   `json:"pool,omitempty"` // set if the reservation comes from this pool's cloud
 	Nodes            string   `json:"nodes,omitempty"`
 	MachineType      string   `json:"machineType,omitempty"`
 	SpecificRequired bool     `json:"specificReservationRequired"`

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Duration is written as Google writes one: seconds, as in "2.003s".
+// Duration is a time.Duration that is written in seconds, as Google's APIs do: "2.003s".
 type Duration time.Duration
 
 func (d Duration) String() string {

@@ -2,17 +2,17 @@ package model
 
 import "strings"
 
-// Images are the digests that a job's tasks run, by the image's name as the job has it.
-// The map is shared, so it is replaced and never changed.
+// Images maps each image's name, as the job gives it, to the digest that the job's tasks run.
+// Goroutines share the map, so replace it with a copy and never change it.
 type Images map[string]string
 
-// ResolvedImage is what a machine has found under an image's name. The first that the
-// engine hears of holds for the whole job.
+// ResolvedImage is the digest that a node has found for an image's name. The first one
+// that the engine receives is used for the whole job.
 type ResolvedImage struct {
 	Name string `json:"name"`
 	// Digest is REPOSITORY@DIGEST, or the id of an image that came from no registry.
 	Digest string `json:"digest"`
-	// Caveat says why the machine's own copy was taken, which may not be the newest.
+	// Caveat says why the node used its cached copy, which may not be the newest.
 	Caveat string `json:"caveat,omitempty"`
 }
 

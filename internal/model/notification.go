@@ -9,19 +9,19 @@ type Topic struct {
 	PubSub  *PubSub  `json:"pubsub,omitempty"`
 }
 
-// Webhook is a URL that is sent each message.
+// Webhook is a URL to which each message is posted.
 type Webhook struct {
 	URL    string `json:"url"`
-	Secret string `json:"secret"` // the name of the secret's version that signs them
+	Secret string `json:"secret"` // the name of the secret version that signs the messages
 }
 
-// PubSub is a topic of Google's.
+// PubSub is a topic of Google Cloud Pub/Sub.
 type PubSub struct {
 	Topic    string `json:"topic,omitempty"`    // by default, the one of the same name
 	Endpoint string `json:"endpoint,omitempty"` // a URL in place of Google's
 }
 
-// Topic is nil if none has the name.
+// Topic returns the topic of that name, or nil if there is none.
 func (c *ClusterConfig) Topic(name string) *Topic {
 	if at := slices.IndexFunc(c.Topics, func(t Topic) bool { return t.Name == name }); at >= 0 {
 		return &c.Topics[at]

@@ -54,10 +54,10 @@ func (c *TaskCounts) Move(from, to TaskState, n int) {
 	*c.of(to) += n
 }
 
-// Live is the number of tasks that hold a place on a node.
+// Live returns the number of tasks that hold resources on a node.
 func (c TaskCounts) Live() int { return c.Assigned + c.Running }
 
-// Total is the number of tasks in the job.
+// Total returns the number of tasks in the job.
 func (c TaskCounts) Total() int {
 	return c.Pending + c.Live() + c.Succeeded + c.Failed + c.Unexecuted
 }

@@ -21,12 +21,13 @@ const (
 	maxWeight = 1e6
 )
 
-// noAmount stands for a quota's limit that was left out, which is not 0.
+// noAmount marks a quota whose limit was left out, since a limit of 0 is valid.
 var noAmount = math.NaN()
 
+// checker finds the mistakes in a decoded file.
 type checker struct {
 	syntax.Problems
-	hosts  int              // expanded so far
+	hosts  int              // the names that the file's host lists have expanded to so far
 	owners map[claim]string // the path of the entry that made each claim
 }
 
@@ -50,8 +51,9 @@ func each[T any](list string, items []T, check func(at string, item T)) {
 	}
 }
 
-// rival makes a claim for an entry. It returns the earlier entry that has it, or "".
-func (c *checker) rival(entry, kind, value string) string {
+// claim records that an entry has a value that must be unique. If an earlier entry
+// has it already, claim returns that entry's path, and otherwise "".
+func (c *checker) claim(entry, kind, value string) string {
 	earlier := c.owners[claim{kind, value}]
 	if earlier == "" {
 		c.owners[claim{kind, value}] = entry
@@ -61,7 +63,7 @@ func (c *checker) rival(entry, kind, value string) string {
 
 func (c *checker) name(entry, kind, name string, form syntax.Form) {
 	c.Required(entry+".name", name, form)
-	if earlier := c.rival(entry, kind, name); earlier != "" {
+	if earlier := c.claim(entry, kind, name); earlier != "" {
 		c.Failf(entry+".name", "%s is also the name of %s; merge the two or rename one", syntax.Quote(name), earlier)
 	}
 }
@@ -69,7 +71,7 @@ func (c *checker) name(entry, kind, name string, form syntax.Form) {
 func (c *checker) queue(at string, q model.Queue) {
 	c.name(at, "queue", q.Name, jobspec.QueueForm)
 	if q.Default {
-		if earlier := c.rival(at, "default queue", ""); earlier != "" {
+		if earlier := c.claim(at, "default queue", ""); earlier != "" {
 			c.Failf(at+".default", "%s is the default queue too; only one can be", earlier)
 		}
 	}
@@ -92,7 +94,8 @@ func (c *checker) quota(at string, q model.Quota) {
 	c.scope(at, q.Project, q.Location)
 	m := c.measure(at+".metric", q.Metric, "CPUS, MEMORY_MIB, a GPU metric such as NVIDIA_L4_GPUS")
 	c.amount(at+".limit", q.Limit, m)
-	if earlier := c.rival(at, "quota", q.Project+"/"+q.Location+"/"+m.Resource); earlier != "" && q.Metric != "" {
+	earlier := c.claim(at, "quota", q.Project+"/"+q.Location+"/"+m.Resource)
+	if earlier != "" && q.Metric != "" {
 		c.Failf(at, "%s limits the same resource in the same project and location; keep one of the two", earlier)
 	}
 }
@@ -106,7 +109,7 @@ func (c *checker) reservation(at string, r model.Reservation) {
 		c.Failf(at+".nodes", `is required: a host list such as "gpu[01-02]"`)
 	}
 	for _, node := range nodes {
-		if earlier := c.rival(at, "node", node); earlier != "" && earlier != at {
+		if earlier := c.claim(at, "node", node); earlier != "" && earlier != at {
 			c.Failf(at+".nodes", "%s is also in %s; a node is in one reservation at most", syntax.Quote(node), earlier)
 		}
 	}
@@ -124,8 +127,9 @@ var (
 		},
 		Words: "text with no control characters",
 	}
-	// Taken for a device's resource, one of these names would limit nothing.
-	noDevice = syntax.Pattern(`(?i)v?cpus?|cpu.?milli|cores?|gpus?|nodes?|ram|mem(ory)?(.?[mg]i?b)?|.*_[cg]pus|nvidia\.com/gpu`, "")
+	// misspeltResource matches names such as "cpu" and "ram". They would be valid as the
+	// name of a device, but a limit on such a device would limit nothing.
+	misspeltResource = syntax.Pattern(`(?i)v?cpus?|cpu.?milli|cores?|gpus?|nodes?|ram|mem(ory)?(.?[mg]i?b)?|.*_[cg]pus|nvidia\.com/gpu`, "")
 )
 
 func (c *checker) hostList(at, list string) []string {
@@ -147,11 +151,13 @@ func (c *checker) hostList(at, list string) []string {
 func (c *checker) measure(at, name, choices string) model.Measure {
 	m, known := model.MeasureOf(name)
 	isDevice := m.Resource == name && name != model.ResourceMemory
+	valid := known
+	if known && isDevice {
+		valid = jobspec.KeyForm.Matches(name) && !misspeltResource.Matches(name)
+	}
 	c.Required(at, name, syntax.Form{
-		Matches: func(string) bool {
-			return known && (!isDevice || jobspec.KeyForm.Matches(name) && !noDevice.Matches(name))
-		},
-		Words: choices + ", or a device's resource such as nvidia-l4",
+		Matches: func(string) bool { return valid },
+		Words:   choices + ", or a device's resource such as nvidia-l4",
 	})
 	return m
 }

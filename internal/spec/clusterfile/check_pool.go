@@ -30,7 +30,7 @@ func (c *checker) pool(at string, p model.Pool) {
 	served := map[string]bool{}
 	each(at+".locations", p.Locations, func(locationAt, location string) {
 		c.Required(locationAt, location, locationForm)
-		if earlier := c.rival(at, "location", location); earlier != "" {
+		if earlier := c.claim(at, "location", location); earlier != "" {
 			c.Failf(locationAt, "%s is already served by %s; a location has one pool", syntax.Quote(location), earlier)
 		}
 		served[location] = true
@@ -55,32 +55,52 @@ func (c *checker) pool(at string, p model.Pool) {
 			c.Required(zoneAt, zone, zoneForm)
 			return
 		}
-		if region := zone[:strings.LastIndexByte(zone, '-')]; !served[region] && !c.LostWithin(at+".locations") {
+		region := zone[:strings.LastIndexByte(zone, '-')]
+		if !served[region] && !c.LostWithin(at+".locations") {
 			c.Failf(zoneAt, "%s is outside the pool's locations; add %s to them, or remove the zone", zone, region)
 		}
-		if earlier := c.rival(zoneAt, at+" zone", zone); earlier != "" {
+		if earlier := c.claim(zoneAt, at+" zone", zone); earlier != "" {
 			c.Failf(zoneAt, "repeats %s; remove one", earlier)
 		}
 	})
 }
 
-// endpoint never shows the value, which may hold a password.
+// endpoint checks the URL of an API. Its messages never quote the value, which may hold a password.
 func (c *checker) endpoint(at, endpoint string) {
 	if endpoint == "" {
 		return
 	}
-	u, err := url.Parse(endpoint)
+	u, ok := parseBaseURL(endpoint)
 	switch placeholder := syntax.Placeholder(endpoint); {
 	case placeholder != "":
 		c.Failf(at, "%s", syntax.Unfilled(placeholder))
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "":
+	case !ok:
 		c.Failf(at, "must be a URL with no user or query, such as http://127.0.0.1:8081")
 	case u.Scheme == "http" && !isLoopback(u.Hostname()):
 		c.Failf(at, "must be https unless it is on loopback, since credentials depend on it")
 	}
 }
 
+// parseHTTPURL accepts an http or https URL that names a host.
+func parseHTTPURL(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return u, isHTTP && u.Hostname() != ""
+}
+
+// parseBaseURL is like parseHTTPURL, but also refuses a user and a query.
+func parseBaseURL(text string) (*url.URL, bool) {
+	u, ok := parseHTTPURL(text)
+	return u, ok && u.User == nil && u.RawQuery == ""
+}
+
 func isLoopback(host string) bool {
+	if host == "localhost" {
+		return true
+	}
 	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
+	return err == nil && address.IsLoopback()
 }

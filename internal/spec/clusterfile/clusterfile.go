@@ -1,5 +1,5 @@
-// Package clusterfile reads and checks the file that `candor apply` takes. It is
-// pure, and internal to Candor.
+// Package clusterfile reads and checks the file that `candor apply` takes. It does
+// no I/O, and is internal to Candor.
 package clusterfile
 
 import (
@@ -47,7 +47,8 @@ func Read(data []byte) (model.ClusterConfig, error) {
 }
 
 func (r *reader) queue(q *model.Queue) decoder {
-	q.State, q.Weight = model.QueueUp, 1
+	q.State = model.QueueUp
+	q.Weight = 1
 	return r.object(
 		field{"name", scalar(&q.Name, asName)},
 		field{"default", scalar(&q.Default, (*syntax.Node).AsBool)},
@@ -64,7 +65,8 @@ func (r *reader) queue(q *model.Queue) decoder {
 }
 
 func (r *reader) quota(q *model.Quota) decoder {
-	q.Project, q.Location, q.Limit = defaultProject, defaultLocation, noAmount
+	q.Project, q.Location = defaultProject, defaultLocation
+	q.Limit = noAmount
 	return r.object(
 		field{"project", scalar(&q.Project, asName)},
 		field{"location", scalar(&q.Location, asName)},

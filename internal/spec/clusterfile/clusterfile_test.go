@@ -60,8 +60,12 @@ func TestExampleWithItsPool(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := Read([]byte(strings.NewReplacer("# pools", "pools", "#  ", " ").Replace(string(data))))
-	if err != nil || len(got.Queues) != 2 || len(got.Quotas) != 2 || len(got.Reservations) != 1 || len(got.Pools) != 1 {
-		t.Errorf("got %+v, %v", got, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts := [...]int{len(got.Queues), len(got.Quotas), len(got.Reservations), len(got.Pools)}
+	if counts != [...]int{2, 2, 1, 1} {
+		t.Errorf("got %+v", got)
 	}
 }
 

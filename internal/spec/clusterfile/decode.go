@@ -18,7 +18,7 @@ type reader struct {
 	lines map[string]int // by path
 }
 
-// decoder stores the node at a path in the place that it was made for.
+// decoder reads the node at a path into the variable that the decoder was made for.
 type decoder func(at string, n *syntax.Node) error
 
 type field struct {
@@ -57,11 +57,14 @@ func (r *reader) object(fields ...field) decoder {
 	}
 }
 
-// member takes null for a field that was left out. An empty one is for its decoder to judge.
+// member reads one field of an object. An explicit null counts as a field that was
+// left out. A key with nothing after it goes to the decoder, which may refuse it.
 func (r *reader) member(object string, n *syntax.Node, f field) {
-	if n.Empty() || n.Kind != syntax.Null && n.Kind != syntax.Blank {
-		r.read(syntax.Join(object, f.name), n, f.decode)
+	isNull := n.Kind == syntax.Null || n.Kind == syntax.Blank
+	if isNull && !n.Empty() {
+		return
 	}
+	r.read(syntax.Join(object, f.name), n, f.decode)
 }
 
 func (r *reader) unknown(object string, n *syntax.Node, fields []field) {
@@ -72,10 +75,12 @@ func (r *reader) unknown(object string, n *syntax.Node, fields []field) {
 	for _, f := range fields {
 		names = append(names, f.name)
 	}
-	at, message := syntax.Join(object, n.Key), "unknown field; check the indentation. The fields here are "+strings.Join(names, ", ")
+	at := syntax.Join(object, n.Key)
+	message := "unknown field; check the indentation. The fields here are " + strings.Join(names, ", ")
 	switch like := syntax.Nearest(n.Key, names); {
 	case n.Kind == syntax.Flawed && n.Key == "":
-		at, message = object, n.Text
+		at = object
+		message = n.Text
 	case syntax.Placeholder(n.Key) != "":
 		message = syntax.Unfilled(syntax.Placeholder(n.Key))
 	case like != "":
@@ -85,7 +90,7 @@ func (r *reader) unknown(object string, n *syntax.Node, fields []field) {
 	r.Unreadable(at, n, message)
 }
 
-// present reads an object whose absence is not the same as its defaults.
+// present reads an optional object into a pointer, which stays nil if the object is absent.
 func present[T any](into **T, object func(*T) decoder) decoder {
 	return func(at string, n *syntax.Node) error {
 		*into = new(T)
@@ -93,7 +98,7 @@ func present[T any](into **T, object func(*T) decoder) decoder {
 	}
 }
 
-// list takes a lone value as a list of one.
+// list reads a list. A single value counts as a list of one.
 func list[T any](r *reader, into *[]T, item func(*T) decoder) decoder {
 	return func(at string, n *syntax.Node) error {
 		items := n.Children
@@ -106,7 +111,7 @@ func list[T any](r *reader, into *[]T, item func(*T) decoder) decoder {
 		for i := range items {
 			var value T
 			r.read(syntax.Index(at, i), &items[i], item(&value))
-			*into = append(*into, value) // even a bad one, so that later items keep their indexes
+			*into = append(*into, value) // A bad item is kept too, so that later items keep their indexes.
 		}
 		return nil
 	}
@@ -142,14 +147,15 @@ func entries[T any](r *reader, into *map[string]T, canonical func(string) string
 	}
 }
 
-// holdsNothing takes [] for an empty map too, as some languages write one so.
+// holdsNothing reports whether a node is an empty map. That includes [], which is how some languages write one.
 func holdsNothing(n *syntax.Node) bool {
-	return n.Empty() || n.Kind == syntax.List && len(n.Children) == 0
+	return n.Empty() || (n.Kind == syntax.List && len(n.Children) == 0)
 }
 
 func tooMany(n int) error { return fmt.Errorf("has %d entries; the limit is %d", n, maxItems) }
 
-// scalar refuses an empty value: its default would hit another project, or lift a limit.
+// scalar reads a single value. It refuses an empty one, because the default could
+// silently choose another project or lift a limit.
 func scalar[T any](into *T, as func(*syntax.Node) (T, error)) decoder {
 	return func(_ string, n *syntax.Node) (err error) {
 		if n.Empty() {

@@ -3,7 +3,6 @@ package clusterfile
 import (
 	"maps"
 	"math"
-	"net/url"
 	"slices"
 
 	"github.com/distribution/reference"
@@ -22,8 +21,8 @@ var (
 		return err == nil
 	}}
 	serverURLForm = syntax.Form{Words: "a URL, such as http://candor.candor:8080", Matches: func(text string) bool {
-		u, err := url.Parse(text)
-		return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil && u.RawQuery == ""
+		_, ok := parseBaseURL(text)
+		return ok
 	}}
 )
 
@@ -67,11 +66,12 @@ func (c *checker) kubernetes(at string, k *model.KubernetesPool) {
 	if k.GangTimeout < 0 {
 		c.Failf(at+".gangTimeout", "must not be negative")
 	}
-	c.claims(at+".buckets", k.Buckets, bucketPathForm)
-	c.claims(at+".nfs", k.NFS, exportForm)
+	c.volumeClaims(at+".buckets", k.Buckets, bucketPathForm)
+	c.volumeClaims(at+".nfs", k.NFS, exportForm)
 }
 
-func (c *checker) claims(at string, claims map[string]string, source syntax.Form) {
+// volumeClaims checks a map from the sources of volumes to the names of PersistentVolumeClaims.
+func (c *checker) volumeClaims(at string, claims map[string]string, source syntax.Form) {
 	for _, key := range slices.Sorted(maps.Keys(claims)) {
 		c.Required(syntax.Join(at, key), key, source)
 		c.Required(syntax.Join(at, key), claims[key], objectNameForm)

@@ -16,34 +16,62 @@ type kind interface {
 }
 
 var kinds = []kind{
-	listOf[model.Queue]{"queue", func(c *model.ClusterConfig) *[]model.Queue { return &c.Queues }, func(q model.Queue) string { return q.Name }, nil},
+	listOf[model.Queue]{
+		kind: "queue",
+		in:   func(c *model.ClusterConfig) *[]model.Queue { return &c.Queues },
+		name: func(q model.Queue) string { return q.Name },
+	},
 	listOf[model.Quota]{
-		"quota", func(c *model.ClusterConfig) *[]model.Quota { return &c.Quotas },
-		func(q model.Quota) string { return q.Project + "/" + q.Location + "/" + q.Metric },
-		func(q model.Quota) string { // two metrics may name one resource
+		kind: "quota",
+		in:   func(c *model.ClusterConfig) *[]model.Quota { return &c.Quotas },
+		name: func(q model.Quota) string { return q.Project + "/" + q.Location + "/" + q.Metric },
+		// Two metrics may name the same resource, and are then the same quota.
+		identity: func(q model.Quota) string {
 			m, _ := model.MeasureOf(q.Metric)
 			return q.Project + "/" + q.Location + "/" + m.Resource
 		},
 	},
-	listOf[model.Reservation]{"reservation", func(c *model.ClusterConfig) *[]model.Reservation { return &c.Reservations }, func(r model.Reservation) string { return r.Name }, nil},
-	listOf[model.Pool]{"pool", func(c *model.ClusterConfig) *[]model.Pool { return &c.Pools }, func(p model.Pool) string { return p.Name }, nil},
-	listOf[model.Project]{"project", func(c *model.ClusterConfig) *[]model.Project { return &c.Projects }, func(p model.Project) string { return p.Name }, nil},
-	listOf[model.Issuer]{"issuer", func(c *model.ClusterConfig) *[]model.Issuer { return &c.Issuers }, func(i model.Issuer) string { return i.Name }, nil},
-	listOf[model.Topic]{"topic", func(c *model.ClusterConfig) *[]model.Topic { return &c.Topics }, func(t model.Topic) string { return t.Name }, nil},
+	listOf[model.Reservation]{
+		kind: "reservation",
+		in:   func(c *model.ClusterConfig) *[]model.Reservation { return &c.Reservations },
+		name: func(r model.Reservation) string { return r.Name },
+	},
+	listOf[model.Pool]{
+		kind: "pool",
+		in:   func(c *model.ClusterConfig) *[]model.Pool { return &c.Pools },
+		name: func(p model.Pool) string { return p.Name },
+	},
+	listOf[model.Project]{
+		kind: "project",
+		in:   func(c *model.ClusterConfig) *[]model.Project { return &c.Projects },
+		name: func(p model.Project) string { return p.Name },
+	},
+	listOf[model.Issuer]{
+		kind: "issuer",
+		in:   func(c *model.ClusterConfig) *[]model.Issuer { return &c.Issuers },
+		name: func(i model.Issuer) string { return i.Name },
+	},
+	listOf[model.Topic]{
+		kind: "topic",
+		in:   func(c *model.ClusterConfig) *[]model.Topic { return &c.Topics },
+		name: func(t model.Topic) string { return t.Name },
+	},
 }
 
+// listOf implements kind for entries of type T.
 type listOf[T any] struct {
 	kind     string
-	in       func(*model.ClusterConfig) *[]T
+	in       func(*model.ClusterConfig) *[]T // finds the list in a configuration
 	name     func(T) string
-	identity func(T) string // nil if that is the name
+	identity func(T) string // says which entry a new one replaces; nil means the name
 }
 
 func (l listOf[T]) merge(into, file *model.ClusterConfig) (changes []model.ConfigChange) {
 	if l.identity == nil {
 		l.identity = l.name
 	}
-	entries, index := slices.Clone(*l.in(into)), map[string]int{}
+	entries := slices.Clone(*l.in(into))
+	index := map[string]int{}
 	for i, entry := range entries {
 		index[l.identity(entry)] = i
 	}
@@ -51,9 +79,11 @@ func (l listOf[T]) merge(into, file *model.ClusterConfig) (changes []model.Confi
 		action := model.ActionUnchanged
 		switch at, exists := index[l.identity(entry)]; {
 		case !exists:
-			entries, action = append(entries, entry), model.ActionCreated
-		case stored(entries[at]) != stored(entry):
-			entries[at], action = entry, model.ActionUpdated
+			entries = append(entries, entry)
+			action = model.ActionCreated
+		case storedForm(entries[at]) != storedForm(entry):
+			entries[at] = entry
+			action = model.ActionUpdated
 		}
 		changes = append(changes, model.ConfigChange{Kind: l.kind, Name: l.name(entry), Action: action})
 	}
@@ -61,9 +91,10 @@ func (l listOf[T]) merge(into, file *model.ClusterConfig) (changes []model.Confi
 	return changes
 }
 
-// stored is equal for entries that differ only in empty against absent lists.
-func stored(entry any) string {
-	text, _ := json.Marshal(entry) // plain data
+// storedForm returns an entry as JSON. Entries are compared in this form, in which
+// an empty list equals an absent one.
+func storedForm(entry any) string {
+	text, _ := json.Marshal(entry) // A checked entry always encodes.
 	return string(text)
 }
 
@@ -82,7 +113,8 @@ func Merge(current, file model.ClusterConfig) (merged model.ClusterConfig, chang
 		chosen = DefaultQueue(current)
 	}
 	file.Queues = withDefault(file.Queues, chosen)
-	merged, changes = current, []model.ConfigChange{}
+	merged = current
+	changes = []model.ConfigChange{}
 	for _, k := range kinds {
 		changes = append(changes, k.merge(&merged, &file)...)
 	}
@@ -90,7 +122,7 @@ func Merge(current, file model.ClusterConfig) (merged model.ClusterConfig, chang
 	return merged, changes, errors.Join(overlappingReservations(merged), overlappingPools(merged))
 }
 
-// DefaultQueue is the name of the queue that takes the jobs which name none.
+// DefaultQueue returns the name of the queue that takes the jobs which name none.
 func DefaultQueue(config model.ClusterConfig) string {
 	if at := slices.IndexFunc(config.Queues, func(q model.Queue) bool { return q.Default }); at >= 0 {
 		return config.Queues[at].Name

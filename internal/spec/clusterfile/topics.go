@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"net/url"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -20,7 +19,7 @@ func (r *reader) topic(t *model.Topic) decoder {
 	)
 }
 
-// asSecretVersion takes a secret's name for its latest version.
+// asSecretVersion reads the name of a secret's version. A secret's own name means its latest version.
 func asSecretVersion(n *syntax.Node) (string, error) {
 	name, err := asName(n)
 	if strings.Count(name, "/") == 3 {
@@ -43,8 +42,9 @@ func (c *checker) topic(at string, t model.Topic) {
 		c.Optional(at+".pubsub.topic", t.PubSub.Topic, topicForm)
 		c.endpoint(at+".pubsub.endpoint", t.PubSub.Endpoint)
 	default:
-		// The value is not shown, as it may hold a key.
-		if u, err := url.Parse(t.Webhook.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || syntax.Placeholder(t.Webhook.URL) != "" {
+		// The message does not quote the URL, which may hold a key.
+		_, ok := parseHTTPURL(t.Webhook.URL)
+		if !ok || syntax.Placeholder(t.Webhook.URL) != "" {
 			c.Failf(at+".webhook.url", "must be an http or https URL")
 		}
 		c.Required(at+".webhook.secret", t.Webhook.Secret, versionForm)

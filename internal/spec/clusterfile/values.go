@@ -27,31 +27,35 @@ func asQueueState(n *syntax.Node) (model.QueueState, error) {
 	return state, nil
 }
 
-// asHostList takes a list of host lists, too.
+// asHostList reads a host list, or joins a list of them into one.
 func asHostList(n *syntax.Node) (string, error) {
 	if n.Kind != syntax.List {
 		return asName(n)
 	}
 	lists := make([]string, len(n.Children))
 	for i := range n.Children {
-		var err error
-		if lists[i], err = asName(&n.Children[i]); err != nil {
+		list, err := asName(&n.Children[i])
+		if err != nil {
 			return "", err
 		}
+		lists[i] = list
 	}
 	return strings.Join(lists, ","), nil
 }
 
-// asMetric spells a metric one way, since a later file replaces a quota by it.
+// asMetric reads a quota's metric in its canonical spelling, since the metric is part of the quota's name.
 func asMetric(n *syntax.Node) (string, error) {
 	metric, err := asName(n)
+	if err != nil {
+		return "", err
+	}
 	switch m, _ := model.MeasureOf(metric); {
 	case m.Resource == model.ResourceMemory:
-		return "MEMORY_MIB", err
+		return "MEMORY_MIB", nil
 	case m.Resource != metric:
-		return strings.ToUpper(metric), err
+		return strings.ToUpper(metric), nil
 	}
-	return metric, err
+	return metric, nil
 }
 
 func limitKey(key string) string {

@@ -34,13 +34,13 @@ func (Comparison) isExpr() {}
 // Operator is one of = != < <= > >= and the colon.
 type Operator string
 
-// The operators that do not order.
+// The operators other than <, <=, > and >=.
 const (
 	Equal    Operator = "="
 	NotEqual Operator = "!="
 	Has      Operator = ":"
 
-	// These are for logs alone.
+	// Only ParseLogs gives these.
 	Matches Operator = "=~"
 	Differs Operator = "!~"
 	Call    Operator = "()" // the path is a function's name, and the value its argument
@@ -51,7 +51,7 @@ func Fold(path []string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.Join(path, "."), "_", ""))
 }
 
-// Unknown refuses the comparison's field, and names those that exist.
+// Unknown returns the error for a field that cannot be filtered by. It names the known fields.
 func (c Comparison) Unknown(known string) error {
 	return model.InvalidArgument.Errorf("filter: cannot filter by %q; use %s", strings.Join(c.Path, "."), known)
 }
@@ -73,8 +73,9 @@ func (c Comparison) Enum(names map[string]int32) (string, error) {
 // Is reports whether the comparison holds, given whether the value was equal.
 func (c Comparison) Is(equal bool) bool { return equal != (c.Operator == NotEqual) }
 
-// Eval decides an expression from its comparisons. It tries them all, so that a
-// bad one is refused wherever it stands. A nil expression holds.
+// Eval evaluates an expression, calling holds for each comparison. It never
+// short-circuits, so that a bad comparison is refused wherever it stands. A nil
+// expression is true.
 func Eval(expr Expr, holds func(Comparison) (bool, error)) (bool, error) {
 	switch e := expr.(type) {
 	case And:

@@ -45,7 +45,7 @@ type parser struct {
 	text, rest string
 	depth      int
 	ofLogs     bool
-	group      *Comparison // within field=(...), what its values are compared by
+	group      *Comparison // While a value or a group of values is read, this has their field and operator.
 }
 
 func (p *parser) and() (Expr, error) {
@@ -56,7 +56,8 @@ func (p *parser) and() (Expr, error) {
 			return nil, err
 		}
 		all = append(all, expr)
-		if !p.keyword("AND") && (p.atEnd() || p.rest[0] == ')') {
+		explicit := p.keyword("AND")
+		if !explicit && (p.atEnd() || p.peek(')')) {
 			break
 		}
 	}
@@ -68,12 +69,15 @@ func (p *parser) and() (Expr, error) {
 
 func (p *parser) or() (Expr, error) {
 	var options Or
-	for more := true; more; more = p.keyword("OR") {
+	for {
 		expr, err := p.term()
 		if err != nil {
 			return nil, err
 		}
 		options = append(options, expr)
+		if !p.keyword("OR") {
+			break
+		}
 	}
 	if len(options) == 1 {
 		return options[0], nil
@@ -82,10 +86,11 @@ func (p *parser) or() (Expr, error) {
 }
 
 func (p *parser) term() (Expr, error) {
-	if p.depth++; p.depth > MaxDepth+1 {
+	p.depth++
+	defer func() { p.depth-- }()
+	if p.depth > MaxDepth+1 {
 		return nil, model.InvalidArgument.Errorf("filter: it is nested more than %d deep", MaxDepth)
 	}
-	defer func() { p.depth-- }()
 	switch {
 	case p.keyword("NOT") || p.symbol("-"):
 		inner, err := p.term()
@@ -105,40 +110,83 @@ func (p *parser) comparison() (Expr, error) {
 		value, err := p.word("a value", `()=<>~"'`)
 		return Comparison{p.group.Path, p.group.Operator, value}, err
 	}
-	var c Comparison
-	for more := true; more; more = p.symbol(".") {
-		part, err := p.word("a field", `().=!<>:"'`)
-		if err != nil {
-			return nil, err
-		}
-		c.Path = append(c.Path, part)
+	path, err := p.path()
+	if err != nil {
+		return nil, err
 	}
-	if p.ofLogs && strings.HasPrefix(p.rest, "(") && p.symbol("(") {
-		argument, err := p.word("a value", `(),"'`)
-		if err == nil && !p.symbol(")") {
-			err = model.InvalidArgument.Errorf("filter: the function %s is not supported with these arguments", c.Path[0])
-		}
-		return Comparison{c.Path, Call, argument}, err
+	if p.ofLogs && strings.HasPrefix(p.rest, "(") {
+		return p.call(path)
 	}
-	for _, c.Operator = range []Operator{Matches, Differs, "<=", ">=", NotEqual, Equal, "<", ">", Has} {
-		if (p.ofLogs || c.Operator != Matches && c.Operator != Differs) && p.symbol(string(c.Operator)) {
-			p.group = &c
-			defer func() { p.group = nil }()
-			if p.ofLogs && !p.atEnd() && p.rest[0] == '(' {
-				return p.term()
-			}
-			return p.comparison()
-		}
-	}
-	if p.ofLogs {
-		return Comparison{Operator: Has, Value: strings.Join(c.Path, ".")}, nil
+	operator, found := p.operator()
+	switch {
+	case found:
+		return p.values(path, operator)
+	case p.ofLogs: // A word by itself searches every field.
+		return Comparison{Operator: Has, Value: strings.Join(path, ".")}, nil
 	}
 	return nil, p.expected("one of = != < <= > >= :")
 }
 
-// word reads a quoted string, or bare text up to a space or one of some stops.
+// path reads the name of a field, such as labels."a-b".
+func (p *parser) path() ([]string, error) {
+	var path []string
+	for {
+		part, err := p.word("a field", `().=!<>:"'`)
+		if err != nil {
+			return nil, err
+		}
+		path = append(path, part)
+		if !p.symbol(".") {
+			return path, nil
+		}
+	}
+}
+
+// call reads the parentheses and the one argument that follow a function's name.
+func (p *parser) call(name []string) (Expr, error) {
+	p.symbol("(")
+	argument, err := p.word("a value", `(),"'`)
+	if err != nil {
+		return nil, err
+	}
+	if !p.symbol(")") {
+		return nil, model.InvalidArgument.Errorf("filter: the function %s is not supported with these arguments", name[0])
+	}
+	return Comparison{name, Call, argument}, nil
+}
+
+// An operator comes before any other that is its prefix, so that the longest matches.
+var (
+	listOperators = []Operator{"<=", ">=", NotEqual, Equal, "<", ">", Has}
+	logOperators  = append([]Operator{Matches, Differs}, listOperators...)
+)
+
+func (p *parser) operator() (Operator, bool) {
+	operators := listOperators
+	if p.ofLogs {
+		operators = logOperators
+	}
+	for _, operator := range operators {
+		if p.symbol(string(operator)) {
+			return operator, true
+		}
+	}
+	return "", false
+}
+
+// values reads what follows an operator: one value or, for logs, a group such as (a OR b).
+func (p *parser) values(path []string, operator Operator) (Expr, error) {
+	p.group = &Comparison{Path: path, Operator: operator}
+	defer func() { p.group = nil }()
+	if p.ofLogs && p.peek('(') {
+		return p.term()
+	}
+	return p.comparison()
+}
+
+// word reads a quoted string, or bare text up to a space or one of the characters in stops.
 func (p *parser) word(what, stops string) (string, error) {
-	if !p.atEnd() && (p.rest[0] == '"' || p.rest[0] == '\'') {
+	if p.peek('"') || p.peek('\'') {
 		return p.quoted()
 	}
 	end := strings.IndexFunc(p.rest+" ", func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(stops, r) })
@@ -152,13 +200,14 @@ func (p *parser) word(what, stops string) (string, error) {
 
 func (p *parser) quoted() (string, error) {
 	var word strings.Builder
+	quote := p.rest[0]
 	for i := 1; i < len(p.rest); i++ {
-		if p.rest[i] == p.rest[0] {
+		if p.rest[i] == quote {
 			p.rest = p.rest[i+1:]
 			return word.String(), nil
 		}
-		// A regular expression keeps its own escapes.
-		if p.rest[i] == '\\' && i+1 < len(p.rest) && (p.rest[i+1] == p.rest[0] || p.rest[i+1] == '\\') {
+		// Only the quote and the backslash are unescaped, so that a regular expression keeps its own escapes.
+		if strings.HasPrefix(p.rest[i:], `\`+string(quote)) || strings.HasPrefix(p.rest[i:], `\\`) {
 			i++
 		}
 		word.WriteByte(p.rest[i])
@@ -167,6 +216,7 @@ func (p *parser) quoted() (string, error) {
 	return "", p.expected("a closing quote")
 }
 
+// keyword consumes the next word if it is name, in any letter case.
 func (p *parser) keyword(name string) bool {
 	if p.atEnd() || len(p.rest) < len(name) || !strings.EqualFold(p.rest[:len(name)], name) {
 		return false
@@ -179,6 +229,7 @@ func (p *parser) keyword(name string) bool {
 	return true
 }
 
+// symbol consumes s if it comes next.
 func (p *parser) symbol(s string) bool {
 	if p.atEnd() || !strings.HasPrefix(p.rest, s) {
 		return false
@@ -187,7 +238,10 @@ func (p *parser) symbol(s string) bool {
 	return true
 }
 
-// atEnd skips spaces.
+// peek skips spaces, and reports whether c comes next.
+func (p *parser) peek(c byte) bool { return !p.atEnd() && p.rest[0] == c }
+
+// atEnd skips spaces, and reports whether nothing is left.
 func (p *parser) atEnd() bool {
 	p.rest = strings.TrimLeftFunc(p.rest, unicode.IsSpace)
 	return p.rest == ""

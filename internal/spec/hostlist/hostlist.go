@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	maxNameBytes = 253 // of a DNS name
-	maxDigits    = 18  // fit an int64
+	maxNameBytes = 253 // This is the longest DNS name.
+	maxDigits    = 18  // Any number of this length fits an int64.
 )
 
 // ErrTooMany is returned, wrapped, for a list that stands for too many names.
@@ -39,7 +39,8 @@ func Expand(list string, limit int) ([]string, error) {
 // split cuts a list at the commas and spaces outside brackets.
 func split(list string) []string {
 	var patterns []string
-	start, inBrackets := 0, false
+	start := 0
+	inBrackets := false
 	for i, r := range list + "," {
 		switch {
 		case r == '[' || r == ']':
@@ -72,7 +73,8 @@ func expandPattern(pattern string, limit int) ([]string, error) {
 				return nil, errors.New("a [ is not closed")
 			}
 			var err error
-			if numbers, err = expandRanges(ranges, limit/len(names)); err != nil {
+			numbers, err = expandRanges(ranges, limit/len(names))
+			if err != nil {
 				return nil, err
 			}
 			rest = tail

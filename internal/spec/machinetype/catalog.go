@@ -11,7 +11,7 @@ var customGiBPerVCPU = map[string]struct{ least, most float64 }{
 	"n1": {0.9, 6.5}, "n2": {0.5, 8}, "n2d": {0.5, 8}, "e2": {0.5, 8},
 }
 
-// catalog is every predefined type, smallest first.
+// catalog returns every predefined type, smallest first.
 var catalog = sync.OnceValue(func() []Type {
 	types := slices.Concat(
 		class("e2", "standard", 4, 2, 4, 8, 16, 32),

@@ -40,7 +40,8 @@ func Lookup(name string) (Type, bool) {
 func Candidates(cpuMilli, memoryMiB int64) iter.Seq[Type] {
 	return func(yield func(Type) bool) {
 		for _, t := range catalog() {
-			if t.VCPUs*1000 >= cpuMilli && t.MemoryMiB >= memoryMiB && !yield(t) {
+			fits := t.VCPUs*1000 >= cpuMilli && t.MemoryMiB >= memoryMiB
+			if fits && !yield(t) {
 				return
 			}
 		}
@@ -63,8 +64,12 @@ func custom(name string) (Type, bool) {
 	t.VCPUs, _ = strconv.ParseInt(m[2], 10, 64) // the pattern admits only small numbers
 	t.MemoryMiB, _ = strconv.ParseInt(m[3], 10, 64)
 	bounds, ok := customGiBPerVCPU[t.Series]
-	perVCPU, extended := float64(t.MemoryMiB)/1024/float64(t.VCPUs), m[4] != ""
-	if !ok || t.MemoryMiB%256 != 0 || perVCPU < bounds.least || perVCPU > bounds.most && !extended {
+	if !ok || t.MemoryMiB%256 != 0 {
+		return Type{}, false
+	}
+	perVCPU := float64(t.MemoryMiB) / 1024 / float64(t.VCPUs)
+	extended := m[4] != "" // Extended memory lifts the upper bound.
+	if perVCPU < bounds.least || (perVCPU > bounds.most && !extended) {
 		return Type{}, false
 	}
 	return t, true

@@ -48,7 +48,8 @@ func Parse(entries []string) Options {
 	return o
 }
 
-// isFlagValue tells "--uid 1000" and "--cache-size -1" from "--implicit-dirs ro".
+// isFlagValue reports whether the word after a gcsfuse flag is that flag's value. It is
+// in "--uid 1000" and "--cache-size -1", but not in "--implicit-dirs ro".
 func isFlagValue(word string) bool {
 	if word == "-1" {
 		return true
@@ -57,7 +58,7 @@ func isFlagValue(word string) bool {
 	return !strings.HasPrefix(word, "-") && !slices.Contains(plainOptions, first)
 }
 
-// ReadOnly follows mount(8): the last of ro and rw counts.
+// ReadOnly reports whether the volume is read-only. As in mount(8), the last of ro and rw counts.
 func (o Options) ReadOnly() bool {
 	for _, option := range slices.Backward(o.Mount) {
 		if option == "ro" || option == "rw" {

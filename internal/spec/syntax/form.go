@@ -8,11 +8,11 @@ import (
 // Form is what a text field must look like.
 type Form struct {
 	Matches func(string) bool
-	Words   string // follow "must be"
+	Words   string // These complete the message "must be ...".
 }
 
-// Pattern is the form of the texts that an expression matches whole. It is
-// compiled on first use, since most runs of the program read no file.
+// Pattern returns the form of the texts that a regular expression matches whole. The
+// expression is compiled on first use, since most runs of the program read no file.
 func Pattern(expression, words string) Form {
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })
 	return Form{func(text string) bool { return compiled().MatchString(text) }, words}

@@ -14,11 +14,11 @@ func parseJSON(text string) (*Node, error) {
 	if err == nil {
 		return root, nil
 	}
-	mended, flaws, err := mend(text)
+	repaired, flaws, err := repair(text)
 	if err != nil {
 		return nil, err
 	}
-	return parseHuJSON(mended, flaws)
+	return parseHuJSON(repaired, flaws)
 }
 
 // parseHuJSON makes Flawed nodes of the keys and values at the offsets in flaws.
@@ -35,13 +35,14 @@ func parseHuJSON(text string, flaws map[int]string) (*Node, error) {
 	return &root, nil
 }
 
-// checkDepth comes first because hujson recurses without a limit.
+// checkDepth refuses deep nesting. It must run before hujson, which recurses without a limit.
 func checkDepth(text string) error {
 	depth := 0
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '{', '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return tooDeep(lineAt(text, i))
 			}
 		case '}', ']':
@@ -71,31 +72,43 @@ func (t *jsonTree) node(v *hujson.Value) Node {
 	}
 	switch value := v.Value.(type) {
 	case *hujson.Object:
-		n.Kind, n.Children = Object, make([]Node, len(value.Members))
+		n.Kind = Object
+		n.Children = make([]Node, len(value.Members))
 		for i := range value.Members {
 			n.Children[i] = member(t.node(&value.Members[i].Name), t.node(&value.Members[i].Value))
 		}
 	case *hujson.Array:
-		n.Kind, n.Children = List, make([]Node, len(value.Elements))
+		n.Kind = List
+		n.Children = make([]Node, len(value.Elements))
 		for i := range value.Elements {
 			n.Children[i] = t.node(&value.Elements[i])
 		}
 	case hujson.Literal:
-		written := t.text[v.StartOffset:v.EndOffset]
-		switch {
-		case value.Kind() == 'n':
-		case value.Kind() != '"':
-			n.Kind, n.Text = Scalar, written
-		case bytes.IndexByte(value, '\\') < 0:
-			n.Kind, n.Quoted, n.Text = Scalar, true, written[1:len(written)-1]
-		default:
-			n.Kind, n.Quoted, n.Text = Scalar, true, value.String()
-			if lostCharacter(written, n.Text) {
-				n.Kind, n.Text = Flawed, `a \u escape is half of a surrogate pair; write the character itself`
-			}
-		}
+		setLiteral(&n, value, t.text[v.StartOffset:v.EndOffset])
 	}
 	return n
+}
+
+// setLiteral fills in the node of a string, a number, a boolean or null.
+func setLiteral(n *Node, value hujson.Literal, written string) {
+	if value.Kind() == 'n' {
+		n.Kind = Null
+		return
+	}
+	n.Kind = Scalar
+	n.Quoted = value.Kind() == '"'
+	switch {
+	case !n.Quoted:
+		n.Text = written
+	case bytes.IndexByte(value, '\\') < 0: // There is no escape to decode.
+		n.Text = written[1 : len(written)-1]
+	default:
+		n.Text = value.String()
+		if lostCharacter(written, n.Text) {
+			n.Kind = Flawed
+			n.Text = `a \u escape is half of a surrogate pair; write the character itself`
+		}
+	}
 }
 
 // lostCharacter reports whether decoding put U+FFFD where none was written.

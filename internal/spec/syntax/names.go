@@ -16,19 +16,23 @@ func Fold(name string) string { return strings.ToLower(separators.Replace(name))
 // MaxNameBytes is far more than any field's name, and bounds the work on hints.
 const MaxNameBytes = 64
 
-// Nearest is the name that a misspelt or shortened word most likely means, or "".
+// Nearest returns the name that a misspelt or shortened word most likely means, or "".
 func Nearest(word string, names []string) string {
 	if len(word) > MaxNameBytes {
 		return ""
 	}
 	word = Fold(word)
-	best, bestDistance := "", 0
+	best := ""
+	bestDistance := 0
 	for _, name := range names {
 		folded := Fold(name)
 		distance := levenshtein.ComputeDistance(word, folded)
-		alike := distance <= max(2, len(word)/3) && distance < len(word)-1 ||
-			len(word) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded))
-		if alike && (best == "" || distance < bestDistance) {
+		misspelt := distance <= max(2, len(word)/3) && distance < len(word)-1
+		overlaps := len(word) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded))
+		if !misspelt && !overlaps {
+			continue
+		}
+		if best == "" || distance < bestDistance {
 			best, bestDistance = name, distance
 		}
 	}
@@ -41,7 +45,7 @@ func OneOf(names []string) string {
 	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
-// NotOneOf is the mistake of a node that is none of the choices.
+// NotOneOf returns the error for a node that is none of the choices.
 func (n *Node) NotOneOf(names []string) error {
 	message := n.Mismatch(OneOf(names))
 	if like := Nearest(n.Word(), names); like != "" {

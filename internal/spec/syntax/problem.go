@@ -11,10 +11,10 @@ import (
 
 const (
 	maxProblems  = 30
-	maxTextRunes = 400 // of a problem's path, and of its message
+	maxTextRunes = 400 // This limits a problem's path and its message, each by itself.
 )
 
-// Error is the mistakes of one file, in the order of its lines. It wraps a
+// Error lists the mistakes of one file, in the order of its lines. It wraps a
 // *model.Error of the kind InvalidArgument.
 type Error struct{ Problems []Problem }
 
@@ -51,7 +51,7 @@ func (p Problem) String() string {
 	return p.Message
 }
 
-// Refusal is an *Error of one mistake.
+// Refusal returns an *Error that holds one mistake.
 func Refusal(path string, line int, message string) error {
 	return &Error{Problems: []Problem{{Path: clip(path), Line: line, Message: clip(message)}}}
 }
@@ -66,7 +66,8 @@ type Problems struct {
 // Any reports whether there is a mistake.
 func (p *Problems) Any() bool { return len(p.found) > 0 }
 
-// Full reports, and remembers, that a further mistake finds no room.
+// Full reports whether the limit on mistakes is reached. Call it only with a mistake
+// to add: once it has returned true, Err says that there are more.
 func (p *Problems) Full() bool {
 	p.overflow = len(p.found) >= maxProblems
 	return p.overflow
@@ -91,12 +92,23 @@ func (p *Problems) LostWithin(outer string) bool {
 // Failf records a value that is wrong. It keeps only a field's first mistake,
 // and none that follows from a lost value.
 func (p *Problems) Failf(path, format string, args ...any) {
-	if p.overflow || p.LostWithin(path) ||
-		slices.ContainsFunc(p.lost, func(lost string) bool { return lost == "" || within(path, lost) }) ||
-		slices.ContainsFunc(p.found, func(earlier Problem) bool { return earlier.Path == path }) || p.Full() {
+	if p.overflow || p.followsFromLoss(path) || p.reported(path) {
+		return
+	}
+	if p.Full() {
 		return
 	}
 	p.found = append(p.found, Problem{Path: clip(path), Message: clip(fmt.Sprintf(format, args...))})
+}
+
+// followsFromLoss reports whether a value at, under or above a path was lost.
+func (p *Problems) followsFromLoss(path string) bool {
+	isAbove := func(lost string) bool { return lost == "" || within(path, lost) }
+	return p.LostWithin(path) || slices.ContainsFunc(p.lost, isAbove)
+}
+
+func (p *Problems) reported(path string) bool {
+	return slices.ContainsFunc(p.found, func(earlier Problem) bool { return earlier.Path == path })
 }
 
 // Between checks a number's range.
@@ -117,13 +129,13 @@ func clip(text string) string {
 func (p *Problems) Locate(lines map[string]int) {
 	for i := range p.found {
 		problem := &p.found[i]
-		for at := problem.Path; problem.Line == 0 && at != ""; at = at[:max(0, strings.LastIndexAny(at, ".["))] {
+		for at := problem.Path; problem.Line == 0 && at != ""; at = parent(at) {
 			problem.Line = lines[at]
 		}
 	}
 }
 
-// Err is an *Error with all that was found, or nil.
+// Err returns an *Error with every mistake that was found, or nil if there is none.
 func (p *Problems) Err() error {
 	if len(p.found) == 0 {
 		return nil

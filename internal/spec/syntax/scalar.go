@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Mismatch is the message for a node that is not what its place wants.
+// Mismatch returns the message for a node that is not of the wanted kind.
 func (n *Node) Mismatch(want string) string {
 	if n.Kind == Flawed {
 		return n.Text
@@ -33,7 +33,7 @@ func (n *Node) describe() string {
 	}
 }
 
-// Word is a scalar's text without the spaces around it, or "".
+// Word returns a scalar's text without the spaces around it, and "" for any other node.
 func (n *Node) Word() string {
 	if n.Kind != Scalar {
 		return ""
@@ -41,8 +41,8 @@ func (n *Node) Word() string {
 	return strings.TrimSpace(n.Text)
 }
 
-// Empty reports a YAML key with nothing after it, as a template's unset variable
-// leaves one.
+// Empty reports whether the node is a YAML key with nothing after it, which is what
+// an unset variable in a template leaves.
 func (n *Node) Empty() bool { return n.Kind == Blank && n.Text == "" }
 
 // NoValue is the message for an empty node where a default would hide the mistake.
@@ -113,7 +113,7 @@ func (n *Node) number(want string) (float64, error) {
 		return 0, fmt.Errorf("%s is octal to some YAML readers and decimal to others; drop the leading zero", Quote(text))
 	case perhapsThousands.MatchString(text):
 		return 0, fmt.Errorf("%q could be %s or %[2]s000; write one of those", text, strings.TrimSuffix(text, ".000"))
-	case math.Abs(f) >= 1<<53: // beyond which a float skips numbers
+	case math.Abs(f) >= 1<<53: // From here on, a float64 cannot hold every whole number.
 		return 0, fmt.Errorf("%s is out of range", Quote(text))
 	}
 	return f, nil

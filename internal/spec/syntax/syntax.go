@@ -19,8 +19,8 @@ import (
 // The limits of a file. Its size is for the caller to limit.
 const (
 	MaxDepth       = 32
-	MaxAliasValues = 100_000 // that all YAML aliases together may expand to
-	MaxAliasBytes  = 1 << 20 // of text, likewise
+	MaxAliasValues = 100_000 // All YAML aliases together may expand to this many values,
+	MaxAliasBytes  = 1 << 20 // and to this many bytes of text.
 )
 
 // Kind is what a node holds.
@@ -29,11 +29,11 @@ type Kind uint8
 // The kinds of node.
 const (
 	Null   Kind = iota
-	Blank       // YAML's bare null, ~ or nothing: no value, unless the place calls for text
+	Blank       // YAML's bare null, ~ or nothing; a field that takes text reads it as written
 	Scalar      // a string, number or boolean
 	List
 	Object
-	Flawed // a mistake that reading went on past; Text says what to do
+	Flawed // a mistake that did not stop the parser; Text says how to correct it
 )
 
 // Node is one value of a file.
@@ -49,8 +49,9 @@ type Node struct {
 	Children []Node
 }
 
-// Parse reads one document, which must be an object that holds what is named.
-// Its error is an *Error, whose path has the keys as they were written.
+// Parse reads one document, which must be an object. If it is not, the error names
+// the expected contents with the words in holding. Every error is an *Error, whose
+// path has the keys as they were written.
 func Parse(data []byte, holding string) (*Node, error) {
 	text, err := decode(data)
 	if err != nil {
@@ -60,19 +61,21 @@ func Parse(data []byte, holding string) (*Node, error) {
 	if isJSON(text) {
 		parse = parseJSON
 	}
-	switch root, err := parse(text); {
-	case err != nil:
+	root, err := parse(text)
+	if err != nil {
 		return nil, err
-	case root.Kind == Object:
+	}
+	switch root.Kind {
+	case Object:
 		return root, nil
-	case root.Kind == Flawed:
+	case Flawed:
 		return nil, Refusal("", root.Line, root.Text)
 	default:
 		return nil, Refusal("", root.Line, "the file "+root.Mismatch("one JSON or YAML object with "+holding))
 	}
 }
 
-// decode gives UTF-8 in which every line ends in LF, but perhaps the last.
+// decode converts a file to UTF-8 with LF line ends, and refuses one that is not text.
 func decode(data []byte) (string, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
@@ -95,8 +98,8 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
-// isJSON tells the formats apart by how a file starts. Trying one after the
-// other would not do: YAML reads much broken JSON, and reads it wrongly.
+// isJSON tells the formats apart by how a file starts. Falling back from JSON to
+// YAML would be unsafe, because YAML accepts much broken JSON and misreads it.
 func isJSON(text string) bool {
 	opened := false
 	for text != "" {
@@ -137,9 +140,10 @@ func Quote(text string) string {
 	const most = 60
 	count := 0
 	for i := range text {
-		if count++; count > most {
+		if count == most {
 			return fmt.Sprintf("%q...", text[:i])
 		}
+		count++
 	}
 	return fmt.Sprintf("%q", text)
 }

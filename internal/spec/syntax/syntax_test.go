@@ -128,10 +128,16 @@ func TestDurations(t *testing.T) {
 	}
 }
 
-// expect takes the whole of a value, or a part of an error.
+// expect checks a result. If want begins with a digit or a sign it is the whole
+// value, and otherwise it is a part of the error.
 func expect(t *testing.T, text string, got any, err error, want string) {
 	t.Helper()
-	if err == nil && fmt.Sprint(got) != want || err != nil && (want[0] <= '9' || !strings.Contains(err.Error(), want)) {
+	ok := fmt.Sprint(got) == want
+	if err != nil {
+		wantsError := want[0] > '9'
+		ok = wantsError && strings.Contains(err.Error(), want)
+	}
+	if !ok {
 		t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 	}
 }

@@ -13,7 +13,7 @@ const day = 24 * time.Hour
 // MaxDuration is the longest duration that a file may give.
 const MaxDuration = 3650 * day
 
-// ErrDurationRange is the mistake of a negative or a longer duration.
+// ErrDurationRange is the error for a duration that is negative or above MaxDuration.
 var ErrDurationRange = fmt.Errorf("must be from 0s to %dd", MaxDuration/day)
 
 var (
@@ -45,8 +45,9 @@ func (n *Node) AsDuration() (time.Duration, error) {
 		if term == nil || term[2] == "M" || durationUnits[strings.ToLower(term[2])] == "" {
 			return 0, errors.New(n.Mismatch(`a duration such as "3600s", "90m", "1h30m" or "2d"`))
 		}
-		unit, factor := durationUnits[strings.ToLower(term[2])], time.Duration(1)
-		if unit == "d" {
+		unit := durationUnits[strings.ToLower(term[2])]
+		factor := time.Duration(1)
+		if unit == "d" { // ParseDuration knows no days.
 			unit, factor = "h", 24
 		}
 		d, err := time.ParseDuration(term[1] + unit)
@@ -54,13 +55,14 @@ func (n *Node) AsDuration() (time.Duration, error) {
 			return 0, ErrDurationRange
 		}
 		total += d * factor //nolint:durationcheck // factor is a count
-		if text = text[len(term[0]):]; text == "" {
+		text = text[len(term[0]):]
+		if text == "" {
 			return total, nil
 		}
 	}
 }
 
-// secondsAndNanos reads a duration as the SDKs' own objects hold one.
+// secondsAndNanos reads a duration in the form {seconds: 1, nanos: 0}, which Google's SDKs use.
 func (n *Node) secondsAndNanos() (time.Duration, error) {
 	units := map[string]time.Duration{"seconds": time.Second, "nanos": time.Nanosecond}
 	var total time.Duration

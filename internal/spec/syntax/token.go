@@ -45,7 +45,7 @@ func nextToken(text string) (tokenKind, int) {
 		}
 		_, closing := utf8.DecodeRuneInString(text[end:])
 		return tokenCurly, end + closing
-	case strings.ContainsRune(punctuation, first) && bracketed(text) == 0:
+	case strings.ContainsRune(punctuation, first) && placeholderLength(text) == 0:
 		return tokenPunctuation, 1
 	}
 	return tokenWord, wordLength(text)
@@ -77,10 +77,9 @@ func wordLength(text string) int {
 	for i := 0; i < len(text); {
 		rest := text[i:]
 		r, size := utf8.DecodeRuneInString(rest)
-		if n := bracketed(rest); n > 0 {
+		if n := placeholderLength(rest); n > 0 {
 			size = n
-		} else if i > 0 && (isSpace(r) || strings.ContainsRune(punctuation+`"`, r) ||
-			strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*")) {
+		} else if i > 0 && (endsWord(r) || startsComment(rest)) {
 			return i
 		}
 		i += size
@@ -88,9 +87,15 @@ func wordLength(text string) int {
 	return len(text)
 }
 
-// bracketed is the length of a placeholder at the start of text that may hold
-// spaces and punctuation, or 0. The short reach keeps scanning linear.
-func bracketed(text string) int {
+func endsWord(r rune) bool { return isSpace(r) || strings.ContainsRune(punctuation+`"`, r) }
+
+func startsComment(text string) bool {
+	return strings.HasPrefix(text, "//") || strings.HasPrefix(text, "/*")
+}
+
+// placeholderLength returns the length of a bracketed placeholder, such as {{ a: b }},
+// at the start of text, or 0. It looks only a short way ahead, to keep scanning linear.
+func placeholderLength(text string) int {
 	const reach = 100
 	for _, ends := range [...][2]string{{"${", "}"}, {"{{", "}}"}, {"{%", "%}"}, {"$(", ")"}, {"<", ">"}} {
 		if !strings.HasPrefix(text, ends[0]) {

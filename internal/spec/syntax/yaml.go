@@ -29,7 +29,7 @@ func parseYAML(text string) (*Node, error) {
 			return nil, explainYAML(text, err)
 		}
 		switch next := document.Content[0]; {
-		case next.Kind == yaml.ScalarNode && next.Value == "": // a spare ---
+		case next.Kind == yaml.ScalarNode && next.Value == "": // A spare --- makes an empty document.
 		case content != nil:
 			return nil, Refusal("", next.Line, "a second YAML document starts here; put each in a file of its own")
 		default:
@@ -57,16 +57,17 @@ func explainYAML(text string, err error) error {
 	number := failure.Mark.Line
 	switch failure.ContextMsg {
 	case "while scanning a simple key", "while scanning a quoted scalar":
-		number = failure.ContextMark.Line // it is noticed only later
+		number = failure.ContextMark.Line // The parser notices these mistakes on a later line than their own.
 	}
 	if failure.Stage == yaml.ReaderStage {
 		number = lineAt(text, min(failure.Mark.Index, len(text)))
 	}
 	number = max(1, min(number, len(lines)))
 	line := lines[number-1]
+	indentation := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	advice := `check the indentation here and on the line before, and quote a value that holds ": " or starts with a symbol`
 	switch {
-	case strings.Contains(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "\t"):
+	case strings.Contains(indentation, "\t"):
 		advice = "indent with spaces, not tabs"
 	case strings.HasPrefix(line, "```"):
 		advice = "remove the lines of Markdown's code fence"
@@ -104,7 +105,7 @@ func (t *yamlTree) node(y *yaml.Node, depth int) Node {
 		t.err = Refusal("", t.aliasLine, fmt.Sprintf(
 			"YAML aliases expand to more than %d values or %d bytes", MaxAliasValues, MaxAliasBytes))
 		return Node{}
-	case depth >= MaxDepth && len(y.Content) > 0: // also ends an alias that holds itself
+	case depth >= MaxDepth && len(y.Content) > 0: // This also stops an alias that contains itself.
 		t.err = tooDeep(y.Line)
 		return Node{}
 	case y.Kind == yaml.AliasNode:
@@ -156,7 +157,7 @@ func (t *yamlTree) mapping(y *yaml.Node, depth int) Node {
 	for i := 0; i+1 < len(y.Content); i += 2 {
 		key, value := t.node(y.Content[i], depth+1), t.node(y.Content[i+1], depth+1)
 		switch {
-		case key.Kind == Object && len(key.Children) == 1: // how YAML sees {{name}}
+		case key.Kind == Object && len(key.Children) == 1: // YAML reads {{name}} as a mapping whose key is a mapping.
 			return flawed(y, Unfilled("{{"+key.Children[0].Key+"}}"))
 		case key.Kind == Object || key.Kind == List:
 			return flawed(y, "a key must be a name, not a list or an object")
@@ -177,7 +178,8 @@ func (t *yamlTree) mapping(y *yaml.Node, depth int) Node {
 // merge adds the members of the objects given to <<. A mapping's own members
 // win, then those of earlier objects.
 func merge(members, sources []Node) []Node {
-	taken, marked := map[string]bool{}, 0
+	taken := map[string]bool{}
+	marked := 0 // The keys of members[:marked] are in taken.
 	for _, source := range sources {
 		for ; marked < len(members); marked++ {
 			taken[members[marked].Key] = true
