@@ -22,11 +22,12 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	c, err := client.NewClient(cmp.Or(os.Getenv("CANDOR_URL"), "http://127.0.0.1:8080"), client.WithRequestEditorFn(
-		func(_ context.Context, r *http.Request) error {
-			r.Header.Set("Authorization", "Bearer "+os.Getenv("CANDOR_TOKEN"))
-			return nil
-		}))
+	url := cmp.Or(os.Getenv("CANDOR_URL"), "http://127.0.0.1:8080")
+	addToken := func(_ context.Context, r *http.Request) error {
+		r.Header.Set("Authorization", "Bearer "+os.Getenv("CANDOR_TOKEN"))
+		return nil
+	}
+	c, err := client.NewClient(url, client.WithRequestEditorFn(addToken))
 	if err != nil {
 		return err
 	}
@@ -40,16 +41,31 @@ func run(ctx context.Context) error {
 		return err
 	}
 	id := path.Base(job.Name)
-	for page := (client.LogPage{}); !page.Done; {
-		page, err = client.Decode[client.LogPage](c.ReadLogs(ctx, project, location, id, &client.ReadLogsParams{Cursor: new(page.Cursor), Wait: new("30s")}))
+	if err := followLogs(ctx, c, id); err != nil {
+		return err
+	}
+	why, err := client.Decode[client.Explanation](c.ExplainJob(ctx, project, location, id))
+	if err != nil {
+		return err
+	}
+	fmt.Println(why.Summary)
+	return nil
+}
+
+// followLogs prints a job's output until the job has finished.
+func followLogs(ctx context.Context, c *client.Client, id string) error {
+	params := &client.ReadLogsParams{Wait: new("30s")}
+	for {
+		page, err := client.Decode[client.LogPage](c.ReadLogs(ctx, project, location, id, params))
 		if err != nil {
 			return err
 		}
 		for _, entry := range page.Entries {
 			fmt.Printf("%s", entry.Data)
 		}
+		if page.Done {
+			return nil
+		}
+		params.Cursor = &page.Cursor
 	}
-	why, err := client.Decode[client.Explanation](c.ExplainJob(ctx, project, location, id))
-	fmt.Println(why.Summary)
-	return err
 }

@@ -78,8 +78,8 @@ func (r *reservation) free() int64 {
 	return r.SpecificReservation.GetCount() - r.SpecificReservation.GetInUseCount()
 }
 
-// freeReservation is where the VM would go now, or nil. Like Google, it uses up
-// single-project reservations before shared ones.
+// freeReservation returns the reservation that the VM would use now, or nil. Like
+// Google, it uses up single-project reservations before shared ones.
 func (s *Server) freeReservation(vm *instance) *reservation {
 	var candidates []*reservation
 	switch vm.affinity() {
@@ -109,12 +109,13 @@ func reservationFull(vm *instance) error {
 		"Specified reservation %s does not have available resources for the request.", vm.ReservationAffinity.Values[0])
 }
 
-// consume moves the VM into a reservation, or with nil out of the one it is in.
+// consume moves the VM out of its reservation and into r, which may be nil.
 func (vm *instance) consume(r *reservation) {
 	if old := vm.reservation; old != nil {
 		*old.SpecificReservation.InUseCount--
 	}
-	vm.reservation, vm.ResourceStatus = r, &computepb.ResourceStatus{}
+	vm.reservation = r
+	vm.ResourceStatus = &computepb.ResourceStatus{}
 	if r != nil {
 		*r.SpecificReservation.InUseCount++
 		vm.ResourceStatus.ReservationConsumptionInfo = &computepb.ResourceStatusReservationConsumptionInfo{ConsumedReservation: new(r.path())}

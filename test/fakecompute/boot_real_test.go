@@ -38,7 +38,8 @@ func (c *cloud) printed(name, text string) (lines []string) {
 	defer func() { c.t.Log(serial) }()
 	await(c.t, text, func() bool {
 		serial = must(c.Serial(name))
-		return strings.Contains(serial, text) || c.statuses()[name] == "TERMINATED" && strings.Contains(serial, "failed")
+		crashed := c.statuses()[name] == "TERMINATED" && strings.Contains(serial, "failed")
+		return crashed || strings.Contains(serial, text)
 	})
 	for _, match := range scriptLine.FindAllStringSubmatch(serial, -1) {
 		lines = append(lines, match[1])
@@ -49,7 +50,8 @@ func (c *cloud) printed(name, text string) (lines []string) {
 const finished = "startup-script exit status 0"
 
 func TestAVMIsApartFromTheHost(t *testing.T) {
-	c, mark := bootingCloud(t, ""), "/etc/"+uuid.NewString()
+	c := bootingCloud(t, "")
+	mark := "/etc/" + uuid.NewString()
 	equal(t, "insert", c.insert("apart", "e2-small", script(fmt.Sprintf(`
 		hostname
 		touch %s && echo written
@@ -182,7 +184,8 @@ func TestAVMsProcessesEndWithIt(t *testing.T) {
 		"closed":               func(c *cloud) error { c.Close(); return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, mark := bootingCloud(t, ""), uuid.NewString()
+			c := bootingCloud(t, "")
+			mark := uuid.NewString()
 			running := func() bool {
 				return slices.ContainsFunc(must(filepath.Glob("/proc/*/cmdline")), func(path string) bool {
 					command, _ := os.ReadFile(path) // The process may have ended.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	largestBulk           = 5000
+	maxBulkCount          = 5000
 	concurrentBulkInserts = 10
 )
 
@@ -34,7 +34,7 @@ func (s *Server) bulkInsert(c *call) (proto.Message, error) {
 	}
 	least := cmp.Or(int(request.GetMinCount()), len(vms))
 	if err := s.checkBulkQuota(vms[:least]); err != nil {
-		s.quotaRefusals++
+		s.stats.QuotaRefusals++
 		return nil, err
 	}
 	if err := s.operationFault(c, vms[0], true); err != nil {
@@ -63,7 +63,9 @@ func (s *Server) bulkInstances(c *call, request *computepb.BulkInsertInstanceRes
 	}
 	mergePatch(properties.ProtoReflect(), request.InstanceProperties.ProtoReflect())
 	for _, d := range properties.Disks {
-		if len(names) > 1 && (d.GetSource() != "" && d.GetMode() != readOnly || d.InitializeParams.GetDiskName() != "") {
+		writesExisting := d.GetSource() != "" && d.GetMode() != readOnly
+		createsNamed := d.InitializeParams.GetDiskName() != ""
+		if len(names) > 1 && (writesExisting || createsNamed) {
 			return nil, invalid("resource.instanceProperties.disks", d.GetDeviceName(), "Several VMs can share a named disk only if it exists and is READ_ONLY.")
 		}
 	}
@@ -74,7 +76,8 @@ func (s *Server) bulkInstances(c *call, request *computepb.BulkInsertInstanceRes
 	var vms []*instance
 	for _, name := range names {
 		given := proto.CloneOf(model)
-		given.Name, given.Hostname = &name, optional(request.PerInstanceProperties[name].GetHostname())
+		given.Name = &name
+		given.Hostname = optional(request.PerInstanceProperties[name].GetHostname())
 		vm, err := s.newInstance(c.project, c.zone, given)
 		if err != nil {
 			return nil, err
@@ -91,8 +94,8 @@ func bulkNames(c *call, request *computepb.BulkInsertInstanceResource) ([]string
 	count := cmp.Or(int(request.GetCount()), len(names))
 	match := bulkNamePattern.FindStringSubmatch(request.GetNamePattern())
 	switch {
-	case count < 1 || count > largestBulk:
-		return nil, invalid("resource.count", count, "Must be from 1 to %d.", largestBulk)
+	case count < 1 || count > maxBulkCount:
+		return nil, invalid("resource.count", count, "Must be from 1 to %d.", maxBulkCount)
 	case len(names) > 0 && len(names) != count:
 		return nil, invalid("resource.count", count, "Must equal the number of perInstanceProperties.")
 	case len(names) > 0:
@@ -100,7 +103,8 @@ func bulkNames(c *call, request *computepb.BulkInsertInstanceResource) ([]string
 	case match == nil:
 		return nil, invalid("resource.namePattern", request.GetNamePattern(), "Give perInstanceProperties, or a pattern with one run of '#'.")
 	}
-	before, digits, after := match[1], len(match[2]), match[3]
+	before, after := match[1], match[3]
+	digits := len(match[2])
 	last := 0
 	for _, vm := range c.project.instances {
 		number := strings.TrimSuffix(strings.TrimPrefix(vm.GetName(), before), after)
@@ -120,11 +124,12 @@ func bulkNames(c *call, request *computepb.BulkInsertInstanceResource) ([]string
 // checkBulkQuota is the check that Google makes before it starts an operation.
 func (s *Server) checkBulkQuota(vms []*instance) error {
 	p := vms[0].project
-	used, charge := s.usage(p), amounts{}
+	used := s.usage(p)
+	charge := amounts{}
 	for _, vm := range vms {
 		in := s.freeReservation(vm)
 		if in == nil && vm.affinity() == specificReservation {
-			break // The operation reports that.
+			break // A full reservation is reported later, by the operation.
 		}
 		vm.consume(in)
 		defer vm.consume(nil)
@@ -133,15 +138,18 @@ func (s *Server) checkBulkQuota(vms []*instance) error {
 	return s.checkQuota(p, used, charge)
 }
 
-// createInBulk stops at the first VM that cannot be made. If least were made,
-// the operation has no error: only those of the single VMs, in its group, do.
+// createInBulk creates VMs until one cannot be made. If at least `least` were made, the
+// operation succeeds, and only the operations of the single VMs in its group have errors.
 func (s *Server) createInBulk(c *call, op *operation, vms []*instance, least int) func() []error {
 	var cause error
-	used, made := s.usage(c.project), 0
-	for cause == nil && made < len(vms) {
-		if cause = s.admit(c, vms[made], used); cause == nil {
-			made++
+	used := s.usage(c.project)
+	made := 0
+	for _, vm := range vms {
+		cause = s.admit(c, vm, used)
+		if cause != nil {
+			break
 		}
+		made++
 	}
 	status := &computepb.BulkInsertOperationStatus{Status: new("CREATING"), TargetVmCount: new(int32(len(vms)))}
 	op.OperationGroupId = new(uuid.NewString())
@@ -150,11 +158,14 @@ func (s *Server) createInBulk(c *call, op *operation, vms []*instance, least int
 	}
 	return func() []error {
 		s.bulkInserts--
-		status.Status, status.DeletedVmCount = new("DONE"), new(int32(0))
-		status.CreatedVmCount, status.FailedToCreateVmCount = new(int32(made)), new(int32(len(vms)-made))
+		status.Status = new("DONE")
+		status.CreatedVmCount = new(int32(made))
+		status.FailedToCreateVmCount = new(int32(len(vms) - made))
+		status.DeletedVmCount = new(int32(0))
 		for i, vm := range vms {
 			single := s.newOperation(c.project, c.scope(), "insert", vm.path())
-			single.OperationGroupId, single.TargetId = op.OperationGroupId, vm.Id
+			single.OperationGroupId = op.OperationGroupId
+			single.TargetId = vm.Id
 			switch {
 			case i >= made:
 				single.finish(cause)

@@ -24,7 +24,7 @@ func checkZone(zone string) error {
 	return nil
 }
 
-// regions are those that lists show: some well-known ones, and any with a quota.
+// regions returns the regions that lists show: some well-known ones, and any with a quota.
 func (s *Server) regions() []string {
 	regions := []string{"asia-east1", "europe-west1", "europe-west4", "us-central1", "us-east1", "us-east4", "us-west1"}
 	for _, q := range s.world.Quotas {
@@ -110,9 +110,10 @@ func (s *Server) getImage(c *call) (proto.Message, error) {
 	if err := checkName("image", c.name); err != nil {
 		return nil, err
 	}
-	image := &computepb.Image{Kind: new("compute#image"), Name: &c.name, Status: new("READY"), DiskSizeGb: new(int64(smallestDiskGB))}
+	image := &computepb.Image{Kind: new("compute#image"), Name: &c.name, Status: new("READY"), DiskSizeGb: new(int64(minDiskGB))}
 	if c.method == "images.getFromFamily" {
-		image.Family, image.Name = &c.name, new(c.name+imageVersion)
+		image.Family = &c.name
+		image.Name = new(c.name + imageVersion)
 	}
 	image.SelfLink = link(c.project.path("global/images", *image.Name))
 	return image, nil

@@ -69,10 +69,12 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting for", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -18,7 +18,7 @@ type VM struct {
 	Status      string            `json:"status"`
 	MachineType string            `json:"machineType"`
 	Image       string            `json:"image"`
-	Reservation string            `json:"reservation,omitempty"` // the name of the one that it is in
+	Reservation string            `json:"reservation,omitempty"` // the name of the reservation that it uses
 	Labels      map[string]string `json:"labels,omitempty"`
 	Boots       int               `json:"boots"`
 	// Resource is a copy of what instances.get would answer.
@@ -27,7 +27,7 @@ type VM struct {
 
 // Stats count what has happened since the start, or since ResetCounts.
 type Stats struct {
-	// Created is the number of VMs that became RUNNING, the world's own aside.
+	// Created is the number of VMs that became RUNNING, not counting those given in the World.
 	Created int `json:"created"`
 	// QuotaRefusals is the number of inserts that a quota refused or cut short.
 	QuotaRefusals int `json:"quotaRefusals"`
@@ -68,19 +68,19 @@ func (s *Server) Calls() map[string]int {
 	return maps.Clone(s.calls)
 }
 
-// Stats returns the counts that are not of calls.
+// Stats returns the counts of VMs created, quota refusals and injected errors.
 func (s *Server) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Stats{Created: s.created, QuotaRefusals: s.quotaRefusals, Strikes: s.strikes}
+	return s.stats
 }
 
-// ResetCounts starts Calls and Stats again.
+// ResetCounts sets Calls and Stats back to zero.
 func (s *Server) ResetCounts() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.calls)
-	s.created, s.quotaRefusals, s.strikes = 0, 0, 0
+	s.stats = Stats{}
 }
 
 // SetQuotas changes these limits and leaves the others.
@@ -110,12 +110,13 @@ func (s *Server) SetFaults(faults ...Fault) error {
 	return nil
 }
 
-// Serial is all that the VM's serial port holds, also once the VM has stopped.
+// Serial returns the output of the VM's serial port, even after the VM has stopped.
 func (s *Server) Serial(name string) (text string, err error) {
-	err = s.onVM(name, func(vm *instance, _ bool) error {
+	read := func(vm *instance, _ bool) error {
 		text, _, _ = vm.serial.read(0)
 		return nil
-	}, false)
+	}
+	err = s.onVM(name, read, false)
 	return text, err
 }
 
@@ -142,6 +143,7 @@ func (s *Server) remove(vm *instance, graceful bool) error {
 	return nil
 }
 
+// onVM applies an event to the one VM that has this name or path.
 func (s *Server) onVM(name string, happen event, graceful bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -78,7 +78,7 @@ func (s *Server) command(pattern string, handle func(*http.Request) error) {
 	s.control(pattern, func(r *http.Request) (any, error) { return struct{}{}, handle(r) })
 }
 
-// withList passes on a body that is written like a list in the world file.
+// withList returns a handler that reads the body as a list in the world file's syntax, and passes it to set.
 func withList[T any](set func(...T) error) func(*http.Request) error {
 	return func(r *http.Request) error {
 		var items []T

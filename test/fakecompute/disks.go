@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	smallestDiskGB = 10
-	largestDiskGB  = 64 << 10
-	defaultDiskGB  = 500
-	readOnly       = "READ_ONLY"
-	readWrite      = "READ_WRITE"
+	minDiskGB     = 10
+	maxDiskGB     = 64 << 10
+	defaultDiskGB = 500
+	readOnly      = "READ_ONLY"
+	readWrite     = "READ_WRITE"
 )
 
 type disk struct {
@@ -24,7 +24,7 @@ type disk struct {
 	path      string
 	formatted bool
 	files     map[string]string
-	writable  bool // by its users, of whom there is then only one
+	writable  bool // It is attached READ_WRITE, and so has only one user.
 }
 
 // attachment joins a VM to a persistent disk.
@@ -44,7 +44,7 @@ func (s *Server) newDisk(p *project, zone, name, kind string, sizeGB int64) *dis
 
 func isLocalSSD(d *computepb.AttachedDisk) bool { return d.GetType() == "SCRATCH" }
 
-// completeDisks works out the VM's disks, and records none of them yet.
+// completeDisks checks the VM's disks and fills in their defaults. It does not add them to the project yet.
 func (s *Server) completeDisks(vm *instance) error {
 	if len(vm.Disks) == 0 {
 		return invalid("resource.disks", "", "No disks are specified.")
@@ -52,7 +52,10 @@ func (s *Server) completeDisks(vm *instance) error {
 	devices := map[string]bool{}
 	for i, d := range vm.Disks {
 		field := fmt.Sprintf("resource.disks[%d]", i)
-		d.Kind, d.Index, d.Type, d.Mode = new("compute#attachedDisk"), new(int32(i)), new(cmp.Or(d.GetType(), "PERSISTENT")), new(cmp.Or(d.GetMode(), readWrite))
+		d.Kind = new("compute#attachedDisk")
+		d.Index = new(int32(i))
+		d.Type = new(cmp.Or(d.GetType(), "PERSISTENT"))
+		d.Mode = new(cmp.Or(d.GetMode(), readWrite))
 		d.DeviceName = new(cmp.Or(d.GetDeviceName(), fmt.Sprint("persistent-disk-", i)))
 		var err error
 		switch params := d.InitializeParams; {
@@ -81,72 +84,108 @@ func (s *Server) completeDisks(vm *instance) error {
 		if err != nil {
 			return err
 		}
-		devices[*d.DeviceName], d.InitializeParams = true, nil
+		devices[*d.DeviceName] = true
+		d.InitializeParams = nil
 	}
 	return nil
 }
 
 func (vm *instance) attachExisting(field string, d *computepb.AttachedDisk) error {
-	place, err := vm.project.resolve(field+".source", d.GetSource(), "zones/"+vm.zone, "disks")
+	resourcePath, err := vm.project.resolve(field+".source", d.GetSource(), "zones/"+vm.zone, "disks")
 	if err != nil {
 		return err
 	}
-	existing, err := find(vm.project.disks, place)
+	existing, err := find(vm.project.disks, resourcePath)
 	if err != nil {
 		return err
 	}
-	d.Source, d.DiskSizeGb = existing.SelfLink, existing.SizeGb
+	d.Source = existing.SelfLink
+	d.DiskSizeGb = existing.SizeGb
 	vm.attachments = append(vm.attachments, attachment{d, existing, false})
 	return nil
 }
 
 func (s *Server) attachNew(vm *instance, field string, d *computepb.AttachedDisk) error {
 	field += ".initializeParams"
-	params, kinds := d.InitializeParams, vm.shape.machine.diskTypes()
-	kind, name, size, image := kinds[0], vm.GetName(), int64(defaultDiskGB), ""
-	var kindErr, sourceErr error
+	params := d.InitializeParams
+	kinds := vm.shape.machine.diskTypes()
+	kind := kinds[0]
 	if params.GetDiskType() != "" {
-		kind, kindErr = vm.project.resolve(field+".diskType", params.GetDiskType(), "zones/"+vm.zone, "diskTypes")
-		kind = path.Base(kind)
+		kindPath, err := vm.project.resolve(field+".diskType", params.GetDiskType(), "zones/"+vm.zone, "diskTypes")
+		if err != nil {
+			return err
+		}
+		kind = path.Base(kindPath)
 	}
-	if params.GetSourceImage() != "" {
-		image, sourceErr = vm.project.resolve(field+".sourceImage", params.GetSourceImage(), "global", "images")
-	} else if params.GetSourceSnapshot() != "" {
-		_, sourceErr = vm.project.resolve(field+".sourceSnapshot", params.GetSourceSnapshot(), "global", "snapshots")
-	}
-	hasSource := params.GetSourceImage()+params.GetSourceSnapshot() != ""
-	if hasSource {
-		size = smallestDiskGB
+	image, err := vm.project.resolveDiskSource(field, params)
+	if err != nil {
+		return err
 	}
 	if d.GetBoot() {
 		vm.image = image
-	} else {
-		suffix := fmt.Sprint("-", d.GetIndex())
-		name = name[:min(len(name), 63-len(suffix))] + suffix
 	}
-	name, size = cmp.Or(params.GetDiskName(), name), cmp.Or(params.GetDiskSizeGb(), size)
-	switch err := cmp.Or(kindErr, sourceErr, checkName(field+".diskName", name), checkLabels(field+".labels", params.Labels)); {
-	case err != nil:
+	name := cmp.Or(params.GetDiskName(), vm.defaultDiskName(d))
+	if err := checkName(field+".diskName", name); err != nil {
 		return err
+	}
+	if err := checkLabels(field+".labels", params.Labels); err != nil {
+		return err
+	}
+
+	hasSource := params.GetSourceImage() != "" || params.GetSourceSnapshot() != ""
+	defaultSize := int64(defaultDiskGB)
+	if hasSource {
+		defaultSize = minDiskGB
+	}
+	size := cmp.Or(params.GetDiskSizeGb(), defaultSize)
+	minSize := int64(1)
+	if hasSource || slices.Contains([]string{"pd-standard", "pd-balanced", "pd-ssd"}, kind) {
+		minSize = minDiskGB
+	}
+	switch {
 	case !slices.Contains(kinds, kind):
 		return badRequest("%s disk type cannot be used by %s machine type.", kind, vm.shape.machine.name)
-	case size < smallestDiskGB && (hasSource || kind == "pd-standard" || kind == "pd-balanced" || kind == "pd-ssd") || size < 1 || size > largestDiskGB:
-		return invalid(field+".diskSizeGb", size, "Disk size must be from %d to %d GB.", smallestDiskGB, largestDiskGB)
+	case size < minSize || size > maxDiskGB:
+		return invalid(field+".diskSizeGb", size, "Disk size must be from %d to %d GB.", minDiskGB, maxDiskGB)
 	case d.GetBoot() && !hasSource:
 		return invalid(field+".sourceImage", "", "A boot disk needs a source image or snapshot.")
 	case d.GetMode() == readOnly && !hasSource:
 		return invalid(field, "", "A blank disk cannot be attached read-only.")
 	}
 	made := s.newDisk(vm.project, vm.zone, name, kind, size)
-	made.Labels, made.SourceSnapshot, made.formatted = params.Labels, params.SourceSnapshot, hasSource
+	made.Labels = params.Labels
+	made.SourceSnapshot = params.SourceSnapshot
+	made.formatted = hasSource
 	if family := "family/" + path.Base(image); strings.HasSuffix(image, family) {
 		made.SourceImage = link(strings.TrimSuffix(image, family), path.Base(image)+imageVersion)
 	} else if image != "" {
 		made.SourceImage = link(image)
 	}
-	d.Source, d.DiskSizeGb = made.SelfLink, made.SizeGb
+	d.Source = made.SelfLink
+	d.DiskSizeGb = made.SizeGb
 	vm.attachments = append(vm.attachments, attachment{d, made, true})
 	return nil
+}
+
+// resolveDiskSource checks the image or snapshot of a new disk, and returns the image's path if it has one.
+func (p *project) resolveDiskSource(field string, params *computepb.AttachedDiskInitializeParams) (image string, err error) {
+	if params.GetSourceImage() != "" {
+		return p.resolve(field+".sourceImage", params.GetSourceImage(), "global", "images")
+	}
+	if params.GetSourceSnapshot() != "" {
+		_, err = p.resolve(field+".sourceSnapshot", params.GetSourceSnapshot(), "global", "snapshots")
+	}
+	return "", err
+}
+
+// defaultDiskName names a boot disk after its VM, and any other disk after its VM and its index.
+func (vm *instance) defaultDiskName(d *computepb.AttachedDisk) string {
+	name := vm.GetName()
+	if d.GetBoot() {
+		return name
+	}
+	suffix := fmt.Sprint("-", d.GetIndex())
+	return name[:min(len(name), 63-len(suffix))] + suffix
 }
 
 func (vm *instance) checkDisksAreFree() error {

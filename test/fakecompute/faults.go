@@ -13,8 +13,8 @@ type faultError struct {
 	status    int
 	reason    string
 	message   string
-	ofRequest bool // never seen inside an operation
-	stockOut  bool // spares a VM that goes into a reservation
+	ofRequest bool // It fails the request itself, and never appears inside an operation.
+	stockOut  bool // It spares a VM that goes into a reservation.
 }
 
 const (
@@ -41,7 +41,7 @@ var faultErrors = map[string]faultError{
 	responseLost:          {http.StatusServiceUnavailable, "backendError", tryAgain, true, false},
 }
 
-// injected is the error of that name, as this call would get it.
+// injected returns the error with that code, worded for this call.
 func (c *call) injected(code, resource string) *apiError {
 	api, permission := "Compute Engine", "compute."+c.method
 	if strings.HasPrefix(c.method, "quotaInfos.") {
@@ -74,7 +74,13 @@ func (f *armedFault) strikes() bool {
 		return false
 	}
 	f.hits++
-	return f.Times == 0 || f.hits <= f.Times || f.Reboot != ""
+	everyTime := f.Times == 0 || f.Reboot != "" // For a reboot, Times counts within each VM.
+	return everyTime || f.hits <= f.Times
+}
+
+// hasVMSelector reports whether the fault selects by a property that only a VM has.
+func (f Fault) hasVMSelector() bool {
+	return f.MachineType != "" || f.Image != "" || f.ProvisioningModel != ""
 }
 
 func selects(selector, value string) bool { return selector == "" || selector == value }
@@ -85,35 +91,35 @@ func (f *armedFault) selectsCall(c *call) bool {
 
 func (f *armedFault) selectsVM(vm *instance) bool {
 	image := path.Base(vm.image)
-	return selects(f.Zone, vm.zone) && selects(f.MachineType, vm.shape.machine.name) &&
-		selects(f.ProvisioningModel, vm.GetScheduling().GetProvisioningModel()) &&
-		(selects(f.Image, image) || f.Image+imageVersion == image)
+	imageMatches := selects(f.Image, image) || f.Image+imageVersion == image
+	machineMatches := selects(f.MachineType, vm.shape.machine.name) &&
+		selects(f.ProvisioningModel, vm.GetScheduling().GetProvisioningModel())
+	return selects(f.Zone, vm.zone) && machineMatches && imageMatches
 }
 
-// requestFault is the HTTP error that a fault has for the call, if any.
+// requestFault returns the HTTP error that a fault injects into the call, or nil.
 func (s *Server) requestFault(c *call) *apiError {
 	for _, f := range s.faults {
-		if faultErrors[f.Error].ofRequest && f.selectsCall(c) && f.strikes() {
-			s.strikes++
+		if !faultErrors[f.Error].ofRequest || !f.selectsCall(c) {
+			continue
+		}
+		if f.strikes() {
+			s.stats.Strikes++
 			return c.injected(f.Error, "")
 		}
 	}
 	return nil
 }
 
-// operationFault is the error that a fault has for the call's work. vm is nil
-// if the call is not about one.
+// operationFault returns the error that a fault injects into the call's operation, or
+// nil. The argument vm is nil if the call is not about a VM.
 func (s *Server) operationFault(c *call, vm *instance, immediate bool) error {
-	creates := c.method == "instances.insert" || c.method == "instances.bulkInsert"
 	for _, f := range s.faults {
-		kind, isError := faultErrors[f.Error]
-		switch {
-		case !isError || kind.ofRequest || f.Immediate != immediate || !f.selectsCall(c):
-		case f.Method == "" && !creates:
-		case vm == nil && f.MachineType+f.Image+f.ProvisioningModel != "":
-		case vm != nil && (!f.selectsVM(vm) || kind.stockOut && s.freeReservation(vm) != nil):
-		case f.strikes():
-			s.strikes++
+		if f.Immediate != immediate || !s.selectsOperation(f, c, vm) {
+			continue
+		}
+		if f.strikes() {
+			s.stats.Strikes++
 			if f.Image != "" {
 				return c.injected(f.Error, vm.image)
 			}
@@ -121,4 +127,20 @@ func (s *Server) operationFault(c *call, vm *instance, immediate bool) error {
 		}
 	}
 	return nil
+}
+
+func (s *Server) selectsOperation(f *armedFault, c *call, vm *instance) bool {
+	kind, isError := faultErrors[f.Error]
+	creates := c.method == "instances.insert" || c.method == "instances.bulkInsert"
+	switch {
+	case !isError || kind.ofRequest || !f.selectsCall(c):
+		return false
+	case f.Method == "" && !creates:
+		return false
+	case vm == nil:
+		return !f.hasVMSelector()
+	case kind.stockOut && s.freeReservation(vm) != nil:
+		return false
+	}
+	return f.selectsVM(vm)
 }

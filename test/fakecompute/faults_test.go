@@ -91,7 +91,8 @@ func (c *cloud) control(method, path, body string, reply any) int {
 func TestGatesHoldARequestAtEachStep(t *testing.T) {
 	for step, want := range map[string]int{"request": 0, "pending": 0, "response": 1, "running": 1} {
 		t.Run(step, func(t *testing.T) {
-			c, gate := newCloud(t, ""), "/fake/gates/instances.insert/"+step
+			c := newCloud(t, "")
+			gate := "/fake/gates/instances.insert/" + step
 			equal(t, "set", c.control("PUT", gate, "", nil), 200)
 			outcome := make(chan string)
 			go func() { outcome <- c.insert("a", "e2-small") }()

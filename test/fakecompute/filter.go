@@ -55,7 +55,8 @@ func (p *filterParser) take(token string) bool {
 func (p *filterParser) all() (predicate, error) {
 	var groups [][]predicate // each holds alternatives
 	for p.rest != "" && p.rest[0] != ')' {
-		if len(groups) == 0 || p.take("AND") || !p.take("OR") {
+		isAlternative := len(groups) > 0 && !p.take("AND") && p.take("OR")
+		if !isAlternative {
 			groups = append(groups, nil)
 		}
 		term, err := p.term()
@@ -65,9 +66,12 @@ func (p *filterParser) all() (predicate, error) {
 		groups[len(groups)-1] = append(groups[len(groups)-1], term)
 	}
 	return func(m protoreflect.Message) bool {
-		return !slices.ContainsFunc(groups, func(group []predicate) bool {
-			return !slices.ContainsFunc(group, func(term predicate) bool { return term(m) })
-		})
+		for _, group := range groups {
+			if !slices.ContainsFunc(group, func(term predicate) bool { return term(m) }) {
+				return false
+			}
+		}
+		return true
 	}, nil
 }
 
@@ -82,9 +86,11 @@ func (p *filterParser) term() (predicate, error) {
 	match := regexpComparison.FindStringSubmatch(p.rest)
 	if match != nil {
 		p.regexp = true
-	} else if match = plainComparison.FindStringSubmatch(p.rest); match != nil {
-		p.plain = true
 	} else {
+		p.plain = true
+		match = plainComparison.FindStringSubmatch(p.rest)
+	}
+	if match == nil {
 		return nil, fmt.Errorf("expected a comparison at %q", p.rest)
 	}
 	p.take(match[0])
@@ -112,7 +118,8 @@ func comparison(operator, literal string) (func(value string, present bool) bool
 			b, _ := strconv.ParseFloat(literal, 64)
 			order = cmp.Compare(a, b)
 		}
-		return present && strings.Contains(operator, []string{"<", "=", ">"}[order+1])
+		outcome := []string{"<", "=", ">"}[order+1]
+		return present && strings.Contains(operator, outcome)
 	}, nil
 }
 

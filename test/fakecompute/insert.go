@@ -1,7 +1,6 @@
 package fakecompute
 
 import (
-	"cmp"
 	"path"
 	"slices"
 
@@ -15,8 +14,11 @@ func (s *Server) insertInstance(c *call) (proto.Message, error) {
 		return nil, err
 	}
 	given, err := fromProperties(c.project, c.zone, properties)
+	if err != nil {
+		return nil, err
+	}
 	patch := &computepb.Instance{}
-	if err := cmp.Or(err, c.decode(patch)); err != nil {
+	if err := c.decode(patch); err != nil {
 		return nil, err
 	}
 	mergePatch(given.ProtoReflect(), patch.ProtoReflect())
@@ -43,32 +45,67 @@ func (s *Server) insertInstance(c *call) (proto.Message, error) {
 func (s *Server) newInstance(p *project, zone string, given *computepb.Instance) (*instance, error) {
 	vm := &instance{Instance: given, project: p, zone: zone, serial: &serialPort{}}
 	scope := p.path("zones", zone)
-	machine, machineErr := p.resolve("resource.machineType", given.GetMachineType(), "zones/"+zone, "machineTypes")
-	err := cmp.Or(
-		checkName("resource.name", given.GetName()), machineErr, checkLabels("resource.labels", given.Labels),
-		checkTags(given.GetTags().GetItems()), checkMetadata(given.GetMetadata().GetItems()), checkServiceAccounts(given.ServiceAccounts),
-	)
-	for _, a := range given.GuestAccelerators {
-		_, urlErr := p.resolve("resource.guestAccelerators[0].acceleratorType", a.GetAcceleratorType(), "zones/"+zone, "acceleratorTypes")
-		err = cmp.Or(err, urlErr)
+	if err := checkName("resource.name", given.GetName()); err != nil {
+		return nil, err
 	}
+	machine, err := p.resolve("resource.machineType", given.GetMachineType(), "zones/"+zone, "machineTypes")
 	if err != nil {
 		return nil, err
 	}
-	localSSDs := slices.DeleteFunc(slices.Clone(given.Disks), func(d *computepb.AttachedDisk) bool { return !isLocalSSD(d) })
-	if vm.shape, err = newShape(path.Base(machine), given.GetMinCpuPlatform(), given.GuestAccelerators, len(localSSDs)); err != nil {
+	if err := p.checkInstanceFields(zone, given); err != nil {
 		return nil, err
 	}
-	vm.Kind, vm.Id, vm.CreationTimestamp, vm.Status = new("compute#instance"), s.newID(), timestamp(), new("PROVISIONING")
-	vm.SelfLink, vm.Zone, vm.MachineType = link(vm.path()), link(scope), link(machine)
-	vm.GuestAccelerators = vm.shape.accelerators(*link(scope, "acceleratorTypes") + "/")
-	if err := cmp.Or(vm.completeScheduling(), vm.completeNetwork(), vm.completePolicies(), s.completeDisks(vm), s.checkAffinity(vm)); err != nil {
+	localSSDs := slices.DeleteFunc(slices.Clone(given.Disks), func(d *computepb.AttachedDisk) bool { return !isLocalSSD(d) })
+	vm.shape, err = newShape(path.Base(machine), given.GetMinCpuPlatform(), given.GuestAccelerators, len(localSSDs))
+	if err != nil {
 		return nil, err
+	}
+	vm.Kind = new("compute#instance")
+	vm.Id = s.newID()
+	vm.CreationTimestamp = timestamp()
+	vm.Status = new("PROVISIONING")
+	vm.SelfLink = link(vm.path())
+	vm.Zone = link(scope)
+	vm.MachineType = link(machine)
+	vm.GuestAccelerators = vm.shape.accelerators(*link(scope, "acceleratorTypes") + "/")
+	for _, step := range []func(*instance) error{
+		(*instance).completeScheduling,
+		(*instance).completeNetwork,
+		(*instance).completePolicies,
+		s.completeDisks,
+		s.checkAffinity,
+	} {
+		if err := step(vm); err != nil {
+			return nil, err
+		}
 	}
 	if p.instances[vm.path()] != nil {
 		return nil, alreadyExists(vm.path())
 	}
 	return vm, nil
+}
+
+// checkInstanceFields checks the fields of a request that get no defaults.
+func (p *project) checkInstanceFields(zone string, given *computepb.Instance) error {
+	if err := checkLabels("resource.labels", given.Labels); err != nil {
+		return err
+	}
+	if err := checkTags(given.GetTags().GetItems()); err != nil {
+		return err
+	}
+	if err := checkMetadata(given.GetMetadata().GetItems()); err != nil {
+		return err
+	}
+	if err := checkServiceAccounts(given.ServiceAccounts); err != nil {
+		return err
+	}
+	for _, a := range given.GuestAccelerators {
+		_, err := p.resolve("resource.guestAccelerators[0].acceleratorType", a.GetAcceleratorType(), "zones/"+zone, "acceleratorTypes")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // findRoom checks that the VM's name and disks are free, and picks its reservation.
@@ -102,7 +139,7 @@ func (s *Server) admit(c *call, vm *instance, used amounts) error {
 	}
 	charge := s.creationCharge(vm, in)
 	if err := s.checkQuota(vm.project, used, charge); err != nil {
-		s.quotaRefusals++
+		s.stats.QuotaRefusals++
 		return err
 	}
 	if err := s.operationFault(c, vm, false); err != nil {
@@ -118,7 +155,8 @@ func (s *Server) record(vm *instance, in *reservation) {
 	vm.consume(in)
 	for _, a := range vm.attachments {
 		vm.project.disks[a.disk.path] = a.disk
-		a.disk.Users, a.disk.writable = append(a.disk.Users, vm.GetSelfLink()), a.GetMode() == readWrite
+		a.disk.Users = append(a.disk.Users, vm.GetSelfLink())
+		a.disk.writable = a.GetMode() == readWrite
 	}
 }
 

@@ -23,7 +23,7 @@ type instance struct {
 
 	serial  *serialPort
 	machine *guest.Machine // nil unless it booted
-	timers  []*time.Timer  // of faults to come
+	timers  []*time.Timer  // These fire the faults that are still to come.
 }
 
 func (vm *instance) path() string {

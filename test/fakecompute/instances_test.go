@@ -52,7 +52,8 @@ func TestBadInstancesAreRefused(t *testing.T) {
 		"was not found":    existingDisk("absent", "READ_ONLY"),
 		"do not exist":     affinity("SPECIFIC_RESERVATION", "absent"),
 		"live migration": func(vm *computepb.Instance) {
-			vm.MachineType, vm.Scheduling = new("zones/"+zone+"/machineTypes/g2-standard-4"), nil
+			vm.MachineType = new("zones/" + zone + "/machineTypes/g2-standard-4")
+			vm.Scheduling = nil
 		},
 		"Too large": func(vm *computepb.Instance) {
 			vm.Metadata = &computepb.Metadata{Items: []*computepb.Items{{Key: new("k"), Value: new(strings.Repeat("x", 256<<10+1))}}}

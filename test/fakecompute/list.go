@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const largestPage = 500
+const maxPageSize = 500
 
 type resource interface {
 	proto.Message
@@ -35,15 +35,15 @@ func find[T any](resources map[string]T, path string) (T, error) {
 
 func itself[T any](item T) T { return item }
 
-// page is one page of the resources in the call's scope that pass its filter.
-// A token is the last key, so that a deletion between pages hides nothing else.
+// page returns one page of the resources in the call's scope that pass its filter. The
+// token is the key of the page's last item, so that a deletion between pages skips nothing.
 func page[T any, R resource](s *Server, c *call, resources map[string]T, wire func(T) R) ([]R, *string, error) {
 	query := c.URL.Query()
 	size, err := strconv.Atoi(cmp.Or(query.Get("maxResults"), "0"))
 	if err != nil || size < 0 {
 		return nil, nil, invalid("maxResults", query.Get("maxResults"), "Must be greater than or equal to 0")
 	}
-	size = min(cmp.Or(size, largestPage), cmp.Or(s.world.PageSize, largestPage), largestPage)
+	size = min(cmp.Or(size, maxPageSize), cmp.Or(s.world.PageSize, maxPageSize), maxPageSize)
 	after, err := base64.RawURLEncoding.DecodeString(query.Get("pageToken"))
 	if err != nil {
 		return nil, nil, invalid("pageToken", query.Get("pageToken"), "Supplied restart token is invalid.")
@@ -65,7 +65,9 @@ func page[T any, R resource](s *Server, c *call, resources map[string]T, wire fu
 	var items []R
 	scope := c.scope() + "/"
 	for path, stored := range resources {
-		if item := wire(stored); strings.HasPrefix(path, scope) && key(item) > string(after) && passes(item.ProtoReflect()) {
+		item := wire(stored)
+		inRange := strings.HasPrefix(path, scope) && key(item) > string(after)
+		if inRange && passes(item.ProtoReflect()) {
 			items = append(items, item)
 		}
 	}

@@ -114,7 +114,10 @@ func findMachineType(name string) (machineType, bool) {
 		least, most = 0.9, 6.5
 	}
 	perCPU := float64(memory) / 1024 / float64(cpus)
-	ok := (cpus%2 == 0 || n1 && cpus == 1) && memory%256 == 0 && perCPU >= least && (perCPU <= most || match[4] != "")
+	validCPUs := cpus%2 == 0 || (n1 && cpus == 1)
+	extended := match[4] != ""
+	validRatio := perCPU >= least && (perCPU <= most || extended)
+	ok := validCPUs && validRatio && memory%256 == 0
 	return machineType{name: name, cpus: cpus, memoryMiB: memory}, ok
 }
 

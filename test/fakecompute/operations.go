@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const longestWait = 2 * time.Minute
+const maxWait = 2 * time.Minute
 
 type operation struct {
 	*computepb.Operation
@@ -41,12 +41,14 @@ func (op *operation) finish(errs ...error) {
 	if len(errs) > 0 {
 		fail(op.Operation, errs...)
 	}
-	op.Status, op.Progress, op.EndTime = computepb.Operation_DONE.Enum(), new(int32(100)), timestamp()
+	op.Status = computepb.Operation_DONE.Enum()
+	op.Progress = new(int32(100))
+	op.EndTime = timestamp()
 	close(op.done)
 }
 
-// work is what an operation does. It makes its first changes at once, and
-// returns the rest, which in turn returns the operation's errors.
+// work is what an operation does. It makes its first changes at once, and returns
+// a function that makes the rest and gives the operation's errors.
 type work func(op *operation) (rest func() []error)
 
 func failing(errs ...error) func() []error { return func() []error { return errs } }
@@ -55,11 +57,13 @@ func failing(errs ...error) func() []error { return func() []error { return errs
 func (s *Server) operate(c *call, kind, target string, begin work) (proto.Message, error) {
 	op := s.newOperation(c.project, c.scope(), kind, target)
 	if id := c.URL.Query().Get("requestId"); id != "" {
-		op.ClientOperationId, c.project.requests[id] = &id, op
+		op.ClientOperationId = &id
+		c.project.requests[id] = op
 	}
 	var rest func() []error
 	start := func() {
-		op.Status, op.StartTime = computepb.Operation_RUNNING.Enum(), timestamp()
+		op.Status = computepb.Operation_RUNNING.Enum()
+		op.StartTime = timestamp()
 		rest = begin(op)
 	}
 	// Without a gate, requests take effect in the order in which they came.
@@ -74,25 +78,28 @@ func (s *Server) operate(c *call, kind, target string, begin work) (proto.Messag
 		if gate != nil {
 			start()
 		}
-		if await(s, time.After(s.world.OperationTime)) && s.pass(s.takeGate(c.method, StepRunning)) {
+		if !await(s, time.After(s.world.OperationTime)) {
+			return
+		}
+		if s.pass(s.takeGate(c.method, StepRunning)) {
 			op.finish(rest()...)
 		}
 	})
 	return op.Operation, nil
 }
 
-// change is an operation of a single step, which faults may prevent. vm may be nil.
+// change runs apply as an operation of a single step, unless a fault prevents it.
+// The argument vm is nil if the operation is not about a VM.
 func (s *Server) change(c *call, kind, target string, vm *instance, apply func() error) (proto.Message, error) {
 	if err := s.operationFault(c, vm, true); err != nil {
 		return nil, err
 	}
 	return s.operate(c, kind, target, func(*operation) func() []error {
 		return func() []error {
-			err := s.operationFault(c, vm, false)
-			if err == nil {
-				err = apply()
+			if err := s.operationFault(c, vm, false); err != nil {
+				return []error{err}
 			}
-			if err != nil {
+			if err := apply(); err != nil {
 				return []error{err}
 			}
 			return nil
@@ -100,7 +107,7 @@ func (s *Server) change(c *call, kind, target string, vm *instance, apply func()
 	})
 }
 
-// earlierOperation is the answer to a request that was already received, or nil.
+// earlierOperation returns the operation of an earlier request with the same requestId, or nil.
 func (s *Server) earlierOperation(c *call) (proto.Message, error) {
 	if !c.URL.Query().Has("requestId") {
 		return nil, nil
@@ -124,7 +131,7 @@ func (s *Server) waitOperation(c *call) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.Context(), longestWait)
+	ctx, cancel := context.WithTimeout(c.Context(), maxWait)
 	defer cancel()
 	go func() {
 		select {

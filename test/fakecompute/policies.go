@@ -20,17 +20,21 @@ func (s *Server) insertPolicy(c *call) (proto.Message, error) {
 	if policy.GroupPlacementPolicy == nil && policy.WorkloadPolicy == nil {
 		return nil, invalid("resource", "", "fake-compute knows only placement and workload policies.")
 	}
-	place := path.Join(c.resource(), policy.GetName())
-	if c.project.policies[place] != nil {
-		return nil, alreadyExists(place)
+	resourcePath := path.Join(c.resource(), policy.GetName())
+	if c.project.policies[resourcePath] != nil {
+		return nil, alreadyExists(resourcePath)
 	}
-	policy.Kind, policy.Id, policy.CreationTimestamp = new("compute#resourcePolicy"), s.newID(), timestamp()
-	policy.SelfLink, policy.Region, policy.Status = link(place), link(c.scope()), new("READY")
-	return s.change(c, "insert", place, nil, func() error {
-		if c.project.policies[place] != nil {
-			return alreadyExists(place)
+	policy.Kind = new("compute#resourcePolicy")
+	policy.Id = s.newID()
+	policy.CreationTimestamp = timestamp()
+	policy.SelfLink = link(resourcePath)
+	policy.Region = link(c.scope())
+	policy.Status = new("READY")
+	return s.change(c, "insert", resourcePath, nil, func() error {
+		if c.project.policies[resourcePath] != nil {
+			return alreadyExists(resourcePath)
 		}
-		c.project.policies[place] = policy
+		c.project.policies[resourcePath] = policy
 		return nil
 	})
 }
@@ -62,11 +66,11 @@ func (s *Server) deletePolicy(c *call) (proto.Message, error) {
 
 func (vm *instance) completePolicies() error {
 	for i, url := range vm.ResourcePolicies {
-		place, err := vm.project.resolve(fmt.Sprintf("resource.resourcePolicies[%d]", i), url, "regions/"+regionOf(vm.zone), "resourcePolicies")
+		resourcePath, err := vm.project.resolve(fmt.Sprintf("resource.resourcePolicies[%d]", i), url, "regions/"+regionOf(vm.zone), "resourcePolicies")
 		if err != nil {
 			return err
 		}
-		policy, err := find(vm.project.policies, place)
+		policy, err := find(vm.project.policies, resourcePath)
 		if err != nil {
 			return err
 		}

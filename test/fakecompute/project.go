@@ -1,7 +1,6 @@
 package fakecompute
 
 import (
-	"cmp"
 	"iter"
 	"path"
 	"regexp"
@@ -29,7 +28,7 @@ func (p *project) path(parts ...string) string {
 
 var projectPattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9.:]{0,99}$`)
 
-// project makes a project when it is first named.
+// project returns a project, and creates it from the world when it is first named.
 func (s *Server) project(id string) (*project, error) {
 	if p := s.projects[id]; p != nil {
 		return p, nil
@@ -44,16 +43,26 @@ func (s *Server) project(id string) (*project, error) {
 		operations: map[string]*operation{}, requests: map[string]*operation{},
 	}
 	s.projects[id] = p
-	return p, cmp.Or(
-		each("reservations", s.world.Reservations, func(r Reservation) error { return s.seedReservation(p, r) }),
-		each("disks", s.world.Disks, func(d Disk) error { return s.seedDisk(p, d) }),
-		each("templates", s.world.Templates, func(t Template) error { return s.seedTemplate(p, t) }),
-		each("instances", s.world.Instances, func(i Instance) error { return s.seedInstance(p, i) }),
-	)
+	return p, s.seed(p)
 }
 
-// seedNamedProjects also tries the world on a project that it does not name, so
-// that no error in it is left for a request to find.
+// seed gives a new project the resources that the world has for it.
+func (s *Server) seed(p *project) error {
+	if err := each("reservations", s.world.Reservations, func(r Reservation) error { return s.seedReservation(p, r) }); err != nil {
+		return err
+	}
+	if err := each("disks", s.world.Disks, func(d Disk) error { return s.seedDisk(p, d) }); err != nil {
+		return err
+	}
+	if err := each("templates", s.world.Templates, func(t Template) error { return s.seedTemplate(p, t) }); err != nil {
+		return err
+	}
+	return each("instances", s.world.Instances, func(i Instance) error { return s.seedInstance(p, i) })
+}
+
+// seedNamedProjects creates the projects that the world names. A first, discarded round
+// adds a project that it does not name, so that every error in the world is found
+// now and not by a later request.
 func (s *Server) seedNamedProjects() error {
 	const trial = "any-project"
 	var ids []string

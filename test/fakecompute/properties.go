@@ -1,7 +1,6 @@
 package fakecompute
 
 import (
-	"cmp"
 	"path"
 	"strings"
 
@@ -11,20 +10,20 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// templateProperties is a copy of a template's properties; for no URL, an empty one.
+// templateProperties returns a copy of a template's properties, or empty ones if url is empty.
 func (s *Server) templateProperties(c *call, url string) (*computepb.InstanceProperties, error) {
 	if url == "" {
 		return &computepb.InstanceProperties{}, nil
 	}
-	place, err := c.project.resolve("sourceInstanceTemplate", url, "global", "instanceTemplates")
+	resourcePath, err := c.project.resolve("sourceInstanceTemplate", url, "global", "instanceTemplates")
 	if err != nil {
 		return nil, err
 	}
-	owner, err := s.project(strings.Split(place, "/")[1])
+	owner, err := s.project(strings.Split(resourcePath, "/")[1])
 	if err != nil {
 		return nil, err
 	}
-	template, err := find(owner.templates, place)
+	template, err := find(owner.templates, resourcePath)
 	return proto.CloneOf(template.GetProperties()), err
 }
 
@@ -46,8 +45,8 @@ func mergePatch(target, patch protoreflect.Message) {
 	})
 }
 
-// fromProperties places properties in a zone. They hold bare names where an
-// instance holds URLs.
+// fromProperties makes an instance in a zone from a template's properties. It expands
+// their bare names into the paths that an instance holds.
 func fromProperties(p *project, zone string, properties *computepb.InstanceProperties) (*computepb.Instance, error) {
 	text, err := protojson.Marshal(properties)
 	if err != nil {
@@ -62,8 +61,8 @@ func fromProperties(p *project, zone string, properties *computepb.InstancePrope
 		if name == nil {
 			return
 		}
-		if strings.Contains(*name, "/") {
-			err = cmp.Or[error](err, invalid("resource.instanceProperties."+field, *name, "Must be a name, not a URL."))
+		if err == nil && strings.Contains(*name, "/") {
+			err = invalid("resource.instanceProperties."+field, *name, "Must be a name, not a URL.")
 		}
 		*name = p.path(scope, collection, *name)
 	}

@@ -23,9 +23,11 @@ var (
 	regionalMetrics = func() []string {
 		// Google lists E2_CPUS and A2_CPUS, and charges nothing to them.
 		metrics := []string{"INSTANCES", "IN_USE_ADDRESSES", "LOCAL_SSD_TOTAL_GB", "PREEMPTIBLE_CPUS", "PREEMPTIBLE_LOCAL_SSD_GB", "E2_CPUS", "A2_CPUS"}
-		metrics = slices.AppendSeq(slices.AppendSeq(metrics, maps.Values(cpuMetrics)), maps.Values(diskMetrics))
+		metrics = slices.AppendSeq(metrics, maps.Values(cpuMetrics))
+		metrics = slices.AppendSeq(metrics, maps.Values(diskMetrics))
 		for _, model := range gpuModels {
-			metrics = append(append(metrics, model.metrics...), model.spot)
+			metrics = append(metrics, model.metrics...)
+			metrics = append(metrics, model.spot)
 		}
 		slices.Sort(metrics)
 		return slices.DeleteFunc(slices.Compact(metrics), func(m string) bool { return m == "" })
@@ -50,7 +52,8 @@ func (s *Server) limit(p *project, m meter) int64 {
 	}
 	for _, q := range s.world.Quotas {
 		if q.Region == m.region && q.Metric == m.metric && selects(q.Project, p.id) {
-			if limit = q.Limit; q.Project != "" {
+			limit = q.Limit
+			if q.Project != "" { // A project's own limit wins over one for all projects.
 				break
 			}
 		}
@@ -60,7 +63,8 @@ func (s *Server) limit(p *project, m meter) int64 {
 
 // hardwareCharge is the part of a machine's quota that a reservation can hold.
 func (s *Server) hardwareCharge(p *project, zone string, shape shape, spot bool) amounts {
-	charge, region := amounts{}, regionOf(zone)
+	charge := amounts{}
+	region := regionOf(zone)
 	draw := func(n int64, spotMetric string, metrics ...string) {
 		if spot && spotMetric != "" && s.limit(p, meter{region, spotMetric}) > 0 {
 			metrics = []string{spotMetric}
@@ -81,10 +85,11 @@ func (s *Server) hardwareCharge(p *project, zone string, shape shape, spot bool)
 	return charge
 }
 
-// vmCharge leaves out the VM's disks, which can outlive it. A reservation has
-// paid for the hardware only if it belongs to the VM's own project.
+// vmCharge returns the quota that a VM uses, without its disks, which can outlive it.
+// A reservation has already paid for the hardware only if it belongs to the VM's own project.
 func (s *Server) vmCharge(vm *instance, in *reservation) amounts {
-	charge, region := amounts{}, regionOf(vm.zone)
+	charge := amounts{}
+	region := regionOf(vm.zone)
 	if vm.GetStatus() != "TERMINATED" {
 		if in == nil || in.project != vm.project {
 			charge = s.hardwareCharge(vm.project, vm.zone, vm.shape, vm.usesSpotQuota())
@@ -118,8 +123,8 @@ func (s *Server) usage(p *project) amounts {
 	return used
 }
 
-// checkQuota refuses a charge that would pass a limit. Usage that is already
-// past one stops only those who need more of it.
+// checkQuota refuses a charge that would exceed a limit. A limit that is already
+// exceeded matters only if the charge adds to it.
 func (s *Server) checkQuota(p *project, used, charge amounts) error {
 	var over []meter
 	for m, n := range charge {
@@ -135,22 +140,25 @@ func (s *Server) checkQuota(p *project, used, charge amounts) error {
 }
 
 func quotaExceeded(m meter, limit int64) error {
-	name, where := m.metric, "globally"
+	name := m.metric
+	where := "globally"
 	info := &computepb.QuotaExceededInfo{Limit: new(float64(limit)), Dimensions: map[string]string{}}
 	if prefix, member, ok := strings.Cut(m.metric, ":"); ok {
 		name = families[prefix].metric
 		info.Dimensions[families[prefix].dimension] = member
 	}
 	if m.region != "" {
-		where, info.Dimensions["region"] = "in region "+m.region, m.region
+		where = "in region " + m.region
+		info.Dimensions["region"] = m.region
 	}
-	info.MetricName, info.LimitName = new(metricName(name)), new(quotaID(name))
+	info.MetricName = new(metricName(name))
+	info.LimitName = new(quotaID(name))
 	e := refusal(http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED", "Quota '%s' exceeded.  Limit: %d.0 %s.", name, limit, where)
 	e.quota = info
 	return e
 }
 
-// quotas are those of a region, or with "" those of the project.
+// quotas returns the quotas of a region, or those of the whole project if region is "".
 func (s *Server) quotas(p *project, region string, metrics []string) []*computepb.Quota {
 	used := s.usage(p)
 	var quotas []*computepb.Quota

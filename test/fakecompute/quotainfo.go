@@ -63,7 +63,7 @@ func (s *Server) getQuotaInfo(c *call) (proto.Message, error) {
 	return nil, notFound(c.resource())
 }
 
-// listQuotaInfos gives one a page, as Google's list runs to many pages.
+// listQuotaInfos puts one item on each page, so that clients must page as they do on Google.
 func (s *Server) listQuotaInfos(c *call) (proto.Message, error) {
 	prefixes := slices.Sorted(maps.Keys(families))
 	token := c.URL.Query().Get("pageToken")

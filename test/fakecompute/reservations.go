@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const largestReservation = 1000
+const maxReservationCount = 1000
 
 type reservation struct {
 	*computepb.Reservation
@@ -25,12 +25,15 @@ func (r *reservation) wire() *computepb.Reservation { return r.Reservation }
 
 // newReservation checks a request, and fills in its output fields.
 func (s *Server) newReservation(p *project, zone string, given *computepb.Reservation) (*reservation, error) {
-	if err := cmp.Or(checkName("resource.name", given.GetName()), checkZone(zone)); err != nil {
+	if err := checkName("resource.name", given.GetName()); err != nil {
+		return nil, err
+	}
+	if err := checkZone(zone); err != nil {
 		return nil, err
 	}
 	specific := given.GetSpecificReservation()
-	if count := specific.GetCount(); count < 1 || count > largestReservation {
-		return nil, invalid("resource.specificReservation.count", count, "Must be from 1 to %d.", largestReservation)
+	if count := specific.GetCount(); count < 1 || count > maxReservationCount {
+		return nil, invalid("resource.specificReservation.count", count, "Must be from 1 to %d.", maxReservationCount)
 	}
 	hardware := specific.GetInstanceProperties()
 	shape, err := newShape(hardware.GetMachineType(), hardware.GetMinCpuPlatform(), hardware.GetGuestAccelerators(), len(hardware.GetLocalSsds()))
@@ -47,11 +50,16 @@ func (s *Server) newReservation(p *project, zone string, given *computepb.Reserv
 	if p.reservations[r.path()] != nil {
 		return nil, alreadyExists(r.path())
 	}
-	r.Kind, r.Id, r.CreationTimestamp, r.Status = new("compute#reservation"), s.newID(), timestamp(), new("READY")
-	r.SelfLink, r.Zone = link(r.path()), link(p.path("zones", zone))
+	r.Kind = new("compute#reservation")
+	r.Id = s.newID()
+	r.CreationTimestamp = timestamp()
+	r.Status = new("READY")
+	r.SelfLink = link(r.path())
+	r.Zone = link(p.path("zones", zone))
 	r.SpecificReservationRequired = new(r.GetSpecificReservationRequired())
 	r.ShareSettings = cmp.Or(r.ShareSettings, &computepb.ShareSettings{ShareType: new("LOCAL")})
-	specific.InUseCount, specific.AssuredCount = new(int64(0)), specific.Count
+	specific.InUseCount = new(int64(0))
+	specific.AssuredCount = specific.Count
 	hardware.GuestAccelerators = shape.accelerators("")
 	return r, nil
 }

@@ -123,7 +123,7 @@ func (s *Server) routeGoogle() {
 			_, _ = w.Write(body) // The client may have gone.
 		})
 	}
-	// Not a 404, which a client would take for a resource that is gone.
+	// An unknown route gets a 501, since a client would take a 404 for a resource that is gone.
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, refusal(http.StatusNotImplemented, "notImplemented", "", "fake-compute does not serve %s %s", r.Method, r.URL.Path))
 	})
@@ -158,8 +158,11 @@ func (s *Server) answer(route route, c *call) ([]byte, error) {
 	return protojson.Marshal(reply)
 }
 
+// locate fills in the call's project, zone, region and name from its path.
 func (s *Server) locate(c *call) (err error) {
-	c.zone, c.region, c.name = c.PathValue("zone"), c.PathValue("region"), c.PathValue("name")
+	c.zone = c.PathValue("zone")
+	c.region = c.PathValue("region")
+	c.name = c.PathValue("name")
 	if c.zone != "" {
 		if err := checkZone(c.zone); err != nil {
 			return err

@@ -19,7 +19,7 @@ func (s *Server) seedReservation(p *project, r Reservation) error {
 	hardware := &computepb.AllocationSpecificSKUAllocationReservedInstanceProperties{
 		MachineType: &r.MachineType, MinCpuPlatform: optional(r.MinCPUPlatform), GuestAccelerators: r.accelerators(),
 	}
-	for range min(r.LocalSSDs, mostLocalSSDs+1) {
+	for range min(r.LocalSSDs, maxLocalSSDs+1) {
 		hardware.LocalSsds = append(hardware.LocalSsds, &computepb.AllocationSpecificSKUAllocationAllocatedInstancePropertiesReservedDisk{
 			DiskSizeGb: new(int64(localSSDSizeGB)), Interface: new("NVME"),
 		})
@@ -38,17 +38,21 @@ func (s *Server) seedReservation(p *project, r Reservation) error {
 		}
 	}
 	made, err := s.newReservation(p, r.Zone, given)
-	if err == nil {
-		p.reservations[made.path()] = made
+	if err != nil {
+		return err
 	}
-	return err
+	p.reservations[made.path()] = made
+	return nil
 }
 
 func (s *Server) seedDisk(p *project, d Disk) error {
 	if !selects(d.Project, p.id) {
 		return nil
 	}
-	if err := cmp.Or(checkName("name", d.Name), checkZone(d.Zone)); err != nil {
+	if err := checkName("name", d.Name); err != nil {
+		return err
+	}
+	if err := checkZone(d.Zone); err != nil {
 		return err
 	}
 	for name := range d.Files {
@@ -56,11 +60,13 @@ func (s *Server) seedDisk(p *project, d Disk) error {
 			return fmt.Errorf("the file %q needs a path inside the disk, with no leading slash", name)
 		}
 	}
-	made := s.newDisk(p, d.Zone, d.Name, cmp.Or(d.Type, "pd-balanced"), cmp.Or(d.SizeGB, smallestDiskGB))
+	made := s.newDisk(p, d.Zone, d.Name, cmp.Or(d.Type, "pd-balanced"), cmp.Or(d.SizeGB, minDiskGB))
 	if p.disks[made.path] != nil {
 		return alreadyExists(made.path)
 	}
-	made.formatted, made.files, p.disks[made.path] = true, d.Files, made
+	made.formatted = true
+	made.files = d.Files
+	p.disks[made.path] = made
 	return nil
 }
 
@@ -68,16 +74,24 @@ func (s *Server) seedTemplate(p *project, t Template) error {
 	if !selects(t.Project, p.id) {
 		return nil
 	}
-	place := p.path("global/instanceTemplates", t.Name)
-	if p.templates[place] != nil {
-		return alreadyExists(place)
+	resourcePath := p.path("global/instanceTemplates", t.Name)
+	if p.templates[resourcePath] != nil {
+		return alreadyExists(resourcePath)
 	}
-	p.templates[place] = &computepb.InstanceTemplate{
-		Kind: new("compute#instanceTemplate"), Id: s.newID(), Name: &t.Name, SelfLink: link(place),
+	if err := checkName("name", t.Name); err != nil {
+		return err
+	}
+	if err := checkLabels("labels", t.Labels); err != nil {
+		return err
+	}
+	if _, err := newShape(t.MachineType, t.MinCPUPlatform, t.accelerators(), t.LocalSSDs); err != nil {
+		return err
+	}
+	p.templates[resourcePath] = &computepb.InstanceTemplate{
+		Kind: new("compute#instanceTemplate"), Id: s.newID(), Name: &t.Name, SelfLink: link(resourcePath),
 		CreationTimestamp: timestamp(), Properties: t.wire(),
 	}
-	_, err := newShape(t.MachineType, t.MinCPUPlatform, t.accelerators(), t.LocalSSDs)
-	return cmp.Or(checkName("name", t.Name), checkLabels("labels", t.Labels), err)
+	return nil
 }
 
 func (s *Server) seedInstance(p *project, i Instance) error {
@@ -97,11 +111,12 @@ func (s *Server) seedInstance(p *project, i Instance) error {
 		return err
 	}
 	in, err := s.findRoom(vm)
-	if err == nil {
-		s.record(vm, in)
-		vm.Status = new("RUNNING")
+	if err != nil {
+		return err
 	}
-	return err
+	s.record(vm, in)
+	vm.Status = new("RUNNING")
+	return nil
 }
 
 func optional(text string) *string {
@@ -136,7 +151,7 @@ func (p Properties) wire() *computepb.InstanceProperties {
 	if len(p.Accelerators) > 0 || machineTypes[p.MachineType].gpus > 0 {
 		wire.Scheduling.OnHostMaintenance = new("TERMINATE")
 	}
-	for range min(p.LocalSSDs, mostLocalSSDs+1) {
+	for range min(p.LocalSSDs, maxLocalSSDs+1) {
 		wire.Disks = append(wire.Disks, &computepb.AttachedDisk{
 			Type: new("SCRATCH"), Interface: new("NVME"), AutoDelete: new(true),
 			InitializeParams: &computepb.AttachedDiskInitializeParams{DiskType: new("local-ssd")},

@@ -23,7 +23,7 @@ func (p *serialPort) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// read starts at a position, which if negative counts from the end.
+// read returns the output from a position on. A negative position counts from the end.
 func (p *serialPort) read(from int64) (text string, start, next int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

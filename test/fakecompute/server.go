@@ -21,10 +21,10 @@ import (
 	"github.com/candor-batch/candor/test/fakecompute/guest"
 )
 
-// ErrCannotBoot is the error of New where Options.Boot cannot be honoured.
+// ErrCannotBoot is returned by New if Options.Boot is set and this machine cannot boot VMs.
 var ErrCannotBoot = errors.New("VMs cannot boot here")
 
-// Options are what a World does not say.
+// Options are the settings that are not part of the simulated World.
 type Options struct {
 	// Boot makes each new VM run its start-up script, which needs root on Linux.
 	// Without it a VM is only a record, though one that faults still act on.
@@ -36,7 +36,7 @@ type Server struct {
 	options Options
 	mux     *http.ServeMux
 	closed  chan struct{}
-	work    sync.WaitGroup // operations and VMs on their way
+	work    sync.WaitGroup // the goroutines of operations and VMs
 
 	mu       sync.Mutex
 	world    World
@@ -45,11 +45,9 @@ type Server struct {
 	projects map[string]*project
 	calls    map[string]int
 	lastID   uint64
+	stats    Stats
 
-	quotaRefusals int
-	strikes       int
-	created       int
-	bulkInserts   int // running now
+	bulkInserts int // how many are running now
 }
 
 // New returns a stand-in in the given state, or says what is wrong with it.
@@ -120,8 +118,8 @@ func (s *Server) background(f func()) {
 	})
 }
 
-// await lets go of the lock until the event, and reports whether the server is
-// still open.
+// await releases the lock while it waits for the event, and reports whether the
+// server is still open.
 func await[T any](s *Server, event <-chan T) bool {
 	s.mu.Unlock()
 	select {

@@ -9,7 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 )
 
-const mostLocalSSDs = 32
+const maxLocalSSDs = 32
 
 // shape is what must be equal for a VM to go into a reservation.
 type shape struct {
@@ -31,17 +31,19 @@ func newShape(machineName, cpuPlatform string, accelerators []*computepb.Acceler
 	}
 	sh := shape{machine: m, cpuPlatform: cpuPlatform, gpu: m.gpu, gpus: m.gpus, localSSDs: int64(localSSDs)}
 	const field = "resource.guestAccelerators"
+	takesLocalSSDs := !slices.Contains([]string{"e2", "n4", "t2d", "t2a"}, m.series())
 	switch {
 	case m.series() == "e2" && cpuPlatform != "":
 		return sh, invalid("resource.minCpuPlatform", cpuPlatform, "Setting minimum CPU platform is not supported for the selected machine type %s.", m.name)
-	case localSSDs < 0 || localSSDs > mostLocalSSDs || localSSDs > 0 && slices.Contains([]string{"e2", "n4", "t2d", "t2a"}, m.series()):
+	case localSSDs < 0 || localSSDs > maxLocalSSDs, localSSDs > 0 && !takesLocalSSDs:
 		return sh, badRequest("[%s, local-ssd] features are not compatible for creating instance.", m.name)
 	case len(accelerators) == 0:
 		return sh, nil
 	case len(accelerators) > 1:
 		return sh, invalid(field, len(accelerators), "Only one accelerator type can be attached.")
 	}
-	sh.gpu, sh.gpus = path.Base(accelerators[0].GetAcceleratorType()), int64(accelerators[0].GetAcceleratorCount())
+	sh.gpu = path.Base(accelerators[0].GetAcceleratorType())
+	sh.gpus = int64(accelerators[0].GetAcceleratorCount())
 	model, known := gpuModels[sh.gpu]
 	switch {
 	case !known:

@@ -12,8 +12,8 @@ import (
 
 const (
 	nameRule         = `[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?`
-	mostLabels       = 64
-	mostTags         = 64
+	maxLabels        = 64
+	maxTags          = 64
 	maxMetadataValue = 256 << 10
 	maxMetadataBytes = 512 << 10
 )
@@ -49,8 +49,8 @@ func (p *project) resolve(field, url, scope, collection string) (string, error) 
 }
 
 func checkLabels(field string, labels map[string]string) error {
-	if len(labels) > mostLabels {
-		return invalid(field, "", "At most %d labels are allowed.", mostLabels)
+	if len(labels) > maxLabels {
+		return invalid(field, "", "At most %d labels are allowed.", maxLabels)
 	}
 	for key, value := range labels {
 		if !labelKeyPattern.MatchString(key) {
@@ -64,8 +64,8 @@ func checkLabels(field string, labels map[string]string) error {
 }
 
 func checkTags(tags []string) error {
-	if len(tags) > mostTags {
-		return invalid("resource.tags.items", "", "At most %d tags are allowed.", mostTags)
+	if len(tags) > maxTags {
+		return invalid("resource.tags.items", "", "At most %d tags are allowed.", maxTags)
 	}
 	for i, tag := range tags {
 		if err := checkName(fmt.Sprintf("resource.tags.items[%d]", i), tag); err != nil {
@@ -76,9 +76,11 @@ func checkTags(tags []string) error {
 }
 
 func checkMetadata(items []*computepb.Items) error {
-	seen, total := map[string]bool{}, 0
+	seen := map[string]bool{}
+	total := 0
 	for i, item := range items {
-		field, key := fmt.Sprintf("resource.metadata.items[%d]", i), item.GetKey()
+		field := fmt.Sprintf("resource.metadata.items[%d]", i)
+		key := item.GetKey()
 		total += len(key) + len(item.GetValue())
 		switch {
 		case !metadataKeyPattern.MatchString(key):
@@ -111,7 +113,8 @@ func checkServiceAccounts(accounts []*computepb.ServiceAccount) error {
 func (vm *instance) completeScheduling() error {
 	const field = "resource.scheduling."
 	vm.Scheduling = cmp.Or(vm.Scheduling, &computepb.Scheduling{})
-	sc, m := vm.Scheduling, vm.shape.machine
+	sc := vm.Scheduling
+	m := vm.shape.machine
 	model := cmp.Or(sc.GetProvisioningModel(), "STANDARD")
 	preemptible := model == "SPOT" || sc.GetPreemptible()
 	maintenance := "MIGRATE"
@@ -119,7 +122,9 @@ func (vm *instance) completeScheduling() error {
 		maintenance = "TERMINATE"
 	}
 	maintenance = cmp.Or(sc.GetOnHostMaintenance(), maintenance)
-	action, timed := sc.GetInstanceTerminationAction(), sc.MaxRunDuration != nil || sc.TerminationTime != nil
+	action := sc.GetInstanceTerminationAction()
+	timed := sc.MaxRunDuration != nil || sc.TerminationTime != nil
+	isSmallA3 := strings.HasPrefix(m.name, "a3-highgpu-") && m.gpus < 8
 	switch {
 	case !slices.Contains(provisioningModels, model):
 		return invalid(field+"provisioningModel", model, "")
@@ -139,10 +144,12 @@ func (vm *instance) completeScheduling() error {
 		return invalid(field+"provisioningModel", model, "It needs maxRunDuration and instanceTerminationAction.")
 	case model == "RESERVATION_BOUND" && vm.affinity() != specificReservation:
 		return invalid(field+"provisioningModel", model, "It needs a specific reservation.")
-	case strings.HasPrefix(m.name, "a3-highgpu-") && m.gpus < 8 && !preemptible && model != "FLEX_START":
+	case isSmallA3 && !preemptible && model != "FLEX_START":
 		return badRequest("Machine type %s is available only as a Spot or Flex-start VM.", m.name)
 	}
-	sc.ProvisioningModel, sc.Preemptible, sc.OnHostMaintenance = &model, &preemptible, &maintenance
+	sc.ProvisioningModel = &model
+	sc.Preemptible = &preemptible
+	sc.OnHostMaintenance = &maintenance
 	sc.AutomaticRestart = cmp.Or(sc.AutomaticRestart, new(!preemptible))
 	return nil
 }
@@ -165,7 +172,8 @@ func (vm *instance) completeNetwork() error {
 			}
 			nic.Subnetwork = link(subnetwork)
 		}
-		nic.Name, nic.Network = new(fmt.Sprint("nic", i)), link(network)
+		nic.Name = new(fmt.Sprint("nic", i))
+		nic.Network = link(network)
 		nic.NetworkIP = new(fmt.Sprintf("127.%d.%d.%d", 1+i, byte(vm.GetId()>>8), byte(vm.GetId())))
 	}
 	return nil

@@ -2,8 +2,8 @@ package fakecompute
 
 import "time"
 
-// World is the cloud at the start. Whatever names no project is in every
-// project, each of which has a copy of its own.
+// World is the state of the cloud at the start. An entry that names no project
+// appears in every project, as a separate copy.
 type World struct {
 	Quotas       []Quota       `yaml:"quotas"`
 	Reservations []Reservation `yaml:"reservations"`

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// check covers what is not a resource. Resources are checked as they are
+// check checks the settings, quotas and faults. Resources are checked as they are
 // created, by the rules of the API.
 func (w World) check() error {
 	if w.PageSize < 0 || w.OperationTime < 0 {
@@ -84,7 +84,7 @@ func (f Fault) check() error {
 		return errors.New("method and immediate go with error")
 	case f.Graceful && f.PreemptAfter+f.RebootAfter+f.RecreateAfter == 0:
 		return errors.New("graceful goes with preemptAfter, rebootAfter or recreateAfter")
-	case kind.ofRequest && f.MachineType+f.Image+f.ProvisioningModel != "":
+	case kind.ofRequest && f.hasVMSelector():
 		return fmt.Errorf("%s hits a whole request: select it by method and zone only", f.Error)
 	case f.Method != "":
 		return checkMethod(f.Method)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const maxWorldBytes = 4 << 20
@@ -33,13 +33,20 @@ func readYAML(r io.Reader, into any) error {
 		return fmt.Errorf("it is larger than the limit of %d MiB", maxWorldBytes>>20)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root, extra yaml.Node
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+	var root yaml.Node
+	err = decoder.Decode(&root)
+	if errors.Is(err, io.EOF) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	for err := decoder.Decode(&extra); !errors.Is(err, io.EOF); err = decoder.Decode(&extra) {
+	for {
+		var extra yaml.Node
+		err := decoder.Decode(&extra)
+		if errors.Is(err, io.EOF) {
+			break
+		}
 		if err != nil {
 			return err
 		}
@@ -99,7 +106,8 @@ func conformStruct(node *yaml.Node, t reflect.Type, place string) error {
 		if i < 0 {
 			return fmt.Errorf("line %d: %s has no key %q; it has %s", key.Line, place, key.Value, strings.Join(names, ", "))
 		}
-		key.Value, given[names[i]] = names[i], value.Tag != "!!null"
+		key.Value = names[i]
+		given[names[i]] = value.Tag != "!!null"
 		if err := conform(value, fields[i].Type, names[i]); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/candor-batch/candor/openapi"
 )
 
-// Document is openapi.yaml.
+// Document returns openapi.yaml, parsed.
 var Document = sync.OnceValue(func() *openapi3.T { return Must(openapi.Load()) })
 
 var paths = sync.OnceValue(func() *chi.Mux {
@@ -32,9 +32,9 @@ var paths = sync.OnceValue(func() *chi.Mux {
 	return mux
 })
 
-// checked returns the URL of a proxy that fails the test for any answer of the
-// server that openapi.yaml does not describe.
-func checked(t testing.TB, server string) string {
+// validatingProxy returns the URL of a proxy that fails the test for any answer of
+// the server that openapi.yaml does not describe.
+func validatingProxy(t testing.TB, server string) string {
 	target := Must(url.Parse(server))
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true}, FlushInterval: -1,
@@ -46,13 +46,16 @@ func checked(t testing.TB, server string) string {
 		ModifyResponse: func(response *http.Response) error {
 			request := response.Request
 			path := paths().Find(chi.NewRouteContext(), request.Method, request.URL.EscapedPath())
-			if path == "" || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") || strings.Contains(request.URL.RawQuery, "enum-encoding") {
+			isJSON := strings.HasPrefix(response.Header.Get("Content-Type"), "application/json")
+			enumsAsNumbers := strings.Contains(request.URL.RawQuery, "enum-encoding") // The document has only their names.
+			if path == "" || !isJSON || enumsAsNumbers {
 				return nil
 			}
 			body, err := io.ReadAll(response.Body)
-			if response.Body = io.NopCloser(bytes.NewReader(body)); err != nil {
+			if err != nil {
 				return err
 			}
+			response.Body = io.NopCloser(bytes.NewReader(body))
 			item := Document().Paths.Value(path)
 			input := &openapi3filter.ResponseValidationInput{
 				Status: response.StatusCode, Header: response.Header, Options: &openapi3filter.Options{IncludeResponseStatus: true},

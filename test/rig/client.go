@@ -20,7 +20,7 @@ type Client struct {
 	Project, Location string
 }
 
-// CLI is a client command, not yet started.
+// CLI returns a client command that has not been started.
 func (c Client) CLI(args ...string) *exec.Cmd {
 	cmd := Command(Program, args...)
 	cmd.Env = append(cmd.Env, "CANDOR_URL="+c.URL, "CANDOR_TOKEN="+c.Token, "CANDOR_PROJECT="+c.Project, "CANDOR_LOCATION="+c.Location)
@@ -72,7 +72,7 @@ func Ask[T any](c Client, method, path, body string) (answer T) {
 	return answer
 }
 
-// Get is Ask for a read.
+// Get makes a GET request that must succeed, and decodes its answer.
 func Get[T any](c Client, path string) T {
 	c.T.Helper()
 	return Ask[T](c, http.MethodGet, path, "")
@@ -87,7 +87,7 @@ func (c Client) Post(path, body string) {
 // Parent is the path of the client's project and location in Google's API.
 func (c Client) Parent() string { return "/v1/projects/" + c.Project + "/locations/" + c.Location }
 
-// JobPath is that of a job in Google's API. With "/candor" before it, it is in Candor's.
+// JobPath returns a job's path in Google's API. Put "/candor" before it for Candor's own API.
 func (c Client) JobPath(id string) string { return c.Parent() + "/jobs/" + id }
 
 // Submit creates a job.
@@ -109,7 +109,7 @@ func (c Client) NewToken(user, role, project string) string {
 	return Ask[struct{ Token string }](c, http.MethodPost, "/candor/v1/tokens", strings.Replace(body, `, "project": ""`, "", 1)).Token
 }
 
-// Summary is a job's state and counts now.
+// Summary returns a job's current state and counts.
 func (c Client) Summary(id string) model.JobSummary {
 	c.T.Helper()
 	return Get[model.JobSummary](c, "/candor"+c.JobPath(id)+":wait?timeout=0s")
@@ -135,7 +135,7 @@ func (c Client) explainFailure(id string, failedBefore bool) {
 	}
 }
 
-// Why is a job's explanation.
+// Why returns a job's explanation.
 func (c Client) Why(id string) model.Explanation {
 	c.T.Helper()
 	return Get[model.Explanation](c, "/candor"+c.JobPath(id)+":explain")
@@ -147,7 +147,8 @@ func (c Client) AwaitBlockers(id string, want ...model.Code) (why model.Explanat
 	defer c.explainFailure(id, c.T.Failed())
 	slices.Sort(want)
 	Eventually(c.T, fmt.Sprintf("job %s waits for %s", id, want), func() bool {
-		if why = c.Why(id); why.State.Finished() {
+		why = c.Why(id)
+		if why.State.Finished() {
 			c.T.Fatalf("job %s is %s, and was to wait for %s", id, why.State, want)
 		}
 		var codes []model.Code
@@ -160,42 +161,50 @@ func (c Client) AwaitBlockers(id string, want ...model.Code) (why model.Explanat
 	return why
 }
 
-// Attempts are all the runs of a job's tasks.
+// Attempts returns every attempt of a job's tasks.
 func (c Client) Attempts(id string) (all []model.Attempt) {
 	c.T.Helper()
-	for token := ""; ; {
+	token := ""
+	for {
 		page := Get[struct {
 			Attempts      []model.Attempt
 			NextPageToken string
 		}](c, "/candor"+c.JobPath(id)+"/attempts?pageSize=1000&pageToken="+token)
-		if all, token = append(all, page.Attempts...), page.NextPageToken; token == "" {
+		all = append(all, page.Attempts...)
+		if page.NextPageToken == "" {
 			return all
 		}
+		token = page.NextPageToken
 	}
 }
 
-// Logs is what a job's tasks have printed.
+// Logs returns what a job's tasks have printed.
 func (c Client) Logs(id string) string {
 	c.T.Helper()
 	var text strings.Builder
-	for page := (model.LogPage{More: true}); page.More; {
-		page = Get[model.LogPage](c, "/candor"+c.JobPath(id)+"/logs?cursor="+page.Cursor)
+	cursor := ""
+	for {
+		page := Get[model.LogPage](c, "/candor"+c.JobPath(id)+"/logs?cursor="+cursor)
 		for _, entry := range page.Entries {
 			if entry.Stream != model.AgentLog {
 				text.Write(entry.Data)
 			}
 		}
+		if !page.More {
+			return text.String()
+		}
+		cursor = page.Cursor
 	}
-	return text.String()
 }
 
-// Events are the descriptions of a job's status events, a line each. The id may
-// go on to name a task.
+// Events returns the descriptions of a job's status events, one on each line. For a
+// task's events, add the rest of the task's path to the id.
 func (c Client) Events(id string) (lines string) {
 	c.T.Helper()
-	for _, event := range Get[struct {
+	resource := Get[struct {
 		Status struct{ StatusEvents []model.Event }
-	}](c, c.JobPath(id)).Status.StatusEvents {
+	}](c, c.JobPath(id))
+	for _, event := range resource.Status.StatusEvents {
 		lines += event.Description + "\n"
 	}
 	return lines

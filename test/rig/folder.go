@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
@@ -16,8 +18,8 @@ type Folder struct {
 	Path string
 }
 
-// NewFolder makes one that any user may write to. It is outside /tmp, of which a
-// task may have its own.
+// NewFolder makes a folder that any user may write to. It is outside /tmp, because
+// a task may have a private /tmp.
 func NewFolder(t testing.TB) Folder {
 	path := Must(os.MkdirTemp("/var/tmp", "candor-test-"))
 	t.Cleanup(func() { _ = remove.Tree(path) })
@@ -30,32 +32,30 @@ func NewFolder(t testing.TB) Folder {
 // File is the path of a file in the folder.
 func (f Folder) File(name string) string { return filepath.Join(f.Path, name) }
 
-// Write replaces a file at one stroke, and returns its path.
+// Write replaces a file atomically, and returns its path.
 func (f Folder) Write(name, text string) string {
 	f.t.Helper()
-	if err := os.WriteFile(f.File(name+".draft"), []byte(text), 0o644); err != nil {
+	path := f.File(name)
+	if err := renameio.WriteFile(path, []byte(text), 0o644, renameio.WithTempDir(f.Path)); err != nil {
 		f.t.Fatal(err)
 	}
-	if err := os.Rename(f.File(name+".draft"), f.File(name)); err != nil {
-		f.t.Fatal(err)
-	}
-	return f.File(name)
+	return path
 }
 
-// Lines are those of a file; none if it is missing.
+// Lines returns the lines of a file that are not empty, or none if the file is missing.
 func (f Folder) Lines(name string) []string {
 	text, _ := os.ReadFile(f.File(name))
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 }
 
-// AwaitLines waits until a file has at least so many.
+// AwaitLines waits until a file has at least count lines, and returns them.
 func (f Folder) AwaitLines(name string, count int) []string {
 	f.t.Helper()
 	Eventually(f.t, fmt.Sprintf("%s has %d lines", name, count), func() bool { return len(f.Lines(name)) >= count })
 	return f.Lines(name)
 }
 
-// Gate is a shell command that waits until the test opens it.
+// Gate returns a shell command that waits until the test calls Open with the same name.
 func (f Folder) Gate(name string) string {
 	return fmt.Sprintf("until [ -e %s ]; do sleep 0.05; done", f.File(name))
 }

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/proto"
 )
 
-// Job is a job file whose tasks run a script on one CPU. Each setting is YAML, as
-// "taskCount: 3", and goes to the job, its group or its taskSpec by its key.
+// Job returns a job file whose tasks run a script on one CPU. Each setting is YAML, such
+// as "taskCount: 3". Its key decides whether it goes to the job, its group or its taskSpec.
 func Job(script string, settings ...string) string {
 	type object = map[string]any
 	spec := object{"runnables": []any{object{"script": object{"text": script}}}, "computeResource": object{"cpuMilli": 1000, "memoryMib": 16}}
@@ -37,7 +37,7 @@ func Job(script string, settings ...string) string {
 	return string(Must(json.Marshal(job)))
 }
 
-// Script is a runnable in YAML, with any further fields.
+// Script returns a runnable in YAML, with any further fields.
 func Script(text string, fields ...string) string {
 	runnable := "{script: {text: " + string(Must(json.Marshal(text))) + "}"
 	for _, field := range fields {

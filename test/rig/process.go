@@ -37,29 +37,35 @@ func (b *buffer) String() string {
 	return b.text.String()
 }
 
-// Command is a program with an environment that has none of the tester's settings.
+// Command returns a command whose environment has none of the tester's own settings.
 func Command(program string, args ...string) *exec.Cmd {
 	dependOnSources()
 	cmd := exec.Command(program, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		return strings.HasPrefix(name, "CANDOR_") && name != "CANDOR_POSTGRES_BIN" || strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "GITHUB_")
-	})
+	cmd.Env = slices.DeleteFunc(os.Environ(), isTesterSetting)
 	// A client must not find the data folder of a server that the tester runs.
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0", "CANDOR_DATA_DIR=/nonexistent")
 	return cmd
+}
+
+func isTesterSetting(variable string) bool {
+	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+	if name == "CANDOR_POSTGRES_BIN" { // The server needs this to find Postgres.
+		return false
+	}
+	return strings.HasPrefix(name, "CANDOR_") || strings.HasPrefix(name, "GITHUB_") || strings.HasSuffix(name, "_PROXY")
 }
 
 // Launch starts a command.
 func Launch(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, time.Second
+	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	go func() {
-		_ = cmd.Wait() // Wait gives the exit code
+		_ = cmd.Wait() // Process.Wait reports the exit code.
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
@@ -74,19 +80,19 @@ func Launch(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
-// Stdout is what it has printed so far.
+// Stdout returns the process's standard output so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 
-// Stderr is what it has said so far.
+// Stderr returns the process's standard error so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
-// PID is its process id.
+// PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Signal sends it one, if it still runs.
+// Signal sends the process a signal, if it still runs.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
-// Exited reports whether it has ended.
+// Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {
 	case <-p.exited:
@@ -102,12 +108,12 @@ type Result struct {
 	Code           int
 }
 
-// Wait returns once it has ended.
+// Wait returns once the process has ended. If that takes too long, it fails the test.
 func (p *Process) Wait() Result {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.Signal(syscall.SIGQUIT)
 		<-p.exited
 		p.t.Fatalf("%s did not end:\n%s", p.cmd, p.Stderr())
@@ -115,14 +121,14 @@ func (p *Process) Wait() Result {
 	return Result{p.Stdout(), p.Stderr(), p.cmd.ProcessState.ExitCode()}
 }
 
-// Stop ends it cleanly.
+// Stop sends SIGTERM, wakes the process if it is stopped, and waits for it.
 func (p *Process) Stop() Result {
 	p.Signal(syscall.SIGTERM)
 	p.Signal(syscall.SIGCONT)
 	return p.Wait()
 }
 
-// Kill ends it without warning.
+// Kill sends SIGKILL and waits for the process.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	p.Wait()
@@ -137,7 +143,7 @@ func Run(t testing.TB, cmd *exec.Cmd) Result {
 // Alive reports whether a process, given by its id, still runs.
 func Alive(pid string) bool { return !slices.Contains([]string{"Z", "X"}, State(pid)) }
 
-// State is the kernel's letter for a process: T if it is stopped, X if it is gone.
+// State returns the kernel's letter for a process's state: T if it is stopped, X if it is gone.
 func State(pid string) string {
 	stat, err := os.ReadFile("/proc/" + pid + "/stat")
 	if err != nil {

@@ -27,12 +27,13 @@ type Registry struct {
 	process           *exec.Cmd
 }
 
-// StartRegistry starts an empty one. Without a password, anyone may pull from it.
+// StartRegistry starts an empty registry. Without a password, anyone may pull from it.
 func StartRegistry(t testing.TB, password string) *Registry {
 	t.Helper()
-	// containerd speaks plain HTTP to this one address alone.
+	// The address must be 127.0.0.1, the only one to which containerd speaks plain HTTP.
 	probe := Must(net.Listen("tcp", "127.0.0.1:0"))
-	r, f := &Registry{t: t, address: probe.Addr().String(), password: password}, NewFolder(t)
+	r := &Registry{t: t, address: probe.Addr().String(), password: password}
+	f := NewFolder(t)
 	_ = probe.Close()
 	config := fmt.Sprintf("version: '0.1'\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: %q}\n", f.File("images"), r.address)
 	if password != "" {
@@ -62,12 +63,13 @@ func (r *Registry) Image() string { return r.address + "/app:latest" }
 
 // Push moves the tag to a BusyBox in which $VERSION is set, and returns REPOSITORY@DIGEST.
 func (r *Registry) Push(version string) string {
-	ctx, repository := r.t.Context(), Must(remote.NewRepository(r.Image()))
+	ctx := r.t.Context()
+	repository := Must(remote.NewRepository(r.Image()))
 	repository.PlainHTTP = true
 	repository.Client = &auth.Client{Credential: auth.StaticCredential(r.address, auth.Credential{Username: RegistryUser, Password: r.password})}
 	files := Must(os.ReadFile(os.Getenv("CANDOR_RIG_DIR") + "/busybox.tar"))
 	layer := Must(oras.PushBytes(ctx, repository, ocispec.MediaTypeImageLayer, files))
-	// With its address in it, no other registry has the same image.
+	// The image holds the registry's address, so that no other registry has the same digest.
 	image := ocispec.Image{
 		Platform: ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH},
 		Config:   ocispec.ImageConfig{Env: []string{"PATH=/bin", "VERSION=" + version, "REGISTRY=" + r.address}},

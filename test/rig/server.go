@@ -19,15 +19,15 @@ type Server struct {
 	*Process
 	Client
 	Folder datadir.Dir
-	// Direct is the server's own URL. Client.URL checks each answer on its way.
+	// Direct is the server's own URL. Client.URL is a proxy that checks each answer against openapi.yaml.
 	Direct string
 	flags  []string
 }
 
 var hosts atomic.Int32
 
-// Address is one on loopback that no other test uses, so that a server finds its
-// port free again after a restart.
+// Address returns a loopback address that no other test uses, so that a server finds
+// its port free again after a restart.
 func Address() string {
 	n := hosts.Add(1)
 	return fmt.Sprintf("127.%d.%d.%d", 64+os.Getpid()%128, n/250, 1+n%250)
@@ -46,7 +46,7 @@ func (s *Server) Peer(flags ...string) *Server {
 	return StartEmbedded(s.T, append([]string{"--database-url", s.Database()}, flags...)...)
 }
 
-// Database is the URL of the database of a server that Start has started.
+// Database returns the database URL of a server that was started by Start.
 func (s *Server) Database() string { return s.flags[slices.Index(s.flags, "--database-url")+1] }
 
 // StartEmbedded runs a server that starts a Postgres of its own.
@@ -60,10 +60,12 @@ func StartIn(t testing.TB, folder string, flags ...string) *Server {
 	t.Helper()
 	s := &Server{Folder: datadir.Dir(folder), Client: Client{T: t, Project: "default", Location: "local"}}
 	s.flags = append([]string{"serve", "--data-dir", string(s.Folder), "--listen", Address() + ":0", "--local-cpus", "4", "--local-memory-mib", "8000"}, flags...)
-	t.Cleanup(s.endLeftovers)
+	t.Cleanup(s.cleanUp)
 	s.Restart()
-	s.flags = append(s.flags, "--listen", s.Direct[strings.Index(s.Direct, "//")+2:])
-	s.URL, s.Token = checked(t, s.Direct), Must(s.Folder.Read(datadir.AdminToken))
+	_, address, _ := strings.Cut(s.Direct, "//")
+	s.flags = append(s.flags, "--listen", address) // A restart uses the same port.
+	s.URL = validatingProxy(t, s.Direct)
+	s.Token = Must(s.Folder.Read(datadir.AdminToken))
 	return s
 }
 
@@ -73,7 +75,7 @@ func (s *Server) Restart(flags ...string) {
 	s.launch(Command(Program, slices.Concat(s.flags, flags)...))
 }
 
-// RestartUnder is Restart through a program such as nohup.
+// RestartUnder is like Restart, but runs the server through a program such as nohup.
 func (s *Server) RestartUnder(wrapper string) {
 	s.T.Helper()
 	s.launch(Command(wrapper, append([]string{Program}, s.flags...)...))
@@ -91,7 +93,7 @@ func (s *Server) launch(cmd *exec.Cmd) {
 	})
 }
 
-// Supervise is Restart as systemd would do it, for a server whose database may be away.
+// Supervise restarts the server until it stays up, as systemd would. Use it when the database may be down.
 func (s *Server) Supervise() {
 	s.T.Helper()
 	Eventually(s.T, "the server stays up", func() (ready bool) {
@@ -103,8 +105,9 @@ func (s *Server) Supervise() {
 	})
 }
 
-// endLeftovers has a last server adopt and end what a killed one has left.
-func (s *Server) endLeftovers() {
+// cleanUp checks the local node's log. If the server was killed, it first starts and
+// stops another, which adopts and ends the processes that were left behind.
+func (s *Server) cleanUp() {
 	if s.Process != nil && s.cmd.ProcessState.ExitCode() < 0 {
 		s.Restart()
 		s.Stop()
@@ -116,7 +119,7 @@ func (s *Server) endLeftovers() {
 	}
 }
 
-// AgentCommand is one that joins a node of 2 CPUs, unless the flags say otherwise.
+// AgentCommand returns a command that joins a node of 2 CPUs, unless the flags say otherwise.
 func (s *Server) AgentCommand(name string, flags ...string) *exec.Cmd {
 	return Command(Program, append([]string{
 		"agent", "--server", s.Direct, "--token", s.NewToken(name, "agent", ""), "--name", name, "--data-dir", s.T.TempDir(),
@@ -132,5 +135,5 @@ func (s *Server) Agent(name string, flags ...string) *Process {
 	return p
 }
 
-// Again is a command that has been started, to be started once more.
+// Again returns a fresh copy of a command, since an exec.Cmd can be started only once.
 func Again(cmd *exec.Cmd) *exec.Cmd { return Command(cmd.Path, cmd.Args[1:]...) }

@@ -20,16 +20,19 @@ const rebootStatus exitStatus = 42
 // process 1, its end is the end of them all.
 func runBoard(program string) error {
 	var vm Config
-	cord := json.NewDecoder(os.Stdin)
-	if err := cord.Decode(&vm); err != nil {
+	control := json.NewDecoder(os.Stdin)
+	if err := control.Decode(&vm); err != nil {
 		return err
 	}
 	orders := make(chan order)
 	go func() {
-		for o := (order{}); cord.Decode(&o) == nil; {
+		for {
+			var o order
+			if err := control.Decode(&o); err != nil {
+				syscall.Exit(0) // The host has gone.
+			}
 			orders <- o
 		}
-		syscall.Exit(0)
 	}()
 	syscall.Umask(0o022)
 	if err := enterRoot(program); err != nil {
@@ -47,7 +50,7 @@ func runBoard(program string) error {
 
 // boot runs one init to its end, and reports whether another is to follow.
 func boot(orders <-chan order) (again bool, err error) {
-	fmt.Print(".") // The host counts these.
+	fmt.Print(".") // The host counts boots by the bytes on standard output.
 	process := &exec.Cmd{
 		Path: programFile, Args: []string{initRole}, Stdout: os.Stderr, Stderr: os.Stderr,
 		SysProcAttr: &syscall.SysProcAttr{Cloneflags: namespaces},
@@ -70,7 +73,10 @@ func boot(orders <-chan order) (again bool, err error) {
 	for {
 		select {
 		case o := <-orders:
-			ordered, off = true, off || !o.Reboot
+			ordered = true
+			if !o.Reboot {
+				off = true
+			}
 			signal := syscall.SIGKILL
 			if o.Graceful && o.Reboot {
 				signal = rebootSignal
@@ -87,8 +93,8 @@ func boot(orders <-chan order) (again bool, err error) {
 	}
 }
 
-// dropCapabilities keeps the children of this thread from what no namespace of
-// theirs contains: devices, modules, the clock, the network's set-up.
+// dropCapabilities takes from this thread's children the capabilities that would reach
+// beyond their namespaces: to devices, kernel modules, the clock and the network's set-up.
 func dropCapabilities() error {
 	const kept uint64 = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
 		1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_SETPCAP | 1<<unix.CAP_SETFCAP |

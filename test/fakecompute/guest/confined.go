@@ -45,8 +45,8 @@ func checkOwnRoot() error {
 	return nil
 }
 
-// checkUnderInit passes only in the PID namespace of a VM's init. Any user can
-// read what it needs.
+// checkUnderInit passes only in the PID namespace of a VM's init. It reads only
+// files that any user may read.
 func checkUnderInit() error {
 	pids, err := ownStatus("NSpid") // one for each namespace, from that of /proc inwards
 	if err != nil {

@@ -55,7 +55,10 @@ func mkfs(vm Config, args []string) error {
 	case d.ReadOnly:
 		return fmt.Errorf("%s: read-only file system", d.node())
 	}
-	return errors.Join(remove.Tree(d.folder()), os.MkdirAll(d.folder()+"/lost+found", 0o755))
+	if err := remove.Tree(d.folder()); err != nil {
+		return err
+	}
+	return os.MkdirAll(d.folder()+"/lost+found", 0o755)
 }
 
 func blkid(vm Config, args []string) error {
@@ -78,11 +81,12 @@ func mountOptions(args []string) []string {
 }
 
 func mount(vm Config, args []string) error {
-	words, options := operands(args, "-t", "-o"), mountOptions(args)
+	words := operands(args, "-t", "-o")
+	options := mountOptions(args)
 	readOnly := slices.Contains(options, "ro") || slices.Contains(args, "-r")
 	switch {
 	case len(words) == 1 && slices.Contains(options, "remount") && !readOnly:
-		return nil // Nothing here is mounted noexec, which is what scripts undo.
+		return nil // Scripts remount to undo noexec, and nothing here is mounted noexec.
 	case len(words) != 2:
 		return unsupported(args)
 	case slices.Contains(args, "--bind") || slices.Contains(options, "bind"):
@@ -110,14 +114,14 @@ func gcsfuse(_ Config, args []string) error {
 
 func bindRemote(kind, name, target string, readOnly bool) error {
 	folder := filepath.Join(volumesDir, kind, filepath.Join("/", name))
-	return inOrder(making(folder, 0o777), func() error { return bind(folder, target, readOnly) })
+	return inOrder(mkdirStep(folder, 0o777), func() error { return bind(folder, target, readOnly) })
 }
 
 func bind(source, target string, readOnly bool) error {
 	if readOnly && exists(target) {
-		return lending(source, target)()
+		return bindReadOnlyStep(source, target)()
 	}
-	return mounting(source, target, "", unix.MS_BIND, "")()
+	return mountStep(source, target, "", unix.MS_BIND, "")()
 }
 
 func umount(_ Config, args []string) error {

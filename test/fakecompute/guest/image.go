@@ -17,7 +17,7 @@ type system struct {
 	tools   []string
 }
 
-var everywhere = []string{
+var commonTools = []string{
 	"mkfs", "mkfs.ext4", "blkid", "mount", "umount", "udevadm", "modprobe", "systemctl", "reboot", "poweroff", "halt", "shutdown",
 }
 
@@ -62,7 +62,8 @@ func (vm Config) installImage() error {
 			}
 		}
 	}
-	if errs = append(errs, installTools(everywhere...), installTools(vm.system().tools...)); hasTool("cos-extensions") {
+	errs = append(errs, installTools(commonTools...), installTools(vm.system().tools...))
+	if hasTool("cos-extensions") {
 		errs = append(errs, installDocker())
 	}
 	return errors.Join(errs...)

@@ -2,7 +2,6 @@ package guest
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -24,7 +23,7 @@ const (
 func runInit() error {
 	power := make(chan os.Signal, 1)
 	signal.Notify(power, rebootSignal, powerOffSignal)
-	_ = syscall.Close(3) // The board waits for this.
+	_ = syscall.Close(3) // Closing this pipe tells the board that init now listens for signals.
 	vm, err := readConfig()
 	if err != nil {
 		return err
@@ -62,11 +61,14 @@ func runInit() error {
 // agent does. The channel is closed once all of them are written.
 func startScript(children *reaper, script string) (<-chan struct{}, error) {
 	const path, prefix = "/run/startup-script", "google_metadata_script_runner: startup-script"
-	output, outputEnd, err := os.Pipe()
-	if err := cmp.Or(err, writeFile(path, strings.TrimLeft(script, " \t\r\n"), 0o700)); err != nil {
+	if err := writeFile(path, strings.TrimLeft(script, " \t\r\n"), 0o700); err != nil {
 		return nil, err
 	}
-	// The shell runs the file by its #! line, or else itself.
+	output, outputEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	// Bash runs the file by its #! line, or as a shell script if it has none.
 	_, status, err := children.start(outputEnd, "/bin/bash", "-c", path)
 	if err := errors.Join(err, outputEnd.Close()); err != nil {
 		return nil, err
@@ -75,7 +77,11 @@ func startScript(children *reaper, script string) (<-chan struct{}, error) {
 	go func() {
 		defer close(written)
 		lines := bufio.NewReader(output)
-		for line, _, err := lines.ReadLine(); err == nil; line, _, err = lines.ReadLine() {
+		for {
+			line, _, err := lines.ReadLine()
+			if err != nil {
+				break
+			}
 			fmt.Printf("%s: %s\n", prefix, line)
 		}
 		fmt.Printf("%s exit status %d\n", prefix, <-status)
@@ -83,7 +89,8 @@ func startScript(children *reaper, script string) (<-chan struct{}, error) {
 	return written, nil
 }
 
-// reboot and powerOff only ask init, over a socket that no host has.
+// reboot and powerOff only send a request to the VM's init. Its socket exists
+// only inside a VM, so they cannot stop the host.
 func reboot(Config, []string) error {
 	_, err := callInit("Shutdown", int(rebootSignal))
 	return err
@@ -95,7 +102,8 @@ func powerOff(Config, []string) error {
 }
 
 func shutdown(vm Config, args []string) error {
-	if slices.ContainsFunc(args, func(arg string) bool { return arg == "-c" || strings.HasPrefix(arg, "+") && arg != "+0" }) {
+	cancelsOrDelays := func(arg string) bool { return arg == "-c" || (strings.HasPrefix(arg, "+") && arg != "+0") }
+	if slices.ContainsFunc(args, cancelsOrDelays) {
 		return unsupported(args)
 	}
 	if slices.Contains(args, "-r") || slices.Contains(args, "--reboot") {

@@ -21,12 +21,12 @@ type order struct{ Graceful, Reboot bool }
 // Machine is a VM, seen from the host. None of its methods blocks.
 type Machine struct {
 	orders chan order
-	cut    context.CancelFunc
+	kill   context.CancelFunc
 	off    chan struct{}
 	boots  byteCounter
 }
 
-// Available says why VMs cannot boot here. It finds out by booting one.
+// Available returns an error if VMs cannot boot here. It finds out by booting one.
 func Available() error {
 	if os.Geteuid() != 0 {
 		return errors.New("they need root")
@@ -43,11 +43,11 @@ func Available() error {
 
 // Start boots a VM. If that fails, the serial port says why and the VM is off.
 func Start(config Config, serial io.Writer) *Machine {
-	ctx, cut := context.WithCancel(context.Background())
-	m := &Machine{orders: make(chan order, 16), cut: cut, off: make(chan struct{})}
+	ctx, kill := context.WithCancel(context.Background())
+	m := &Machine{orders: make(chan order, 16), kill: kill, off: make(chan struct{})}
 	go func() {
 		defer close(m.off)
-		defer cut()
+		defer kill()
 		if err := m.run(ctx, config, serial); err != nil && ctx.Err() == nil {
 			_, _ = fmt.Fprintln(serial, "fake-compute: the VM failed:", err)
 		}
@@ -61,11 +61,14 @@ func (m *Machine) run(ctx context.Context, config Config, serial io.Writer) erro
 		return err
 	}
 	board := exec.CommandContext(ctx, "/proc/self/exe")
-	board.Args, board.Env, board.Dir = []string{boardRole, program}, environment, "/"
+	board.Args = []string{boardRole, program}
+	board.Env = environment
+	board.Dir = "/"
 	board.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true}
-	board.Stdout, board.Stderr = &m.boots, serial
-	// The board exits when this pipe closes, as it does however this process ends.
-	cord, err := board.StdinPipe()
+	board.Stdout = &m.boots
+	board.Stderr = serial
+	// The board exits when this pipe closes, which happens however this process ends.
+	control, err := board.StdinPipe()
 	if err != nil {
 		return err
 	}
@@ -73,8 +76,9 @@ func (m *Machine) run(ctx context.Context, config Config, serial io.Writer) erro
 		return err
 	}
 	go func() {
-		encoder := json.NewEncoder(cord)
-		for err := encoder.Encode(config); err == nil; {
+		encoder := json.NewEncoder(control)
+		err := encoder.Encode(config)
+		for err == nil {
 			select {
 			case o := <-m.orders:
 				err = encoder.Encode(o)
@@ -91,9 +95,12 @@ func (m *Machine) Off() <-chan struct{} { return m.off }
 
 // PowerOff ends the VM. With graceful, its processes get SIGTERM first.
 func (m *Machine) PowerOff(graceful bool) {
-	if !graceful || !m.send(order{Graceful: true}) {
-		m.cut()
+	if graceful {
+		if sent := m.send(order{Graceful: true}); sent {
+			return
+		}
 	}
+	m.kill()
 }
 
 // Reboot starts the VM again on the same files.

@@ -24,7 +24,8 @@ func nvidiaSMI(vm Config, args []string) error {
 		fmt.Println("No devices were found")
 		return exitStatus(6)
 	}
-	query, format := values(args, "--query-gpu"), strings.Split(strings.Join(values(args, "--format"), ","), ",")
+	query := values(args, "--query-gpu")
+	format := strings.Split(strings.Join(values(args, "--format"), ","), ",")
 	if len(query) == 0 {
 		for i := range vm.GPUs.Count {
 			fmt.Printf("GPU %d: %s (UUID: %s)\n", i, vm.GPUs.Product, vm.gpu(i)["uuid"])

@@ -19,7 +19,7 @@ var (
 	dockerIO  = regexp.MustCompile(`^(docker|docker\.io|docker-ce|moby-engine)$`)
 )
 
-// managePackages is every package manager: they agree on the verbs that matter.
+// managePackages stands in for every package manager, since they share the verbs that matter.
 func managePackages(vm Config, args []string) error {
 	words := operands(args, "-o", "-t", "--add-repo")
 	if len(words) > 1 && words[0] == "module" {
@@ -35,7 +35,7 @@ func managePackages(vm Config, args []string) error {
 	}
 	for _, name := range words[1:] {
 		fmt.Printf("Setting up %s ...\n", name)
-		if err := vm.sufferReboot(gpuDriver.MatchString(name)); err != nil {
+		if err := vm.injectReboot(gpuDriver.MatchString(name)); err != nil {
 			return err
 		}
 		if err := installPackage(name); err != nil {
@@ -71,7 +71,7 @@ func installDocker() error {
 	)
 }
 
-// queryPackages is dpkg and rpm.
+// queryPackages stands in for dpkg and rpm.
 func queryPackages(vm Config, args []string) error {
 	switch {
 	case slices.Contains(args, "--configure"):
@@ -97,13 +97,15 @@ func docker(_ Config, args []string) error {
 	return nil
 }
 
-// sufferReboot reboots the VM if a fault has a reboot left for this step, and
-// then does not return.
-func (vm Config) sufferReboot(installingDriver bool) error {
+// injectReboot reboots the VM if a fault still has a reboot left for this step.
+// In that case it does not return.
+func (vm Config) injectReboot(installingDriver bool) error {
 	for i, fault := range vm.Reboots {
 		tallyFile := fmt.Sprint(stateDir, "/reboots-", i)
-		tally, _ := os.ReadFile(tallyFile) // It is missing before the first.
-		if fault.OnlyGPUDriver && !installingDriver || fault.Times > 0 && len(tally) >= fault.Times {
+		tally, _ := os.ReadFile(tallyFile) // It has a byte for each reboot so far, and is missing before the first.
+		applies := installingDriver || !fault.OnlyGPUDriver
+		usedUp := fault.Times > 0 && len(tally) >= fault.Times
+		if !applies || usedUp {
 			continue
 		}
 		if err := writeFile(tallyFile, string(tally)+"|", 0o644); err != nil {

@@ -55,11 +55,12 @@ func (r *reaper) start(output *os.File, args ...string) (pid int, status <-chan 
 		return 0, nil, err
 	}
 	ended := make(chan int, 1)
-	r.waiting[pid], r.groups = ended, append(r.groups, pid)
+	r.waiting[pid] = ended
+	r.groups = append(r.groups, pid)
 	return pid, ended, nil
 }
 
-// reap reports whether the shutdown is complete.
+// reap collects every child that has ended, and reports whether the shutdown is complete.
 func (r *reaper) reap() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -43,8 +43,16 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // role is what this program does under one of its other names.
 type role struct {
-	checks []func() error // that it is inside a VM
+	checks []func() error // These confirm that the process is inside a VM.
 	run    func() error
+}
+
+// start runs the role if its checks pass.
+func (r role) start() error {
+	if err := inOrder(r.checks...); err != nil {
+		return fmt.Errorf("refuses to run outside a VM of its own: %w", err)
+	}
+	return r.run()
 }
 
 func findRole(name string, args []string) (role, bool) {
@@ -72,12 +80,7 @@ func init() {
 	if !found {
 		return
 	}
-	err := inOrder(role.checks...)
-	if err == nil {
-		err = role.run()
-	} else {
-		err = fmt.Errorf("refuses to run outside a VM of its own: %w", err)
-	}
+	err := role.start()
 	status, silent := errors.AsType[exitStatus](err)
 	if err != nil && !silent {
 		status = 1
@@ -88,9 +91,10 @@ func init() {
 
 func readConfig() (vm Config, err error) {
 	text, err := os.ReadFile(configFile)
-	if err == nil {
-		err = json.Unmarshal(text, &vm)
+	if err != nil {
+		return vm, err
 	}
+	err = json.Unmarshal(text, &vm)
 	return vm, err
 }
 

@@ -21,34 +21,34 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // enterRoot moves this mount namespace into an overlay over the host's root.
 // Once it has returned, no path leads to a file of the host that can be written.
 func enterRoot(program string) error {
-	// Any folder would do to mount on, and nothing is needed from this one.
+	// Any folder would do as the mount point. /sys is chosen because a VM needs nothing from it.
 	const (
 		scratch           = "/sys"
 		upper, work, root = scratch + "/upper", scratch + "/work", scratch + "/root"
 	)
 	steps := []func() error{
-		mounting("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
-		mounting("tmpfs", scratch, "tmpfs", 0, "mode=755"),
-		making(upper, 0o755), making(work, 0o755), making(root, 0o755),
+		mountStep("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
+		mountStep("tmpfs", scratch, "tmpfs", 0, "mode=755"),
+		mkdirStep(upper, 0o755), mkdirStep(work, 0o755), mkdirStep(root, 0o755),
 	}
 	for dir, mode := range emptied {
-		steps = append(steps, making(upper+dir, mode), func() error {
+		steps = append(steps, mkdirStep(upper+dir, mode), func() error {
 			return os.NewSyscallError("hide "+dir, unix.Setxattr(upper+dir, "trusted.overlay.opaque", []byte("y"), 0))
 		})
 	}
 	steps = append(steps,
-		mounting("overlay", root, "overlay", unix.MS_NODEV, "lowerdir=/,upperdir="+upper+",workdir="+work),
-		lending(program, root+programFile),
+		mountStep("overlay", root, "overlay", unix.MS_NODEV, "lowerdir=/,upperdir="+upper+",workdir="+work),
+		bindReadOnlyStep(program, root+programFile),
 	)
 	for _, device := range devices {
-		steps = append(steps, lending(device, root+device))
+		steps = append(steps, bindReadOnlyStep(device, root+device))
 	}
 	return inOrder(append(steps,
 		func() error { return os.Chdir(root) },
 		func() error { return os.NewSyscallError("pivot_root", unix.PivotRoot(".", ".")) },
 		func() error { return os.NewSyscallError("unmount the host's root", unix.Unmount(".", unix.MNT_DETACH)) },
 		func() error { return os.Chdir("/") },
-		mounting("proc", "/proc", "proc", unix.MS_RDONLY, ""),
+		mountStep("proc", "/proc", "proc", unix.MS_RDONLY, ""),
 	)...)
 }
 
@@ -56,23 +56,23 @@ func enterRoot(program string) error {
 func mountForBoot() error {
 	const bootID = "/run/boot-id"
 	steps := []func() error{
-		mounting("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV, ""),
-		mounting("tmpfs", "/run", "tmpfs", unix.MS_NODEV, "mode=755"),
-		making("/run/systemd/system", 0o755), making("/run/lock", os.ModeSticky|0o777), making("/dev/shm", 0o755),
-		mounting("tmpfs", "/dev/shm", "tmpfs", unix.MS_NODEV, "mode=1777"),
+		mountStep("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV, ""),
+		mountStep("tmpfs", "/run", "tmpfs", unix.MS_NODEV, "mode=755"),
+		mkdirStep("/run/systemd/system", 0o755), mkdirStep("/run/lock", os.ModeSticky|0o777), mkdirStep("/dev/shm", 0o755),
+		mountStep("tmpfs", "/dev/shm", "tmpfs", unix.MS_NODEV, "mode=1777"),
 	}
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs"} {
 		if path := "/proc/" + name; exists(path) {
-			steps = append(steps, lending(path, path))
+			steps = append(steps, bindReadOnlyStep(path, path))
 		}
 	}
 	return inOrder(append(steps,
 		func() error { return writeFile(bootID, uuid.NewString()+"\n", 0o444) },
-		lending(bootID, "/proc/sys/kernel/random/boot_id"),
+		bindReadOnlyStep(bootID, "/proc/sys/kernel/random/boot_id"),
 	)...)
 }
 
-func mounting(source, target, kind string, flags uintptr, data string) func() error {
+func mountStep(source, target, kind string, flags uintptr, data string) func() error {
 	return func() error {
 		if err := unix.Mount(source, target, kind, flags, data); err != nil {
 			return fmt.Errorf("mount %s on %s: %w", source, target, err)
@@ -81,7 +81,7 @@ func mounting(source, target, kind string, flags uintptr, data string) func() er
 	}
 }
 
-func making(dir string, mode os.FileMode) func() error {
+func mkdirStep(dir string, mode os.FileMode) func() error {
 	return func() error {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
@@ -90,17 +90,17 @@ func making(dir string, mode os.FileMode) func() error {
 	}
 }
 
-// lending binds source read-only on target, which if missing is made as a file.
-func lending(source, target string) func() error {
+// bindReadOnlyStep binds source read-only on target. A missing target is first made as a file.
+func bindReadOnlyStep(source, target string) func() error {
 	return func() error {
 		if !exists(target) {
-			if err := inOrder(making(filepath.Dir(target), 0o755), func() error { return os.WriteFile(target, nil, 0o644) }); err != nil {
+			if err := inOrder(mkdirStep(filepath.Dir(target), 0o755), func() error { return os.WriteFile(target, nil, 0o644) }); err != nil {
 				return err
 			}
 		}
 		return inOrder(
-			mounting(source, target, "", unix.MS_BIND, ""),
-			mounting(source, target, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""),
+			mountStep(source, target, "", unix.MS_BIND, ""),
+			mountStep(source, target, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""),
 		)
 	}
 }

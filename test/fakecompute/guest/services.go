@@ -35,10 +35,11 @@ func (s *services) listen() error {
 		return err
 	}
 	listener, err := net.Listen("unix", initSocket)
-	if err == nil {
-		go server.Accept(listener)
+	if err != nil {
+		return err
 	}
-	return err
+	go server.Accept(listener)
+	return nil
 }
 
 func (s *services) startEnabled() {
@@ -92,7 +93,7 @@ func (s *services) IsActive(name string, active *bool) error {
 func (s *services) Shutdown(signal int, _ *bool) error {
 	select {
 	case s.power <- syscall.Signal(signal):
-	default: // One is under way.
+	default: // A shutdown is already under way.
 	}
 	return nil
 }
@@ -110,9 +111,9 @@ func (s *services) supervise(ctx context.Context, name string, u unit) error {
 		if err != nil {
 			return err
 		}
-		keep := context.AfterFunc(ctx, func() { _ = syscall.Kill(-pid, syscall.SIGTERM) })
+		stopWatching := context.AfterFunc(ctx, func() { _ = syscall.Kill(-pid, syscall.SIGTERM) })
 		status := <-ended
-		keep()
+		stopWatching()
 		fmt.Printf("systemd: %s: Main process exited, status=%d\n", name, status)
 		if !u.restartsAfter(status) {
 			return nil

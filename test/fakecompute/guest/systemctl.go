@@ -15,7 +15,8 @@ func systemctl(vm Config, args []string) error {
 	if len(words) == 0 {
 		return unsupported(args)
 	}
-	verb, now := words[0], slices.Contains(args, "--now")
+	verb := words[0]
+	now := slices.Contains(args, "--now")
 	switch verb {
 	case "daemon-reload", "reset-failed":
 		return nil
@@ -24,7 +25,7 @@ func systemctl(vm Config, args []string) error {
 	case "poweroff", "halt":
 		return powerOff(vm, nil)
 	case "start", "restart", "enable":
-		if err := vm.sufferReboot(false); err != nil {
+		if err := vm.injectReboot(false); err != nil {
 			return err
 		}
 	}
@@ -53,13 +54,14 @@ func systemctl(vm Config, args []string) error {
 func controlUnit(verb, name string, quiet bool) error {
 	link := filepath.Join(enabledDir, name)
 	answer := func(yes bool, ifYes, ifNo string, status exitStatus) error {
+		word, err := ifYes, error(nil)
+		if !yes {
+			word, err = ifNo, status
+		}
 		if !quiet {
-			fmt.Println(map[bool]string{true: ifYes, false: ifNo}[yes])
+			fmt.Println(word)
 		}
-		if yes {
-			return nil
-		}
-		return status
+		return err
 	}
 	switch verb {
 	case "start":
@@ -98,7 +100,8 @@ func callInit(method string, argument any) (reply bool, err error) {
 	return reply, err
 }
 
-// operands are the arguments that are neither options nor the values of valued.
+// operands returns the arguments that are not options. The options in valued take a
+// value, which is left out too.
 func operands(args []string, valued ...string) []string {
 	var words []string
 	for i := 0; i < len(args); i++ {
@@ -111,7 +114,7 @@ func operands(args []string, valued ...string) []string {
 	return words
 }
 
-// values are the arguments that follow each use of an option.
+// values returns the value of each use of an option.
 func values(args []string, option string) []string {
 	var found []string
 	for i, arg := range args {

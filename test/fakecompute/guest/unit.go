@@ -73,7 +73,7 @@ func (u unit) restartsAfter(status int) bool {
 		return false
 	}
 	policy := u.last("Restart")
-	return policy == "always" || policy == "on-failure" && status != 0
+	return policy == "always" || (policy == "on-failure" && status != 0)
 }
 
 func (u unit) restartDelay() time.Duration {

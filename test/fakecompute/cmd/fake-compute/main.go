@@ -57,7 +57,8 @@ func serve(ctx context.Context, listen, worldFile string, options fakecompute.Op
 	cloud, err := fakecompute.New(world, options)
 	if errors.Is(err, fakecompute.ErrCannotBoot) {
 		return fmt.Errorf("%w; with --no-boot they are only records", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", worldFile, err)
 	}
 	defer cloud.Close()

@@ -27,7 +27,8 @@ func TestMain(m *testing.M) {
 
 func TestKillingTheProgramEndsItsVMs(t *testing.T) {
 	program := exec.CommandContext(t.Context(), "/proc/self/exe")
-	program.Args, program.Stderr = []string{"fake-compute", "--listen", "127.0.0.1:0"}, os.Stderr
+	program.Args = []string{"fake-compute", "--listen", "127.0.0.1:0"}
+	program.Stderr = os.Stderr
 	output, err := program.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +42,8 @@ func TestKillingTheProgramEndsItsVMs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	url, mark := strings.TrimSpace(strings.TrimPrefix(line, "fake-compute is listening on")), uuid.NewString()
+	url := strings.TrimSpace(strings.TrimPrefix(line, "fake-compute is listening on"))
+	mark := uuid.NewString()
 	response, err := http.Post(url+"/compute/v1/projects/lab/zones/us-central1-a/instances", "application/json", strings.NewReader(fmt.Sprintf(`{
 		"name": "a", "machineType": "zones/us-central1-a/machineTypes/e2-small", "networkInterfaces": [{}],
 		"disks": [{"boot": true, "initializeParams": {"sourceImage": "global/images/debian-12"}}],
@@ -60,14 +62,19 @@ func TestKillingTheProgramEndsItsVMs(t *testing.T) {
 
 func awaitProcess(t *testing.T, name string, exists bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		paths, _ := filepath.Glob("/proc/*/cmdline") // The pattern is valid.
-		if exists == slices.ContainsFunc(paths, func(path string) bool {
-			command, _ := os.ReadFile(path) // The process may have ended.
-			return strings.HasPrefix(string(command), name)
-		}) {
-			return
+	deadline := time.Now().Add(time.Minute)
+	for processExists(name) != exists {
+		if time.Now().After(deadline) {
+			t.Fatalf("the VM's process exists: %t", !exists)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	t.Fatalf("the VM's process exists: %t", !exists)
+}
+
+func processExists(name string) bool {
+	paths, _ := filepath.Glob("/proc/*/cmdline") // The pattern is valid.
+	return slices.ContainsFunc(paths, func(path string) bool {
+		command, _ := os.ReadFile(path) // The process may have ended.
+		return strings.HasPrefix(string(command), name)
+	})
 }

@@ -16,11 +16,16 @@ func (s *Server) start(vm *instance) {
 	if !vm.exists() || vm.GetStatus() != "PROVISIONING" || s.isClosed() {
 		return
 	}
-	s.created++
-	vm.Status, vm.LastStartTimestamp = new("RUNNING"), timestamp()
-	config, boots := vm.guestConfig(), s.options.Boot
+	s.stats.Created++
+	vm.Status = new("RUNNING")
+	vm.LastStartTimestamp = timestamp()
+	config := vm.guestConfig()
+	boots := s.options.Boot
 	for _, f := range s.faults {
-		if f.Error != "" || !f.selectsVM(vm) || !f.strikes() {
+		if f.Error != "" || !f.selectsVM(vm) {
+			continue
+		}
+		if !f.strikes() {
 			continue
 		}
 		switch {
@@ -80,13 +85,17 @@ func (s *Server) powerOff(vm *instance, graceful bool) <-chan struct{} {
 }
 
 func (s *Server) terminate(vm *instance) {
-	vm.Status, vm.LastStopTimestamp = new("TERMINATED"), timestamp()
+	vm.Status = new("TERMINATED")
+	vm.LastStopTimestamp = timestamp()
 	s.leaveReservation(vm)
 }
 
 func (s *Server) systemEvent(vm *instance, kind, message string) {
 	op := s.newOperation(vm.project, vm.project.path("zones", vm.zone), kind, vm.path())
-	op.TargetId, op.User, op.StatusMessage, op.StartTime = vm.Id, new("system"), &message, op.InsertTime
+	op.TargetId = vm.Id
+	op.User = new("system")
+	op.StatusMessage = &message
+	op.StartTime = op.InsertTime
 	op.finish()
 }
 
@@ -114,7 +123,9 @@ func (s *Server) interrupt(vm *instance, graceful bool, kind, message string, ne
 		return nil
 	}
 	s.background(func() {
-		if await(s, off) && vm.Status == stopping { // A deletion would have replaced it.
+		open := await(s, off)
+		// The pointers are compared: a deletion in the meantime has set a STOPPING of its own.
+		if open && vm.Status == stopping {
 			next()
 		}
 	})
@@ -133,8 +144,11 @@ func (s *Server) preempt(vm *instance, graceful bool) error {
 // recreate gives the VM's name to one with a new id and new disks.
 func (s *Server) recreate(vm *instance, graceful bool) error {
 	return s.interrupt(vm, graceful, "compute.instances.repair.recreateInstance", "Instance was recreated.", func() {
-		vm.Id, vm.CreationTimestamp, vm.Status = s.newID(), timestamp(), new("PROVISIONING")
-		vm.machine, vm.serial = nil, &serialPort{}
+		vm.Id = s.newID()
+		vm.CreationTimestamp = timestamp()
+		vm.Status = new("PROVISIONING")
+		vm.machine = nil
+		vm.serial = &serialPort{}
 		s.start(vm)
 	})
 }
@@ -154,9 +168,10 @@ func (vm *instance) guestConfig() guest.Config {
 	for _, d := range vm.Disks {
 		attached := guest.Disk{Device: d.GetDeviceName(), ReadOnly: d.GetMode() == readOnly}
 		if i := slices.IndexFunc(vm.attachments, func(a attachment) bool { return a.AttachedDisk == d }); i >= 0 {
-			attached.Formatted, attached.Files = vm.attachments[i].disk.formatted, vm.attachments[i].disk.files
+			attached.Formatted = vm.attachments[i].disk.formatted
+			attached.Files = vm.attachments[i].disk.files
 		} else {
-			if d.GetInterface() == "NVME" { // These go by their position, whatever their device name.
+			if d.GetInterface() == "NVME" { // NVMe local SSDs are named by position, whatever their device name.
 				attached.Device = fmt.Sprint("local-nvme-ssd-", localSSDs)
 			}
 			localSSDs++
