@@ -27,7 +27,7 @@ type browser struct {
 	ctx context.Context
 
 	mu       sync.Mutex
-	expected []string // parts of the errors that the test brings about
+	expected []string // parts of the errors that the test causes on purpose
 }
 
 func newBrowser(t testing.TB) *browser {
@@ -54,7 +54,8 @@ func newBrowser(t testing.TB) *browser {
 			if err != nil {
 				return
 			}
-			if (message.Type == "error" || message.IsException()) && !b.isExpected(message.Text) {
+			isError := message.Type == "error" || message.IsException()
+			if isError && !b.isExpected(message.Text) {
 				t.Errorf("the browser's console says: %s (%s:%d)", message.Text, message.URL, message.Line+1)
 			}
 		}
@@ -62,7 +63,7 @@ func newBrowser(t testing.TB) *browser {
 	return b
 }
 
-// signedIn is a browser that has followed a sign-in link.
+// signedIn returns a browser that has followed a sign-in link.
 func signedIn(s *rig.Server, token string) *browser {
 	s.T.Helper()
 	b := newBrowser(s.T)
@@ -113,7 +114,7 @@ func (b *browser) visit(page string) {
 	evaluate[bool](b, `(hash) => location.hash === hash || new Promise((resolve) => { addEventListener("hashchange", () => resolve(true)); location.hash = hash; })`, "#/"+page)
 }
 
-// text is what the elements that match show, a line each.
+// text returns the text of the elements that match, one on each line.
 func (b *browser) text(selector string) string {
 	b.t.Helper()
 	return evaluate[string](b, `(selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent).join("\n")`, selector)
@@ -132,7 +133,8 @@ func (b *browser) seeOnly(selector string, lines ...string) {
 	rig.Eventually(b.t, fmt.Sprintf("%s shows only %q", selector, lines), func() bool { return b.text(selector) == strings.Join(lines, "\n") })
 }
 
-// press works the control of a name by keyboard, which hits it even if a live page moves it.
+// press activates a control by its name. It uses the keyboard, because a click could
+// miss a control that a live page has just moved.
 func (b *browser) press(name string) {
 	b.t.Helper()
 	var key string
@@ -147,7 +149,7 @@ func (b *browser) press(name string) {
 	b.do(chromedp.KeyEvent(key))
 }
 
-// fill replaces the text of the field of a label.
+// fill replaces the text of the field that has this label.
 func (b *browser) fill(label, text string) {
 	b.t.Helper()
 	rig.Eventually(b.t, "there is a field "+label, func() bool {

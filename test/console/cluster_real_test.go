@@ -19,7 +19,7 @@ func TestFixesResumeANodeRemoveAReservationAndRetryADependency(t *testing.T) {
 	s.Agent("worker")
 	s.Do("node", "drain", "worker", "--reason", "new fans")
 	s.Apply("reservations: [{name: far, project: default, location: elsewhere, nodes: worker}]")
-	s.Submit("first", rig.Job("[ -e "+f.File("mended")+" ]"))
+	s.Submit("first", rig.Job("[ -e "+f.File("fixed")+" ]"))
 	s.Submit("second", rig.Job("true", "candor: {after: [{job: first, state: SUCCEEDED}]}"))
 	b := signedIn(s, s.Token)
 	b.press("first")
@@ -28,7 +28,7 @@ func TestFixesResumeANodeRemoveAReservationAndRetryADependency(t *testing.T) {
 	b.press("Remove")
 	b.press("Yes, remove")
 	b.see(".heading", "Failed")
-	f.Open("mended")
+	f.Open("fixed")
 	b.visit(jobPage + "second")
 	b.press("Retry")
 	b.see(".heading", "Succeeded")
@@ -37,14 +37,16 @@ func TestFixesResumeANodeRemoveAReservationAndRetryADependency(t *testing.T) {
 func TestAVMShowsItsSetUpStep(t *testing.T) {
 	cloud := rig.Must(fakecompute.New(fakecompute.World{}, fakecompute.Options{}))
 	api := httptest.NewServer(cloud)
-	t.Cleanup(func() { cloud.Close(); api.Close() })
+	t.Cleanup(api.Close)
+	t.Cleanup(cloud.Close)
 	s := rig.Start(t, "--no-local-node", "--cloud-poll", "100ms")
 	s.Apply(fmt.Sprintf("pools: [{name: cloud, locations: [us-central1], gce: {project: ours, zones: [us-central1-a], endpoint: %q}}]", api.URL))
 	s.Location = "us-central1"
 	s.Submit("render", rig.Job("true"))
 	rig.Eventually(t, "there is a VM", func() bool { return len(cloud.VMs()) == 1 })
-	// The VM does not boot, so this says what its start-up script would.
-	vm, script := cloud.VMs()[0], s.Client
+	// The VM does not boot, so the test sends the reports that its start-up script would.
+	vm := cloud.VMs()[0]
+	script := s.Client
 	for _, item := range vm.Resource.GetMetadata().GetItems() {
 		if token := regexp.MustCompile(`(?m)^token=(.*)$`).FindStringSubmatch(item.GetValue()); token != nil {
 			script.Token = token[1]

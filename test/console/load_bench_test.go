@@ -23,7 +23,8 @@ type poll struct {
 	paths []string
 }
 
-// pollsOf gives five in ten consoles the list, four the page of a running job, and one the cluster.
+// pollsOf returns the requests of one console. Of every ten consoles, five show the list
+// of jobs, four show a running job, and one shows the cluster.
 func pollsOf(console int, job string) []poll {
 	switch kind := console % 10; {
 	case kind < 5:
@@ -40,7 +41,7 @@ func pollsOf(console int, job string) []poll {
 	}
 }
 
-// repeat never backs off, though a page does.
+// repeat sends the requests until ctx ends. Unlike a real page, it never backs off.
 func (p poll) repeat(ctx context.Context, b *testing.B, url, cookie string, phase float64, count *atomic.Int64) {
 	client := &http.Client{Transport: &http.Transport{}}
 	defer client.CloseIdleConnections()
@@ -60,14 +61,15 @@ func (p poll) repeat(ctx context.Context, b *testing.B, url, cookie string, phas
 			}
 			_, _ = io.Copy(io.Discard, response.Body)
 			response.Body.Close()
-			if count.Add(1); response.StatusCode != http.StatusOK {
+			count.Add(1)
+			if response.StatusCode != http.StatusOK {
 				b.Errorf("%s: %s", path, response.Status)
 			}
 		}
 	}
 }
 
-// Browsers would take the cores from the server, so their requests are made without them.
+// Real browsers would take the CPUs from the server, so the benchmark only sends their requests.
 func BenchmarkSchedulingBesideAHundredConsoles(b *testing.B) {
 	const tasks, consoles = 3000, 100
 	s := rig.Start(b)
@@ -100,7 +102,9 @@ func BenchmarkSchedulingBesideAHundredConsoles(b *testing.B) {
 	var alone, watched, slowdowns []float64
 	for b.Loop() {
 		without, with := tasksPerSecond(nil), tasksPerSecond(cookies)
-		alone, watched, slowdowns = append(alone, without), append(watched, with), append(slowdowns, 100*(1-with/without))
+		alone = append(alone, without)
+		watched = append(watched, with)
+		slowdowns = append(slowdowns, 100*(1-with/without))
 	}
 	b.Logf("each pair's slowdown in percent: %.1f", slowdowns)
 	b.ReportMetric(median(alone), "tasks/s-alone")

@@ -33,6 +33,7 @@ func contains(t testing.TB, text string, parts ...string) {
 func signInLink(s *rig.Server, token string) string {
 	s.T.Helper()
 	c := s.Client
-	c.URL, c.Token = s.Direct, token
+	c.URL = s.Direct
+	c.Token = token
 	return strings.TrimSpace(c.Do("console"))
 }

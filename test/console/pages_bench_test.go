@@ -47,7 +47,8 @@ func BenchmarkPagesWith100000Jobs(b *testing.B) {
 	for !rig.Get[model.JobSummary](s.Client, "/candor"+s.JobPath("array")+":wait").State.Finished() {
 		b.Log("the array still runs")
 	}
-	direct, file := s.Client, rig.Job("true", held)
+	file := rig.Job("true", held)
+	direct := s.Client
 	direct.URL = s.Direct
 	var submitting sync.WaitGroup
 	for first := range submitters {
@@ -98,7 +99,8 @@ func BenchmarkALogOf100MB(b *testing.B) {
 		began := time.Now()
 		tab.press("Search")
 		tab.see("form small", "1 matching line")
-		searched, stall = append(searched, time.Since(began).Seconds()), max(stall, evaluate[float64](tab, `() => longestTask`))
+		searched = append(searched, time.Since(began).Seconds())
+		stall = max(stall, evaluate[float64](tab, `() => longestTask`))
 	}
 	b.ReportMetric(median(opened), "ms-to-open")
 	b.ReportMetric(median(searched), "s-to-search")

@@ -107,7 +107,7 @@ func TestARefusedNameStaysMarkedUntilItIsChanged(t *testing.T) {
 	b.expectErrors("status of 400", "status of 409", "net::ERR_")
 	b.visit("new")
 	b.see("main", "Would start now")
-	// Submit comes before the check that typing sets off.
+	// The form is submitted before the check that typing triggers.
 	evaluate[bool](b, `() => {
 		const name = Object.assign(document.querySelector("[name=id]"), {value: "taken"});
 		name.dispatchEvent(new Event("input", {bubbles: true}));
@@ -128,7 +128,7 @@ func TestARefusedNameStaysMarkedUntilItIsChanged(t *testing.T) {
 	b.fill("Name", "free")
 	b.see("main", "Would start now")
 	b.fill("Name", "taken")
-	b.press("JSON or YAML") // another draft than the one that Submit refused
+	b.press("JSON or YAML") // This makes a different draft from the one that was refused.
 	b.see(`[name=id] + .mistake`, "exists")
 	b.fill("Name", "My_Job")
 	b.see(`[name=id] + .mistake`, "lower-case")
@@ -147,7 +147,7 @@ func npus(health string) string {
 
 const markup = `<img src=x onerror=alert(1)>`
 
-// blockedGang is a server on which the job "train" waits for a faulty device.
+// blockedGang starts a server on which the job "train" waits for a faulty device.
 func blockedGang(t *testing.T) (s *rig.Server, repair func()) {
 	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
 	s.Agent("worker", "--device-probe", "cat "+f.Write("probe", npus(`"healthy": false, "code": "0x80CD8008", "message": "ECC `+markup+`"`)))
@@ -259,7 +259,7 @@ func TestTheListFiltersPagesAndChangesSeveralJobs(t *testing.T) {
 func TestAJobIsFixedReleasedAndRetriedFromItsPage(t *testing.T) {
 	s, f := rig.Start(t), rig.NewFolder(t)
 	s.Apply("queues: [{name: night, state: down}]")
-	s.Submit("flaky", rig.Job("[ $BATCH_TASK_INDEX != 1 ] || [ -e "+f.File("mended")+" ]", "taskCount: 3", "candor: {queue: night}"))
+	s.Submit("flaky", rig.Job("[ $BATCH_TASK_INDEX != 1 ] || [ -e "+f.File("fixed")+" ]", "taskCount: 3", "candor: {queue: night}"))
 	b := signedIn(s, s.Token)
 	b.press("flaky")
 	b.press("Hold")
@@ -270,7 +270,7 @@ func TestAJobIsFixedReleasedAndRetriedFromItsPage(t *testing.T) {
 	b.press("Release")
 	b.see(".legend", "1 failed", "2 succeeded")
 	b.see(".heading", "Failed")
-	f.Open("mended")
+	f.Open("fixed")
 	b.press("Retry failed tasks")
 	b.see(".legend", "3 succeeded")
 	second := evaluate[[]float64](b, `() => {
@@ -328,14 +328,14 @@ func TestTokensAreMadeAndRevoked(t *testing.T) {
 	admin.audit("an unfolded route")
 }
 
-func TestALostConnectionIsShownAndMendsItself(t *testing.T) {
+func TestALostConnectionIsShownAndRecovers(t *testing.T) {
 	s := rig.Start(t)
 	b := signedIn(s, s.Token)
 	b.expectErrors("net::ERR_", "status of 503")
 	s.Stop()
 	b.see("#connection", "lost")
 	b.audit("a lost connection")
-	b.press("Cluster") // whose code has not been loaded
+	b.press("Cluster") // This page's script has not been loaded yet.
 	s.Restart()
 	b.see("main", "Queues")
 	b.seeOnly("#connection")

@@ -42,9 +42,11 @@ func TestWithNoAuthOnlyASessionCanBeSignedOutOf(t *testing.T) {
 }
 
 func TestOverTLSTheCookieIsSecure(t *testing.T) {
-	lender, f := httptest.NewTLSServer(nil), rig.NewFolder(t)
-	lender.Close()
-	pair := lender.TLS.Certificates[0]
+	// This server is started only for its certificate.
+	donor := httptest.NewTLSServer(nil)
+	donor.Close()
+	pair := donor.TLS.Certificates[0]
+	f := rig.NewFolder(t)
 	both := f.Write("both.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}))+
 		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: rig.Must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
 	s := rig.Start(t, "--tls-cert", both, "--tls-key", both, "--no-local-node")

@@ -17,7 +17,7 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// legal are the states that a job may move to until it has finished. After that, see isReopening.
+// legal lists the states that an unfinished job may move to. For a finished job, see isReopening.
 var legal = map[string]string{
 	"QUEUED":                   "SCHEDULED FAILED CANCELLATION_IN_PROGRESS",
 	"SCHEDULED":                "RUNNING FAILED CANCELLATION_IN_PROGRESS",
@@ -30,7 +30,7 @@ func isReopening(from, to string) bool { return model.JobState(from).Finished() 
 
 var stateChange = regexp.MustCompile(`Job state is set from (\w+) to (\w+)`)
 
-// checker compares what clients were told with what is stored, and with what tasks noted themselves.
+// checker compares what clients were told with what is stored, and with what tasks recorded themselves.
 type checker struct {
 	violations []string
 	attempts   int
@@ -44,36 +44,37 @@ type evidence struct {
 	notes    []string          // "TASK RUN LINE", in the order in which tasks wrote them
 }
 
-func (c *checker) violated(p *promise, format string, args ...any) {
-	c.violations = append(c.violations, p.id+": "+fmt.Sprintf(format, args...))
+func (c *checker) violated(j *trackedJob, format string, args ...any) {
+	c.violations = append(c.violations, j.id+": "+fmt.Sprintf(format, args...))
 }
 
-func (a *arena) check(promises []*promise) *checker {
+func (a *arena) check(jobs []*trackedJob) *checker {
 	c := &checker{}
-	for _, p := range promises {
-		c.judge(p, a.gather(p))
+	for _, j := range jobs {
+		c.checkJob(j, a.gather(j))
 	}
 	var list struct{ Jobs []model.JobSummary }
-	_, text := a.insist(http.MethodGet, "/candor/v1/projects/-/locations/-/jobs?pageSize=10000", "")
+	_, text := a.sendUntilAnswered(http.MethodGet, "/candor/v1/projects/-/locations/-/jobs?pageSize=10000", "")
 	equal(a.t, "reading the list of jobs", json.Unmarshal([]byte(text), &list), nil)
-	c.count(promises, list.Jobs)
+	c.count(jobs, list.Jobs)
 	return c
 }
 
-// gather reads anew if the job has moved meanwhile, since an unanswered retry or requeue may arrive late.
-func (a *arena) gather(p *promise) (e evidence) {
-	rig.Eventually(a.t, p.id+" stays as it ended", func() bool {
-		e = a.gatherOnce(p)
-		_, text := a.insist(http.MethodGet, p.path(), "")
+// gather collects a job's evidence once it has ended. It starts again if the job changes
+// meanwhile, since an unanswered retry or requeue may arrive late.
+func (a *arena) gather(j *trackedJob) (e evidence) {
+	rig.Eventually(a.t, j.id+" stays as it ended", func() bool {
+		e = a.gatherOnce(j)
+		_, text := a.sendUntilAnswered(http.MethodGet, j.path(), "")
 		return len(jobIn(text).GetStatus().GetStatusEvents()) == len(e.job.GetStatus().GetStatusEvents())
 	})
 	return e
 }
 
-func (a *arena) gatherOnce(p *promise) evidence {
+func (a *arena) gatherOnce(j *trackedJob) evidence {
 	e := evidence{logs: map[[2]int]string{}}
-	rig.Eventually(a.t, p.id+" ends", func() bool {
-		_, text := a.insist(http.MethodGet, p.path(), "")
+	rig.Eventually(a.t, j.id+" ends", func() bool {
+		_, text := a.sendUntilAnswered(http.MethodGet, j.path(), "")
 		e.job = jobIn(text)
 		return legal[e.job.GetStatus().GetState().String()] == ""
 	})
@@ -81,43 +82,49 @@ func (a *arena) gatherOnce(p *promise) evidence {
 		return e
 	}
 	client := a.servers[0].Client
-	client.Location = p.location
-	for page := (model.LogPage{More: true}); page.More; {
-		page = rig.Get[model.LogPage](client, "/candor"+p.path()+"/logs?cursor="+page.Cursor)
+	client.Location = j.location
+	cursor := ""
+	for {
+		page := rig.Get[model.LogPage](client, "/candor"+j.path()+"/logs?cursor="+cursor)
 		for _, entry := range page.Entries {
 			if entry.Stream == model.Stdout {
 				e.logs[[2]int{entry.Task, entry.Attempt}] += string(entry.Data)
 			}
 		}
+		if !page.More {
+			break
+		}
+		cursor = page.Cursor
 	}
-	e.attempts, e.notes = client.Attempts(p.id), a.records.Lines(p.name)
+	e.attempts = client.Attempts(j.id)
+	e.notes = a.records.Lines(j.name)
 	return e
 }
 
-func (c *checker) count(promises []*promise, stored []model.JobSummary) {
+func (c *checker) count(jobs []*trackedJob, stored []model.JobSummary) {
 	for _, job := range stored {
-		if !slices.ContainsFunc(promises, func(p *promise) bool { return p.uid == job.UID }) {
+		if !slices.ContainsFunc(jobs, func(j *trackedJob) bool { return j.uid == job.UID }) {
 			c.violations = append(c.violations, job.Name+": no client was told of it, so it is a double")
 		}
 	}
-	if len(stored) < len(promises) {
-		c.violations = append(c.violations, fmt.Sprintf("%d jobs are listed, and %d were acknowledged", len(stored), len(promises)))
+	if len(stored) < len(jobs) {
+		c.violations = append(c.violations, fmt.Sprintf("%d jobs are listed, and %d were acknowledged", len(stored), len(jobs)))
 	}
 }
 
-func (c *checker) judge(p *promise, e evidence) {
-	if e.job.GetUid() != p.uid {
-		c.violated(p, "an acknowledged job is lost or replaced")
+func (c *checker) checkJob(j *trackedJob, e evidence) {
+	if e.job.GetUid() != j.uid {
+		c.violated(j, "an acknowledged job is lost or replaced")
 		return
 	}
-	path := c.states(p, e.job.GetStatus())
-	c.sightings(p, path, e.job.GetStatus().GetState().String())
-	c.reopenings(p, path, e.attempts)
-	c.runs(p, e)
+	path := c.states(j, e.job.GetStatus())
+	c.observations(j, path, e.job.GetStatus().GetState().String())
+	c.reopenings(j, path, e.attempts)
+	c.runs(j, e)
 }
 
-// states returns those that the job's events say it has gone through.
-func (c *checker) states(p *promise, status *batchpb.JobStatus) []string {
+// states checks and returns the states that the job's events say it has gone through.
+func (c *checker) states(j *trackedJob, status *batchpb.JobStatus) []string {
 	path := []string{"QUEUED"}
 	for _, event := range status.GetStatusEvents() {
 		change := stateChange.FindStringSubmatch(event.GetDescription())
@@ -127,34 +134,34 @@ func (c *checker) states(p *promise, status *batchpb.JobStatus) []string {
 		from, to := change[1], change[2]
 		isLegal := slices.Contains(strings.Fields(legal[from]), to) || isReopening(from, to)
 		if from != path[len(path)-1] || !isLegal {
-			c.violated(p, "after %v it moved from %s to %s", path, from, to)
+			c.violated(j, "after %v it moved from %s to %s", path, from, to)
 		}
 		path = append(path, to)
 	}
-	if slices.Contains(path, "CANCELLED") && !p.cancelled {
-		c.violated(p, "nobody cancelled it")
+	if slices.Contains(path, "CANCELLED") && !j.cancelled {
+		c.violated(j, "nobody cancelled it")
 	}
 	return path
 }
 
-// sightings checks that clients saw the states in the order of the path, in which a reopened job has some twice.
-func (c *checker) sightings(p *promise, path []string, final string) {
+// observations checks that clients saw the states in the order of the path. A reopened job's path has some states twice.
+func (c *checker) observations(j *trackedJob, path []string, final string) {
 	rest := path
-	for _, seen := range slices.Concat(p.seen, []sighting{{state: final, stopped: p.stopped}}) {
+	for _, seen := range slices.Concat(j.seen, []observation{{state: final, stopped: j.stopped}}) {
 		if next := slices.Index(rest, seen.state); next < 0 {
-			c.violated(p, "clients saw %v, and its events say %v", p.seen, path)
+			c.violated(j, "clients saw %v, and its events say %v", j.seen, path)
 		} else {
 			rest = rest[next:]
 		}
 		if seen.stopped && model.JobState(seen.state).Active() {
-			c.violated(p, "it was %s after an acknowledged cancel", seen.state)
+			c.violated(j, "it was %s after an acknowledged cancel", seen.state)
 		}
 	}
 }
 
 // reopenings checks that a job ran again when a client asked for it, and only then. An accepted
 // requeue need not show in the path, because it reopens nothing while the job is still running.
-func (c *checker) reopenings(p *promise, path []string, attempts []model.Attempt) {
+func (c *checker) reopenings(j *trackedJob, path []string, attempts []model.Attempt) {
 	reopened, afterSuccess := 0, 0
 	for i, to := range path[1:] {
 		if !isReopening(path[i], to) {
@@ -165,17 +172,17 @@ func (c *checker) reopenings(p *promise, path []string, attempts []model.Attempt
 			afterSuccess++
 		}
 	}
-	if reopened < p.retries.accepted {
-		c.violated(p, "an acknowledged retry is lost: %d were accepted, and its events say %v", p.retries.accepted, path)
+	if reopened < j.retries.accepted {
+		c.violated(j, "an acknowledged retry is lost: %d were accepted, and its events say %v", j.retries.accepted, path)
 	}
-	if asked := p.retries.possible() + p.requeues.possible(); reopened > asked {
-		c.violated(p, "it was reopened %d times for %d requests", reopened, asked)
+	if asked := j.retries.possible() + j.requeues.possible(); reopened > asked {
+		c.violated(j, "it was reopened %d times for %d requests", reopened, asked)
 	}
 
 	// Only the requeue of a finished job may undo a success, of the job or of a task.
-	requeued := min(reopened, p.requeues.possible())
+	requeued := min(reopened, j.requeues.possible())
 	if afterSuccess > requeued {
-		c.violated(p, "it was reopened after its success without a requeue")
+		c.violated(j, "it was reopened after its success without a requeue")
 	}
 	undone := map[int]int{}
 	for _, a := range attempts {
@@ -185,13 +192,16 @@ func (c *checker) reopenings(p *promise, path []string, attempts []model.Attempt
 		}
 		undone[a.Task]++
 		if undone[a.Task] > requeued {
-			c.violated(p, "a success of task %d was undone without a requeue", a.Task)
+			c.violated(j, "a success of task %d was undone without a requeue", a.Task)
 		}
 	}
 }
 
-func (c *checker) runs(p *promise, e evidence) {
-	noted, attempts, states, successes := c.noted(p, e.notes), map[int]int{}, map[int]model.TaskState{}, int64(0)
+func (c *checker) runs(j *trackedJob, e evidence) {
+	noted := c.noted(j, e.notes)
+	attempts := map[int]int{}           // by task
+	states := map[int]model.TaskState{} // by task, after its latest attempt
+	var successes int64
 	for _, a := range e.attempts {
 		c.attempts++
 		lines := strings.Split(e.logs[[2]int{a.Task, a.Number}], "\n")
@@ -199,21 +209,23 @@ func (c *checker) runs(p *promise, e evidence) {
 		run, _, _ := strings.Cut(e.logs[[2]int{a.Task, a.Number}], " ")
 		for i, line := range lines {
 			if line != fmt.Sprint(run, " ", i+1) {
-				c.violated(p, "the log of task %d has a gap or a repeat: %q", a.Task, lines)
+				c.violated(j, "the log of task %d has a gap or a repeat: %q", a.Task, lines)
 				break
 			}
 		}
-		switch runs, before := noted[a.Task], cmp.Or(states[a.Task], model.TaskPending); {
+		runs := noted[a.Task]
+		before := cmp.Or(states[a.Task], model.TaskPending)
+		switch {
 		case before != model.TaskPending:
-			c.violated(p, "task %d was assigned again when it was %s", a.Task, before)
+			c.violated(j, "task %d was assigned again when it was %s", a.Task, before)
 		case a.Outcome == nil:
-			c.violated(p, "an attempt of task %d has not ended", a.Task)
+			c.violated(j, "an attempt of task %d has not ended", a.Task)
 		case !a.Outcome.Succeeded():
-		case len(lines) != p.beats:
-			c.violated(p, "task %d succeeded with %d of its %d lines", a.Task, len(lines), p.beats)
+		case len(lines) != j.beats:
+			c.violated(j, "task %d succeeded with %d of its %d lines", a.Task, len(lines), j.beats)
 		case a.State != model.TaskSucceeded: // A requeue has undone this success, so the task may run again.
-		case p.recorded && (runs == nil || runs[len(runs)-1] != run):
-			c.violated(p, "task %d ran again after its success", a.Task)
+		case j.recorded && (runs == nil || runs[len(runs)-1] != run):
+			c.violated(j, "task %d ran again after its success", a.Task)
 		default:
 			successes++
 		}
@@ -222,16 +234,18 @@ func (c *checker) runs(p *promise, e evidence) {
 	}
 	for task, runs := range noted {
 		if len(runs) > attempts[task] {
-			c.violated(p, "task %d ran %d times in %d attempts", task, len(runs), attempts[task])
+			c.violated(j, "task %d ran %d times in %d attempts", task, len(runs), attempts[task])
 		}
 	}
-	if tasks := e.job.GetTaskGroups()[0].GetTaskCount(); e.job.GetStatus().GetState() == batchpb.JobStatus_SUCCEEDED && successes != tasks {
-		c.violated(p, "it succeeded, and only %d of its %d tasks are known to have", successes, tasks)
+	tasks := e.job.GetTaskGroups()[0].GetTaskCount()
+	if e.job.GetStatus().GetState() == batchpb.JobStatus_SUCCEEDED && successes != tasks {
+		c.violated(j, "it succeeded, and only %d of its %d tasks are known to have", successes, tasks)
 	}
 }
 
-// noted lists each task's runs in order. One that writes after another has begun ran beside it.
-func (c *checker) noted(p *promise, notes []string) map[int][]string {
+// noted returns each task's runs in order. A run that writes after a later one has
+// begun is a violation, since the two ran at once.
+func (c *checker) noted(j *trackedJob, notes []string) map[int][]string {
 	runs := map[int][]string{}
 	for _, line := range notes {
 		var task int
@@ -241,15 +255,15 @@ func (c *checker) noted(p *promise, notes []string) map[int][]string {
 		case at < 0:
 			runs[task] = append(runs[task], run)
 		case at < len(runs[task])-1:
-			c.violated(p, "task %d ran twice at once", task)
+			c.violated(j, "task %d ran twice at once", task)
 			return runs
 		}
 	}
 	return runs
 }
 
-// nothingIsHeld waits until no process, container, VM or quota is left.
-func (a *arena) nothingIsHeld() {
+// awaitNothingHeld waits until no process, container, VM or quota is left.
+func (a *arena) awaitNothingHeld() {
 	s := a.servers[0]
 	for what, isFree := range map[string]func() bool{
 		"no task's process is left": func() bool {

@@ -22,20 +22,21 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// arena is a whole installation, with a wire in each path and a disk that can fill.
+// arena is a whole installation. Each of its connections goes through a rig.Wire that
+// can be cut, and its disks can be filled.
 type arena struct {
 	t       *testing.T
 	records rig.Folder // where tasks note what they do
-	disk    string     // a tmpfs under Postgres
-	spools  string     // one under the agents
+	disk    string     // the tmpfs that holds Postgres's data
+	spools  string     // the tmpfs that holds the agents' data
 	cloud   *fakecompute.Server
 
 	servers    []*rig.Server
 	agents     []*rig.Process
-	commands   []*exec.Cmd // the agents'
-	toDatabase []*rig.Wire // from each server
-	toServers  [][]*rig.Wire
-	clients    []*rig.Wire
+	commands   []*exec.Cmd   // the command that starts each agent
+	toDatabase []*rig.Wire   // from each server
+	toServers  [][]*rig.Wire // from each agent
+	clients    []*rig.Wire   // to each server
 	token      string
 
 	busy   sync.Map // the targets that a fault has taken
@@ -55,7 +56,7 @@ func tmpfs(t *testing.T) string {
 	return dir
 }
 
-// newArena adds the settings to the database's URL.
+// newArena starts an installation. The settings are added to the database's URL.
 func newArena(t *testing.T, settings string) *arena {
 	a := &arena{t: t, records: rig.NewFolder(t), disk: tmpfs(t), spools: tmpfs(t)}
 	db := rig.Must(localdb.Start(t.Context(), a.disk+"/postgres", localdb.Options{Revive: true, ExitWithCaller: true}))
@@ -63,22 +64,29 @@ func newArena(t *testing.T, settings string) *arena {
 	socket := rig.Must(pgconn.ParseConfig(db.URL())).Host + "/.s.PGSQL.5432"
 	a.cloud = rig.Must(fakecompute.New(rig.Must(fakecompute.ReadWorld(strings.NewReader("quotas: [{region: us-central1, metric: CPUS, limit: 8}]"))), fakecompute.Options{Boot: true}))
 	api := httptest.NewServer(a.cloud)
-	t.Cleanup(func() { a.cloud.Close(); api.Close() })
+	t.Cleanup(api.Close)
+	t.Cleanup(a.cloud.Close)
 
 	for range 2 {
-		folder, wire := t.TempDir(), rig.NewWire(t, "unix", socket)
+		folder := t.TempDir()
+		wire := rig.NewWire(t, "unix", socket)
 		equal(t, "sharing the key", os.WriteFile(folder+"/secret-key", []byte("the same on both"), 0o600), nil)
 		s := rig.StartIn(t, folder, "--no-local-node", "--node-lease", lease.String(), "--cloud-poll", "300ms", "--setup-timeout", "20s",
 			"--database-url", "postgres://candor@"+wire.Address+"/candor?sslmode=disable"+settings)
-		a.servers, a.toDatabase, a.clients = append(a.servers, s), append(a.toDatabase, wire), append(a.clients, wireTo(t, s))
+		a.servers = append(a.servers, s)
+		a.toDatabase = append(a.toDatabase, wire)
+		a.clients = append(a.clients, wireTo(t, s))
 	}
 	first := a.servers[0]
 	a.token = first.NewToken("chaos", "admin", "")
 	first.Apply(fmt.Sprintf("{quotas: [{metric: CPUS, limit: 10}], pools: [{name: cloud, locations: [%s], gce: {project: ours, endpoint: %q}}]}", region, api.URL))
 	for i := range 3 {
-		name, wires := nodeName(i), []*rig.Wire{wireTo(t, a.servers[0]), wireTo(t, a.servers[1])}
+		name := nodeName(i)
+		wires := []*rig.Wire{wireTo(t, a.servers[0]), wireTo(t, a.servers[1])}
 		command := first.AgentCommand(name, "--cpus", "4", "--data-dir", a.spools+"/"+name, "--server", "http://"+wires[0].Address+",http://"+wires[1].Address)
-		a.toServers, a.commands, a.agents = append(a.toServers, wires), append(a.commands, command), append(a.agents, rig.Launch(t, command))
+		a.toServers = append(a.toServers, wires)
+		a.commands = append(a.commands, command)
+		a.agents = append(a.agents, rig.Launch(t, command))
 		first.AwaitNode(name, model.NodeReady)
 	}
 	return a
@@ -97,28 +105,30 @@ func childrenOf(pid int) (all []int) {
 	return all
 }
 
-// killPostgres ends all of its processes at once. It is started again a second later.
+// killPostgres ends all of Postgres's processes at once. It is started again a second later.
 func (a *arena) killPostgres() (wasUp bool) {
-	text, _ := os.ReadFile(a.disk + "/postgres/postmaster.pid") // it may be starting
-	if first, _, _ := strings.Cut(string(text), "\n"); rig.Alive(first) && first != "" {
-		postmaster := rig.Must(strconv.Atoi(first))
-		_ = syscall.Kill(postmaster, syscall.SIGSTOP)
-		for _, pid := range append(childrenOf(postmaster), postmaster) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		return true
+	text, _ := os.ReadFile(a.disk + "/postgres/postmaster.pid") // The file is missing while Postgres starts.
+	first, _, _ := strings.Cut(string(text), "\n")
+	if first == "" || !rig.Alive(first) {
+		return false
 	}
-	return false
+	postmaster := rig.Must(strconv.Atoi(first))
+	_ = syscall.Kill(postmaster, syscall.SIGSTOP)
+	for _, pid := range append(childrenOf(postmaster), postmaster) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	return true
 }
 
-// fill leaves a tmpfs no room.
-func (a *arena) fill(dir string) mend {
-	for range 100 { // what it holds may grow in between
+// fill makes a tmpfs full by shrinking it to what it holds.
+func (a *arena) fill(dir string) healFunc {
+	for range 100 { // The remount fails if the contents have grown since they were measured.
 		var stat syscall.Statfs_t
 		_ = syscall.Statfs(dir, &stat)
-		if syscall.Mount("", dir, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", max(1, stat.Blocks-stat.Bfree))) == nil {
-			return surely(func() { equal(a.t, "growing the tmpfs", syscall.Mount("", dir, "", syscall.MS_REMOUNT, diskSize), nil) })
+		err := syscall.Mount("", dir, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", max(1, stat.Blocks-stat.Bfree)))
+		if err == nil {
+			return healBy(func() { equal(a.t, "growing the tmpfs", syscall.Mount("", dir, "", syscall.MS_REMOUNT, diskSize), nil) })
 		}
 	}
-	return did(false)
+	return nothingToHeal(false)
 }

@@ -58,24 +58,24 @@ func (t *tally) report(command string) string {
 	return command + ": " + strings.Join(parts, ", ")
 }
 
-// command types a retry or a requeue. It reports whether the server accepted
-// that while a node had been cut off for longer than the lease.
-func (a *arena) command(p *promise, command string) bool {
-	sent, body := &p.retries, ""
+// command sends a retry or a requeue. It reports whether the server accepted
+// it while a node had been cut off for longer than the lease.
+func (a *arena) command(j *trackedJob, command string) bool {
+	sent, body := &j.retries, ""
 	if command == "requeue" {
-		sent, body = &p.requeues, "{}"
+		sent, body = &j.requeues, "{}"
 	}
 	began := time.Now()
-	status, answer, tries := a.insistAndCount(http.MethodPost, "/candor"+p.path()+":"+command, body)
+	status, answer, tries := a.sendAndCount(http.MethodPost, "/candor"+j.path()+":"+command, body)
 	a.typed.add(command, stageTyped)
 	sent.unanswered += tries - 1
 	mayHaveReopened := status == http.StatusOK || tries > 1
 	if mayHaveReopened {
-		p.stopped = false
+		j.stopped = false
 	}
 	if status != http.StatusOK {
 		if !strings.Contains(answer, "FAILED_PRECONDITION") {
-			a.t.Errorf("the %s of %s was refused, and not for the job's state: %s", command, p.id, answer)
+			a.t.Errorf("the %s of %s was refused, and not for the job's state: %s", command, j.id, answer)
 		}
 		return false
 	}
@@ -88,8 +88,8 @@ func (a *arena) command(p *promise, command string) bool {
 	return true
 }
 
-// drill cuts off the node of a task that has no automatic retries, and types a command once
-// the server has given the task up. Chance alone seldom brings these together in a short run.
+// drill cuts off the node of a task that has no automatic retries, and sends a command once
+// the server has given the task up. Random faults seldom bring these together in a short run.
 type drill struct{ command, cut string }
 
 func allDrills() (all []drill) {
@@ -101,7 +101,7 @@ func allDrills() (all []drill) {
 	return all
 }
 
-// drillsLeft are those that have never been completed.
+// drillsLeft returns the drills that have never been completed.
 func (a *arena) drillsLeft() []drill {
 	return slices.DeleteFunc(allDrills(), func(d drill) bool { return a.typed.count(d.command, d.cut) > 0 })
 }
@@ -115,12 +115,12 @@ const (
 
 // runDrills takes the drills in turn while faults are injected. Since a fault can
 // spoil a drill, it then makes up for those that were never completed.
-func (a *arena) runDrills(injecting context.Context) (all []*promise) {
+func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 	run := func(d drill) {
 		// The task's lines last for a minute unless it is hurried, so that it outlives the cut.
-		p := &promise{name: fmt.Sprint("drill", len(all)), location: "local", beats: 1200, recorded: true}
-		all = append(all, p)
-		a.runDrill(d, p)
+		j := &trackedJob{name: fmt.Sprint("drill", len(all)), location: "local", beats: 1200, recorded: true}
+		all = append(all, j)
+		a.runDrill(d, j)
 	}
 	drills := allDrills()
 	for turn := 0; injecting.Err() == nil; turn++ {
@@ -139,27 +139,27 @@ func (a *arena) runDrills(injecting context.Context) (all []*promise) {
 }
 
 // runDrill counts the drill only if a second copy of the task ran while the node of the first was cut off.
-func (a *arena) runDrill(d drill, p *promise) {
+func (a *arena) runDrill(d drill, j *trackedJob) {
 	// The priority takes the job past the load's backlog.
-	a.submit(p, a.job(a.script(p, "true"), "maxRetryCount: 0", "priority: 99"))
-	defer a.hurry(p)
-	if !a.awaitCopy(p, 1) {
+	a.submit(j, a.job(a.script(j, "true"), "maxRetryCount: 0", "priority: 99"))
+	defer a.hurry(j)
+	if !a.awaitCopy(j, 1) {
 		return
 	}
-	node := a.latestAttempt(p).Node
+	node := a.latestAttempt(j).Node
 	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
-	mend := a.begin(a.faultOn(node, d.cut))
-	defer mend()
+	heal := a.begin(a.faultOn(node, d.cut))
+	defer heal()
 	cutAt := time.Now()
 
 	// Another fault may have ended the task before the cut, or moved it to another node.
-	attempt := a.latestAttempt(p)
+	attempt := a.latestAttempt(j)
 	isStranded := attempt.Node == node && attempt.Number == 0 && attempt.Outcome == nil
 	if !isStranded {
 		return
 	}
-	rig.Eventually(a.t, "the server gives up the task of "+p.id, func() bool {
-		attempt = a.latestAttempt(p)
+	rig.Eventually(a.t, "the server gives up the task of "+j.id, func() bool {
+		attempt = a.latestAttempt(j)
 		return attempt.Outcome != nil || attempt.Number > 0
 	})
 	failedAsLost := attempt.Number == 0 && attempt.State == model.TaskFailed && attempt.Outcome.Cause == model.CauseNodeLost
@@ -169,10 +169,10 @@ func (a *arena) runDrill(d drill, p *promise) {
 
 	// The server counts the lease from the last heartbeat, which came a little before the cut.
 	rig.Eventually(a.t, "the cut has outlasted the lease", func() bool { return time.Since(cutAt) > lease })
-	if !a.command(p, d.command) {
+	if !a.command(j, d.command) {
 		return
 	}
-	if a.awaitCopy(p, 2) {
+	if a.awaitCopy(j, 2) {
 		a.typed.add(d.command, d.cut)
 	}
 }
@@ -181,28 +181,28 @@ func (a *arena) runDrill(d drill, p *promise) {
 const proofLines = 10
 
 // awaitCopy waits until the nth run of a job's one task has noted some lines. It reports false if the job finishes first.
-func (a *arena) awaitCopy(p *promise, nth int) (ran bool) {
-	rig.Eventually(a.t, fmt.Sprintf("copy %d of %s runs", nth, p.id), func() bool {
+func (a *arena) awaitCopy(j *trackedJob, nth int) (ran bool) {
+	rig.Eventually(a.t, fmt.Sprintf("copy %d of %s runs", nth, j.id), func() bool {
 		// Each copy that gets far enough notes a line with this number once.
 		copies := 0
-		for _, note := range a.records.Lines(p.name) {
+		for _, note := range a.records.Lines(j.name) {
 			if strings.HasSuffix(note, fmt.Sprint(" ", proofLines)) {
 				copies++
 			}
 		}
 		ran = copies >= nth
-		return ran || a.look(p).Finished()
+		return ran || a.observe(j).Finished()
 	})
 	return ran
 }
 
-// latestAttempt is that of a job with one task, which has been assigned.
-func (a *arena) latestAttempt(p *promise) model.Attempt {
+// latestAttempt returns the latest attempt of a job that has one task, which must have been assigned.
+func (a *arena) latestAttempt(j *trackedJob) model.Attempt {
 	var page struct{ Attempts []model.Attempt }
-	_, text := a.insist(http.MethodGet, "/candor"+p.path()+"/attempts", "")
+	_, text := a.sendUntilAnswered(http.MethodGet, "/candor"+j.path()+"/attempts", "")
 	equal(a.t, "reading the attempts", json.Unmarshal([]byte(text), &page), nil)
 	if len(page.Attempts) == 0 {
-		a.t.Fatalf("%s has run, and has no attempt: %s", p.id, text)
+		a.t.Fatalf("%s has run, and has no attempt: %s", j.id, text)
 	}
 	return page.Attempts[len(page.Attempts)-1]
 }

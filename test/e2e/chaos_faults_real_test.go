@@ -14,22 +14,30 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// fault begins, and returns what mends it. No two of one target overlap.
+// fault is one kind of failure. Two faults with the same target never overlap.
 type fault struct {
 	name, target string
-	longest      time.Duration
-	begin        func() mend
+	longest      time.Duration // the longest that it lasts
+	begin        func() healFunc
 }
 
-// mend reports whether the fault met anything: a cut wire that nobody used, for one, did not.
-type mend func() (struck bool)
+// healFunc ends a fault, and reports whether the fault had any effect. Cutting a wire
+// that nobody used has none, for example.
+type healFunc func() (struck bool)
 
-func surely(undo func()) mend { return func() bool { undo(); return true } }
+// healBy ends a fault that always has an effect.
+func healBy(undo func()) healFunc {
+	return func() bool {
+		undo()
+		return true
+	}
+}
 
-func did(struck bool) mend { return func() bool { return struck } }
+// nothingToHeal ends a fault that leaves nothing to undo.
+func nothingToHeal(struck bool) healFunc { return func() bool { return struck } }
 
 func onWires(name, target string, wires ...*rig.Wire) []fault {
-	each := func(set func(w *rig.Wire, on bool)) func() mend {
+	each := func(set func(w *rig.Wire, on bool)) func() healFunc {
 		all := func(on bool) (struck int64) {
 			for _, w := range wires {
 				struck += w.Struck.Load()
@@ -37,64 +45,91 @@ func onWires(name, target string, wires ...*rig.Wire) []fault {
 			}
 			return struck
 		}
-		return func() mend {
+		return func() healFunc {
 			before := all(true)
 			return func() bool { return all(false) > before }
+		}
+	}
+	delay := func(w *rig.Wire, on bool) {
+		if on {
+			w.Delay.Store(int64(30 * time.Millisecond))
+		} else {
+			w.Delay.Store(0)
 		}
 	}
 	return []fault{
 		{name + " partitioned", target, 7 * time.Second, each(func(w *rig.Wire, on bool) { w.Cut.Store(on) })},
 		{name + " loses replies", target, 2 * time.Second, each(func(w *rig.Wire, on bool) { w.Deaf.Store(on) })},
 		{name + " reset", target, 0, each(func(w *rig.Wire, _ bool) { w.Reset() })},
-		{name + " delayed", target, 2 * time.Second, each(func(w *rig.Wire, on bool) { w.Delay.Store(map[bool]int64{true: int64(30 * time.Millisecond)}[on]) })},
+		{name + " delayed", target, 2 * time.Second, each(delay)},
 	}
 }
 
-func frozen(p *rig.Process) mend {
+func frozen(p *rig.Process) healFunc {
 	p.Signal(syscall.SIGSTOP)
-	return surely(func() { p.Signal(syscall.SIGCONT) })
+	return healBy(func() { p.Signal(syscall.SIGCONT) })
 }
 
 func (a *arena) faults() []fault {
 	all := onWires("client", "clients", a.clients...)
 	for i, s := range a.servers {
 		target := s.Direct
-		all = append(append(all, onWires("database link", target, a.toDatabase[i])...),
-			fault{"server killed", target, time.Second, func() mend { s.Kill(); return surely(s.Supervise) }},
-			fault{"server stopped", target, time.Second, func() mend { s.Stop(); return surely(s.Supervise) }},
-			fault{"server frozen", target, 8 * time.Second, func() mend { return frozen(s.Process) }})
+		all = append(all, onWires("database link", target, a.toDatabase[i])...)
+		all = append(all,
+			fault{"server killed", target, time.Second, func() healFunc {
+				s.Kill()
+				return healBy(s.Supervise)
+			}},
+			fault{"server stopped", target, time.Second, func() healFunc {
+				s.Stop()
+				return healBy(s.Supervise)
+			}},
+			fault{"server frozen", target, 8 * time.Second, func() healFunc { return frozen(s.Process) }})
 	}
 	for i, command := range a.commands {
-		target, start := nodeName(i), func() { a.agents[i] = rig.Launch(a.t, rig.Again(command)) }
-		all = append(append(all, onWires("agent link", target, a.toServers[i]...)...),
-			fault{"agent killed", target, time.Second, func() mend { a.agents[i].Kill(); return surely(start) }},
-			fault{"agent stopped", target, time.Second, func() mend { a.agents[i].Stop(); return surely(start) }},
-			fault{"agent frozen", target, 6 * time.Second, func() mend { return frozen(a.agents[i]) }})
+		target := nodeName(i)
+		start := func() { a.agents[i] = rig.Launch(a.t, rig.Again(command)) }
+		all = append(all, onWires("agent link", target, a.toServers[i]...)...)
+		all = append(all,
+			fault{"agent killed", target, time.Second, func() healFunc {
+				a.agents[i].Kill()
+				return healBy(start)
+			}},
+			fault{"agent stopped", target, time.Second, func() healFunc {
+				a.agents[i].Stop()
+				return healBy(start)
+			}},
+			fault{"agent frozen", target, 6 * time.Second, func() healFunc { return frozen(a.agents[i]) }})
 	}
 	for _, code := range []string{"ZONE_RESOURCE_POOL_EXHAUSTED", "RESPONSE_LOST", "BACKEND_ERROR"} {
-		all = append(all, fault{"cloud " + code, "cloud", 6 * time.Second, func() mend {
+		all = append(all, fault{"cloud " + code, "cloud", 6 * time.Second, func() healFunc {
 			before := a.cloud.Stats().Strikes
 			equal(a.t, "setting a fault", a.cloud.SetFaults(fakecompute.Fault{Error: code}), nil)
-			return func() bool { _ = a.cloud.SetFaults(); return a.cloud.Stats().Strikes > before }
+			return func() bool {
+				_ = a.cloud.SetFaults()
+				return a.cloud.Stats().Strikes > before
+			}
 		}})
 	}
 	return append(all,
-		fault{"VM preempted", "cloud", 0, func() mend {
+		fault{"VM preempted", "cloud", 0, func() healFunc {
 			struck := false
-			for range 10 { // VMs live for seconds only, so it lies in wait
+			for range 10 { // VMs live only for seconds, so wait for one to appear.
 				for _, vm := range a.cloud.VMs() {
-					struck = a.cloud.Preempt(vm.Name, false) == nil || struck // it may be gone already
+					if err := a.cloud.Preempt(vm.Name, false); err == nil { // The VM may be gone already.
+						struck = true
+					}
 				}
 				if struck {
 					break
 				}
 				time.Sleep(faultGap)
 			}
-			return did(struck)
+			return nothingToHeal(struck)
 		}},
-		fault{"Postgres killed", "postgres", 3 * time.Second, func() mend { return did(a.killPostgres()) }},
-		fault{"Postgres's disk full", "postgres", 2 * time.Second, func() mend { return a.fill(a.disk) }},
-		fault{"agents' disk full", "spools", 2 * time.Second, func() mend { return a.fill(a.spools) }})
+		fault{"Postgres killed", "postgres", 3 * time.Second, func() healFunc { return nothingToHeal(a.killPostgres()) }},
+		fault{"Postgres's disk full", "postgres", 2 * time.Second, func() healFunc { return a.fill(a.disk) }},
+		fault{"agents' disk full", "spools", 2 * time.Second, func() healFunc { return a.fill(a.spools) }})
 }
 
 // cuts are the faults that keep a node from the servers while its tasks stay alive.
@@ -106,8 +141,8 @@ func (a *arena) claim(target string) bool {
 	return !taken
 }
 
-// begin starts a fault whose target has been claimed. Mending it frees the target.
-func (a *arena) begin(f fault) mend {
+// begin starts a fault whose target has been claimed. Ending the fault frees the target.
+func (a *arena) begin(f fault) healFunc {
 	undo := f.begin()
 	if slices.Contains(cuts, f.name) {
 		a.cutOff.Store(f.target, time.Now())
@@ -132,23 +167,27 @@ func (a *arena) cutOffSince(then time.Time) bool {
 // faultGap is the mean time between faults. Several are under way at most moments.
 const faultGap = 400 * time.Millisecond
 
-// inject goes on until so many faults have struck. It returns once all are mended, with how many of each kind did.
+// inject starts random faults until count of them have had an effect. It returns once
+// all have ended, with the number of each kind that had one.
 func (a *arena) inject(random *rand.Rand, count int) map[string]int {
 	var open sync.WaitGroup
 	var counting sync.Mutex
 	var struck atomic.Int64
 	defer open.Wait()
-	all, counts := a.faults(), map[string]int{}
+	all := a.faults()
+	counts := map[string]int{}
 	for struck.Load() < int64(count) && !a.t.Failed() {
-		f, pause, share := all[random.IntN(len(all))], random.Float64(), random.Float64()
+		f := all[random.IntN(len(all))]
+		pause := random.Float64()
+		share := random.Float64()
 		if !a.claim(f.target) {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
 		open.Go(func() {
-			mend := a.begin(f)
+			heal := a.begin(f)
 			time.Sleep(time.Duration(share * share * float64(f.longest)))
-			if mend() {
+			if heal() {
 				counting.Lock()
 				defer counting.Unlock()
 				counts[f.name]++

@@ -28,26 +28,26 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	a := newArena(t, "")
 	ctx, stop := context.WithCancel(t.Context())
-	loaded := make(chan []*promise, 1)
+	loaded := make(chan []*trackedJob, 1)
 	go func() {
 		defer close(loaded)
 		loaded <- a.load(ctx, rand.New(rand.NewPCG(*chaosSeed, 1)))
 	}()
 	injecting, calm := context.WithCancel(t.Context())
-	drilled := make(chan []*promise, 1)
+	drilled := make(chan []*trackedJob, 1)
 	go func() {
 		defer close(drilled)
 		drilled <- a.runDrills(injecting)
 	}()
 	counts := a.inject(rand.New(rand.NewPCG(*chaosSeed, 2)), *faultCount)
 	calm()
-	promises := <-drilled
+	jobs := <-drilled
 	stop()
-	promises = append(promises, <-loaded...)
+	jobs = append(jobs, <-loaded...)
 	a.resumeNodes()
-	c := a.check(promises)
-	a.nothingIsHeld()
-	t.Logf("seed %d: %d jobs, %d attempts, %d violations, after at least %d faults: %v", *chaosSeed, len(promises), c.attempts, len(c.violations), *faultCount, counts)
+	c := a.check(jobs)
+	a.awaitNothingHeld()
+	t.Logf("seed %d: %d jobs, %d attempts, %d violations, after at least %d faults: %v", *chaosSeed, len(jobs), c.attempts, len(c.violations), *faultCount, counts)
 	for _, command := range commands {
 		t.Log(a.typed.report(command))
 	}
@@ -66,10 +66,11 @@ func TestChaos(t *testing.T) {
 
 func TestTheCheckerSeesBrokenFencing(t *testing.T) {
 	t.Parallel()
-	a, p := newArena(t, ""), &promise{name: "job0", location: "local", beats: 300, recorded: true}
-	a.submit(p, rig.Job(a.script(p, "true"), "maxRetryCount: 1"))
-	a.servers[0].Await(p.id, model.JobRunning)
-	agent := a.agents[a.servers[0].Attempts(p.id)[0].Node[1]-'0']
+	a := newArena(t, "")
+	j := &trackedJob{name: "job0", location: "local", beats: 300, recorded: true}
+	a.submit(j, rig.Job(a.script(j, "true"), "maxRetryCount: 1"))
+	a.servers[0].Await(j.id, model.JobRunning)
+	agent := a.agents[a.servers[0].Attempts(j.id)[0].Node[1]-'0']
 	guards := []int{agent.PID()}
 	for _, child := range childrenOf(agent.PID()) {
 		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", child)); strings.Contains(string(command), "watchdog") {
@@ -81,9 +82,9 @@ func TestTheCheckerSeesBrokenFencing(t *testing.T) {
 			_ = syscall.Kill(pid, signal)
 		}
 	}
-	signal(syscall.SIGSTOP) // nothing is left to pause the task
+	signal(syscall.SIGSTOP) // With the agent and its watchdog frozen, nothing pauses the task.
 	defer signal(syscall.SIGCONT)
-	contains(t, strings.Join(a.check([]*promise{p}).violations, "\n"), "ran twice at once")
+	contains(t, strings.Join(a.check([]*trackedJob{j}).violations, "\n"), "ran twice at once")
 }
 
 func TestTheCheckerSeesBrokenDurability(t *testing.T) {
@@ -93,12 +94,12 @@ func TestTheCheckerSeesBrokenDurability(t *testing.T) {
 	rig.Must(conn.Exec(t.Context(), "CHECKPOINT"))
 	writers, _ := conn.Query(t.Context(), "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '%writer'") // CollectRows has the error
 	for _, pid := range rig.Must(pgx.CollectRows(writers, pgx.RowTo[int])) {
-		_ = syscall.Kill(pid, syscall.SIGSTOP) // or they might save the commit by chance
+		_ = syscall.Kill(pid, syscall.SIGSTOP) // A background writer might otherwise save the commit by chance.
 	}
-	p := &promise{name: "job0", location: "local"}
-	a.submit(p, held)
+	j := &trackedJob{name: "job0", location: "local"}
+	a.submit(j, held)
 	a.killPostgres()
-	contains(t, strings.Join(a.check([]*promise{p}).violations, "\n"), "an acknowledged job is lost")
+	contains(t, strings.Join(a.check([]*trackedJob{j}).violations, "\n"), "an acknowledged job is lost")
 }
 
 func moved(edges ...string) (events []*batchpb.StatusEvent) {
@@ -110,26 +111,27 @@ func moved(edges ...string) (events []*batchpb.StatusEvent) {
 
 // Each case spoils the evidence of a job whose one task succeeded at its second attempt.
 func TestTheCheckerSeesEachViolation(t *testing.T) {
-	for want, spoil := range map[string]func(*promise, *evidence){
-		"":                               func(*promise, *evidence) {},
-		"lost or replaced":               func(_ *promise, e *evidence) { e.job.Uid = "other" },
-		"moved from QUEUED to SUCCEEDED": func(_ *promise, e *evidence) { e.job.Status.StatusEvents = moved("QUEUED to SUCCEEDED") },
-		"clients saw":                    func(p *promise, _ *evidence) { p.seen = append(p.seen, sighting{state: "SCHEDULED"}) },
-		"after an acknowledged cancel":   func(p *promise, _ *evidence) { p.seen[1].stopped = true },
-		"nobody cancelled it": func(_ *promise, e *evidence) {
+	for want, spoil := range map[string]func(*trackedJob, *evidence){
+		"":                               func(*trackedJob, *evidence) {},
+		"lost or replaced":               func(_ *trackedJob, e *evidence) { e.job.Uid = "other" },
+		"moved from QUEUED to SUCCEEDED": func(_ *trackedJob, e *evidence) { e.job.Status.StatusEvents = moved("QUEUED to SUCCEEDED") },
+		"clients saw":                    func(j *trackedJob, _ *evidence) { j.seen = append(j.seen, observation{state: "SCHEDULED"}) },
+		"after an acknowledged cancel":   func(j *trackedJob, _ *evidence) { j.seen[1].stopped = true },
+		"nobody cancelled it": func(_ *trackedJob, e *evidence) {
 			e.job.Status.StatusEvents = moved("CANCELLATION_IN_PROGRESS to CANCELLED")
 		},
-		"a gap or a repeat":           func(_ *promise, e *evidence) { e.logs[[2]int{0, 0}] = "a 1\na 1\n" },
-		"with 1 of its 2 lines":       func(_ *promise, e *evidence) { e.logs[[2]int{0, 1}] = "b 1\n" },
-		"again when it was SUCCEEDED": func(_ *promise, e *evidence) { e.attempts[0].State = model.TaskSucceeded },
-		"again when it was FAILED":    func(_ *promise, e *evidence) { e.attempts[0].State = model.TaskFailed },
-		"has not ended":               func(_ *promise, e *evidence) { e.attempts[0].Outcome = nil },
-		"ran again after its success": func(_ *promise, e *evidence) { e.notes = []string{"0 b 1", "0 b 2", "0 a 1"} },
-		"twice at once":               func(_ *promise, e *evidence) { e.notes = append(e.notes, "0 a 2") },
-		"3 times in 2 attempts":       func(_ *promise, e *evidence) { e.notes = append([]string{"0 z 1"}, e.notes...) },
-		"only 1 of its 2 tasks":       func(_ *promise, e *evidence) { e.job.TaskGroups[0].TaskCount = 2 },
+		"a gap or a repeat":           func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 0}] = "a 1\na 1\n" },
+		"with 1 of its 2 lines":       func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 1}] = "b 1\n" },
+		"again when it was SUCCEEDED": func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskSucceeded },
+		"again when it was FAILED":    func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskFailed },
+		"has not ended":               func(_ *trackedJob, e *evidence) { e.attempts[0].Outcome = nil },
+		"ran again after its success": func(_ *trackedJob, e *evidence) { e.notes = []string{"0 b 1", "0 b 2", "0 a 1"} },
+		"twice at once":               func(_ *trackedJob, e *evidence) { e.notes = append(e.notes, "0 a 2") },
+		"3 times in 2 attempts":       func(_ *trackedJob, e *evidence) { e.notes = append([]string{"0 z 1"}, e.notes...) },
+		"only 1 of its 2 tasks":       func(_ *trackedJob, e *evidence) { e.job.TaskGroups[0].TaskCount = 2 },
 	} {
-		c, p := &checker{}, &promise{uid: "u", beats: 2, recorded: true, seen: []sighting{{state: "QUEUED"}, {state: "RUNNING"}}}
+		c := &checker{}
+		j := &trackedJob{uid: "u", beats: 2, recorded: true, seen: []observation{{state: "QUEUED"}, {state: "RUNNING"}}}
 		e := evidence{
 			job: &batchpb.Job{Uid: "u", TaskGroups: []*batchpb.TaskGroup{{TaskCount: 1}}, Status: &batchpb.JobStatus{
 				State: batchpb.JobStatus_SUCCEEDED, StatusEvents: moved("QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to SUCCEEDED"),
@@ -141,14 +143,16 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 			logs:  map[[2]int]string{{0, 0}: "a 1\n", {0, 1}: "b 1\nb 2\n"},
 			notes: []string{"0 a 1", "0 b 1", "0 b 2"},
 		}
-		spoil(p, &e)
-		c.judge(p, e)
-		if found := strings.Join(c.violations, "\n"); !strings.Contains(found, want) || want == "" && found != "" {
+		spoil(j, &e)
+		c.checkJob(j, e)
+		found := strings.Join(c.violations, "\n")
+		falseAlarm := want == "" && found != ""
+		if falseAlarm || !strings.Contains(found, want) {
 			t.Errorf("found %q, want %q", found, want)
 		}
 	}
 	c := &checker{}
-	c.count([]*promise{{uid: "u"}}, []model.JobSummary{{UID: "u"}, {UID: "again"}})
+	c.count([]*trackedJob{{uid: "u"}}, []model.JobSummary{{UID: "u"}, {UID: "again"}})
 	contains(t, strings.Join(c.violations, "\n"), "a double")
 }
 
@@ -172,8 +176,8 @@ func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
 		"a good task retried":       {firstEnd: "FAILED", taskSucceeded: true, retries: accepted, want: "undone without a requeue"},
 		"the first copy runs on":    {firstEnd: "FAILED", retries: accepted, lateNotes: []string{"0 a 2"}, want: "twice at once"},
 	} {
-		p := &promise{uid: "u", beats: 1, recorded: true, retries: test.retries, requeues: test.requeues}
-		p.seen = []sighting{{state: test.firstEnd}, {state: "QUEUED"}, {state: "RUNNING"}}
+		j := &trackedJob{uid: "u", beats: 1, recorded: true, retries: test.retries, requeues: test.requeues}
+		j.seen = []observation{{state: test.firstEnd}, {state: "QUEUED"}, {state: "RUNNING"}}
 		first := model.Outcome{Cause: model.CauseNodeLost}
 		if test.taskSucceeded {
 			first = model.Outcome{}
@@ -181,7 +185,7 @@ func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
 		events := moved("QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to "+test.firstEnd,
 			test.firstEnd+" to QUEUED", "QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to SUCCEEDED")
 		c := &checker{}
-		c.judge(p, evidence{
+		c.checkJob(j, evidence{
 			job: &batchpb.Job{
 				Uid: "u", TaskGroups: []*batchpb.TaskGroup{{TaskCount: 1}},
 				Status: &batchpb.JobStatus{State: batchpb.JobStatus_SUCCEEDED, StatusEvents: events},

@@ -17,7 +17,8 @@ func TestRunNeedsNoServerAndLeavesNothing(t *testing.T) {
 		scratch := rig.NewFolder(t).Path
 		t.Cleanup(func() { equal(t, "what is left", len(rig.Must(os.ReadDir(scratch))), 0) })
 		cmd := rig.Command(rig.Program, "run", "-")
-		cmd.Env, cmd.Stdin = append(cmd.Env, "TMPDIR="+scratch), strings.NewReader(file)
+		cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
+		cmd.Stdin = strings.NewReader(file)
 		return rig.Launch(t, cmd)
 	}
 	t.Run("success", func(t *testing.T) {
@@ -45,7 +46,7 @@ func TestCommandsFollowAJob(t *testing.T) {
 	rig.Eventually(t, "the first line arrives", func() bool { return follower.Stdout() == "one\n" })
 	contains(t, s.Do("jobs"), "train", "RUNNING")
 
-	// A restart in between must not show.
+	// The follower must not notice a restart of the server.
 	s.Kill()
 	f.Open("go")
 	s.Restart()

@@ -29,7 +29,7 @@ func (e example) text() string {
 	return string(rig.Must(os.ReadFile(filepath.Join(examplesDir, e.File))))
 }
 
-// needsRig reports whether it takes Docker, mounts or an SSH server.
+// needsRig reports whether the example needs Docker, mounts or an SSH server.
 func (e example) needsRig() bool {
 	return slices.ContainsFunc(e.Needs, func(need string) bool { return need != "gpu" && need != "big-machine" })
 }
@@ -38,7 +38,8 @@ func examples(t *testing.T, keep func(example) bool) (all []example) {
 	if err := json.Unmarshal(rig.Must(os.ReadFile(examplesDir+"/expected.json")), &all); err != nil {
 		t.Fatal(err)
 	}
-	if all = slices.DeleteFunc(all, func(e example) bool { return !keep(e) }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(e example) bool { return !keep(e) })
+	if len(all) == 0 {
 		t.Fatal("no example is of this kind")
 	}
 	return all
@@ -53,7 +54,8 @@ func runExamples(t *testing.T, c rig.Client, all []example) {
 	}
 	for _, e := range all {
 		t.Run(e.File, func(t *testing.T) {
-			if c.T = t; !e.Accept {
+			c.T = t
+			if !e.Accept {
 				refused(t, c, http.MethodPost, c.Parent()+"/jobs?jobId="+e.id(), e.text(), http.StatusBadRequest, e.ErrorContains...)
 				refused(t, c, http.MethodGet, c.JobPath(e.id()), "", http.StatusNotFound)
 				exits(t, c.Try(e.text(), "submit", "-"), 2, e.ErrorContains...)

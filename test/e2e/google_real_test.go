@@ -18,7 +18,8 @@ var checkout = rig.Must(filepath.Abs("../.."))
 func succeeds(t *testing.T, dir string, env []string, program string, args ...string) rig.Result {
 	t.Helper()
 	cmd := rig.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, append(cmd.Env, env...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Env, env...)
 	r := rig.Run(t, cmd)
 	exits(t, r, 0)
 	return r
@@ -67,7 +68,8 @@ func TestGooglesNodeSDK(t *testing.T) {
 
 func TestTheGeneratedClientsExamples(t *testing.T) {
 	t.Parallel()
-	s, empty := rig.Start(t), t.TempDir()
+	s := rig.Start(t)
+	empty := t.TempDir()
 	env := []string{"CANDOR_URL=" + s.URL, "CANDOR_TOKEN=" + s.Token}
 	contains(t, succeeds(t, checkout, env, "go", "run", "./examples/go").Stdout, "hello\n", "exited with code 3")
 

@@ -12,7 +12,7 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// versionJob prints the version of an image. Its fields go into the container.
+// versionJob returns a job that prints the version of an image. The fields are added to its container.
 func versionJob(image, fields string, settings ...string) string {
 	runnable := fmt.Sprintf("{container: {imageUri: %q, commands: [sh, -c, echo $VERSION], %s}}", image, fields)
 	return rig.Job("", append(settings, runnables(runnable))...)
@@ -28,8 +28,11 @@ func versionSeen(c rig.Client, id, file string) string {
 
 func TestEachJobResolvesATagOnce(t *testing.T) {
 	t.Parallel()
-	s, f, registry := rig.Start(t), rig.NewFolder(t), rig.StartRegistry(t, "")
-	ada, image := member(s.Client, "ada", "lab"), registry.Image()
+	s := rig.Start(t)
+	f := rig.NewFolder(t)
+	registry := rig.StartRegistry(t, "")
+	ada := member(s.Client, "ada", "lab")
+	image := registry.Image()
 	first := registry.Push("one")
 	waitsInTaskOne := rig.Script(`[ "$BATCH_TASK_INDEX" = 0 ] || { echo here > ` + f.File("waiting") + "; " + f.Gate("pushed") + "; }")
 	ada.Submit("long", rig.Job("", "taskCount: 3", "parallelism: 1",
@@ -63,8 +66,10 @@ func TestEachJobResolvesATagOnce(t *testing.T) {
 func TestAProjectRunsOnlyThePrivateImagesThatItCouldPull(t *testing.T) {
 	t.Parallel()
 	const login = "username: " + rig.RegistryUser + ", password: sesame"
-	s, registry := rig.Start(t), rig.StartRegistry(t, "sesame")
-	digest, image := registry.Push("private"), registry.Image()
+	s := rig.Start(t)
+	registry := rig.StartRegistry(t, "sesame")
+	digest := registry.Push("private")
+	image := registry.Image()
 	ada, eve := member(s.Client, "ada", "lab"), member(s.Client, "eve", "rival")
 	contains(t, versionSeen(ada, "own", versionJob(image, login)), "private\n")
 	id := strings.TrimSpace(rig.Run(t, exec.Command("docker", "inspect", "--format={{.Id}}", image)).Stdout)

@@ -37,8 +37,8 @@ func TestInstalledProgramsRunAJob(t *testing.T) {
 	succeeds(t, checkout, append(static, "GOOS=darwin", "GOARCH=arm64"), "go", "build", "-race=false", "-o", os.DevNull, "./cmd/candor")
 }
 
-// No image can be pulled here. The test's own have this machine's Postgres, and in place of
-// the Go toolchain a script that hands over the program that was built outside.
+// The test cannot pull images, so it builds its own. One holds this machine's Postgres. In
+// another, a script stands in for the Go toolchain and hands over a program built outside.
 func TestComposeRunsTheReadmesJob(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFolder(t)

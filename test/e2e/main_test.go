@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "4") // they mostly wait
+	_ = flag.Set("test.parallel", "4") // The tests mostly wait, so more can run than there are cores.
 	os.Exit(rig.Main(m))
 }
 
@@ -63,7 +63,10 @@ func refused(t *testing.T, c rig.Client, method, path, body string, status int, 
 }
 
 func answers(c rig.Client, path string, want int) func() bool {
-	return func() bool { status, _ := c.Call(http.MethodGet, path, ""); return status == want }
+	return func() bool {
+		status, _ := c.Call(http.MethodGet, path, "")
+		return status == want
+	}
 }
 
 func runnables(list ...string) string { return "runnables: [" + strings.Join(list, ", ") + "]" }

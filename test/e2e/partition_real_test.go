@@ -36,13 +36,14 @@ var networks atomic.Int32
 func startNetwork(t *testing.T, names ...string) *network {
 	n := &network{Folder: rig.NewFolder(t), t: t, number: networks.Add(1), agents: map[string]*remote{}}
 	n.shell("ip link add %[1]s type bridge; ip addr add 10.213.%[2]d.1/24 dev %[1]s; ip link set %[1]s up", n.bridge(), n.number)
-	n.shell("iptables -w -I FORWARD -i %s -j ACCEPT", n.bridge()) // Docker has it drop what it does not know
+	n.shell("iptables -w -I FORWARD -i %s -j ACCEPT", n.bridge()) // Docker makes the firewall drop other forwarded traffic.
 	t.Cleanup(func() { n.shell("iptables -w -D FORWARD -i %[1]s -j ACCEPT; ip link del %[1]s", n.bridge()) })
 	n.Server = rig.Start(t, "--listen", fmt.Sprintf("10.213.%d.1:0", n.number), "--no-local-node", "--node-lease", "3s")
 	for i, name := range names {
 		holder := rig.Launch(t, rig.Command("unshare", "--net", "sh", "-c", "echo ready; exec sleep infinity"))
 		rig.Eventually(t, "the namespace exists", func() bool { return holder.Stdout() != "" })
-		cable, enter := fmt.Sprint(n.bridge(), name), fmt.Sprintf("--net=/proc/%d/ns/net", holder.PID())
+		cable := fmt.Sprint(n.bridge(), name)
+		enter := fmt.Sprintf("--net=/proc/%d/ns/net", holder.PID())
 		n.shell(`ip link add %[1]s type veth peer name eth0 netns %[2]d; ip link set %[1]s master %[3]s up
 			nsenter %[4]s sh -ec 'ip addr add 10.213.%[5]d.%[6]d/24 dev eth0; ip link set eth0 up; ip link set lo up'`, cable, holder.PID(), n.bridge(), enter, n.number, i+2)
 		command := rig.Command("nsenter", append([]string{enter}, n.AgentCommand(name, "--label", "name="+name).Args...)...)
@@ -59,7 +60,7 @@ func (n *network) shell(format string, args ...any) {
 	exits(n.t, rig.Run(n.t, rig.Command("sh", "-ec", fmt.Sprintf(format, args...))), 0)
 }
 
-// startWorker starts a task that notes each attempt and its beats until a gate opens.
+// startWorker starts a task that records each attempt and writes heartbeats until a gate opens.
 func (n *network) startWorker(id string, settings ...string) (node, pid string) {
 	script := fmt.Sprintf(`echo $$ >> %[1]s.pids; echo "start $BATCH_TASK_RETRY_ATTEMPT"
 		until [ -e %[2]s ]; do echo $BATCH_TASK_RETRY_ATTEMPT >> %[1]s.beats; sleep 0.02; done
@@ -71,9 +72,9 @@ func (n *network) startWorker(id string, settings ...string) (node, pid string) 
 }
 
 // finishRetry checks that a task's second attempt took over from its first, which never ran again.
-func (n *network) finishRetry(id, firstPID string, mend func()) {
+func (n *network) finishRetry(id, firstPID string, heal func()) {
 	rig.Eventually(n.t, "the retry beats", func() bool { return strings.Contains(strings.Join(n.Lines(id+".beats"), ""), "111") })
-	mend()
+	heal()
 	rig.Eventually(n.t, "the first attempt is gone", func() bool { return !rig.Alive(firstPID) })
 	n.Open("go")
 	n.Await(id, model.JobSucceeded)

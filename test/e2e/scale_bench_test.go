@@ -33,7 +33,8 @@ func BenchmarkScale(b *testing.B) {
 	s := rig.StartEmbedded(b, "--no-local-node", "--retention", "2m")
 	s.URL = s.Direct
 	db := rig.Must(pgx.Connect(b.Context(), "postgres://candor@/candor?host="+s.Folder.Path("postgres")))
-	file, jobs := rig.Job("true", "taskCount: 10"), 50**scaleNodes
+	file := rig.Job("true", "taskCount: 10")
+	jobs := *scaleNodes * 50
 	s.Submit("job0", file)
 	addFinished(b, db, *scaleDone)
 	var submitters sync.WaitGroup
@@ -64,20 +65,26 @@ func BenchmarkScale(b *testing.B) {
 	}
 	var probing sync.WaitGroup
 	var results sync.Map
-	began, before := time.Now(), assigned.Load()
+	began := time.Now()
+	before := assigned.Load()
 	for name, probe := range probes {
 		probing.Go(func() {
 			var took []time.Duration
-			for pace := time.NewTicker(200 * time.Second / time.Duration(max(*scaleNodes, 1000))); time.Since(began) < *scaleSoak; <-pace.C {
+			pace := time.NewTicker(200 * time.Second / time.Duration(max(*scaleNodes, 1000)))
+			defer pace.Stop()
+			for time.Since(began) < *scaleSoak {
 				asked := time.Now()
 				probe(len(took))
 				took = append(took, time.Since(asked))
+				<-pace.C
 			}
 			slices.Sort(took)
 			results.Store(name, took[len(took)*99/100])
 		})
 	}
-	for next := time.NewTicker(*scaleSoak / 5); time.Since(began) < *scaleSoak-time.Second; {
+	next := time.NewTicker(*scaleSoak / 5)
+	defer next.Stop()
+	for time.Since(began) < *scaleSoak-time.Second {
 		<-next.C
 		fmt.Printf("after %v: %s\n", time.Since(began).Round(time.Second), vitals(s, db))
 	}
@@ -90,7 +97,8 @@ func BenchmarkScale(b *testing.B) {
 	b.ReportMetric(statusMiB(s.PID(), "VmHWM"), "peak-MiB")
 
 	s.Kill()
-	began, before = time.Now(), assigned.Load()
+	began = time.Now()
+	before = assigned.Load()
 	s.Restart()
 	rig.Eventually(b, "it schedules again", func() bool { return assigned.Load() > before })
 	b.ReportMetric(time.Since(began).Seconds(), "restart-s")
