@@ -24,9 +24,10 @@ function tokenForm() {
 }
 
 /** @param {API["TokenInfo"]} token */
-const revoke = async ({ id, user }) =>
-  (await ask(`Revoke token ${id}, of ${user}?`, "Yes, revoke", h("p", {}, "Whatever uses it is refused from now on, and its browsers are signed out."))) &&
-  report(call("DELETE", `/candor/v1/tokens/${id}`), `Token ${id} is revoked.`);
+async function revoke({ id, user }) {
+  const confirmed = await ask(`Revoke token ${id}, of ${user}?`, "Yes, revoke", h("p", {}, "Whatever uses it is refused from now on, and its browsers are signed out."));
+  if (confirmed) await report(call("DELETE", `/candor/v1/tokens/${id}`), `Token ${id} is revoked.`);
+}
 
 /** @param {API["TokenInfo"][]} tokens */
 const tokenTable = (tokens) => table(tokens, {

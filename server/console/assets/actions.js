@@ -1,4 +1,4 @@
-// The changes that pages offer. Those that lose something ask first.
+// The changes that pages offer. Those that cannot be undone ask for confirmation first.
 import { call, may, messageOf, pathOf } from "./api.js";
 import { ask, report } from "./dialogs.js";
 import { h } from "./dom.js";
@@ -8,7 +8,7 @@ import { button, field, idOf } from "./widgets.js";
 /** @param {string} state */
 export const isActive = (state) => ["QUEUED", "SCHEDULED", "RUNNING"].includes(state);
 
-/** Tries every job, whatever becomes of the others. @param {string[]} names @param {(name: string) => Promise<unknown>} change */
+/** Applies a change to every job, even if some fail. @param {string[]} names @param {(name: string) => Promise<unknown>} change */
 async function forEachJob(names, change) {
   /** @type {string[]} */
   const failures = [];
@@ -23,14 +23,18 @@ const subject = (names) => (names.length === 1 ? idOf(names[0]) : plural(names.l
 const listing = (names) => names.length > 1 && h("p", { class: "muted" }, names.map(idOf).join(", "));
 
 /** @param {string[]} names */
-export const cancelJobs = async (names) =>
-  (await ask(`Cancel ${subject(names)}?`, "Yes, cancel", h("p", {}, "Running tasks are stopped, and the others never start."), listing(names))) &&
-  report(forEachJob(names, (name) => call("POST", `/v1/${name}:cancel`)), `Cancelled ${subject(names)}.`);
+export async function cancelJobs(names) {
+  const confirmed = await ask(`Cancel ${subject(names)}?`, "Yes, cancel", h("p", {}, "Running tasks are stopped, and the others never start."), listing(names));
+  if (!confirmed) return false;
+  return report(forEachJob(names, (name) => call("POST", `/v1/${name}:cancel`)), `Cancelled ${subject(names)}.`);
+}
 
 /** @param {string[]} names */
-export const deleteJobs = async (names) =>
-  (await ask(`Delete ${subject(names)}?`, "Yes, delete", h("p", {}, "Running tasks are stopped. Logs and history are removed for good."), listing(names))) &&
-  report(forEachJob(names, (name) => call("DELETE", `/v1/${name}`)), `Deleted ${subject(names)}.`);
+export async function deleteJobs(names) {
+  const confirmed = await ask(`Delete ${subject(names)}?`, "Yes, delete", h("p", {}, "Running tasks are stopped. Logs and history are removed for good."), listing(names));
+  if (!confirmed) return false;
+  return report(forEachJob(names, (name) => call("DELETE", `/v1/${name}`)), `Deleted ${subject(names)}.`);
+}
 
 const outcomes = { hold: "is held", release: "is released", retry: "runs its failed tasks again" };
 
@@ -54,6 +58,7 @@ export const drainOrResume = (node) =>
     : may("drainNode") && button("Drain", () => drainNode(node.name));
 
 /** @param {string} node @param {string} device */
-export const clearDevice = async (node, device) =>
-  (await ask(`Clear ${device} of ${node}?`, "Yes, clear", h("p", {}, "Tasks get the device again, so repair it first."))) &&
-  report(call("POST", `/candor/v1/nodes/${pathOf(node, "devices", device)}:clear`), `${device} is back in use.`);
+export async function clearDevice(node, device) {
+  const confirmed = await ask(`Clear ${device} of ${node}?`, "Yes, clear", h("p", {}, "Tasks get the device again, so repair it first."));
+  if (confirmed) await report(call("POST", `/candor/v1/nodes/${pathOf(node, "devices", device)}:clear`), `${device} is back in use.`);
+}

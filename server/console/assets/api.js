@@ -1,6 +1,6 @@
 // Calls the API with the session's cookie.
 
-/** A refusal. Its status is 0 if the server could not be reached. */
+/** An error from the API. Its status is 0 if the server could not be reached. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -10,21 +10,21 @@ export class Refusal extends Error {
 }
 
 /** Whether the same call may work later. @param {unknown} error */
-export const isPassing = (error) => error instanceof Refusal && (error.status === 0 || error.status === 429 || error.status >= 500);
+export const isTransient = (error) => error instanceof Refusal && (error.status === 0 || error.status === 429 || error.status >= 500);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
-/** Tells the shell of "lost", "found" and "signed-out". */
+/** Emits "lost", "found" and "signed-out" events, which app.js shows. */
 export const connection = new EventTarget();
 
-const patience = 30_000;
+const requestTimeout = 30_000;
 
 /** @template T @param {string} method @param {string} path @param {string | object} [body] @param {AbortSignal} [signal] @returns {Promise<T>} */
 export async function call(method, path, body, signal) {
   let response, answer;
   try {
-    const signals = [AbortSignal.timeout(patience), ...(signal ? [signal] : [])];
+    const signals = [AbortSignal.timeout(requestTimeout), ...(signal ? [signal] : [])];
     response = await fetch(path, { method, body: typeof body === "object" ? JSON.stringify(body) : body, signal: AbortSignal.any(signals) });
     answer = await response.json();
   } catch {
@@ -52,7 +52,7 @@ export const setSession = (current) => Object.assign(session, { caller: undefine
 /** Whether the server's rules let this user call an operation of openapi.yaml. @param {string} operation */
 export const may = (operation) => session.operations.includes(operation);
 
-/** Leaves out the empty values. @param {Record<string, string | null | undefined>} values */
+/** Builds a query string, leaving out the empty values. @param {Record<string, string | null | undefined>} values */
 export const queryOf = (values) => String(new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : []))));
 
 /** A path from its parts, which may hold any text. @param {string[]} parts */

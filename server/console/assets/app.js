@@ -1,4 +1,4 @@
-// The shell: who is signed in, and which page the URL names.
+// The entry point. It finds out who is signed in, and shows the page that the URL names.
 import { call, connection, get, may, session, sessionPath, setSession } from "./api.js";
 import { notify, report } from "./dialogs.js";
 import { h, patch } from "./dom.js";
@@ -36,8 +36,8 @@ function showHeader(current) {
   };
   const signOut = async () => {
     if (!(await report(call("DELETE", sessionPath), "Signed out."))) return;
-    sessionIsKnown = false; // with --no-auth, the admin is left
-    forget();
+    sessionIsKnown = false; // With --no-auth, signing out leaves the admin's session, so ask the server again.
+    clearSession();
   };
   const links = { jobs: "Jobs", new: may("createJob") && "New job", cluster: "Cluster", access: may("listTokens") && "Access", api: "API" };
   const who = session.caller;
@@ -75,8 +75,12 @@ function route() {
   element("page").focus({ preventScroll: true });
   scrollTo(0, 0);
   live({ root, signal }, async () => {
-    if (!sessionIsKnown) setSession((await Promise.all([get(sessionPath, signal), pageFor(path).catch(() => {})]))[0]);
-    sessionIsKnown = true;
+    if (!sessionIsKnown) {
+      // The page's script is fetched at the same time. If that fails, the error is handled below.
+      const [current] = await Promise.all([get(sessionPath, signal), pageFor(path).catch(() => {})]);
+      setSession(current);
+      sessionIsKnown = true;
+    }
     showHeader(path[0] === "nodes" ? "cluster" : path[0]);
     const code = await pageFor(session.caller ? path : ["sign-in"]).catch(() => reloadWhenBack(signal));
     if (!signal.aborted) await code?.show({ root, path: path.slice(1), query: new URLSearchParams(search), signal });
@@ -84,13 +88,16 @@ function route() {
   });
 }
 
-/** A browser remembers that a module failed to load, until the page is reloaded. @param {AbortSignal} signal */
+/**
+ * Reloads the page if the server answers. Only a reload makes a browser retry a module that failed to load.
+ * @param {AbortSignal} signal
+ */
 async function reloadWhenBack(signal) {
   await get(sessionPath, signal);
   location.reload();
 }
 
-function forget() {
+function clearSession() {
   setSession({ operations: [] });
   route();
 }
@@ -99,7 +106,7 @@ connection.addEventListener("lost", () => patch(element("connection"), h("p", {}
 connection.addEventListener("found", () => patch(element("connection")));
 connection.addEventListener("signed-out", () => {
   notify("Your session has ended.");
-  forget();
+  clearSession();
 });
 addEventListener("hashchange", route);
 route();

@@ -7,8 +7,8 @@ import { empty } from "./widgets.js";
  * @typedef {object} Measure
  * @property {string} title
  * @property {string} series
- * @property {Record<string, string>} items by their names in the legend
- * @property {(value: number, seconds: number) => number} [scale] from a sample of so many seconds
+ * @property {Record<string, string>} items the items to draw, by their names in the legend
+ * @property {(value: number, seconds: number) => number} [scale] converts a sample that covers so many seconds
  * @property {(value: number) => string} words
  * @property {(request: API["Resources"]) => number} [requested]
  * @property {(request: API["Resources"]) => string} [whole] what a percentage is of
@@ -27,7 +27,10 @@ const measures = [
   { title: "GPU memory", series: "GPU", items: { used: "GPUMemMB" }, words: size },
 ];
 
-/** Each sample holds for its whole interval. @param {API["Series"]} series @param {string} item @param {Measure} measure @param {number} start in seconds */
+/**
+ * Returns two points for each sample, so that its value is drawn across its whole interval.
+ * @param {API["Series"]} series @param {string} item @param {Measure} measure @param {number} start in seconds
+ */
 function pointsOf({ items = [], rows = [] }, item, { scale = (value) => value }, start) {
   const offset = Math.max(0, rows[0][1] - rows[0][0] - start);
   return rows.flatMap((row, i) => {

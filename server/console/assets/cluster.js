@@ -7,13 +7,13 @@ import { live, refresh } from "./live.js";
 import { cpuUse, deviceUse, memoryUse } from "./node.js";
 import { badge, empty, field, heading, jobLink, meter, muted, nodeLink, section, table } from "./widgets.js";
 
-const mostRows = 100;
+const maxRows = 100;
 
 /** @param {string} what */
 const applyHint = (what) => empty(`There are no ${what}. An admin adds them with `, h("code", {}, "candor apply -f cluster.yaml"), ".");
 
 /** @param {number} count @param {string} advice */
-const overflow = (count, advice) => count > mostRows && h("p", { class: "muted" }, `These are ${mostRows} of ${number(count)}. ${advice}`);
+const overflow = (count, advice) => count > maxRows && h("p", { class: "muted" }, `These are ${maxRows} of ${number(count)}. ${advice}`);
 
 /** @param {API["Node"]} node */
 const isWell = (node) => node.state === "READY" && (node.devices ?? []).every((device) => device.healthy && !device.setAside);
@@ -23,7 +23,7 @@ function nodeTable(all, sought) {
   if (all.length === 0) return empty("No node has joined. Run ", h("code", {}, "candor agent --server URL --token TOKEN --name NAME"), " on a machine.");
   const nodes = all.filter((node) => node.name.includes(sought)).sort((a, b) => Number(isWell(a)) - Number(isWell(b)));
   if (nodes.length === 0) return empty("No node has that in its name.");
-  return [table(nodes.slice(0, mostRows), {
+  return [table(nodes.slice(0, maxRows), {
     Node: (node) => nodeLink(node.name), State: (node) => [badge(node.state), " ", node.reason && muted(node.reason)],
     CPUs: cpuUse, Memory: memoryUse, Devices: deviceUse, Tasks: (node) => node.tasks, ...(may("drainNode") && { Action: drainOrResume }),
   }, { key: (node) => node.name }), overflow(nodes.length, "Those in trouble come first; search for the others.")];
@@ -59,7 +59,7 @@ const reservationTable = (reservations) => table(reservations, {
 });
 
 /** @param {API["MachineStatus"][]} machines */
-const machineTable = (machines) => [table(machines.slice(0, mostRows), {
+const machineTable = (machines) => [table(machines.slice(0, maxRows), {
   VM: (m) => (m.state === "READY" ? nodeLink(m.name) : m.name), State: (m) => badge(m.state),
   "Set-up step": (m) => m.state !== "READY" && [m.step || muted("None reported yet"), m.reboots > 0 && muted(` after ${plural(m.reboots, "reboot")}`), m.error && h("p", { class: "mistake" }, m.error)],
   Job: (m) => m.job && jobLink(m.job), Type: (m) => m.machineType, Pool: (m) => m.pool, Zone: (m) => m.zone,
@@ -68,17 +68,22 @@ const machineTable = (machines) => [table(machines.slice(0, mostRows), {
 /** @param {Visit} visit */
 export function show(visit) {
   const { root, signal } = visit;
-  const [nodeList, queueList, limits, machineList] = [h("div"), h("div"), h("div"), h("div")];
+  const nodeList = h("div");
+  const queueList = h("div");
+  const limits = h("div");
+  const machineList = h("div");
   const search = h("input", { type: "search", maxlength: 128, onchange: refresh });
   root.append(heading("Cluster", null, h("div", { class: "inline" }, field("Find a node", search))), section("Nodes", nodeList), queueList, limits, machineList);
   live(visit, async () => {
     /** @type {[API["NodeList"], API["QueueList"], API["MachineList"]]} */
     const [{ nodes }, { queues }, { machines }] = await Promise.all([get("/candor/v1/nodes", signal), get("/candor/v1/queues", signal), get("/candor/v1/machines", signal)]);
-    (search.oninput = () => patch(nodeList, nodeTable(nodes, search.value.trim())))();
+    const drawNodes = () => patch(nodeList, nodeTable(nodes, search.value.trim()));
+    search.oninput = drawNodes;
+    drawNodes();
     patch(queueList, section("Queues", queueTable(queues)));
     patch(machineList, section("VMs", machines.length ? machineTable(machines) : empty("There are none now. A job in a pool's location gets VMs of its own.")));
   }, 5000);
-  // These two may ask a cloud, which is slower and is not to hold the rest up.
+  // Quotas and reservations may need a call to a cloud, so they are polled apart and do not delay the rest.
   live({ root: limits, signal }, async () => {
     /** @type {[API["QuotaList"], API["ReservationList"]]} */
     const [q, r] = await Promise.all([get("/candor/v1/quotas", signal), get("/candor/v1/reservations", signal)]);

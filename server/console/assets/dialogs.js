@@ -12,7 +12,7 @@ export function notify(text, failed = false) {
 }
 
 /**
- * Asks before a change. It resolves to the values of any fields, or to null for no.
+ * Asks for confirmation. It resolves to the values of any fields, or to null if the user declines.
  * @param {string} question @param {string} yes @param {Content[]} content @returns {Promise<FormData | null>}
  */
 export function ask(question, yes, ...content) {
@@ -34,7 +34,7 @@ export function ask(question, yes, ...content) {
   });
 }
 
-/** Tells how a change went, and resolves to whether it was made. @param {Promise<unknown>} change @param {string} done */
+/** Shows how a change went, and resolves to whether it succeeded. @param {Promise<unknown>} change @param {string} done */
 export async function report(change, done) {
   try {
     await change;

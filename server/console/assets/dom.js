@@ -15,7 +15,7 @@ function nodes(content) {
 function fill(element, attributes, content) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function" || name === "checked") Reflect.set(element, name, value);
-    else if (name === "style") element.style.cssText = String(value); // the CSP forbids the attribute
+    else if (name === "style") element.style.cssText = String(value); // The content security policy forbids the style attribute.
     else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : String(value));
   }
   element.append(...nodes(content));
@@ -46,10 +46,11 @@ export function patch(parent, ...content) {
     if (key !== null && keys.has(key)) keyed.set(key, child);
     else if (key !== null) child.remove();
   }
-  wanted.forEach((fresh, place) => {
-    const here = parent.childNodes[place] ?? null;
+  wanted.forEach((fresh, position) => {
+    const here = parent.childNodes[position] ?? null;
     const key = keyOf(fresh);
-    const old = key !== null ? keyed.get(key) : here && keyOf(here) === null ? here : undefined;
+    const unkeyedHere = here && keyOf(here) === null ? here : undefined;
+    const old = key !== null ? keyed.get(key) : unkeyedHere;
     const kept = old?.nodeName === fresh.nodeName ? update(old, fresh) : fresh;
     if (kept !== here) parent.insertBefore(kept, here);
   });

@@ -1,10 +1,11 @@
 // A text area with line numbers, which marks the lines that have mistakes.
 import { h, patch } from "./dom.js";
 
-const [mostCharacters, mostNumberedLines] = [1 << 20, 5000];
+const maxCharacters = 1 << 20;
+const maxNumberedLines = 5000;
 
 export function codeEditor() {
-  const input = h("textarea", { "aria-label": "Job file", "aria-describedby": "file-mistakes", spellcheck: "false", autocapitalize: "off", wrap: "off", maxlength: mostCharacters });
+  const input = h("textarea", { "aria-label": "Job file", "aria-describedby": "file-mistakes", spellcheck: "false", autocapitalize: "off", wrap: "off", maxlength: maxCharacters });
   const gutter = h("div", { class: "gutter", "aria-hidden": "true" });
   input.onscroll = () => gutter.scrollTo(0, input.scrollTop);
   return {
@@ -13,7 +14,7 @@ export function codeEditor() {
 
     /** @param {number[]} wrong */
     mark(wrong) {
-      patch(gutter, input.value.split("\n", mostNumberedLines).map((_, i) => h("div", { class: wrong.includes(i + 1) && "wrong" }, i + 1)));
+      patch(gutter, input.value.split("\n", maxNumberedLines).map((_, i) => h("div", { class: wrong.includes(i + 1) && "wrong" }, i + 1)));
       input.ariaInvalid = String(wrong.length > 0);
     },
 

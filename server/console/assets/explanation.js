@@ -9,17 +9,28 @@ const actors = { TIME: "Clears with time", OWNER: "The job's owner can clear it"
 /** @param {API["Blocker"]} blocker @returns {(string | undefined)[]} */
 const fixesBelow = (blocker) => (blocker.causes ?? []).flatMap((cause) => [cause.fix, ...fixesBelow(cause)]);
 
-/** Each fix is shown once: among the remedies, or else at its root. @param {API["Blocker"][]} blockers @param {Set<string | undefined>} shown @returns {HTMLElement} */
+/**
+ * Returns a blocker's fix, unless it is already shown or a cause below has it too. So each fix
+ * appears once: among the remedies, or else at its root cause.
+ * @param {API["Blocker"]} blocker @param {Set<string | undefined>} shown
+ */
+function fixOnce(blocker, shown) {
+  if (!blocker.fix || shown.has(blocker.fix) || fixesBelow(blocker).includes(blocker.fix)) return null;
+  shown.add(blocker.fix);
+  return fix(blocker.fix);
+}
+
+/** @param {API["Blocker"][]} blockers @param {Set<string | undefined>} shown @returns {HTMLElement} */
 const tree = (blockers, shown) =>
   h("ul", { class: "tree" }, blockers.map((b) => h("li", {},
     h("div", { class: "line" }, badge("QUEUED", phrase(b.code)), muted(b.waitingHelps ? "Waiting helps" : actors[b.clearedBy])),
     h("p", {}, b.message),
-    b.fix && !shown.has(b.fix) && !fixesBelow(b).includes(b.fix) && shown.add(b.fix) && fix(b.fix),
+    fixOnce(b, shown),
     b.causes && tree(b.causes, shown))));
 
-/** @param {API["Remedy"]} remedy @param {number} place */
-const remedyOf = (remedy, place) => [
-  h("h3", {}, remedy.starts ? (place ? "Or this would start it" : "This would start it") : "This would help"),
+/** @param {API["Remedy"]} remedy @param {number} index */
+const remedyOf = (remedy, index) => [
+  h("h3", {}, remedy.starts ? (index ? "Or this would start it" : "This would start it") : "This would help"),
   h("ol", { class: "steps" }, remedy.steps.map((step) => h("li", {},
     h("p", {}, step.by === "ADMIN" ? "An admin: " : step.by === "OWNER" && "The owner: ", step.action, step.action && step.command && ", then ", step.command && "run"),
     step.command && fix(step.command)))),

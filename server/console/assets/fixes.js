@@ -12,11 +12,16 @@ async function resolve(reference) {
 }
 
 /** @param {string} verb @param {string} body */
-const changeCluster = async (verb, body) =>
-  (await ask("Change the cluster?", `Yes, ${verb}`, h("pre", {}, JSON.stringify(JSON.parse(body), null, 2)))) &&
-  report(call("POST", `/candor/v1/cluster:${verb}`, body), "The cluster is changed.");
+async function changeCluster(verb, body) {
+  const confirmed = await ask("Change the cluster?", `Yes, ${verb}`, h("pre", {}, JSON.stringify(JSON.parse(body), null, 2)));
+  if (confirmed) await report(call("POST", `/candor/v1/cluster:${verb}`, body), "The cluster is changed.");
+}
 
-/** A whole command must match. @type {[RegExp, string, string, (...words: string[]) => unknown][]} */
+/**
+ * The commands that get a button. Each has a pattern for the whole command, the operation that
+ * the user must be allowed, the button's label, and its action.
+ * @type {[RegExp, string, string, (...words: string[]) => unknown][]}
+ */
 const known = [
   [/^candor device clear ([\w.-]+) ([\w.:-]+)$/, "clearDevice", "Clear the device", clearDevice],
   [/^candor node resume ([\w.-]+)$/, "resumeNode", "Resume the node", resumeNode],
@@ -26,7 +31,7 @@ const known = [
   [/^printf %s '([^']*)' \| candor apply -f -$/, "applyCluster", "Apply", (file) => changeCluster("apply", file)],
 ];
 
-/** A fix is a command, or else advice. @param {string} text */
+/** Shows a fix: a command can be copied or run, and anything else is shown as advice. @param {string} text */
 export function fix(text) {
   if (!/^(candor|printf|gcloud|kubectl) /.test(text)) return h("p", {}, h("b", {}, "Fix: "), text);
   const [pattern, , label, apply] = known.find(([pattern, operation]) => pattern.test(text) && may(operation)) ?? [];

@@ -12,7 +12,7 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 /** @param {string} time */
 export const moment = (time) => moments.format(new Date(time));
 
-/** Milliseconds since 1970; now, for a time that has not come. @param {string} [time] */
+/** Returns a time in milliseconds since 1970. An absent time means now. @param {string} [time] */
 export const instant = (time) => (time ? Date.parse(time) : Date.now());
 
 /** The milliseconds of a duration such as "2.5s"; 0 for none. @param {string} [duration] */
@@ -36,8 +36,11 @@ export function ago(time) {
 
 /** @param {number} mib */
 export function size(mib) {
-  const [unit, per] = mib >= 1 << 20 ? ["TiB", 1 << 20] : mib >= 1024 ? ["GiB", 1024] : mib >= 1 || !mib ? ["MiB", 1] : ["KiB", 1 / 1024];
-  return `${number(Number((mib / per).toPrecision(3)))} ${unit}`;
+  const scaled = (/** @type {number} */ per) => number(Number((mib / per).toPrecision(3)));
+  if (mib >= 1 << 20) return `${scaled(1 << 20)} TiB`;
+  if (mib >= 1024) return `${scaled(1024)} GiB`;
+  if (mib >= 1 || !mib) return `${scaled(1)} MiB`;
+  return `${scaled(1 / 1024)} KiB`;
 }
 
 /** @param {API["Resources"]} r */
@@ -73,5 +76,5 @@ const phrases = {
 /** A state, blocker or cause as a short phrase. @param {string} code */
 export const phrase = (code) => phrases[code] ?? code.slice(0, 1) + code.slice(1).toLowerCase().replaceAll("_", " ");
 
-/** One word of a shell command. @param {string} text */
+/** Quotes text as one word of a shell command. @param {string} text */
 export const shellWord = (text) => (/^[\w./:=@%+,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);

@@ -7,17 +7,27 @@ import { badge, field, form, toneOf } from "./widgets.js";
 const states = { F: "FAILED", R: "RUNNING", A: "ASSIGNED", S: "SUCCEEDED", P: "PENDING", U: "UNEXECUTED" };
 /** @type {Record<string, string>} */
 const marks = { F: "✕", R: "▸", A: "▹", S: "✓", P: "", U: "–" };
-const [tallest, largestCell, leastMarkedCell, listedRuns] = [400, 26, 12, 12];
+// These three sizes are in pixels.
+const maxHeight = 400;
+const maxCell = 26;
+const minMarkedCell = 12;
+const listedRuns = 12;
 
 /** @typedef {{letter: string, first: number, count: number}} Run */
 
-/** @param {string} text @returns {Run[]} */
+/** Reads run-length encoded states, such as "S2F1P97". @param {string} text @returns {Run[]} */
 function runsIn(text) {
-  let next = 0;
-  return [...text.matchAll(/(\D)(\d+)/g)].map(([, letter, count]) => ({ letter, first: (next += Number(count)) - Number(count), count: Number(count) }));
+  const runs = [];
+  let first = 0;
+  for (const [, letter, digits] of text.matchAll(/(\D)(\d+)/g)) {
+    const count = Number(digits);
+    runs.push({ letter, first, count });
+    first += count;
+  }
+  return runs;
 }
 
-/** The same as the canvas, in words and links. @param {Run[]} runs @param {string} href */
+/** Lists what the canvas shows, in words and links. @param {Run[]} runs @param {string} href */
 const legend = (runs, href) =>
   Object.entries(states).map(([letter, state]) => {
     const own = runs.filter((run) => run.letter === letter);
@@ -37,18 +47,25 @@ export function taskGrid(href, signal) {
     form("inline", ({ task }) => location.assign(`${href}/${Number(task)}`), field("Task", index), h("button", {}, "Open"))));
   /** @type {Run[]} */
   let runs = [];
-  let [cell, columns, painted] = [1, 1, ""];
+  let cell = 1;
+  let columns = 1;
+  let painted = ""; // The canvas was last painted for this width and theme.
 
   function paint() {
-    const [width, last, pen] = [element.clientWidth, runs.at(-1), canvas.getContext("2d")];
+    const width = element.clientWidth;
+    const last = runs.at(-1);
+    const pen = canvas.getContext("2d");
     const look = String([width, getComputedStyle(element).color]);
     if (!width || !last || !pen || look === painted) return;
     const total = last.first + last.count;
     painted = look;
     index.max = String(total - 1);
-    cell = Math.max(1, Math.min(largestCell, Math.floor(Math.sqrt((width * tallest) / total))));
+    cell = Math.max(1, Math.min(maxCell, Math.floor(Math.sqrt((width * maxHeight) / total))));
     columns = Math.floor(width / cell);
-    const [height, side] = [Math.ceil(total / columns) * cell, cell - (cell >= leastMarkedCell ? 2 : cell > 3 ? 1 : 0)];
+    const height = Math.ceil(total / columns) * cell;
+    let side = cell; // Larger cells leave a gap between them.
+    if (cell >= minMarkedCell) side -= 2;
+    else if (cell > 3) side -= 1;
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     canvas.style.height = `${height}px`;
     pen.scale(devicePixelRatio, devicePixelRatio);
@@ -60,13 +77,14 @@ export function taskGrid(href, signal) {
     };
     const ink = colour("card");
     for (const [letter, state] of Object.entries(states)) {
-      const fill = (pen.fillStyle = colour(letter === "P" ? "line" : toneOf(state)));
+      const fill = colour(letter === "P" ? "line" : toneOf(state));
+      pen.fillStyle = fill;
       for (const { first, count } of runs.filter((run) => run.letter === letter)) {
         for (let task = first, cells = 1; task < first + count; task += cells) {
           const [x, y] = [(task % columns) * cell, Math.floor(task / columns) * cell];
-          if (side === cell) cells = Math.min(first + count - task, columns - (task % columns)); // they touch, so a row is one stroke
+          if (side === cell) cells = Math.min(first + count - task, columns - (task % columns)); // Cells without gaps are drawn a row at a time.
           pen.fillRect(x, y, side * cells, side);
-          if (cell < leastMarkedCell) continue;
+          if (cell < minMarkedCell) continue;
           pen.fillStyle = ink;
           pen.fillText(marks[letter], x + side / 2, y + side / 2 + 1);
           pen.fillStyle = fill;
@@ -84,12 +102,18 @@ export function taskGrid(href, signal) {
     const { task, run } = taskAt(event);
     canvas.title = run ? `Task ${task}: ${phrase(states[run.letter])}` : "";
   };
-  canvas.onclick = (event) => taskAt(event).run && location.assign(`${href}/${taskAt(event).task}`);
+  canvas.onclick = (event) => {
+    const { task, run } = taskAt(event);
+    if (run) location.assign(`${href}/${task}`);
+  };
   addEventListener("resize", paint, { signal });
 
   /** @param {string} [text] the runs, if they have changed */
   function update(text) {
-    if (text !== undefined) [runs, painted] = [runsIn(text), ""];
+    if (text !== undefined) {
+      runs = runsIn(text);
+      painted = "";
+    }
     patch(words, legend(runs, href));
     paint();
   }

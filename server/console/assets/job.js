@@ -1,4 +1,4 @@
-// One job: first why, then when, then its tasks.
+// The page of one job: its explanation, its timeline and its tasks.
 import { cancelJobs, controlJob, deleteJobs, isActive } from "./actions.js";
 import { get, jobName, may, queryOf } from "./api.js";
 import { h, patch } from "./dom.js";
@@ -10,8 +10,8 @@ import { specOf } from "./spec.js";
 import { timeline } from "./timeline.js";
 import { badge, button, copyable, eventTable, facts, heading, idOf, jobHref, section, toneOf } from "./widgets.js";
 
-/** Explaining takes the engine's time, so while a job only makes progress it is asked this seldom. */
-const explanationLife = 15_000;
+/** An explanation costs the engine time, so it is refreshed only this often while a job merely makes progress. */
+const explanationMaxAge = 15_000;
 
 /** @param {API["JobSummary"]} job @param {API["Explanation"]} why */
 function actions({ name, state, tasks }, why) {
@@ -60,11 +60,15 @@ function factsOf(job, stored) {
 export function show(visit) {
   const { root, signal } = visit;
   const name = jobName(visit.path);
-  const [top, bottom, grid] = [h("div"), h("div"), taskGrid(jobHref(name), signal)];
+  const top = h("div");
+  const bottom = h("div");
+  const grid = taskGrid(jobHref(name), signal);
   const tasks = section("Tasks", grid.element);
   /** @type {[API["Explanation"], API["Job"]]} */
   let details;
-  let [gist, explained, gridVersion] = ["", 0, -1];
+  let explainedKey = ""; // This sums up the job as it was when the details were fetched.
+  let explainedAt = 0;
+  let gridVersion = -1;
 
   /** @returns {Promise<typeof details>} */
   const getDetails = () => Promise.all([get(`/candor/v1/${name}:explain`, signal), get(`/v1/${name}`, signal)]);
@@ -73,13 +77,16 @@ export function show(visit) {
   const getStates = () => get(`/candor/v1/${name}/taskStates`, signal);
 
   live(visit, async (woken) => {
-    const early = woken && getStates().catch(() => undefined); // it is asked for again below
+    const early = woken && getStates().catch(() => undefined); // If this early request fails, it is repeated below.
     /** @type {[API["JobSummary"], typeof details | false]} */
     const [job, fresh] = await Promise.all([get(`/candor/v1/${name}:wait?timeout=0s`, signal), woken && getDetails()]);
-    const now = String([job.uid, job.state, job.reason, job.tasks.failed > 0, job.tasks.pending > 0]);
-    if (fresh || now !== gist || (!job.endTime && Date.now() - explained > explanationLife)) {
+    const key = String([job.uid, job.state, job.reason, job.tasks.failed > 0, job.tasks.pending > 0]);
+    const isStale = !job.endTime && Date.now() - explainedAt > explanationMaxAge;
+    if (fresh || key !== explainedKey || isStale) {
       details = fresh || (await getDetails());
-      [gist, explained] = [details[0].state === job.state ? now : "", Date.now()];
+      // If the job changed between the two requests, the next round fetches the details again.
+      explainedKey = details[0].state === job.state ? key : "";
+      explainedAt = Date.now();
     }
     const [why, stored] = details;
     patch(top, heading(idOf(name), badge(job.state), actions(job, why)), factsOf(job, stored),

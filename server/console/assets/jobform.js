@@ -1,6 +1,6 @@
 // The short form of a new job, and the examples of the editor.
 
-/** Each field, with the end of its path in a job file, by which a mistake finds it. */
+/** The form's fields. A mistake is shown at the field whose pattern matches its path in the job file. */
 export const fields = [
   { name: "script", label: "Script", path: /runnables(\[0\])?(\.script.*|\.container\.commands.*)?$/, value: 'echo "Hello from task $BATCH_TASK_INDEX"' },
   { name: "image", label: "Container image", path: /imageUri$/, placeholder: "None" },
@@ -12,8 +12,12 @@ export const fields = [
   { name: "queue", label: "Queue", path: /queue$/, placeholder: "The default" },
 ];
 
-/** What is no number goes to the server as it is, which says what is wrong with it. @param {string} text */
-const numeric = (text, factor = 1) => (text === "" ? undefined : Number.isFinite(Number(text)) ? Number((Number(text) * factor).toFixed(6)) : text);
+/** Text that is not a number is sent unchanged, so that the server says what is wrong with it. @param {string} text */
+function numeric(text, factor = 1) {
+  if (text === "") return undefined;
+  const value = Number(text);
+  return Number.isFinite(value) ? Number((value * factor).toFixed(6)) : text;
+}
 
 /** @param {Record<string, string>} values */
 export function fileOf({ script, image, tasks, cpus, memory, limit, retries, queue }) {

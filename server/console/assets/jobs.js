@@ -1,6 +1,6 @@
 // The list of jobs. Its filters, order and page live in the URL.
 import { cancelJobs, deleteJobs, isActive } from "./actions.js";
-import { get, isPassing, may, messageOf, pathOf, queryOf } from "./api.js";
+import { get, isTransient, may, messageOf, pathOf, queryOf } from "./api.js";
 import { h, patch } from "./dom.js";
 import { instant, phrase, plural, span } from "./format.js";
 import { live, refresh } from "./live.js";
@@ -44,7 +44,8 @@ export function show(visit) {
   let page = { jobs: [] };
   /** @type {Set<string>} */
   const chosen = new Set();
-  const [top, list] = [h("div"), h("div")];
+  const top = h("div");
+  const list = h("div");
 
   /** @param {API["JobSummary"][]} jobs @param {string} label */
   function checkbox(jobs, label) {
@@ -59,7 +60,10 @@ export function show(visit) {
     const jobs = page.jobs.filter((job) => chosen.has(job.name));
     const active = jobs.filter((job) => isActive(job.state));
     /** @param {typeof cancelJobs} change @param {API["JobSummary"][]} some */
-    const run = (change, some) => async () => (await change(some.map((job) => job.name))) && chosen.clear();
+    const run = (change, some) => async () => {
+      const changed = await change(some.map((job) => job.name));
+      if (changed) chosen.clear();
+    };
     patch(top, heading("Jobs", null, jobs.length
       ? [active.length > 0 && button(`Cancel ${plural(active.length, "job")}`, run(cancelJobs, active)), button(`Delete ${plural(jobs.length, "job")}`, run(deleteJobs, jobs), "danger")]
       : may("createJob") && h("a", { class: "button primary", href: "#/new" }, "New job")));
@@ -95,8 +99,8 @@ export function show(visit) {
     try {
       page = await get(listPath(query), visit.signal);
       draw();
-    } catch (error) { // a mistake in a filter must leave the filters to mend it with
-      if (isPassing(error) || visit.signal.aborted) throw error;
+    } catch (error) { // A bad filter replaces only the list, so that the user can still correct it.
+      if (isTransient(error) || visit.signal.aborted) throw error;
       patch(list, h("p", { class: "empty mistake", role: "alert" }, messageOf(error)));
     }
   });

@@ -1,5 +1,5 @@
-// Writes a job, says as it is typed whether it would start, and submits it.
-import { call, get, isPassing, jobName, may, messageOf, pathOf, queryOf, session } from "./api.js";
+// The page for writing and submitting a job. As the user types, it says whether the job would start.
+import { call, get, isTransient, jobName, may, messageOf, pathOf, queryOf, session } from "./api.js";
 import { notify } from "./dialogs.js";
 import { h, patch } from "./dom.js";
 import { codeEditor } from "./editor.js";
@@ -40,7 +40,9 @@ export async function show(visit) {
   const [, project = session.caller?.project || "default", , place = "local", , original] = query.get("clone")?.split("/") ?? [];
   const editor = codeEditor();
   if (original) editor.input.value = specOf(await get(`/v1/${jobName([project, place, original])}`, signal));
-  let [inEditor, edited, refused] = [Boolean(original), Boolean(original), ""];
+  let inEditor = Boolean(original);
+  let edited = Boolean(original);
+  let refused = ""; // This is the last draft that the server refused at submission.
 
   /** @type {Map<string, {path: RegExp, input: HTMLElement, note: HTMLElement}>} */
   const inputs = new Map();
@@ -57,8 +59,12 @@ export async function show(visit) {
     { name: "project", label: "Project", path: /project/, value: project }, { name: "location", label: "Location", path: /location/, value: place },
   ].map(inputFor));
   const example = select("", { "": "Choose one", ...Object.fromEntries(Object.keys(examples).map((name) => [name, name])) });
-  const [short, long] = [h("div", { class: "fields" }, fields.map(inputFor)), h("div", { class: "stack" }, field("Example", example), editor.element)];
-  const [modes, verdict, lines, mistakes] = [h("div", { class: "tabs" }), h("div", { "aria-live": "polite" }), h("div"), h("ul", { id: "file-mistakes", class: "mistake" })];
+  const short = h("div", { class: "fields" }, fields.map(inputFor));
+  const long = h("div", { class: "stack" }, field("Example", example), editor.element);
+  const modes = h("div", { class: "tabs" });
+  const verdict = h("div", { "aria-live": "polite" });
+  const lines = h("div");
+  const mistakes = h("ul", { id: "file-mistakes", class: "mistake" });
   const submitButton = h("button", { class: "primary" }, "Submit");
   const sheet = form("stack", submit, scope, modes, short, long, mistakes, h("div", {}, submitButton));
   const file = () => (inEditor ? editor.input.value : fileOf(valuesOf(sheet)));
@@ -67,7 +73,9 @@ export async function show(visit) {
   /** @param {boolean} toEditor */
   function setMode(toEditor) {
     if (!edited) editor.input.value = fileOf(valuesOf(sheet));
-    [inEditor, short.hidden, long.hidden] = [toEditor, toEditor, !toEditor];
+    inEditor = toEditor;
+    short.hidden = toEditor;
+    long.hidden = !toEditor;
     patch(modes, ["Form", "JSON or YAML"].map((text, i) => h("button", { type: "button", "aria-pressed": String(toEditor === Boolean(i)), onclick: () => setMode(Boolean(i)) }, text)));
     refresh();
   }
@@ -96,7 +104,7 @@ export async function show(visit) {
       const job = await call("POST", `${jobsOf(values)}?${queryOf({ jobId: values.id })}`, file());
       location.assign(jobHref(job.name ?? ""));
     } catch (error) {
-      if (isPassing(error)) notify(`Look for the job in the list before you submit it again: ${messageOf(error)}.`, true);
+      if (isTransient(error)) notify(`Look for the job in the list before you submit it again: ${messageOf(error)}.`, true);
       else {
         refused = sent;
         showMistakes(messageOf(error));
@@ -117,18 +125,19 @@ export async function show(visit) {
     h("div", { class: "columns" }, h("section", {}, sheet), h("div", {}, section("Would it start now?", verdict), section("The same from a shell", lines))));
 
   live(visit, async () => {
-    const [values, text] = [valuesOf(sheet), file()];
+    const values = valuesOf(sheet);
+    const text = file();
     patch(lines, Object.entries(commands(values, text)).map(([tool, command]) => h("details", {}, h("summary", {}, tool), copyable(command),
       tool === "gcloud" && /^\s*"?candor"?\s*:/m.test(text) && h("p", { class: "mistake" }, "gcloud cannot send the candor object: use curl, or the labels candor-queue and candor-profile."))));
     try {
       /** @type {API["Check"]} */
       const check = await call("POST", `/candor${jobsOf(values)}:check?${queryOf({ jobId: values.id })}`, text, signal);
-      if (draft() === refused) return; // Submit has the last word
+      if (draft() === refused) return; // The submission's refusal stays until the draft changes.
       showMistakes();
       patch(verdict, check.startsNow ? badge("READY", "Would start now") : [badge("QUEUED", "Would wait"), explanation(check.explanation)],
         check.notes.map((note) => h("p", { class: "muted" }, note)));
     } catch (error) {
-      if (isPassing(error) || signal.aborted) throw error;
+      if (isTransient(error) || signal.aborted) throw error;
       showMistakes(messageOf(error));
     }
   }, 15_000);

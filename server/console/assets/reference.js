@@ -13,10 +13,13 @@ import { heading, muted, section, table } from "./widgets.js";
  * @typedef {{info: Part, tags: (Part & {name: string})[], paths: Record<string, PathItem>, components: Record<string, Record<string, Part>>}} Description
  */
 
-/** Of Markdown, the document uses code spans alone. */
+/** Renders code spans, the only Markdown that the document uses. */
 const prose = (text = "") => text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
 
-/** Fills itself when it is first opened: schemas hold themselves. @param {Content} summary @param {() => Content} content */
+/**
+ * A folded section that builds its content when it is first opened, because schemas can be recursive.
+ * @param {Content} summary @param {() => Content} content
+ */
 function folded(summary, content) {
   const details = h("details", {}, h("summary", {}, summary));
   details.addEventListener("toggle", () => details.append(h("div", { class: "unfolded" }, content())), { once: true });

@@ -18,8 +18,11 @@ export async function show({ root, query }) {
     return dispatchEvent(new Event("hashchange"));
   }
   const code = query.get("code");
-  if (code) history.replaceState(null, "", "#/sign-in");
-  if (code && (await signIn({ code }))) return;
+  if (code) {
+    history.replaceState(null, "", "#/sign-in");
+    const signedIn = await signIn({ code });
+    if (signedIn) return;
+  }
   root.append(h("section", { class: "sign-in" }, heading("Sign in"),
     h("p", {}, "This command prints a link that signs you in:"), copyable("candor console"),
     form("stack", ({ token }) => signIn({ token }),

@@ -11,7 +11,11 @@ import { badge, empty, eventTable, facts, heading, jobHref, jobLink, nodeLink, s
 const chartPoints = 200;
 
 /** @param {API["Outcome"]} [outcome] */
-const stateOf = (outcome) => (!outcome ? "RUNNING" : outcome.cause ? "FAILED" : outcome.stopped ? "STOPPED" : "SUCCEEDED");
+function stateOf(outcome) {
+  if (!outcome) return "RUNNING";
+  if (outcome.cause) return "FAILED";
+  return outcome.stopped ? "STOPPED" : "SUCCEEDED";
+}
 
 /** @param {API["Outcome"]} [outcome] */
 const ending = (outcome) =>
@@ -24,7 +28,9 @@ function lanes(attempt, recorded, spec) {
   const steps = recorded.length === 0 && runnables.length === 1 ? [{ id: "0", name: undefined, startTime, endTime, outcome }] : recorded;
   /** @param {Content} label @param {{startTime: string, endTime?: string, outcome?: API["Outcome"]}} run @param {string} kind @param {string | undefined} limit @param {boolean} fired */
   function lane(label, run, kind, limit, fired) {
-    const [from, to, end] = [instant(run.startTime), instant(run.endTime ?? endTime), run.outcome ?? outcome];
+    const from = instant(run.startTime);
+    const to = instant(run.endTime ?? endTime);
+    const end = run.outcome ?? outcome;
     const allowed = millis(fired ? (end?.limit ?? limit) : limit);
     return {
       label, from, to, kind: { RUNNING: "busy", FAILED: "bad", STOPPED: "idle", SUCCEEDED: "good" }[stateOf(end)], note: [ending(end), " ", span(to - from)],
@@ -34,7 +40,7 @@ function lanes(attempt, recorded, spec) {
   return [
     lane(h("b", {}, "Task"), { startTime, endTime, outcome }, "maxRunDuration", spec?.maxRunDuration, outcome?.cause === "TASK_TIMEOUT"),
     ...steps.map((step) => {
-      const runnable = "tasks" in step ? undefined : runnables[Number(step.id)]; // srun counts its steps by itself
+      const runnable = "tasks" in step ? undefined : runnables[Number(step.id)]; // The id of an srun step is not a runnable's index.
       const name = step.name ?? runnable?.displayName;
       return lane(`${runnable ? "Runnable" : "Step"} ${step.id}${name ? `: ${name}` : ""}`, step, "timeout", runnable?.timeout, step.outcome?.cause === "RUNNABLE_TIMEOUT");
     }),
@@ -56,14 +62,18 @@ const attemptTable = (attempts, shown, href) =>
 /** @param {Visit} visit */
 export async function show(visit) {
   const { root, signal, query } = visit;
-  const [name, index] = [jobName(visit.path), pathOf(visit.path[3])];
+  const name = jobName(visit.path);
+  const index = pathOf(visit.path[3]);
   const base = `/candor/v1/${name}`;
   /** @type {API["Job"]} */
   const job = await get(`/v1/${name}`, signal);
-  const [top, bottom, log] = [h("div"), h("div"), logViewer(base, index, signal)];
+  const top = h("div");
+  const bottom = h("div");
+  const log = logViewer(base, index, signal);
   root.append(top, log.element, bottom);
 
-  let [drawn, hadEnded] = ["", false];
+  let drawn = "";
+  let hadEnded = false;
   live(visit, async () => {
     /** @type {API["Task"]} */
     const task = await get(`/v1/${name}/taskGroups/group0/tasks/${index}`, signal);
@@ -72,8 +82,9 @@ export async function show(visit) {
     const [{ attempts, request }, { steps }, profile] = await Promise.all([
       get(`${base}/attempts?task=${index}&pageSize=1000`, signal), get(`${base}/steps?task=${index}`, signal), get(`${base}/profile?task=${index}&points=${chartPoints}`, signal),
     ]);
-    if (hadEnded) log.reread(); // the task is retried, and nothing follows a log that has ended
-    [drawn, hadEnded] = [JSON.stringify(task), !["PENDING", "ASSIGNED", "RUNNING"].includes(task.status?.state ?? "PENDING")];
+    if (hadEnded) log.reread(); // The task has been retried, and the viewer stopped polling when the log ended.
+    drawn = JSON.stringify(task);
+    hadEnded = !["PENDING", "ASSIGNED", "RUNNING"].includes(task.status?.state ?? "PENDING");
     const shown = attempts.find((a) => String(a.attempt) === query.get("attempt")) ?? attempts.at(-1);
     const series = profile.series.filter((s) => s.attempt === shown?.attempt);
     const events = task.status?.statusEvents ?? [];

@@ -7,7 +7,7 @@ import { span } from "./format.js";
  * @typedef {{label: Content, from: number, to: number, kind: string, note: Content, limit?: Limit}} Lane
  */
 
-/** A limit that lies further out is put at the edge, so that it does not flatten the spans. */
+/** A limit beyond this multiple of the time spent is drawn at the edge, so that it does not squeeze the spans. */
 const furthestLimit = 4;
 
 /** @param {Lane[]} lanes */

@@ -97,7 +97,7 @@ export function copyable(text, action) {
     try {
       await navigator.clipboard.writeText(text);
       notify("Copied.");
-    } catch { // plain HTTP has no clipboard
+    } catch { // Browsers offer no clipboard over plain HTTP.
       getSelection()?.selectAllChildren(/** @type {Element} */ (target).previousSibling ?? code);
       notify("Selected: copy it with your keyboard or menu.");
     }
