@@ -47,7 +47,8 @@ func BenchmarkPassAfterATaskEnds(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		ended := w.running[i]
 		w.End(ended.Task, w.now)
-		if w.Update(ended.Job); ended.Job.Pending == 0 && ended.Job.Demand.Gang == 0 {
+		w.Update(ended.Job)
+		if ended.Job.Pending == 0 && ended.Job.Demand.Gang == 0 {
 			w.Remove(ended.Job)
 		}
 		w.apply(w.Decide(w.now))

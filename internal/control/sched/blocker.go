@@ -12,16 +12,16 @@ type Blocker struct {
 	Code              model.Code
 	Resource          string
 	Needed, Available int64 // in the resource's unit
-	Nodes             int   // how many it rules out
+	Nodes             int   // how many nodes it rules out
 	WaitingHelps      bool
-	// Optional marks a cause that need not be cleared, though that would help.
+	// Optional marks a cause that need not be cleared, though clearing it would help.
 	Optional bool
 	Detail   any // one of the types below, an Await or a *model.Forbidden
 	Fixes    []Fix
 	Causes   []Blocker
 }
 
-// The resource of blockers that count tasks.
+// resourceTasks is the Resource of the blockers that count tasks.
 const resourceTasks = "tasks"
 
 // NotBefore is the detail of model.BeginTime.
@@ -50,7 +50,7 @@ type LimitReached struct {
 // Holders are the jobs that hold most of something.
 type Holders struct {
 	Top  []Holder
-	Jobs int // in all
+	Jobs int // how many hold any, including those in Top
 }
 
 // Holder is a job with the amount that it holds.
@@ -61,7 +61,9 @@ type Holder struct {
 
 // Shortage is the detail of a resource that other tasks hold.
 type Shortage struct {
-	Free, MostOnOne int64 // on the nodes that the job may use, or on the closest if others have enough
+	// Free is the sum over the nodes that the job may use, and MostOnOne the most on one of them.
+	// If those nodes have enough in all, both count only the nodes that come closest to fitting.
+	Free, MostOnOne int64
 	Reservation     string
 	Holders         Holders
 }
@@ -80,7 +82,7 @@ type TooFewNodes struct{}
 type Gang struct {
 	Tasks, Fit int
 	PerTask    int64 // of the blocker's resource
-	PerNode    int   // set if taskCountPerNode is what they do not fit by
+	PerNode    int   // taskCountPerNode, if that is why they do not fit
 }
 
 // Lacking is the detail of a feature that the nodes with room do not have.
@@ -93,8 +95,8 @@ type Lacking struct {
 // Unselected is the detail of model.NodeSelectorMismatch.
 type Unselected struct {
 	Rule
-	Values []string // that nodes have for the key
-	Of     int      // nodes in all
+	Values []string // the values that nodes have for the key
+	Of     int      // how many nodes there are
 }
 
 // Spread is the detail of model.TopologyUnsatisfied.
@@ -106,7 +108,7 @@ type Spread struct {
 type Reserved struct {
 	Name, Project string
 	Miss          quota.Miss
-	Idle          int  // nodes
+	Idle          int  // how many of its nodes are idle
 	Unknown       bool // the job names one that does not exist
 }
 
@@ -125,11 +127,11 @@ type FaultyDevice struct {
 
 // Behind is the detail of model.Priority.
 type Behind struct {
-	First   []Rival
-	Jobs    int
+	First   []Rival   // the first few of the jobs that are ahead
+	Jobs    int       // how many are ahead
 	AtLeast bool      // counting stopped at Jobs
-	HeldFor bool      // there is room, but it is kept for the first
-	Until   time.Time // when that one is to start, if it is known
+	HeldFor bool      // there is room, but it is held for the first
+	Until   time.Time // when the first is to start, if that is known
 }
 
 // Rival is a job that goes first.

@@ -5,34 +5,36 @@ import (
 	"slices"
 )
 
-// unit is what is stopped together: one task, or a whole gang.
-type unit struct {
+// victimGroup is the tasks that are preempted together: one task, or a whole gang.
+type victimGroup struct {
 	tasks []*Task
-	rank  int  // among the candidates
+	rank  int  // its position among the candidates
 	freed bool // it is a victim, or is being tried as one
 }
 
-func (u *unit) priority() int { return u.tasks[0].Job.Demand.Priority }
+func (u *victimGroup) priority() int { return u.tasks[0].Job.Demand.Priority }
 
 // candidates are possible victims, the most expendable first: those of the
 // lowest priority, and then those that have done the least work.
 type candidates struct {
-	below  int // a priority
-	units  []*unit
-	onNode [][]*unit
+	below  int // all of them have a lower priority than this
+	groups []*victimGroup
+	onNode [][]*victimGroup
 }
 
-// candidatesBelow lists the units once in a pass, whose priorities only fall.
+// candidatesBelow lists the possible victims of a job. A pass meets jobs in order of falling
+// priority, so it makes the list once and then only shortens it.
 func (p *pass) candidatesBelow(priority int) *candidates {
 	if p.candidates == nil {
 		p.candidates = p.cluster.candidatesBelow(priority)
 	}
 	c := p.candidates
 	if priority < c.below {
-		cut := func(units []*unit) []*unit {
-			return slices.DeleteFunc(units, func(u *unit) bool { return u.priority() >= priority })
+		cut := func(groups []*victimGroup) []*victimGroup {
+			return slices.DeleteFunc(groups, func(u *victimGroup) bool { return u.priority() >= priority })
 		}
-		c.below, c.units = priority, cut(c.units)
+		c.below = priority
+		c.groups = cut(c.groups)
 		for node := range c.onNode {
 			c.onNode[node] = cut(c.onNode[node])
 		}
@@ -51,16 +53,19 @@ func (c *Cluster) candidatesBelow(priority int) *candidates {
 	slices.SortFunc(tasks, func(a, b *Task) int {
 		return cmp.Or(a.Job.Demand.Priority-b.Job.Demand.Priority, cmp.Compare(b.order, a.order))
 	})
-	found, gangs := &candidates{below: priority, onNode: make([][]*unit, len(c.nodes))}, map[*Job]*unit{}
+	found := &candidates{below: priority, onNode: make([][]*victimGroup, len(c.nodes))}
+	gangs := map[*Job]*victimGroup{}
 	for _, t := range tasks {
 		u := gangs[t.Job]
 		if u == nil {
-			u = &unit{rank: len(found.units)}
-			if found.units = append(found.units, u); t.Job.Demand.Gang > 1 {
+			u = &victimGroup{rank: len(found.groups)}
+			found.groups = append(found.groups, u)
+			if t.Job.Demand.Gang > 1 {
 				gangs[t.Job] = u
 			}
 		}
-		if u.tasks = append(u.tasks, t); !slices.Contains(found.onNode[t.Node.index], u) {
+		u.tasks = append(u.tasks, t)
+		if !slices.Contains(found.onNode[t.Node.index], u) {
 			found.onNode[t.Node.index] = append(found.onNode[t.Node.index], u)
 		}
 	}

@@ -4,6 +4,16 @@
 // A Cluster is the engine's picture of nodes, jobs and tasks. Decide reads it and
 // returns a Plan; Explain runs the same checks without stopping at the first
 // refusal. Neither changes the picture.
+//
+// The package uses these words:
+//
+//   - A pass is one walk over the waiting jobs, in order of priority, share and age.
+//   - A slot is room for one task of a job, on a node or under a limit.
+//   - A class is a set of waiting jobs that differ only in age.
+//   - A hold is room that backfill keeps free for a job that cannot start yet. It has
+//     nothing to do with a job that its owner has held.
+//   - A domain is the set of nodes that share one value of a job's topology key.
+//   - A grant is the number of slots that the limits allow a pool's job to get machines for.
 package sched
 
 import (
@@ -16,7 +26,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Cluster is not safe for concurrent use.
+// Cluster is the state of all nodes, jobs and tasks. It is not safe for concurrent use.
 type Cluster struct {
 	config   *config
 	nodes    []*Node           // own nodes
@@ -26,11 +36,11 @@ type Cluster struct {
 	jobs     map[int64]*Job
 	classes  map[classKey]*class
 	accounts map[accountKey]*account
-	kept     []*Job // room has stood idle for these, so they keep their turn
+	kept     []*Job // the jobs for which room has stood idle; they keep their position
 
 	tasks       *btree.BTreeG[*Task] // in the order in which they are expected to end
 	lastTask    int64
-	preemptible [maxPriority + 1]int // tasks, by priority
+	preemptible [maxPriority + 1]int // how many tasks may be preempted, by priority
 	use         ledger
 
 	review review
@@ -59,7 +69,8 @@ func newSet[T any](less func(a, b T) bool) *btree.BTreeG[T] {
 // Configure replaces the queues, quotas and reservations.
 func (c *Cluster) Configure(cfg model.ClusterConfig) {
 	c.recount(-1)
-	c.config, c.cached = newConfig(cfg), nil
+	c.config = newConfig(cfg)
+	c.cached = nil
 	c.recount(+1)
 	for _, j := range c.jobs {
 		if j.granted > 0 {
@@ -69,6 +80,7 @@ func (c *Cluster) Configure(cfg model.ClusterConfig) {
 	c.review.due = true
 }
 
+// recount adds every task to the ledger, or with a sign of -1 takes it out.
 func (c *Cluster) recount(sign int) {
 	c.tasks.Scan(func(t *Task) bool {
 		c.charge(t, sign)
@@ -109,7 +121,8 @@ func (c *Cluster) AddNode(n *Node) {
 	if n.Job != 0 {
 		c.machines[n.Job] = append(c.machines[n.Job], n)
 	} else {
-		n.index, c.nodes = len(c.nodes), append(c.nodes, n)
+		n.index = len(c.nodes)
+		c.nodes = append(c.nodes, n)
 	}
 	c.NodeChanged(n)
 }
@@ -138,16 +151,16 @@ func (c *Cluster) NodeChanged(n *Node) {
 	c.review.due = true
 }
 
-// Task is one task's place on a node.
+// Task is a task that has been placed on a node.
 type Task struct {
 	Job  *Job
 	Node *Node
 
-	deadline int64 // in Unix nanoseconds: never, or stopping, or by its time limit
-	order    int64
+	deadline int64 // when its time limit ends, in Unix nanoseconds; or never, or stopping
+	order    int64 // grows with each task that is placed
 }
 
-// The deadlines that are no moment.
+// Two deadlines have a special meaning: the task has no time limit, or has been told to end.
 const (
 	never    = math.MaxInt64
 	stopping = 0
@@ -161,7 +174,7 @@ func deadline(start time.Time, limit time.Duration) int64 {
 }
 
 // endsBefore expects tasks without a time limit to end oldest first. The guess
-// may be wrong, but it is stable, so room that is held stays in one place.
+// may be wrong, but it is stable, so a hold stays on the same nodes.
 func endsBefore(a, b *Task) bool {
 	if a.deadline != b.deadline {
 		return a.deadline < b.deadline
@@ -179,10 +192,10 @@ func (c *Cluster) Restore(j *Job, n *Node, placed, now time.Time) *Task {
 }
 
 // Apply takes a plan as carried out. Each start uses up one of its job's Pending.
-// Apply every plan, an empty one too: it also records whose turn is kept.
+// Apply every plan, even an empty one, since it also records which jobs keep their position.
 func (c *Cluster) Apply(plan *Plan, now time.Time) {
-	for j, places := range plan.Grants {
-		c.grant(j, j.granted+places)
+	for j, slots := range plan.Grants {
+		c.grant(j, j.granted+slots)
 		c.Update(j)
 	}
 	for _, t := range plan.Starts {
@@ -206,19 +219,20 @@ func (c *Cluster) Stopping(t *Task) {
 	c.tasks.Delete(t)
 	t.deadline = stopping
 	c.tasks.Set(t)
-	t.Job.leaving++
+	t.Job.stoppingTasks++
 	c.Update(t.Job)
 }
 
-// End frees a task's place. Call Update once the job's Pending is right.
+// End frees what a task holds. Call Update once the job's Pending is right.
 func (c *Cluster) End(t *Task, now time.Time) {
 	c.tasks.Delete(t)
 	c.count(t, -1, now)
 	if t.deadline == stopping {
-		t.Job.leaving--
+		t.Job.stoppingTasks--
 	}
 }
 
+// count adds a task to the sums of its node, job, limits and shares, or with a sign of -1 takes it out.
 func (c *Cluster) count(t *Task, sign int, now time.Time) {
 	j := t.Job
 	t.Node.used.Add(j.Demand.PerTask, sign)
@@ -226,7 +240,8 @@ func (c *Cluster) count(t *Task, sign int, now time.Time) {
 	if j.onNode == nil {
 		j.onNode = map[*Node]int{}
 	}
-	if j.onNode[t.Node] += sign; j.onNode[t.Node] == 0 {
+	j.onNode[t.Node] += sign
+	if j.onNode[t.Node] == 0 {
 		delete(j.onNode, t.Node)
 	}
 	c.charge(t, sign)

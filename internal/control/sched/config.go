@@ -78,7 +78,7 @@ func hostSet(list string) map[string]bool {
 	if list == "" {
 		return nil
 	}
-	names, _ := hostlist.Expand(list, maxListedNodes) // checked when it was applied
+	names, _ := hostlist.Expand(list, maxListedNodes) // It was checked when it was applied.
 	set := make(map[string]bool, len(names))
 	for _, name := range names {
 		set[name] = true
@@ -112,7 +112,8 @@ func (c *Cluster) queueRefuses(j *Job) bool {
 // MissOtherLocation is the miss of a reservation of own nodes in another location.
 const MissOtherLocation quota.Miss = "other location"
 
-// miss says why a job may not use the nodes of a reservation; nil is no reservation.
+// miss says why a job may not use the nodes of a reservation. A nil reservation stands for
+// the nodes that are in none.
 func (r *reservation) miss(j *Job) quota.Miss {
 	wanted := j.Demand.Reservation
 	switch {

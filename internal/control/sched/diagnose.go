@@ -28,7 +28,7 @@ func (c *Cluster) Explain(j *Job, now time.Time) Diagnosis {
 	return Diagnosis{Blockers: found.blockers, Estimate: found.estimate(j), Remedies: t.remedies(found.blockers)}
 }
 
-// gates are the blockers that need no look at the cluster.
+// gates finds the blockers that depend on the job alone.
 func (j *Job) gates() (found []Blocker) {
 	if j.Forbidden != nil {
 		found = append(found, Blocker{Code: model.NotPermitted, Detail: j.Forbidden})
@@ -42,7 +42,9 @@ func (j *Job) gates() (found []Blocker) {
 	for _, a := range j.Awaits {
 		b := Blocker{Code: model.DependencyPending, WaitingHelps: true, Detail: a}
 		if a.Result != "" {
-			b.Code, b.WaitingHelps, b.Fixes = model.DependencyNeverSatisfied, false, []Fix{{Kind: DropDependency, Name: a.Job}}
+			b.Code = model.DependencyNeverSatisfied
+			b.WaitingHelps = false
+			b.Fixes = []Fix{{Kind: DropDependency, Name: a.Job}}
 		}
 		found = append(found, b)
 	}
@@ -59,14 +61,14 @@ func (j *Job) gates() (found []Blocker) {
 	return found
 }
 
-// exam is the checks of one job against the room that a pass has left.
+// exam checks one job against the room that a pass has left.
 type exam struct {
 	*pass
-	job      *Job
-	full     bool // find holders and all rivals too, which costs a look at every task
-	blockers []Blocker
-	ahead    []*Job
-	cutShort bool // there are more ahead
+	job       *Job
+	full      bool // also find the holders and all the rivals, which takes a look at every task
+	blockers  []Blocker
+	ahead     []*Job // the jobs that get room before this one
+	truncated bool   // there are more of them
 }
 
 func (p *pass) examine(j *Job, full bool) *exam {
@@ -83,11 +85,11 @@ func (p *pass) examine(j *Job, full bool) *exam {
 		e.checkLimits(r, s)
 		e.blockers = append(e.blockers, onNodes...)
 	}
-	e.checkTurn(r)
+	e.checkPriority(r)
 	return e
 }
 
-// serves reports whether the pass gives a job a place, or it wants none.
+// serves reports whether the pass gives a job a slot, or the job wants none.
 func (p *pass) serves(j *Job) bool {
 	return j.wants() == 0 || p.plan.Grants[j] > 0 || slices.ContainsFunc(p.plan.Starts, func(t *Task) bool { return t.Job == j })
 }

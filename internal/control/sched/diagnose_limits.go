@@ -7,25 +7,27 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// checkLimits finds the queue's limits and the quotas that refuse a request. A
-// pool's job has no survey.
+// checkLimits finds the queue's limits and the quotas that refuse a request. The survey is
+// nil for a pool's job, which has no own nodes.
 func (e *exam) checkLimits(r *request, s *survey) {
 	var reservedNow, reservedEver int
 	needsOutside := true
 	if s != nil {
-		reservedNow, _ = s.split(s.mend &^ busy)
+		reservedNow, _ = s.split(s.toFix &^ busy)
 		var outside int
-		reservedEver, outside = s.split(s.mend | busy)
+		reservedEver, outside = s.split(s.toFix | busy)
 		needsOutside = outside > 0 || reservedEver < r.atOnce
 	}
 	for _, ch := range r.charges {
 		l := &e.cluster.config.limits[ch.limit]
+		// How many tasks must fit under the limit for the job to start now, and in an idle cluster.
 		now, ever := r.atOnce, r.atOnce
 		if r.job.inPool() {
-			ever = r.job.leastPlaces()
+			ever = r.job.minSlots()
 		}
 		if ch.isQuota {
-			now, ever = now-reservedNow, ever-reservedEver
+			now -= reservedNow
+			ever -= reservedEver
 		}
 		spare := e.room.spare[ch.limit]
 		if ch.skipped || ch.tasksIn(spare) >= now || ch.isQuota && !needsOutside {
@@ -34,11 +36,12 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		b := Blocker{
 			Code: model.QueueLimit, Resource: l.Name, Needed: ch.amount * int64(now), Available: max(spare, 0),
 			WaitingHelps: ch.tasksIn(e.emptyRoom().spare[ch.limit]) >= ever || s != nil && e.couldEverFit(r),
-			Detail:       LimitReached{Limit: *l, Account: e.cluster.standing(l), Holders: e.limitHolders(ch.limit)},
+			Detail:       LimitReached{Limit: *l, Account: e.cluster.usageOf(l), Holders: e.limitHolders(ch.limit)},
 		}
 		raise := Fix{Kind: RaiseQueueLimit, Name: l.Queue, Key: l.Name, To: l.Max - spare + b.Needed}
 		if ch.isQuota {
-			b.Code, b.Causes = model.QuotaExceeded, e.nearMisses(l)
+			b.Code = model.QuotaExceeded
+			b.Causes = e.nearMisses(l)
 			raise = Fix{Kind: RaiseQuota, Name: l.Name, To: raise.To}
 		}
 		b.Fixes = []Fix{raise}
@@ -89,7 +92,7 @@ func topHolders(held map[*Job]int64) Holders {
 		job    *Job
 		amount int64
 	}
-	var top []holding // sorting all would take longer than the rest of an explanation
+	var top []holding // Sorting all of them would take longer than the rest of an explanation.
 	for j, amount := range held {
 		at, _ := slices.BinarySearchFunc(top, holding{j, amount}, func(a, b holding) int {
 			return cmp.Or(cmp.Compare(b.amount, a.amount), cmp.Compare(a.job.Number, b.job.Number))

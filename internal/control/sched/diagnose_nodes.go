@@ -14,7 +14,7 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 	}
 	tooLarge := s.tasks(allFlaws) == 0
 	if tooLarge {
-		// Go on with the largest task that a node could take, to find the rest too.
+		// Go on with the largest task that a node could take, to find the other blockers too.
 		var smaller need
 		found, smaller = s.tooLarge()
 		s.request = r.clone()
@@ -29,13 +29,13 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 		return s, append(found, s.gang([]Blocker{cause}))
 	}
 	s.narrow()
-	nodes := s.closest(s.mend)
+	nodes := s.closest(s.toFix)
 	found = slices.Concat(found, s.lacking(nodes), s.unselected(nodes), e.reservedAway(s, nodes))
-	if s.mend&offTopology != 0 {
-		found = append(found, s.spread(s.mend&^offTopology))
+	if s.toFix&offTopology != 0 {
+		found = append(found, s.spread(s.toFix&^offTopology))
 	}
-	causes := s.outOfUse(nodes, s.mend)
-	if !tooLarge { // or its numbers would be those of a task that nobody asked for
+	causes := s.outOfUse(nodes, s.toFix)
+	if !tooLarge { // Otherwise the numbers would be those of a task that nobody asked for.
 		causes = append(causes, e.occupied(s, nodes)...)
 	}
 	if r.atOnce > 1 && len(causes) > 0 {
@@ -44,7 +44,8 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 	return s, append(found, causes...)
 }
 
-// tooLarge compares a task with the node that comes closest to it.
+// tooLarge compares a task with the node that comes closest to holding it. It also returns the
+// task cut down to that node's size.
 func (s *survey) tooLarge() (found []Blocker, smaller need) {
 	closest, best := 0, -1.0
 	for node := range s.layout.nodes {
@@ -59,8 +60,9 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 	for _, p := range s.need {
 		if has := s.layout.installed.row(closest)[p.column]; has < p.amount {
 			short := s.ruledOut(func(n *Node) bool { return s.layout.installed.row(n.index)[p.column] < p.amount })
-			named, most, elsewhere := closest, has, short < len(s.layout.nodes)
-			for node := range s.layout.nodes { // where none has enough, the one that has most is named
+			elsewhere := short < len(s.layout.nodes)
+			named, most := closest, has
+			for node := range s.layout.nodes { // If no node has enough, name the one that has most.
 				if other := s.layout.installed.row(node)[p.column]; !elsewhere && other > most {
 					named, most = node, other
 				}
@@ -84,37 +86,46 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 
 // gang gathers the causes for which not all of a gang's tasks fit.
 func (s *survey) gang(causes []Blocker) Blocker {
-	now := s.mend &^ (busy | faultyDevice | unavailable)
-	if s.mend == allFlaws {
+	now := s.toFix &^ (busy | faultyDevice | unavailable)
+	if s.toFix == allFlaws {
 		now = 0
 	}
-	fits, nodes := s.tasks(now), s.candidates(s.mend)
+	fits := s.tasks(now)
+	nodes := s.candidates(s.toFix)
 	b := Blocker{Code: model.GangUnschedulable, WaitingHelps: waitingHelps(causes), Causes: causes}
+	// The blocker is about the resource that has room for the fewest tasks.
 	least := unbounded + 1
 	for _, p := range s.need {
 		if total, _, tasks := s.supply(p, nodes, now); tasks < least {
-			least, b.Resource, b.Needed, b.Available = tasks, p.resource, p.amount*int64(s.atOnce), total
-			if total >= b.Needed { // but in pieces that are too small
+			least = tasks
+			b.Resource = p.resource
+			b.Needed = p.amount * int64(s.atOnce)
+			b.Available = total
+			if total >= b.Needed { // There is enough, but in pieces that are too small.
 				b.Available = p.amount * int64(fits)
 			}
 			b.Detail = Gang{Tasks: s.atOnce, Fit: fits, PerTask: p.amount}
 		}
 	}
 	if perNode := s.job.Demand.TasksPerNode; b.Detail == nil || least >= s.atOnce && perNode > 0 {
-		b.Resource, b.Needed, b.Available, b.Detail = resourceTasks, int64(s.atOnce), int64(fits), Gang{Tasks: s.atOnce, Fit: fits, PerTask: 1, PerNode: perNode}
+		b.Resource = resourceTasks
+		b.Needed = int64(s.atOnce)
+		b.Available = int64(fits)
+		b.Detail = Gang{Tasks: s.atOnce, Fit: fits, PerTask: 1, PerNode: perNode}
 	}
 	return b
 }
 
 // outOfUse names the unavailable nodes and the faulty devices among some nodes.
 func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
-	alike := func(flaw flaws) int { // all that it rules out, not only those that are named
+	alike := func(flaw flaws) int { // It counts all the nodes that a flaw rules out, not only those that are named.
 		return s.ruledOut(func(n *Node) bool { return s.slotsOn(n.index, of) > s.slotsOn(n.index, of&^flaw) })
 	}
 	down, faulty := alike(unavailable), alike(faultyDevice)
 	for _, node := range nodes {
-		n, suffers := s.layout.nodes[node], s.suffers(node, of)
-		if suffers&unavailable != 0 {
+		n := s.layout.nodes[node]
+		harmful := s.harmfulFlaws(node, of)
+		if harmful&unavailable != 0 {
 			fix := Fix{Kind: ReviveNode, Name: n.Name}
 			if n.State == model.NodeDrained || n.State == model.NodeDraining {
 				fix.Kind = ResumeNode
@@ -124,7 +135,7 @@ func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
 			})
 		}
 		for _, d := range n.Devices {
-			if suffers&faultyDevice != 0 && !d.Usable() && s.job.Demand.PerTask.Devices[d.Resource] > 0 {
+			if harmful&faultyDevice != 0 && !d.Usable() && s.job.Demand.PerTask.Devices[d.Resource] > 0 {
 				column := s.layout.column[d.Resource]
 				found = append(found, Blocker{
 					Code: model.DeviceUnhealthy, Resource: d.Resource, Nodes: faulty, Detail: FaultyDevice{n.Name, d},
@@ -139,11 +150,12 @@ func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
 
 // occupied finds the resources that running tasks hold.
 func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
-	if s.mend&busy == 0 {
+	if s.toFix&busy == 0 {
 		return nil
 	}
-	now, nodes := s.mend&^busy, s.candidates(s.mend)
-	// A resource is to blame if it is short by itself; failing that, on the closest nodes.
+	now := s.toFix &^ busy
+	nodes := s.candidates(s.toFix)
+	// Blame the resources that are short on all the nodes together, or else those that are short on the closest.
 	short := slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool {
 		_, _, tasks := s.supply(p, nodes, now)
 		return tasks >= s.atOnce
@@ -153,7 +165,7 @@ func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
 		counted = closest
 		short = slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool {
 			return !slices.ContainsFunc(closest, func(node int) bool {
-				return s.freeOn(node, now)[p.column]/p.amount < int64(min(s.slotsOn(node, s.mend), s.atOnce))
+				return s.freeOn(node, now)[p.column]/p.amount < int64(min(s.slotsOn(node, s.toFix), s.atOnce))
 			})
 		})
 	}
@@ -162,18 +174,20 @@ func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
 		detail := Shortage{Free: total, MostOnOne: mostOnOne, Holders: e.nodeHolders(p.resource, counted)}
 		b := Blocker{Code: model.InsufficientResources, Resource: p.resource, Needed: p.amount, Available: mostOnOne, WaitingHelps: true}
 		if s.atOnce > 1 {
-			if tasks >= s.atOnce { // but some of it is where a task cannot use it
+			if tasks >= s.atOnce { // There is enough, but some of it is where a task cannot use it.
 				tasks = s.tasks(now)
 			}
-			b.Needed, b.Available = p.amount*int64(s.atOnce), p.amount*int64(tasks)
+			b.Needed = p.amount * int64(s.atOnce)
+			b.Available = p.amount * int64(tasks)
 		}
 		for _, node := range nodes {
 			if s.freeOn(node, now)[p.column] < p.amount {
 				b.Nodes++
 			}
 		}
-		if wanted := s.job.Demand.Reservation; wanted != "" && wanted != model.NoReservation && s.mend&reserved == 0 {
-			b.Code, detail.Reservation = model.ReservationUnavailable, wanted
+		if wanted := s.job.Demand.Reservation; wanted != "" && wanted != model.NoReservation && s.toFix&reserved == 0 {
+			b.Code = model.ReservationUnavailable
+			detail.Reservation = wanted
 		}
 		b.Detail = detail
 		found = append(found, b)

@@ -17,7 +17,8 @@ func (s *survey) lacking(closest []int) (found []Blocker) {
 		}
 		for _, node := range closest {
 			if n := s.layout.nodes[node]; !n.Info.Has(feature) {
-				if b.Fixes = append(b.Fixes, Fix{Kind: AddFeature, Name: n.Name, Key: string(feature)}); b.Detail == nil {
+				b.Fixes = append(b.Fixes, Fix{Kind: AddFeature, Name: n.Name, Key: string(feature)})
+				if b.Detail == nil {
 					b.Nodes = s.ruledOut(func(n *Node) bool { return !n.Info.Has(feature) })
 					b.Detail = Lacking{feature, n.Name, n.Info.Lacks[feature], b.Nodes < len(s.layout.nodes)}
 				}
@@ -32,7 +33,7 @@ func (s *survey) lacking(closest []int) (found []Blocker) {
 
 // unselected finds the rules that the closest nodes fail.
 func (s *survey) unselected(closest []int) (found []Blocker) {
-	if s.mend&unselected == 0 {
+	if s.toFix&unselected == 0 {
 		return nil
 	}
 	unmet := func(n *Node) []Rule { return unmetRules(&s.job.Demand, s.room.config.queue(s.job), n, unbounded) }
@@ -86,16 +87,17 @@ func (e *exam) reservedAway(s *survey, closest []int) (found []Blocker) {
 			if r.miss(e.job) == quota.MissMustBeNamed && s.slotsWithin(r) < s.atOnce {
 				b.Fixes = []Fix{{Kind: RemoveReservation, Name: r.Name}}
 			}
-			seen, found = append(seen, r), append(found, b)
+			seen = append(seen, r)
+			found = append(found, b)
 		}
 	}
 	return found
 }
 
 func (s *survey) slotsWithin(r *reservation) (slots int) {
-	for _, node := range s.candidates(s.mend | busy) {
+	for _, node := range s.candidates(s.toFix | busy) {
 		if s.layout.reservation[node] == r {
-			slots += s.slotsOn(node, s.mend|busy)
+			slots += s.slotsOn(node, s.toFix|busy)
 		}
 	}
 	return slots
@@ -119,7 +121,8 @@ func (e *exam) notReservedFor(r *reservation) Blocker {
 	b := Blocker{Code: model.ReservationUnavailable}
 	for i, n := range e.room.layout.nodes {
 		if e.room.layout.reservation[i] == r {
-			if b.Nodes++; n.used.CPUMilli == 0 && n.used.MemoryMiB == 0 {
+			b.Nodes++
+			if n.used.CPUMilli == 0 && n.used.MemoryMiB == 0 {
 				detail.Idle++
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// flaws is a set of reasons for which a node does not take a task, the easiest
-// to mend first.
+// flaws is a set of reasons for which a node does not take a task. The lower a bit, the
+// easier the flaw is to fix.
 type flaws uint8
 
 const (
@@ -21,13 +21,13 @@ const (
 	allFlaws = featureless<<1 - 1
 )
 
-// fit is how a shape of job stands to each node, busy or not.
+// fit says which nodes suit a shape of job, whether or not they are busy.
 type fit struct {
 	need    need
-	flaws   []flaws // by node; those that depend on the shape alone
-	nodes   []int   // those with none, and large enough
-	domain  []int   // by node: the index of its value of the topology key
-	domains []string
+	flaws   []flaws  // by node: the flaws that depend on the shape alone
+	nodes   []int    // the nodes that have no flaw and are large enough
+	domain  []int    // by node: an index of domains
+	domains []string // the values of the topology key; the first stands for none
 }
 
 // maxCachedFits bounds the memory of a cluster whose jobs all differ.
@@ -75,7 +75,8 @@ func (f *fit) divide(nodes []*Node, key string) {
 			continue
 		}
 		if index[value] == 0 {
-			index[value], f.domains = len(f.domains), append(f.domains, value)
+			index[value] = len(f.domains)
+			f.domains = append(f.domains, value)
 		}
 		f.domain[i] = index[value]
 	}

@@ -9,11 +9,13 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// apply copies whatever it changes.
+// apply makes some fixes in the trial. It copies whatever it changes, so the real cluster stays as it is.
 func (t *trial) apply(fixes []Fix) {
 	c := &t.cluster
 	cfg := c.config.ClusterConfig
-	cfg.Queues, cfg.Quotas, cfg.Reservations = slices.Clone(cfg.Queues), slices.Clone(cfg.Quotas), slices.Clone(cfg.Reservations)
+	cfg.Queues = slices.Clone(cfg.Queues)
+	cfg.Quotas = slices.Clone(cfg.Quotas)
+	cfg.Reservations = slices.Clone(cfg.Reservations)
 	c.nodes = slices.Clone(c.nodes)
 	for _, f := range fixes {
 		switch {
@@ -27,7 +29,8 @@ func (t *trial) apply(fixes []Fix) {
 			t.changeNode(f)
 		}
 	}
-	c.config, c.cached = newConfig(cfg), nil
+	c.config = newConfig(cfg)
+	c.cached = nil
 	c.prepare(&t.job)
 	for _, f := range fixes {
 		if f.Kind == JoinNodes {
@@ -35,7 +38,8 @@ func (t *trial) apply(fixes []Fix) {
 		}
 	}
 	if slices.ContainsFunc(fixes, func(f Fix) bool { return f.Kind == ShareReservation || f.Kind == RemoveReservation }) {
-		c.use, c.preemptible = newLedger(), [maxPriority + 1]int{}
+		c.use = newLedger()
+		c.preemptible = [maxPriority + 1]int{}
 		c.recount(+1)
 		for _, j := range c.jobs {
 			c.use.grant(j, j.granted)
@@ -43,9 +47,15 @@ func (t *trial) apply(fixes []Fix) {
 	}
 }
 
+// changeJob turns the trial's job into a new one with a changed file, which has no tasks yet.
 func (t *trial) changeJob(f Fix) {
-	j, d := &t.job, &t.job.Demand
-	j.Number, j.live, j.leaving, j.onNode, j.granted = newest, 0, 0, nil, 0
+	j := &t.job
+	j.Number = newest
+	j.live = 0
+	j.stoppingTasks = 0
+	j.onNode = nil
+	j.granted = 0
+	d := &j.Demand
 	switch f.Kind {
 	case LowerRequest:
 		d.PerTask = d.PerTask.Clone()
@@ -55,7 +65,8 @@ func (t *trial) changeJob(f Fix) {
 	case MoveToQueue:
 		d.Queue = f.Name
 	case DropSelector:
-		if d.NodeSelector = without(d.NodeSelector, f.Key); f.Key == "" {
+		d.NodeSelector = without(d.NodeSelector, f.Key)
+		if f.Key == "" {
 			d.ExcludeNodes = nil
 		}
 	case DropTopology:
@@ -77,7 +88,8 @@ func (t *trial) changeConfig(cfg *model.ClusterConfig, f Fix) {
 	queue := func() *model.Queue {
 		at := slices.IndexFunc(cfg.Queues, func(q model.Queue) bool { return q.Name == f.Name })
 		if at < 0 {
-			at, cfg.Queues = len(cfg.Queues), append(cfg.Queues, model.Queue{Name: f.Name, Weight: 1})
+			at = len(cfg.Queues)
+			cfg.Queues = append(cfg.Queues, model.Queue{Name: f.Name, Weight: 1})
 		}
 		return &cfg.Queues[at]
 	}
@@ -92,7 +104,8 @@ func (t *trial) changeConfig(cfg *model.ClusterConfig, f Fix) {
 		q.Limits[f.Key] = measure.Amount(f.To)
 	case DropQueueRule:
 		q := queue()
-		if q.NodeSelector = without(q.NodeSelector, f.Key); f.Key == "" {
+		q.NodeSelector = without(q.NodeSelector, f.Key)
+		if f.Key == "" {
 			q.Nodes = ""
 		}
 	case RaiseQuota:
@@ -118,7 +131,8 @@ func (t *trial) changeNode(f Fix) {
 	case ClearDevice:
 		n.Devices = slices.Clone(n.Devices)
 		d := &n.Devices[slices.IndexFunc(n.Devices, func(d model.Device) bool { return d.ID == f.Key })]
-		d.Healthy, d.SetAside = true, false
+		d.Healthy = true
+		d.SetAside = false
 	case AddFeature:
 		n.Info.Features = append(slices.Clone(n.Info.Features), model.Feature(f.Key))
 	default:
@@ -126,7 +140,7 @@ func (t *trial) changeNode(f Fix) {
 	}
 }
 
-// mostJoinedDevices keeps the trial of an absurd request small; it then fails.
+// mostJoinedDevices keeps the trial of an absurd request small. Such a trial then fails.
 const mostJoinedDevices = 1024
 
 // joinNodes adds nodes that hold one of the job's tasks each.

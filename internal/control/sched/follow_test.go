@@ -42,7 +42,8 @@ func changeJob(j *sched.Job, f sched.Fix) {
 	case sched.MoveToQueue:
 		d.Queue = f.Name
 	case sched.DropSelector:
-		if delete(d.NodeSelector, f.Key); f.Key == "" {
+		delete(d.NodeSelector, f.Key)
+		if f.Key == "" {
 			d.ExcludeNodes = nil
 		}
 	case sched.DropTopology:

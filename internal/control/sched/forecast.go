@@ -13,10 +13,10 @@ type forecast struct {
 	empty   func() *room
 	running btree.IterG[*Task]
 	more    bool    // running has an item
-	planned []*Task // not yet in the cluster; sorted
+	planned []*Task // the tasks that are not in the cluster yet, sorted by endsBefore
 
-	at   int64 // the moment reached, which may be never
-	last *Task // whose end led there; nil if it took the end of a pool's job
+	at   int64 // the time that it has reached, which may be never
+	last *Task // the task whose end led there; nil if a pool's job had to end
 }
 
 func (p *pass) forecast() *forecast {
@@ -36,13 +36,14 @@ func (f *forecast) nextEnd() (t *Task) {
 		t = f.running.Item()
 		f.more = f.running.Next()
 	case len(f.planned) > 0:
-		t, f.planned = f.planned[0], f.planned[1:]
+		t = f.planned[0]
+		f.planned = f.planned[1:]
 	}
 	return t
 }
 
-// await moves on to the first moment at which a request fits, and returns its
-// nodes; nil if it never does. It changes the request.
+// await moves on to the first time at which a request fits, and returns its nodes, or nil
+// if it never fits. It changes the request.
 func (f *forecast) await(r *request) []int {
 	counted := f.room.tally(r, nil)
 	relevant := func(a allowance) allowance { return allowance{min(a.all, r.atOnce), min(a.outside, r.atOnce)} }
@@ -51,21 +52,24 @@ func (f *forecast) await(r *request) []int {
 		t := f.nextEnd()
 		if t == nil { // All that is left is what pools' jobs were granted.
 			copy(f.room.spare, f.empty().spare)
-			f.at, f.last = never, nil
+			f.at = never
+			f.last = nil
 			break
 		}
 		counted.give(t, 1)
-		f.at, f.last = max(f.at, t.deadline), t
+		f.at = max(f.at, t.deadline)
+		f.last = t
 		if now := relevant(counted.allowance()); now != allowed {
-			allowed, fits = now, counted.fits()
-		} else {
+			allowed = now
+			fits = counted.fits()
+		} else { // Only the domain of the task that ended can have changed.
 			fits = counted.domains[r.domainOf(t.Node.index)].within(allowed) >= r.atOnce
 		}
 	}
 	return counted.choose()
 }
 
-// start takes room for a task that will end in its turn.
+// start takes room for a task, and adds its end to the forecast.
 func (f *forecast) start(t *Task) {
 	f.room.give(t, -1)
 	at := sort.Search(len(f.planned), func(i int) bool { return endsBefore(t, f.planned[i]) })

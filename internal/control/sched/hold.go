@@ -6,13 +6,13 @@ import "slices"
 // only if it ends first, or fits in what will be left over.
 type hold struct {
 	job   *Job
-	start int64 // when the job is expected to start, which may be never: unknown
-	// What will be left then, on its nodes and under its limits.
+	start int64 // when the job is expected to start, or never if that is unknown
+	// What will be left over once it has started, by node and by limit.
 	free  map[int][]int64
 	spare map[int]int64
 
-	limit int  // the one that it waits for, or onNodes
-	binds bool // it has kept a job waiting
+	limit      int  // the limit that the job waits for, or onNodes
+	hasBlocked bool // it has kept another job waiting
 	// preempts marks room that victims are leaving. It serves the job's whole class.
 	preempts bool
 }
@@ -28,8 +28,8 @@ func newHold(j *Job, start int64, limit int) *hold {
 	return &hold{job: j, start: start, free: map[int][]int64{}, spare: map[int]int64{}, limit: limit}
 }
 
-// cover adds some nodes, and the limits that a request needs in order to run on
-// them. The room has its tasks in place already.
+// cover extends the hold to some nodes, and to the limits that a request needs in order to
+// run on them. The request's tasks must be counted in the room already.
 func (h *hold) cover(r *request, nodes []int, after *room) {
 	for _, node := range nodes {
 		h.free[node] = nil
@@ -40,11 +40,11 @@ func (h *hold) cover(r *request, nodes []int, after *room) {
 			h.spare[ch.limit] = 0
 		}
 	}
-	h.leave(after)
+	h.setLeftover(after)
 }
 
-// leave sets what is left over to what is free in a room.
-func (h *hold) leave(after *room) {
+// setLeftover sets what is left over to what is free in a room.
+func (h *hold) setLeftover(after *room) {
 	for node := range h.free {
 		h.free[node] = slices.Clone(after.free.row(node))
 	}
@@ -134,13 +134,16 @@ func (p *pass) emptyRoom() *room {
 
 func (p *pass) holdFor(r *request, limit int) {
 	var nodes []int
-	start, after := int64(never), p.room // When machines will be given back is not known.
+	start := int64(never) // It is not known when a pool's machines will be given back.
+	after := p.room
 	if !r.job.inPool() {
 		future := p.forecast()
-		if nodes = future.await(r.clone()); nodes == nil {
+		nodes = future.await(r.clone())
+		if nodes == nil {
 			return
 		}
-		start, after = future.at, future.room
+		start = future.at
+		after = future.room
 	} else if limit == onNodes {
 		return
 	}

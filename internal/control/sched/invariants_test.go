@@ -8,7 +8,7 @@ import (
 )
 
 func (s *simulation) checkPlan(plan *sched.Plan) {
-	before := s.books()
+	before := s.oracle()
 	after := s.checkCommitments(plan)
 	s.checkGangs(plan, before)
 	s.checkVictims(plan, after)
@@ -22,15 +22,15 @@ func (s *simulation) checkPlan(plan *sched.Plan) {
 
 // checkCommitments finds any node, device, queue or quota that is overcommitted.
 // It takes the jobs that skip quotas last, as they may pass them.
-func (s *simulation) checkCommitments(plan *sched.Plan) books {
-	b := s.books()
+func (s *simulation) checkCommitments(plan *sched.Plan) oracle {
+	b := s.oracle()
 	for _, skipping := range []bool{false, true} {
 		for _, j := range s.jobs {
-			if places := plan.Grants[j]; places > 0 && j.Demand.SkipQuota == skipping {
-				if rule := b.limitRefuses(j, nil, places); rule != "" || b.asks(j) == 0 || places < b.asks(j) {
-					s.fail(j, "is granted %d places of %d, against %q", places, b.asks(j), rule)
+			if slots := plan.Grants[j]; slots > 0 && j.Demand.SkipQuota == skipping {
+				if rule := b.limitRefuses(j, nil, slots); rule != "" || b.asks(j) == 0 || slots < b.asks(j) {
+					s.fail(j, "is granted %d slots of %d, against %q", slots, b.asks(j), rule)
 				}
-				b.grants[j] += places
+				b.grants[j] += slots
 				s.seen["a grant"]++
 			}
 		}
@@ -58,14 +58,14 @@ func (s *simulation) checkCommitments(plan *sched.Plan) books {
 	return b
 }
 
-func (s *simulation) checkGangs(plan *sched.Plan, before books) {
+func (s *simulation) checkGangs(plan *sched.Plan, before oracle) {
 	for _, j := range s.jobs {
 		starts := len(slices.DeleteFunc(slices.Clone(plan.Starts), func(t *sched.Task) bool { return t.Job != j }))
 		if starts == 0 {
 			continue
 		}
 		staying := before.count(func(r *run) bool { return r.Job == j && r.victimFor == nil && victimFor(plan, r) == nil })
-		if j.Demand.Pool == "" && before.asks(j) == 0 || j.Held || j.Early || len(j.Awaits) > 0 {
+		if j.Demand.Pool == "" && before.asks(j) == 0 || isGated(j) {
 			s.fail(j, "starts, though it may not")
 		}
 		if j.Demand.Gang > 1 && staying == 0 {
@@ -84,7 +84,7 @@ func victimFor(plan *sched.Plan, r *run) *sched.Job {
 	return r.victimFor
 }
 
-func (s *simulation) checkVictims(plan *sched.Plan, after books) {
+func (s *simulation) checkVictims(plan *sched.Plan, after oracle) {
 	for _, v := range plan.Victims {
 		s.seen["a victim"]++
 		victim := v.Task.Job
@@ -113,7 +113,7 @@ func skipsAQuota(plan *sched.Plan) bool {
 
 // checkBackfill holds a pass to its own promises, and to one that it cannot
 // choose: the waiting job of the highest priority can start no later than before.
-func (s *simulation) checkBackfill(plan *sched.Plan, before, after books) {
+func (s *simulation) checkBackfill(plan *sched.Plan, before, after oracle) {
 	if len(plan.Starts)+len(plan.Grants) == 0 || skipsAQuota(plan) {
 		return
 	}
@@ -146,7 +146,8 @@ func (s *simulation) checkBackfill(plan *sched.Plan, before, after books) {
 func isPriority(b sched.Blocker) bool { return b.Code == model.Priority }
 
 func hasEnough(b sched.Blocker) bool {
-	return !b.Optional && b.Code != model.DeviceUnhealthy && b.Needed > 0 && b.Available >= b.Needed || slices.ContainsFunc(b.Causes, hasEnough)
+	contradicts := !b.Optional && b.Code != model.DeviceUnhealthy && b.Needed > 0 && b.Available >= b.Needed
+	return contradicts || slices.ContainsFunc(b.Causes, hasEnough)
 }
 
 func waitingHelps(blockers []sched.Blocker) bool {
@@ -163,7 +164,7 @@ func (s *simulation) checkExplanations() {
 			s.recorded[v.Job] = v.Blockers
 		}
 	}
-	b := s.books()
+	b := s.oracle()
 	for _, j := range s.jobs {
 		asks := b.asks(j)
 		if j.Pending == 0 || j.Demand.Pool != "" && asks == 0 || s.chance(50) { // The provisioner explains a wait for machines.
@@ -214,7 +215,7 @@ func (s *simulation) followARemedy() {
 		remedy := pick(s.dice, remedies...)
 		j = s.follow(j, remedy)
 		pending, granted := j.Pending, j.Granted()
-		asksMachines := j.Demand.Pool != "" && s.books().asks(j) == 0
+		asksMachines := j.Demand.Pool != "" && s.oracle().asks(j) == 0
 		s.schedule()
 		s.seen["a remedy"]++
 		if j.Pending == pending && j.Granted() == granted && !asksMachines {

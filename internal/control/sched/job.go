@@ -23,21 +23,21 @@ type Job struct {
 	// Forbidden is set while the cluster file does not let it start tasks.
 	Forbidden *model.Forbidden
 
-	live    int
-	leaving int // of the live tasks, those that have been told to end
-	onNode  map[*Node]int
-	granted int // for a pool's job: the places that its queue and quotas allow it
-	shape   shape
-	account *account
-	class   *class // nil unless it asks for more
+	live          int
+	stoppingTasks int // how many of the live tasks have been told to end
+	onNode        map[*Node]int
+	granted       int // for a pool's job: the slots that its queue and quotas allow it
+	shape         shape
+	account       *account
+	class         *class // nil unless it wants more slots
 
-	standsFor int64 // of a trial's copy: the number of the real job
+	realNumber int64 // for a trial's copy: the number of the real job
 }
 
 // Await is a dependency that is not met.
 type Await struct {
 	model.Dependency
-	// Result is how the other job ended, if it has: then this one waits in vain.
+	// Result is how the other job ended, if it has. This one then waits in vain.
 	Result model.JobState
 }
 
@@ -47,9 +47,9 @@ func (j *Job) gated() bool { return j.Held || j.Early || len(j.Awaits) > 0 || j.
 
 func (j *Job) inPool() bool { return j.Demand.Pool != "" }
 
-// regrouping says that a gang starts again only when all its tasks have stopped.
+// regrouping reports whether a gang must wait for all its tasks to stop before it starts again.
 func (j *Job) regrouping() bool {
-	return j.live > 0 && (j.Demand.Barriers || j.Demand.Gang > 1 && j.leaving == j.live)
+	return j.live > 0 && (j.Demand.Barriers || j.Demand.Gang > 1 && j.stoppingTasks == j.live)
 }
 
 // startable is how many tasks could start if there were room.
@@ -60,13 +60,13 @@ func (j *Job) startable() int {
 	return min(j.Pending, j.Demand.Parallelism-j.live)
 }
 
-// places is how many tasks could be on nodes at once.
-func (j *Job) places() int { return min(j.Pending+j.live, j.Demand.Parallelism) }
+// maxSlots is how many tasks could be on nodes at once.
+func (j *Job) maxSlots() int { return min(j.Pending+j.live, j.Demand.Parallelism) }
 
-// leastPlaces is how many a pool's job needs for any of them to be of use.
-func (j *Job) leastPlaces() int { return max(1, min(j.Demand.Gang, j.places())) }
+// minSlots is how many slots a pool's job needs for any of them to be of use.
+func (j *Job) minSlots() int { return max(1, min(j.Demand.Gang, j.maxSlots())) }
 
-// wants is how many places a pass should find for the job.
+// wants is how many slots a pass should find for the job.
 func (j *Job) wants() int {
 	switch {
 	case !j.inPool():
@@ -74,7 +74,7 @@ func (j *Job) wants() int {
 	case j.gated():
 		return 0
 	}
-	return j.places() - j.granted
+	return j.maxSlots() - j.granted
 }
 
 // AtOnce is how many tasks must start together. Once a gang runs, further
@@ -86,7 +86,7 @@ func (j *Job) AtOnce() int {
 	return max(1, min(j.Demand.Gang, j.Pending))
 }
 
-// Granted is how many places a pool's job may have machines for.
+// Granted is how many of a pool's job's tasks may have machines.
 func (j *Job) Granted() int { return j.granted }
 
 // shape is all of a job that decides which nodes it fits, as comparable text.
@@ -155,9 +155,9 @@ func (c *Cluster) Remove(j *Job) {
 // Update tells the cluster that a job's fields or tasks have changed.
 func (c *Cluster) Update(j *Job) {
 	if j.inPool() {
-		most := j.places()
+		most := j.maxSlots()
 		// Two gangs that each kept a part could wait for each other for ever.
-		if j.gated() || c.queueRefuses(j) || j.granted < j.leastPlaces() {
+		if j.gated() || c.queueRefuses(j) || j.granted < j.minSlots() {
 			most = 0
 		}
 		c.grant(j, max(j.live, min(j.granted, most)))
@@ -165,12 +165,14 @@ func (c *Cluster) Update(j *Job) {
 	c.review.jobs.Set(j)
 	c.review.due = true
 
-	key, waits := j.classKey(), j.wants() > 0
+	key := j.classKey()
+	waits := j.wants() > 0
 	if j.class != nil {
 		if waits && j.class.classKey == key {
 			return
 		}
-		if j.class.jobs.Delete(j); j.class.jobs.Len() == 0 {
+		j.class.jobs.Delete(j)
+		if j.class.jobs.Len() == 0 {
 			delete(c.classes, j.class.classKey)
 		}
 		j.class = nil
@@ -184,10 +186,10 @@ func (c *Cluster) Update(j *Job) {
 	}
 }
 
-// Waiting reports whether any job asks for a place.
+// Waiting reports whether any job wants to start a task.
 func (c *Cluster) Waiting() bool { return len(c.classes) > 0 }
 
-// Unopposed reports whether no other job asks for a place.
+// Unopposed reports whether no other job wants to start a task.
 func (c *Cluster) Unopposed(j *Job) bool {
 	return len(c.classes) == 0 || len(c.classes) == 1 && j.class != nil && j.class.jobs.Len() == 1
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// layout is what is known of own nodes until one of them or the config changes.
+// layout caches what is known of own nodes, until one of them or the config changes.
 // Amounts are vectors with one column for each resource that some node has.
 type layout struct {
 	nodes       []*Node
@@ -21,7 +21,7 @@ type layout struct {
 	fits        map[shape]*fit
 }
 
-// The first columns. The last is empty, for the resources that no node has.
+// These are the first columns. The last column is always zero, and stands for the resources that no node has.
 const (
 	cpuColumn = iota
 	memoryColumn
@@ -113,7 +113,7 @@ const unbounded = 1 << 30
 
 // slots is how many tasks fit in an amount.
 func (n need) slots(free []int64) int {
-	for _, p := range n { // most nodes of a busy cluster end here, without a division
+	for _, p := range n { // Most nodes of a busy cluster are ruled out here, without a division.
 		if free[p.column] < p.amount {
 			return 0
 		}

@@ -5,12 +5,12 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// ledger is what counts against limits. A pool's job is charged for the places
+// ledger is what counts against limits. A pool's job is charged for the slots
 // that it was granted, because its machines are paid for before its tasks start.
 type ledger struct {
-	queues  amounts[string]
-	outside amounts[scope]  // of reservations
-	inside  amounts[string] // by reservation
+	queues  amounts[string] // by queue
+	outside amounts[scope]  // in use outside reservations, by project and location
+	inside  amounts[string] // in use within reservations, by reservation
 }
 
 func newLedger() ledger {
@@ -49,8 +49,8 @@ func (c *Cluster) charge(t *Task, sign int) {
 	}
 }
 
-// reservationUsedBy is nil for a task that was on its node before the node was
-// reserved for others.
+// reservationUsedBy finds the reservation that a task runs in. A task that was on its node
+// before the node was reserved for others runs in none.
 func (c *config) reservationUsedBy(t *Task) *reservation {
 	if r := c.reservationOf[t.Node.Name]; r != nil && r.miss(t.Job) == "" {
 		return r
@@ -58,18 +58,18 @@ func (c *config) reservationUsedBy(t *Task) *reservation {
 	return nil
 }
 
-func (c *Cluster) grant(j *Job, places int) {
-	c.use.grant(j, places-j.granted)
-	j.granted = places
+func (c *Cluster) grant(j *Job, slots int) {
+	c.use.grant(j, slots-j.granted)
+	j.granted = slots
 }
 
-func (l ledger) grant(j *Job, places int) {
-	l.queues.add(j.Demand.Queue, j.Demand.PerTask, places)
-	l.outside.add(j.scope(), j.Demand.PerTask, places)
+func (l ledger) grant(j *Job, slots int) {
+	l.queues.add(j.Demand.Queue, j.Demand.PerTask, slots)
+	l.outside.add(j.scope(), j.Demand.PerTask, slots)
 }
 
-// standing is how much of a limit is taken.
-func (c *Cluster) standing(l *Limit) quota.Account {
+// usageOf is how much of a limit is taken.
+func (c *Cluster) usageOf(l *Limit) quota.Account {
 	account := quota.Account{Limit: l.Max}
 	if l.Quota == nil {
 		account.Outside = c.use.queues.get(l.Queue, l.Resource)
@@ -89,8 +89,8 @@ func (c *Cluster) standing(l *Limit) quota.Account {
 type charge struct {
 	limit   int
 	amount  int64
-	isQuota bool // so a task within a reservation takes none
-	skipped bool // it is charged, but does not refuse
+	isQuota bool // a task within a reservation is not charged for it
+	skipped bool // the job skips this quota, which is charged but never refuses
 }
 
 func (c *config) charges(j *Job, into []charge) []charge {

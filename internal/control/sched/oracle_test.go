@@ -9,35 +9,35 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// books is the manual's rules in their plainest form, over a list of tasks. It
-// shares no code with the scheduler.
-type books struct {
+// oracle applies the manual's rules in their plainest form to a list of tasks. It shares no
+// code with the scheduler.
+type oracle struct {
 	*world
 	tasks  []*run
 	grants map[*sched.Job]int
 }
 
-func (w *world) books() books {
-	b := books{w, slices.Clone(w.running), map[*sched.Job]int{}}
+func (w *world) oracle() oracle {
+	b := oracle{w, slices.Clone(w.running), map[*sched.Job]int{}}
 	for _, j := range w.jobs {
 		b.grants[j] = j.Granted()
 	}
 	return b
 }
 
-func (w *world) emptyBooks() books { return books{world: w} }
+func (w *world) emptyOracle() oracle { return oracle{world: w} }
 
-func (b books) with(j *sched.Job, n *sched.Node) books {
+func (b oracle) with(j *sched.Job, n *sched.Node) oracle {
 	b.tasks = append(slices.Clip(b.tasks), &run{Task: &sched.Task{Job: j, Node: n}, began: b.now, limit: b.TimeLimit(j)})
 	return b
 }
 
-func (b books) without(gone func(*run) bool) books {
+func (b oracle) without(gone func(*run) bool) oracle {
 	b.tasks = slices.DeleteFunc(slices.Clone(b.tasks), gone)
 	return b
 }
 
-func (b books) count(counts func(*run) bool) (n int) {
+func (b oracle) count(counts func(*run) bool) (n int) {
 	for _, r := range b.tasks {
 		if counts(r) {
 			n++
@@ -46,7 +46,7 @@ func (b books) count(counts func(*run) bool) (n int) {
 	return n
 }
 
-func (b books) sum(resource string, counts func(*run) bool) (sum int64) {
+func (b oracle) sum(resource string, counts func(*run) bool) (sum int64) {
 	for _, r := range b.tasks {
 		if r.Node.Job == 0 && counts(r) {
 			sum += r.Job.Demand.PerTask.Get(resource)
@@ -55,10 +55,10 @@ func (b books) sum(resource string, counts func(*run) bool) (sum int64) {
 	return sum
 }
 
-func (b books) granted(resource string, counts func(*sched.Job) bool) (sum int64) {
-	for j, places := range b.grants {
+func (b oracle) granted(resource string, counts func(*sched.Job) bool) (sum int64) {
+	for j, slots := range b.grants {
 		if counts(j) {
-			sum += int64(places) * j.Demand.PerTask.Get(resource)
+			sum += int64(slots) * j.Demand.PerTask.Get(resource)
 		}
 	}
 	return sum
@@ -84,7 +84,7 @@ func matches(n *sched.Node, selector map[string]string) bool {
 	return true
 }
 
-func (b books) reservationOf(n *sched.Node) *model.Reservation {
+func (b oracle) reservationOf(n *sched.Node) *model.Reservation {
 	return find(b.config.Reservations, func(r model.Reservation) bool { return n != nil && listed(r.Nodes, n.Name) })
 }
 
@@ -93,12 +93,21 @@ func admits(r *model.Reservation, j *sched.Job) bool {
 	if r == nil {
 		return wanted == "" || wanted == model.NoReservation
 	}
-	return (r.Project == j.Name.Project || slices.Contains(r.SharedWith, j.Name.Project)) &&
-		(wanted == r.Name || wanted == "" && !r.SpecificRequired)
+	isShared := r.Project == j.Name.Project || slices.Contains(r.SharedWith, j.Name.Project)
+	isWanted := wanted == r.Name || wanted == "" && !r.SpecificRequired
+	return isShared && isWanted
 }
 
+func isSelected(n *sched.Node, d *model.Demand, q *model.Queue) bool {
+	byJob := matches(n, d.NodeSelector) && !slices.Contains(d.ExcludeNodes, n.Name)
+	byQueue := matches(n, q.NodeSelector) && (q.Nodes == "" || listed(q.Nodes, n.Name))
+	return byJob && byQueue
+}
+
+func isGated(j *sched.Job) bool { return j.Held || j.Early || len(j.Awaits) > 0 }
+
 // nodeRefuses names a rule that keeps one more task off a node, if there is one.
-func (b books) nodeRefuses(j *sched.Job, n *sched.Node) string {
+func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	d, q := &j.Demand, b.queue(j.Demand.Queue)
 	domain := n.Info.Labels[d.TopologyKey]
 	switch {
@@ -109,7 +118,7 @@ func (b books) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	case (d.Pool != "" || n.Job != 0) && n.Job != j.Number:
 		return "a VM is for its own job"
 	case d.Pool != "":
-	case !matches(n, d.NodeSelector) || !matches(n, q.NodeSelector) || slices.Contains(d.ExcludeNodes, n.Name) || q.Nodes != "" && !listed(q.Nodes, n.Name):
+	case !isSelected(n, d, q):
 		return "a selector"
 	case slices.ContainsFunc(d.Features, func(f model.Feature) bool { return !n.Info.Has(f) }):
 		return "a feature"
@@ -133,7 +142,7 @@ func (b books) nodeRefuses(j *sched.Job, n *sched.Node) string {
 }
 
 // limitRefuses is the same for queues and quotas. A pool's job has no node yet.
-func (b books) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
+func (b oracle) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 	d, q := &j.Demand, b.queue(j.Demand.Queue)
 	if q.State == model.QueueDown || q.MaxRunDuration != 0 && d.MaxRunDuration > q.MaxRunDuration {
 		return "the queue"
@@ -149,7 +158,8 @@ func (b books) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 	for _, quota := range b.config.Quotas {
 		m, _ := model.MeasureOf(quota.Metric)
 		need := d.PerTask.Get(m.Resource) * int64(tasks)
-		if quota.Project != j.Name.Project || need == 0 || d.SkipQuota && !quota.Hard || b.reservationOf(n) != nil {
+		skipped := d.SkipQuota && !quota.Hard
+		if quota.Project != j.Name.Project || need == 0 || skipped || b.reservationOf(n) != nil {
 			continue
 		}
 		inProject := func(other *sched.Job) bool { return other.Name.Project == quota.Project }
@@ -170,11 +180,11 @@ func (b books) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 }
 
 // fits tries each node as the first, and then fills reserved nodes before the others.
-func (b books) fits(j *sched.Job, atOnce int) bool {
+func (b oracle) fits(j *sched.Job, atOnce int) bool {
 	if j.Demand.Pool != "" {
 		return b.limitRefuses(j, nil, atOnce) == ""
 	}
-	takes := func(b books, n *sched.Node) bool { return b.nodeRefuses(j, n) == "" && b.limitRefuses(j, n, 1) == "" }
+	takes := func(b oracle, n *sched.Node) bool { return b.nodeRefuses(j, n) == "" && b.limitRefuses(j, n, 1) == "" }
 	return slices.ContainsFunc(b.nodes, func(first *sched.Node) bool {
 		if !takes(b, first) {
 			return false
@@ -192,21 +202,22 @@ func (b books) fits(j *sched.Job, atOnce int) bool {
 }
 
 // fitsBy says whether a job fits once the tasks whose time is up by then are gone.
-func (b books) fitsBy(j *sched.Job, atOnce int, then time.Time) bool {
+func (b oracle) fitsBy(j *sched.Job, atOnce int, then time.Time) bool {
 	return b.without(func(r *run) bool { return r.victimFor != nil || r.limit > 0 && !r.began.Add(r.limit).After(then) }).fits(j, atOnce)
 }
 
-// asks is how many places a job needs at once for its next step; 0 if it asks for none.
-func (b books) asks(j *sched.Job) int {
+// asks is how many slots a job needs at once for its next step, or 0 if it asks for none.
+func (b oracle) asks(j *sched.Job) int {
 	d, live := &j.Demand, b.count(func(r *run) bool { return r.Job == j })
 	stopping := b.count(func(r *run) bool { return r.Job == j && r.victimFor != nil })
-	places := min(j.Pending+live, d.Parallelism)
+	slots := min(j.Pending+live, d.Parallelism)
+	regrouping := live > 0 && (d.Barriers || d.Gang > 1 && stopping == live)
 	switch {
-	case j.Held || j.Early || len(j.Awaits) > 0:
+	case isGated(j):
 		return 0
 	case d.Pool != "":
-		return min(max(1, min(d.Gang, places)-b.grants[j]), places-b.grants[j])
-	case places == live || live > 0 && (d.Barriers || d.Gang > 1 && stopping == live):
+		return min(max(1, min(d.Gang, slots)-b.grants[j]), slots-b.grants[j])
+	case slots == live || regrouping:
 		return 0
 	case live > 0:
 		return 1

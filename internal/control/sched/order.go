@@ -8,16 +8,16 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// turn is a place in the order of one pass: by priority, then by the share of
-// queue, project and user, then by age. Accounts are its inner nodes, each a
-// heap, and classes its leaves.
-type turn struct {
-	priority int     // of the next job under it
+// orderNode is a node of the tree that orders the jobs of one pass: by priority, then by the
+// share of queue, project and user, then by age. The inner nodes are accounts, each with a
+// heap of children, and the leaves are classes.
+type orderNode struct {
+	priority int     // that of the next job below it
 	share    float64 // 0 for a leaf
-	job      *Job    // the next one
+	job      *Job    // the next job below it
 
-	parent   *turn
-	children turns
+	parent   *orderNode
+	children orderHeap
 	used     model.Resources
 	recent   float64
 	weight   float64
@@ -25,68 +25,68 @@ type turn struct {
 	class *class // nil for a job on its own
 }
 
-func compareTurns(a, b *turn) int {
+func compareOrder(a, b *orderNode) int {
 	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number))
 }
 
-type turns []*turn
+type orderHeap []*orderNode
 
-func (t turns) Len() int           { return len(t) }
-func (t turns) Less(i, j int) bool { return compareTurns(t[i], t[j]) < 0 }
-func (t turns) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
-func (t *turns) Push(x any)        { *t = append(*t, x.(*turn)) }
-func (t *turns) Pop() any {
+func (t orderHeap) Len() int           { return len(t) }
+func (t orderHeap) Less(i, j int) bool { return compareOrder(t[i], t[j]) < 0 }
+func (t orderHeap) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
+func (t *orderHeap) Push(x any)        { *t = append(*t, x.(*orderNode)) }
+func (t *orderHeap) Pop() any {
 	last := (*t)[len(*t)-1]
 	*t = (*t)[:len(*t)-1]
 	return last
 }
 
 type order struct {
-	root     turn
-	accounts map[*account]*turn
+	root     orderNode
+	accounts map[*account]*orderNode
 	total    model.Resources
 	subject  *Job
 }
 
-// newOrder lines up the waiting jobs. A subject takes the place of the job of
-// its number, if there is one.
+// newOrder lines up the waiting jobs. The subject, if there is one, is the job that is being
+// explained. It replaces the job that has its number.
 func (c *Cluster) newOrder(now time.Time, subject *Job) *order {
-	o := &order{accounts: map[*account]*turn{}, total: c.layout().total, subject: subject}
-	var turnOf func(*account) *turn
-	turnOf = func(a *account) *turn {
+	o := &order{accounts: map[*account]*orderNode{}, total: c.layout().total, subject: subject}
+	var nodeOf func(*account) *orderNode
+	nodeOf = func(a *account) *orderNode {
 		if a == nil {
 			return &o.root
 		}
 		t := o.accounts[a]
 		if t == nil {
-			t = &turn{parent: turnOf(a.parent), used: a.used.Clone(), recent: a.recentAt(now, o.total), weight: c.weight(a)}
+			t = &orderNode{parent: nodeOf(a.parent), used: a.used.Clone(), recent: a.recentAt(now, o.total), weight: c.weight(a)}
 			t.measure(o.total)
 			t.parent.children = append(t.parent.children, t)
 			o.accounts[a] = t
 		}
 		return t
 	}
-	line := func(j *Job, cl *class) {
-		parent := turnOf(j.account)
-		parent.children = append(parent.children, &turn{priority: j.Demand.Priority, job: j, parent: parent, class: cl})
+	addLeaf := func(j *Job, cl *class) {
+		parent := nodeOf(j.account)
+		parent.children = append(parent.children, &orderNode{priority: j.Demand.Priority, job: j, parent: parent, class: cl})
 	}
 	for _, cl := range c.classes {
 		if j := o.first(cl, cl.oldest()); j != nil {
-			line(j, cl)
+			addLeaf(j, cl)
 		}
 	}
 	if subject != nil && subject.wants() > 0 {
-		line(subject, nil)
+		addLeaf(subject, nil)
 	}
 	o.root.arrange()
 	return o
 }
 
-func (t *turn) measure(total model.Resources) {
+func (t *orderNode) measure(total model.Resources) {
 	t.share = (dominant(t.used, total) + t.recent) / t.weight
 }
 
-func (t *turn) arrange() {
+func (t *orderNode) arrange() {
 	if len(t.children) == 0 {
 		return
 	}
@@ -94,13 +94,19 @@ func (t *turn) arrange() {
 		child.arrange()
 	}
 	heap.Init(&t.children)
-	t.priority, t.job = t.children[0].priority, t.children[0].job
+	t.followFirstChild()
+}
+
+// followFirstChild makes an inner node stand for the next job below it.
+func (t *orderNode) followFirstChild() {
+	t.priority = t.children[0].priority
+	t.job = t.children[0].job
 }
 
 // first is the oldest job of a class that is no older than a given one.
 func (o *order) first(cl *class, from *Job) (found *Job) {
 	cl.jobs.Ascend(from, func(j *Job) bool {
-		if o.subject == nil || j.Number != o.subject.Number && j.Number != o.subject.standsFor {
+		if o.subject == nil || j.Number != o.subject.Number && j.Number != o.subject.realNumber {
 			found = j
 		}
 		return found == nil
@@ -108,8 +114,8 @@ func (o *order) first(cl *class, from *Job) (found *Job) {
 	return found
 }
 
-// next is the leaf whose turn it is, or nil.
-func (o *order) next() *turn {
+// next is the leaf that is served next, or nil.
+func (o *order) next() *orderNode {
 	t := &o.root
 	for len(t.children) > 0 {
 		t = t.children[0]
@@ -121,7 +127,7 @@ func (o *order) next() *turn {
 }
 
 // served counts tasks that the next leaf's job was given against its accounts.
-func (o *order) served(leaf *turn, tasks int, wantsMore bool) {
+func (o *order) served(leaf *orderNode, tasks int, wantsMore bool) {
 	if !leaf.job.inPool() {
 		for t := leaf.parent; t != &o.root; t = t.parent {
 			t.used.Add(leaf.job.Demand.PerTask, tasks)
@@ -135,16 +141,17 @@ func (o *order) served(leaf *turn, tasks int, wantsMore bool) {
 	default:
 		leaf.job = o.first(leaf.class, &Job{Number: leaf.job.Number + 1})
 	}
-	o.settle(leaf)
+	o.restoreHeaps(leaf)
 }
 
 // refused takes the next leaf out of the order.
-func (o *order) refused(leaf *turn) {
+func (o *order) refused(leaf *orderNode) {
 	leaf.job = nil
-	o.settle(leaf)
+	o.restoreHeaps(leaf)
 }
 
-func (o *order) settle(t *turn) {
+// restoreHeaps repairs the heaps above a leaf that has changed, and drops the nodes that have no job left.
+func (o *order) restoreHeaps(t *orderNode) {
 	for ; t.parent != nil; t = t.parent {
 		siblings := &t.parent.children
 		if t.job == nil {
@@ -152,8 +159,10 @@ func (o *order) settle(t *turn) {
 		} else {
 			heap.Fix(siblings, 0)
 		}
-		if t.parent.job = nil; len(*siblings) > 0 {
-			t.parent.priority, t.parent.job = (*siblings)[0].priority, (*siblings)[0].job
+		if len(*siblings) > 0 {
+			t.parent.followFirstChild()
+		} else {
+			t.parent.job = nil
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 // Plan is what one pass has decided.
 type Plan struct {
 	Starts  []*Task      // a gang's are next to each other
-	Grants  map[*Job]int // more places for jobs of pools
+	Grants  map[*Job]int // more slots for the jobs of pools
 	Victims []Victim
 	// Again says that another pass may start more, though nothing else changes.
 	Again bool
@@ -41,17 +41,17 @@ type pass struct {
 	plan    Plan
 
 	requests map[*Job]*request
-	full     map[shape]bool // no node has room for one task of these
-	refused  []*request     // whose holds are still to be made
+	full     map[shape]bool // the shapes for which no node has room
+	refused  []*request     // the refused requests whose holds are still to be made
 	holds    []*hold
-	heldBack map[*Job]*hold // jobs that would have started but for a hold
+	heldBack map[*Job]*hold // the jobs that would have started but for a hold
 
-	claims     []*Task // places that preemption clears
+	claims     []*Task // the slots that preemption is clearing
 	candidates *candidates
-	mayPreempt bool // a refused job has that right
+	mayPreempt bool // a refused job has the right to preempt
 
-	empty   *room         // as if no task ran
-	cleared map[int]*room // as if none ran that a job of this priority may stop
+	empty   *room         // the room if no task ran
+	cleared map[int]*room // by priority: the room if no task ran that such a job may preempt
 }
 
 func (c *Cluster) run(now time.Time, subject *Job) *pass {
@@ -65,13 +65,14 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 			p.plan.Again = true
 			break
 		}
-		for ; len(kept) > 0 && kept[0].Demand.Priority >= leaf.priority; kept = kept[1:] {
+		for len(kept) > 0 && kept[0].Demand.Priority >= leaf.priority {
 			if p.serve(p.request(kept[0])) == 0 {
 				p.plan.kept = append(p.plan.kept, kept[0])
 			}
+			kept = kept[1:]
 		}
 		r := p.request(leaf.job)
-		if tasks := p.serve(r); tasks > 0 || r.wants == 0 || r.apart {
+		if tasks := p.serve(r); tasks > 0 || r.wants == 0 || r.refusedAlone {
 			p.order.served(leaf, tasks, tasks > 0 && r.wants > 0)
 		} else {
 			p.order.refused(leaf)
@@ -79,7 +80,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	}
 	p.plan.kept = append(p.plan.kept, kept...)
 	for _, h := range p.holds {
-		if h.binds && !slices.Contains(p.plan.kept, h.job) {
+		if h.hasBlocked && !slices.Contains(p.plan.kept, h.job) {
 			p.plan.kept = append(p.plan.kept, h.job)
 		}
 	}
@@ -90,14 +91,14 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	return p
 }
 
-// keptJobs go first among their priority. Otherwise a change of shares could
-// give away room that has stood idle for them, and begin the wait again.
+// keptJobs lists the jobs that go first among those of their priority. Otherwise a change of
+// shares could give away room that has stood idle for them, and their wait would begin again.
 func (p *pass) keptJobs(subject *Job) []*Job {
 	var kept []*Job
 	for _, j := range p.cluster.kept {
 		if subject != nil && j.Number == subject.Number {
 			j = subject
-		} else if subject != nil && j.Number == subject.standsFor {
+		} else if subject != nil && j.Number == subject.realNumber {
 			continue
 		}
 		if j.wants() > 0 {
@@ -117,7 +118,7 @@ func (p *pass) request(j *Job) *request {
 	return r
 }
 
-// serve gives a request its next places, and returns how many.
+// serve gives a request its next slots, and returns how many.
 func (p *pass) serve(r *request) int {
 	if r.wants == 0 || r.done || p.cluster.queueRefuses(r.job) {
 		return 0
@@ -129,17 +130,21 @@ func (p *pass) serve(r *request) int {
 		tasks = p.place(r)
 	}
 	if tasks > 0 {
-		r.wants, r.atOnce = r.wants-tasks, 1
+		r.advance(tasks)
 		return tasks
 	}
 	r.done = true
-	if r.apart = p.preempt(r); !r.apart {
-		p.refused = append(p.refused, r)
-		r.apart = r.last >= 0 && (r.onNode != nil || r.pinned != anyDomain)
+	if p.preempt(r) {
+		r.refusedAlone = true
+		return 0
 	}
+	p.refused = append(p.refused, r)
+	// Its own tasks may be what rules nodes out, by a cap on each node or by their domain.
+	r.refusedAlone = r.last >= 0 && (r.onNode != nil || r.pinned != anyDomain)
 	return 0
 }
 
+// place starts the tasks that a request must start at once on own nodes, and returns how many.
 func (p *pass) place(r *request) int {
 	if p.full[r.job.shape] {
 		return 0
@@ -149,8 +154,10 @@ func (p *pass) place(r *request) int {
 		p.full[r.job.shape] = !slices.ContainsFunc(r.nodes, func(node int) bool { return r.need.slots(p.room.free.row(node)) > 0 })
 		return 0
 	}
-	if p.holdForRefused(); len(p.holds) > 0 {
-		if nodes = p.room.find(r, p.holds); nodes == nil {
+	p.holdForRefused()
+	if len(p.holds) > 0 {
+		nodes = p.room.find(r, p.holds)
+		if nodes == nil {
 			p.blame(r, func(holds []*hold) bool { return p.room.find(r, holds) == nil })
 			return 0
 		}
@@ -174,11 +181,12 @@ func (p *pass) start(j *Job, n *Node, deadline int64) *Task {
 	return t
 }
 
-// blame finds the hold with which the holds begin to refuse a request.
+// blame finds the first hold that, together with those before it, refuses a request.
 func (p *pass) blame(r *request, refuse func([]*hold) bool) {
 	for i, h := range p.holds {
 		if refuse(p.holds[:i+1]) {
-			h.binds, p.heldBack[r.job] = true, h
+			h.hasBlocked = true
+			p.heldBack[r.job] = h
 			return
 		}
 	}

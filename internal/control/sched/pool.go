@@ -2,10 +2,10 @@ package sched
 
 import "github.com/candor-batch/candor/internal/model"
 
-// grant allows a pool's job as many more places as its limits have room for.
-// Machines for them are the provisioner's business.
+// grant allows a pool's job as many more slots as its limits have room for. The provisioner
+// then gets machines for them.
 func (p *pass) grant(r *request) int {
-	r.deadline = never // machines outlive their tasks
+	r.deadline = never // Machines outlive their tasks.
 	allowed := func(holds []*hold) int {
 		a := p.room.allowance(r, holds)
 		return min(a.all, a.outside, r.wants)
@@ -14,21 +14,21 @@ func (p *pass) grant(r *request) int {
 		return 0
 	}
 	p.holdForRefused()
-	places := allowed(p.holds)
-	if places < r.atOnce {
+	slots := allowed(p.holds)
+	if slots < r.atOnce {
 		p.blame(r, func(holds []*hold) bool { return allowed(holds) < r.atOnce })
 		return 0
 	}
-	p.room.charge(r.charges, places)
+	p.room.charge(r.charges, slots)
 	for _, h := range p.holds {
-		h.charge(r.charges, places)
+		h.charge(r.charges, slots)
 	}
 	if p.plan.Grants == nil {
 		p.plan.Grants = map[*Job]int{}
 	}
-	p.plan.Grants[r.job] += places
+	p.plan.Grants[r.job] += slots
 	p.cleared = nil
-	return places
+	return slots
 }
 
 // fillMachines starts the tasks of pools' jobs on the machines made for them.
@@ -57,7 +57,8 @@ func (p *pass) fillMachines() {
 
 // Slots is how many tasks of a demand the node holds when it is empty.
 func (n *Node) Slots(d *model.Demand) int {
-	slots, size := int64(unbounded), n.size(false)
+	slots := int64(unbounded)
+	size := n.size(false)
 	if d.TasksPerNode > 0 {
 		slots = int64(d.TasksPerNode)
 	}

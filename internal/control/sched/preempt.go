@@ -2,19 +2,21 @@ package sched
 
 import "slices"
 
-// maxClaims bounds the places that one pass clears, though it never splits a
+// maxClaims bounds the slots that one pass clears, though it never splits a
 // gang. The end of each victim brings another pass.
 const maxClaims = 64
 
-// preempt makes room for a refused request by stopping tasks of lower priority,
-// and holds it. It counts first on the tasks that are stopping anyway.
+// preempt makes room for a refused request by stopping tasks of lower priority, and holds that
+// room. It counts first on the tasks that are stopping anyway. It reports whether it found any room.
 func (p *pass) preempt(r *request) bool {
-	c, priority := p.cluster, r.job.Demand.Priority
+	c := p.cluster
+	priority := r.job.Demand.Priority
 	if r.job.inPool() || !c.config.queue(r.job).Preemption {
 		return false
 	}
 	p.mayPreempt = p.mayPreempt || priority > 0
-	if len(p.claims) >= maxClaims || !slices.ContainsFunc(c.preemptible[:priority], func(n int) bool { return n > 0 }) || !p.clearedBelow(priority).fits(r) {
+	hasVictims := slices.ContainsFunc(c.preemptible[:priority], func(n int) bool { return n > 0 })
+	if len(p.claims) >= maxClaims || !hasVictims || !p.clearedBelow(priority).fits(r) {
 		return false
 	}
 	p.holdForRefused()
@@ -23,10 +25,14 @@ func (p *pass) preempt(r *request) bool {
 	later := slices.DeleteFunc(slices.Clone(p.holds), func(h *hold) bool { return h.preempts })
 	after := p.roomAfterVictims()
 	var nodes []int
-	for ; r.wants > 0 && len(p.claims) < maxClaims; r.wants, r.atOnce = r.wants-r.atOnce, 1 {
-		counted := after.tally(r, later) // anew, as its first tasks may have pinned it
-		if !counted.fits() && !p.stop(fewestVictims(counted, p.candidatesBelow(priority)), r.job) {
-			break
+	for r.wants > 0 && len(p.claims) < maxClaims {
+		counted := after.tally(r, later) // Count anew, since its first tasks may have pinned it to a domain.
+		if !counted.fits() {
+			victims := fewestVictims(counted, p.candidatesBelow(priority))
+			if len(victims) == 0 {
+				break
+			}
+			p.stop(victims, r.job)
 		}
 		for _, node := range counted.choose() {
 			claim := &Task{Job: r.job, Node: r.layout.nodes[node], deadline: r.deadline}
@@ -34,8 +40,10 @@ func (p *pass) preempt(r *request) bool {
 			for _, h := range later {
 				h.take(claim, after)
 			}
-			p.claims, nodes = append(p.claims, claim), append(nodes, node)
+			p.claims = append(p.claims, claim)
+			nodes = append(nodes, node)
 		}
+		r.advance(r.atOnce)
 	}
 	if nodes != nil {
 		p.holdCleared(r, nodes, after)
@@ -43,38 +51,41 @@ func (p *pass) preempt(r *request) bool {
 	return nodes != nil
 }
 
-// stop reports whether there were any victims.
-func (p *pass) stop(victims []*unit, forJob *Job) bool {
+// stop adds victims to the plan.
+func (p *pass) stop(victims []*victimGroup, forJob *Job) {
 	for _, u := range victims {
 		for _, t := range u.tasks {
 			p.plan.Victims = append(p.plan.Victims, Victim{t, forJob})
 		}
 		if j := u.tasks[0].Job; j.Demand.Gang > 1 { // No more of its tasks may join it.
 			r := p.request(j)
-			r.done, r.apart = true, true
+			r.done = true
+			r.refusedAlone = true
 		}
 	}
-	return len(victims) > 0
 }
 
+// holdCleared holds the room that victims are leaving, so that no other job takes it.
 func (p *pass) holdCleared(r *request, nodes []int, after *room) {
 	var own *hold
 	for _, h := range p.holds {
 		if h.preempts {
-			if h.leave(after); h.job.class == r.job.class {
+			h.setLeftover(after)
+			if h.job.class == r.job.class {
 				own = h
 			}
 		}
 	}
 	if own == nil {
 		own = newHold(r.job, p.now.UnixNano(), onNodes)
-		own.preempts, p.holds = true, append(p.holds, own)
+		own.preempts = true
+		p.holds = append(p.holds, own)
 	}
 	own.cover(r, nodes, after)
 }
 
 // roomAfterVictims is what will be free once the tasks that are told to end have
-// done so, and their places are taken.
+// done so, and the claims are taken.
 func (p *pass) roomAfterVictims() *room {
 	m := p.room.clone()
 	p.cluster.tasks.Scan(func(t *Task) bool {

@@ -13,11 +13,11 @@ type request struct {
 	charges  []charge
 	deadline int64 // of a task that starts now
 
-	wants, atOnce int
+	wants, atOnce int         // how many more slots it wants, and how many of them it needs together
 	done          bool        // it has been refused in this pass
-	apart         bool        // for a reason that the others of its class do not share
+	refusedAlone  bool        // that was for a reason which the others of its class do not share
 	onNode        map[int]int // its tasks by node, if it has a cap on them
-	pinned        int         // the domain in which its tasks are, or anyDomain
+	pinned        int         // the domain that its tasks are in, or anyDomain
 	last          int         // the node that took its last task, or -1
 }
 
@@ -29,7 +29,7 @@ func (c *Cluster) request(j *Job, now time.Time) *request {
 		wants: j.wants(), atOnce: j.AtOnce(), pinned: anyDomain, last: -1,
 	}
 	if j.inPool() {
-		r.atOnce = max(1, j.leastPlaces()-j.granted)
+		r.atOnce = max(1, j.minSlots()-j.granted)
 		return r
 	}
 	r.fit = c.fit(j)
@@ -44,12 +44,18 @@ func (c *Cluster) request(j *Job, now time.Time) *request {
 	return r
 }
 
+// advance notes that the request has got some slots. Any further task may start by itself.
+func (r *request) advance(slots int) {
+	r.wants -= slots
+	r.atOnce = 1
+}
+
 // count notes tasks of the job itself on a node.
 func (r *request) count(node, tasks int) {
 	if r.onNode != nil {
 		r.onNode[node] += tasks
 	}
-	// A node that has lost its label since pins nothing.
+	// A node that has since lost its label pins the job to no domain.
 	if domain := r.domainOf(node); tasks > 0 && domain > 0 {
 		r.pinned = max(r.pinned, domain)
 	}

@@ -10,20 +10,21 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// review keeps the blockers on record current, at the cost of one diagnosis for
-// each class of jobs and none for each job.
+// review keeps the recorded blockers up to date. It costs one diagnosis for each class of
+// jobs, and none for each job.
 type review struct {
-	jobs  *btree.BTreeG[*Job] // whose blockers may differ from those last given
+	jobs  *btree.BTreeG[*Job] // the jobs whose blockers may differ from those last given
 	due   bool                // the cluster has changed
 	round int
 	stale bool // some class has not been examined in this round
 }
 
+// classReview is the latest diagnosis of a class.
 type classReview struct {
-	blockers []Blocker // of head
-	head     *Job
-	round    int
-	quiet    time.Time // until when a change is not passed on to the whole class
+	head       *Job      // the oldest job, which was examined
+	blockers   []Blocker // those of head
+	round      int
+	quietUntil time.Time // no change is passed on to the whole class before this time
 }
 
 // Verdict is a job's blockers, without the details that cost most to find.
@@ -71,7 +72,8 @@ func (c *Cluster) examineClasses(now time.Time) {
 			stale = append(stale, cl)
 		}
 	}
-	c.review.due, c.review.stale = false, len(stale) > maxExams
+	c.review.due = false
+	c.review.stale = len(stale) > maxExams
 	if len(stale) == 0 {
 		return
 	}
@@ -82,20 +84,23 @@ func (c *Cluster) examineClasses(now time.Time) {
 	for _, cl := range stale[:min(len(stale), maxExams)] {
 		head := cl.oldest()
 		blockers := p.examine(head, false).blockers
-		if changed := !slices.EqualFunc(inLine(blockers), inLine(cl.blockers), isSameKind); changed && cl.round > 0 {
-			// A long line whose reason flickers would otherwise cost a write for each job, each time.
-			if now.Before(cl.quiet) {
+		changed := !slices.EqualFunc(behindHead(blockers), behindHead(cl.blockers), isSameKind)
+		if changed && cl.round > 0 {
+			// A large class whose reason flickers would otherwise cost a write for each job, each time.
+			if now.Before(cl.quietUntil) {
 				c.review.stale = true
 				cl.round = max(1, c.review.round-1)
 				continue
 			}
-			cl.quiet = now.Add(time.Duration(cl.jobs.Len()/100) * time.Second)
+			cl.quietUntil = now.Add(time.Duration(cl.jobs.Len()/100) * time.Second)
 			cl.jobs.Scan(func(j *Job) bool {
 				c.review.jobs.Set(j)
 				return true
 			})
 		}
-		cl.blockers, cl.head, cl.round = blockers, head, c.review.round
+		cl.head = head
+		cl.blockers = blockers
+		cl.round = c.review.round
 		c.review.jobs.Set(head)
 	}
 }
@@ -106,11 +111,11 @@ func (cl *class) blockersOf(j *Job) []Blocker {
 	if j == cl.head {
 		return cl.blockers
 	}
-	return inLine(cl.blockers)
+	return behindHead(cl.blockers)
 }
 
-// inLine turns the blockers of a class's oldest job into those of the others.
-func inLine(blockers []Blocker) []Blocker {
+// behindHead turns the blockers of a class's oldest job into those of the others.
+func behindHead(blockers []Blocker) []Blocker {
 	if !waitingHelps(blockers) {
 		return blockers
 	}

@@ -7,21 +7,22 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// What an explanation looks at of a long line: the jobs ahead, and their starts.
+// These bound how many jobs ahead an explanation looks at, and how many of their starts it plays forward.
 const (
 	maxRivals     = 1000
 	maxPlacements = 300
 )
 
-// checkTurn finds the jobs that will get room before this one.
-func (e *exam) checkTurn(r *request) {
+// checkPriority finds the jobs that will get room before this one.
+func (e *exam) checkPriority(r *request) {
 	if !waitingHelps(e.blockers) {
 		return
 	}
-	e.lineUp(r)
+	e.findJobsAhead(r)
 	var behind Behind
 	if h := e.heldBack[e.job]; h != nil {
-		if behind.HeldFor = true; h.start != never {
+		behind.HeldFor = true
+		if h.start != never {
 			behind.Until = time.Unix(0, h.start)
 		}
 		e.ahead = slices.Insert(slices.DeleteFunc(e.ahead, func(j *Job) bool { return j == h.job }), 0, h.job)
@@ -32,16 +33,19 @@ func (e *exam) checkTurn(r *request) {
 	for _, j := range e.ahead[:min(len(e.ahead), mostNamed)] {
 		behind.First = append(behind.First, Rival{j.Name, j.Demand.Priority})
 	}
-	behind.Jobs, behind.AtLeast = len(e.ahead), e.cutShort
+	behind.Jobs = len(e.ahead)
+	behind.AtLeast = e.truncated
 	e.blockers = append(e.blockers, Blocker{Code: model.Priority, WaitingHelps: true, Detail: behind})
 }
 
-func (e *exam) lineUp(r *request) {
+// findJobsAhead lists the jobs that come before this one and compete with it.
+func (e *exam) findJobsAhead(r *request) {
 	most := 1
 	if e.full {
 		most = maxRivals
 	}
-	o, competes := e.cluster.newOrder(e.now, e.job), map[*class]bool{}
+	o := e.cluster.newOrder(e.now, e.job)
+	competes := map[*class]bool{}
 	for leaf := o.next(); leaf != nil && leaf.job != e.job; leaf = o.next() {
 		if _, known := competes[leaf.class]; !known {
 			competes[leaf.class] = e.competes(r, e.cluster.request(leaf.job, e.now))
@@ -50,7 +54,7 @@ func (e *exam) lineUp(r *request) {
 		case !competes[leaf.class]:
 			o.refused(leaf)
 		case len(e.ahead) == most:
-			e.cutShort = true
+			e.truncated = true
 			return
 		default:
 			e.ahead = append(e.ahead, leaf.job)
@@ -79,21 +83,23 @@ type Estimate struct {
 	TooFar    bool           // too many jobs are ahead
 }
 
-// estimate plays the line forward. The gates are those of the job as it really is.
+// estimate plays the jobs ahead forward. The exam's job has its gates open, so it takes the real job too.
 func (e *exam) estimate(gated *Job) Estimate {
 	switch {
 	case !waitingHelps(e.blockers) || len(gated.Awaits) > 0 || gated.inPool() || e.job.wants() == 0:
 		return Estimate{}
-	case e.cutShort:
+	case e.truncated:
 		return Estimate{TooFar: true}
 	}
-	future, placements := e.forecast(), 0
+	future := e.forecast()
+	placements := 0
 	for _, j := range append(slices.Clone(e.ahead), e.job) {
 		if j.inPool() {
 			return Estimate{}
 		}
-		for r := e.cluster.request(j, e.now); r.wants > 0; r.wants, r.atOnce = r.wants-r.atOnce, 1 {
-			if placements++; placements > maxPlacements {
+		for r := e.cluster.request(j, e.now); r.wants > 0; r.advance(r.atOnce) {
+			placements++
+			if placements > maxPlacements {
 				return Estimate{TooFar: true}
 			}
 			nodes := future.await(r)

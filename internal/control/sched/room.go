@@ -22,8 +22,8 @@ func (c *Cluster) room() *room {
 		l.add(m.free.row(i), n.used, -1)
 	}
 	for i := range m.spare {
-		standing := c.standing(&c.config.limits[i])
-		m.spare[i] = standing.Free()
+		usage := c.usageOf(&c.config.limits[i])
+		m.spare[i] = usage.Free()
 	}
 	return m
 }
@@ -32,8 +32,8 @@ func (m *room) clone() *room {
 	return &room{m.config, m.layout, m.free.clone(), slices.Clone(m.spare)}
 }
 
-// give frees a task's place; with a sign of -1 it takes it. The task must be on
-// an own node: a pool's job keeps its places for its next tasks.
+// give frees what a task holds, or with a sign of -1 takes it. The task must be on an own
+// node, since a pool's job keeps its slots for its next tasks.
 func (m *room) give(t *Task, sign int64) {
 	m.layout.add(m.free.row(t.Node.index), t.Job.Demand.PerTask, sign)
 	var buffer [8]charge
@@ -106,7 +106,7 @@ func (m *room) find(r *request, holds []*hold) []int {
 		return m.tally(r, holds).choose()
 	}
 	takes := func(node int) bool { return m.slots(r, node, holds) > 0 && (allowed.outside > 0 || r.isReserved(node)) }
-	// The best node only gets better as it fills up.
+	// The best node only gets better as it fills up, so try the last one first.
 	if r.last >= 0 && takes(r.last) {
 		return []int{r.last}
 	}
@@ -122,8 +122,8 @@ func (m *room) find(r *request, holds []*hold) []int {
 	return []int{best}
 }
 
-// compare puts first the nodes that are already paid for, then the fullest, so
-// that whole nodes stay free, and those with idle devices longest.
+// compare ranks nodes. Reserved nodes come first, since they are paid for. Then come those with
+// the fewest idle devices, and then the fullest, so that whole nodes stay free.
 func (m *room) compare(a, b int) int {
 	if isA, isB := m.layout.reservation[a] != nil, m.layout.reservation[b] != nil; isA != isB {
 		if isA {

@@ -28,8 +28,8 @@ type account struct {
 	accountKey
 	parent *account
 	used   model.Resources
-	recent float64 // the moving average of its dominant share, as it was at `at`
-	at     time.Time
+	recent float64   // the moving average of its dominant share
+	at     time.Time // when recent was computed
 }
 
 func (c *Cluster) account(key accountKey) *account {
@@ -50,7 +50,8 @@ func (c *Cluster) account(key accountKey) *account {
 
 func (a *account) add(r model.Resources, sign int, total model.Resources, now time.Time) {
 	for ; a != nil; a = a.parent {
-		a.recent, a.at = a.recentAt(now, total), now
+		a.recent = a.recentAt(now, total)
+		a.at = now
 		a.used.Add(r, sign)
 	}
 }
@@ -103,6 +104,7 @@ func (c *Cluster) RecentUse(now time.Time) []RecentUse {
 func (c *Cluster) RestoreRecentUse(all []RecentUse) {
 	for _, u := range all {
 		a := c.account(accountKey{u.Queue, u.Project, u.Owner, u.Level})
-		a.recent, a.at = u.Share, u.Time
+		a.recent = u.Share
+		a.at = u.Time
 	}
 }

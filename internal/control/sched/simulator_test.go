@@ -17,7 +17,7 @@ import (
 var seeds = flag.Int("seeds", 100, "how many random clusters to simulate")
 
 // simulation drives the scheduler through random events, and holds every pass
-// and every explanation to the books.
+// and every explanation to the oracle.
 type simulation struct {
 	*world
 	dice
@@ -84,7 +84,8 @@ func TestNothingStarvesInAnEndlessStream(t *testing.T) {
 				if !s.couldRunAlone(j) {
 					break
 				}
-				if s.submit(j); step < 20 {
+				s.submit(j)
+				if step < 20 {
 					watched = append(watched, j)
 					s.seen["a wait"]++
 				}
@@ -101,8 +102,8 @@ func (s *simulation) waiting() int {
 }
 
 func (s *simulation) couldRunAlone(j *sched.Job) bool {
-	asks := s.emptyBooks().asks(j)
-	return asks > 0 && s.emptyBooks().fits(j, asks)
+	asks := s.emptyOracle().asks(j)
+	return asks > 0 && s.emptyOracle().fits(j, asks)
 }
 
 func (s *simulation) happen() {
@@ -156,7 +157,7 @@ func (s *simulation) advance() {
 	s.end(next)
 }
 
-// provision gives pools' jobs a machine for each place, and takes back those of jobs that are gone.
+// provision gives pools' jobs a machine for each slot, and takes back those of jobs that are gone.
 func (s *simulation) provision() {
 	machines := map[int64]int{}
 	s.nodes = slices.DeleteFunc(s.nodes, func(n *sched.Node) bool {

@@ -10,13 +10,16 @@ import (
 
 // Queues says what each queue holds. The caller adds the commonest blocker.
 func (c *Cluster) Queues(now time.Time) []model.QueueStatus {
-	all, index := make([]model.QueueStatus, len(c.config.Queues)), map[string]int{}
+	all := make([]model.QueueStatus, len(c.config.Queues))
+	index := map[string]int{}
 	total := c.layout().total
 	for i, q := range c.config.Queues {
 		used := c.use.queues[q.Name]
-		all[i], index[q.Name] = model.QueueStatus{Queue: q, Used: used.Clone()}, i
+		all[i] = model.QueueStatus{Queue: q, Used: used.Clone()}
+		index[q.Name] = i
 		if a := c.accounts[accountKey{queue: q.Name, level: queueLevel}]; a != nil {
-			all[i].Share, all[i].RecentShare = dominant(a.used, total), a.recentAt(now, total)
+			all[i].Share = dominant(a.used, total)
+			all[i].RecentShare = a.recentAt(now, total)
 		}
 	}
 	for _, j := range c.jobs {
@@ -30,7 +33,8 @@ func (c *Cluster) Queues(now time.Time) []model.QueueStatus {
 	var weights float64
 	for i, q := range all {
 		if q.RunningJobs+q.WaitingJobs > 0 {
-			all[i].Entitled, weights = q.Weight, weights+q.Weight
+			all[i].Entitled = q.Weight
+			weights += q.Weight
 		}
 	}
 	for i, q := range all {
@@ -45,7 +49,7 @@ func (c *Cluster) Queues(now time.Time) []model.QueueStatus {
 func (c *Cluster) Quotas() (all []model.QuotaStatus) {
 	for _, l := range c.config.limits {
 		if q := l.Quota; q != nil {
-			account := c.standing(&l)
+			account := c.usageOf(&l)
 			all = append(all, model.QuotaStatus{
 				Project: q.Project, Location: q.Location, Metric: q.Metric, Hard: q.Hard, Limit: new(q.Limit),
 				InUse: l.Amount(account.InUse()), ReservedIdle: l.Amount(account.Idle), Free: new(l.Amount(max(account.Free(), 0))),
@@ -57,13 +61,16 @@ func (c *Cluster) Quotas() (all []model.QuotaStatus) {
 
 // Reservations says how each reservation of own nodes is used.
 func (c *Cluster) Reservations() (all []model.ReservationStatus) {
-	jobs, nodes := map[*reservation]map[string]bool{}, map[*reservation]map[*Node]bool{}
+	jobs := map[*reservation]map[string]bool{}
+	nodes := map[*reservation]map[*Node]bool{}
 	for _, r := range c.config.reservations {
-		jobs[r], nodes[r] = map[string]bool{}, map[*Node]bool{}
+		jobs[r] = map[string]bool{}
+		nodes[r] = map[*Node]bool{}
 	}
 	c.tasks.Scan(func(t *Task) bool {
 		if r := c.config.reservationUsedBy(t); r != nil {
-			jobs[r][t.Job.Name.String()], nodes[r][t.Node] = true, true
+			jobs[r][t.Job.Name.String()] = true
+			nodes[r][t.Node] = true
 		}
 		return true
 	})

@@ -7,21 +7,23 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// survey counts the tasks that would fit if some flaws were mended.
+// survey counts the tasks that would fit on own nodes if some of their flaws were fixed.
 type survey struct {
 	*request
 	room    *room
-	mend    flaws // the least that lets the request start
+	toFix   flaws // the least that must be fixed for the request to start
 	scratch []int64
 }
 
 func newSurvey(r *request, m *room) *survey {
-	return &survey{request: r, room: m, mend: allFlaws, scratch: make([]int64, m.free.width)}
+	return &survey{request: r, room: m, toFix: allFlaws, scratch: make([]int64, m.free.width)}
 }
 
-// freeOn is valid until the next call.
+// freeOn is what would be free on a node without some flaws. The result is valid until the next call.
 func (s *survey) freeOn(node int, ignore flaws) []int64 {
-	usable, free, size := s.layout.usable.row(node), s.room.free.row(node), s.layout.usable.row(node)
+	usable := s.layout.usable.row(node)
+	free := s.room.free.row(node)
+	size := usable
 	if ignore&faultyDevice != 0 {
 		size = s.layout.installed.row(node)
 	}
@@ -80,11 +82,11 @@ func (s *survey) split(ignore flaws) (inside, outside int) {
 	return inside, outside
 }
 
-// narrow finds which flaws must be mended, sparing the most drastic ones first.
+// narrow finds which flaws must be fixed. It tries to do without the most drastic fixes first.
 func (s *survey) narrow() {
 	for flaw := featureless; flaw != 0; flaw >>= 1 {
-		if s.tasks(s.mend&^flaw) >= s.atOnce {
-			s.mend &^= flaw
+		if s.tasks(s.toFix&^flaw) >= s.atOnce {
+			s.toFix &^= flaw
 		}
 	}
 }
@@ -100,8 +102,8 @@ func (s *survey) candidates(ignore flaws) (nodes []int) {
 	return nodes
 }
 
-// suffers is the flaws, of some, that cost a node slots.
-func (s *survey) suffers(node int, of flaws) (found flaws) {
+// harmfulFlaws picks, from a set of flaws, those that cost a node slots.
+func (s *survey) harmfulFlaws(node int, of flaws) (found flaws) {
 	most := s.slotsOn(node, of)
 	for flaw := busy; flaw <= featureless; flaw <<= 1 {
 		if of&flaw != 0 && s.slotsOn(node, of&^flaw) < most {
@@ -111,20 +113,23 @@ func (s *survey) suffers(node int, of flaws) (found flaws) {
 	return found
 }
 
-// closest are enough nodes for the request, those first that need least mending.
+// closest picks enough nodes for the request, preferring those that need the least fixing.
 func (s *survey) closest(ignore flaws) []int {
 	nodes := s.candidates(ignore)
 	cost := make([]int, len(s.layout.nodes))
 	for _, node := range nodes {
-		suffers := s.suffers(node, ignore)
-		if cost[node] = 2 * int(suffers); suffers&faultyDevice != 0 && slices.ContainsFunc(s.layout.nodes[node].Devices, func(d model.Device) bool { return !d.Healthy }) {
-			cost[node]++ // a repair is more than clearing one that is well again
+		harmful := s.harmfulFlaws(node, ignore)
+		cost[node] = 2 * int(harmful)
+		isBroken := func(d model.Device) bool { return !d.Healthy }
+		if harmful&faultyDevice != 0 && slices.ContainsFunc(s.layout.nodes[node].Devices, isBroken) {
+			cost[node]++ // A repair is more work than clearing a device that is healthy again.
 		}
 	}
 	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Compare(cost[a], cost[b]) })
 	tasks := 0
 	for i, node := range nodes {
-		if tasks += s.slotsOn(node, ignore); tasks >= s.atOnce {
+		tasks += s.slotsOn(node, ignore)
+		if tasks >= s.atOnce {
 			return nodes[:i+1]
 		}
 	}
@@ -146,7 +151,9 @@ func (s *survey) supply(p portion, nodes []int, ignore flaws) (total, mostOnOne 
 	for _, node := range nodes {
 		if s.admits(node, ignore) {
 			free := max(s.freeOn(node, ignore)[p.column], 0)
-			total, mostOnOne, tasks = total+free, max(mostOnOne, free), min(tasks+int(min(free/p.amount, unbounded)), unbounded)
+			total += free
+			mostOnOne = max(mostOnOne, free)
+			tasks = min(tasks+int(min(free/p.amount, unbounded)), unbounded)
 		}
 	}
 	return total, mostOnOne, tasks

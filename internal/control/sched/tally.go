@@ -2,8 +2,8 @@ package sched
 
 import "slices"
 
-// tally counts a request's slots in each domain, and follows a room's changes
-// at the cost of one node each.
+// tally counts a request's slots in each domain. When a task starts or ends, it recounts
+// only that task's node.
 type tally struct {
 	room    *room
 	request *request
@@ -13,6 +13,8 @@ type tally struct {
 }
 
 type domainSlots struct{ reserved, outside int }
+
+func (d domainSlots) total() int { return d.reserved + d.outside }
 
 func (d domainSlots) within(a allowance) int { return min(a.all, d.reserved+min(d.outside, a.outside)) }
 
@@ -24,9 +26,10 @@ func (m *room) tally(r *request, holds []*hold) *tally {
 	return t
 }
 
-// fits is tally and its fits, but stops at the node that settles it.
+// fits gives the same answer as tally(r, nil).fits(), but stops at the first node that settles it.
 func (m *room) fits(r *request) bool {
-	allowed, domains := m.allowance(r, nil), make([]domainSlots, len(r.domains))
+	allowed := m.allowance(r, nil)
+	domains := make([]domainSlots, len(r.domains))
 	return slices.ContainsFunc(r.nodes, func(node int) bool {
 		d := &domains[r.domainOf(node)]
 		d.add(m.slots(r, node, nil), r.isReserved(node))
@@ -64,14 +67,16 @@ func (t *tally) fits() bool {
 	return slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.within(allowed) >= t.request.atOnce })
 }
 
-// choose takes the domain that holds most of what the request wants, and of
-// those the smallest.
+// choose picks a node for each task that starts at once, or returns nil. It takes the domain
+// that holds most of what the request wants, and among equals the smallest.
 func (t *tally) choose() []int {
-	r, allowed := t.request, t.allowance()
+	r := t.request
+	allowed := t.allowance()
 	best, most := anyDomain, r.atOnce-1
 	for i, d := range t.domains {
 		tasks := min(d.within(allowed), max(r.wants, r.atOnce))
-		if tasks > most || tasks == most && best != anyDomain && d.reserved+d.outside < t.domains[best].reserved+t.domains[best].outside {
+		isTighterTie := tasks == most && best != anyDomain && d.total() < t.domains[best].total()
+		if tasks > most || isTighterTie {
 			best, most = i, tasks
 		}
 	}

@@ -19,10 +19,11 @@ type trial struct {
 }
 
 func (c *Cluster) trial(j *Job, now time.Time) *trial {
-	c.layout() // so that the copies find it made
+	c.layout() // Make it now, so that the copies share it.
 	t := &trial{cluster: *c, job: *j, now: now}
 	t.cluster.accounts = maps.Clone(c.accounts)
-	if t.job.standsFor = j.Number; j.account == nil {
+	t.job.realNumber = j.Number
+	if j.account == nil { // The job has not been added.
 		t.job.Number = newest
 		t.cluster.prepare(&t.job)
 	}
@@ -35,7 +36,10 @@ const newest = math.MaxInt64 - 1
 // examine finds the job's gates, and what would refuse it if they were open.
 func (t *trial) examine() *exam {
 	open := t.job
-	open.Held, open.Early, open.Awaits, open.Forbidden = false, false, nil, nil
+	open.Held = false
+	open.Early = false
+	open.Awaits = nil
+	open.Forbidden = nil
 	e := t.cluster.run(t.now, &open).examine(&open, true)
 	e.blockers = append(t.job.gates(), e.blockers...)
 	return e
@@ -80,9 +84,12 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 		others := slices.DeleteFunc(slices.Clone(t.cluster.config.Queues), func(q model.Queue) bool {
 			return q.Name == t.job.Demand.Queue || q.Hidden || q.State == model.QueueDown
 		})
-		_ = slices.ContainsFunc(others[:min(len(others), maxOtherQueues)], func(q model.Queue) bool {
-			return t.startsWith(Fix{Kind: MoveToQueue, Name: q.Name}) && offer([]Fix{{Kind: MoveToQueue, Name: q.Name}})
-		})
+		for _, q := range others[:min(len(others), maxOtherQueues)] {
+			move := Fix{Kind: MoveToQueue, Name: q.Name}
+			if t.startsWith(move) && offer([]Fix{move}) {
+				break
+			}
+		}
 	}
 	return all
 }
@@ -100,7 +107,8 @@ func (t *trial) startsWith(f Fix) bool {
 
 // try applies some fixes, then those of the blockers that waiting does not clear.
 func (t *trial) try(blockers []Blocker, first []Fix) Remedy {
-	changed, r := *t, Remedy{Remaining: blockers}
+	changed := *t
+	r := Remedy{Remaining: blockers}
 	for round := range maxRounds {
 		fixes := first
 		if round > 0 || first == nil {
@@ -111,7 +119,7 @@ func (t *trial) try(blockers []Blocker, first []Fix) Remedy {
 		}
 		changed.apply(fixes)
 		for _, f := range fixes {
-			if f.Kind != JoinNodes { // a later fix of one thing replaces the earlier
+			if f.Kind != JoinNodes { // A later fix of the same thing replaces the earlier one.
 				r.Fixes = slices.DeleteFunc(r.Fixes, func(old Fix) bool { return old.Kind == f.Kind && old.Name == f.Name && old.Key == f.Key })
 			}
 			r.Fixes = append(r.Fixes, f)
@@ -151,7 +159,9 @@ func newNodesFirst(fixes []Fix) []Fix {
 // a quarter of what the job wanted.
 func (t *trial) smallerRequest(blockers []Blocker) (fixes []Fix) {
 	for _, b := range blockers {
-		if _, isShortage := b.Detail.(Shortage); isShortage && b.Available > 0 && b.Available*4 >= b.Needed && b.Available < b.Needed {
+		_, isShortage := b.Detail.(Shortage)
+		worthShrinking := b.Available > 0 && b.Available*4 >= b.Needed && b.Available < b.Needed
+		if isShortage && worthShrinking {
 			fixes = append(fixes, Fix{Kind: LowerRequest, Key: b.Resource, To: b.Available})
 		}
 	}

@@ -5,17 +5,17 @@ import (
 	"slices"
 )
 
-// fewestVictims frees units until a request fits, and returns them; or frees
-// none and returns nil. The fewest is a set cover, so this is greedy: it takes
-// the cheapest next slot, and at the end spares whoever turned out not to matter.
-func fewestVictims(counted *tally, among *candidates) []*unit {
+// fewestVictims frees groups of tasks until a request fits, and returns them. If it cannot fit,
+// it frees none and returns nil. Finding the fewest is a set cover problem, so the search is
+// greedy: it takes the cheapest next slot, and at the end spares the groups that did not matter.
+func fewestVictims(counted *tally, among *candidates) []*victimGroup {
 	s := &victimSearch{counted, among, make([]cost, len(among.onNode))}
 	nodesOf := make([][]int, len(counted.domains))
 	for _, node := range counted.request.nodes {
 		domain := counted.request.domainOf(node)
 		nodesOf[domain] = append(nodesOf[domain], node)
 	}
-	var best []*unit
+	var best []*victimGroup
 	for domain, nodes := range nodesOf {
 		victims := s.clear(domain, nodes)
 		if s.fits() {
@@ -33,15 +33,16 @@ func fewestVictims(counted *tally, among *candidates) []*unit {
 type victimSearch struct {
 	*tally
 	*candidates
-	floors []cost // by node; zero until it is worked out
+	floors []cost // by node: the result of floor, or zero until that is worked out
 }
 
-func (s *victimSearch) set(units []*unit, freed bool) {
+// set marks groups as victims and frees their room, or takes that back.
+func (s *victimSearch) set(groups []*victimGroup, freed bool) {
 	sign := int64(-1)
 	if freed {
 		sign = 1
 	}
-	for _, u := range units {
+	for _, u := range groups {
 		u.freed = freed
 		for _, t := range u.tasks {
 			s.give(t, sign)
@@ -55,15 +56,15 @@ type cost struct{ tasks, rank int }
 
 func (c cost) compare(other cost) int { return cmp.Or(c.tasks-other.tasks, c.rank-other.rank) }
 
-func costOf(units []*unit) (c cost) {
-	for _, u := range units {
+func costOf(groups []*victimGroup) (c cost) {
+	for _, u := range groups {
 		c = cost{c.tasks + len(u.tasks), max(c.rank, u.rank)}
 	}
 	return c
 }
 
 // clear frees slots in one domain, then room under the limits.
-func (s *victimSearch) clear(domain int, nodes []int) (victims []*unit) {
+func (s *victimSearch) clear(domain int, nodes []int) (victims []*victimGroup) {
 	unlimited := allowance{unbounded, unbounded}
 	for s.domains[domain].within(unlimited) < s.request.atOnce {
 		cheapest := s.cheapestSlot(nodes)
@@ -73,7 +74,7 @@ func (s *victimSearch) clear(domain int, nodes []int) (victims []*unit) {
 		s.set(cheapest, true)
 		victims = append(victims, cheapest...)
 	}
-	return append(victims, s.freeUntil(s.fits, s.units, func() (progress float64) {
+	return append(victims, s.freeUntil(s.fits, s.groups, func() (progress float64) {
 		for _, ch := range s.request.charges {
 			progress += min(float64(s.room.spare[ch.limit])/float64(ch.amount), float64(s.request.atOnce))
 		}
@@ -84,8 +85,9 @@ func (s *victimSearch) clear(domain int, nodes []int) (victims []*unit) {
 // maxNodesTried bounds the search for a cheaper slot, once one is found.
 const maxNodesTried = 32
 
-// cheapestSlot tries the nodes in the order of what a slot costs there at least.
-func (s *victimSearch) cheapestSlot(nodes []int) (cheapest []*unit) {
+// cheapestSlot finds the victims that give one more slot at the lowest cost. It tries the nodes
+// in the order of their lower bounds.
+func (s *victimSearch) cheapestSlot(nodes []int) (cheapest []*victimGroup) {
 	for _, node := range nodes {
 		if s.floors[node] == (cost{}) {
 			s.floors[node] = s.floor(node)
@@ -97,25 +99,30 @@ func (s *victimSearch) cheapestSlot(nodes []int) (cheapest []*unit) {
 		if floors[node].tasks == unbounded || cheapest != nil && floors[node].compare(costOf(cheapest)) >= 0 {
 			break
 		}
-		if units := s.forOneSlot(node); units != nil && (cheapest == nil || costOf(units).compare(costOf(cheapest)) < 0) {
-			cheapest = units
+		if groups := s.forOneSlot(node); groups != nil && (cheapest == nil || costOf(groups).compare(costOf(cheapest)) < 0) {
+			cheapest = groups
 		}
-		if floors[node].tasks = unbounded; cheapest != nil {
+		floors[node].tasks = unbounded // Do not try this node again.
+		if cheapest != nil {
 			tried++
 		}
 	}
 	return cheapest
 }
 
-// floor is no more than the cost of one more slot on a node.
+// floor is a lower bound on the cost of one more slot on a node.
 func (s *victimSearch) floor(node int) cost {
 	least := cost{1, unbounded}
 	for _, p := range s.request.need {
 		var largest, sum int64
 		for _, u := range s.onNode[node] {
-			if amount := u.tasks[0].Job.Demand.PerTask.Get(p.resource); !u.freed {
-				largest, sum, least.rank = max(largest, amount), sum+amount*int64(len(u.tasks)), min(least.rank, u.rank)
+			if u.freed {
+				continue
 			}
+			amount := u.tasks[0].Job.Demand.PerTask.Get(p.resource)
+			largest = max(largest, amount)
+			sum += amount * int64(len(u.tasks))
+			least.rank = min(least.rank, u.rank)
 		}
 		switch short := p.amount*int64(s.slots[node]+1) - s.room.free.row(node)[p.column]; {
 		case short > sum || s.request.flawsOf(node) != 0:
@@ -127,8 +134,8 @@ func (s *victimSearch) floor(node int) cost {
 	return least
 }
 
-// forOneSlot is the units whose end gives a node one more slot, or nil.
-func (s *victimSearch) forOneSlot(node int) []*unit {
+// forOneSlot finds the groups whose end gives a node one more slot, or returns nil.
+func (s *victimSearch) forOneSlot(node int) []*victimGroup {
 	goal := s.slots[node] + 1
 	gained := func() bool { return s.slots[node] >= goal }
 	victims := s.freeUntil(gained, s.onNode[node], func() (progress float64) {
@@ -146,20 +153,20 @@ func (s *victimSearch) forOneSlot(node int) []*unit {
 	return victims
 }
 
-// freeUntil frees, one by one, the unit that brings most progress for each task stopped.
-func (s *victimSearch) freeUntil(done func() bool, units []*unit, progress func() float64) (victims []*unit) {
+// freeUntil frees, one by one, the group that brings most progress for each task that is stopped.
+func (s *victimSearch) freeUntil(done func() bool, groups []*victimGroup, progress func() float64) (victims []*victimGroup) {
 	for !done() {
-		var best []*unit
+		var best []*victimGroup
 		before, most := progress(), 0.0
-		for i, u := range units {
+		for i, u := range groups {
 			if u.freed {
 				continue
 			}
-			s.set(units[i:i+1], true)
+			s.set(groups[i:i+1], true)
 			if gain := (progress() - before) / float64(len(u.tasks)); gain > most+1e-9 {
-				best, most = units[i:i+1], gain
+				best, most = groups[i:i+1], gain
 			}
-			s.set(units[i:i+1], false)
+			s.set(groups[i:i+1], false)
 		}
 		if best == nil {
 			break
@@ -170,11 +177,12 @@ func (s *victimSearch) freeUntil(done func() bool, units []*unit, progress func(
 	return victims
 }
 
-// spare takes back the freed units without which the goal still holds.
-func (s *victimSearch) spare(victims []*unit, holds func() bool) (needed []*unit) {
-	slices.SortFunc(victims, func(a, b *unit) int { return b.rank - a.rank })
+// spare takes back the freed groups without which the goal still holds.
+func (s *victimSearch) spare(victims []*victimGroup, holds func() bool) (needed []*victimGroup) {
+	slices.SortFunc(victims, func(a, b *victimGroup) int { return b.rank - a.rank })
 	for i, u := range victims {
-		if s.set(victims[i:i+1], false); !holds() {
+		s.set(victims[i:i+1], false)
+		if !holds() {
 			s.set(victims[i:i+1], true)
 			needed = append(needed, u)
 		}

@@ -17,7 +17,7 @@ const npu = "huawei.com/Ascend910"
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// world stands in for the engine. It keeps books of its own to check against.
+// world stands in for the engine. It keeps records of its own to check against.
 type world struct {
 	*sched.Cluster
 	t       testing.TB
@@ -83,7 +83,8 @@ func (w *world) join(n *sched.Node) {
 
 func (w *world) submit(j *sched.Job) *sched.Job {
 	w.numbers++
-	j.Number, w.jobs = w.numbers, append(w.jobs, j)
+	j.Number = w.numbers
+	w.jobs = append(w.jobs, j)
 	w.Add(j)
 	return j
 }
@@ -114,16 +115,17 @@ func (w *world) settle() string {
 	for again := true; again; {
 		plan := w.Decide(w.now)
 		w.apply(plan)
-		did, again = append(did, strings.Fields(describe(plan))...), plan.Again
+		did = append(did, strings.Fields(describe(plan))...)
+		again = plan.Again
 	}
 	return strings.Join(did, " ")
 }
 
-// describe lists grants as "job+places", starts as "job@node" and victims as "-job@node".
+// describe lists grants as "job+slots", starts as "job@node" and victims as "-job@node".
 func describe(plan *sched.Plan) string {
 	var did []string
-	for j, places := range plan.Grants {
-		did = append(did, fmt.Sprint(j.Name.ID, "+", places))
+	for j, slots := range plan.Grants {
+		did = append(did, fmt.Sprint(j.Name.ID, "+", slots))
 	}
 	slices.Sort(did)
 	for _, t := range plan.Starts {
@@ -150,7 +152,8 @@ func (w *world) end(r *run) {
 }
 
 func (w *world) update(j *sched.Job) {
-	if w.Update(j); j.Pending == 0 && len(w.runsOf(j)) == 0 {
+	w.Update(j)
+	if j.Pending == 0 && len(w.runsOf(j)) == 0 {
 		w.Remove(j)
 		w.jobs = slices.DeleteFunc(w.jobs, func(other *sched.Job) bool { return other == j })
 	}
