@@ -9,17 +9,19 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// mostAlike bounds the blockers of one code in a list; one more sums up the rest.
+// mostAlike bounds the blockers of one code in a list. One more blocker sums up the rest.
 const mostAlike = 4
 
-// Blockers words the scheduler's blockers.
+// Blockers puts the scheduler's blockers into words.
 func (s Subject) Blockers(found []sched.Blocker) []model.Blocker {
-	worded, seen := make([]model.Blocker, 0, len(found)), map[model.Code]int{}
+	worded := make([]model.Blocker, 0, len(found))
+	seen := map[model.Code]int{}
 	for _, b := range found {
-		if seen[b.Code]++; seen[b.Code] <= mostAlike || !isOfOneNode(b.Code) {
+		seen[b.Code]++
+		if seen[b.Code] <= mostAlike || !isOfOneNode(b.Code) {
 			worded = append(worded, s.blocker(b))
 		} else if seen[b.Code] == mostAlike+1 {
-			worded = append(worded, rest(found, b.Code))
+			worded = append(worded, sumUpRest(found, b.Code))
 		}
 	}
 	return worded
@@ -29,7 +31,8 @@ func isOfOneNode(code model.Code) bool {
 	return code == model.NodeUnavailable || code == model.DeviceUnhealthy
 }
 
-func rest(found []sched.Blocker, code model.Code) model.Blocker {
+// sumUpRest counts the blockers of a code that come after the first mostAlike.
+func sumUpRest(found []sched.Blocker, code model.Code) model.Blocker {
 	count := -mostAlike
 	for _, b := range found {
 		if b.Code == code {
@@ -37,8 +40,11 @@ func rest(found []sched.Blocker, code model.Code) model.Blocker {
 		}
 	}
 	b := model.Blocker{Code: code, SlurmReason: SlurmReason(code), ClearedBy: model.ByAdmin, Fix: "candor nodes"}
-	if b.Message = plural(count, "more device") + verb(count, " is", " are") + " unhealthy"; code == model.NodeUnavailable {
-		b.Message, b.Nodes = plural(count, "more node")+verb(count, " is", " are")+" unavailable", count
+	if code == model.NodeUnavailable {
+		b.Message = plural(count, "more node") + verb(count, " is", " are") + " unavailable"
+		b.Nodes = count
+	} else {
+		b.Message = plural(count, "more device") + verb(count, " is", " are") + " unhealthy"
 	}
 	return b
 }
@@ -66,17 +72,19 @@ func (s Subject) blocker(b sched.Blocker) model.Blocker {
 	}
 	if fix, found := firstFix(b); found {
 		step := s.step(fix)
-		if w.Fix = cmp.Or(step.Command, step.Action); !b.WaitingHelps {
+		w.Fix = cmp.Or(step.Command, step.Action)
+		if !b.WaitingHelps {
 			w.ClearedBy = step.By
 		}
 	}
+	// A dependency that was to succeed and did not can still be met by retrying it.
 	if await, ok := b.Detail.(sched.Await); ok && await.Result != "" && await.State == string(model.JobSucceeded) {
 		w.Fix = fmt.Sprint("candor retry ", await.Number)
 	}
 	return w
 }
 
-// firstFix is the blocker's own, or that of the cause which makes it last.
+// firstFix is the blocker's own first fix, or else that of a cause which waiting does not clear.
 func firstFix(b sched.Blocker) (fix sched.Fix, found bool) {
 	if len(b.Fixes) > 0 {
 		return b.Fixes[0], true
@@ -122,7 +130,7 @@ func (s Subject) message(b sched.Blocker) string {
 	case *model.Forbidden:
 		return s.forbidden(d)
 	case sched.NotBefore:
-		return "its beginTime is " + moment(d.Time, s.Now)
+		return "its beginTime is " + formatTime(d.Time, s.Now)
 	case sched.Await:
 		return awaited(d)
 	case sched.Regrouping:
@@ -164,7 +172,8 @@ func (s Subject) behind(d sched.Behind) string {
 	}
 	switch {
 	case d.HeldFor && d.Until.After(s.Now):
-		return "the free room is held for " + s.jobName(d.First[0].Job) + ", which is to start by " + moment(d.Until, s.Now) + "; a maxRunDuration that ends before then would let this job in"
+		return fmt.Sprintf("the free room is held for %s, which is to start by %s; a maxRunDuration that ends before then would let this job in",
+			s.jobName(d.First[0].Job), formatTime(d.Until, s.Now))
 	case d.HeldFor:
 		return "the free room is held for " + s.jobName(d.First[0].Job) + ", which goes first and may start at any moment"
 	case len(d.First) == 0:

@@ -12,7 +12,7 @@ import (
 // Clients parse the first sentence of these events, so its words and spacing are
 // Google's. What Candor has to add comes after it.
 
-// JobChanged describes a change of a job's state. The verdict is for FAILED.
+// JobChanged describes a change of a job's state. The verdict says why, if the job has failed.
 func JobChanged(job model.JobName, from, to model.JobState, verdict string) string {
 	text := fmt.Sprintf("Job state is set from %s to %s for job %s.", from, to, job)
 	if to != model.JobFailed {
@@ -26,7 +26,7 @@ func JobChanged(job model.JobName, from, to model.JobState, verdict string) stri
 
 const taskFailure = "Job failed due to task failure."
 
-// TaskVerdict is why a job fails whose task has failed for good.
+// TaskVerdict says why a job fails when one of its tasks has failed for good.
 func TaskVerdict(location string, a *model.Attempt) string {
 	google, ours := ending(location, a)
 	return fmt.Sprintf(taskFailure+` Specifically, task with index %d failed due to the following task event: "%s"%s`, a.Task, google, ours)
@@ -51,8 +51,10 @@ var googleCauses = map[int]string{
 	model.ExitRecreated: "VM is recreated during task execution",
 }
 
+// ending describes the end of an attempt, in Google's sentence and in the one that Candor adds.
 func ending(location string, a *model.Attempt) (google, ours string) {
-	from, o := model.TaskRunning, a.Outcome
+	o := a.Outcome
+	from := model.TaskRunning
 	if a.StartTime.IsZero() {
 		from = model.TaskAssigned
 	}
@@ -60,8 +62,7 @@ func ending(location string, a *model.Attempt) (google, ours string) {
 	if o.Succeeded() {
 		return google + " with exit code 0.", ""
 	}
-	clause := Outcome(*o)
-	ours = " " + sentence(strings.ToUpper(clause[:1])+clause[1:])
+	ours = " " + sentence(capitalize(Outcome(*o)))
 	switch cause := googleCauses[o.ExitCode]; {
 	case o.Stopped != "":
 		return google + ".", ours
@@ -73,7 +74,7 @@ func ending(location string, a *model.Attempt) (google, ours string) {
 	return fmt.Sprintf("%s with exit code %d.", google, o.ExitCode), ours
 }
 
-// WaitEvent describes why a job waits. The worded blockers include those found.
+// WaitEvent describes why a job waits. It takes the scheduler's blockers, and all of the job's in words.
 func (s Subject) WaitEvent(found []sched.Blocker, worded []model.Blocker) string {
 	var parts []string
 	for _, b := range found {
@@ -99,10 +100,10 @@ func NeverSatisfied(a sched.Await) string { return awaited(a) }
 
 // QueuedTooLong is the verdict on a job that has reached its queue's limit.
 func QueuedTooLong(q model.Queue, reason string) string {
-	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s%s", q.Name, span(q.MaxQueueDuration), after("; it was waiting for ", reason))
+	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s%s", q.Name, formatDuration(q.MaxQueueDuration), prefixed("; it was waiting for ", reason))
 }
 
-// Preempted tells a task for whom it was stopped.
+// Preempted says for which job a task was stopped.
 func (s Subject) Preempted(by model.JobName, priority int) string {
 	return fmt.Sprintf("the task was preempted for %s, which has priority %d, and is requeued without using a retry", s.jobName(by), priority)
 }

@@ -30,8 +30,8 @@ type Wait struct {
 	Remedies []model.Remedy
 }
 
-// Wait words a diagnosis, together with what the job's pool reports. It follows
-// a dependency to the blockers of the job of that number.
+// Wait puts a diagnosis into words, together with what the job's pool reports. For a
+// dependency that is pending, it asks blockersOf why the other job waits.
 func (s Subject) Wait(d sched.Diagnosis, ofPool []model.Blocker, blockersOf func(job int64) []model.Blocker) Wait {
 	w := Wait{Blockers: append(s.Blockers(d.Blockers), s.OfPool(ofPool)...)}
 	if len(w.Blockers) == 0 {
@@ -51,13 +51,17 @@ func (s Subject) Wait(d sched.Diagnosis, ofPool []model.Blocker, blockersOf func
 	return w
 }
 
+// inherit makes the chief blocker of the job that is waited for the cause of a dependency's blocker.
 func inherit(dependency *model.Blocker, job string, causes []model.Blocker) {
 	if len(causes) == 0 {
 		return
 	}
 	chief := Chief(causes)
 	chief.Message = job + " is waiting: " + chief.Message
-	dependency.Causes, dependency.WaitingHelps, dependency.ClearedBy, dependency.Fix = []model.Blocker{chief}, chief.WaitingHelps, chief.ClearedBy, chief.Fix
+	dependency.Causes = []model.Blocker{chief}
+	dependency.WaitingHelps = chief.WaitingHelps
+	dependency.ClearedBy = chief.ClearedBy
+	dependency.Fix = chief.Fix
 }
 
 var fullJobName = regexp.MustCompile(`projects/([^/ ]+)/locations/[^/ ]+/jobs/[\w-]+`)
@@ -106,8 +110,8 @@ func WaitingHelps(blockers []model.Blocker) bool {
 	return !slices.ContainsFunc(blockers, func(b model.Blocker) bool { return !b.WaitingHelps })
 }
 
-// Chief is the blocker that stands for all: one that needs someone to act, or
-// else a rule, or else the job's place in the line. There must be at least one.
+// Chief picks the blocker that stands for all, of which there must be at least one. One that
+// needs someone to act comes first, then a rule that leads the list, and then the jobs ahead.
 func Chief(blockers []model.Blocker) model.Blocker {
 	at := slices.IndexFunc(blockers, func(b model.Blocker) bool { return !b.WaitingHelps })
 	if at < 0 && !isRule(blockers[0].Code) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -12,7 +13,7 @@ import (
 type Failures struct {
 	First        model.Attempt
 	Count        int
-	Nodes        int   // on how many they ran
+	Nodes        int   // on how many nodes they ran
 	LeastPeak    int64 // the lowest peak memory among them, in bytes
 	EndOfLog     []byte
 	LogIsPartial bool // EndOfLog may begin within a line
@@ -20,7 +21,7 @@ type Failures struct {
 	GoodElsewhere bool
 }
 
-// Failure words a group of failures.
+// Failure puts a group of failures into words.
 func (s Subject) Failure(g Failures) model.Failure {
 	a, o := g.First, g.First.Outcome
 	f := model.Failure{
@@ -39,28 +40,34 @@ func (s Subject) Failure(g Failures) model.Failure {
 	return f
 }
 
+// mebibytes rounds a number of bytes to the nearest MiB.
 func mebibytes(n int64) int64 { return (n + 1<<19) >> 20 }
 
 // Outcome is a clause on how an attempt ended, if it did not succeed.
 func Outcome(o model.Outcome) string {
 	who := "the task"
 	if o.Runnable != nil {
-		if who = fmt.Sprint("runnable ", *o.Runnable); o.RunnableName != "" {
+		who = fmt.Sprint("runnable ", *o.Runnable)
+		if o.RunnableName != "" {
 			who += " (" + o.RunnableName + ")"
 		}
 	}
-	detail := after(": ", o.Detail)
+	detail := prefixed(": ", o.Detail)
 	switch o.Cause {
 	case model.CauseExitCode:
 		return fmt.Sprintf("%s exited with code %d%s", who, o.ExitCode, detail)
 	case model.CauseSignal:
 		return who + " was killed by " + o.Signal + detail
 	case model.CauseTaskTimeout:
-		return fmt.Sprintf("the task's maxRunDuration of %v was exceeded after %v%s", o.Limit, o.Elapsed, strings.TrimSuffix(", in "+who, ", in the task"))
+		text := fmt.Sprintf("the task's maxRunDuration of %v was exceeded after %v", o.Limit, o.Elapsed)
+		if o.Runnable != nil {
+			text += ", in " + who
+		}
+		return text
 	case model.CauseRunnableTimeout:
 		return fmt.Sprintf("%s exceeded its timeout of %v after %v", who, o.Limit, o.Elapsed)
 	case model.CauseOutOfMemory:
-		return who + " was killed for memory: " + memory(o) + after("; ", o.Detail)
+		return who + " was killed for memory: " + memory(o) + prefixed("; ", o.Detail)
 	case model.CauseLaunchFailed, model.CauseImagePullFailed:
 		return who + " could not start" + detail
 	case "":
@@ -101,6 +108,7 @@ func stopped(reason model.StopReason) string {
 	return "the server had given up on it"
 }
 
+// pattern says what the failures have in common that hints at their cause.
 func (s Subject) pattern(g Failures) string {
 	var found []string
 	if g.Count > 1 && g.Nodes == 1 && g.GoodElsewhere {
@@ -136,19 +144,31 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	return ""
 }
 
+// lastLines is the end of a log as a terminal would have shown it. The lines need not be valid
+// UTF-8, since encoding them as JSON repairs them.
 func lastLines(log []byte, partial bool) []string {
 	const lines, width = 10, 500
 	tail := []string{}
 	for line := range bytes.Lines(log) {
 		line = bytes.TrimRight(line, "\r\n")
-		line = line[bytes.LastIndexByte(line, '\r')+1:] // what a progress bar showed last
-		if len(line) > width {
-			line = append([]byte("…"), line[len(line)-width:]...)
-		}
-		tail = append(tail, strings.ToValidUTF8(string(line), "\uFFFD"))
+		line = line[bytes.LastIndexByte(line, '\r')+1:] // Keep what a progress bar showed last.
+		tail = append(tail, keepEnd(string(line), width))
 	}
 	if partial && len(tail) > 1 {
 		tail = tail[1:]
 	}
 	return tail[max(len(tail)-lines, 0):]
+}
+
+// keepEnd cuts the start off a text that is longer than maxBytes, at a character boundary.
+func keepEnd(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
+	}
+	start := len(text) - maxBytes
+	last := start + utf8.UTFMax - 1 // Binary output may have no boundary at all.
+	for start < last && !utf8.RuneStart(text[start]) {
+		start++
+	}
+	return "…" + text[start:]
 }

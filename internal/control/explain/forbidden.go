@@ -9,7 +9,7 @@ import (
 // mostLacking bounds the permissions that one message names.
 const mostLacking = 3
 
-// Forbidden words why a job may not run again, with the way out.
+// Forbidden says why a job may not run again, and what would let it.
 func (s Subject) Forbidden(f *model.Forbidden) string {
 	by, fix := s.permitting(f)
 	if by == model.ByAdmin {
@@ -36,6 +36,7 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 	return "project " + s.Name.Project + " no longer has " + list(names, len(f.Lacks))
 }
 
+// permitting says who can let a forbidden job run, and how.
 func (s Subject) permitting(f *model.Forbidden) (by model.Actor, fix string) {
 	if f.PoolChanged {
 		return model.ByOwner, "submit it again, so that it is checked for VMs"

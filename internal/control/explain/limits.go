@@ -14,7 +14,7 @@ func queueRule(d sched.QueueRule) string {
 	case d.Limit == 0:
 		return "queue " + d.Queue + " is down"
 	}
-	return fmt.Sprintf("its maxRunDuration is %s, and queue %s allows %s", span(d.Asked), d.Queue, span(d.Limit))
+	return fmt.Sprintf("its maxRunDuration is %s, and queue %s allows %s", formatDuration(d.Asked), d.Queue, formatDuration(d.Limit))
 }
 
 func (s Subject) limitReached(b sched.Blocker, d sched.LimitReached) string {
@@ -25,7 +25,7 @@ func (s Subject) limitReached(b sched.Blocker, d sched.LimitReached) string {
 		text = fmt.Sprintf("it needs %s %s, and the quota of project %s in %s is %s", units(b.Needed), l.Name, q.Project, q.Location, units(l.Max))
 	}
 	if used := d.Account.InUse(); used > 0 {
-		text += ", with " + units(used) + " in use" + after(" by ", s.holders(d.Holders, units))
+		text += ", with " + units(used) + " in use" + prefixed(" by ", s.holders(d.Holders, units))
 	}
 	if idle := d.Account.Idle; idle > 0 {
 		text += ", with " + units(idle) + " reserved but idle"

@@ -36,7 +36,7 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 
 func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 	units := func(n int64) string { return number(b.Resource, n) }
-	text := "it needs " + amount(b.Resource, b.Needed) + after(" of reservation ", d.Reservation) + ", and "
+	text := "it needs " + amount(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
 	switch d.Free {
 	case 0:
 		text += "none is free"
@@ -45,7 +45,7 @@ func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 	default:
 		text += amount(b.Resource, d.Free) + " are free, at most " + units(d.MostOnOne) + " on one node"
 	}
-	return text + after("; held by ", s.holders(d.Holders, units))
+	return text + prefixed("; held by ", s.holders(d.Holders, units))
 }
 
 func tooLarge(b sched.Blocker, d sched.TooLarge) string {
@@ -136,7 +136,7 @@ func (s Subject) nodeDown(d sched.NodeDown) string {
 		return "no node has joined"
 	}
 	state := strings.ToLower(strings.ReplaceAll(string(d.State), "_", " "))
-	return fmt.Sprintf("%s is %s since %s%s", d.Name, state, moment(d.Since, s.Now), after(": ", d.Reason))
+	return fmt.Sprintf("%s is %s since %s%s", d.Name, state, formatTime(d.Since, s.Now), prefixed(": ", d.Reason))
 }
 
 func (s Subject) faultyDevice(b sched.Blocker, d sched.FaultyDevice) string {
@@ -145,19 +145,19 @@ func (s Subject) faultyDevice(b sched.Blocker, d sched.FaultyDevice) string {
 		state = "set aside"
 	}
 	return fmt.Sprintf("%s has %d of %d usable: %s is %s since %s%s",
-		d.Node, b.Available, b.Needed, d.Device.ID, state, moment(d.Device.FaultTime, s.Now), after(": ", Fault(d.Device)))
+		d.Node, b.Available, b.Needed, d.Device.ID, state, formatTime(d.Device.FaultTime, s.Now), prefixed(": ", Fault(d.Device)))
 }
 
 // Fault is a device's code with its meaning.
 func Fault(d model.Device) string {
-	return strings.TrimPrefix(d.Code+after(", ", d.Message), ", ")
+	return strings.TrimPrefix(d.Code+prefixed(", ", d.Message), ", ")
 }
 
-// SilentNode tells of a node that holds some of the job's tasks and does not respond.
+// SilentNode is the blocker for a node that holds some of the job's tasks and does not respond.
 func (s Subject) SilentNode(name string, tasks, nodes int, since, leaseEnd time.Time) model.Blocker {
 	return model.Blocker{
 		Code: model.NodeUnavailable, SlurmReason: SlurmReason(model.NodeUnavailable), Nodes: nodes, WaitingHelps: true, ClearedBy: model.ByTime,
-		Message: fmt.Sprintf("%s, which holds %s, is not responding since %s, and is given up at %s", name, plural(tasks, "task"), moment(since, s.Now), moment(leaseEnd, s.Now)),
+		Message: fmt.Sprintf("%s, which holds %s, is not responding since %s, and is given up at %s", name, plural(tasks, "task"), formatTime(since, s.Now), formatTime(leaseEnd, s.Now)),
 		Fix:     "bring the agent of " + name + " back",
 	}
 }

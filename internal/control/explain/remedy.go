@@ -6,11 +6,13 @@ import (
 	"maps"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// mostSteps bounds a remedy; one more step sums up the rest.
+// mostSteps bounds the steps of a remedy. One more step sums up the rest.
 const mostSteps = 10
 
 func (s Subject) remedy(r sched.Remedy) model.Remedy {
@@ -21,8 +23,10 @@ func (s Subject) remedy(r sched.Remedy) model.Remedy {
 		if f.Kind == sched.Release && resubmits {
 			step = model.Step{By: model.ByOwner, Action: "submit it again without candor.hold"}
 		}
-		// The last command for a queue has all its changes.
-		if !changesQueue(f) || !slices.ContainsFunc(r.Fixes[i+1:], func(later sched.Fix) bool { return changesQueue(later) && later.Name == f.Name }) {
+		// The last command for a queue has all of its changes, so the earlier ones are left out.
+		changesSameQueue := func(later sched.Fix) bool { return changesQueue(later) && later.Name == f.Name }
+		superseded := changesQueue(f) && slices.ContainsFunc(r.Fixes[i+1:], changesSameQueue)
+		if !superseded {
 			worded.Steps = append(worded.Steps, step)
 		}
 		s.Config = changed(s.Config, s.Name, f)
@@ -50,13 +54,13 @@ func (s Subject) step(f sched.Fix) model.Step {
 	case sched.OpenQueue, sched.RaiseQueueLimit, sched.DropQueueRule, sched.RaiseQuota, sched.ShareReservation:
 		return byAdmin("", applyCommand(entryAfter(s.Config, s.Name, f)))
 	case sched.RemoveReservation:
-		return byAdmin("", "candor remove reservation "+word(f.Name))
+		return byAdmin("", "candor remove reservation "+shellescape.Quote(f.Name))
 	case sched.ResumeNode:
-		return byAdmin("", "candor node resume "+word(f.Name))
+		return byAdmin("", "candor node resume "+shellescape.Quote(f.Name))
 	case sched.ReviveNode:
 		return byAdmin("bring the agent of "+f.Name+" back", "")
 	case sched.ClearDevice:
-		step := byAdmin("reboot or repair "+f.Name, "candor device clear "+word(f.Name)+" "+word(f.Key))
+		step := byAdmin("reboot or repair "+f.Name, "candor device clear "+shellescape.Quote(f.Name)+" "+shellescape.Quote(f.Key))
 		if f.Mended {
 			step.Action = ""
 		}
@@ -109,7 +113,7 @@ func (s Subject) changeOfJob(f sched.Fix) string {
 	case f.Kind == sched.LowerRequest:
 		return fmt.Sprintf("with at most %d %s a task", f.To, f.Key)
 	case f.Kind == sched.ShortenRun:
-		return "with a maxRunDuration of at most " + span(model.Duration(f.To))
+		return "with a maxRunDuration of at most " + formatDuration(model.Duration(f.To))
 	case f.Kind == sched.MoveToQueue:
 		return "with candor.queue set to " + f.Name
 	case f.Kind == sched.DropSelector && f.Key == "":
@@ -126,10 +130,11 @@ func (s Subject) changeOfJob(f sched.Fix) string {
 	return "without waiting for job " + f.Name
 }
 
-// applyCommand gives the whole entry, as applying one replaces it.
+// applyCommand is the command that applies an entry of the cluster file. It has the whole
+// entry, because applying one replaces it.
 func applyCommand(entry model.ClusterConfig) string {
-	file, _ := json.Marshal(entry) // plain data
-	return "printf %s " + word(string(file)) + " | candor apply -f -"
+	file, _ := json.Marshal(entry) // Plain data cannot fail.
+	return "printf %s " + shellescape.Quote(string(file)) + " | candor apply -f -"
 }
 
 // entryAfter is the one entry of the cluster file that a fix changes, if any.
@@ -172,7 +177,7 @@ func queueAfter(cfg *model.ClusterConfig, f sched.Fix) model.Queue {
 	return q
 }
 
-// changed puts a fix's entry first, where find meets it before the old one.
+// changed is the configuration after a fix. The fix's entry goes first, where find meets it before the old one.
 func changed(cfg *model.ClusterConfig, job model.JobName, f sched.Fix) *model.ClusterConfig {
 	entry := entryAfter(cfg, job, f)
 	return &model.ClusterConfig{

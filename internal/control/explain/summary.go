@@ -78,7 +78,7 @@ func failed(t model.TaskCounts, failures []model.Failure, verdict string) string
 	if t.Failed == 0 || len(failures) == 0 {
 		return sentence(verdict)
 	}
-	// Of one task, the last attempt is the one that settled it.
+	// A job of one task failed by that task's last attempt.
 	if t.Total() == 1 {
 		return sentence(slices.MaxFunc(failures, func(a, b model.Failure) int { return a.Attempt - b.Attempt }).Message)
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -65,8 +66,8 @@ func list(items []string, total int) string {
 	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 }
 
-// moment leaves out the date of a time that is today.
-func moment(t, now time.Time) string {
+// formatTime leaves out the date of a time that is today.
+func formatTime(t, now time.Time) string {
 	t, now = t.UTC(), now.UTC()
 	if t.Format(time.DateOnly) == now.Format(time.DateOnly) {
 		return t.Format("15:04:05 UTC")
@@ -74,8 +75,8 @@ func moment(t, now time.Time) string {
 	return t.Format("2006-01-02 15:04:05 UTC")
 }
 
-// span is a duration as people write it: "48h", "1m30s", "2.003s".
-func span(d model.Duration) string {
+// formatDuration is a duration as people write it: "48h", "1m30s", "2.003s".
+func formatDuration(d model.Duration) string {
 	text := time.Duration(d).String()
 	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")
@@ -86,21 +87,18 @@ func span(d model.Duration) string {
 	return text
 }
 
-// after puts a separator before a text, unless that is empty.
-func after(separator, text string) string {
+// prefixed puts a separator before a text, unless that is empty.
+func prefixed(separator, text string) string {
 	if text == "" {
 		return ""
 	}
 	return separator + text
 }
 
-// word keeps a name one word of a shell command.
-func word(name string) string {
-	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=@%+,"
-	if name != "" && strings.Trim(name, safe) == "" {
-		return name
-	}
-	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+// capitalize puts the first letter of a text into upper case.
+func capitalize(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
 }
 
 // sentence ends a text with a full stop, unless it has one.

@@ -1,0 +1,96 @@
+package explain_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// Clients parse the first sentence of these events, so the table has them to the letter.
+func TestTheEventOfATasksEnd(t *testing.T) {
+	const start = "Task state is updated from RUNNING to FAILED on zones/r1-a/instances/n0"
+	const second = model.Duration(time.Second)
+	for want, outcome := range map[string]model.Outcome{
+		" with exit code 3. Runnable 1 (train) exited with code 3.": {ExitCode: 3, Cause: model.CauseExitCode, Runnable: new(1), RunnableName: "train"},
+		" with exit code 139. The task was killed by SIGSEGV.":      {ExitCode: 139, Cause: model.CauseSignal, Signal: "SIGSEGV"},
+		". The task was stopped: its job was cancelled.":            {Stopped: model.StopCancelled},
+		" due to task runs over the maximum runtime with exit code 50005. The task's maxRunDuration of 1s was exceeded after 2s, in runnable 0.": {
+			ExitCode: model.ExitTimeout, Cause: model.CauseTaskTimeout, Limit: second, Elapsed: 2 * second, Runnable: new(0),
+		},
+		" with exit code 137. The task was killed for memory: the limit is 64 MiB, and the task's peak was 63 MiB.": {
+			ExitCode: 137, Cause: model.CauseOutOfMemory, MemoryLimitMiB: 64, Usage: model.Usage{PeakMemoryBytes: 63 << 20},
+		},
+		" due to Spot VM preemption with exit code 50001. The task ended with PREEMPTED.": {ExitCode: model.ExitPreempted, Cause: model.CausePreempted},
+		" due to Batch no longer receives VM updates with exit code 50002. École is lost.": {
+			ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "école is lost",
+		},
+	} {
+		attempt := &model.Attempt{Node: "n0", Zone: "r1-a", StartTime: now, State: model.TaskFailed, Outcome: &outcome}
+		equal(t, "the event", explain.TaskEnded("r1", attempt), start+want)
+	}
+}
+
+func TestTheEventOfAJobsFailure(t *testing.T) {
+	const start = "Job state is set from RUNNING to FAILED for job projects/default/locations/local/jobs/job."
+	failed := func(verdict string) string {
+		return explain.JobChanged(nameOf("default", "job"), model.JobRunning, model.JobFailed, verdict)
+	}
+	attempt := &model.Attempt{Task: 2, Node: "n0", State: model.TaskFailed, Outcome: &model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: "it made way"}}
+	equal(t, "by a task", failed(explain.TaskVerdict("local", attempt)), start+"Job failed due to task failure. Specifically, task with index 2 failed due to the "+
+		`following task event: "Task state is updated from ASSIGNED to FAILED on zones/local/instances/n0 due to preemption with exit code 50001." It made way.`)
+	equal(t, "by its queue", failed(explain.QueuedTooLong(model.Queue{Name: "brief", MaxQueueDuration: model.Duration(90 * time.Second)}, "")),
+		start+"Job failed: it started no task within the maxQueueDuration of queue brief, 1m30s.")
+}
+
+func failureOf(group explain.Failures, cause model.Cause) model.Failure {
+	group.First = model.Attempt{Node: "n0", StartTime: now, State: model.TaskFailed, Outcome: &model.Outcome{Cause: cause}}
+	subject := explain.Subject{Name: nameOf("default", "job"), Demand: &model.Demand{Queue: "short", PerTask: model.Resources{MemoryMiB: 100}}}
+	return subject.Failure(group)
+}
+
+func TestTheFixOfAFailure(t *testing.T) {
+	for cause, want := range map[model.Cause]string{
+		model.CauseExitCode:    "",
+		model.CauseOutOfMemory: "raise computeResource.memoryMib from 100",
+		model.CauseTaskTimeout: "the limit is that of queue short: choose another queue, or have its maxRunDuration raised",
+		model.CauseNodeLost:    "set maxRetryCount to have such tasks run again, or: candor retry job",
+	} {
+		equal(t, string(cause), failureOf(explain.Failures{}, cause).Fix, want)
+	}
+}
+
+func TestWhatFailuresHaveInCommon(t *testing.T) {
+	for _, c := range []struct {
+		group explain.Failures
+		want  string
+	}{
+		{explain.Failures{Count: 3, Nodes: 1, GoodElsewhere: true}, "all 3 ran on n0, while tasks succeeded on other nodes"},
+		{explain.Failures{Count: 3, Nodes: 2, GoodElsewhere: true}, ""},
+		{explain.Failures{Count: 3, Nodes: 1}, ""},
+		{explain.Failures{Count: 2, LeastPeak: 95 << 20}, "each used at least 95 MiB of memory, of 100 MiB requested"},
+		{explain.Failures{Count: 2, LeastPeak: 80 << 20}, ""},
+	} {
+		equal(t, "the pattern", failureOf(c.group, model.CauseExitCode).Pattern, c.want)
+	}
+}
+
+func TestTheEndOfAFailuresLog(t *testing.T) {
+	for name, c := range map[string]struct {
+		log     string
+		partial bool
+		want    []string
+	}{
+		"none":                                  {"", false, []string{}},
+		"ten lines at most":                     {"first\n" + strings.Repeat("x\n", 10), false, strings.Fields(strings.Repeat("x ", 10))},
+		"a line that may be cut is left out":    {"lf\nwhole\n", true, []string{"whole"}},
+		"unless it is the only one":             {"lf\n", true, []string{"lf"}},
+		"a progress bar":                        {"10%\r50%\r99%\r\n", false, []string{"99%"}},
+		"a long line is cut between characters": {strings.Repeat("語", 200), false, []string{"…" + strings.Repeat("語", 166)}},
+		"binary output":                         {strings.Repeat("\x80", 600), false, []string{"…" + strings.Repeat("\x80", 497)}},
+	} {
+		equal(t, name, failureOf(explain.Failures{EndOfLog: []byte(c.log), LogIsPartial: c.partial}, model.CauseExitCode).LogTail, c.want)
+	}
+}
