@@ -13,16 +13,16 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// AgentPath is where a machine downloads the program, with its order's token.
+// AgentPath is the route from which a machine downloads the agent, using its order's token.
 const AgentPath = "/candor/v1/machines:agent"
 
-// ProgramFile is the program that machines run: this very one, even after an
-// upgrade has replaced its file.
+// ProgramFile is the program that machines run. It is the running server's own, even after
+// an upgrade has replaced the file on disk.
 const ProgramFile = "/proc/self/exe"
 
 const tokenPrefix = "machine."
 
-// SetupReport is where a machine's set-up stands.
+// SetupReport is a machine's report of the set-up step that it has reached.
 type SetupReport struct {
 	Name   string `json:"name"`
 	BootID string `json:"bootId"`
@@ -30,8 +30,8 @@ type SetupReport struct {
 	Error  string `json:"error"`
 }
 
-// Admit lets an agent join under a name of its token's order. The first agent to
-// ask for a name keeps it. For any other kind of token, ok is false at no cost.
+// Admit lets an agent join under one of the names in its token's order. The first agent to
+// ask for a name keeps it. If the token is not a machine's, ok is false and the store is not asked.
 func (r *Reconciler) Admit(ctx context.Context, token, name, agentID string) (job int64, zone string, ok bool, err error) {
 	request, ok := r.requestOf(token)
 	if !ok || agentID == "" {
@@ -41,45 +41,50 @@ func (r *Reconciler) Admit(ctx context.Context, token, name, agentID string) (jo
 	return m.Job, m.Zone, ok, err
 }
 
-// Authenticate refuses all but the token of an order whose machines are still wanted.
-func (r *Reconciler) Authenticate(ctx context.Context, token string) (err error) {
+// Authenticate accepts only the token of an order whose machines are still wanted.
+func (r *Reconciler) Authenticate(ctx context.Context, token string) error {
 	request, ok := r.requestOf(token)
-	if ok {
-		ok, err = r.options.Store.HasMachines(ctx, request)
+	if !ok {
+		return errUnknownMachine
 	}
-	return unlessAdmitted(ok, err)
+	wanted, err := r.options.Store.HasMachines(ctx, request)
+	if err != nil {
+		return err
+	}
+	if !wanted {
+		return errUnknownMachine
+	}
+	return nil
 }
 
 // Report records a step of a machine's set-up.
-func (r *Reconciler) Report(ctx context.Context, token string, report SetupReport) (err error) {
+func (r *Reconciler) Report(ctx context.Context, token string, report SetupReport) error {
 	request, ok := r.requestOf(token)
-	if ok {
-		ok, err = r.options.Store.ReportSetup(ctx, request, report.Name, report.BootID, report.Step, report.Error)
+	if !ok {
+		return errUnknownMachine
 	}
-	if ok {
-		select {
-		case r.reported <- struct{}{}:
-		default:
-		}
+	found, err := r.options.Store.ReportSetup(ctx, request, report.Name, report.BootID, report.Step, report.Error)
+	if err != nil {
+		return err
 	}
-	return unlessAdmitted(ok, err)
+	if !found {
+		return errUnknownMachine
+	}
+	notify(r.reported)
+	return nil
 }
 
-func unlessAdmitted(ok bool, err error) error {
-	if err == nil && !ok {
-		return model.Unauthenticated.Errorf("the token is not that of a machine which Candor is waiting for")
-	}
-	return err
-}
+var errUnknownMachine = model.Unauthenticated.Errorf("the token is not that of a machine which Candor is waiting for")
 
-// Token is that of an order. It is derived, not stored, so that an order is the
-// same when it is sent again.
+// Token returns the token with which the machines of an order join. It is derived and not
+// stored, so that an order is the same when it is sent again.
 func (o Options) Token(request string) string {
 	mac := hmac.New(sha256.New, o.Key)
 	mac.Write([]byte(tokenPrefix + request))
 	return tokenPrefix + request + "." + hex.EncodeToString(mac.Sum(nil))
 }
 
+// requestOf returns the id of the order that a token was made for, if its signature is right.
 func (r *Reconciler) requestOf(token string) (request string, ok bool) {
 	rest, ok := strings.CutPrefix(token, tokenPrefix)
 	request, _, _ = strings.Cut(rest, ".")

@@ -20,21 +20,22 @@ type Open func(ctx context.Context, pool model.Pool, installation string) (Backe
 // may be called at the same time and again, and do not retry. An error that is
 // no *Refusal counts as Unanswered.
 type Backend interface {
-	// Plan says which kinds of machine would serve a job. What it asks of the
-	// cloud, it must share among jobs.
+	// Plan says which kinds of machine would serve a job. It is called for every job, so it
+	// should cache what it reads from the cloud.
 	Plan(context.Context, Job) (Plan, error)
+	// Survey reads the installation's machines, and the quotas and reservations in a scope.
 	Survey(context.Context, Scope) (Survey, error)
-	// Create returns the ids of the machines that it made, by name, and why it
-	// made no more.
+	// Create returns the ids of the machines that it made, by name. If it did not make all,
+	// the error says why.
 	Create(context.Context, Order) (map[string]string, error)
 	// Delete starts a deletion. A later survey shows whether it worked.
 	Delete(ctx context.Context, zone, name string) error
-	// Fate says why a machine has stopped or vanished. Instance is nil if it has vanished.
-	Fate(context.Context, store.Machine, *Instance) model.Outcome
-	// Output is the end of what a machine has written to its console.
+	// TerminationReason says why a machine has stopped or vanished. The instance is nil if it has vanished.
+	TerminationReason(context.Context, store.Machine, *Instance) model.Outcome
+	// Output returns the end of what a machine has written to its console.
 	Output(ctx context.Context, zone, name string) ([]byte, error)
-	// Tidy removes the installation's groups in some locations, but for those to keep.
-	Tidy(ctx context.Context, locations, keep []string) error
+	// DeleteUnusedGroups deletes the installation's groups in some locations, except those to keep.
+	DeleteUnusedGroups(ctx context.Context, locations, keep []string) error
 }
 
 // Job is a job that is to get machines.
@@ -44,14 +45,16 @@ type Job struct {
 	Spec *batchpb.Job
 }
 
-// Plan is the machines that would serve a job.
+// Plan lists the kinds of machine that would serve a job.
 type Plan struct {
 	Offers      []Offer // in order of preference
 	MaxMachines int
 	OneZone     bool
-	// Group names what the job's machines share and Create makes, if there is such a thing.
+	// Group names a resource that Create makes for all of the job's machines to share, such
+	// as a placement policy. It is empty if there is none.
 	Group string
-	Notes []string // events: what is not applied as written
+	// Notes become events of the job. They say which of its settings are not applied as written.
+	Notes []string
 }
 
 // Offer is one kind of machine.
@@ -62,13 +65,13 @@ type Offer struct {
 	Status *batchpb.JobStatus_InstanceStatus
 }
 
-// Order is some machines of one kind, in one zone.
+// Order asks for some machines of one kind, in one zone.
 type Order struct {
 	Job
 	Request     string // a UUID; an order that is sent again makes nothing new
 	Offer, Zone string
 	Names       []string
-	Least       int // below which none is to be made
+	Least       int // if the cloud cannot make this many, it is to make none
 	Agent       Agent
 }
 
@@ -89,7 +92,9 @@ type Scope struct {
 }
 
 func (s *Scope) add(other Scope) {
-	s.Regions, s.Families, s.Owners = union(s.Regions, other.Regions), union(s.Families, other.Families), union(s.Owners, other.Owners)
+	s.Regions = union(s.Regions, other.Regions)
+	s.Families = union(s.Families, other.Families)
+	s.Owners = union(s.Owners, other.Owners)
 }
 
 func (s Scope) covers(other Scope) bool {
@@ -109,8 +114,8 @@ func includes(list, part []string) bool {
 	return !slices.ContainsFunc(part, func(item string) bool { return !slices.Contains(list, item) })
 }
 
-// Survey is a cloud as it was read. Machines are read before quotas, so that a
-// machine that it lacks may be counted twice, but never not at all.
+// Survey is a snapshot of a cloud account. A back end must read machines before quotas. A
+// machine that appears between the two reads is then counted twice, which is safe.
 type Survey struct {
 	quota.Survey
 	Instances map[Address]Instance // all of the installation's
@@ -124,6 +129,6 @@ type Address struct{ Zone, Name string }
 
 // Instance is a machine that exists.
 type Instance struct {
-	ID      string // another one under the same name is a new machine
-	Stopped bool   // or on its way there
+	ID      string // a machine that is recreated under the same name gets another
+	Stopped bool   // it has stopped or is stopping
 }

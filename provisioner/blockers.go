@@ -17,8 +17,8 @@ var slurmReasons = map[model.Code]string{
 	model.NodeUnavailable: "ReqNodeNotAvail", model.ParallelismLimit: "JobArrayTaskLimit",
 }
 
-// waiting is a blocker that passes by itself.
-func waiting(code model.Code, message string) model.Blocker {
+// transient is a blocker that passes by itself.
+func transient(code model.Code, message string) model.Blocker {
 	return model.Blocker{Code: code, SlurmReason: slurmReasons[code], Message: message, WaitingHelps: true, ClearedBy: model.ByTime}
 }
 
@@ -27,9 +27,9 @@ func stuck(code model.Code, message string, by model.Actor, fix string) model.Bl
 	return model.Blocker{Code: code, SlurmReason: slurmReasons[code], Message: message, ClearedBy: by, Fix: fix}
 }
 
-// explain puts what a decision refused into words. A job that has machines gets
+// decisionBlockers puts what a decision refused into words. A job that has machines gets
 // through its tasks on those, so for it waiting always helps.
-func explain(d quota.Decision, ask quota.Ask, project string, hasMachines bool) (blockers []model.Blocker) {
+func decisionBlockers(d quota.Decision, ask quota.Ask, project string, hasMachines bool) (blockers []model.Blocker) {
 	for _, s := range d.Shortfalls {
 		s.Hopeless = s.Hopeless && !hasMachines && len(d.Grants) == 0
 		blockers = append(blockers, quotaBlocker(s, ask.Options[s.Option], project))
@@ -40,14 +40,15 @@ func explain(d quota.Decision, ask quota.Ask, project string, hasMachines bool) 
 	return blockers
 }
 
-// quotaEvent is in Google's words, which tools look for.
+// quotaEvent uses Google Batch's wording, because tools look for it.
 func quotaEvent(uid string, s quota.Shortfall) string {
 	return fmt.Sprintf("Quota checking process decides to delay scheduling for the job %s due to inadequate quotas [Quota: %s, limit: %d, usage: %d, wanted: %d.].",
 		uid, s.Metric, s.Limit, s.Charged(), int64(s.VMs)*s.PerVM)
 }
 
 func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Blocker {
-	needed, where := int64(s.VMs)*s.PerVM, "in "+s.Region
+	needed := int64(s.VMs) * s.PerVM
+	where := "in " + s.Region
 	if s.Region == quota.Global {
 		where = "across all regions"
 	}
@@ -55,16 +56,19 @@ func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Block
 	if s.Idle > 0 {
 		use += fmt.Sprintf(" and %d reserved but idle", s.Idle)
 	}
-	b := waiting(model.QuotaExceeded, fmt.Sprintf("Quota %s of cloud project %s %s has a limit of %d, with %s; the job needs %d more, for %s.%s",
+	b := transient(model.QuotaExceeded, fmt.Sprintf("Quota %s of cloud project %s %s has a limit of %d, with %s; the job needs %d more, for %s.%s",
 		s.Metric, project, where, s.Limit, use, needed, countVMs(s.VMs, o.Machine.Type), holders(s)))
-	b.Resource, b.Needed, b.Available = s.Metric, new(float64(needed)), new(float64(max(0, s.Free())))
+	b.Resource = s.Metric
+	b.Needed = new(float64(needed))
+	b.Available = new(float64(max(0, s.Free())))
+	b.Fix = fmt.Sprintf("ask Google to raise %s %s to %d", s.Metric, where, s.Charged()+needed)
 	least := int64(s.Least) * s.PerVM
-	b.Fix = fmt.Sprintf("ask Google to raise %s %s to %d, or to at least %d for the next VMs", s.Metric, where, s.Charged()+needed, s.Charged()+least)
-	if least == needed {
-		b.Fix, _, _ = strings.Cut(b.Fix, ", or")
+	if least != needed {
+		b.Fix += fmt.Sprintf(", or to at least %d for the next VMs", s.Charged()+least)
 	}
 	if s.Hopeless {
-		b.WaitingHelps, b.ClearedBy = false, model.ByAdmin
+		b.WaitingHelps = false
+		b.ClearedBy = model.ByAdmin
 		b.Message += fmt.Sprintf(" The limit leaves at most %d for this job, and it cannot start with less than %d.", max(0, s.Limit-s.Inside-s.Idle), least)
 	}
 	for _, near := range s.Near[:min(len(s.Near), mostNamed)] {
@@ -73,6 +77,7 @@ func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Block
 	return b
 }
 
+// holders is a sentence that names who holds most of a quota.
 func holders(s quota.Shortfall) string {
 	var parts []string
 	rest := s.Charged() - s.Granted
@@ -80,7 +85,8 @@ func holders(s quota.Shortfall) string {
 		parts = append(parts, fmt.Sprintf("this job's new VMs (%d)", s.Granted))
 	}
 	for _, h := range s.Holdings[:min(len(s.Holdings), mostNamed)] {
-		parts, rest = append(parts, fmt.Sprintf("%s %s (%d)", h.Kind, h.Name, h.Amount)), rest-h.Amount
+		parts = append(parts, fmt.Sprintf("%s %s (%d)", h.Kind, h.Name, h.Amount))
+		rest -= h.Amount
 	}
 	if rest > 0 {
 		parts = append(parts, fmt.Sprintf("others in the project (%d)", rest))

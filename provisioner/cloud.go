@@ -4,103 +4,136 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-// cloud is what the loop knows of one account. All of its jobs share one survey,
-// so the calls do not grow with their number.
+// cloud is what the loop knows of one account. All of its jobs share one survey, so the
+// number of calls does not grow with the number of jobs.
 type cloud struct {
-	pool      model.Pool // any that reaches it
-	named     bool       // by a pool that still exists
-	locations []string   // that its pools have served
-	planning  bool
-	refused   map[spot]*closure
+	pool       model.Pool // any of the account's pools, with which to reach it
+	configured bool       // a pool in the cluster file still uses it
+	locations  []string   // all that its pools have served
+	planning   bool       // a batch of plans is under way
+	cooldowns  map[target]*cooldown
+	lastActive time.Time // when it last had a machine or a job
+	// mayHaveGroups makes each survey delete the unused groups, until none is left.
+	mayHaveGroups bool
 
-	survey   *Survey // the last good one
-	scope    Scope   // what that covers
-	began    time.Time
-	trouble  *Refusal // why the latest failed
-	failures int
+	// The last survey that succeeded, what it covers, and when it began.
+	survey      *Survey
+	scope       Scope
+	surveyStart time.Time
 
-	wanted    Scope // by the jobs that are short of machines
+	// Why the latest survey failed, and how many have failed in a row.
+	surveyErr *Refusal
+	failures  int
+
+	wanted    Scope // what the jobs that lack machines need the next survey to cover
 	surveying bool
-	ended     time.Time     // the latest survey, good or not
-	pause     time.Duration // until the next
-	active    time.Time     // when it last had a machine or a job
-	untidy    bool          // it may have groups
+	surveyEnd time.Time     // of the latest survey, whether or not it succeeded
+	pause     time.Duration // from then until the next
+	// pollBackOff slows the surveys down while nothing changes, and retryBackOff while they fail.
+	pollBackOff, retryBackOff *backoff.ExponentialBackOff
 }
 
 func (l *loop) cloudOf(pool model.Pool) *cloud {
-	key := accountOf(pool)
-	if l.clouds[key] == nil {
-		l.clouds[key] = &cloud{pool: pool, locations: slices.Clone(pool.Locations), refused: map[spot]*closure{}, active: l.now, untidy: true}
+	account := pool.CloudAccount()
+	if l.clouds[account] == nil {
+		l.clouds[account] = &cloud{
+			pool: pool, locations: slices.Clone(pool.Locations), cooldowns: map[target]*cooldown{}, lastActive: l.now, mayHaveGroups: true,
+			pollBackOff: doubling(2*l.quick, l.poll), retryBackOff: l.newBackOff(),
+		}
 	}
-	return l.clouds[key]
+	return l.clouds[account]
 }
 
-// hurry brings the next surveys forward, as something is about to change.
-func (l *loop) hurry(c *cloud) {
-	if c.trouble == nil {
+// surveySoon brings the next surveys forward, because something is about to change.
+func (l *loop) surveySoon(c *cloud) {
+	if c.surveyErr == nil {
 		c.pause = min(c.pause, l.quick)
+		c.pollBackOff.Reset()
 	}
 }
 
 func (l *loop) startSurveys() {
 	for _, m := range l.machines {
-		m.cloud.active = l.now
+		m.cloud.lastActive = l.now
 	}
-	for key, c := range l.clouds {
+	for account, c := range l.clouds {
 		if len(c.wanted.Regions) > 0 {
-			c.active = l.now
+			c.lastActive = l.now
 		}
 		if !c.scope.covers(c.wanted) {
-			l.hurry(c)
+			l.surveySoon(c)
 		}
-		pause, idle := c.pause, l.now.Sub(c.active) > l.watchful
+		idle := l.now.Sub(c.lastActive) > l.idleAfter
+		pause := c.pause
 		if idle {
 			pause = l.slow
 		}
 		switch {
 		case c.surveying:
-		case idle && !c.named:
-			delete(l.clouds, key)
-		case l.due(c.ended.Add(pause)):
+		case idle && !c.configured:
+			delete(l.clouds, account)
+		case l.isDue(c.surveyEnd.Add(pause)):
 			l.startSurvey(c)
 		}
 	}
 }
 
 func (l *loop) startSurvey(c *cloud) {
-	scope, began, untidy, locations := c.wanted, time.Now(), c.untidy, slices.Clone(c.locations)
+	scope := c.wanted
+	start := time.Now()
+	locations := slices.Clone(c.locations)
 	keep := l.groups()
-	c.surveying, c.untidy = true, untidy && len(keep) > 0
-	if c.trouble == nil {
-		c.pause = min(max(2*c.pause, l.quick), l.poll)
+	deleteGroups := c.mayHaveGroups
+	if len(keep) == 0 {
+		c.mayHaveGroups = false
 	}
-	var tidyErr error
+	c.surveying = true
+	if c.surveyErr == nil {
+		c.pause = c.pollBackOff.NextBackOff()
+	}
+	var groupsErr error
 	call(l, c.pool, func(backend Backend) (Survey, error) {
 		survey, err := backend.Survey(l.ctx, scope)
-		if err == nil && untidy {
-			tidyErr = backend.Tidy(l.ctx, locations, keep)
+		if err == nil && deleteGroups {
+			groupsErr = backend.DeleteUnusedGroups(l.ctx, locations, keep)
 		}
 		return survey, err
 	}, func(survey Survey, err error) {
-		c.surveying, c.ended, c.trouble = false, l.now, refusalOf(err)
-		c.untidy = c.untidy || untidy && (err != nil || tidyErr != nil)
-		if err == nil {
-			c.survey, c.scope, c.began, c.failures, c.pause = &survey, scope, began, 0, min(c.pause, l.poll)
+		c.surveying = false
+		c.surveyEnd = l.now
+		c.surveyErr = refusalOf(err)
+		if deleteGroups && (err != nil || groupsErr != nil) {
+			c.mayHaveGroups = true
+		}
+		if err != nil {
+			l.surveyFailed(c, err)
 			return
 		}
-		if c.failures++; c.failures == 1 {
-			l.options.Logger.Warn("cannot read the cloud", "pool", c.pool.Name, "error", err)
-		}
-		c.pause = l.backOff(c.pause)
+		c.survey = &survey
+		c.scope = scope
+		c.surveyStart = start
+		c.failures = 0
+		c.retryBackOff.Reset()
+		c.pause = min(c.pause, l.poll)
 	})
 }
 
-// groups are those that a machine is in, or may soon be.
+func (l *loop) surveyFailed(c *cloud, err error) {
+	c.failures++
+	if c.failures == 1 {
+		l.options.Logger.Warn("cannot read the cloud", "pool", c.pool.Name, "error", err)
+	}
+	c.pause = c.retryBackOff.NextBackOff()
+}
+
+// groups lists the groups that a machine is in, or may soon be in.
 func (l *loop) groups() (groups []string) {
 	for _, j := range l.jobs {
 		if j.need != nil && j.plan != nil && j.plan.Group != "" {
@@ -112,7 +145,8 @@ func (l *loop) groups() (groups []string) {
 	return groups
 }
 
-// ledger is a survey, with the jobs of its VMs and with the machines that it does not show yet.
+// ledger makes a ledger from the survey. It charges each of Candor's VMs to its job, and adds
+// the machines that have been ordered but that the survey does not show yet.
 func (s *Survey) ledger(machines map[string]*store.Machine) *quota.Ledger {
 	named := s.Survey
 	named.VMs = slices.Clone(s.VMs)

@@ -21,29 +21,30 @@ const plansAtOnce = 200
 type job struct {
 	number   int64
 	need     *poolapi.Need // nil if it needs none
-	pool     *model.Pool   // nil if that has been removed
+	pool     *model.Pool   // nil if the pool has been removed
 	machines []*machine
 
-	plan      *plan
-	unplanned *Refusal // why it has no plan
-	planAt    time.Time
-	kinds     []string // offers that it got while it had no plan, after a restart
+	plan    *plan
+	planErr *Refusal  // why it has no plan
+	planAt  time.Time // when to ask for one again
+	// unrecordedOffers are the offers that it got machines of while it had no plan, as after a restart.
+	unrecordedOffers []string
 
-	refused  map[spot]*closure // what only this job was refused
-	strikes  int               // machines that were lost before they served
-	giveBack bool              // it is a gang that cannot be completed now
+	cooldowns   map[target]*cooldown // after refusals that hold for this job alone
+	lostInSetup int                  // how many of its machines were lost before they served
+	giveBack    bool                 // it is a gang that cannot be completed now, so it is to release what it has
 
-	blockers []model.Blocker // as last reported
-	told     map[string]bool
+	blockers      []model.Blocker // as last reported
+	eventSubjects map[string]bool // what it has had an event about
 }
 
-// plan is a Plan with what follows from it.
+// plan is a back end's Plan, with what the loop derives from it.
 type plan struct {
 	Plan
 	pool    model.Pool
 	options []quota.Option
 	scope   Scope
-	shape   string // the same for plans that get the same decisions
+	shape   string // equal for plans that get the same decisions from a ledger
 }
 
 func newPlan(p Plan, pool model.Pool) *plan {
@@ -61,7 +62,7 @@ func newPlan(p Plan, pool model.Pool) *plan {
 
 func (l *loop) jobOf(number int64) *job {
 	if l.jobs[number] == nil {
-		l.jobs[number] = &job{number: number, told: map[string]bool{}}
+		l.jobs[number] = &job{number: number, eventSubjects: map[string]bool{}}
 	}
 	return l.jobs[number]
 }
@@ -70,26 +71,30 @@ func (l *loop) jobOf(number int64) *job {
 func (l *loop) readView() {
 	pools := map[string]*model.Pool{}
 	for _, c := range l.clouds {
-		c.named, c.wanted = false, Scope{}
+		c.configured = false
+		c.wanted = Scope{}
 	}
 	for i, pool := range l.view.Pools {
 		pools[pool.Name] = &l.view.Pools[i]
 		c := l.cloudOf(pool)
-		c.named, c.locations = true, union(c.locations, pool.Locations)
+		c.configured = true
+		c.locations = union(c.locations, pool.Locations)
 	}
 	for _, j := range l.jobs {
 		j.need = nil
 	}
 	for i, need := range l.view.Needs {
 		j := l.jobOf(need.Job)
-		j.need, j.pool = &l.view.Needs[i], pools[need.Demand.Pool]
+		j.need = &l.view.Needs[i]
+		j.pool = pools[need.Demand.Pool]
 		if j.plan != nil && !reflect.DeepEqual(j.pool, &j.plan.pool) {
-			j.plan, j.refused = nil, nil
+			j.plan = nil
+			j.cooldowns = nil
 		}
 	}
 	for number, j := range l.jobs {
 		if j.need == nil {
-			l.block(j, nil)
+			l.setBlockers(j, nil)
 			if len(j.machines) == 0 {
 				delete(l.jobs, number)
 			}
@@ -101,18 +106,22 @@ func (l *loop) readView() {
 func (l *loop) startPlans() {
 	batches := map[*cloud][]Job{}
 	for _, need := range l.view.Needs {
-		if j := l.jobs[need.Job]; j.plan == nil && j.pool != nil && l.due(j.planAt) {
-			if c := l.cloudOf(*j.pool); !c.planning && len(batches[c]) < plansAtOnce {
-				batches[c] = append(batches[c], Job{Need: need, Pool: *j.pool})
-			}
+		j := l.jobs[need.Job]
+		if j.plan != nil || j.pool == nil || !l.isDue(j.planAt) {
+			continue
+		}
+		if c := l.cloudOf(*j.pool); !c.planning && len(batches[c]) < plansAtOnce {
+			batches[c] = append(batches[c], Job{Need: need, Pool: *j.pool})
 		}
 	}
 	for c, batch := range batches {
 		c.planning = true
-		plans, errs := make([]Plan, len(batch)), make([]error, len(batch))
+		plans := make([]Plan, len(batch))
+		errs := make([]error, len(batch))
 		call(l, c.pool, func(backend Backend) (struct{}, error) {
 			for i, job := range batch {
-				if job.Spec, errs[i] = l.spec(l.ctx, job.Job); errs[i] == nil {
+				job.Spec, errs[i] = l.spec(l.ctx, job.Job)
+				if errs[i] == nil {
 					plans[i], errs[i] = backend.Plan(l.ctx, job)
 				}
 			}
@@ -131,15 +140,16 @@ func (l *loop) startPlans() {
 	}
 }
 
+// planned takes a back end's answer to the request for a job's plan.
 func (l *loop) planned(j *job, p Plan, pool model.Pool, refusal *Refusal) {
-	j.unplanned = refusal
+	j.planErr = refusal
 	switch {
 	case refusal == nil:
 		j.plan = newPlan(p, pool)
 		for _, note := range p.Notes {
-			l.tell(j, note)
+			l.addEvent(j, note)
 		}
-		for _, kind := range j.kinds {
+		for _, kind := range j.unrecordedOffers {
 			l.recordKind(j, kind)
 		}
 	case refusal.Kind == Invalid && len(j.machines) == 0:

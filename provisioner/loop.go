@@ -6,53 +6,66 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
 )
 
-// minRest between passes lets a burst of changes cost one.
-const minRest = 10 * time.Millisecond
+// minPause is the least time between two passes, so that a burst of changes costs only one.
+const minPause = 10 * time.Millisecond
 
-// loop is the reconciler's state. One goroutine owns it; calls to clouds run
-// beside it, and hand their results in.
+// loop is the reconciler's state. One goroutine owns it. Calls to clouds run in others, and
+// hand their results back through a channel.
 type loop struct {
 	*Reconciler
-	pace
+	intervals
 	ctx     context.Context
 	engine  poolapi.Engine
 	calls   sync.WaitGroup
 	results chan func()
 
-	clouds   map[account]*cloud
+	clouds   map[model.CloudAccount]*cloud
 	jobs     map[int64]*job
 	machines map[string]*machine
 	orders   map[string]*order // those without an answer, by request
 
-	// Of the pass under way.
-	now, wake time.Time
-	view      poolapi.View
-	// What the next commit writes.
-	writes []func(*store.Changes)
+	// These belong to the pass under way.
+	now  time.Time
+	wake time.Time // when the next pass starts at the latest
+	view poolapi.View
+
+	// These are what the next commit writes.
+	writes []func(poolapi.Rows)
 	update poolapi.Update
 }
 
-// pace is the pauses that follow from Options.Poll.
-type pace struct {
-	quick    time.Duration // after something has changed
-	poll     time.Duration
-	slow     time.Duration // the longest back-off, and the sweep of an idle cloud
-	watchful time.Duration // how long a cloud is polled after its last machine, for late arrivals
+// intervals are the pauses that follow from Options.Poll.
+type intervals struct {
+	quick time.Duration // between surveys after something has changed
+	poll  time.Duration // between surveys while jobs use the cloud
+	slow  time.Duration // between surveys of an idle cloud, and the longest back-off
+	// idleAfter is how long a cloud is still polled after its last machine has gone, since
+	// an order that was given up may yet be carried out.
+	idleAfter time.Duration
 }
 
-func (p pace) backOff(last time.Duration) time.Duration { return min(max(2*last, p.poll), p.slow) }
+// newBackOff returns the pauses between tries of something that has failed.
+func (i intervals) newBackOff() *backoff.ExponentialBackOff { return doubling(i.poll, i.slow) }
 
+// doubling has no jitter, since only the leader calls the cloud.
+func doubling(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: longest, Multiplier: 2}
+}
+
+// serve reconciles the VMs, starting from what is committed, until ctx ends or something fails.
 func (r *Reconciler) serve(ctx context.Context, engine poolapi.Engine) error {
 	ctx, cancel := context.WithCancel(ctx)
 	poll := r.options.Poll
 	l := &loop{
-		Reconciler: r, pace: pace{poll / 16, poll, 20 * poll, 40 * poll}, ctx: ctx, engine: engine, results: make(chan func(), 256),
-		clouds: map[account]*cloud{}, jobs: map[int64]*job{}, machines: map[string]*machine{}, orders: map[string]*order{}, now: time.Now(),
+		Reconciler: r, ctx: ctx, engine: engine, results: make(chan func(), 256), now: time.Now(),
+		intervals: intervals{quick: poll / 16, poll: poll, slow: 20 * poll, idleAfter: 40 * poll},
+		clouds:    map[model.CloudAccount]*cloud{}, jobs: map[int64]*job{}, machines: map[string]*machine{}, orders: map[string]*order{},
 	}
 	defer l.calls.Wait()
 	defer cancel()
@@ -61,7 +74,7 @@ func (r *Reconciler) serve(ctx context.Context, engine poolapi.Engine) error {
 		return fmt.Errorf("read the machines: %w", err)
 	}
 	for _, row := range rows {
-		if row.Pool.Kubernetes == nil {
+		if row.Pool.MachineKind() == model.MachineVM {
 			l.track(row)
 		}
 	}
@@ -69,25 +82,28 @@ func (r *Reconciler) serve(ctx context.Context, engine poolapi.Engine) error {
 		if err := l.pass(); err != nil {
 			return err
 		}
-		l.rest()
+		l.waitForWork()
 	}
 	return ctx.Err()
 }
 
 // pass decides, commits, and only then acts on the clouds.
-func (l *loop) pass() (err error) {
+func (l *loop) pass() error {
 	l.now = time.Now()
 	l.wake = l.now.Add(l.slow)
 	for range len(l.results) {
-		(<-l.results)()
+		apply := <-l.results
+		apply()
 	}
-	// What the results say may end a job, which the view must show.
+	// A result may have failed a job. Commit that first, so that the view shows it.
 	if err := l.commit(); err != nil {
 		return err
 	}
-	if l.view, err = l.engine.View(l.ctx); err != nil {
+	view, err := l.engine.View(l.ctx)
+	if err != nil {
 		return err
 	}
+	l.view = view
 	l.readView()
 	l.sweep()
 	if err := l.followSetups(); err != nil {
@@ -109,8 +125,10 @@ func (l *loop) pass() (err error) {
 	return nil
 }
 
-func (l *loop) rest() {
-	time.Sleep(max(minRest, min(time.Since(l.now), l.quick)))
+// waitForWork first pauses for as long as the pass took, within bounds, so that the loop
+// leaves the engine time for other work.
+func (l *loop) waitForWork() {
+	time.Sleep(max(minPause, min(time.Since(l.now), l.quick)))
 	select {
 	case result := <-l.results:
 		l.now = time.Now()
@@ -122,15 +140,23 @@ func (l *loop) rest() {
 	}
 }
 
-// due reports whether a time has come, and otherwise arranges a pass for it.
-func (l *loop) due(when time.Time) bool {
-	if when.After(l.now) && when.Before(l.wake) {
+// wakeAt makes the next pass start no later than at a time in the future.
+func (l *loop) wakeAt(when time.Time) {
+	if when.Before(l.wake) {
 		l.wake = when
 	}
-	return !when.After(l.now)
 }
 
-// call does work on a pool's cloud beside the loop, and then applies the result in it.
+// isDue reports whether a time has come. If it has not, a pass will ask again by then.
+func (l *loop) isDue(when time.Time) bool {
+	if when.After(l.now) {
+		l.wakeAt(when)
+		return false
+	}
+	return true
+}
+
+// call runs work on a pool's back end in another goroutine, and then applies the result in the loop's.
 func call[T any](l *loop, pool model.Pool, work func(Backend) (T, error), apply func(T, error)) {
 	l.calls.Go(func() {
 		var result T
@@ -153,10 +179,11 @@ func (l *loop) commit() error {
 	if len(writes)+len(update.Gone)+len(update.Jobs) == 0 {
 		return nil
 	}
-	l.update, l.writes = poolapi.Update{}, nil
-	update.Write = func(c *store.Changes) {
+	l.update = poolapi.Update{}
+	l.writes = nil
+	update.Write = func(rows poolapi.Rows) {
 		for _, write := range writes {
-			write(c)
+			write(rows)
 		}
 	}
 	return l.engine.Commit(l.ctx, update)

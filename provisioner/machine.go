@@ -4,26 +4,29 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-// machine is a row with what the loop remembers of it.
+// machine is a machine's row, with what the loop remembers of it.
 type machine struct {
 	store.Machine
 	cloud *cloud
 	job   *job
-	// settled is when it last may have come into being. Only a survey that began
-	// later can show that it does not exist.
-	settled time.Time
-	busy    bool // a call about it is under way
+	// lastOrdered is the last time at which an order may have created it. Only a survey that
+	// began later can show that it does not exist.
+	lastOrdered time.Time
+	busy        bool // a call about it is under way
 
-	step     string    // of its set-up
-	progress time.Time // when it last got further, or was ready
-	silent   bool      // its agent is away
+	step         string    // the step of its set-up that it has reached
+	lastProgress time.Time // when its set-up last got further, or when it was last ready
+	silent       bool      // it has joined, but its node is not ready
 
-	deleteAt    time.Time // when to ask for its deletion, again
-	deletePause time.Duration
+	deleteAt      time.Time // when to ask for its deletion again
+	deleteBackOff *backoff.ExponentialBackOff
 }
 
 func (m *machine) address() Address { return Address{m.Zone, m.Name} }
@@ -31,13 +34,14 @@ func (m *machine) address() Address { return Address{m.Zone, m.Name} }
 // ordering reports whether the order for it has no answer yet.
 func (m *machine) ordering() bool { return m.InstanceID == "" && !m.Deleting }
 
+// track adds a machine to the loop's state, and to its order if that has no answer yet.
 func (l *loop) track(row store.Machine) *machine {
-	m := &machine{Machine: row, cloud: l.cloudOf(row.Pool), job: l.jobOf(row.Job), settled: l.now, progress: l.now}
+	m := &machine{Machine: row, cloud: l.cloudOf(row.Pool), job: l.jobOf(row.Job), lastOrdered: l.now, lastProgress: l.now, deleteBackOff: l.newBackOff()}
 	l.machines[m.Name] = m
 	m.job.machines = append(m.job.machines, m)
 	if m.ordering() {
 		if l.orders[m.Request] == nil {
-			l.orders[m.Request] = &order{job: m.job, cloud: m.cloud}
+			l.orders[m.Request] = &order{job: m.job, cloud: m.cloud, backOff: l.newBackOff()}
 		}
 		l.orders[m.Request].machines = append(l.orders[m.Request].machines, m)
 	}
@@ -46,19 +50,19 @@ func (l *loop) track(row store.Machine) *machine {
 
 func (l *loop) save(m *machine) {
 	row := m.Machine
-	l.writes = append(l.writes, func(c *store.Changes) { c.SaveMachine(&row) })
+	l.writes = append(l.writes, func(rows poolapi.Rows) { rows.SaveMachine(&row) })
 }
 
 // forget drops a machine that does not exist.
 func (l *loop) forget(m *machine) {
 	delete(l.machines, m.Name)
-	m.Deleting = true // for the calls that are under way
+	m.Deleting = true // so that calls which are under way ignore their results
 	m.job.machines = slices.DeleteFunc(m.job.machines, func(other *machine) bool { return other == m })
-	l.writes = append(l.writes, func(c *store.Changes) { c.RemoveMachine(m.Name) })
+	l.writes = append(l.writes, func(rows poolapi.Rows) { rows.RemoveMachine(m.Name) })
 }
 
-// condemn decides to delete a machine, whatever runs on it.
-func (l *loop) condemn(m *machine, outcome model.Outcome) {
+// markForDeletion decides to delete a machine, whatever runs on it.
+func (l *loop) markForDeletion(m *machine, outcome model.Outcome) {
 	m.Deleting = true
 	l.save(m)
 	l.removeNode(m.Name, outcome)
@@ -68,22 +72,23 @@ func (l *loop) removeNode(name string, outcome model.Outcome) {
 	if l.update.Gone == nil {
 		l.update.Gone = map[string]model.Outcome{}
 	}
-	if _, told := l.update.Gone[name]; !told {
+	if _, removed := l.update.Gone[name]; !removed {
 		l.update.Gone[name] = outcome
 	}
 }
 
-// places is how many of its job's tasks a machine holds, or will.
-func (l *loop) places(m *machine) int {
+// slots is how many of its job's tasks a machine holds, or will.
+func (l *loop) slots(m *machine) int {
 	node, joined := l.view.Nodes[m.Name]
 	switch {
 	case m.Deleting:
 		return 0
 	case !m.Served:
 		return m.Places
-	case !joined, node.State == model.NodeDraining, node.State == model.NodeDrained, node.State == model.NodeLost:
+	case !joined || node.IsOutOfService():
 		return node.Tasks
-	case node.State != model.NodeReady && l.due(m.progress.Add(l.options.SetupTimeout)): // longer than any reboot
+	case node.State != model.NodeReady && l.isDue(m.lastProgress.Add(l.options.SetupTimeout)):
+		// It has been silent for longer than any reboot takes.
 		return node.Tasks
 	default:
 		return max(node.Slots, node.Tasks)

@@ -6,29 +6,32 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/quota"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-// order is machines whose rows are committed, and that the cloud has not answered for.
+// order is a set of machines whose rows are committed, and for which the cloud has not answered yet.
 type order struct {
 	job      *job
 	cloud    *cloud
 	machines []*machine
-	gang     int      // as in a spot
-	probes   *closure // if it tries a spot that was refused
+	gang     int       // the gang of its target
+	probes   *cooldown // set if it tries a target that was refused before
 
 	sending bool
-	refusal *Refusal // the last that it, or its spot, has met
+	refusal *Refusal // the last refusal that it or its target has met
 	sendAt  time.Time
-	pause   time.Duration
+	backOff *backoff.ExponentialBackOff
 }
 
-// order writes the rows for a verdict's grants.
-func (l *loop) order(j *job, b *books, v *verdict) error {
+// order writes the rows for the machines that a decision grants. They are sent after the commit.
+func (l *loop) order(j *job, b *cloudPass, v *decision) error {
 	program, err := l.program()
 	if err != nil {
 		return err
@@ -37,27 +40,33 @@ func (l *loop) order(j *job, b *books, v *verdict) error {
 		offer := j.plan.Offers[grant.Option]
 		row := store.Machine{
 			Request: uuid.NewString(), Job: j.number, Zone: grant.Zone, Pool: *j.pool, JobName: j.need.Name.String(), Offer: offer.Name,
-			Shape: offer.Machine, Places: offer.Places, Image: offer.Image, Group: j.plan.Group, Program: program, Least: 1, Reserved: grant.Reserved,
+			Shape: offer.Machine, Places: offer.Slots, Image: offer.Image, Group: j.plan.Group, Program: program, Least: 1, Reserved: grant.Reserved,
 		}
-		if lacking := j.need.AtOnce - l.held(j); lacking > 1 {
-			row.Least = min(grant.Count, (lacking+offer.Places-1)/offer.Places)
+		if lacking := j.need.AtOnce - l.slotsOf(j); lacking > 1 {
+			row.Least = min(grant.Count, (lacking+offer.Slots-1)/offer.Slots)
 		}
 		for i := range grant.Count {
 			row.Name = machineName(j.need.Name.ID, row.Request, i)
 			l.save(l.track(row))
 			b.ledger.Take(quota.Holder{Kind: quota.HeldByJob, Name: row.JobName}, row.Shape, row.Zone)
 		}
-		o, s := l.orders[row.Request], j.spot(grant.Spot)
-		if o.gang, o.probes = s.gang, l.closureAt(b.cloud, j, s); o.probes != nil {
-			o.probes.probing, o.refusal = true, o.probes.refusal
+		o := l.orders[row.Request]
+		t := j.target(grant.Target)
+		o.gang = t.gang
+		o.probes = l.cooldownAt(b.cloud, j, t)
+		if o.probes != nil {
+			o.probes.probing = true
+			o.refusal = o.probes.refusal
 		}
 		b.orders++
 	}
-	clear(b.verdicts)
-	b.untidy = b.untidy || j.plan.Group != ""
+	clear(b.decisions)
+	if j.plan.Group != "" {
+		b.mayHaveGroups = true
+	}
 	for _, key := range v.Unchecked {
 		if why := b.survey.whyUnread(key); why != "" {
-			l.tellAbout(j, why, fmt.Sprintf("The limit of quota %s is unknown, so the VMs are ordered and the cloud decides. %s", key.Metric, why))
+			l.addEventAbout(j, why, fmt.Sprintf("The limit of quota %s is unknown, so the VMs are ordered and the cloud decides. %s", key.Metric, why))
 		}
 	}
 	return nil
@@ -65,7 +74,8 @@ func (l *loop) order(j *job, b *books, v *verdict) error {
 
 // machineName leaves room for a disk's suffix within the 63 characters of a name.
 func machineName(jobID, request string, index int) string {
-	return fmt.Sprintf("%s-%s-%d", strings.TrimRight(jobID[:min(len(jobID), 40)], "-"), request[len(request)-10:], index)
+	prefix := strings.TrimRight(model.Truncate(jobID, 40), "-")
+	return fmt.Sprintf("%s-%s-%d", prefix, request[len(request)-10:], index)
 }
 
 func (l *loop) sendOrders() {
@@ -73,9 +83,10 @@ func (l *loop) sendOrders() {
 		if o.sending {
 			continue
 		}
-		if o.machines = slices.DeleteFunc(o.machines, func(m *machine) bool { return m.Deleting }); len(o.machines) == 0 {
+		o.machines = slices.DeleteFunc(o.machines, func(m *machine) bool { return m.Deleting })
+		if len(o.machines) == 0 {
 			l.endOrder(request)
-		} else if o.job.need != nil && l.due(o.sendAt) {
+		} else if o.job.need != nil && l.isDue(o.sendAt) {
 			l.send(o)
 		}
 	}
@@ -98,70 +109,75 @@ func (l *loop) send(o *order) {
 		sent.Names = append(sent.Names, m.Name)
 	}
 	o.sending = true
-	call(l, first.Pool, func(backend Backend) (made map[string]string, err error) {
-		if sent.Spec, err = l.spec(l.ctx, sent.Job.Job); err != nil {
+	call(l, first.Pool, func(backend Backend) (map[string]string, error) {
+		spec, err := l.spec(l.ctx, sent.Job.Job)
+		if err != nil {
 			return nil, err
 		}
+		sent.Spec = spec
 		return backend.Create(l.ctx, sent)
 	}, func(made map[string]string, err error) { l.answered(o, made, refusalOf(err)) })
 }
 
+// answered takes the result of sending an order. An order without a clear answer is sent
+// again unchanged, since the cloud may have carried it out.
 func (l *loop) answered(o *order, made map[string]string, refusal *Refusal) {
-	j, first := o.job, o.machines[0]
+	j := o.job
+	first := o.machines[0]
 	o.sending = false
 	for _, m := range o.machines {
-		m.settled, m.progress = l.now, l.now
+		m.lastOrdered = l.now
+		m.lastProgress = l.now
 	}
 	if refusal != nil && refusal.Kind == Unanswered {
-		o.refusal, o.pause = refusal, l.backOff(o.pause)
-		o.sendAt = l.now.Add(o.pause)
-		l.tell(j, refusal.Event)
+		o.refusal = refusal
+		o.sendAt = l.now.Add(o.backOff.NextBackOff())
+		l.addEvent(j, refusal.Event)
 		return
 	}
 	l.endOrder(first.Request)
 	if len(made) > 0 || o.probes == nil {
-		l.hurry(o.cloud)
+		l.surveySoon(o.cloud)
 	}
 	for _, m := range o.machines {
-		switch m.InstanceID = made[m.Name]; {
-		case l.machines[m.Name] != m:
+		m.InstanceID = made[m.Name]
+		switch {
+		case l.machines[m.Name] != m: // It has been forgotten meanwhile.
 		case m.InstanceID != "":
 			l.save(m)
+		case m.mayExist(): // A survey saw it before the cloud took it back.
+			l.markForDeletion(m, requeued)
 		default:
-			// A survey may have seen it before the cloud took it back.
-			if o.cloud.survey != nil && m.mayExist() {
-				l.condemn(m, requeued)
-			} else {
-				l.forget(m)
-			}
+			l.forget(m)
 		}
 	}
 	if len(made) > 0 {
 		l.recordKind(j, first.Offer)
 	}
 
-	s := spot{first.Shape, first.Zone, first.Reserved, max(1, o.gang)}
+	t := target{machine: first.Shape, location: first.Zone, reserved: first.Reserved, gang: max(1, o.gang)}
+	hasMachines := slices.ContainsFunc(j.machines, func(m *machine) bool { return !m.Deleting })
 	switch {
 	case refusal == nil:
-		reopen(o.cloud, j, s)
-	case refusal.Kind == Forbidden && !slices.ContainsFunc(j.machines, func(m *machine) bool { return !m.Deleting }):
+		endCooldowns(o.cloud, j, t)
+	case refusal.Kind == Forbidden && !hasMachines:
 		l.failRefused(j, first.Zone, refusal)
 	default:
-		l.tell(j, refusal.Event)
-		l.closeSpot(o.cloud, j, s, refusal)
+		l.addEvent(j, refusal.Event)
+		l.startCooldown(o.cloud, j, t, refusal)
 	}
 }
 
 // recordKind adds a kind of machine to the job's status.
 func (l *loop) recordKind(j *job, name string) {
 	if j.plan == nil {
-		j.kinds = append(j.kinds, name)
+		j.unrecordedOffers = append(j.unrecordedOffers, name)
 		return
 	}
 	for _, offer := range j.plan.Offers {
 		if offer.Name == name {
-			status, _ := proto.Marshal(offer.Status) // its strings came from a message that was read
-			l.writes = append(l.writes, func(c *store.Changes) { c.AddJobInstance(j.number, name, status) })
+			status, _ := proto.Marshal(offer.Status) // It cannot fail: the strings come from a valid message.
+			l.writes = append(l.writes, func(rows poolapi.Rows) { rows.AddJobInstance(j.number, name, status) })
 		}
 	}
 }

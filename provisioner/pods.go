@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,54 +10,65 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Pods serves the Kubernetes pools. Their cluster places pods by itself and can be
-// watched, so they have a loop of their own, not a Backend. Their rows and tokens
-// are those of machines.
+// Pods serves the pools whose machines are pods. A cluster places pods by itself and can be
+// watched, so they have a loop of their own and not a Backend. They have the same rows and
+// tokens as other machines.
 type Pods interface {
 	// Serve reconciles until ctx ends or something fails.
 	Serve(context.Context, poolapi.Engine) error
+	// Check says what would keep a job from getting its pods now.
 	Check(context.Context, Job) ([]model.Blocker, error)
 }
 
-// share is the engine as the loop for VMs, or that for pods, sees it.
-type share struct {
+// filteredEngine shows a loop only the pools, jobs and nodes of one kind of machine.
+type filteredEngine struct {
 	poolapi.Engine
-	ofPods  bool
+	kind    model.MachineKind
 	changed chan struct{}
 }
 
-func newShare(engine poolapi.Engine, ofPods bool) share {
-	return share{engine, ofPods, make(chan struct{}, 1)}
+func filter(engine poolapi.Engine, kind model.MachineKind) filteredEngine {
+	return filteredEngine{Engine: engine, kind: kind, changed: make(chan struct{}, 1)}
 }
 
-func (s share) Changed() <-chan struct{} { return s.changed }
+func (e filteredEngine) Changed() <-chan struct{} { return e.changed }
 
-// View gives the jobs of a pool that has been removed to the loop for VMs.
-func (s share) View(ctx context.Context) (poolapi.View, error) {
-	view, err := s.Engine.View(ctx)
-	isKubernetes := map[string]bool{}
-	view.Pools = slices.DeleteFunc(slices.Clone(view.Pools), func(pool model.Pool) bool {
-		isKubernetes[pool.Name] = pool.Kubernetes != nil
-		return isKubernetes[pool.Name] != s.ofPods
+func (e filteredEngine) View(ctx context.Context) (poolapi.View, error) {
+	view, err := e.Engine.View(ctx)
+	if err != nil {
+		return poolapi.View{}, err
+	}
+	kinds := map[string]model.MachineKind{}
+	for _, pool := range view.Pools {
+		kinds[pool.Name] = pool.MachineKind()
+	}
+	view.Pools = slices.DeleteFunc(slices.Clone(view.Pools), func(pool model.Pool) bool { return pool.MachineKind() != e.kind })
+	view.Needs = slices.DeleteFunc(view.Needs, func(need poolapi.Need) bool {
+		// The loop for VMs tells a job that its pool has been removed.
+		return cmp.Or(kinds[need.Demand.Pool], model.MachineVM) != e.kind
 	})
-	view.Needs = slices.DeleteFunc(view.Needs, func(need poolapi.Need) bool { return isKubernetes[need.Demand.Pool] != s.ofPods })
-	maps.DeleteFunc(view.Nodes, func(_ string, node poolapi.NodeUse) bool { return node.IsPod != s.ofPods })
-	return view, err
+	maps.DeleteFunc(view.Nodes, func(_ string, node poolapi.NodeUse) bool { return node.IsPod != (e.kind == model.MachinePod) })
+	return view, nil
 }
 
-// relayChanges passes the engine's news on to each share, until ctx ends.
-func relayChanges(ctx context.Context, engine poolapi.Engine, shares ...share) {
+// relayChanges passes the engine's changes on to each of its filtered views, until ctx ends.
+func relayChanges(ctx context.Context, engine poolapi.Engine, views ...filteredEngine) {
 	for {
 		select {
 		case <-engine.Changed():
 		case <-ctx.Done():
 			return
 		}
-		for _, s := range shares {
-			select {
-			case s.changed <- struct{}{}:
-			default:
-			}
+		for _, view := range views {
+			notify(view.changed)
 		}
+	}
+}
+
+// notify signals a channel that has a buffer of one, unless a signal is waiting there already.
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
 	}
 }

@@ -13,58 +13,60 @@ import (
 // maxOrders is how many orders one cloud may have without an answer.
 const maxOrders = 32
 
-// books is a cloud's ledger during one pass.
-type books struct {
+// cloudPass is what one pass keeps about a cloud while it orders machines there.
+type cloudPass struct {
 	*cloud
 	ledger   *quota.Ledger
-	orders   int
-	changing bool // machines are on their way out
-	// verdicts are shared by jobs that ask alike, until the ledger changes.
-	verdicts map[question]*verdict
+	orders   int  // how many have no answer yet
+	deleting bool // some machines are being deleted, and will free quota
+	// decisions are shared by the jobs that ask for the same, until the ledger changes.
+	decisions map[decisionKey]*decision
 }
 
-type question struct {
-	shape                        string
-	places, atOnce, maxVMs, gang int
-	skipQuota                    bool
+// decisionKey is all that a decision depends on, for a job with no machines and no cooldowns of its own.
+type decisionKey struct {
+	shape                       string
+	slots, atOnce, maxVMs, gang int
+	skipQuota                   bool
 }
 
-type verdict struct {
+// decision is the ledger's decision, with the reasons for what it did not grant.
+type decision struct {
 	quota.Decision
-	refusals []*Refusal // of Closed
+	refusals []*Refusal // one for each of the Excluded targets
 	blockers []model.Blocker
 }
 
-// provide orders what the jobs lack, in their order, and tells each what it waits for.
+// provide orders the machines that jobs lack, in the order of the jobs, and tells each what it waits for.
 func (l *loop) provide() error {
-	all := map[*cloud]*books{}
+	all := map[*cloud]*cloudPass{}
 	for _, need := range l.view.Needs {
 		j := l.jobs[need.Job]
 		switch {
-		case j.need == nil: // it has just failed
-		case l.held(j) >= need.Tasks:
+		case j.need == nil: // It has just failed.
+		case l.slotsOf(j) >= need.Tasks:
 			if starting := l.starting(j); !j.isRetrying(starting) {
-				l.block(j, starting)
+				l.setBlockers(j, starting)
 			}
 		case j.pool == nil:
-			l.block(j, []model.Blocker{stuck(model.NodeUnavailable, fmt.Sprintf("The job's pool, %s, has been removed.", need.Demand.Pool),
+			l.setBlockers(j, []model.Blocker{stuck(model.NodeUnavailable, fmt.Sprintf("The job's pool, %s, has been removed.", need.Demand.Pool),
 				model.ByAdmin, "apply the pool again, or submit the job again")})
 		case j.plan == nil:
-			if j.unplanned != nil {
-				l.block(j, []model.Blocker{j.unplanned.blocker()})
+			if j.planErr != nil {
+				l.setBlockers(j, []model.Blocker{j.planErr.blocker()})
 			}
 		default:
 			c := l.cloudOf(*j.pool)
 			c.wanted.add(j.plan.scope)
 			// One failed survey is not worth a change of every job's blockers.
-			if c.trouble != nil && (c.failures > 1 || len(j.blockers) == 0) {
-				l.block(j, []model.Blocker{c.trouble.blocker()})
+			if c.surveyErr != nil && (c.failures > 1 || len(j.blockers) == 0) {
+				l.setBlockers(j, []model.Blocker{c.surveyErr.blocker()})
 			}
-			if c.trouble != nil || !c.scope.covers(j.plan.scope) {
+			if c.surveyErr != nil || !c.scope.covers(j.plan.scope) {
 				continue
 			}
 			if all[c] == nil {
-				all[c] = l.openBooks(c)
+				all[c] = l.newCloudPass(c)
 			}
 			if err := l.provideFor(j, all[c]); err != nil {
 				return err
@@ -74,18 +76,20 @@ func (l *loop) provide() error {
 	return nil
 }
 
-// isRetrying reports whether the job's order only repeats one whose refusal it shows. Until the cloud
-// answers, all that was said beside that refusal still holds.
+// isRetrying reports whether the job's order only repeats one whose refusal is among its
+// blockers. Until the cloud answers, the other blockers beside that one still hold.
 func (j *job) isRetrying(starting []model.Blocker) bool {
 	return len(starting) == 1 && starting[0].Code != model.MachineStarting &&
 		slices.ContainsFunc(j.blockers, func(b model.Blocker) bool { return b.Message == starting[0].Message })
 }
 
-func (l *loop) openBooks(c *cloud) *books {
-	b, rows := &books{cloud: c, verdicts: map[question]*verdict{}}, map[string]*store.Machine{}
+func (l *loop) newCloudPass(c *cloud) *cloudPass {
+	b := &cloudPass{cloud: c, decisions: map[decisionKey]*decision{}}
+	rows := map[string]*store.Machine{}
 	for name, m := range l.machines {
 		if m.cloud == c {
-			rows[name], b.changing = &m.Machine, b.changing || m.Deleting
+			rows[name] = &m.Machine
+			b.deleting = b.deleting || m.Deleting
 		}
 	}
 	for _, o := range l.orders {
@@ -97,57 +101,63 @@ func (l *loop) openBooks(c *cloud) *books {
 	return b
 }
 
-func (l *loop) provideFor(j *job, b *books) error {
+func (l *loop) provideFor(j *job, b *cloudPass) error {
 	ask := l.ask(j)
 	if ask.MaxVMs <= 0 {
-		l.block(j, append(l.starting(j), waiting(model.ParallelismLimit, fmt.Sprintf("The job may have %s at a time.", countVMs(j.plan.MaxMachines, "")))))
+		l.setBlockers(j, append(l.starting(j), transient(model.ParallelismLimit, fmt.Sprintf("The job may have %s at a time.", countVMs(j.plan.MaxMachines, "")))))
 		return nil
 	}
 	v := l.decide(j, b, ask)
 	if len(v.Grants) > 0 {
 		if b.orders >= maxOrders {
-			l.block(j, []model.Blocker{waiting(model.MachineStarting, fmt.Sprintf("The job's VMs are ordered once one of %d earlier orders is answered.", maxOrders))})
+			l.setBlockers(j, []model.Blocker{transient(model.MachineStarting, fmt.Sprintf("The job's VMs are ordered once one of %d earlier orders is answered.", maxOrders))})
 			return nil
 		}
 		if err := l.order(j, b, v); err != nil {
 			return err
 		}
 	}
-	held := l.held(j)
+	held := l.slotsOf(j)
 	if held == 0 && v.isFinal() {
-		l.failRefused(j, v.Closed[0].Zone, v.refusals[0])
+		l.failRefused(j, v.Excluded[0].Zone, v.refusals[0])
 		return nil
 	}
 	// Half a gang costs money, and two halves can wait for each other for ever.
-	if held > 0 && held < j.need.AtOnce && !b.changing && !slices.ContainsFunc(j.machines, (*machine).ordering) {
+	isPartialGang := held > 0 && held < j.need.AtOnce
+	mayGetMore := b.deleting || slices.ContainsFunc(j.machines, (*machine).ordering)
+	if isPartialGang && !mayGetMore {
 		j.giveBack = true
-		l.due(l.now.Add(minRest))
+		l.wakeAt(l.now.Add(minPause))
 	}
 	for _, s := range v.Shortfalls {
-		if !j.told[s.Metric] {
-			l.tellAbout(j, s.Metric, quotaEvent(j.need.UID, s))
+		if !j.eventSubjects[s.Metric] {
+			l.addEventAbout(j, s.Metric, quotaEvent(j.need.UID, s))
 		}
 	}
 	for _, refusal := range v.refusals {
-		l.tell(j, refusal.Event)
+		l.addEvent(j, refusal.Event)
 	}
 	if starting := l.starting(j); len(v.Grants) == 0 || !j.isRetrying(starting) {
-		l.block(j, append(starting, v.blockers...))
+		l.setBlockers(j, append(starting, v.blockers...))
 	}
 	return nil
 }
 
 func (p *plan) ask(need *poolapi.Need) quota.Ask {
-	return quota.Ask{Options: p.options, Places: need.Tasks, AtOnce: need.AtOnce, MaxVMs: p.MaxMachines, OneZone: p.OneZone, SkipQuota: need.Demand.SkipQuota}
+	return quota.Ask{Options: p.options, Slots: need.Tasks, AtOnce: need.AtOnce, MaxVMs: p.MaxMachines, OneZone: p.OneZone, SkipQuota: need.Demand.SkipQuota}
 }
 
-// ask is what a job lacks.
+// ask is a request for the slots that a job still lacks.
 func (l *loop) ask(j *job) quota.Ask {
-	ask, held, zone := j.plan.ask(j.need), l.held(j), ""
-	ask.Places, ask.AtOnce = ask.Places-held, max(0, ask.AtOnce-held)
+	ask := j.plan.ask(j.need)
+	held := l.slotsOf(j)
+	ask.Slots -= held
+	ask.AtOnce = max(0, ask.AtOnce-held)
+	var zone string
 	for _, m := range j.machines {
 		if !m.Deleting {
-			ask.MaxVMs, zone = ask.MaxVMs-1, m.Zone
+			ask.MaxVMs--
+			zone = m.Zone
 		}
 	}
 	if ask.OneZone && zone != "" {
@@ -159,44 +169,51 @@ func (l *loop) ask(j *job) quota.Ask {
 	return ask
 }
 
-func (j *job) spot(s quota.Spot) spot {
-	return spot{j.plan.options[s.Option].Machine, s.Zone, s.Reserved, max(1, j.need.AtOnce)}
+func (j *job) target(t quota.Target) target {
+	return target{machine: j.plan.options[t.Option].Machine, location: t.Zone, reserved: t.Reserved, gang: max(1, j.need.AtOnce)}
 }
 
-func (l *loop) decide(j *job, b *books, ask quota.Ask) *verdict {
-	q := question{j.plan.shape, ask.Places, ask.AtOnce, ask.MaxVMs, j.need.AtOnce, ask.SkipQuota}
-	shared := len(j.refused)+len(j.machines) == 0
-	if v := b.verdicts[q]; v != nil && shared {
+// decide asks the ledger which machines a job may have, leaving out the targets that are cooling down.
+func (l *loop) decide(j *job, b *cloudPass, ask quota.Ask) *decision {
+	key := decisionKey{j.plan.shape, ask.Slots, ask.AtOnce, ask.MaxVMs, j.need.AtOnce, ask.SkipQuota}
+	shared := len(j.cooldowns) == 0 && len(j.machines) == 0
+	if v := b.decisions[key]; v != nil && shared {
 		return v
 	}
-	// What has not been refused goes first. Otherwise two zones that are slow to
-	// say no would take turns, and a third never be asked.
-	ask.Closed = func(s quota.Spot) bool { return l.closureAt(b.cloud, j, j.spot(s)) != nil }
-	v := &verdict{Decision: b.ledger.Decide(ask)}
-	if len(v.Grants) == 0 && len(v.Closed) > 0 {
-		ask.Closed = func(s quota.Spot) bool {
-			closed := l.closureAt(b.cloud, j, j.spot(s))
-			return closed != nil && !l.mayProbe(closed)
+	cooldownAt := func(t quota.Target) *cooldown { return l.cooldownAt(b.cloud, j, j.target(t)) }
+
+	// Targets that have not been refused go first. Otherwise two zones that are slow to
+	// refuse would take turns, and a third would never be asked.
+	ask.Excluded = func(t quota.Target) bool { return cooldownAt(t) != nil }
+	v := &decision{Decision: b.ledger.Decide(ask)}
+	if len(v.Grants) == 0 && len(v.Excluded) > 0 {
+		ask.Excluded = func(t quota.Target) bool {
+			current := cooldownAt(t)
+			return current != nil && !l.mayProbe(current)
 		}
 		v.Decision = b.ledger.Decide(ask)
 	}
-	for _, s := range v.Closed {
-		v.refusals = append(v.refusals, l.closureAt(b.cloud, j, j.spot(s)).refusal)
+	for _, t := range v.Excluded {
+		v.refusals = append(v.refusals, cooldownAt(t).refusal)
 	}
-	v.blockers = append(explain(v.Decision, ask, b.survey.Project, l.held(j) > 0), refusalBlockers(v.refusals)...)
+
+	hasMachines := l.slotsOf(j) > 0
+	v.blockers = append(decisionBlockers(v.Decision, ask, b.survey.Project, hasMachines), refusalBlockers(v.refusals)...)
 	if ask.SkipQuota && slices.ContainsFunc(v.refusals, func(r *Refusal) bool { return r.Kind == OverQuota }) {
-		// The cloud's answer does not say whether it will ever be another.
-		ask.SkipQuota, ask.Closed = false, nil
-		v.blockers = append(v.blockers, slices.DeleteFunc(explain(b.ledger.Decide(ask), ask, b.survey.Project, l.held(j) > 0), func(b model.Blocker) bool { return b.WaitingHelps })...)
+		// The cloud's refusal does not say whether waiting can help, so run the check that the job skipped.
+		ask.SkipQuota = false
+		ask.Excluded = nil
+		checked := decisionBlockers(b.ledger.Decide(ask), ask, b.survey.Project, hasMachines)
+		v.blockers = append(v.blockers, slices.DeleteFunc(checked, func(b model.Blocker) bool { return b.WaitingHelps })...)
 	}
 	if shared {
-		b.verdicts[q] = v
+		b.decisions[key] = v
 	}
 	return v
 }
 
 // isFinal reports whether the cloud has ruled out every way to get a machine for good.
-func (v *verdict) isFinal() bool {
+func (v *decision) isFinal() bool {
 	return len(v.refusals) > 0 && len(v.Shortfalls) == 0 &&
 		!slices.ContainsFunc(v.refusals, func(r *Refusal) bool { return r.Kind != Invalid })
 }

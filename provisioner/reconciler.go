@@ -21,9 +21,21 @@ const (
 	DefaultSetupTimeout = 15 * time.Minute
 )
 
+// Store is what the provisioner reads and writes outside the engine's commits. A *store.Store is one.
+type Store interface {
+	Installation(context.Context) (string, error)
+	Machines(context.Context) ([]store.Machine, error)
+	HasMachines(ctx context.Context, request string) (bool, error)
+	ClaimMachine(ctx context.Context, request, name, agentID string) (store.Machine, bool, error)
+	ReportSetup(ctx context.Context, request, name, bootID, step, failure string) (bool, error)
+	Setups(ctx context.Context, names []string) ([]store.Setup, error)
+	JobSpec(ctx context.Context, job int64) ([]byte, error)
+	JobInstances(ctx context.Context, job int64) ([][]byte, error)
+}
+
 // Options are what a Reconciler needs.
 type Options struct {
-	Store *store.Store
+	Store Store
 	Open  Open
 	Pods  Pods
 	// AdvertiseURL is where machines reach the server, and CACert what they trust there.
@@ -39,30 +51,39 @@ type Options struct {
 	SetupTimeout time.Duration
 }
 
+// WithDefaults fills in the options that are not set.
+func (o Options) WithDefaults() Options {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	o.Poll = cmp.Or(o.Poll, DefaultPoll)
+	o.SetupTimeout = cmp.Or(o.SetupTimeout, DefaultSetupTimeout)
+	return o
+}
+
 // Reconciler keeps the pools' machines in step with what jobs need. Run is for
 // the leader; any server may call the other methods.
 type Reconciler struct {
 	options  Options
 	program  func() (string, error)         // the SHA-256 of ProgramFile
 	reported chan struct{}                  // a machine has told this server of its set-up
-	engine   atomic.Pointer[poolapi.Engine] // while Run runs
+	engine   atomic.Pointer[poolapi.Engine] // set while Run runs
 
 	mu       sync.Mutex
-	backends map[account]Backend
+	backends map[model.CloudAccount]Backend
 }
 
 // New makes a Reconciler. It reaches no cloud until a pool names one.
 func New(options Options) *Reconciler {
-	options.Logger = cmp.Or(options.Logger, slog.Default())
-	options.Poll = cmp.Or(options.Poll, DefaultPoll)
-	options.SetupTimeout = cmp.Or(options.SetupTimeout, DefaultSetupTimeout)
-	return &Reconciler{options: options, program: sync.OnceValues(hashProgram), reported: make(chan struct{}, 1), backends: map[account]Backend{}}
+	return &Reconciler{
+		options: options.WithDefaults(), program: sync.OnceValues(hashProgram),
+		reported: make(chan struct{}, 1), backends: map[model.CloudAccount]Backend{},
+	}
 }
 
 // Run reconciles until ctx ends or the engine's term is over. After any other
 // failure it starts again from what is committed.
 func (r *Reconciler) Run(ctx context.Context, engine poolapi.Engine) error {
-	vms, pods := newShare(engine, false), newShare(engine, true)
+	vms := filter(engine, model.MachineVM)
+	pods := filter(engine, model.MachinePod)
 	current := new(poolapi.Engine(vms))
 	r.engine.Store(current)
 	defer r.engine.CompareAndSwap(current, nil)
@@ -76,8 +97,12 @@ func (r *Reconciler) Run(ctx context.Context, engine poolapi.Engine) error {
 func (r *Reconciler) keepServing(ctx context.Context, engine poolapi.Engine, serve func(context.Context, poolapi.Engine) error) error {
 	for {
 		err := serve(ctx, engine)
-		if _, over := engine.View(ctx); over != nil || ctx.Err() != nil {
-			return cmp.Or(ctx.Err(), over)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		// The engine's calls fail only once its term is over.
+		if _, termErr := engine.View(ctx); termErr != nil {
+			return termErr
 		}
 		r.options.Logger.Warn("the provisioner starts again", "error", err)
 		select {
@@ -87,27 +112,23 @@ func (r *Reconciler) keepServing(ctx context.Context, engine poolapi.Engine, ser
 	}
 }
 
-// account is what pools have in common if they share quotas and machines' names.
-type account struct{ project, endpoint string }
-
-func accountOf(pool model.Pool) account {
-	return account{pool.GCE.Project, pool.GCE.Endpoint}
-}
-
+// backend opens the back end of a pool's account, once.
 func (r *Reconciler) backend(ctx context.Context, pool model.Pool) (Backend, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if backend := r.backends[accountOf(pool)]; backend != nil {
+	account := pool.CloudAccount()
+	if backend := r.backends[account]; backend != nil {
 		return backend, nil
 	}
 	installation, err := r.options.Store.Installation(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Credentials keep the context, and refresh themselves with it.
+	// Credentials keep the context and refresh themselves with it, so it must outlive this call.
 	backend, err := r.options.Open(context.WithoutCancel(ctx), pool, installation)
-	if err == nil {
-		r.backends[accountOf(pool)] = backend
+	if err != nil {
+		return nil, err
 	}
-	return backend, err
+	r.backends[account] = backend
+	return backend, nil
 }

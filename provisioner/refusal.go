@@ -8,12 +8,12 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Refusal is a cloud's no.
+// Refusal is the error of a call that a cloud has not carried out, or not answered.
 type Refusal struct {
 	Kind     RefusalKind
-	Message  string // with the cloud's own words
+	Message  string // it includes the cloud's own words
 	Resource string // the metric, for OverQuota
-	// Event tells a job of it, and LastEvent a job that it ends.
+	// Event is added to a job that goes on after the refusal, and LastEvent to one that it fails.
 	Event, LastEvent string
 }
 
@@ -24,13 +24,13 @@ type RefusalKind int
 
 // The kinds of refusal.
 const (
-	Unanswered RefusalKind = iota // it may have been carried out: send the same again
-	OutOfStock                    // for any job: try another zone or kind, and this one later
-	OverQuota                     // the same, for the whole region
-	Busy                          // the same, for this job alone
-	Invalid                       // this job can never have this kind in this zone
-	Forbidden                     // nor any other, until an admin acts
-	Misfit                        // no machine of the pool can hold the job's tasks
+	Unanswered RefusalKind = iota // The call may have been carried out, so the same is sent again.
+	OutOfStock                    // All jobs try other zones or kinds of machine, and this one later.
+	OverQuota                     // All jobs leave this kind of machine alone in the whole region for a while.
+	Busy                          // This job alone tries other zones or kinds, and this one later.
+	Invalid                       // This job can never have this kind of machine in this zone.
+	Forbidden                     // This job can have no machine until an admin acts.
+	Misfit                        // No machine of the pool can hold the job's tasks.
 )
 
 // Misfitf makes a refusal of the kind Misfit.
@@ -38,8 +38,12 @@ func Misfitf(format string, args ...any) error {
 	return &Refusal{Kind: Misfit, Message: fmt.Sprintf(format, args...)}
 }
 
+// refusalOf returns nil for no error. An error that is not a Refusal counts as Unanswered.
 func refusalOf(err error) *Refusal {
-	if refusal, ok := errors.AsType[*Refusal](err); ok || err == nil {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal
 	}
 	return &Refusal{Message: err.Error()}
@@ -49,11 +53,11 @@ func refusalOf(err error) *Refusal {
 func (r *Refusal) blocker() model.Blocker {
 	switch r.Kind {
 	case OutOfStock:
-		b := waiting(model.CloudStockout, r.Message+" Candor tries again with back-off.")
+		b := transient(model.CloudStockout, r.Message+" Candor tries again with back-off.")
 		b.Fix = "allow more zones, or more machine types in allocationPolicy.instanceFlexibilityPolicy"
 		return b
 	case OverQuota:
-		b := waiting(model.QuotaExceeded, r.Message+" Candor tries again with back-off.")
+		b := transient(model.QuotaExceeded, r.Message+" Candor tries again with back-off.")
 		b.Resource = r.Resource
 		return b
 	case Forbidden:
@@ -61,7 +65,7 @@ func (r *Refusal) blocker() model.Blocker {
 	case Invalid, Misfit:
 		return stuck(model.NeverFits, r.Message, model.ByOwner, "change the job's allocationPolicy or computeResource, and submit it again")
 	default:
-		return waiting(model.MachineStarting, r.Message+" Candor tries again with back-off.")
+		return transient(model.MachineStarting, r.Message+" Candor tries again with back-off.")
 	}
 }
 

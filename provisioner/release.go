@@ -6,11 +6,10 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
 )
 
-// release gives back the machines that their jobs can do without. It commits by
-// itself, since the engine refuses if it has just put a task on one.
+// release gives back the machines that their jobs can do without. It makes a commit of its
+// own, because the engine refuses the whole of it if it has just put a task on one of them.
 func (l *loop) release() error {
 	var spare []*machine
 	for _, j := range l.jobs {
@@ -22,52 +21,56 @@ func (l *loop) release() error {
 	if err := l.commit(); err != nil {
 		return err
 	}
-	rows, names := make([]store.Machine, len(spare)), make([]string, len(spare))
-	for i, m := range spare {
-		rows[i], names[i] = m.Machine, m.Name
-		rows[i].Deleting = true
+	var retired poolapi.Retirement
+	for _, m := range spare {
+		retired = append(retired, m.Machine)
 	}
-	err := l.engine.Commit(l.ctx, poolapi.Update{Retire: names, Write: func(c *store.Changes) {
-		for i := range rows {
-			c.SaveMachine(&rows[i])
-		}
-	}})
+	err := l.engine.Commit(l.ctx, retired.Update())
 	if errors.Is(err, model.FailedPrecondition) {
-		l.due(l.now.Add(minRest))
+		l.wakeAt(l.now.Add(minPause))
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	for _, m := range spare {
 		m.Deleting = true
-		l.hurry(m.cloud)
+		l.surveySoon(m.cloud)
 	}
-	return err
+	return nil
 }
 
+// spare picks the idle machines that a job does not need.
 func (l *loop) spare(j *job) (spare []*machine) {
 	if len(j.machines) == 0 {
 		return nil
 	}
-	excess := l.held(j)
-	if j.need != nil && (!j.giveBack || excess >= j.need.AtOnce) {
+	excess := l.slotsOf(j)
+	givesAllBack := j.need == nil || j.giveBack && excess < j.need.AtOnce
+	if !givesAllBack {
 		excess -= j.need.Tasks
 	}
 	j.giveBack = false
-	// Those that are not ready go first, the newest before the others.
+	// Machines that have not joined go first, and among them the newest.
 	for _, joined := range []bool{false, true} {
 		for _, m := range slices.Backward(j.machines) {
 			node, hasJoined := l.view.Nodes[m.Name]
-			if places := l.places(m); !m.Deleting && hasJoined == joined && node.Tasks == 0 && places <= max(excess, 0) {
-				spare, excess = append(spare, m), excess-places
+			if m.Deleting || hasJoined != joined || node.Tasks > 0 {
+				continue
+			}
+			if slots := l.slots(m); slots <= max(excess, 0) {
+				spare = append(spare, m)
+				excess -= slots
 			}
 		}
 	}
 	return spare
 }
 
-// held is how many places a job's machines have.
-func (l *loop) held(j *job) (places int) {
+// slotsOf is how many slots a job's machines have.
+func (l *loop) slotsOf(j *job) (slots int) {
 	for _, m := range j.machines {
-		places += l.places(m)
+		slots += l.slots(m)
 	}
-	return places
+	return slots
 }

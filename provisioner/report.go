@@ -8,7 +8,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// maxEvents bounds what one job is told, however many machines it goes through.
+// maxEvents bounds the events of one job, however many machines it goes through.
 const maxEvents = 200
 
 // report changes what the next commit says of a job.
@@ -22,31 +22,38 @@ func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	l.update.Jobs[j.number] = report
 }
 
-func (l *loop) block(j *job, blockers []model.Blocker) {
+// setBlockers reports a job's blockers, if they have changed.
+func (l *loop) setBlockers(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
 		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
 
-// tell adds an event to a job, once.
-func (l *loop) tell(j *job, event string) { l.tellAbout(j, event, event) }
+// addEvent adds an event to a job, once.
+func (l *loop) addEvent(j *job, event string) { l.addEventAbout(j, event, event) }
 
-// tellAbout adds an event to a job, unless it has had one on the subject.
-func (l *loop) tellAbout(j *job, subject, event string) {
-	if event != "" && !j.told[subject] && len(j.told) < maxEvents {
-		j.told[subject] = true
+// addEventAbout adds an event to a job, unless it has had one on the subject.
+func (l *loop) addEventAbout(j *job, subject, event string) {
+	if event != "" && !j.eventSubjects[subject] && len(j.eventSubjects) < maxEvents {
+		j.eventSubjects[subject] = true
 		l.report(j, func(r *poolapi.JobReport) { r.Events = append(r.Events, event) })
 	}
 }
 
-// fail ends a job. What counted against it is dropped, in case it is retried.
+// fail ends a job. Its losses and cooldowns are forgotten, in case it is retried.
 func (l *loop) fail(j *job, failure poolapi.Failure, event string) {
 	if j.need == nil {
 		return
 	}
-	j.need, j.strikes, j.refused, j.blockers = nil, 0, nil, nil
-	l.report(j, func(r *poolapi.JobReport) { r.Events, r.Failure = append(r.Events, event), &failure })
+	j.need = nil
+	j.lostInSetup = 0
+	j.cooldowns = nil
+	j.blockers = nil
+	l.report(j, func(r *poolapi.JobReport) {
+		r.Events = append(r.Events, event)
+		r.Failure = &failure
+	})
 }
 
 func (l *loop) failRefused(j *job, zone string, refusal *Refusal) {

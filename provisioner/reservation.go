@@ -10,7 +10,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// denialBlocker is for a job that names its reservation.
+// denialBlocker is the blocker of a job that cannot get VMs in the reservation that it names.
 func denialBlocker(d quota.Denial, o quota.Option, project string) model.Blocker {
 	name := o.Machine.Reservation
 	if len(d.Matching) == 0 && len(d.Near) > 0 {
@@ -20,28 +20,35 @@ func denialBlocker(d quota.Denial, o quota.Option, project string) model.Blocker
 		return stuck(model.ReservationUnavailable, fmt.Sprintf("Cloud project %s has no reservation %s.", cmp.Or(quota.ReservationOwner(name), project), name),
 			model.ByOwner, "create the reservation, or name another: candor reservations")
 	}
-	b := waiting(model.ReservationUnavailable, fmt.Sprintf("Reservation %s has %d of %d free; the job needs %s more.", name, d.Free, d.Size, countVMs(d.VMs, o.Machine.Type)))
-	b.Resource, b.Needed, b.Available = name, new(float64(d.VMs)), new(float64(d.Free))
+	b := transient(model.ReservationUnavailable, fmt.Sprintf("Reservation %s has %d of %d free; the job needs %s more.", name, d.Free, d.Size, countVMs(d.VMs, o.Machine.Type)))
+	b.Resource = name
+	b.Needed = new(float64(d.VMs))
+	b.Available = new(float64(d.Free))
 	var tenants []string
 	for _, t := range d.Tenants {
 		tenants = append(tenants, fmt.Sprint(t.Kind, " ", t.Name))
 	}
 	slices.Sort(tenants)
-	if tenants = slices.Compact(tenants); len(tenants) > 0 {
+	tenants = slices.Compact(tenants)
+	if len(tenants) > 0 {
 		b.Message += " It is used by " + strings.Join(tenants[:min(len(tenants), mostNamed)], ", ") + "."
 	}
 	if d.Size < d.Least {
-		b.WaitingHelps, b.ClearedBy, b.Fix = false, model.ByAdmin, fmt.Sprintf("resize reservation %s to at least %d", name, d.Least)
+		b.WaitingHelps = false
+		b.ClearedBy = model.ByAdmin
+		b.Fix = fmt.Sprintf("resize reservation %s to at least %d", name, d.Least)
 		b.Message += fmt.Sprintf(" The job cannot start with fewer than %d.", d.Least)
 	}
 	return b
 }
 
+// nearMissBlocker says why a reservation that has room does not take a job's VMs.
 func nearMissBlocker(near quota.NearMiss, o quota.Option, project string) model.Blocker {
 	var reasons, fixes []string
 	for _, miss := range near.Misses {
 		reason, fix := describeMiss(miss, near.Reservation, o, project)
-		if reasons = append(reasons, reason); fix != "" {
+		reasons = append(reasons, reason)
+		if fix != "" {
 			fixes = append(fixes, fix)
 		}
 	}
@@ -49,7 +56,7 @@ func nearMissBlocker(near quota.NearMiss, o quota.Option, project string) model.
 	b := stuck(model.ReservationUnavailable, message, model.ByOwner, strings.Join(fixes, "; "))
 	switch {
 	case len(fixes) == 0:
-		b = waiting(model.ReservationUnavailable, message)
+		b = transient(model.ReservationUnavailable, message)
 	case slices.Contains(near.Misses, quota.MissOtherProject):
 		b.ClearedBy = model.ByAdmin
 	}
@@ -58,7 +65,8 @@ func nearMissBlocker(near quota.NearMiss, o quota.Option, project string) model.
 }
 
 func describeMiss(miss quota.Miss, r quota.Reservation, o quota.Option, project string) (reason, fix string) {
-	has, wants, name := r.Machine, o.Machine, r.Name
+	has, wants := r.Machine, o.Machine
+	name := r.Name
 	if r.Project != project {
 		name = "projects/" + r.Project + "/reservations/" + r.Name
 	}

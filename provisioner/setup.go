@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// maxReboots is how many a set-up may take. A new kernel needs one.
+	// maxReboots is how many reboots a set-up may take. A new kernel needs one.
 	maxReboots = 3
-	// maxStrikes is how many machines a job may lose before they serve.
-	maxStrikes = 3
+	// maxLostInSetup is how many machines a job may lose before they serve. Then the job fails.
+	maxLostInSetup = 3
 )
 
 // followSetups follows each machine from its order until it is ready for tasks.
@@ -27,18 +27,19 @@ func (l *loop) followSetups() error {
 		node, joined := l.view.Nodes[name]
 		silent := joined && node.State != model.NodeReady
 		if silent && !m.silent {
-			l.hurry(m.cloud)
+			l.surveySoon(m.cloud)
 		}
-		// Until it fell silent, it was ready.
+		// A machine that is not silent is ready, so the clock of its silence starts only now.
 		if m.Served && !m.silent {
-			m.progress = l.now
+			m.lastProgress = l.now
 		}
 		m.silent = silent
 	}
 	if len(starting) == 0 {
 		return nil
 	}
-	l.due(l.now.Add(l.poll / 3)) // for what machines tell other servers
+	// A machine may report to another server, which cannot wake this loop.
+	l.wakeAt(l.now.Add(l.poll / 3))
 	setups, err := l.options.Store.Setups(l.ctx, starting)
 	if err != nil {
 		return fmt.Errorf("read the machines' set-up: %w", err)
@@ -57,20 +58,23 @@ func (l *loop) followSetups() error {
 
 func (l *loop) followSetup(m *machine, setup store.Setup, program string) {
 	if setup.Step != m.step || m.ordering() {
-		m.step, m.progress = setup.Step, l.now
+		m.step = setup.Step
+		m.lastProgress = l.now
 	}
 	for m.Reboots < min(len(setup.Reboots), maxReboots) {
-		l.tell(m.job, fmt.Sprintf("VM %s rebooted during set-up, in the step %q, with image %s (reboot %d of at most %d). Set-up goes on from that step.",
+		l.addEvent(m.job, fmt.Sprintf("VM %s rebooted during set-up, in the step %q, with image %s (reboot %d of at most %d). Set-up goes on from that step.",
 			m.Name, setup.Reboots[m.Reboots], m.Image, m.Reboots+1, maxReboots))
-		m.Reboots, m.progress = m.Reboots+1, l.now
+		m.Reboots++
+		m.lastProgress = l.now
 		l.save(m)
 	}
 	node, joined := l.view.Nodes[m.Name]
 	failed := func(format string, args ...any) {
 		l.giveUp(m, model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseSetupFailed, Detail: fmt.Sprintf(format, args...)})
 	}
-	switch timedOut := l.due(m.progress.Add(l.options.SetupTimeout)); {
-	case joined && (node.Tasks > 0 || node.State == model.NodeReady && node.Slots > 0):
+	timedOut := l.isDue(m.lastProgress.Add(l.options.SetupTimeout))
+	switch {
+	case joined && node.IsServing():
 		m.Served = true
 		l.save(m)
 	case len(setup.Reboots) > maxReboots:
@@ -78,8 +82,9 @@ func (l *loop) followSetup(m *machine, setup store.Setup, program string) {
 			"VM %s rebooted %d times during set-up, last in the step %q. Its image, %s, probably has an outdated kernel. "+
 				"Try a newer image, or install what that step needs by hand, in the image or in a runnable; for GPU drivers, then leave out installGpuDrivers",
 			m.Name, len(setup.Reboots), setup.Reboots[len(setup.Reboots)-1], m.Image)})
-	case setup.Error != "" && m.Program != program: // the server was upgraded under it
-		l.condemn(m, requeued)
+	case setup.Error != "" && m.Program != program:
+		// The server was upgraded during the set-up, so the download failed its checksum.
+		l.markForDeletion(m, requeued)
 	case setup.Error != "":
 		failed("VM %s, with image %s, failed in the set-up step %q: %s", m.Name, m.Image, setup.Step, setup.Error)
 	case !timedOut:
@@ -101,16 +106,17 @@ func (l *loop) giveUp(m *machine, outcome model.Outcome) {
 	call(l, m.Pool, func(backend Backend) ([]byte, error) {
 		return backend.Output(l.ctx, at.Zone, at.Name)
 	}, func(output []byte, err error) {
-		if m.busy = false; m.Deleting {
+		m.busy = false
+		if m.Deleting {
 			return
 		}
 		if err != nil {
 			output = fmt.Appendf(nil, "The VM's serial output could not be read. %v\n", err)
 		}
-		l.condemn(m, requeued)
-		m.job.strikes++
-		if m.job.strikes < maxStrikes && slices.ContainsFunc(m.job.machines, func(other *machine) bool { return other.Served }) {
-			l.tell(m.job, outcome.Detail+". Another VM takes its place.")
+		l.markForDeletion(m, requeued)
+		m.job.lostInSetup++
+		if m.job.lostInSetup < maxLostInSetup && slices.ContainsFunc(m.job.machines, func(other *machine) bool { return other.Served }) {
+			l.addEvent(m.job, outcome.Detail+". Another VM takes its place.")
 			return
 		}
 		l.failSetup(m, outcome, output)
@@ -121,13 +127,17 @@ func (l *loop) failSetup(m *machine, outcome model.Outcome, output []byte) {
 	l.fail(m.job, poolapi.Failure{Machine: m.Name, Zone: m.Zone, Outcome: outcome, Output: output}, outcome.Detail+".")
 }
 
-// starting is the blocker of a job whose machines are on their way, if some are.
+// starting returns the blocker of a job that has machines on their way, or nil.
 func (l *loop) starting(j *job) []model.Blocker {
 	var last *machine
 	count := 0
 	for _, m := range j.machines {
-		if !m.Deleting && (!m.Served || m.silent && l.places(m) > l.view.Nodes[m.Name].Tasks) {
-			last, count = m, count+1
+		if m.Deleting {
+			continue
+		}
+		if !m.Served || l.mayComeBack(m) {
+			last = m
+			count++
 		}
 	}
 	if last == nil {
@@ -144,6 +154,11 @@ func (l *loop) starting(j *job) []model.Blocker {
 	case last.step == "":
 		state = "is booting"
 	}
-	return []model.Blocker{waiting(model.MachineStarting,
+	return []model.Blocker{transient(model.MachineStarting,
 		fmt.Sprintf("it has %s on the way: %s in %s %s", countVMs(count, cmp.Or(last.Shape.Type, last.Offer)), last.Name, last.Zone, state))}
+}
+
+// mayComeBack reports whether a machine is silent but still counted on for more tasks, as during a reboot.
+func (l *loop) mayComeBack(m *machine) bool {
+	return m.silent && l.slots(m) > l.view.Nodes[m.Name].Tasks
 }

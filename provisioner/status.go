@@ -16,7 +16,7 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
-// unlimited is the limit from which a quota is not worth a line, unless it is used.
+// unlimited is the limit from which an unused quota is not worth listing.
 const unlimited = 1e9
 
 // Quotas reads the quotas of the pools' clouds. Warnings say what could not be read.
@@ -29,9 +29,12 @@ func (r *Reconciler) Quotas(ctx context.Context) (quotas []model.QuotaStatus, wa
 			}
 		}
 		for key, a := range ledger.Accounts() {
-			if notGranted := a.Limit == 0 && strings.HasPrefix(key.Metric, "PREEMPTIBLE_"); a.Charged() > 0 || a.Limit < unlimited && !notGranted {
+			notGranted := a.Limit == 0 && strings.HasPrefix(key.Metric, "PREEMPTIBLE_")
+			mayBind := a.Limit < unlimited && !notGranted
+			if a.Charged() > 0 || mayBind {
 				q := status(key, a)
-				q.Limit, q.Free = new(float64(a.Limit)), new(float64(max(0, a.Free())))
+				q.Limit = new(float64(a.Limit))
+				q.Free = new(float64(max(0, a.Free())))
 				quotas = append(quotas, q)
 			}
 		}
@@ -60,7 +63,8 @@ func (r *Reconciler) Reservations(ctx context.Context) (reservations []model.Res
 					status.Jobs = union(status.Jobs, []string{tenant.Name})
 				}
 			}
-			if slices.Sort(status.Jobs); status.Pool != "" {
+			slices.Sort(status.Jobs)
+			if status.Pool != "" {
 				reservations = append(reservations, status)
 			}
 		}
@@ -68,7 +72,7 @@ func (r *Reconciler) Reservations(ctx context.Context) (reservations []model.Res
 	return reservations, warnings
 }
 
-// eachCloud surveys each account once. poolOf finds the pool of a region there.
+// eachCloud surveys each account once and visits it. poolOf names the account's pool for a region.
 func (r *Reconciler) eachCloud(ctx context.Context, families []string, visit func(_ *Survey, _ *quota.Ledger, poolOf func(string) string)) (warnings []string) {
 	engine := r.engine.Load()
 	if engine == nil {
@@ -78,15 +82,17 @@ func (r *Reconciler) eachCloud(ctx context.Context, families []string, visit fun
 	if err != nil {
 		return []string{err.Error()}
 	}
-	seen := map[account]bool{}
+	seen := map[model.CloudAccount]bool{}
 	for _, pool := range view.Pools {
-		if seen[accountOf(pool)] {
+		account := pool.CloudAccount()
+		if seen[account] {
 			continue
 		}
-		seen[accountOf(pool)] = true
-		scope, pools := Scope{Families: families}, map[string]string{quota.Global: pool.Name}
+		seen[account] = true
+		scope := Scope{Families: families}
+		pools := map[string]string{quota.Global: pool.Name}
 		for _, other := range view.Pools {
-			if accountOf(other) == accountOf(pool) {
+			if other.CloudAccount() == account {
 				scope.add(Scope{Regions: other.Locations})
 				for _, region := range other.Locations {
 					pools[region] = other.Name
@@ -106,7 +112,7 @@ func (r *Reconciler) eachCloud(ctx context.Context, families []string, visit fun
 	return warnings
 }
 
-// read takes a survey apart from the loop.
+// read takes a survey of its own, so that a caller neither waits for the loop nor shares its state.
 func (r *Reconciler) read(ctx context.Context, pool model.Pool, scope Scope) (*Survey, *quota.Ledger, error) {
 	backend, err := r.backend(ctx, pool)
 	if err != nil {
@@ -122,8 +128,12 @@ func (r *Reconciler) read(ctx context.Context, pool model.Pool, scope Scope) (*S
 	}
 	machines := map[string]*store.Machine{}
 	for i, m := range rows {
+		if m.Pool.MachineKind() != model.MachineVM || m.Pool.CloudAccount() != pool.CloudAccount() {
+			continue
+		}
 		_, shown := survey.Instances[Address{m.Zone, m.Name}]
-		if m.Pool.Kubernetes == nil && accountOf(m.Pool) == accountOf(pool) && (shown || m.InstanceID == "" && !m.Deleting) {
+		ordering := m.InstanceID == "" && !m.Deleting
+		if shown || ordering {
 			machines[m.Name] = &rows[i]
 		}
 	}
@@ -140,20 +150,23 @@ func (s *Survey) whyUnread(key quota.Key) string {
 // Check says what would keep a job from getting enough machines to start now.
 // It cannot foresee a stock-out.
 func (r *Reconciler) Check(ctx context.Context, pool model.Pool, need poolapi.Need, spec *batchpb.Job) ([]model.Blocker, error) {
-	if pool.Kubernetes != nil {
-		return r.options.Pods.Check(ctx, Job{Need: need, Pool: pool, Spec: spec})
+	job := Job{Need: need, Pool: pool, Spec: spec}
+	if pool.MachineKind() == model.MachinePod {
+		return r.options.Pods.Check(ctx, job)
 	}
-	blockers, err := r.check(ctx, Job{Need: need, Pool: pool, Spec: spec})
-	if refusal := refusalOf(err); refusal != nil && refusal.Kind != Unanswered {
-		b := refusal.blocker()
-		if refusal.Kind == Invalid {
-			b.Message += " Once submitted, the job would fail with this."
-		}
-		return []model.Blocker{b}, nil
-	} else if refusal != nil {
+	blockers, err := r.check(ctx, job)
+	refusal := refusalOf(err)
+	if refusal == nil {
+		return blockers, nil
+	}
+	if refusal.Kind == Unanswered {
 		return nil, model.Unavailable.Errorf("pool %s: %v", pool.Name, err)
 	}
-	return blockers, nil
+	b := refusal.blocker()
+	if refusal.Kind == Invalid {
+		b.Message += " Once submitted, the job would fail with this."
+	}
+	return []model.Blocker{b}, nil
 }
 
 func (r *Reconciler) check(ctx context.Context, job Job) ([]model.Blocker, error) {
@@ -171,8 +184,8 @@ func (r *Reconciler) check(ctx context.Context, job Job) ([]model.Blocker, error
 		return nil, err
 	}
 	ask := p.ask(&job.Need)
-	if decision := ledger.Decide(ask); len(decision.Grants) == 0 {
-		return explain(decision, ask, survey.Project, false), nil
+	if decided := ledger.Decide(ask); len(decided.Grants) == 0 {
+		return decisionBlockers(decided, ask, survey.Project, false), nil
 	}
 	return nil, nil
 }
@@ -180,10 +193,15 @@ func (r *Reconciler) check(ctx context.Context, job Job) ([]model.Blocker, error
 // Instances are the kinds of machine that a job has had, for its status.
 func (r *Reconciler) Instances(ctx context.Context, job int64) ([]*batchpb.JobStatus_InstanceStatus, error) {
 	stored, err := r.options.Store.JobInstances(ctx, job)
-	instances := make([]*batchpb.JobStatus_InstanceStatus, len(stored))
-	for i := 0; i < len(stored) && err == nil; i++ {
-		instances[i] = &batchpb.JobStatus_InstanceStatus{}
-		err = proto.Unmarshal(stored[i], instances[i])
+	if err != nil {
+		return nil, err
 	}
-	return instances, err
+	instances := make([]*batchpb.JobStatus_InstanceStatus, len(stored))
+	for i, message := range stored {
+		instances[i] = &batchpb.JobStatus_InstanceStatus{}
+		if err := proto.Unmarshal(message, instances[i]); err != nil {
+			return nil, err
+		}
+	}
+	return instances, nil
 }

@@ -10,13 +10,13 @@ import (
 // maxDeletions is how many requests to delete may be under way.
 const maxDeletions = 32
 
-// requeued ends the attempts of a machine that Candor itself has given up, at no cost of a retry.
+// requeued is the outcome of the attempts on a machine that Candor itself has given up. It uses no retry.
 var requeued = model.Outcome{Stopped: model.StopShutdown}
 
 // sweep compares the rows with what exists, in both directions.
 func (l *loop) sweep() {
 	for _, m := range l.machines {
-		if m.cloud.survey == nil || m.busy || m.ordering() || !m.cloud.began.After(m.settled) {
+		if m.busy || m.ordering() || !m.isSurveyed() {
 			continue
 		}
 		switch instance, exists := m.cloud.survey.Instances[m.address()]; {
@@ -26,9 +26,9 @@ func (l *loop) sweep() {
 				m.cloud.quotaFreed(l.now)
 			}
 		case !exists:
-			l.inquire(m, nil)
+			l.diagnoseLoss(m, nil)
 		case instance.Stopped || instance.ID != m.InstanceID:
-			l.inquire(m, &instance)
+			l.diagnoseLoss(m, &instance)
 		}
 	}
 	for _, c := range l.clouds {
@@ -50,34 +50,43 @@ func (l *loop) sweep() {
 	}
 }
 
+// isSurveyed reports whether the latest survey is recent enough to say if the machine exists.
+func (m *machine) isSurveyed() bool {
+	return m.cloud.survey != nil && m.cloud.surveyStart.After(m.lastOrdered)
+}
+
 func (l *loop) isBeingMade(m *machine) bool {
 	o := l.orders[m.Request]
 	return o != nil && o.sending
 }
 
-// inquire finds out what has happened to a machine, and then gives it up.
-func (l *loop) inquire(m *machine, instance *Instance) {
+// diagnoseLoss finds out what has happened to a machine, and then gives it up.
+func (l *loop) diagnoseLoss(m *machine, instance *Instance) {
 	m.busy = true
 	row := m.Machine
 	call(l, m.Pool, func(backend Backend) (model.Outcome, error) {
-		return backend.Fate(l.ctx, row, instance), nil
-	}, func(fate model.Outcome, err error) {
-		if m.busy = false; m.Deleting || err != nil {
+		return backend.TerminationReason(l.ctx, row, instance), nil
+	}, func(reason model.Outcome, err error) {
+		m.busy = false
+		if m.Deleting || err != nil {
 			return
 		}
-		l.tell(m.job, fmt.Sprintf("VM %s in %s is lost: %s.", m.Name, m.Zone, fate.Detail))
-		l.condemn(m, fate)
+		l.addEvent(m.job, fmt.Sprintf("VM %s in %s is lost: %s.", m.Name, m.Zone, reason.Detail))
+		l.markForDeletion(m, reason)
+		if m.Served || reason.Cause == model.CausePreempted {
+			return
+		}
 		// A job whose VMs all stop by themselves must not go on buying more.
-		if !m.Served && fate.Cause != model.CausePreempted {
-			if m.job.strikes++; m.job.strikes >= maxStrikes {
-				detail := fmt.Sprintf("%d VMs with image %s were lost before they joined; the last: %s", maxStrikes, m.Image, fate.Detail)
-				l.failSetup(m, model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseSetupFailed, Detail: detail}, nil)
-			}
+		m.job.lostInSetup++
+		if m.job.lostInSetup >= maxLostInSetup {
+			detail := fmt.Sprintf("%d VMs with image %s were lost before they joined; the last: %s", maxLostInSetup, m.Image, reason.Detail)
+			l.failSetup(m, model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseSetupFailed, Detail: detail}, nil)
 		}
 	})
 }
 
-// sendDeletions acts on the intents that are committed, until surveys show no more of them.
+// sendDeletions asks the cloud to delete each machine whose deletion is committed, and asks
+// again until a survey shows that it is gone.
 func (l *loop) sendDeletions() {
 	underWay := 0
 	for _, m := range l.machines {
@@ -86,7 +95,8 @@ func (l *loop) sendDeletions() {
 		}
 	}
 	for _, m := range l.machines {
-		if !m.Deleting || m.busy || underWay >= maxDeletions || !m.mayExist() || !l.due(m.deleteAt) {
+		needsDeletion := m.Deleting && !m.busy && m.mayExist()
+		if !needsDeletion || underWay >= maxDeletions || !l.isDue(m.deleteAt) {
 			continue
 		}
 		m.busy = true
@@ -95,22 +105,27 @@ func (l *loop) sendDeletions() {
 		call(l, m.Pool, func(backend Backend) (struct{}, error) {
 			return struct{}{}, backend.Delete(l.ctx, at.Zone, at.Name)
 		}, func(_ struct{}, err error) {
-			m.busy, m.deletePause = false, l.backOff(m.deletePause)
+			m.busy = false
+			pause := m.deleteBackOff.NextBackOff()
 			if err == nil {
-				m.deleteAt = l.now.Add(max(m.deletePause, l.slow/2)) // a deletion takes the cloud a while
-				l.hurry(m.cloud)
+				m.deleteAt = l.now.Add(max(pause, l.slow/2)) // A deletion takes the cloud a while.
+				l.surveySoon(m.cloud)
 				return
 			}
-			m.deleteAt = l.now.Add(m.deletePause)
+			m.deleteAt = l.now.Add(pause)
 			l.options.Logger.Warn("cannot delete a VM yet", "vm", m.Name, "zone", m.Zone, "error", err)
-			l.tellAbout(m.job, "deletion", fmt.Sprintf("VM %s could not be deleted, and Candor keeps trying. %v", m.Name, err))
+			l.addEventAbout(m.job, "deletion", fmt.Sprintf("VM %s could not be deleted, and Candor keeps trying. %v", m.Name, err))
 		})
 	}
 }
 
+// mayExist reports whether the cloud has said that it made the machine, or the latest survey shows it.
 func (m *machine) mayExist() bool {
-	if m.InstanceID != "" || m.cloud.survey == nil {
-		return m.InstanceID != ""
+	if m.InstanceID != "" {
+		return true
+	}
+	if m.cloud.survey == nil {
+		return false
 	}
 	_, shown := m.cloud.survey.Instances[m.address()]
 	return shown

@@ -14,33 +14,38 @@ import (
 	"github.com/candor-batch/candor/internal/spec/machinetype"
 )
 
-// lookupMemory is how long jobs share an answer about what hardly changes.
-const lookupMemory = 10 * time.Minute
+// Jobs share the answers about things that hardly change, such as zones and images. An error is
+// kept only briefly, because someone who hears that an image is missing may then make it.
+const (
+	cacheTTL      = 10 * time.Minute
+	errorCacheTTL = 5 * time.Second
+)
 
+// lookup is a cached answer.
 type lookup struct {
 	value any
 	err   error
 	at    time.Time
 }
 
-// missMemory is short: whoever hears that an image is missing may then make it.
-const missMemory = 5 * time.Second
+func (l lookup) isStale() bool { return l.err != nil && time.Since(l.at) > errorCacheTTL }
 
-func remember[T any](ctx context.Context, b *backend, key string, ask func(context.Context) (T, error)) (T, error) {
-	known, ok := b.remembered.Get(key)
-	if !ok || known.err != nil && time.Since(known.at) > missMemory {
-		ctx, cancel := context.WithTimeout(ctx, callPatience)
-		defer cancel()
-		value, err := ask(ctx)
-		if known = (lookup{value, err, time.Now()}); ctx.Err() == nil {
-			b.remembered.Add(key, known)
-		}
+// cached returns the answer that is cached under a key, or else asks for it.
+func cached[T any](ctx context.Context, b *backend, key string, ask func(context.Context) (T, error)) (T, error) {
+	if known, ok := b.cache.Get(key); ok && !known.isStale() {
+		return known.value.(T), known.err
 	}
-	return known.value.(T), known.err
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	value, err := ask(ctx)
+	if ctx.Err() == nil {
+		b.cache.Add(key, lookup{value, err, time.Now()})
+	}
+	return value, err
 }
 
 func (b *backend) zonesOf(ctx context.Context, region string) ([]string, error) {
-	return remember(ctx, b, "regions/"+region, func(ctx context.Context) (zones []string, err error) {
+	return cached(ctx, b, "regions/"+region, func(ctx context.Context) (zones []string, err error) {
 		found, err := b.regions.Get(ctx, &computepb.GetRegionRequest{Project: b.project, Region: region})
 		for _, link := range found.GetZones() {
 			zones = append(zones, path.Base(link))
@@ -57,7 +62,7 @@ func (b *backend) machineType(ctx context.Context, name string, zones ...string)
 		return t, nil
 	}
 	for _, zone := range zones {
-		t, err = remember(ctx, b, "zones/"+zone+"/machineTypes/"+name, func(ctx context.Context) (machinetype.Type, error) {
+		t, err = cached(ctx, b, "zones/"+zone+"/machineTypes/"+name, func(ctx context.Context) (machinetype.Type, error) {
 			found, err := b.machineTypes.Get(ctx, &computepb.GetMachineTypeRequest{Project: b.project, Zone: zone, MachineType: name})
 			t := machinetype.Type{Name: name, Series: seriesOf(name), VCPUs: int64(found.GetGuestCpus()), MemoryMiB: int64(found.GetMemoryMb())}
 			for _, a := range found.GetAccelerators() {
@@ -73,7 +78,7 @@ func (b *backend) machineType(ctx context.Context, name string, zones ...string)
 }
 
 func (b *backend) template(ctx context.Context, name string) (*computepb.InstanceProperties, error) {
-	return remember(ctx, b, "instanceTemplates/"+name, func(ctx context.Context) (*computepb.InstanceProperties, error) {
+	return cached(ctx, b, "instanceTemplates/"+name, func(ctx context.Context) (*computepb.InstanceProperties, error) {
 		found, err := b.templates.Get(ctx, &computepb.GetInstanceTemplateRequest{Project: b.project, InstanceTemplate: name})
 		return found.GetProperties(), err
 	})
@@ -91,18 +96,19 @@ const defaultImage = "batch-debian"
 var imagePath = regexp.MustCompile(`(?:projects/([^/]+)/)?(?:global/images/)?(family/)?([^/]+)$`)
 
 // image returns the path of an image, and the size of the smallest disk that holds it.
-func (b *backend) image(ctx context.Context, name string) (place string, sizeGB int64, err error) {
+func (b *backend) image(ctx context.Context, name string) (link string, sizeGB int64, err error) {
 	parts := imagePath.FindStringSubmatch(cmp.Or(batchImages[name], name))
 	if parts == nil {
 		return "", 0, invalidf("%q is not the name of an image.", name)
 	}
-	project, family, id := cmp.Or(parts[1], b.project), parts[2], parts[3]
-	place = "projects/" + project + "/global/images/" + family + id
-	found, err := remember(ctx, b, place, func(ctx context.Context) (*computepb.Image, error) {
+	project := cmp.Or(parts[1], b.project)
+	family, id := parts[2], parts[3]
+	link = "projects/" + project + "/global/images/" + family + id
+	found, err := cached(ctx, b, link, func(ctx context.Context) (*computepb.Image, error) {
 		if family != "" {
 			return b.images.GetFromFamily(ctx, &computepb.GetFromFamilyImageRequest{Project: project, Family: id})
 		}
 		return b.images.Get(ctx, &computepb.GetImageRequest{Project: project, Image: id})
 	})
-	return place, found.GetDiskSizeGb(), err
+	return link, found.GetDiskSizeGb(), err
 }

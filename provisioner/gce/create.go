@@ -16,7 +16,8 @@ import (
 
 func (b *backend) Create(ctx context.Context, order provisioner.Order) (map[string]string, error) {
 	op, err := b.insert(ctx, order)
-	if err = refusal(err); op == nil && isUnanswered(err) {
+	err = refusal(err)
+	if op == nil && isUnanswered(err) {
 		return nil, err
 	}
 	// The operation does not say which VMs were made. Nor does a refusal mean that
@@ -32,12 +33,15 @@ func (b *backend) Create(ctx context.Context, order provisioner.Order) (map[stri
 	case op == nil:
 		return made, err
 	}
-	return made, cmp.Or(refusalIn(op), b.whyPartial(ctx, order.Zone, op))
+	if cause := refusalIn(op); cause != nil {
+		return made, cause
+	}
+	return made, b.whyPartial(ctx, order.Zone, op)
 }
 
 // insert returns the order's operation once it has ended.
 func (b *backend) insert(ctx context.Context, order provisioner.Order) (*computepb.Operation, error) {
-	d, err := b.design(ctx, order.Job)
+	d, err := b.newPlanner(ctx, order.Job)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +49,12 @@ func (b *backend) insert(ctx context.Context, order provisioner.Order) (*compute
 	if !offered {
 		return nil, invalidf("The machine type of %s can no longer serve the job.", order.Offer)
 	}
-	setMetadata(k.properties, startupKey, d.startupScript(k, order.Agent, setMetadata(k.properties, startupKey, "")))
-	if err := cmp.Or(b.ensureGroup(ctx, d), b.targetReservation(ctx, k.properties.GetReservationAffinity(), order.Zone)); err != nil {
+	templateScript := setMetadata(k.properties, startupKey, "")
+	setMetadata(k.properties, startupKey, d.startupScript(k, order.Agent, templateScript))
+	if err := b.ensureGroup(ctx, d); err != nil {
+		return nil, err
+	}
+	if err := b.targetReservation(ctx, k.properties.GetReservationAffinity(), order.Zone); err != nil {
 		return nil, err
 	}
 	resource := &computepb.BulkInsertInstanceResource{
@@ -56,7 +64,7 @@ func (b *backend) insert(ctx context.Context, order provisioner.Order) (*compute
 	for _, name := range order.Names {
 		resource.PerInstanceProperties[name] = &computepb.BulkInsertInstanceResourcePerInstanceProperties{}
 	}
-	if d.template != nil { // for the fields that this client is too old to know
+	if d.template != nil { // The template may have fields that this client is too old to know and copy.
 		resource.SourceInstanceTemplate = new("global/instanceTemplates/" + d.templateName())
 	}
 	begun, err := b.instances.BulkInsert(ctx, &computepb.BulkInsertInstanceRequest{
@@ -70,12 +78,14 @@ func (b *backend) insert(ctx context.Context, order provisioner.Order) (*compute
 	})
 }
 
-// await asks until an operation has ended: one wait may return before then.
-func await(op *computepb.Operation, wait func(name string) (*computepb.Operation, error)) (_ *computepb.Operation, err error) {
+// await waits until an operation has ended. A single wait may return before then.
+func await(op *computepb.Operation, wait func(name string) (*computepb.Operation, error)) (*computepb.Operation, error) {
 	for op.GetStatus() != computepb.Operation_DONE {
-		if op, err = wait(op.GetName()); err != nil {
+		latest, err := wait(op.GetName())
+		if err != nil {
 			return nil, unanswered(err)
 		}
+		op = latest
 	}
 	return op, nil
 }
@@ -91,14 +101,17 @@ func (b *backend) targetReservation(ctx context.Context, affinity *computepb.Res
 		Project: cmp.Or(quota.ReservationOwner(wanted), b.project), Zone: zone, Reservation: path.Base(wanted),
 	})
 	if err == nil && !r.GetSpecificReservationRequired() {
-		affinity.ConsumeReservationType, affinity.Key, affinity.Values = new("ANY_RESERVATION"), nil, nil
+		affinity.ConsumeReservationType = new("ANY_RESERVATION")
+		affinity.Key = nil
+		affinity.Values = nil
 	}
-	if isFinal(err) { // a project may use a reservation that it may not read
+	if isFinal(err) { // A project may use a reservation that it may not read.
 		return nil
 	}
 	return err
 }
 
+// made lists the ids of an order's VMs that exist, by name.
 func (b *backend) made(ctx context.Context, order provisioner.Order) (map[string]string, error) {
 	filter := fmt.Sprintf("(%s) (labels.%s = %q)", b.ownFilter(), uidLabel, order.UID)
 	instances, err := collect(b.instances.List(ctx, &computepb.ListInstancesRequest{Project: b.project, Zone: order.Zone, Filter: &filter}).All())
@@ -123,11 +136,11 @@ func (b *backend) whyPartial(ctx context.Context, zone string, bulk *computepb.O
 			return cause
 		}
 	}
-	return nil // they were made and have gone since; the next order will tell
+	return nil // They were made and have gone since. The next order will show any cause.
 }
 
 func (b *backend) Delete(ctx context.Context, zone, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := b.instances.Delete(ctx, &computepb.DeleteInstanceRequest{Project: b.project, Zone: zone, Instance: name})
 	if hasStatus(err, http.StatusNotFound) {

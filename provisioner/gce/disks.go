@@ -42,12 +42,12 @@ func defaultDiskType(machine machinetype.Type, boot bool) string {
 	return "pd-standard"
 }
 
-func (d *design) disks(c choice, machine machinetype.Type, places int) ([]*computepb.AttachedDisk, error) {
+func (d *planner) disks(c choice, machine machinetype.Type, slots int) ([]*computepb.AttachedDisk, error) {
 	image, imageGB, err := d.image(d.ctx, cmp.Or(c.bootDisk.GetImage(), defaultImage))
 	if err != nil {
 		return nil, err
 	}
-	extraGB := (d.task.GetComputeResource().GetBootDiskMib()*int64(places) + 1023) / 1024
+	extraGB := (d.task.GetComputeResource().GetBootDiskMib()*int64(slots) + 1023) / 1024
 	all := []*computepb.AttachedDisk{{
 		Boot: new(true), AutoDelete: new(true), Interface: optional(strings.ToUpper(c.bootDisk.GetDiskInterface())),
 		InitializeParams: &computepb.AttachedDiskInitializeParams{
@@ -73,29 +73,32 @@ func (d *design) disks(c choice, machine machinetype.Type, places int) ([]*compu
 	return all, nil
 }
 
-func (d *design) newDisk(name string, disk *batchpb.AllocationPolicy_Disk, machine machinetype.Type) (_ *computepb.AttachedDisk, err error) {
+func (d *planner) newDisk(name string, disk *batchpb.AllocationPolicy_Disk, machine machinetype.Type) (*computepb.AttachedDisk, error) {
 	params := &computepb.AttachedDiskInitializeParams{
 		DiskType: new(cmp.Or(disk.GetType(), defaultDiskType(machine, false))), DiskSizeGb: optional(disk.GetSizeGb()), Labels: d.labels(),
 	}
 	if snapshot := disk.GetSnapshot(); snapshot != "" {
 		params.SourceSnapshot = new(qualified(snapshot, "global/snapshots"))
 	} else if disk.GetImage() != "" {
-		params.SourceImage = new("")
-		*params.SourceImage, _, err = d.image(d.ctx, disk.GetImage())
+		image, _, err := d.image(d.ctx, disk.GetImage())
+		if err != nil {
+			return nil, err
+		}
+		params.SourceImage = &image
 	}
 	return &computepb.AttachedDisk{
 		DeviceName: &name, AutoDelete: new(true), Interface: optional(strings.ToUpper(disk.GetDiskInterface())), InitializeParams: params,
-	}, err
+	}, nil
 }
 
-// stripe separates a device's name from the number of one of its local SSDs.
-const stripe = "--"
+// ssdSeparator separates a device's name from the number of one of its local SSDs.
+const ssdSeparator = "--"
 
 func localSSDs(name string, disk *batchpb.AllocationPolicy_Disk) (all []*computepb.AttachedDisk) {
-	const most = 64 // above what any VM takes
+	const most = 64 // more than any VM takes
 	for i := range min(most, max(1, (disk.GetSizeGb()+quota.LocalSSDGB-1)/quota.LocalSSDGB)) {
 		all = append(all, &computepb.AttachedDisk{
-			Type: new("SCRATCH"), DeviceName: new(fmt.Sprint(name, stripe, i)), AutoDelete: new(true),
+			Type: new("SCRATCH"), DeviceName: new(fmt.Sprint(name, ssdSeparator, i)), AutoDelete: new(true),
 			Interface:        new(cmp.Or(strings.ToUpper(disk.GetDiskInterface()), "NVME")),
 			InitializeParams: &computepb.AttachedDiskInitializeParams{DiskType: new(localSSD)},
 		})
@@ -103,22 +106,24 @@ func localSSDs(name string, disk *batchpb.AllocationPolicy_Disk) (all []*compute
 	return all
 }
 
-func (d *design) existingDisk(name, source string) *computepb.AttachedDisk {
+func (d *planner) existingDisk(name, source string) *computepb.AttachedDisk {
 	mode := "READ_ONLY"
 	if !slices.Contains(d.mountOptions(name), "ro") {
-		mode, d.plan.MaxMachines = "READ_WRITE", 1
+		mode = "READ_WRITE"
+		d.plan.MaxMachines = 1
 		if d.job.Demand.Parallelism > 1 {
 			d.note(`The job gets one VM at a time, as only one can write to the disk %s. The mount option "ro" lets several read it.`, path.Base(source))
 		}
 	}
 	// A bulk insert takes a disk of its own project and zone by its name.
-	if zoneOfDisk(source) != "" && (!strings.Contains(source, "projects/") || strings.Contains(source, "projects/"+d.project+"/")) {
+	inOwnProject := !strings.Contains(source, "projects/") || strings.Contains(source, "projects/"+d.project+"/")
+	if zoneOfDisk(source) != "" && inOwnProject {
 		source = path.Base(source)
 	}
 	return &computepb.AttachedDisk{DeviceName: &name, Source: &source, Mode: &mode, AutoDelete: new(false)}
 }
 
-func (d *design) mountOptions(deviceName string) (options []string) {
+func (d *planner) mountOptions(deviceName string) (options []string) {
 	for _, v := range d.task.GetVolumes() {
 		if v.GetDeviceName() == deviceName {
 			options = append(options, strings.FieldsFunc(strings.Join(v.GetMountOptions(), ","), func(r rune) bool { return r == ',' || r == ' ' })...)
@@ -137,7 +142,7 @@ func zoneOfDisk(source string) string {
 }
 
 // zonesFor are the job's zones that have its existing disks.
-func (d *design) zonesFor(c choice) ([]string, error) {
+func (d *planner) zonesFor(c choice) ([]string, error) {
 	zones := d.zones
 	for _, disk := range c.disks {
 		if zone := zoneOfDisk(disk.GetExistingDisk()); zone != "" {

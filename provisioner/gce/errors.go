@@ -15,9 +15,9 @@ import (
 	"github.com/candor-batch/candor/provisioner"
 )
 
-// The kind of refusal that each of Compute Engine's codes is. Any other code of
-// an operation that has ended is the job's own fault.
-var kinds = map[string]provisioner.RefusalKind{
+// refusalKinds classifies Compute Engine's error codes. Any other code means that the job
+// itself is at fault.
+var refusalKinds = map[string]provisioner.RefusalKind{
 	"ZONE_RESOURCE_POOL_EXHAUSTED": provisioner.OutOfStock, "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS": provisioner.OutOfStock,
 	"RESOURCE_POOL_EXHAUSTED": provisioner.OutOfStock,
 	"QUOTA_EXCEEDED":          provisioner.OverQuota,
@@ -38,18 +38,18 @@ var codesOfReasons = map[string]string{
 	"alreadyExists": "RESOURCE_ALREADY_EXISTS", "ipSpaceExhausted": "IP_SPACE_EXHAUSTED",
 }
 
-// refusal sorts the error of a call.
+// refusal turns the error of a call into a *provisioner.Refusal. It returns nil for nil.
 func refusal(err error) error {
-	answer, answered := errors.AsType[*googleapi.Error](err)
-	switch _, sorted := errors.AsType[*provisioner.Refusal](err); {
-	case err == nil || sorted:
+	if _, classified := errors.AsType[*provisioner.Refusal](err); classified || err == nil {
 		return err
-	case !answered:
+	}
+	answer, answered := errors.AsType[*googleapi.Error](err)
+	if !answered {
 		return &provisioner.Refusal{Message: fmt.Sprintf("Compute Engine did not answer: %v.", err)}
 	}
 	var code string
 	for _, item := range answer.Errors {
-		if _, known := kinds[item.Reason]; known {
+		if _, known := refusalKinds[item.Reason]; known {
 			code = item.Reason
 		}
 		code = cmp.Or(code, codesOfReasons[item.Reason])
@@ -74,9 +74,10 @@ func refusalIn(op *computepb.Operation) error {
 	if len(found) == 0 {
 		return nil
 	}
+	// VM_MIN_COUNT_NOT_REACHED only follows from another error, so that one is preferred.
 	cause := found[max(0, slices.IndexFunc(found, func(e *computepb.Errors) bool { return e.GetCode() != minCountNotReached }))]
 	r := newRefusal(cause.GetCode(), cause.GetMessage())
-	if r.Kind == provisioner.Unanswered { // the same request would only return this operation
+	if r.Kind == provisioner.Unanswered { // Sending the same request again would only return this operation.
 		r.Kind = provisioner.Busy
 	}
 	return r
@@ -85,7 +86,7 @@ func refusalIn(op *computepb.Operation) error {
 var quotaName = regexp.MustCompile(`Quota '(\w+)' exceeded`)
 
 func newRefusal(code, message string) *provisioner.Refusal {
-	kind, known := kinds[code]
+	kind, known := refusalKinds[code]
 	if !known {
 		kind = provisioner.Invalid
 	}
@@ -122,7 +123,7 @@ func isUnanswered(err error) bool {
 	return ok && r.Kind == provisioner.Unanswered
 }
 
-// unanswered is for an error after an order has been taken: whatever it says, VMs may exist.
+// unanswered wraps an error that came after the cloud took an order. Whatever it says, VMs may exist.
 func unanswered(err error) error {
 	return &provisioner.Refusal{Kind: provisioner.Unanswered, Message: refusal(err).Error()}
 }

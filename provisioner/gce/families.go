@@ -15,7 +15,7 @@ var families = []struct{ prefix, id, dimension string }{
 	{quota.VMFamily, "CPUS-PER-VM-FAMILY-per-project-region", "vm_family"},
 }
 
-// readFamilies takes any error for "unknown": that API is off in many projects.
+// readFamilies treats the limits as unknown after any error, because many projects have that API turned off.
 func (s *survey) readFamilies() {
 	for _, family := range families {
 		if !slices.ContainsFunc(s.scope.Families, func(metric string) bool { return strings.HasPrefix(metric, family.prefix) }) {
@@ -33,11 +33,14 @@ func (s *survey) readFamilies() {
 			metrics = append(metrics, family.prefix+entry.GetDimensions()[family.dimension])
 		}
 		for _, metric := range metrics {
-			member, ours := strings.CutPrefix(metric, family.prefix)
+			member, ofFamily := strings.CutPrefix(metric, family.prefix)
+			if !ofFamily || member == "" {
+				continue
+			}
 			for _, region := range s.scope.Regions {
-				// L4 GPUs have a metric of their own, and a family only where one is listed.
+				// L4 GPUs have a metric of their own, and a family's limit only where one names them.
 				limit, named, found := familyLimit(info, family.dimension, member, region)
-				if ours && member != "" && found && (named || metric != quota.L4Family) {
+				if found && (named || metric != quota.L4Family) {
 					s.Readings[quota.Key{Region: region, Metric: metric}] = quota.Reading{Limit: limit}
 				}
 			}

@@ -20,12 +20,12 @@ import (
 // installationLabel marks the VMs that one installation answers for.
 const installationLabel = "candor-installation"
 
-// callPatience bounds a call that changes nothing, with the client's own retries.
-const callPatience = time.Minute
+// callTimeout bounds a call that changes nothing, with the client's own retries.
+const callTimeout = time.Minute
 
 type backend struct {
 	project, installation string
-	remembered            *expirable.LRU[string, lookup]
+	cache                 *expirable.LRU[string, lookup]
 
 	instances        *compute.InstancesClient
 	operations       *compute.ZoneOperationsClient
@@ -44,7 +44,7 @@ type backend struct {
 func Open(ctx context.Context, pool model.Pool, installation string) (provisioner.Backend, error) {
 	d := dialer{ctx: ctx, options: googleclient.Options(pool.GCE.Endpoint)}
 	b := &backend{
-		project: pool.GCE.Project, installation: installation, remembered: expirable.NewLRU[string, lookup](4096, nil, lookupMemory),
+		project: pool.GCE.Project, installation: installation, cache: expirable.NewLRU[string, lookup](4096, nil, cacheTTL),
 		instances:        dial(&d, compute.NewInstancesRESTClient),
 		operations:       dial(&d, compute.NewZoneOperationsRESTClient),
 		regionOperations: dial(&d, compute.NewRegionOperationsRESTClient),

@@ -92,9 +92,9 @@ func TestAllocationPolicyReachesTheVM(t *testing.T) {
 		},
 	}
 	for name, c := range map[string]struct {
-		job    []string
-		places int
-		want   []string
+		job   []string
+		slots int
+		want  []string
 	}{
 		"the smallest type": {[]string{"computeResource: {cpuMilli: 3000, memoryMib: 9000, bootDiskMib: 2048}"}, 1,
 			[]string{"e2-standard-4 STANDARD MIGRATE", ":32:", "net:default:1", "batch-job-id:job", "batch-job-uid:job-uid", "candor-installation:installation", "zone:" + zoneA, "debian-12"}},
@@ -125,8 +125,8 @@ func TestAllocationPolicyReachesTheVM(t *testing.T) {
 			rig.Must(cloud.Create(t.Context(), cloud.order(job, offer.Name, offer.Zones[0], 1)))
 			vm := cloud.VMs()[0]
 			got := fmt.Sprint(describe(vm.Resource), " zone:", vm.Zone, " in:", vm.Reservation, " ", vm.Image, plan.Notes)
-			if offer.Places != c.places {
-				t.Errorf("a VM holds %d tasks, want %d", offer.Places, c.places)
+			if offer.Slots != c.slots {
+				t.Errorf("a VM holds %d tasks, want %d", offer.Slots, c.slots)
 			}
 			for _, part := range c.want {
 				if !strings.Contains(got, part) {

@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -15,7 +14,7 @@ func (b *backend) groupPrefix() string {
 }
 
 // ensureGroup makes the job's compact placement policy, if it is to have one.
-func (b *backend) ensureGroup(ctx context.Context, d *design) error {
+func (b *backend) ensureGroup(ctx context.Context, d *planner) error {
 	if d.plan.Group == "" {
 		return nil
 	}
@@ -23,23 +22,27 @@ func (b *backend) ensureGroup(ctx context.Context, d *design) error {
 	begun, err := b.policies.Insert(ctx, &computepb.InsertResourcePolicyRequest{Project: b.project, Region: region, ResourcePolicyResource: &computepb.ResourcePolicy{
 		Name: &d.plan.Group, GroupPlacementPolicy: &computepb.ResourcePolicyGroupPlacementPolicy{Collocation: new("COLLOCATED")},
 	}})
-	if hasStatus(err, http.StatusConflict) {
+	if hasStatus(err, http.StatusConflict) { // An earlier order has made it.
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	op, err := await(begun.Proto(), func(name string) (*computepb.Operation, error) {
 		return b.regionOperations.Wait(ctx, &computepb.WaitRegionOperationRequest{Project: b.project, Region: region, Operation: name})
 	})
-	return cmp.Or(err, refusalIn(op))
+	if err != nil {
+		return err
+	}
+	return refusalIn(op)
 }
 
-func (b *backend) Tidy(ctx context.Context, locations, keep []string) error {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+func (b *backend) DeleteUnusedGroups(ctx context.Context, locations, keep []string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for _, region := range locations {
 		policies, err := collect(b.policies.List(ctx, &computepb.ListResourcePoliciesRequest{Project: b.project, Region: region}).All())
-		if err != nil && !isFinal(err) { // a server that may not list them has made none
+		if err != nil && !isFinal(err) { // A server that may not list policies has made none.
 			return err
 		}
 		for _, policy := range policies {

@@ -22,8 +22,8 @@ const (
 	maxInRegion  = 4000
 )
 
-// design is a job's allocationPolicy on its way to Compute Engine's terms.
-type design struct {
+// planner translates a job's allocationPolicy into Compute Engine's terms.
+type planner struct {
 	*backend
 	ctx        context.Context
 	job        provisioner.Job
@@ -44,7 +44,8 @@ type kind struct {
 	properties *computepb.InstanceProperties
 }
 
-// choice is a machine type, or none, with the disks that go with it.
+// choice is a machine type that the job names, with the disks that go with it. If the type is
+// empty, Candor picks one.
 type choice struct {
 	name, machineType string
 	bootDisk          *batchpb.AllocationPolicy_Disk
@@ -52,20 +53,23 @@ type choice struct {
 }
 
 func (b *backend) Plan(ctx context.Context, job provisioner.Job) (provisioner.Plan, error) {
-	d, err := b.design(ctx, job)
+	d, err := b.newPlanner(ctx, job)
 	return d.plan, refusal(err)
 }
 
-func (b *backend) design(ctx context.Context, job provisioner.Job) (d *design, err error) {
-	d = &design{
+// newPlanner works out every kind of VM that would serve a job.
+func (b *backend) newPlanner(ctx context.Context, job provisioner.Job) (d *planner, err error) {
+	d = &planner{
 		backend: b, ctx: ctx, job: job, allocation: job.Spec.GetAllocationPolicy(), task: job.Spec.GetTaskGroups()[0].GetTaskSpec(),
 		plan: provisioner.Plan{MaxMachines: maxInRegion}, kinds: map[string]kind{},
 	}
 	if instances := d.allocation.GetInstances(); len(instances) > 0 {
-		d.instance, d.policy = instances[0], instances[0].GetPolicy()
+		d.instance = instances[0]
+		d.policy = d.instance.GetPolicy()
 	}
 	if name := d.templateName(); name != "" {
-		if d.template, err = b.template(ctx, name); err != nil {
+		d.template, err = b.template(ctx, name)
+		if err != nil {
 			return d, err
 		}
 	}
@@ -73,7 +77,8 @@ func (b *backend) design(ctx context.Context, job provisioner.Job) (d *design, e
 		return d, err
 	}
 	if d.allocation.GetPlacement().GetCollocation() != "" {
-		d.plan.Group, d.plan.OneZone = fmt.Sprint(b.groupPrefix(), job.Job), true
+		d.plan.Group = fmt.Sprint(b.groupPrefix(), job.Job)
+		d.plan.OneZone = true
 	}
 	if d.allocation.GetPlacement().GetMaxDistance() > 0 {
 		d.note("allocationPolicy.placement.maxDistance is not applied, as on Google.")
@@ -97,23 +102,24 @@ func (b *backend) design(ctx context.Context, job provisioner.Job) (d *design, e
 	return d, nil
 }
 
-func (d *design) note(format string, args ...any) {
+func (d *planner) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(d.plan.Notes, note) {
 		d.plan.Notes = append(d.plan.Notes, note)
 	}
 }
 
-func (d *design) templateName() string {
+func (d *planner) templateName() string {
 	name := d.instance.GetInstanceTemplate()
 	return name[strings.LastIndexByte(name, '/')+1:]
 }
 
 // findZones keeps the pool's zones, in its order, that the job allows.
-func (d *design) findZones() (err error) {
+func (d *planner) findZones() (err error) {
 	region := d.job.Name.Location
 	offered := slices.DeleteFunc(slices.Clone(d.job.Pool.GCE.Zones), func(zone string) bool { return quota.RegionOf(zone) != region })
 	if len(offered) == 0 {
-		if offered, err = d.zonesOf(d.ctx, region); err != nil {
+		offered, err = d.zonesOf(d.ctx, region)
+		if err != nil {
 			return err
 		}
 	}
@@ -130,7 +136,7 @@ func (d *design) findZones() (err error) {
 }
 
 // choices are in the job's order of preference.
-func (d *design) choices() (all []choice) {
+func (d *planner) choices() (all []choice) {
 	selections := d.allocation.GetInstanceFlexibilityPolicy().GetInstanceSelections()
 	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
 		return cmp.Or(cmp.Compare(selections[a].GetRank(), selections[b].GetRank()), cmp.Compare(a, b))
@@ -150,12 +156,12 @@ func (d *design) choices() (all []choice) {
 	return all
 }
 
-func (d *design) offer(c choice) error {
+func (d *planner) offer(c choice) error {
 	machine, err := d.machineFor(c)
 	if err != nil {
 		return err
 	}
-	places, err := d.places(machine)
+	slots, err := d.slots(machine)
 	if err != nil {
 		return err
 	}
@@ -163,7 +169,7 @@ func (d *design) offer(c choice) error {
 	if err != nil {
 		return err
 	}
-	properties, err := d.properties(c, machine, places)
+	properties, err := d.properties(c, machine, slots)
 	if err != nil {
 		return err
 	}
@@ -171,9 +177,9 @@ func (d *design) offer(c choice) error {
 	boot := bootDiskOf(properties)
 	d.plan.Offers = append(d.plan.Offers, provisioner.Offer{
 		Name: c.name, Image: cmp.Or(c.bootDisk.GetImage(), boot.GetSourceImage()),
-		Option: quota.Option{Machine: shapeOf(machine, properties), Places: places, Zones: zones},
+		Option: quota.Option{Machine: shapeOf(machine, properties), Slots: slots, Zones: zones},
 		Status: &batchpb.JobStatus_InstanceStatus{
-			MachineType: machine.Name, ProvisioningModel: provisioningModelOf(properties), TaskPack: int64(places),
+			MachineType: machine.Name, ProvisioningModel: provisioningModelOf(properties), TaskPack: int64(slots),
 			BootDisk: &batchpb.AllocationPolicy_Disk{
 				Type: boot.GetDiskType(), SizeGb: boot.GetDiskSizeGb(), DataSource: &batchpb.AllocationPolicy_Disk_Image{Image: boot.GetSourceImage()},
 			},

@@ -38,9 +38,10 @@ func qualified(name, collection string) string {
 	return collection + "/" + name
 }
 
-// properties are a VM's, but for its start-up script.
-func (d *design) properties(c choice, machine machinetype.Type, places int) (p *computepb.InstanceProperties, err error) {
-	if p = proto.CloneOf(d.template); p == nil {
+// properties describes a VM, without its start-up script.
+func (d *planner) properties(c choice, machine machinetype.Type, slots int) (p *computepb.InstanceProperties, err error) {
+	p = proto.CloneOf(d.template)
+	if p == nil {
 		p = &computepb.InstanceProperties{
 			MinCpuPlatform: optional(d.policy.GetMinCpuPlatform()), NetworkInterfaces: d.network(),
 			Scheduling: d.scheduling(machine), ReservationAffinity: d.affinity(),
@@ -52,18 +53,21 @@ func (d *design) properties(c choice, machine machinetype.Type, places int) (p *
 		d.note("allocationPolicy.network is not applied: the instance template supplies the network.")
 	}
 	if d.template == nil || c.bootDisk != nil || len(c.disks) > 0 {
-		if p.Disks, err = d.disks(c, machine, places); err != nil {
+		p.Disks, err = d.disks(c, machine, slots)
+		if err != nil {
 			return nil, err
 		}
 	} else if d.task.GetComputeResource().GetBootDiskMib() > 0 {
 		d.note("computeResource.bootDiskMib is not applied: the instance template supplies the boot disk.")
 	}
-	p.MachineType, p.Labels = &machine.Name, d.labels()
+	p.MachineType = &machine.Name
+	p.Labels = d.labels()
 	if tags := slices.Concat(p.GetTags().GetItems(), d.allocation.GetTags()); len(tags) > 0 {
 		slices.Sort(tags)
 		p.Tags = &computepb.Tags{Items: slices.Compact(tags)}
 	}
-	if account := d.allocation.GetServiceAccount(); account != nil || d.template == nil && !d.job.Demand.NoAccount {
+	wantsDefaultAccount := d.template == nil && !d.job.Demand.NoAccount
+	if account := d.allocation.GetServiceAccount(); account != nil || wantsDefaultAccount {
 		p.ServiceAccounts = []*computepb.ServiceAccount{{Email: new(cmp.Or(account.GetEmail(), "default")), Scopes: account.GetScopes()}}
 		if len(account.GetScopes()) == 0 {
 			p.ServiceAccounts[0].Scopes = []string{"https://www.googleapis.com/auth/cloud-platform"}
@@ -83,7 +87,8 @@ func setMetadata(p *computepb.InstanceProperties, key, value string) (old string
 	p.Metadata = cmp.Or(p.Metadata, &computepb.Metadata{})
 	for _, item := range p.Metadata.Items {
 		if item.GetKey() == key {
-			old, item.Value = item.GetValue(), &value
+			old = item.GetValue()
+			item.Value = &value
 			return old
 		}
 	}
@@ -91,7 +96,7 @@ func setMetadata(p *computepb.InstanceProperties, key, value string) (old string
 	return ""
 }
 
-func (d *design) labels() map[string]string {
+func (d *planner) labels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, d.template.GetLabels())
 	maps.Copy(labels, d.allocation.GetLabels())
@@ -102,7 +107,7 @@ func (d *design) labels() map[string]string {
 	return labels
 }
 
-func (d *design) network() (all []*computepb.NetworkInterface) {
+func (d *planner) network() (all []*computepb.NetworkInterface) {
 	given := d.allocation.GetNetwork().GetNetworkInterfaces()
 	if len(given) == 0 {
 		given = []*batchpb.AllocationPolicy_NetworkInterface{nil}
@@ -126,7 +131,7 @@ func (d *design) network() (all []*computepb.NetworkInterface) {
 	return all
 }
 
-func (d *design) scheduling(machine machinetype.Type) *computepb.Scheduling {
+func (d *planner) scheduling(machine machinetype.Type) *computepb.Scheduling {
 	s := &computepb.Scheduling{OnHostMaintenance: new("TERMINATE"), AutomaticRestart: new(false)}
 	switch provisioning := d.policy.GetProvisioningModel(); provisioning {
 	case batchpb.AllocationPolicy_PREEMPTIBLE: //nolint:staticcheck // job files still have it
@@ -140,7 +145,7 @@ func (d *design) scheduling(machine machinetype.Type) *computepb.Scheduling {
 			s.InstanceTerminationAction = new("DELETE")
 		}
 	default:
-		if machine.GPUs == 0 && d.plan.Group == "" { // only these can migrate
+		if machine.GPUs == 0 && d.plan.Group == "" { // Only such a VM can migrate during maintenance.
 			return &computepb.Scheduling{}
 		}
 	}
@@ -155,7 +160,7 @@ func provisioningModelOf(p *computepb.InstanceProperties) batchpb.AllocationPoli
 	return batchpb.AllocationPolicy_ProvisioningModel(batchpb.AllocationPolicy_ProvisioningModel_value[cmp.Or(name, "STANDARD")])
 }
 
-func (d *design) affinity() *computepb.ReservationAffinity {
+func (d *planner) affinity() *computepb.ReservationAffinity {
 	switch wanted := d.policy.GetReservation(); {
 	case wanted == model.NoReservation || d.plan.Group != "":
 		if wanted != "" && wanted != model.NoReservation {
@@ -163,7 +168,7 @@ func (d *design) affinity() *computepb.ReservationAffinity {
 		}
 		return &computepb.ReservationAffinity{ConsumeReservationType: new("NO_RESERVATION")}
 	case wanted != "":
-		if owner := quota.ReservationOwner(wanted); owner != "" { // it may name a zone too, which Compute Engine does not take
+		if owner := quota.ReservationOwner(wanted); owner != "" { // The name may have a zone too, which Compute Engine does not take.
 			wanted = "projects/" + owner + "/reservations" + wanted[strings.LastIndexByte(wanted, '/'):]
 		}
 		return &computepb.ReservationAffinity{ConsumeReservationType: new("SPECIFIC_RESERVATION"), Key: new(reservationKey), Values: []string{wanted}}

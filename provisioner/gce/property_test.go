@@ -44,7 +44,8 @@ func (d dice) world(focus int) (w fakecompute.World) {
 		{Region: region, Metric: "SSD_TOTAL_GB", Limit: 250}, {Region: region, Metric: "PREEMPTIBLE_CPUS", Limit: 24},
 		{Metric: "CPUS_ALL_REGIONS", Limit: 48}, {Metric: "GPUS_ALL_REGIONS", Limit: 24},
 	} {
-		if q.Limit = d.Int64N(q.Limit); d.IntN(4) == 0 {
+		q.Limit = d.Int64N(q.Limit)
+		if d.IntN(4) == 0 {
 			w.Quotas = append(w.Quotas, q)
 		}
 	}
@@ -77,19 +78,22 @@ func TestWeOrderJustWhatTheCloudWouldCreate(t *testing.T) {
 			survey := rig.Must(cloud.Survey(t.Context(), provisioner.Scope{Regions: []string{region}, Families: quota.Families(offer.Machine), Owners: []string{"theirs"}}))
 
 			missing := 1 + d.IntN(6)
-			decision := quota.NewLedger(survey.Survey).Decide(quota.Ask{Options: []quota.Option{offer.Option}, Places: missing, AtOnce: 1, MaxVMs: 100})
+			decision := quota.NewLedger(survey.Survey).Decide(quota.Ask{Options: []quota.Option{offer.Option}, Slots: missing, AtOnce: 1, MaxVMs: 100})
 			for _, grant := range decision.Grants {
 				if made, err := cloud.Create(t.Context(), cloud.order(job, offer.Name, grant.Zone, grant.Count)); len(made) != grant.Count {
 					t.Fatalf("of %+v the cloud made %d: %v", grant, len(made), err)
 				}
-				if missing, granted = missing-grant.Count, granted+1; grant.Reserved {
+				missing -= grant.Count
+				granted++
+				if grant.Reserved {
 					reserved++
 				}
 			}
 			if missing == 0 {
 				return
 			}
-			if heldBack++; len(decision.Shortfalls)+len(decision.Denials) == 0 {
+			heldBack++
+			if len(decision.Shortfalls)+len(decision.Denials) == 0 {
 				t.Errorf("%d VMs are held back without a reason", missing)
 			}
 			for _, zone := range offer.Zones {

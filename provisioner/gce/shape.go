@@ -42,7 +42,8 @@ func hardwareOf(t machinetype.Type, h hardware) quota.Machine {
 
 // shapeOf is what quotas and reservations see of a VM.
 func shapeOf(t machinetype.Type, v vm) quota.Machine {
-	m, scheduling := hardwareOf(t, v), v.GetScheduling()
+	m := hardwareOf(t, v)
+	scheduling := v.GetScheduling()
 	m.Compact = len(v.GetResourcePolicies()) > 0
 	m.Preemptible = scheduling.GetPreemptible() || slices.Contains([]string{"SPOT", "FLEX_START"}, scheduling.GetProvisioningModel())
 	if affinity := v.GetReservationAffinity(); affinity.GetConsumeReservationType() == "NO_RESERVATION" {
@@ -66,9 +67,15 @@ func shapeOf(t machinetype.Type, v vm) quota.Machine {
 	return m
 }
 
-// addLocalSSD leaves out those of the types that always come with theirs.
+// addLocalSSD counts a local SSD, unless the machine's type always comes with its own.
 func addLocalSSD(m *quota.Machine, diskInterface string) {
-	if !strings.HasPrefix(m.Type, "a3-") && !strings.HasPrefix(m.Type, "a4") && !strings.HasPrefix(m.Type, "a2-ultragpu") && !strings.HasSuffix(m.Type, "lssd") {
-		m.LocalSSDs, m.LocalSSDInterface = m.LocalSSDs+1, cmp.Or(diskInterface, "SCSI")
+	if !hasBuiltInSSDs(m.Type) {
+		m.LocalSSDs++
+		m.LocalSSDInterface = cmp.Or(diskInterface, "SCSI")
 	}
+}
+
+func hasBuiltInSSDs(machineType string) bool {
+	isOfSeries := func(prefix string) bool { return strings.HasPrefix(machineType, prefix) }
+	return slices.ContainsFunc([]string{"a3-", "a4", "a2-ultragpu"}, isOfSeries) || strings.HasSuffix(machineType, "lssd")
 }

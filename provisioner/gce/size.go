@@ -19,8 +19,8 @@ func seriesOf(machineType string) string {
 	return series
 }
 
-// gpus are those that a VM is to have beside any that its type comes with.
-func (d *design) gpus() (gpu string, count int64, err error) {
+// gpus returns the GPUs that the job or its template asks for, beside any that the machine type comes with.
+func (d *planner) gpus() (gpu string, count int64, err error) {
 	for _, a := range d.template.GetGuestAccelerators() {
 		return path.Base(a.GetAcceleratorType()), int64(a.GetAcceleratorCount()), nil
 	}
@@ -28,12 +28,13 @@ func (d *design) gpus() (gpu string, count int64, err error) {
 		if gpu != "" && gpu != a.GetType() {
 			return "", 0, provisioner.Misfitf("A VM has GPUs of one type, and the job asks for %s and %s.", gpu, a.GetType())
 		}
-		gpu, count = a.GetType(), count+a.GetCount()
+		gpu = a.GetType()
+		count += a.GetCount()
 	}
 	return gpu, count, nil
 }
 
-func (d *design) machineFor(c choice) (machinetype.Type, error) {
+func (d *planner) machineFor(c choice) (machinetype.Type, error) {
 	gpu, count, err := d.gpus()
 	if err != nil {
 		return machinetype.Type{}, err
@@ -42,8 +43,9 @@ func (d *design) machineFor(c choice) (machinetype.Type, error) {
 	if c.machineType != "" {
 		machine, err = d.machineType(d.ctx, c.machineType, d.zones...)
 	} else {
-		for resource, perTask := range d.job.Demand.PerTask.Devices { // from candor.devices, if nothing else names a GPU
-			gpu, count = cmp.Or(gpu, resource), cmp.Or(count, perTask*d.tasksAskedFor())
+		for resource, perTask := range d.job.Demand.PerTask.Devices { // candor.devices counts if nothing else names a GPU.
+			gpu = cmp.Or(gpu, resource)
+			count = cmp.Or(count, perTask*d.tasksAskedFor())
 		}
 		machine, err = d.smallest(c, gpu, count)
 	}
@@ -53,12 +55,12 @@ func (d *design) machineFor(c choice) (machinetype.Type, error) {
 	return machine, err
 }
 
-func (d *design) tasksAskedFor() int64 {
+func (d *planner) tasksAskedFor() int64 {
 	return max(1, min(d.job.Spec.GetTaskGroups()[0].GetTaskCountPerNode(), int64(d.job.Demand.Parallelism)))
 }
 
 // smallest picks a type of the cheapest series that has what the job needs.
-func (d *design) smallest(c choice, gpu string, count int64) (machinetype.Type, error) {
+func (d *planner) smallest(c choice, gpu string, count int64) (machinetype.Type, error) {
 	hasLocalSSD := slices.ContainsFunc(c.disks, func(disk *batchpb.AllocationPolicy_AttachedDisk) bool { return disk.GetNewDisk().GetType() == localSSD })
 	series := []string{"e2", "n2", "n2d"}
 	switch platform := d.policy.GetMinCpuPlatform(); {
@@ -71,10 +73,12 @@ func (d *design) smallest(c choice, gpu string, count int64) (machinetype.Type, 
 	case platform != "" || hasLocalSSD || d.plan.Group != "":
 		series = []string{"n2"}
 	}
-	task, tasks := d.job.Demand.PerTask, d.tasksAskedFor()
+	task := d.job.Demand.PerTask
+	tasks := d.tasksAskedFor()
 	for _, wanted := range series {
 		for t := range machinetype.Candidates(task.CPUMilli*tasks, task.MemoryMiB*tasks) {
-			if t.Series == wanted && !t.SharedCPU && (t.GPUs == 0 || t.GPUs == count && t.GPU == strings.TrimSuffix(gpu, "-vws")) {
+			gpusMatch := t.GPUs == 0 || t.GPUs == count && t.GPU == strings.TrimSuffix(gpu, "-vws")
+			if t.Series == wanted && !t.SharedCPU && gpusMatch {
 				return t, nil
 			}
 		}
@@ -86,21 +90,21 @@ func (d *design) smallest(c choice, gpu string, count int64) (machinetype.Type, 
 	return machinetype.Type{}, provisioner.Misfitf("Candor knows no machine type that has %s; name one in machineType.", needs)
 }
 
-// places is how many of the job's tasks one VM holds.
-func (d *design) places(machine machinetype.Type) (int, error) {
+// slots is how many of the job's tasks one VM holds.
+func (d *planner) slots(machine machinetype.Type) (int, error) {
 	demand := d.job.Demand
 	has := model.Resources{CPUMilli: machine.VCPUs * 1000, MemoryMiB: machine.MemoryMiB, Devices: map[string]int64{machine.GPU: machine.GPUs}}
-	places := int64(min(demand.TasksPerNode, demand.Parallelism))
+	slots := int64(min(demand.TasksPerNode, demand.Parallelism))
 	for resource, amount := range demand.PerTask.All() {
 		if amount > has.Get(resource) {
 			return 0, provisioner.Misfitf("A task's %s is %d, and %s has only %d.", resource, amount, machine.Name, has.Get(resource))
 		}
 		if amount > 0 {
-			places = min(places, has.Get(resource)/amount)
+			slots = min(slots, has.Get(resource)/amount)
 		}
 	}
-	if asked := d.tasksAskedFor(); places < asked {
-		d.note("taskCountPerNode is %d, but a VM of type %s holds only %d of the job's tasks.", asked, machine.Name, places)
+	if asked := d.tasksAskedFor(); slots < asked {
+		d.note("taskCountPerNode is %d, but a VM of type %s holds only %d of the job's tasks.", asked, machine.Name, slots)
 	}
-	return int(places), nil
+	return int(slots), nil
 }

@@ -19,8 +19,8 @@ const startupKey = "startup-script"
 //go:embed startup.sh
 var startupSteps string
 
-// startupScript is startup.sh behind the settings that it reads.
-func (d *design) startupScript(k kind, agent provisioner.Agent, templateScript string) string {
+// startupScript puts the settings that startup.sh reads in front of it.
+func (d *planner) startupScript(k kind, agent provisioner.Agent, templateScript string) string {
 	var script strings.Builder
 	script.WriteString("#!/bin/bash\n")
 	set := func(name string, value any) {
@@ -38,9 +38,11 @@ func (d *design) startupScript(k kind, agent provisioner.Agent, templateScript s
 	set("memory_mib", k.machine.MemoryMiB)
 	set("template_script", templateScript)
 	set("gpus", gpuReport(k))
-	installDriver, driverVersion := d.instance.GetInstallGpuDrivers(), ""
+	installDriver := d.instance.GetInstallGpuDrivers()
+	var driverVersion string
 	for _, a := range d.policy.GetAccelerators() {
-		installDriver, driverVersion = installDriver || a.GetInstallGpuDrivers(), a.GetDriverVersion() //nolint:staticcheck // job files still have it
+		installDriver = installDriver || a.GetInstallGpuDrivers() //nolint:staticcheck // job files still have it
+		driverVersion = a.GetDriverVersion()
 	}
 	set("install_driver", installDriver && k.machine.GPUs > 0)
 	set("driver_version", driverVersion)
@@ -61,7 +63,7 @@ func gpuReport(k kind) string {
 }
 
 // needs are the programs to install, by startup.sh's names.
-func (d *design) needs() (needs []string) {
+func (d *planner) needs() (needs []string) {
 	need := func(name string, needed bool) {
 		if needed {
 			needs = append(needs, name)
@@ -78,23 +80,25 @@ func (d *design) needs() (needs []string) {
 
 // mounts has three entries for each disk that a volume names: its name, its mount
 // options, and the names of its devices.
-func (d *design) mounts(k kind) (entries []string) {
-	devices, nvme := map[string][]string{}, 0
+func (d *planner) mounts(k kind) (entries []string) {
+	devices := map[string][]string{}
+	nvme := 0
 	for _, disk := range k.properties.GetDisks() {
 		name, device := disk.GetDeviceName(), disk.GetDeviceName()
 		if disk.GetType() == "SCRATCH" {
-			if i := strings.LastIndex(name, stripe); i >= 0 {
+			if i := strings.LastIndex(name, ssdSeparator); i >= 0 {
 				name = name[:i]
 			}
-			if disk.GetInterface() == "NVME" { // these go by their position
-				device, nvme = fmt.Sprint("local-nvme-ssd-", nvme), nvme+1
+			if disk.GetInterface() == "NVME" { // The system names these by their position.
+				device = fmt.Sprint("local-nvme-ssd-", nvme)
+				nvme++
 			}
 		}
 		devices[name] = append(devices[name], device)
 	}
 	for _, v := range d.task.GetVolumes() {
 		if name := v.GetDeviceName(); name != "" && !slices.Contains(entries, name) {
-			if devices[name] == nil { // the set-up then says that it is missing
+			if devices[name] == nil { // The set-up will then say that it is missing.
 				devices[name] = []string{name}
 			}
 			entries = append(entries, name, strings.Join(d.mountOptions(name), ","), strings.Join(devices[name], " "))

@@ -23,7 +23,7 @@ type survey struct {
 }
 
 func (b *backend) Survey(ctx context.Context, scope provisioner.Scope) (provisioner.Survey, error) {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	s := &survey{backend: b, ctx: ctx, scope: scope, Survey: provisioner.Survey{
 		Survey:    quota.Survey{Project: b.project, Readings: map[quota.Key]quota.Reading{}},
@@ -32,7 +32,8 @@ func (b *backend) Survey(ctx context.Context, scope provisioner.Scope) (provisio
 	if err := s.readInstances(); err != nil || len(scope.Regions) == 0 {
 		return s.Survey, refusal(err)
 	}
-	for _, project := range append([]string{b.project}, slices.DeleteFunc(slices.Clone(scope.Owners), func(p string) bool { return p == b.project })...) {
+	otherOwners := slices.DeleteFunc(slices.Clone(scope.Owners), func(project string) bool { return project == b.project })
+	for _, project := range append([]string{b.project}, otherOwners...) {
 		if err := s.readReservations(project); isFinal(err) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("The reservations of project %s cannot be read. %v", project, refusal(err)))
 		} else if err != nil {
@@ -47,7 +48,8 @@ func (b *backend) ownFilter() string {
 	return fmt.Sprintf("labels.%s = %q", installationLabel, b.installation)
 }
 
-// readInstances reads other people's too if there are quotas to split among their holders.
+// readInstances reads the installation's VMs. If the survey covers quotas, it reads all others
+// too, in order to say who holds each quota.
 func (s *survey) readInstances() error {
 	request := &computepb.AggregatedListInstancesRequest{Project: s.project}
 	if len(s.scope.Regions) == 0 {
@@ -75,7 +77,7 @@ func (s *survey) readInstances() error {
 	return err
 }
 
-// typeOf gives a type that cannot be read no size: the quotas' usage has it all the same.
+// typeOf returns a type without a size if it cannot be read. The quotas' usage counts its VMs all the same.
 func (s *survey) typeOf(link, zone string) machinetype.Type {
 	t, _ := s.machineType(s.ctx, path.Base(link), zone)
 	return t
@@ -95,7 +97,7 @@ func (s *survey) readReservations(project string) error {
 			specific, zone := r.GetSpecificReservation(), path.Base(r.GetZone())
 			properties := specific.GetInstanceProperties()
 			if properties == nil {
-				continue // it holds TPUs
+				continue // It holds TPUs.
 			}
 			found := quota.Reservation{
 				Access: quota.Access{Name: r.GetName(), Project: project, SpecificRequired: r.GetSpecificReservationRequired(), SharedWith: s.sharing(r, project)},
@@ -112,8 +114,8 @@ func (s *survey) readReservations(project string) error {
 	return nil
 }
 
-// sharing lists the projects that may use a reservation. Compute Engine may give
-// a project's number for its id; it then decides by itself whether ours is meant.
+// sharing lists the projects that may use a reservation. Compute Engine may list a project by
+// number and not by id. Ours is then assumed to be among them, and the cloud decides.
 func (s *survey) sharing(r *computepb.Reservation, owner string) []string {
 	shared := slices.Sorted(maps.Keys(r.GetShareSettings().GetProjectMap()))
 	numbered := slices.ContainsFunc(shared, func(project string) bool { return strings.Trim(project, "0123456789") == "" })
@@ -145,7 +147,8 @@ func (s *survey) takeQuotas(region string, quotas []*computepb.Quota, err error)
 	}
 	for _, q := range quotas {
 		// A project's own list repeats some regional metrics, with limits that do not bind.
-		if quota.Matters(q.GetMetric()) && (region == quota.Global) == strings.HasSuffix(q.GetMetric(), "_ALL_REGIONS") {
+		rightScope := (region == quota.Global) == strings.HasSuffix(q.GetMetric(), "_ALL_REGIONS")
+		if quota.IsCharged(q.GetMetric()) && rightScope {
 			s.Readings[quota.Key{Region: region, Metric: q.GetMetric()}] = quota.Reading{Limit: limitOf(q.GetLimit()), Usage: int64(q.GetUsage())}
 		}
 	}

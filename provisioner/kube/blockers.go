@@ -14,8 +14,8 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// passing is a blocker that may pass by itself.
-func passing(code model.Code, message string) model.Blocker {
+// transient is a blocker that may pass by itself.
+func transient(code model.Code, message string) model.Blocker {
 	return model.Blocker{Code: code, SlurmReason: explain.SlurmReason(code), Message: message, WaitingHelps: true, ClearedBy: model.ByTime}
 }
 
@@ -36,7 +36,7 @@ func isLackOfRoom(b model.Blocker) bool {
 }
 
 func behind(other *job) model.Blocker {
-	b := passing(model.Priority, fmt.Sprintf("job %s, with the higher priority %d, waits for the same room in pool %s",
+	b := transient(model.Priority, fmt.Sprintf("job %s, with the higher priority %d, waits for the same room in pool %s",
 		other.need.Name, other.need.Demand.Priority, other.pool.Name))
 	b.Fix = "raise the job's priority"
 	return b
@@ -47,7 +47,7 @@ func unreachable(pool model.Pool, err error) model.Blocker {
 	if apierrors.IsForbidden(err) {
 		return stuck(model.NotPermitted, message, model.ByAdmin, "give the pool's account the role in deploy/kubernetes, in namespace "+pool.Kubernetes.Namespace)
 	}
-	b := passing(model.NodeUnavailable, message)
+	b := transient(model.NodeUnavailable, message)
 	b.Fix = "if this lasts, check the cluster and the pool's kubeconfig"
 	return b
 }
@@ -61,14 +61,15 @@ var (
 
 func isOverQuota(err error) bool { return err != nil && quotaRefusal.MatchString(err.Error()) }
 
-// refusalBlockers say why a pod was not created, of which the job needs some at once.
+// refusalBlockers says why Kubernetes did not create a pod. The job needs atOnce such pods together.
 func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.Blocker) {
-	words, namespace := refusedPod.ReplaceAllString(clause(err.Error()), ""), pool.Kubernetes.Namespace
+	words := refusedPod.ReplaceAllString(clause(err.Error()), "")
+	namespace := pool.Kubernetes.Namespace
 	message := fmt.Sprintf("Kubernetes refuses its pod in namespace %s: %s", namespace, words)
 	found := quotaRefusal.FindStringSubmatch(words)
 	switch {
 	case found != nil:
-	case apierrors.IsInvalid(err), strings.Contains(words, " usage per "): // a LimitRange
+	case apierrors.IsInvalid(err), strings.Contains(words, " usage per "): // The latter comes from a LimitRange.
 		return []model.Blocker{stuck(model.NeverFits, message, model.ByOwner, "change what the job asks for")}
 	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):
 		return []model.Blocker{stuck(model.NotPermitted, message, model.ByAdmin, "change the namespace's rules, or the settings of pool "+pool.Name)}
@@ -77,15 +78,19 @@ func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.B
 	}
 	for pair := range strings.SplitSeq(found[2], ",") {
 		name, _, _ := strings.Cut(pair, "=")
-		asked, used, limit := quantityIn(found[2], name), quantityIn(found[3], name), quantityIn(found[4], name)
-		b := passing(model.QuotaExceeded, fmt.Sprintf("ResourceQuota %s of namespace %s limits %s to %s, of which %s is in use, and the job's next pod needs %s",
+		asked := quantityIn(found[2], name)
+		used := quantityIn(found[3], name)
+		limit := quantityIn(found[4], name)
+		b := transient(model.QuotaExceeded, fmt.Sprintf("ResourceQuota %s of namespace %s limits %s to %s, of which %s is in use, and the job's next pod needs %s",
 			found[1], namespace, name, &limit, &used, &asked))
 		b.Resource, b.Needed = measure(name, asked)
 		_, most := measure(name, limit)
 		_, taken := measure(name, used)
-		b.Available, b.Fix = new(max(0, *most-*taken)), fmt.Sprintf("raise %s in ResourceQuota %s", name, found[1])
+		b.Available = new(max(0, *most-*taken))
+		b.Fix = fmt.Sprintf("raise %s in ResourceQuota %s", name, found[1])
 		if *b.Needed*float64(atOnce) > *most {
-			b.WaitingHelps, b.ClearedBy = false, model.ByAdmin
+			b.WaitingHelps = false
+			b.ClearedBy = model.ByAdmin
 		}
 		blockers = append(blockers, b)
 	}
@@ -95,15 +100,17 @@ func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.B
 func quantityIn(list, name string) (amount resource.Quantity) {
 	for pair := range strings.SplitSeq(list, ",") {
 		if text, found := strings.CutPrefix(pair, name+"="); found {
-			amount, _ = resource.ParseQuantity(text) // Kubernetes has written it
+			amount, _ = resource.ParseQuantity(text) // Kubernetes wrote it, so it is valid.
 		}
 	}
 	return amount
 }
 
-// measure is an amount under Candor's name for its resource, and in that unit.
+// measure returns Candor's name for a resource, and an amount of it in Candor's unit.
 func measure(name string, amount resource.Quantity) (string, *float64) {
-	switch name = strings.TrimPrefix(strings.TrimPrefix(name, "requests."), "limits."); corev1.ResourceName(name) {
+	name = strings.TrimPrefix(name, "requests.")
+	name = strings.TrimPrefix(name, "limits.")
+	switch corev1.ResourceName(name) {
 	case corev1.ResourceCPU:
 		return model.ResourceCPU, new(float64(amount.MilliValue()))
 	case corev1.ResourceMemory:
@@ -120,7 +127,7 @@ func whyUnplaced(pod *corev1.Pod) string {
 	return ""
 }
 
-// placementBlockers has one for each reason in a message such as
+// placementBlockers returns one blocker for each reason in a message such as
 // "0/3 nodes are available: 1 Insufficient cpu, 2 node(s) were unschedulable. preemption: ...".
 func placementBlockers(message string, pods int, requests corev1.ResourceList) (blockers []model.Blocker) {
 	verdict, _, _ := strings.Cut(message, ". ")
@@ -132,27 +139,29 @@ func placementBlockers(message string, pods int, requests corev1.ResourceList) (
 		switch name, lacks := strings.CutPrefix(found[2], "Insufficient "); {
 		case lacks:
 			asked := requests[corev1.ResourceName(name)]
-			b = passing(model.InsufficientResources, fmt.Sprintf("%s; each requests %s %s", said, &asked, name))
+			b = transient(model.InsufficientResources, fmt.Sprintf("%s; each requests %s %s", said, &asked, name))
 			b.Resource, b.Needed = measure(name, asked)
 			b.Fix = "if no node is that large, ask for less"
 		case found[2] == "Too many pods":
-			b = passing(model.InsufficientResources, said)
+			b = transient(model.InsufficientResources, said)
 		case strings.Contains(found[2], "node affinity/selector"), strings.Contains(found[2], "NodeAffinity"):
 			b = stuck(model.NodeSelectorMismatch, said, model.ByOwner, "change candor.nodeSelector or excludeNodes, or have a node labelled to match them and the pool")
 		case strings.Contains(found[2], "pod affinity"):
-			b = passing(model.TopologyUnsatisfied, said)
+			b = transient(model.TopologyUnsatisfied, said)
 		default:
-			b = passing(model.NodeUnavailable, said)
+			b = transient(model.NodeUnavailable, said)
 		}
 		b.Nodes, _ = strconv.Atoi(found[1])
-		blockers, waitingHelps = append(blockers, b), waitingHelps || b.WaitingHelps
+		blockers = append(blockers, b)
+		waitingHelps = waitingHelps || b.WaitingHelps
 	}
 	if len(blockers) == 0 {
-		return []model.Blocker{passing(model.NodeUnavailable, said)}
+		return []model.Blocker{transient(model.NodeUnavailable, said)}
 	}
 	for i := range blockers {
-		if b := &blockers[i]; waitingHelps && !b.WaitingHelps { // other nodes match, and are only busy
-			b.WaitingHelps, b.ClearedBy = true, model.ByTime
+		if b := &blockers[i]; waitingHelps && !b.WaitingHelps { // Other nodes match, and are only busy.
+			b.WaitingHelps = true
+			b.ClearedBy = model.ByTime
 		}
 	}
 	return blockers

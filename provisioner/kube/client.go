@@ -21,13 +21,13 @@ import (
 	"github.com/candor-batch/candor/internal/shared/version"
 )
 
-const callPatience = 30 * time.Second
+const callTimeout = 30 * time.Second
 
-// place is a namespace, and how it is reached. An empty kubeconfig means inCluster.
-type place struct{ kubeconfig, namespace string }
+// address is a namespace, and how it is reached. An empty kubeconfig means inCluster.
+type address struct{ kubeconfig, namespace string }
 
-func placeOf(pool model.Pool) place {
-	return place{pool.Kubernetes.Kubeconfig, pool.Kubernetes.Namespace}
+func addressOf(pool model.Pool) address {
+	return address{pool.Kubernetes.Kubeconfig, pool.Kubernetes.Namespace}
 }
 
 // scheme has the core types alone, and only once they are needed. That of the whole
@@ -44,21 +44,24 @@ type client struct {
 	namespace string
 }
 
-func connect(at place) (*client, error) {
+func connect(at address) (*client, error) {
 	config, err := at.config()
 	if err != nil {
 		return nil, err
 	}
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme()).WithoutConversion()
-	config.UserAgent, config.WarningHandler = "candor/"+version.String(), rest.NoWarnings{}
-	config.QPS, config.Burst = 100, 200
+	config.UserAgent = "candor/" + version.String()
+	config.WarningHandler = rest.NoWarnings{}
+	config.QPS = 100
+	config.Burst = 200
 	calls, err := rest.RESTClientFor(config)
 	return &client{calls, at.namespace}, err
 }
 
-// config reads what the pool names, and falls back on nothing.
-func (at place) config() (*rest.Config, error) {
+// config reads the kubeconfig that the pool names. It never falls back on another, such as ~/.kube/config.
+func (at address) config() (*rest.Config, error) {
 	if at.kubeconfig == "" {
 		return rest.InClusterConfig()
 	}
@@ -81,7 +84,7 @@ func (at place) config() (*rest.Config, error) {
 }
 
 func (c *client) create(ctx context.Context, pod *corev1.Pod, dryRun bool) (*corev1.Pod, error) {
-	request := c.rest.Post().Namespace(c.namespace).Resource("pods").Timeout(callPatience).Body(pod)
+	request := c.rest.Post().Namespace(c.namespace).Resource("pods").Timeout(callTimeout).Body(pod)
 	if dryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
@@ -90,15 +93,15 @@ func (c *client) create(ctx context.Context, pod *corev1.Pod, dryRun bool) (*cor
 }
 
 func (c *client) delete(ctx context.Context, name string) error {
-	err := c.rest.Delete().Namespace(c.namespace).Resource("pods").Name(name).Timeout(callPatience).Do(ctx).Error()
+	err := c.rest.Delete().Namespace(c.namespace).Resource("pods").Name(name).Timeout(callTimeout).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-// subject is some objects to watch, and who hears of them.
-type subject struct {
+// subscription selects some objects to watch, and has the functions that hear of them.
+type subscription struct {
 	resource       string
 	kind           runtime.Object
 	labels, fields string
@@ -106,8 +109,8 @@ type subject struct {
 	failed         func(error) // may be nil
 }
 
-// informer lists a subject and watches it, and lists it again when the watch has expired.
-func (c *client) informer(s subject) cache.Controller {
+// informer lists some objects and watches them, and lists them again when the watch has expired.
+func (c *client) informer(s subscription) cache.Controller {
 	parameters := runtime.NewParameterCodec(scheme())
 	request := func(options metav1.ListOptions) *rest.Request {
 		options.LabelSelector, options.FieldSelector = s.labels, s.fields
@@ -123,8 +126,8 @@ func (c *client) informer(s subject) cache.Controller {
 		ObjectType: s.kind,
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.ResourceVersion = "" // a stale list would make a living pod look deleted
-				list, err := request(options).Timeout(callPatience).Do(ctx).Get()
+				options.ResourceVersion = "" // A stale list would make a running pod look deleted.
+				list, err := request(options).Timeout(callTimeout).Do(ctx).Get()
 				return list, noted(err)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

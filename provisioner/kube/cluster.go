@@ -14,20 +14,20 @@ import (
 
 // cluster is what the loop knows of one namespace. All of its jobs share its watches.
 type cluster struct {
-	pool model.Pool // any that reaches it
-	used bool       // in this pass, by a pool or a pod
+	pool model.Pool // any of the namespace's pools, with which to reach it
+	used bool       // a pool or a pod uses it in this pass
 
-	client  *client
-	hangUp  context.CancelFunc     // nil while it is not watched
-	pods    map[string]*corev1.Pod // the installation's; nil until all have been listed
-	trouble error
-	retryAt time.Time
-	// quotaMoved is when a ResourceQuota or its use last changed.
-	quotaMoved time.Time
+	client       *client
+	stopWatching context.CancelFunc     // nil while it is not watched
+	pods         map[string]*corev1.Pod // the installation's; nil until all have been listed
+	watchErr     error
+	retryAt      time.Time
+	// quotaChanged is when a ResourceQuota or its use last changed.
+	quotaChanged time.Time
 }
 
 func (l *loop) clusterOf(pool model.Pool) *cluster {
-	at := placeOf(pool)
+	at := addressOf(pool)
 	if l.clusters[at] == nil {
 		l.clusters[at] = &cluster{pool: pool}
 	}
@@ -46,7 +46,7 @@ func (l *loop) keepWatching() {
 		if !c.used {
 			c.disconnect()
 			delete(l.clusters, at)
-		} else if c.hangUp == nil && l.due(c.retryAt) {
+		} else if c.stopWatching == nil && l.isDue(c.retryAt) {
 			l.watch(c)
 		}
 		c.used = false
@@ -54,39 +54,44 @@ func (l *loop) keepWatching() {
 }
 
 func (c *cluster) disconnect() {
-	if c.hangUp != nil {
-		c.hangUp()
+	if c.stopWatching != nil {
+		c.stopWatching()
 	}
-	c.hangUp, c.pods = nil, nil
+	c.stopWatching = nil
+	c.pods = nil
 }
 
-// lose gives up a connection. The next one reads the kubeconfig again, which may be new.
-func (l *loop) lose(c *cluster, err error) {
-	if c.trouble == nil {
+// watchFailed gives up a connection. The next one reads the kubeconfig again, which may be new.
+func (l *loop) watchFailed(c *cluster, err error) {
+	if c.watchErr == nil {
 		l.options.Logger.Warn("cannot watch the cluster", "pool", c.pool.Name, "error", err)
 	}
 	c.disconnect()
-	c.trouble, c.retryAt = err, l.now.Add(l.options.Poll)
-	l.due(c.retryAt)
+	c.watchErr = err
+	c.retryAt = l.now.Add(l.options.Poll)
+	l.wakeAt(c.retryAt)
 }
 
 func (l *loop) watch(c *cluster) {
-	client, err := connect(placeOf(c.pool))
+	client, err := connect(addressOf(c.pool))
 	if err != nil {
-		l.lose(c, err)
+		l.watchFailed(c, err)
 		return
 	}
-	ctx, hangUp := context.WithCancel(logr.NewContext(l.ctx, logr.Discard()))
-	c.client, c.hangUp = client, hangUp
+	ctx, stopWatching := context.WithCancel(logr.NewContext(l.ctx, logr.Discard()))
+	c.client = client
+	c.stopWatching = stopWatching
 	listed := map[string]*corev1.Pod{}
-	pods := client.informer(subject{
+	pods := client.informer(subscription{
 		resource: "pods", kind: &corev1.Pod{}, labels: installationLabel + "=" + l.installation,
-		failed: func(err error) { l.post(ctx, func() { l.lose(c, err) }) },
+		failed: func(err error) { l.post(ctx, func() { l.watchFailed(c, err) }) },
 		changed: func(object any, gone bool) {
 			l.post(ctx, func() {
 				seen := object.(*corev1.Pod)
-				if listed[seen.Name] = seen; gone {
+				if gone {
 					delete(listed, seen.Name)
+				} else {
+					listed[seen.Name] = seen
 				}
 				if p := l.pods[seen.Name]; p != nil && p.cluster == c {
 					p.seen = seen
@@ -94,28 +99,35 @@ func (l *loop) watch(c *cluster) {
 			})
 		},
 	})
-	// These two only add words and speed, so a role without them still works.
-	warnings := client.informer(subject{
+	// These two watches only add detail and speed, so a role that lacks the right to them still works.
+	warnings := client.informer(subscription{
 		resource: "events", kind: &corev1.Event{}, fields: "type=Warning,involvedObject.kind=Pod",
 		changed: func(object any, gone bool) {
 			l.post(ctx, func() {
 				event := object.(*corev1.Event)
-				if p := l.pods[event.InvolvedObject.Name]; p != nil && !gone && event.Reason != "FailedScheduling" && !strings.HasPrefix(p.warning, evictedWarning) {
+				p := l.pods[event.InvolvedObject.Name]
+				if p == nil || gone || event.Reason == "FailedScheduling" {
+					return
+				}
+				if !strings.HasPrefix(p.warning, evictedWarning) { // An eviction explains more than any later warning.
 					p.warning = event.Reason + ": " + event.Message
 				}
 			})
 		},
 	})
-	quotas := client.informer(subject{
+	quotas := client.informer(subscription{
 		resource: "resourcequotas", kind: &corev1.ResourceQuota{},
-		changed: func(any, bool) { l.post(ctx, func() { c.quotaMoved = time.Now() }) },
+		changed: func(any, bool) { l.post(ctx, func() { c.quotaChanged = time.Now() }) },
 	})
 	for _, informer := range []cache.Controller{pods, warnings, quotas} {
 		go informer.RunWithContext(ctx)
 	}
 	go func() {
 		if cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
-			l.post(ctx, func() { c.pods, c.trouble = listed, nil })
+			l.post(ctx, func() {
+				c.pods = listed
+				c.watchErr = nil
+			})
 		}
 	}()
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-const examinePatience = 10 * time.Second
+const examineTimeout = 10 * time.Second
 
 // Examine asks a pool's cluster whether this server may do there what it needs to.
 func Examine(ctx context.Context, pool model.Pool) model.Finding {
 	level, message := model.Fine, "may run pods in namespace "+pool.Kubernetes.Namespace
-	if denied, err := deniedVerbs(ctx, placeOf(pool)); err != nil {
+	if denied, err := deniedVerbs(ctx, addressOf(pool)); err != nil {
 		level, message = model.Broken, "cannot use its Kubernetes cluster: "+clause(err.Error())
 	} else if len(denied) > 0 {
 		level, message = model.Broken, fmt.Sprintf("may not %s pods in namespace %s: give its account the role in deploy/kubernetes",
@@ -24,12 +24,12 @@ func Examine(ctx context.Context, pool model.Pool) model.Finding {
 	return model.Finding{Subject: "pools", Level: level, Message: "pool " + pool.Name + " " + message}
 }
 
-func deniedVerbs(ctx context.Context, at place) (denied []string, err error) {
+func deniedVerbs(ctx context.Context, at address) (denied []string, err error) {
 	c, err := connect(at)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, examinePatience)
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
 	defer cancel()
 	for _, verb := range []string{"create", "delete", "list", "watch"} {
 		question := fmt.Appendf(nil, `{"spec":{"resourceAttributes":{"resource":"pods","verb":%q,"namespace":%q}}}`, verb, at.namespace)

@@ -3,32 +3,35 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/candor-batch/candor/internal/model"
 )
 
 const (
 	defaultGangTimeout = 10 * time.Second
-	// longestGangPause is in units of the timeout.
+	// longestGangPause bounds the pause between two tries, in units of the timeout.
 	longestGangPause = 6
 )
 
-// gang is how a job fares whose tasks must start together. Half a gang holds room
-// that it cannot use, and two halves can wait for each other for ever.
+// gang is the state of a job whose tasks must start together. Half a gang holds room that it
+// cannot use, and two halves can wait for each other for ever. So a gang that stays incomplete
+// gives its pods back, and tries again later.
 type gang struct {
-	blockers  []model.Blocker // of the last try, until one succeeds
+	blockers  []model.Blocker // those of the last try, until one succeeds
 	stuckAt   time.Time
 	givesBack bool
-	pause     time.Duration
+	backOff   *backoff.ExponentialBackOff // nil until it has given its pods back
 	retryAt   time.Time
 }
 
 // regroup decides whether a gang gives its pods back, and returns the job's blockers.
 func (l *loop) regroup(j *job, obstacles []model.Blocker) []model.Blocker {
-	g, placed := &j.gang, l.held(j, (*pod).isPlaced)
+	g := &j.gang
+	placed := l.slotsOf(j, (*pod).isPlaced)
 	if j.need.AtOnce <= 1 || placed >= j.need.AtOnce {
 		*g = gang{}
 		return append(obstacles, l.starting(j)...)
@@ -40,21 +43,41 @@ func (l *loop) regroup(j *job, obstacles []model.Blocker) []model.Blocker {
 	timeout := cmp.Or(time.Duration(j.pool.Kubernetes.GangTimeout), defaultGangTimeout)
 	g.stuckAt = cmp.Or(g.stuckAt, l.now)
 	// Only once each pod has its answer do the numbers say how much of the gang fits.
-	answered := !slices.ContainsFunc(j.pods, func(p *pod) bool {
-		return !p.Deleting && !p.isPlaced() && (p.busy || p.isCreated() && (p.seen == nil || whyUnplaced(p.seen) == ""))
-	})
+	answered := !slices.ContainsFunc(j.pods, (*pod).awaitsAnswer)
 	if answered {
-		b := passing(model.GangUnschedulable, fmt.Sprintf(
-			"its %d tasks start together, and Kubernetes found room for %d; it gives its pods back meanwhile, and tries again", j.need.AtOnce, placed))
-		b.Resource, b.Needed, b.Available, b.Causes = "tasks", new(float64(j.need.AtOnce)), new(float64(placed)), obstacles
-		if at := slices.IndexFunc(obstacles, func(b model.Blocker) bool { return !b.WaitingHelps }); at >= 0 {
-			b.WaitingHelps, b.ClearedBy, b.Fix = false, obstacles[at].ClearedBy, obstacles[at].Fix
-		}
-		g.blockers = []model.Blocker{b}
+		g.blockers = []model.Blocker{gangBlocker(j.need.AtOnce, placed, obstacles)}
 	}
-	if answered && j.refusal != nil || l.due(g.stuckAt.Add(timeout)) {
-		g.givesBack, g.pause = true, min(max(2*g.pause, timeout), longestGangPause*timeout)
-		g.retryAt = l.now.Add(g.pause/2 + rand.N(g.pause)) // so that rivals do not return together
+	refused := answered && j.refusal != nil
+	if refused || l.isDue(g.stuckAt.Add(timeout)) {
+		if g.backOff == nil {
+			// The jitter keeps rival gangs from returning together.
+			g.backOff = &backoff.ExponentialBackOff{InitialInterval: timeout, MaxInterval: longestGangPause * timeout, Multiplier: 2, RandomizationFactor: 0.5}
+		}
+		g.givesBack = true
+		g.retryAt = l.now.Add(g.backOff.NextBackOff())
 	}
 	return g.blockers
+}
+
+// awaitsAnswer reports whether Kubernetes has yet to say if it takes the pod and has room for it.
+func (p *pod) awaitsAnswer() bool {
+	if p.Deleting || p.isPlaced() {
+		return false
+	}
+	return p.busy || p.isCreated() && !p.isUnschedulable()
+}
+
+func gangBlocker(tasks, placed int, obstacles []model.Blocker) model.Blocker {
+	b := transient(model.GangUnschedulable, fmt.Sprintf(
+		"its %d tasks start together, and Kubernetes found room for %d; it gives its pods back meanwhile, and tries again", tasks, placed))
+	b.Resource = "tasks"
+	b.Needed = new(float64(tasks))
+	b.Available = new(float64(placed))
+	b.Causes = obstacles
+	if at := slices.IndexFunc(obstacles, func(b model.Blocker) bool { return !b.WaitingHelps }); at >= 0 {
+		b.WaitingHelps = false
+		b.ClearedBy = obstacles[at].ClearedBy
+		b.Fix = obstacles[at].Fix
+	}
+	return b
 }

@@ -70,7 +70,8 @@ func (l *loop) followImages(p *pod) (replace bool) {
 		return false
 	}
 	for c, status := range sidecarStatuses(p.seen) {
-		name, waiting := c.Image, status.State.Waiting
+		name := c.Image
+		waiting := status.State.Waiting
 		pinned := j.need.Images[name]
 		switch {
 		case model.IsRegistryDigest(name):
@@ -84,7 +85,7 @@ func (l *loop) followImages(p *pod) (replace bool) {
 			}
 			l.report(j, func(r *poolapi.JobReport) { r.Images = append(r.Images, image) })
 		case model.IsRegistryDigest(pinned) && pinned != digestOf(name, status.ImageID):
-			l.tell(j, fmt.Sprintf("Pod %s takes no more tasks: its image %s is %s, and not the job's.", p.Name, name, status.ImageID))
+			l.addEvent(j, fmt.Sprintf("Pod %s takes no more tasks: its image %s is %s, and not the job's.", p.Name, name, status.ImageID))
 			replace = true
 		}
 	}
@@ -100,7 +101,7 @@ func (l *loop) stopRefreshing(j *job, c *corev1.Container, answer string) bool {
 		j.failedPulls[c.Image] = clause(answer)
 		return true
 	}
-	// The pod is older than the template, which would not make such a one now.
+	// The pod is older than the template. It is replaced if a new one would not insist on the pull.
 	return !slices.ContainsFunc(j.template.Spec.Containers, func(now corev1.Container) bool {
 		return now.Image == c.Image && now.ImagePullPolicy == corev1.PullAlways
 	})

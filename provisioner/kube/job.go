@@ -15,7 +15,7 @@ import (
 	"github.com/candor-batch/candor/provisioner"
 )
 
-// maxEvents bounds what one job is told, however many pods it goes through.
+// maxEvents bounds the events of one job, however many pods it goes through.
 const maxEvents = 200
 
 // job is what the loop remembers of a job that needs pods or has some.
@@ -27,21 +27,21 @@ type job struct {
 	pods     []*pod
 	servedAt time.Time // when its first pod was ready
 
-	refusal   error // of its last creation
-	refusedAt time.Time
-	strikes   int  // pods in a row that were lost before they served
-	yields    bool // its pods make way for a job of higher priority
-	gang      gang
+	refusal     error // why its last pod was not created
+	refusedAt   time.Time
+	lostInSetup int  // how many pods in a row were lost before they served
+	yields      bool // its pods make way for a job of higher priority
+	gang        gang
 	// failedPulls has the registry's answer for each image that could not be pulled afresh.
 	failedPulls map[string]string
 
 	blockers []model.Blocker // as last reported
-	told     map[string]bool
+	events   map[string]bool // the events that it has had
 }
 
 func (l *loop) jobOf(number int64) *job {
 	if l.jobs[number] == nil {
-		l.jobs[number] = &job{number: number, told: map[string]bool{}, failedPulls: map[string]string{}}
+		l.jobs[number] = &job{number: number, events: map[string]bool{}, failedPulls: map[string]string{}}
 	}
 	return l.jobs[number]
 }
@@ -54,8 +54,13 @@ func (l *loop) readView() {
 	for i, need := range l.view.Needs {
 		j := l.jobOf(need.Job)
 		pool := l.view.Pools[slices.IndexFunc(l.view.Pools, func(p model.Pool) bool { return p.Name == need.Demand.Pool })]
-		if j.need = &l.view.Needs[i]; j.pool.Kubernetes != pool.Kubernetes && !reflect.DeepEqual(j.pool, pool) {
-			j.template, j.refusal, j.gang = nil, nil, gang{}
+		j.need = &l.view.Needs[i]
+		// Comparing the pointers first spares the deep comparison in most passes.
+		poolChanged := j.pool.Kubernetes != pool.Kubernetes && !reflect.DeepEqual(j.pool, pool)
+		if poolChanged {
+			j.template = nil
+			j.refusal = nil
+			j.gang = gang{}
 		}
 		j.pool = pool
 	}
@@ -65,16 +70,17 @@ func (l *loop) readView() {
 		}
 		// If its pool has been removed, the blockers are no longer this loop's to report.
 		if slices.ContainsFunc(l.view.Pools, func(p model.Pool) bool { return p.Name == j.pool.Name }) {
-			l.block(j, nil)
+			l.setBlockers(j, nil)
 		}
-		if j.blockers = nil; len(j.pods) == 0 {
+		j.blockers = nil
+		if len(j.pods) == 0 {
 			delete(l.jobs, number)
 		}
 	}
 }
 
-// layOut makes a job's template. It leaves none if the job has just been deleted.
-func (l *loop) layOut(j *job) error {
+// makeTemplate makes a job's template. It leaves none if the job has just been deleted.
+func (l *loop) makeTemplate(j *job) error {
 	stored, err := l.options.Store.JobSpec(l.ctx, j.number)
 	if errors.Is(err, model.NotFound) {
 		return nil
@@ -88,7 +94,7 @@ func (l *loop) layOut(j *job) error {
 	}
 	j.template = newTemplate(provisioner.Job{Need: *j.need, Pool: j.pool, Spec: spec}, l.options, l.installation, j.failedPulls)
 	for _, note := range j.template.notes {
-		l.tell(j, note)
+		l.addEvent(j, note)
 	}
 	return nil
 }
@@ -101,25 +107,30 @@ func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	l.update.Jobs[j.number] = report
 }
 
-func (l *loop) block(j *job, blockers []model.Blocker) {
+func (l *loop) setBlockers(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
 		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
 
-// tell adds an event to a job, once.
-func (l *loop) tell(j *job, event string) {
-	if !j.told[event] && len(j.told) < maxEvents {
-		j.told[event] = true
+// addEvent adds an event to a job, once.
+func (l *loop) addEvent(j *job, event string) {
+	if !j.events[event] && len(j.events) < maxEvents {
+		j.events[event] = true
 		l.report(j, func(r *poolapi.JobReport) { r.Events = append(r.Events, event) })
 	}
 }
 
-// fail ends a job. What counted against it is dropped, in case it is retried.
+// fail ends a job. Its losses and refusals are forgotten, in case it is retried.
 func (l *loop) fail(j *job, failure poolapi.Failure) {
-	if j.need != nil {
-		j.need, j.strikes, j.refusal, j.blockers, j.gang = nil, 0, nil, nil, gang{}
-		l.report(j, func(r *poolapi.JobReport) { r.Failure = &failure })
+	if j.need == nil {
+		return
 	}
+	j.need = nil
+	j.lostInSetup = 0
+	j.refusal = nil
+	j.blockers = nil
+	j.gang = gang{}
+	l.report(j, func(r *poolapi.JobReport) { r.Failure = &failure })
 }

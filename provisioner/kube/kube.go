@@ -6,9 +6,7 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/provisioner"
@@ -20,10 +18,7 @@ type Reconciler struct{ options provisioner.Options }
 // New makes a Reconciler. It reaches no cluster until a pool names one. Options.Poll
 // is how soon it tries again what a cluster has refused.
 func New(options provisioner.Options) *Reconciler {
-	options.Logger = cmp.Or(options.Logger, slog.Default())
-	options.Poll = cmp.Or(options.Poll, provisioner.DefaultPoll)
-	options.SetupTimeout = cmp.Or(options.SetupTimeout, provisioner.DefaultSetupTimeout)
-	return &Reconciler{options}
+	return &Reconciler{options.WithDefaults()}
 }
 
 // Check asks whether the cluster would admit a job's pod. Only a real pod shows
@@ -33,7 +28,7 @@ func (r *Reconciler) Check(ctx context.Context, job provisioner.Job) ([]model.Bl
 	if len(t.blockers) > 0 {
 		return t.blockers, nil
 	}
-	c, err := connect(placeOf(job.Pool))
+	c, err := connect(addressOf(job.Pool))
 	if err != nil {
 		return []model.Blocker{unreachable(job.Pool, err)}, nil
 	}

@@ -7,11 +7,10 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
 )
 
-// minRest between passes lets a burst of changes cost one.
-const minRest = 10 * time.Millisecond
+// minPause is the least time between two passes, so that a burst of changes costs only one.
+const minPause = 10 * time.Millisecond
 
 // loop is the reconciler's state. One goroutine owns it; calls and watches run
 // beside it, and post their results.
@@ -22,35 +21,38 @@ type loop struct {
 	installation string
 	inbox        chan func()
 
-	clusters map[place]*cluster
+	clusters map[address]*cluster
 	jobs     map[int64]*job
 	pods     map[string]*pod
 
-	// Of the pass under way.
-	now, wake time.Time
-	view      poolapi.View
-	// What the next commit writes.
-	writes []func(*store.Changes)
+	// These belong to the pass under way.
+	now  time.Time
+	wake time.Time // when the next pass starts at the latest
+	view poolapi.View
+
+	// These are what the next commit writes.
+	writes []func(poolapi.Rows)
 	update poolapi.Update
 }
 
 // Serve reconciles from what is committed, until ctx ends or something fails.
-func (r *Reconciler) Serve(ctx context.Context, engine poolapi.Engine) (err error) {
+func (r *Reconciler) Serve(ctx context.Context, engine poolapi.Engine) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	l := &loop{
-		Reconciler: r, ctx: ctx, engine: engine, inbox: make(chan func(), 1024), update: newUpdate(),
-		clusters: map[place]*cluster{}, jobs: map[int64]*job{}, pods: map[string]*pod{}, now: time.Now(),
-	}
-	if l.installation, err = r.options.Store.Installation(ctx); err != nil {
+	installation, err := r.options.Store.Installation(ctx)
+	if err != nil {
 		return fmt.Errorf("read the installation's id: %w", err)
+	}
+	l := &loop{
+		Reconciler: r, ctx: ctx, engine: engine, installation: installation, inbox: make(chan func(), 1024), update: newUpdate(),
+		clusters: map[address]*cluster{}, jobs: map[int64]*job{}, pods: map[string]*pod{}, now: time.Now(),
 	}
 	rows, err := r.options.Store.Machines(ctx)
 	if err != nil {
 		return fmt.Errorf("read the pods: %w", err)
 	}
 	for _, row := range rows {
-		if row.Pool.Kubernetes != nil {
+		if row.Pool.MachineKind() == model.MachinePod {
 			l.track(row).inherited = true
 		}
 	}
@@ -58,43 +60,52 @@ func (r *Reconciler) Serve(ctx context.Context, engine poolapi.Engine) (err erro
 		if err := l.pass(); err != nil {
 			return err
 		}
-		l.rest()
+		l.waitForWork()
 	}
 	return ctx.Err()
 }
 
 // pass decides, commits, and only then acts on the clusters.
-func (l *loop) pass() (err error) {
+func (l *loop) pass() error {
 	l.now = time.Now()
 	l.wake = l.now.Add(time.Hour)
 	for range len(l.inbox) {
-		(<-l.inbox)()
+		apply := <-l.inbox
+		apply()
 	}
-	// What the results say may end a job, which the view must show.
+	// A result may have failed a job. Commit that first, so that the view shows it.
 	if err := l.commit(); err != nil {
 		return err
 	}
-	if l.view, err = l.engine.View(l.ctx); err != nil {
+	view, err := l.engine.View(l.ctx)
+	if err != nil {
 		return err
 	}
+	l.view = view
 	l.readView()
 	l.keepWatching()
 	l.findOrphans()
 	for _, p := range l.pods {
 		l.follow(p)
 	}
-	for _, step := range []func() error{l.provide, l.commit, l.release} {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := l.provide(); err != nil {
+		return err
+	}
+	if err := l.commit(); err != nil {
+		return err
+	}
+	if err := l.release(); err != nil {
+		return err
 	}
 	l.sendCreations()
 	l.sendDeletions()
 	return nil
 }
 
-func (l *loop) rest() {
-	time.Sleep(max(minRest, min(time.Since(l.now), 20*minRest)))
+// waitForWork first pauses for as long as the pass took, within bounds, so that the loop
+// leaves the engine time for other work.
+func (l *loop) waitForWork() {
+	time.Sleep(max(minPause, min(time.Since(l.now), 20*minPause)))
 	select {
 	case result := <-l.inbox:
 		l.now = time.Now()
@@ -105,12 +116,20 @@ func (l *loop) rest() {
 	}
 }
 
-// due reports whether a time has come, and otherwise arranges a pass for it.
-func (l *loop) due(when time.Time) bool {
-	if when.After(l.now) && when.Before(l.wake) {
+// wakeAt makes the next pass start no later than at a time in the future.
+func (l *loop) wakeAt(when time.Time) {
+	if when.Before(l.wake) {
 		l.wake = when
 	}
-	return !when.After(l.now)
+}
+
+// isDue reports whether a time has come. If it has not, a pass will ask again by then.
+func (l *loop) isDue(when time.Time) bool {
+	if when.After(l.now) {
+		l.wakeAt(when)
+		return false
+	}
+	return true
 }
 
 // post has the loop apply a result, unless ctx has ended by then.
@@ -134,10 +153,11 @@ func (l *loop) commit() error {
 	if len(writes)+len(update.Gone)+len(update.Drain)+len(update.Jobs) == 0 {
 		return nil
 	}
-	l.update, l.writes = newUpdate(), nil
-	update.Write = func(c *store.Changes) {
+	l.update = newUpdate()
+	l.writes = nil
+	update.Write = func(rows poolapi.Rows) {
 		for _, write := range writes {
-			write(c)
+			write(rows)
 		}
 	}
 	return l.engine.Commit(l.ctx, update)

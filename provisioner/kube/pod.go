@@ -19,55 +19,59 @@ const (
 	watchLag = time.Minute
 	// reasonLag is how long Kubernetes may take to say why a pod has ended.
 	reasonLag = 5 * time.Second
-	// spareStrikes is how many pods in a row a job may lose to bad luck.
-	spareStrikes = 2
+	// toleratedLosses is how many pods in a row a job may lose to bad luck.
+	toleratedLosses = 2
 )
 
-// pod is a row with what the loop remembers of it.
+// pod is a pod's row, with what the loop remembers of it.
 type pod struct {
 	store.Machine
 	cluster   *cluster
 	job       *job
-	inherited bool // from an earlier term
+	inherited bool // an earlier leader made it
 
-	seen    *corev1.Pod // the latest, even if it is gone
-	warning string      // its latest event of that type
+	seen    *corev1.Pod // the latest that the watch showed of it, even if it is gone
+	warning string      // its latest event of the type Warning
 	busy    bool        // a call about it is under way
 
-	createdAt time.Time
-	progress  time.Time // when it was placed, or last ready
-	endedAt   time.Time
-	deleteAt  time.Time // when to ask for its deletion, again
-	deleted   bool      // that has been granted
+	createdAt    time.Time
+	lastProgress time.Time // when it was placed, or last ready
+	endedAt      time.Time
+	deleteAt     time.Time // when to ask for its deletion again
+	deleted      bool      // Kubernetes has accepted its deletion
 }
 
 func (p *pod) isCreated() bool { return p.InstanceID != "" }
 
 func (p *pod) isPlaced() bool { return p.Served || p.seen != nil && p.seen.Spec.NodeName != "" }
 
+// isUnschedulable reports whether the scheduler of Kubernetes has turned the pod down.
+func (p *pod) isUnschedulable() bool { return p.seen != nil && whyUnplaced(p.seen) != "" }
+
 func (l *loop) track(row store.Machine) *pod {
-	p := &pod{Machine: row, cluster: l.clusterOf(row.Pool), job: l.jobOf(row.Job), progress: l.now}
-	l.pods[p.Name], p.job.pods = p, append(p.job.pods, p)
+	p := &pod{Machine: row, cluster: l.clusterOf(row.Pool), job: l.jobOf(row.Job), lastProgress: l.now}
+	l.pods[p.Name] = p
+	p.job.pods = append(p.job.pods, p)
 	return p
 }
 
 func (l *loop) save(p *pod) {
 	row := p.Machine
-	l.writes = append(l.writes, func(c *store.Changes) { c.SaveMachine(&row) })
+	l.writes = append(l.writes, func(rows poolapi.Rows) { rows.SaveMachine(&row) })
 }
 
 // forget drops a pod that does not exist.
 func (l *loop) forget(p *pod) {
 	delete(l.pods, p.Name)
 	p.job.pods = slices.DeleteFunc(p.job.pods, func(other *pod) bool { return other == p })
-	l.writes = append(l.writes, func(c *store.Changes) { c.RemoveMachine(p.Name) })
+	l.writes = append(l.writes, func(rows poolapi.Rows) { rows.RemoveMachine(p.Name) })
 }
 
-// findOrphans commits the intent to delete the installation's pods that have no row.
-// A deposed leader, to which its successor's pods look so, cannot commit.
+// findOrphans commits the intent to delete the installation's pods that have no row. To a
+// deposed leader its successor's pods look like orphans, but it can no longer commit.
 func (l *loop) findOrphans() {
 	for name := range l.view.Nodes {
-		if p := l.pods[name]; p == nil || p.Deleting { // it joined just as it was given up
+		if p := l.pods[name]; p == nil || p.Deleting { // It joined just as it was given up.
 			l.update.Gone[name] = model.Outcome{Stopped: model.StopShutdown}
 		}
 	}
@@ -75,8 +79,9 @@ func (l *loop) findOrphans() {
 		for name := range c.pods {
 			if p := l.pods[name]; p == nil {
 				l.save(l.track(store.Machine{Name: name, Request: uuid.NewString(), Pool: c.pool, Deleting: true}))
-			} else if p.cluster.trouble != nil { // its pool has a new kubeconfig, and the old one works no more
-				p.cluster, p.Pool.Kubernetes = c, c.pool.Kubernetes
+			} else if p.cluster.watchErr != nil { // Its pool has a new kubeconfig, and the old one no longer works.
+				p.cluster = c
+				p.Pool.Kubernetes = c.pool.Kubernetes
 				l.save(p)
 			}
 		}
@@ -86,12 +91,13 @@ func (l *loop) findOrphans() {
 // follow acts on what has become of a pod.
 func (l *loop) follow(p *pod) {
 	node, joined := l.view.Nodes[p.Name]
-	if !p.Served && !p.Deleting && joined && (node.Tasks > 0 || node.State == model.NodeReady && node.Slots > 0) {
-		p.Served, p.job.strikes = true, 0
+	if !p.Served && !p.Deleting && joined && node.IsServing() {
+		p.Served = true
+		p.job.lostInSetup = 0
 		l.save(p)
 	}
 	if !p.isPlaced() || node.State == model.NodeReady {
-		p.progress = l.now
+		p.lastProgress = l.now
 	}
 	if p.cluster.pods == nil || p.busy {
 		return
@@ -106,7 +112,7 @@ func (l *loop) follow(p *pod) {
 		}
 		return
 	}
-	if p.seen != nil && !p.isCreated() { // the answer to its creation was lost
+	if p.seen != nil && !p.isCreated() { // The answer to its creation was lost.
 		p.InstanceID = string(p.seen.UID)
 		l.save(p)
 	}
@@ -122,62 +128,70 @@ func (l *loop) follow(p *pod) {
 			l.update.Drain[p.Name] = "its image is not the job's"
 		}
 	}
-	gone := live == nil && (p.seen != nil || p.isCreated() && l.due(p.createdAt.Add(watchLag)))
-	if end := fateOf(p, gone); end != nil {
-		if p.endedAt = cmp.Or(p.endedAt, l.now); !end.vague || l.due(p.endedAt.Add(reasonLag)) {
+	gone := live == nil && l.shouldBeListed(p)
+	if end := terminationReasonOf(p, gone); end != nil {
+		p.endedAt = cmp.Or(p.endedAt, l.now)
+		if !end.provisional || l.isDue(p.endedAt.Add(reasonLag)) {
 			l.giveUp(p, *end)
 		}
-	} else if !p.Served && p.isPlaced() && l.due(p.progress.Add(l.options.SetupTimeout)) {
+	} else if !p.Served && p.isPlaced() && l.isDue(p.lastProgress.Add(l.options.SetupTimeout)) {
 		l.giveUp(p, launchFailure(fmt.Sprintf("pod %s did not join within %s: it %s", p.Name, l.options.SetupTimeout, stageOf(p)), ""))
 	}
 }
 
+// shouldBeListed reports whether the watch would show a pod by now if it existed.
+func (l *loop) shouldBeListed(p *pod) bool {
+	return p.seen != nil || p.isCreated() && l.isDue(p.createdAt.Add(watchLag))
+}
+
 // giveUp ends a pod's tasks and deletes it. If it never served, the job fails,
 // unless it has retries or this looks like bad luck.
-func (l *loop) giveUp(p *pod, end fate) {
+func (l *loop) giveUp(p *pod, end terminationReason) {
 	j := p.job
-	p.Deleting, l.update.Gone[p.Name] = true, end.Outcome
-	if l.save(p); j.need == nil {
+	p.Deleting = true
+	l.update.Gone[p.Name] = end.Outcome
+	l.save(p)
+	if j.need == nil {
 		return
 	}
 	// A pod that could not reach a server which was away has done nothing wrong.
-	blameless := p.Served || end.disturbed || p.inherited && end.Cause == model.CauseLaunchFailed
+	blameless := p.Served || end.removedByOthers || p.inherited && end.Cause == model.CauseLaunchFailed
 	allowed := j.need.Demand.Retry.MaxRetries
 	if end.Cause == model.CausePreempted || slices.ContainsFunc(j.pods, func(other *pod) bool { return other.Served }) {
-		allowed += spareStrikes
+		allowed += toleratedLosses
 	}
 	if !blameless {
-		j.strikes++
+		j.lostInSetup++
 	}
-	if !blameless && j.strikes > allowed {
+	if !blameless && j.lostInSetup > allowed {
 		l.fail(j, poolapi.Failure{Machine: p.Name, Outcome: end.Outcome, Output: []byte(end.output)})
 	} else {
-		l.tell(j, "A pod was lost: "+end.Detail+".")
+		l.addEvent(j, "A pod was lost: "+end.Detail+".")
 	}
 }
 
-// places is how many of its job's tasks a pod holds, or will.
-func (l *loop) places(p *pod) int {
+// slots is how many of its job's tasks a pod holds, or will.
+func (l *loop) slots(p *pod) int {
 	node, joined := l.view.Nodes[p.Name]
 	switch {
 	case p.Deleting:
 		return 0
 	case !p.Served:
 		return p.Places
-	case !joined, node.State == model.NodeDraining, node.State == model.NodeDrained, node.State == model.NodeLost:
+	case !joined || node.IsOutOfService():
 		return node.Tasks
 	}
 	return max(node.Slots, node.Tasks)
 }
 
-// held is how many places those of a job's pods have that match.
-func (l *loop) held(j *job, match func(*pod) bool) (places int) {
+// slotsOf adds up the slots of those of a job's pods that match.
+func (l *loop) slotsOf(j *job, match func(*pod) bool) (slots int) {
 	for _, p := range j.pods {
 		if match(p) {
-			places += l.places(p)
+			slots += l.slots(p)
 		}
 	}
-	return places
+	return slots
 }
 
 func anyPod(*pod) bool { return true }

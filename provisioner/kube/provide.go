@@ -24,11 +24,11 @@ const (
 
 // provide orders what the jobs lack, in their order, and tells each what it waits for.
 func (l *loop) provide() error {
-	var waiting []*job // for room
+	var waiting []*job // the jobs so far that wait for room
 	for _, need := range l.view.Needs {
 		j := l.jobs[need.Job]
 		if j.need != nil && (j.template == nil || j.isOutdated()) {
-			if err := l.layOut(j); err != nil {
+			if err := l.makeTemplate(j); err != nil {
 				return err
 			}
 		}
@@ -37,21 +37,22 @@ func (l *loop) provide() error {
 		}
 		c := l.clusterOf(j.pool)
 		ahead := slices.IndexFunc(waiting, func(other *job) bool { return other.goesBefore(j) })
-		switch j.yields = ahead >= 0; {
+		j.yields = ahead >= 0
+		switch {
 		case len(j.template.blockers) > 0:
-			l.block(j, j.template.blockers)
-		case c.trouble != nil:
-			l.block(j, []model.Blocker{unreachable(j.pool, c.trouble)})
+			l.setBlockers(j, j.template.blockers)
+		case c.watchErr != nil:
+			l.setBlockers(j, []model.Blocker{unreachable(j.pool, c.watchErr)})
 		case c.pods == nil:
 		case j.yields:
-			l.block(j, []model.Blocker{behind(waiting[ahead])})
+			l.setBlockers(j, []model.Blocker{behind(waiting[ahead])})
 			l.drain(j)
 		default:
 			obstacles := l.obstacles(j)
 			if need.AtOnce == 1 && slices.ContainsFunc(obstacles, isLackOfRoom) {
 				waiting = append(waiting, j)
 			}
-			l.block(j, l.regroup(j, obstacles))
+			l.setBlockers(j, l.regroup(j, obstacles))
 			l.order(j, len(obstacles) > 0)
 		}
 	}
@@ -82,7 +83,7 @@ func (l *loop) obstacles(j *job) (blockers []model.Blocker) {
 	uncreated := false
 	for _, p := range j.pods {
 		uncreated = uncreated || !p.Deleting && !p.isCreated()
-		if !p.Deleting && !p.isPlaced() && p.seen != nil && whyUnplaced(p.seen) != "" {
+		if !p.Deleting && !p.isPlaced() && p.isUnschedulable() {
 			unplaced = append(unplaced, p)
 		}
 	}
@@ -98,13 +99,17 @@ func (l *loop) obstacles(j *job) (blockers []model.Blocker) {
 	return blockers
 }
 
-// starting is the blocker of a job whose pods are placed but not ready, if some are.
+// starting returns the blocker of a job that has pods which are placed but not ready, or nil.
 func (l *loop) starting(j *job) []model.Blocker {
 	var first *pod
 	count := 0
 	for _, p := range slices.Backward(j.pods) {
-		if !p.Deleting && p.seen != nil && p.isPlaced() && (!p.Served || l.view.Nodes[p.Name].State == model.NodeNotResponding) {
-			first, count = p, count+1
+		if p.Deleting || p.seen == nil || !p.isPlaced() {
+			continue
+		}
+		if !p.Served || l.view.Nodes[p.Name].State == model.NodeNotResponding {
+			first = p
+			count++
 		}
 	}
 	if first == nil {
@@ -114,21 +119,24 @@ func (l *loop) starting(j *job) []model.Blocker {
 	if !first.Served {
 		stage = stageOf(first)
 	}
-	return []model.Blocker{passing(model.MachineStarting,
+	return []model.Blocker{transient(model.MachineStarting,
 		fmt.Sprintf("it has %s on the way: %s on node %s %s", countPods(count), first.Name, first.seen.Spec.NodeName, stage))}
 }
 
 // order adds rows for the next of the pods that a job lacks.
 func (l *loop) order(j *job, lacksRoom bool) {
-	if j.refusal != nil || j.gang.givesBack || !l.due(j.gang.retryAt) {
+	if j.refusal != nil || j.gang.givesBack || !l.isDue(j.gang.retryAt) {
 		return
 	}
-	t, held, serving := j.template, l.held(j, anyPod), l.held(j, func(p *pod) bool { return p.Served })
+	t := j.template
+	held := l.slotsOf(j, anyPod)
+	serving := l.slotsOf(j, func(p *pod) bool { return p.Served })
 	if serving > 0 {
 		j.servedAt = cmp.Or(j.servedAt, l.now)
 	}
 	wanted := firstWave * t.layout.Tasks
-	if lacksRoom || serving > 0 && l.due(j.servedAt.Add(firstWaveServes)) { // an autoscaler counts the pods that wait
+	// A lack of room ends the first wave too, because an autoscaler counts the pods that wait.
+	if lacksRoom || serving > 0 && l.isDue(j.servedAt.Add(firstWaveServes)) {
 		wanted = serving + max(serving, laterWave*t.layout.Tasks)
 	}
 	wanted = min(j.need.Tasks, max(j.need.AtOnce, wanted))
@@ -139,8 +147,8 @@ func (l *loop) order(j *job, lacksRoom bool) {
 	}
 }
 
-// sendCreations tries one pod at a time of a job that has been refused, as soon as a
-// quota has moved or after a pause.
+// sendCreations creates the pods whose rows are committed. A job that has been refused tries
+// only one at a time.
 func (l *loop) sendCreations() {
 	for _, need := range l.view.Needs {
 		j := l.jobs[need.Job]
@@ -151,11 +159,7 @@ func (l *loop) sendCreations() {
 			if p.Deleting || p.isCreated() || p.cluster.pods == nil {
 				continue
 			}
-			pause := l.options.Poll
-			if isOverQuota(j.refusal) && !p.cluster.quotaMoved.IsZero() {
-				pause *= 10
-			}
-			if !p.busy && (j.refusal == nil || p.cluster.quotaMoved.After(j.refusedAt) || l.due(j.refusedAt.Add(pause))) {
+			if !p.busy && l.mayCreate(j, p.cluster) {
 				l.create(p)
 			}
 			if j.refusal != nil {
@@ -165,22 +169,41 @@ func (l *loop) sendCreations() {
 	}
 }
 
+// mayCreate reports whether a job may try to create a pod. After a refusal it waits until a
+// quota has changed, or for a pause. That is longer if the watch of quotas is known to work.
+func (l *loop) mayCreate(j *job, c *cluster) bool {
+	if j.refusal == nil || c.quotaChanged.After(j.refusedAt) {
+		return true
+	}
+	pause := l.options.Poll
+	if isOverQuota(j.refusal) && !c.quotaChanged.IsZero() {
+		pause *= 10
+	}
+	return l.isDue(j.refusedAt.Add(pause))
+}
+
 func (l *loop) create(p *pod) {
-	j, client, sent := p.job, p.cluster.client, l.now
+	j := p.job
+	client := p.cluster.client
+	sent := l.now
 	wanted := j.template.pod(p.Name, l.options.Token(p.Request))
 	p.busy = true
 	go func() {
 		made, err := client.create(l.ctx, wanted, false)
 		l.post(l.ctx, func() {
-			switch p.busy = false; {
+			p.busy = false
+			switch {
 			case err == nil:
-				p.InstanceID, p.createdAt, j.refusal = string(made.UID), l.now, nil
+				p.InstanceID = string(made.UID)
+				p.createdAt = l.now
+				j.refusal = nil
 				l.save(p)
 			case p.Deleting:
 			case apierrors.IsInvalid(err):
 				l.fail(j, poolapi.Failure{Outcome: launchFailure("Kubernetes refuses its pod: "+clause(err.Error()), "").Outcome})
 			default:
-				j.refusal, j.refusedAt = err, sent
+				j.refusal = err
+				j.refusedAt = sent
 			}
 		})
 	}()

@@ -6,40 +6,37 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
 )
 
-// release gives back the pods that their jobs can do without. It commits by itself,
-// since the engine refuses if it has just put a task on one.
+// release gives back the pods that their jobs can do without. It makes a commit of its own,
+// because the engine refuses the whole of it if it has just put a task on one of them.
 func (l *loop) release() error {
-	var rows []store.Machine
-	var names []string
+	var retired poolapi.Retirement
 	for _, j := range l.jobs {
 		for _, p := range l.spare(j) {
-			row := p.Machine
-			row.Deleting = true
-			rows, names = append(rows, row), append(names, p.Name)
+			retired = append(retired, p.Machine)
 		}
 	}
-	if len(rows) == 0 {
+	if len(retired) == 0 {
 		return nil
 	}
-	err := l.engine.Commit(l.ctx, poolapi.Update{Retire: names, Write: func(c *store.Changes) {
-		for i := range rows {
-			c.SaveMachine(&rows[i])
-		}
-	}})
-	if l.due(l.now.Add(minRest)); errors.Is(err, model.FailedPrecondition) {
+	l.wakeAt(l.now.Add(minPause)) // The next pass tries again, or uses the room that is freed.
+	err := l.engine.Commit(l.ctx, retired.Update())
+	if errors.Is(err, model.FailedPrecondition) {
 		return nil
 	}
-	for _, name := range names {
-		l.pods[name].Deleting = true
+	if err != nil {
+		return err
 	}
-	return err
+	for _, row := range retired {
+		l.pods[row.Name].Deleting = true
+	}
+	return nil
 }
 
+// spare picks the idle pods that a job does not need.
 func (l *loop) spare(j *job) (spare []*pod) {
-	excess := l.held(j, anyPod)
+	excess := l.slotsOf(j, anyPod)
 	if j.need != nil && !j.gang.givesBack {
 		excess -= j.need.Tasks
 	}
@@ -47,21 +44,23 @@ func (l *loop) spare(j *job) (spare []*pod) {
 	// Those that are furthest from serving go first, the newest before the others.
 	pods := slices.Clone(j.pods)
 	slices.Reverse(pods)
-	slices.SortStableFunc(pods, func(a, b *pod) int { return a.advance() - b.advance() })
+	slices.SortStableFunc(pods, func(a, b *pod) int { return a.stepsDone() - b.stepsDone() })
 	for _, p := range pods {
 		if p.Deleting || l.view.Nodes[p.Name].Tasks > 0 {
 			continue
 		}
-		// One that was never made must not be made where its pool no longer is.
-		misplaced := j.need != nil && !p.isCreated() && placeOf(p.Pool) != placeOf(j.pool)
-		if places := l.places(p); places <= max(excess, 0) || j.yields || misplaced {
-			spare, excess = append(spare, p), excess-places
+		// A pod that has not been created yet must not be created in a namespace that its pool has left.
+		poolMoved := j.need != nil && !p.isCreated() && addressOf(p.Pool) != addressOf(j.pool)
+		if slots := l.slots(p); slots <= max(excess, 0) || j.yields || poolMoved {
+			spare = append(spare, p)
+			excess -= slots
 		}
 	}
 	return spare
 }
 
-func (p *pod) advance() (steps int) {
+// stepsDone is how far a pod has come on its way to serving.
+func (p *pod) stepsDone() (steps int) {
 	for _, done := range []bool{p.isCreated(), p.isPlaced(), p.Served} {
 		if done {
 			steps++
@@ -72,18 +71,22 @@ func (p *pod) advance() (steps int) {
 
 func (l *loop) sendDeletions() {
 	for _, p := range l.pods {
-		if !p.Deleting || p.deleted || p.busy || p.cluster.pods == nil || !l.due(p.deleteAt) {
+		needsDeletion := p.Deleting && !p.deleted && !p.busy
+		if !needsDeletion || p.cluster.pods == nil || !l.isDue(p.deleteAt) {
 			continue
 		}
 		p.busy = true
-		client, name := p.cluster.client, p.Name
+		client := p.cluster.client
+		name := p.Name
 		go func() {
 			err := client.delete(l.ctx, name)
 			l.post(l.ctx, func() {
 				if err != nil && p.deleteAt.IsZero() {
 					l.options.Logger.Warn("cannot delete a pod", "pod", name, "error", err)
 				}
-				p.busy, p.deleted, p.deleteAt = false, err == nil, l.now.Add(l.options.Poll)
+				p.busy = false
+				p.deleted = err == nil
+				p.deleteAt = l.now.Add(l.options.Poll)
 			})
 		}()
 	}

@@ -19,35 +19,42 @@ import (
 
 const nobody = "65534:65534"
 
-// sidecars makes a container for the job's container runnables, one for all that
-// need the same. The holder of the devices counts from the agent's container: it is
-// the first that has --gpus, or else the first sidecar.
+// sidecars makes the containers for the job's container runnables. Runnables that need the same
+// container share one. It also picks the container that holds the devices: the first that has
+// --gpus, or else the first sidecar. That index counts the agent's container as 0.
 func (b *builder) sidecars() (sidecars []corev1.Container, holder int) {
-	runnables, askedFor := b.Job.Spec.GetTaskGroups()[0].GetTaskSpec().GetRunnables(), false
+	runnables := b.Job.Spec.GetTaskGroups()[0].GetTaskSpec().GetRunnables()
+	holderHasGPUs := false
 	for i, r := range runnables {
 		if r.GetContainer() == nil {
 			continue
 		}
-		flags, _ := runflags.Parse(r.GetContainer().GetOptions()) // submission has checked them
+		flags, _ := runflags.Parse(r.GetContainer().GetOptions()) // Submission has checked them.
 		flags = cmp.Or(flags, &runflags.Options{})
 		c := b.sidecar(i, r.GetContainer(), flags)
 		at := slices.IndexFunc(sidecars, func(other corev1.Container) bool { return reflect.DeepEqual(other, c) })
 		if at < 0 {
-			at, sidecars = len(sidecars), append(sidecars, c)
+			at = len(sidecars)
+			sidecars = append(sidecars, c)
 		}
-		if b.layout.Sidecars[i] = at; holder == 0 || flags.GPUs != nil && !askedFor {
-			holder, askedFor = at+1, flags.GPUs != nil
+		b.layout.Sidecars[i] = at
+		if holder == 0 || flags.GPUs != nil && !holderHasGPUs {
+			holder = at + 1
+			holderHasGPUs = flags.GPUs != nil
 		}
 		if flags.GPUs != nil && (flags.GPUs.Count > 0 || flags.GPUs.Devices != nil) {
 			b.note("The choice in --gpus of runnable %d is not applied: in a pod, a container has all of the task's GPUs or none.", i)
 		}
 	}
 	for i := range sidecars {
-		sidecars[i].Name, sidecars[i].Command = fmt.Sprint("image-", i), []string{podproto.Program, "pod", "--sidecar", strconv.Itoa(i)}
+		sidecars[i].Name = fmt.Sprint("image-", i)
+		sidecars[i].Command = []string{podproto.Program, "pod", "--sidecar", strconv.Itoa(i)}
 	}
 	var without []string
 	for i, r := range runnables {
-		if at, isContainer := b.layout.Sidecars[i]; holder > 0 && r.GetBarrier() == nil && (!isContainer || at+1 != holder) {
+		at, isContainer := b.layout.Sidecars[i]
+		runsInHolder := isContainer && at+1 == holder
+		if holder > 0 && r.GetBarrier() == nil && !runsInHolder {
 			without = append(without, strconv.Itoa(i))
 		}
 	}
@@ -58,13 +65,17 @@ func (b *builder) sidecars() (sidecars []corev1.Container, holder int) {
 }
 
 func (b *builder) sidecar(i int, r *batchpb.Runnable_Container, flags *runflags.Options) corev1.Container {
-	c, host := b.container("", r.GetImageUri()), &flags.Host
+	c := b.container("", r.GetImageUri())
+	host := &flags.Host
 	b.chooseImage(&c, flags.Pull)
 	c.SecurityContext.ReadOnlyRootFilesystem = &host.ReadonlyRootfs
 	b.setUser(i, c.SecurityContext, flags.Config.User)
 	tasks := int64(b.layout.Tasks)
-	if limit := mebibytes(tasks*host.Memory>>20 + agentMiB); host.Memory > 0 && (!b.settings.EnforceMemory || limit.Cmp(*c.Resources.Limits.Memory()) < 0) {
-		c.Resources.Limits[corev1.ResourceMemory] = limit
+	if host.Memory > 0 {
+		limit := mebibytes(tasks*host.Memory>>20 + agentMiB)
+		if !b.settings.EnforceMemory || limit.Cmp(*c.Resources.Limits.Memory()) < 0 {
+			c.Resources.Limits[corev1.ResourceMemory] = limit
+		}
 	}
 	if host.NanoCPUs > 0 {
 		c.Resources.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(max(1, tasks*host.NanoCPUs/1e6), resource.DecimalSI)

@@ -38,12 +38,12 @@ const (
 //go:embed fetch.sh
 var fetchScript string
 
-// template is the pod of a job, but for its name and token.
+// template is a job's pod, without its name and token.
 type template struct {
 	corev1.Pod
 	layout   podproto.Config
 	requests corev1.ResourceList
-	notes    []string        // events: what is not applied as written
+	notes    []string        // events that say which settings are not applied as written
 	blockers []model.Blocker // why the job can have no pod
 
 	images    model.Images // those that the job had settled on
@@ -60,7 +60,8 @@ type builder struct {
 }
 
 func newTemplate(job provisioner.Job, options provisioner.Options, installation string, failedPulls map[string]string) *template {
-	b, d := &builder{Job: job, settings: job.Pool.Kubernetes, failedPulls: failedPulls}, job.Demand
+	b := &builder{Job: job, settings: job.Pool.Kubernetes, failedPulls: failedPulls}
+	d := job.Demand
 	b.images = job.Images
 	b.layout = podproto.Config{PerTask: d.PerTask, Tasks: max(1, min(d.TasksPerNode, d.Parallelism, d.TaskCount)), Sidecars: map[int]int{}}
 	b.ObjectMeta = metav1.ObjectMeta{
@@ -77,7 +78,9 @@ func newTemplate(job provisioner.Job, options provisioner.Options, installation 
 	}
 	spec := &b.Pod.Spec
 	if user := b.settings.RunAsUser; user != 0 {
-		spec.SecurityContext.RunAsUser, spec.SecurityContext.RunAsGroup, spec.SecurityContext.RunAsNonRoot = &user, &user, new(true)
+		spec.SecurityContext.RunAsUser = &user
+		spec.SecurityContext.RunAsGroup = &user
+		spec.SecurityContext.RunAsNonRoot = new(true)
 	}
 	for _, secret := range b.settings.ImagePullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
@@ -85,16 +88,22 @@ func newTemplate(job provisioner.Job, options provisioner.Options, installation 
 	b.addVolumes()
 	sidecars, holder := b.sidecars()
 
-	fetch, agent := b.container(fetchContainer, cmp.Or(b.settings.FetchImage, b.settings.Image)), b.container(agentContainer, b.settings.Image)
-	fetch.Command, fetch.Env = []string{"sh", "-c", literal(fetchScript)}, b.serverEnv(options)
+	fetch := b.container(fetchContainer, cmp.Or(b.settings.FetchImage, b.settings.Image))
+	fetch.Command = []string{"sh", "-c", literal(fetchScript)}
+	fetch.Env = b.serverEnv(options)
 	if b.settings.EnforceMemory {
 		fetch.Resources.Limits[corev1.ResourceMemory] = mebibytes(fetchMiB)
 	}
-	fetch.VolumeMounts = fetch.VolumeMounts[:1] // it makes the hosts file
-	layout, _ := json.Marshal(b.layout)         // numbers and text
-	agent.Command, agent.VolumeMounts = []string{podproto.Program, "pod"}, append(agent.VolumeMounts, b.folders...)
+	fetch.VolumeMounts = fetch.VolumeMounts[:1] // It makes the hosts file, and so cannot mount it.
+
+	layout, _ := json.Marshal(b.layout) // Plain data cannot fail.
+	agent := b.container(agentContainer, b.settings.Image)
+	agent.Command = []string{podproto.Program, "pod"}
+	agent.VolumeMounts = append(agent.VolumeMounts, b.folders...)
 	agent.Env = append(slices.Clone(fetch.Env), corev1.EnvVar{Name: podproto.ConfigVariable, Value: literal(string(layout))})
-	spec.InitContainers, spec.Containers = []corev1.Container{fetch}, append([]corev1.Container{agent}, sidecars...)
+
+	spec.InitContainers = []corev1.Container{fetch}
+	spec.Containers = append([]corev1.Container{agent}, sidecars...)
 	b.request(&spec.Containers[holder])
 	b.chooseNodes()
 	return &b.template
@@ -105,7 +114,7 @@ func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 func mebibytes(n int64) resource.Quantity { return *resource.NewQuantity(n<<20, resource.BinarySI) }
 
-// container requests nothing, in so many words: a ResourceQuota wants to see that.
+// container makes a container with explicit requests of zero, since a ResourceQuota refuses one that has none.
 func (b *builder) container(name, image string) corev1.Container {
 	c := corev1.Container{
 		Name: name, Image: image, ImagePullPolicy: corev1.PullIfNotPresent, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
@@ -119,18 +128,29 @@ func (b *builder) container(name, image string) corev1.Container {
 		c.Resources.Limits[corev1.ResourceMemory] = mebibytes(b.layout.Size().MemoryMiB + agentMiB)
 	}
 	if b.settings.RunAsUser != 0 {
-		c.SecurityContext.AllowPrivilegeEscalation, c.SecurityContext.Capabilities = new(false), &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+		c.SecurityContext.AllowPrivilegeEscalation = new(false)
+		c.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
 	}
 	return c
 }
 
+// isLocalURL reports whether a URL names whichever machine it is used on.
+func isLocalURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	if ip, err := netip.ParseAddr(u.Hostname()); err == nil {
+		return ip.IsLoopback() || ip.IsUnspecified()
+	}
+	return u.Hostname() == "localhost"
+}
+
 func (b *builder) serverEnv(options provisioner.Options) []corev1.EnvVar {
 	server := strings.TrimSuffix(cmp.Or(b.settings.ServerURL, options.AdvertiseURL), "/")
-	if u, err := url.Parse(server); err == nil {
-		if address, err := netip.ParseAddr(u.Hostname()); u.Hostname() == "localhost" || err == nil && (address.IsLoopback() || address.IsUnspecified()) {
-			b.blockers = append(b.blockers, stuck(model.NodeUnavailable, "pods cannot reach the server at "+server, model.ByAdmin,
-				"start the server with a --listen and an --advertise-url that pods can reach, or set the pool's serverUrl"))
-		}
+	if isLocalURL(server) {
+		b.blockers = append(b.blockers, stuck(model.NodeUnavailable, "pods cannot reach the server at "+server, model.ByAdmin,
+			"start the server with a --listen and an --advertise-url that pods can reach, or set the pool's serverUrl"))
 	}
 	env := []corev1.EnvVar{{Name: "CANDOR_SERVER", Value: literal(server)}, {Name: "CANDOR_AGENT_PATH", Value: provisioner.AgentPath}}
 	if len(options.CACert) > 0 {
@@ -152,16 +172,19 @@ func (b *builder) request(holder *corev1.Container) {
 		}
 		count := b.requests[name]
 		count.Add(*resource.NewQuantity(size.Devices[device], resource.DecimalSI))
-		b.requests[name], holder.Resources.Limits[name] = count, count
+		b.requests[name] = count
+		holder.Resources.Limits[name] = count
 	}
 }
 
 func isAcceleratorType(device string) bool { return strings.HasPrefix(device, "nvidia-") }
 
-// chooseNodes puts the pool's choice beside the job's, which thus cannot replace it.
+// chooseNodes applies the pool's selector as an affinity beside the job's selector, so that a job cannot override it.
 func (b *builder) chooseNodes() {
-	d, spec := b.Demand, &b.Pod.Spec
-	spec.NodeSelector, spec.Affinity = d.NodeSelector, &corev1.Affinity{}
+	d := b.Demand
+	spec := &b.Pod.Spec
+	spec.NodeSelector = d.NodeSelector
+	spec.Affinity = &corev1.Affinity{}
 	var term corev1.NodeSelectorTerm
 	require := func(key, value string) {
 		term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
@@ -197,8 +220,8 @@ func (b *builder) note(format string, args ...any) {
 
 // newName is short enough to be the pod's host name too.
 func (t *template) newName() string {
-	id := t.Labels["batch-job-id"]
-	return fmt.Sprintf("%s-%s-%s", id[:min(len(id), 32)], t.Labels[jobLabel], strings.ToLower(rand.Text()[:8]))
+	id := model.Truncate(t.Labels["batch-job-id"], 32)
+	return fmt.Sprintf("%s-%s-%s", id, t.Labels[jobLabel], strings.ToLower(rand.Text()[:8]))
 }
 
 func (t *template) pod(name, token string) *corev1.Pod {
@@ -210,12 +233,12 @@ func (t *template) pod(name, token string) *corev1.Pod {
 	return pod
 }
 
-// podsFor is how many pods have some places.
-func (t *template) podsFor(places int) int {
-	return (max(places, 0) + t.layout.Tasks - 1) / t.layout.Tasks
+// podsFor is how many pods it takes to have some number of slots.
+func (t *template) podsFor(slots int) int {
+	return (max(slots, 0) + t.layout.Tasks - 1) / t.layout.Tasks
 }
 
-// fitsWherever reports whether this pod could take any place that the other could.
+// fitsWherever reports whether this pod would fit on any node where the other does.
 func (t *template) fitsWherever(other *template) bool {
 	for name, amount := range t.requests {
 		if amount.Cmp(other.requests[name]) > 0 {

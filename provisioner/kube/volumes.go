@@ -16,9 +16,10 @@ import (
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
-// below is the way from a folder to a path in it.
+// below returns a path relative to a folder, and whether it is in that folder.
 func below(dir, inside string) (string, bool) {
-	if dir = strings.TrimSuffix(dir, "/"); inside == dir {
+	dir = strings.TrimSuffix(dir, "/")
+	if inside == dir {
 		return "", true
 	}
 	return strings.CutPrefix(inside, dir+"/")
@@ -78,13 +79,14 @@ func (b *builder) volume(purpose string, source corev1.VolumeSource) string {
 	return name
 }
 
-// bind adds the mounts, by target, for an entry of a container's volumes. Its source
-// is a path as the task's scripts see it: a pod gets nothing of its node's.
+// bind adds the mounts, by target, for an entry of a container's volumes. The entry's source is a
+// path as the task's scripts see it, because a pod gets none of its node's paths.
 func (b *builder) bind(mounts map[string]corev1.VolumeMount, runnable int, entry string) {
-	entry, _ = runflags.Volume(entry) // submission has checked it
+	entry, _ = runflags.Volume(entry) // Submission has checked it.
 	parts := append(strings.Split(entry, ":"), "", "")
-	source, target, readOnly := parts[0], parts[1], slices.Contains(strings.Split(parts[2], ","), "ro")
-	if target == "" || !path.IsAbs(source) { // an anonymous or named volume
+	source, target := parts[0], parts[1]
+	readOnly := slices.Contains(strings.Split(parts[2], ","), "ro")
+	if target == "" || !path.IsAbs(source) { // It is an anonymous or a named volume.
 		if target == "" {
 			target = source
 		}
@@ -92,23 +94,25 @@ func (b *builder) bind(mounts map[string]corev1.VolumeMount, runnable int, entry
 		return
 	}
 	applied := source == "/" && target == "/"
-	for _, folder := range b.folders { // parents first, so that the nearest wins
+	for _, folder := range b.folders { // Parents come first, so the nearest folder wins.
 		mount := folder
 		if rest, inside := below(folder.MountPath, source); inside {
-			mount.MountPath, mount.SubPath = target, path.Join(folder.SubPath, rest)
+			mount.MountPath = target
+			mount.SubPath = path.Join(folder.SubPath, rest)
 		} else if rest, holds := below(source, folder.MountPath); holds && (source != "/" || !strings.HasPrefix(folder.Name, "shared-")) {
 			mount.MountPath = path.Join(target, rest)
 		} else {
 			continue
 		}
 		mount.ReadOnly = mount.ReadOnly || readOnly
-		mounts[mount.MountPath], applied = mount, true
+		mounts[mount.MountPath] = mount
+		applied = true
 	}
 	_, inTmp := below("/tmp", source)
 	_, inMnt := below("/mnt", source)
 	switch {
 	case applied:
-	case inTmp || inMnt: // where runnables leave files for each other
+	case inTmp || inMnt: // Runnables leave files for each other there.
 		b.folders = append(b.folders, corev1.VolumeMount{Name: b.emptyDir("shared "+source, corev1.EmptyDirVolumeSource{}), MountPath: source})
 		slices.SortFunc(b.folders, byMountPath)
 		b.bind(mounts, runnable, entry)

@@ -28,7 +28,7 @@ import (
 type Node struct {
 	Folder datadir.Dir // an absolute path
 	Name   string
-	Flags  []string // further ones of `candor agent`
+	Flags  []string // further flags of `candor agent`
 	Logger *slog.Logger
 }
 
@@ -36,7 +36,8 @@ type Node struct {
 // exits before joined is closed, its settings are at fault, and Run says why.
 func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.MaxInterval = 50*time.Millisecond, 10*time.Second
+	pause.InitialInterval = 50 * time.Millisecond
+	pause.MaxInterval = 10 * time.Second
 	for {
 		began := time.Now()
 		p, err := n.adoptOrLaunch()
@@ -53,7 +54,7 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 			n.Logger.Error("the local node's agent has exited and is started again", "log", n.Folder.Path(datadir.NodeLog))
 		default:
 			if !p.adopted {
-				return fmt.Errorf("the local node did not start: %s", n.lastWords())
+				return fmt.Errorf("the local node did not start: %s", n.lastLogLine())
 			}
 		}
 		if time.Since(began) > time.Minute {
@@ -67,7 +68,7 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 	}
 }
 
-// Retire stops an agent that a crashed server has left, for a server that wants none.
+// Retire stops an agent that a crashed server has left behind. A server without a local node calls it.
 func (n *Node) Retire() error {
 	if p := n.adopt(); p != nil {
 		return p.stop()
@@ -81,24 +82,25 @@ type process struct {
 	adopted bool
 }
 
-// stopPatience covers the tasks' grace and the agent's last reports.
-const stopPatience = 30 * time.Second
+// stopTimeout covers the tasks' grace and the agent's last reports.
+const stopTimeout = 30 * time.Second
 
 func (p *process) stop() error {
-	// A frozen agent must wake to hear it. Either may find it gone.
-	_, _ = p.Signal(syscall.SIGTERM), p.Signal(syscall.SIGCONT)
+	// A stopped agent must be continued to hear the signal. Both calls fail if it has exited already.
+	_ = p.Signal(syscall.SIGTERM)
+	_ = p.Signal(syscall.SIGCONT)
 	select {
 	case <-p.exited:
 		return nil
-	case <-time.After(stopPatience):
-		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopPatience), p.Kill())
+	case <-time.After(stopTimeout):
+		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopTimeout), p.Kill())
 	}
 }
 
 func (n *Node) arguments() []string {
 	return append([]string{
 		"agent", "--server", "unix:" + n.Folder.Path(datadir.NodeSocket), "--name", n.Name, "--data-dir", n.Folder.Path(datadir.LocalNode),
-		"--token", "none", // the socket's mode is the proof
+		"--token", "none", // Only the server's user can open the socket, so no token is needed.
 	}, n.Flags...)
 }
 
@@ -108,14 +110,15 @@ func (n *Node) adoptOrLaunch() (*process, error) {
 		return n.launch()
 	}
 	n.Logger.Info("adopted the local node of an earlier server", "pid", p.Pid)
-	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.Pid)) // it may be exiting
+	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.Pid)) // It may be exiting.
 	if !strings.HasSuffix(string(command), strings.Join(n.arguments(), "\x00")+"\x00") {
 		n.Logger.Warn("the local node keeps its earlier settings, so that its tasks run on; restart the server to apply the new ones")
 	}
 	return p, nil
 }
 
-// adopt trusts the agent's lock, not its process id, which may have been reused.
+// adopt finds the agent of an earlier server, or returns nil. It goes by the lock that the agent
+// holds, because a process id alone may have been reused.
 func (n *Node) adopt() *process {
 	folder := datadir.Dir(n.Folder.Path(datadir.LocalNode))
 	lock := flock.New(folder.Path(agent.PIDFile), flock.SetFlag(os.O_RDONLY))
@@ -129,22 +132,23 @@ func (n *Node) adopt() *process {
 	found, _ := os.FindProcess(pid) // never fails on Unix
 	p := &process{Process: found, exited: make(chan struct{}), adopted: true}
 	go func() {
-		_, _ = lock.RLock(), lock.Close()
+		_ = lock.RLock() // This blocks until the agent has exited.
+		_ = lock.Close()
 		close(p.exited)
 	}()
 	return p
 }
 
 func (n *Node) launch() (*process, error) {
-	_ = os.Rename(n.Folder.Path(datadir.NodeLog), n.Folder.Path(datadir.NodeLog+".1")) // the first agent finds none
+	_ = os.Rename(n.Folder.Path(datadir.NodeLog), n.Folder.Path(datadir.NodeLog+".1")) // There is no log the first time.
 	log, err := os.OpenFile(n.Folder.Path(datadir.NodeLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	// This very program, even if an upgrade has replaced its file.
+	// Run the server's own program, even if an upgrade has replaced its file.
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{"candor"}, n.arguments()...), Env: slices.DeleteFunc(os.Environ(), isTheServers),
+		Path: "/proc/self/exe", Args: append([]string{"candor"}, n.arguments()...), Env: slices.DeleteFunc(os.Environ(), isServerVariable),
 		Stdout: log, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -152,18 +156,18 @@ func (n *Node) launch() (*process, error) {
 	}
 	p := &process{Process: cmd.Process, exited: make(chan struct{})}
 	go func() {
-		_ = cmd.Wait() // its log says more than its exit code
+		_ = cmd.Wait() // Its log says more than its exit code.
 		close(p.exited)
 	}()
 	return p, nil
 }
 
-// isTheServers picks the variables that may hold the server's credentials.
-func isTheServers(variable string) bool {
+// isServerVariable picks the variables that may hold the server's credentials, which tasks must not inherit.
+func isServerVariable(variable string) bool {
 	return strings.HasPrefix(variable, "CANDOR_") || strings.HasPrefix(variable, "PG") || strings.HasPrefix(variable, "GOOGLE_APPLICATION_CREDENTIALS=")
 }
 
-func (n *Node) lastWords() string {
+func (n *Node) lastLogLine() string {
 	log, err := n.Folder.Read(datadir.NodeLog)
 	if err != nil {
 		return err.Error()

@@ -34,9 +34,9 @@ type Need struct {
 	Name   model.JobName
 	UID    string
 	Demand *model.Demand // read only
-	// Tasks is how many places the job can use now, the taken ones included.
+	// Tasks is how many of its tasks the job could have on machines now, including those that are.
 	Tasks int
-	// AtOnce is how many places it must have before anything starts.
+	// AtOnce is how many tasks it must have room for before any starts.
 	AtOnce int
 	Images model.Images
 }
@@ -46,14 +46,31 @@ type NodeUse struct {
 	Job   int64
 	IsPod bool
 	State model.NodeState
-	Tasks int // that it holds
+	Tasks int // how many it holds now
 	Slots int // how many of its job's tasks it can hold in all, by what its agent reports
+}
+
+// IsServing reports whether the machine holds tasks or is ready to.
+func (n NodeUse) IsServing() bool {
+	return n.Tasks > 0 || n.State == model.NodeReady && n.Slots > 0
+}
+
+// IsOutOfService reports whether the machine will take no more tasks.
+func (n NodeUse) IsOutOfService() bool {
+	return n.State == model.NodeDraining || n.State == model.NodeDrained || n.State == model.NodeLost
+}
+
+// Rows is the part of the engine's transaction that the reconciler may write. A *store.Changes is one.
+type Rows interface {
+	SaveMachine(*store.Machine)
+	RemoveMachine(name string)
+	AddJobInstance(job int64, kind string, instance []byte)
 }
 
 // Update is what the reconciler has decided or learnt.
 type Update struct {
 	// Write adds the reconciler's own rows to the transaction.
-	Write func(*store.Changes)
+	Write func(Rows)
 	// Retire removes idle nodes, before their machines are deleted. If one has
 	// been given a task meanwhile, Commit does nothing and returns a
 	// model.FailedPrecondition.
@@ -66,10 +83,27 @@ type Update struct {
 	Jobs  map[int64]JobReport
 }
 
+// Retirement lists idle machines that are to be given back.
+type Retirement []store.Machine
+
+// Update removes the machines' nodes and records the intent to delete them, both or neither.
+func (r Retirement) Update() Update {
+	var names []string
+	for _, row := range r {
+		names = append(names, row.Name)
+	}
+	return Update{Retire: names, Write: func(rows Rows) {
+		for _, row := range r {
+			row.Deleting = true
+			rows.SaveMachine(&row)
+		}
+	}}
+}
+
 // JobReport is news of one job's machines.
 type JobReport struct {
 	// Blockers replace those of the last report. The engine shows them while the
-	// job has a task without a place, and adds an event when their codes change.
+	// job has a task that waits for a machine, and adds an event when their codes change.
 	Blockers []model.Blocker
 	// Events are the descriptions of OPERATIONAL_INFO events to add.
 	Events []string
@@ -79,7 +113,7 @@ type JobReport struct {
 	Failure *Failure
 }
 
-// Failure is a fault of a machine that no retry will mend.
+// Failure is a fault of a machine that no retry will cure.
 type Failure struct {
 	Machine, Zone string
 	Outcome       model.Outcome

@@ -14,7 +14,7 @@ type Access struct {
 	SpecificRequired bool
 }
 
-// Miss is why a reservation is not for a job; the empty one is a match.
+// Miss is a reason why a job cannot use a reservation. The empty Miss means that it can.
 type Miss string
 
 // The misses that do not depend on the machine.
@@ -25,8 +25,8 @@ const (
 	MissMustBeNamed  Miss = "must be named" // it is kept for jobs that name it
 )
 
-// Admits matches a project and the reservation that its job asks for: none,
-// model.NoReservation, NAME or projects/P/reservations/NAME.
+// Admits says why a project's job may not use the reservation, if it may not. The job wants
+// "" for any reservation, model.NoReservation, NAME or projects/P/reservations/NAME.
 func (a Access) Admits(project, wanted string) Miss {
 	switch {
 	case wanted == model.NoReservation:

@@ -2,12 +2,12 @@
 // for the cloud alike. It is pure, and internal to Candor.
 package quota
 
-// Account is one metric of one project and location.
+// Account is the limit and the use of one metric, in one project and location.
 type Account struct {
 	Limit   int64
 	Outside int64 // in use outside reservations
-	// InUse within reservations, and what they keep Idle.
-	Inside, Idle int64
+	Inside  int64 // in use within reservations
+	Idle    int64 // reserved, but not in use
 }
 
 // Reserve counts a reservation. It is charged in full, used or not.

@@ -10,44 +10,43 @@ import (
 // Option is one kind of VM that would serve a job.
 type Option struct {
 	Machine Machine
-	Places  int      // tasks on one VM
+	Slots   int      // how many of the job's tasks one VM holds
 	Zones   []string // in order of preference
 }
 
-// Ask is a job's wish for more VMs.
+// Ask is a job's request for more VMs.
 type Ask struct {
 	Options []Option // in order of preference
-	Places  int      // that it could use
-	AtOnce  int      // places below which it wants none
+	Slots   int      // for how many more tasks it could use room
+	AtOnce  int      // if there is room for fewer tasks than this, it wants none
 	MaxVMs  int
 	OneZone bool
 	// SkipQuota leaves quotas to the cloud. Reservations still count.
 	SkipQuota bool
-	// Closed, if set, rules out what the cloud has lately refused.
-	Closed func(Spot) bool
+	// Excluded, if set, rules out targets, such as those that the cloud has lately refused.
+	Excluded func(Target) bool
 }
 
-// Spot is a way to get VMs.
-type Spot struct {
-	Option   int
+// Target is one way to get VMs: one of an Ask's options, in one zone.
+type Target struct {
+	Option   int // an index of Ask.Options
 	Zone     string
-	Reserved bool // in free slots of reservations, and so in stock
+	Reserved bool // the VMs go into reservations, and so are in stock
 }
 
 // Grant is some VMs that fit. It is Reserved only if all of them are.
 type Grant struct {
-	Spot
+	Target
 	Count int
 }
 
-// Decision is the answer to an Ask. Where the grants fall short of it, the other
-// fields have what the checks refused.
+// Decision is the answer to an Ask. If the grants fall short of it, the other fields say why.
 type Decision struct {
 	Grants     []Grant
 	Shortfalls []Shortfall
 	Denials    []Denial
-	Closed     []Spot
-	// Unchecked are the quotas that granted VMs draw on, but whose limits are unknown.
+	Excluded   []Target
+	// Unchecked are the quotas that granted VMs are charged to, but whose limits are unknown.
 	Unchecked []Key
 }
 
@@ -77,33 +76,38 @@ func (l *Ledger) Decide(ask Ask) Decision {
 	return best.decision()
 }
 
-// trial is a decision in the making, laid over the ledger.
+// trial is a decision in the making. It keeps what it takes apart from the ledger.
 type trial struct {
 	*Ledger
 	Ask
 	Decision
-	zones                 []string
-	places, vms, reserved int
-	outside               map[Key]int64
-	slots                 map[*Reservation]int
-	refusedBy             map[Key]refusedDraw
-	refused               []Key // in the order of the checks
+	zones []string // those that it may use
+
+	// What it has granted so far.
+	slots, vms, reservedVMs int
+	outside                 map[Key]int64        // of each quota, outside reservations
+	taken                   map[*Reservation]int // VMs in each reservation
+
+	refusedBy map[Key]refusedCharge // the first charge that each quota refused
+	refused   []Key                 // the keys of refusedBy, in the order of the checks
 }
 
-type refusedDraw struct {
-	draw
+type refusedCharge struct {
+	charge
 	option int
 }
 
 func (l *Ledger) try(ask Ask, zones ...string) *trial {
-	t := &trial{Ledger: l, Ask: ask, zones: zones,
-		outside: map[Key]int64{}, slots: map[*Reservation]int{}, refusedBy: map[Key]refusedDraw{}}
-	// Reserved slots are paid for already, so they come before any preference.
+	t := &trial{
+		Ledger: l, Ask: ask, zones: zones,
+		outside: map[Key]int64{}, taken: map[*Reservation]int{}, refusedBy: map[Key]refusedCharge{},
+	}
+	// Reservations are paid for already, so they come before any of the job's preferences.
 	for _, reserved := range []bool{true, false} {
 		for i, o := range ask.Options {
 			for _, zone := range o.Zones {
 				if slices.Contains(zones, zone) && !t.complete() {
-					t.fill(Spot{i, zone, reserved})
+					t.fill(Target{i, zone, reserved})
 				}
 			}
 		}
@@ -111,74 +115,83 @@ func (l *Ledger) try(ask Ask, zones ...string) *trial {
 	return t
 }
 
-func (t *trial) complete() bool { return t.places >= t.Places || t.vms >= t.MaxVMs }
+func (t *trial) complete() bool { return t.slots >= t.Slots || t.vms >= t.MaxVMs }
 
+// compare ranks trials by how much of the ask they meet, and then by their use of reservations.
 func (t *trial) compare(other *trial) int {
-	return cmp.Or(cmp.Compare(min(t.places, t.Places), min(other.places, t.Places)), cmp.Compare(t.reserved, other.reserved))
+	return cmp.Or(cmp.Compare(min(t.slots, t.Slots), min(other.slots, t.Slots)), cmp.Compare(t.reservedVMs, other.reservedVMs))
 }
 
-func (t *trial) fill(spot Spot) {
-	m := t.Options[spot.Option].Machine
-	if !spot.Reserved {
+func (t *trial) fill(target Target) {
+	m := t.Options[target.Option].Machine
+	if !target.Reserved {
+		// A VM that names a reservation runs nowhere else. If that cannot be read, the cloud decides.
 		if !isSpecific(m) || !t.seesReservationsFor(m) {
-			t.grant(spot, nil, t.MaxVMs)
+			t.grant(target, nil, t.MaxVMs)
 		}
 		return
 	}
 	for _, r := range t.reservations {
-		if free := r.Free() - t.slots[r]; free > 0 && !t.complete() && t.matches(r, m, spot.Zone) {
-			t.grant(spot, r, free)
+		if free := r.Free() - t.taken[r]; free > 0 && !t.complete() && t.matches(r, m, target.Zone) {
+			t.grant(target, r, free)
 		}
 	}
 }
 
-// grant adds as many VMs as are wanted and fit, up to a number.
-func (t *trial) grant(spot Spot, r *Reservation, most int) {
-	o := t.Options[spot.Option]
-	wanted := min(most, t.MaxVMs-t.vms, ceilDiv(t.Places-t.places, o.Places))
-	// A reservation that could not be read may have paid for what seems to be lacking.
-	mayBeReserved := !t.seesReservationsFor(o.Machine) && o.Machine.Reservation != model.NoReservation && !o.Machine.Preemptible
-	draws := slices.DeleteFunc(t.draws(o.Machine, RegionOf(spot.Zone)), func(d draw) bool {
-		return t.SkipQuota || t.covers(r, d) || mayBeReserved && d.reservable && ReservationOwner(o.Machine.Reservation) == ""
+// mayBePrepaid reports whether a reservation of this project that could not be read may have
+// paid for a machine. A quota that seems to be lacking must then not hold the machine back.
+func (l *Ledger) mayBePrepaid(m Machine) bool {
+	mayUseOurs := m.Reservation != model.NoReservation && !m.Preemptible && ReservationOwner(m.Reservation) == ""
+	return mayUseOurs && !l.seesReservationsFor(m)
+}
+
+// grant adds as many VMs as are wanted and fit, up to a number. They go into r, unless that is nil.
+func (t *trial) grant(target Target, r *Reservation, most int) {
+	o := t.Options[target.Option]
+	wanted := min(most, t.MaxVMs-t.vms, ceilDiv(t.Slots-t.slots, o.Slots))
+	mayBePrepaid := t.mayBePrepaid(o.Machine)
+	charges := slices.DeleteFunc(t.charges(o.Machine, RegionOf(target.Zone)), func(c charge) bool {
+		return t.SkipQuota || t.covers(r, c) || mayBePrepaid && c.reservable
 	})
 	count := wanted
-	for _, d := range draws {
-		account := t.accounts[d.Key]
+	for _, c := range charges {
+		account := t.accounts[c.Key]
 		if account == nil {
 			continue
 		}
-		if fit := int(max(0, account.Free()-t.outside[d.Key]) / d.amount); fit < wanted {
+		if fit := int(max(0, account.Free()-t.outside[c.Key]) / c.amount); fit < wanted {
 			count = min(count, fit)
-			if _, seen := t.refusedBy[d.Key]; !seen {
-				t.refusedBy[d.Key], t.refused = refusedDraw{d, spot.Option}, append(t.refused, d.Key)
+			if _, seen := t.refusedBy[c.Key]; !seen {
+				t.refusedBy[c.Key] = refusedCharge{c, target.Option}
+				t.refused = append(t.refused, c.Key)
 			}
 		}
 	}
 	if count == 0 {
 		return
 	}
-	if t.Ask.Closed != nil && t.Ask.Closed(spot) {
-		t.Decision.Closed = append(t.Decision.Closed, spot)
+	if t.Ask.Excluded != nil && t.Ask.Excluded(target) {
+		t.Decision.Excluded = append(t.Decision.Excluded, target)
 		return
 	}
 
-	for _, d := range draws {
-		t.outside[d.Key] += int64(count) * d.amount
-		if t.accounts[d.Key] == nil && !slices.Contains(t.Unchecked, d.Key) {
-			t.Unchecked = append(t.Unchecked, d.Key)
+	for _, c := range charges {
+		t.outside[c.Key] += int64(count) * c.amount
+		if t.accounts[c.Key] == nil && !slices.Contains(t.Unchecked, c.Key) {
+			t.Unchecked = append(t.Unchecked, c.Key)
 		}
 	}
 	if r != nil {
-		t.slots[r] += count
-		t.reserved += count
+		t.taken[r] += count
+		t.reservedVMs += count
 	}
 	t.vms += count
-	t.places += count * o.Places
-	if i := slices.IndexFunc(t.Grants, func(g Grant) bool { return g.Option == spot.Option && g.Zone == spot.Zone }); i >= 0 {
+	t.slots += count * o.Slots
+	if i := slices.IndexFunc(t.Grants, func(g Grant) bool { return g.Option == target.Option && g.Zone == target.Zone }); i >= 0 {
 		t.Grants[i].Count += count
-		t.Grants[i].Reserved = spot.Reserved
+		t.Grants[i].Reserved = target.Reserved
 	} else {
-		t.Grants = append(t.Grants, Grant{spot, count})
+		t.Grants = append(t.Grants, Grant{target, count})
 	}
 }
 
@@ -187,8 +200,9 @@ func (t *trial) decision() Decision {
 		return Decision{Grants: t.Grants, Unchecked: t.Unchecked}
 	}
 	d := t.Decision
-	if t.places < t.AtOnce {
-		d.Grants, d.Unchecked = nil, nil
+	if t.slots < t.AtOnce {
+		d.Grants = nil
+		d.Unchecked = nil
 	}
 	for _, key := range t.refused {
 		if s, isShort := t.shortfall(t.refusedBy[key], d.Grants != nil); isShort {

@@ -9,15 +9,15 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Survey is what a cloud project said of itself.
+// Survey is a snapshot of a cloud project's quotas, reservations and VMs.
 type Survey struct {
 	Project string
 	// Readings lacks the quotas whose limits could not be read.
 	Readings map[Key]Reading
-	// Reservations are those of the projects in Listed, which could be read.
+	// Listed are the projects whose reservations could be read, and Reservations are theirs.
 	Reservations []Reservation
 	Listed       []string
-	VMs          []VM // those that hold CPUs: not the stopped ones
+	VMs          []VM // without the stopped ones, which hold no CPUs
 }
 
 // Reading is a quota as the cloud reports it. Usage includes reservations, and
@@ -54,7 +54,7 @@ type Ledger struct {
 	project      string
 	listed       []string
 	accounts     map[Key]*Account
-	holdings     map[Key]map[Holder]int64 // of what is outside reservations
+	holdings     map[Key]map[Holder]int64 // who holds what is in use outside reservations
 	reservations []*Reservation
 	tenants      map[*Reservation][]Holder // one for each VM
 }
@@ -70,23 +70,23 @@ func NewLedger(s Survey) *Ledger {
 	}
 	for _, r := range s.Reservations {
 		l.reservations = append(l.reservations, &r)
-		for _, d := range l.draws(r.Machine, RegionOf(r.Zone)) {
-			if account := l.accounts[d.Key]; account != nil && l.covers(&r, d) {
-				account.Reserve(int64(r.Count)*d.amount, int64(r.InUse)*d.amount)
+		for _, c := range l.charges(r.Machine, RegionOf(r.Zone)) {
+			if account := l.accounts[c.Key]; account != nil && l.covers(&r, c) {
+				account.Reserve(int64(r.Count)*c.amount, int64(r.InUse)*c.amount)
 			}
 		}
 	}
-	// The VMs that the cloud has placed go first, so that no guess takes their slots.
+	// VMs whose reservation the cloud has named go first, so that no guess takes their room.
 	vms := slices.Clone(s.VMs)
 	slices.SortStableFunc(vms, func(a, b VM) int { return cmp.Compare(b.Within, a.Within) })
 	for _, vm := range vms {
-		r := l.homeOf(vm)
+		r := l.reservationOf(vm)
 		if r != nil {
 			l.tenants[r] = append(l.tenants[r], vm.Holder)
 		}
-		for _, d := range l.draws(vm.Machine, RegionOf(vm.Zone)) {
-			if !l.covers(r, d) {
-				l.chargeOutside(vm.Holder, d)
+		for _, c := range l.charges(vm.Machine, RegionOf(vm.Zone)) {
+			if !l.covers(r, c) {
+				l.chargeOutside(vm.Holder, c)
 			}
 		}
 	}
@@ -98,11 +98,12 @@ func NewLedger(s Survey) *Ledger {
 	return l
 }
 
-// homeOf finds the reservation that a VM is in. Where the cloud does not say, a
-// matching one that has a tenant unaccounted for is the answer.
-func (l *Ledger) homeOf(vm VM) *Reservation {
+// reservationOf finds the reservation that a VM is in. Where the cloud does not say, it guesses
+// one that matches and has more VMs in use than are accounted for.
+func (l *Ledger) reservationOf(vm VM) *Reservation {
 	for _, r := range l.reservations {
-		if vm.Within == r.Path() || vm.Within == "" && len(l.tenants[r]) < r.InUse && l.matches(r, vm.Machine, vm.Zone) {
+		unaccounted := len(l.tenants[r]) < r.InUse
+		if vm.Within == r.Path() || vm.Within == "" && unaccounted && l.matches(r, vm.Machine, vm.Zone) {
 			return r
 		}
 	}
@@ -113,36 +114,36 @@ func (l *Ledger) matches(r *Reservation, m Machine, zones ...string) bool {
 	return r.Machine.Type == m.Type && len(r.Misses(l.project, m, zones...)) == 0
 }
 
-// covers reports whether a reservation has paid for a draw. One that another
-// project shares with this one is charged there, and its VMs here.
-func (l *Ledger) covers(r *Reservation, d draw) bool {
-	return r != nil && d.reservable && r.Project == l.project
+// covers reports whether a reservation has paid for a charge. A reservation that another
+// project shares with this one is charged to that project, and its VMs are charged to this one.
+func (l *Ledger) covers(r *Reservation, c charge) bool {
+	return r != nil && c.reservable && r.Project == l.project
 }
 
-func (l *Ledger) chargeOutside(holder Holder, d draw) {
-	if account := l.accounts[d.Key]; account != nil {
-		account.Outside += d.amount
+func (l *Ledger) chargeOutside(holder Holder, c charge) {
+	if account := l.accounts[c.Key]; account != nil {
+		account.Outside += c.amount
 	}
-	if l.holdings[d.Key] == nil {
-		l.holdings[d.Key] = map[Holder]int64{}
+	if l.holdings[c.Key] == nil {
+		l.holdings[c.Key] = map[Holder]int64{}
 	}
-	l.holdings[d.Key][holder] += d.amount
+	l.holdings[c.Key][holder] += c.amount
 }
 
 // Take charges one VM that the survey does not show yet.
 func (l *Ledger) Take(holder Holder, m Machine, zone string) {
-	var home *Reservation
+	var within *Reservation
 	if i := slices.IndexFunc(l.reservations, func(r *Reservation) bool { return r.Free() > 0 && l.matches(r, m, zone) }); i >= 0 {
-		home = l.reservations[i]
-		home.InUse++
-		l.tenants[home] = append(l.tenants[home], holder)
+		within = l.reservations[i]
+		within.InUse++
+		l.tenants[within] = append(l.tenants[within], holder)
 	}
-	for _, d := range l.draws(m, RegionOf(zone)) {
-		if !l.covers(home, d) {
-			l.chargeOutside(holder, d)
-		} else if account := l.accounts[d.Key]; account != nil {
-			account.Idle -= d.amount
-			account.Inside += d.amount
+	for _, c := range l.charges(m, RegionOf(zone)) {
+		if !l.covers(within, c) {
+			l.chargeOutside(holder, c)
+		} else if account := l.accounts[c.Key]; account != nil {
+			account.Idle -= c.amount
+			account.Inside += c.amount
 		}
 	}
 }
@@ -177,11 +178,11 @@ func (l *Ledger) Unread() map[Key]Account {
 		}
 	}
 	for _, r := range l.reservations {
-		for _, d := range l.draws(r.Machine, RegionOf(r.Zone)) {
-			if d.IsFamily() && l.accounts[d.Key] == nil && l.covers(r, d) {
-				account := unread[d.Key]
-				account.Reserve(int64(r.Count)*d.amount, int64(r.InUse)*d.amount)
-				unread[d.Key] = account
+		for _, c := range l.charges(r.Machine, RegionOf(r.Zone)) {
+			if c.IsFamily() && l.accounts[c.Key] == nil && l.covers(r, c) {
+				account := unread[c.Key]
+				account.Reserve(int64(r.Count)*c.amount, int64(r.InUse)*c.amount)
+				unread[c.Key] = account
 			}
 		}
 	}

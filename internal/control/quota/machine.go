@@ -37,11 +37,11 @@ func (k Key) IsFamily() bool {
 // RegionOf is the region that a zone lies in.
 func RegionOf(zone string) string { return zone[:max(0, strings.LastIndexByte(zone, '-'))] }
 
-// draw is what one machine takes of one quota.
-type draw struct {
+// charge is what one machine takes of one quota.
+type charge struct {
 	Key
 	amount     int64
-	reservable bool // a reservation has been charged for it already
+	reservable bool // a reservation is charged for it in advance
 }
 
 var (
@@ -60,15 +60,15 @@ var (
 	}
 )
 
-// draws lists what a machine takes in a region, the scarcest kind first.
-func (l *Ledger) draws(m Machine, region string) []draw {
-	var all []draw
+// charges lists what a machine takes in a region, the scarcest kind first.
+func (l *Ledger) charges(m Machine, region string) []charge {
+	var all []charge
 	add := func(region, metric string, amount int64, reservable bool) {
 		if amount > 0 {
-			all = append(all, draw{Key{region, metric}, amount, reservable})
+			all = append(all, charge{Key{region, metric}, amount, reservable})
 		}
 	}
-	// A preemptible machine falls back on standard quota until its own is granted.
+	// A preemptible machine is charged to the standard quota until the project is granted a preemptible one.
 	addUnlessGranted := func(preemptible string, amount int64, standard ...string) {
 		if account := l.accounts[Key{region, preemptible}]; m.Preemptible && account != nil && account.Limit > 0 {
 			standard = []string{preemptible}
@@ -82,7 +82,7 @@ func (l *Ledger) draws(m Machine, region string) []draw {
 		addUnlessGranted("PREEMPTIBLE_NVIDIA_"+name+"_GPUS", m.GPUs, GPUFamily+"NVIDIA_"+name)
 	} else if name, known := gpuModels[m.GPU]; known {
 		standard := []string{"NVIDIA_" + name + "_GPUS"}
-		if family := GPUFamily + "NVIDIA_" + name; l.accounts[Key{region, family}] != nil { // L4 has both kinds
+		if family := GPUFamily + "NVIDIA_" + name; l.accounts[Key{region, family}] != nil { // L4 GPUs may have both kinds of quota.
 			standard = append(standard, family)
 		}
 		addUnlessGranted("PREEMPTIBLE_NVIDIA_"+name+"_GPUS", m.GPUs, standard...)
@@ -113,7 +113,7 @@ func cpuMetric(machineType string) string {
 	}
 }
 
-// Families lists the quotas from the Cloud Quotas API that a machine may draw on.
+// Families lists the quotas from the Cloud Quotas API that a machine may be charged to.
 func Families(m Machine) []string {
 	var metrics []string
 	if name, isFamily := gpuFamilies[m.GPU]; isFamily {
@@ -127,8 +127,8 @@ func Families(m Machine) []string {
 	return metrics
 }
 
-var drawnOn = regexp.MustCompile(`^((PREEMPTIBLE_)?(CPUS|NVIDIA_\w+_GPUS)|[CG]PUS_ALL_REGIONS|INSTANCES|IN_USE_ADDRESSES|` +
+var chargedMetrics = regexp.MustCompile(`^((PREEMPTIBLE_)?(CPUS|NVIDIA_\w+_GPUS)|[CG]PUS_ALL_REGIONS|INSTANCES|IN_USE_ADDRESSES|` +
 	`(LOCAL_SSD|SSD|DISKS)_TOTAL_GB|PREEMPTIBLE_LOCAL_SSD_GB|(` + strings.ToUpper(strings.Join(seriesWithOwnMetric, "|")) + `)_CPUS)$`)
 
-// Matters reports whether machines draw on one of Compute Engine's own metrics.
-func Matters(metric string) bool { return drawnOn.MatchString(metric) }
+// IsCharged reports whether any machine is charged to one of Compute Engine's own metrics.
+func IsCharged(metric string) bool { return chargedMetrics.MatchString(metric) }

@@ -35,7 +35,8 @@ func (r *Reservation) Misses(project string, m Machine, zones ...string) []Miss 
 	var misses []Miss
 	if miss := r.Admits(project, m.Reservation); miss != "" {
 		misses = append(misses, miss)
-	} else if isSpecific(m) && m.Reservation == r.Name && r.Project != project { // a bare name is of the job's own project
+	} else if isSpecific(m) && m.Reservation == r.Name && r.Project != project {
+		// A bare name means a reservation of the job's own project.
 		misses = append(misses, MissOtherName)
 	}
 	check := func(miss Miss, differs bool) {

@@ -11,16 +11,16 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// fate is why a pod is of no more use.
-type fate struct {
+// terminationReason says why a pod is of no more use.
+type terminationReason struct {
 	model.Outcome
-	output    string // the end of a failed container's log
-	disturbed bool   // someone else has removed it
-	vague     bool   // Kubernetes may yet give the reason
+	output          string // the end of a failed container's log
+	removedByOthers bool   // someone other than Candor has removed it
+	provisional     bool   // Kubernetes may yet give a better reason
 }
 
-func launchFailure(detail, output string) fate {
-	return fate{Outcome: model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: detail}, output: output}
+func launchFailure(detail, output string) terminationReason {
+	return terminationReason{Outcome: model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: detail}, output: output}
 }
 
 const evictedWarning = "Evicted: "
@@ -30,14 +30,15 @@ var (
 	startFailures = []string{"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 )
 
-// fateOf returns nil for a pod that is well.
-func fateOf(p *pod, gone bool) *fate {
-	pod, subject := cmp.Or(p.seen, &corev1.Pod{}), "pod "+p.Name
+// terminationReasonOf returns nil for a pod that is healthy.
+func terminationReasonOf(p *pod, gone bool) *terminationReason {
+	pod := cmp.Or(p.seen, &corev1.Pod{})
+	subject := "pod " + p.Name
 	if pod.Spec.NodeName != "" {
 		subject += " on node " + pod.Spec.NodeName
 	}
-	ended := func(code int, cause model.Cause, format string, args ...any) *fate {
-		return &fate{Outcome: model.Outcome{ExitCode: code, Cause: cause, Detail: subject + " " + clause(fmt.Sprintf(format, args...))}}
+	ended := func(code int, cause model.Cause, format string, args ...any) *terminationReason {
+		return &terminationReason{Outcome: model.Outcome{ExitCode: code, Cause: cause, Detail: subject + " " + clause(fmt.Sprintf(format, args...))}}
 	}
 	removed := gone || pod.DeletionTimestamp != nil
 	// An evicted pod whose containers end cleanly may count as succeeded, with the
@@ -51,11 +52,11 @@ func fateOf(p *pod, gone bool) *fate {
 		return ended(model.ExitPreempted, model.CausePreempted, "was evicted by its node (Evicted): %s", eviction)
 	case (removed || over) && disruption.Status == corev1.ConditionTrue:
 		end := ended(model.ExitPreempted, model.CausePreempted, "was evicted (%s): %s", disruption.Reason, disruption.Message)
-		end.disturbed = removed
+		end.removedByOthers = removed
 		return end
 	case removed:
 		end := ended(model.ExitNodeLost, model.CauseNodeLost, "was deleted, and not by Candor")
-		end.disturbed = true
+		end.removedByOthers = true
 		return end
 	}
 
@@ -69,7 +70,9 @@ func fateOf(p *pod, gone bool) *fate {
 		}
 	}
 	for _, s := range statuses {
-		image, waiting, t := containerOf(pod, s.Name).Image, cmp.Or(s.State.Waiting, &corev1.ContainerStateWaiting{}), s.State.Terminated
+		image := containerOf(pod, s.Name).Image
+		waiting := cmp.Or(s.State.Waiting, &corev1.ContainerStateWaiting{})
+		t := s.State.Terminated
 		switch {
 		case slices.Contains(pullFailures, waiting.Reason):
 			return ended(model.ExitOther, model.CauseImagePullFailed, "cannot pull image %s (%s): %s", image, waiting.Reason, waiting.Message)
@@ -81,16 +84,19 @@ func fateOf(p *pod, gone bool) *fate {
 			output := strings.TrimSpace(t.Message)
 			end := ended(model.ExitNodeLost, model.CauseNodeLost, "lost its container %s, of image %s, with exit code %d (%s): %s",
 				s.Name, image, t.ExitCode, t.Reason, output[strings.LastIndexByte(output, '\n')+1:])
-			end.output, end.vague = t.Message, true
+			end.output = t.Message
 			if s.Name == fetchContainer || t.Reason == "StartError" {
-				end.ExitCode, end.Cause, end.vague = model.ExitOther, model.CauseLaunchFailed, false
+				end.ExitCode = model.ExitOther
+				end.Cause = model.CauseLaunchFailed
+			} else {
+				end.provisional = true
 			}
 			return end
 		}
 	}
 	if over {
 		end := ended(model.ExitNodeLost, model.CauseNodeLost, "has ended: its containers were told to stop")
-		end.vague = true
+		end.provisional = true
 		return end
 	}
 	return nil
@@ -121,7 +127,8 @@ func containerOf(pod *corev1.Pod, name string) *corev1.Container {
 
 // stageOf says how far a pod has come that is placed but has not joined.
 func stageOf(p *pod) string {
-	stage, status := "is waiting for its agent to join", p.seen.Status
+	stage := "is waiting for its agent to join"
+	status := p.seen.Status
 	isWaiting := func(s corev1.ContainerStatus) bool { return s.State.Waiting != nil }
 	switch {
 	case slices.ContainsFunc(status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil }):

@@ -18,14 +18,14 @@ func TestAnEvictionIsFoundWhereverKubernetesTellsOfIt(t *testing.T) {
 		"condition": {seen: in(corev1.PodStatus{Phase: corev1.PodSucceeded, Conditions: disruption})},
 		"event":     {seen: in(corev1.PodStatus{Phase: corev1.PodSucceeded}), warning: evictedWarning + why},
 	} {
-		if end := fateOf(p, false); end == nil || end.Cause != model.CausePreempted || !strings.Contains(end.Detail, why) {
+		if end := terminationReasonOf(p, false); end == nil || end.Cause != model.CausePreempted || !strings.Contains(end.Detail, why) {
 			t.Errorf("in its %s: %+v", where, end)
 		}
 	}
-	if end := fateOf(&pod{seen: in(corev1.PodStatus{Phase: corev1.PodRunning, Conditions: disruption})}, false); end != nil {
+	if end := terminationReasonOf(&pod{seen: in(corev1.PodStatus{Phase: corev1.PodRunning, Conditions: disruption})}, false); end != nil {
 		t.Errorf("a disruption that may be called off ends the pod: %+v", end)
 	}
-	if end := fateOf(&pod{seen: in(corev1.PodStatus{Phase: corev1.PodSucceeded})}, false); end == nil || !end.vague {
+	if end := terminationReasonOf(&pod{seen: in(corev1.PodStatus{Phase: corev1.PodSucceeded})}, false); end == nil || !end.provisional {
 		t.Errorf("an end without a reason is not left open: %+v", end)
 	}
 }

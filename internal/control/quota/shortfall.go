@@ -12,7 +12,7 @@ type Shortfall struct {
 	Account
 	Option int
 	PerVM  int64
-	VMs    int // that still need this quota
+	VMs    int // how many more VMs need this quota
 	// Least is how many of them must fit for the job to start.
 	Least int
 	// Hopeless says that they would not fit even if every VM were deleted.
@@ -41,39 +41,45 @@ type NearMiss struct {
 type Denial struct {
 	Option     int
 	VMs, Least int // as in a Shortfall
-	// Matching are the reservations of that name that the machine matches. They
-	// have Free slots left of Size, and the Tenants are in the others.
+	// Matching are the reservations of that name that the machine matches. Together they hold
+	// Size VMs and have room for Free more. The Tenants hold the rest.
 	Matching   []Reservation
 	Size, Free int
 	Tenants    []Holder
-	Near       []NearMiss // those of that name that it does not match
+	Near       []NearMiss // the reservations of that name that the machine does not match
 }
 
 // lacking is how many VMs of an option the job is short of, and must have to start.
 func (t *trial) lacking(option int, granted bool) (vms, least int) {
 	o := t.Options[option]
 	if granted {
-		return min(t.MaxVMs-t.vms, ceilDiv(t.Places-t.places, o.Places)), 1
+		return min(t.MaxVMs-t.vms, ceilDiv(t.Slots-t.slots, o.Slots)), 1
 	}
-	return min(t.MaxVMs, ceilDiv(t.Places, o.Places)), max(1, ceilDiv(t.AtOnce, o.Places))
+	return min(t.MaxVMs, ceilDiv(t.Slots, o.Slots)), max(1, ceilDiv(t.AtOnce, o.Slots))
 }
 
-func (t *trial) shortfall(d refusedDraw, granted bool) (s Shortfall, isShort bool) {
-	o := t.Options[d.option]
-	s = Shortfall{Key: d.Key, Account: *t.accounts[d.Key], Option: d.option, PerVM: d.amount}
-	s.VMs, s.Least = t.lacking(d.option, granted)
-	everFit := int(max(0, s.Limit-s.Inside-s.Idle) / d.amount)
+// shortfall describes a quota that refused a charge. Granted says whether the trial's grants stand.
+func (t *trial) shortfall(c refusedCharge, granted bool) (s Shortfall, isShort bool) {
+	o := t.Options[c.option]
+	s = Shortfall{Key: c.Key, Account: *t.accounts[c.Key], Option: c.option, PerVM: c.amount}
+	s.VMs, s.Least = t.lacking(c.option, granted)
+	everFit := int(max(0, s.Limit-s.Inside-s.Idle) / c.amount)
 	least := s.Least
 	for _, r := range t.reservations {
-		amount := t.reservedOf(r, d.Key)
+		amount := t.reservedOf(r, c.Key)
 		if amount == 0 {
 			continue
 		}
-		s.Holdings = append(s.Holdings, Holding{Holder{HeldByReservation, r.Name}, int64(max(r.Count, r.InUse)) * amount, int64(r.Free()-t.slots[r]) * amount})
+		s.Holdings = append(s.Holdings, Holding{
+			Holder: Holder{HeldByReservation, r.Name},
+			Amount: int64(max(r.Count, r.InUse)) * amount,
+			Idle:   int64(r.Free()-t.taken[r]) * amount,
+		})
 		if misses := r.Misses(t.project, o.Machine, o.Zones...); len(misses) == 0 {
 			everFit += r.Count
 			if !granted {
-				s.VMs, s.Least = s.VMs-t.slots[r], s.Least-t.slots[r]
+				s.VMs -= t.taken[r]
+				s.Least -= t.taken[r]
 			}
 		} else if r.Free() > 0 {
 			s.Near = append(s.Near, NearMiss{*r, misses})
@@ -81,10 +87,10 @@ func (t *trial) shortfall(d refusedDraw, granted bool) (s Shortfall, isShort boo
 	}
 	s.Hopeless = everFit < least
 	if granted {
-		s.Granted = t.outside[d.Key]
+		s.Granted = t.outside[c.Key]
 		s.Outside += s.Granted
 	}
-	for holder, amount := range t.holdings[d.Key] {
+	for holder, amount := range t.holdings[c.Key] {
 		s.Holdings = append(s.Holdings, Holding{Holder: holder, Amount: amount})
 	}
 	slices.SortFunc(s.Holdings, func(a, b Holding) int {
@@ -95,11 +101,11 @@ func (t *trial) shortfall(d refusedDraw, granted bool) (s Shortfall, isShort boo
 	return s, int64(s.VMs)*s.PerVM > s.Free()
 }
 
-// reservedOf is what one slot of a reservation holds of a quota.
+// reservedOf is what a reservation holds of a quota for each of its VMs.
 func (l *Ledger) reservedOf(r *Reservation, key Key) int64 {
-	for _, d := range l.draws(r.Machine, RegionOf(r.Zone)) {
-		if d.Key == key && l.covers(r, d) {
-			return d.amount
+	for _, c := range l.charges(r.Machine, RegionOf(r.Zone)) {
+		if c.Key == key && l.covers(r, c) {
+			return c.amount
 		}
 	}
 	return 0
@@ -121,11 +127,12 @@ func (t *trial) denial(option int, granted bool) (d Denial, denied bool) {
 			d.Near = append(d.Near, NearMiss{*r, misses})
 			continue
 		}
-		d.Matching, d.Tenants = append(d.Matching, *r), append(d.Tenants, t.tenants[r]...)
+		d.Matching = append(d.Matching, *r)
+		d.Tenants = append(d.Tenants, t.tenants[r]...)
 		d.Size += r.Count
 		d.Free += r.Free()
 		if granted {
-			d.Free -= t.slots[r]
+			d.Free -= t.taken[r]
 		}
 	}
 	return d, d.Free < d.VMs

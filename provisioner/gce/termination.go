@@ -11,8 +11,8 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
-func (b *backend) Fate(ctx context.Context, m store.Machine, instance *provisioner.Instance) model.Outcome {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+func (b *backend) TerminationReason(ctx context.Context, m store.Machine, instance *provisioner.Instance) model.Outcome {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	operations, err := collect(b.operations.List(ctx, &computepb.ListZoneOperationsRequest{
 		Project: b.project, Zone: m.Zone, Filter: new("targetId = " + m.InstanceID),
@@ -24,7 +24,7 @@ func (b *backend) Fate(ctx context.Context, m store.Machine, instance *provision
 		return model.Outcome{ExitCode: exitCode, Cause: model.CauseNodeLost, Detail: "VM " + m.Name + " " + what}
 	}
 	switch {
-	case happened("preempted") || err != nil && m.Shape.Preemptible:
+	case happened("preempted") || err != nil && m.Shape.Preemptible: // Without a record, preemption is the likeliest cause.
 		return model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: "Compute Engine preempted VM " + m.Name}
 	case happened("repair.recreateInstance") || instance != nil && instance.ID != m.InstanceID:
 		return lost(model.ExitRecreated, "was recreated")
@@ -40,7 +40,7 @@ func (b *backend) Fate(ctx context.Context, m store.Machine, instance *provision
 
 func (b *backend) Output(ctx context.Context, zone, name string) ([]byte, error) {
 	const tailBytes = 16 << 10
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	output, err := b.instances.GetSerialPortOutput(ctx, &computepb.GetSerialPortOutputInstanceRequest{
 		Project: b.project, Zone: zone, Instance: name, Start: new(int64(-tailBytes)),

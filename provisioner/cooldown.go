@@ -1,0 +1,93 @@
+package provisioner
+
+import (
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/candor-batch/candor/internal/control/quota"
+)
+
+// target is what an order asks the cloud for, and so what a refusal applies to.
+type target struct {
+	machine  quota.Machine
+	location string // a zone, or its region if the refusal was for quota
+	reserved bool
+	gang     int // a cloud that refuses eight machines at once may still give one
+}
+
+func (t target) regional() target {
+	t.location = quota.RegionOf(t.location)
+	return t
+}
+
+// cooldown keeps orders away from a target that the cloud has refused. Once it is over, one
+// order probes the target on behalf of all the jobs that wait for it.
+type cooldown struct {
+	refusal *Refusal
+	until   time.Time
+	backOff *backoff.ExponentialBackOff
+	probing bool
+}
+
+// cooldownAt finds the cooldown that rules a target out for longest, or nil. One that is over
+// is returned too, until a probe has succeeded or it is too old to say anything.
+func (l *loop) cooldownAt(c *cloud, j *job, t target) (found *cooldown) {
+	for _, candidate := range []*cooldown{j.cooldowns[t], c.cooldowns[t], c.cooldowns[t.regional()]} {
+		if candidate == nil {
+			continue
+		}
+		if candidate.refusal.Kind == Invalid || candidate.probing {
+			return candidate
+		}
+		stale := l.now.Sub(candidate.until) > 10*l.slow
+		if !stale && (found == nil || candidate.until.After(found.until)) {
+			found = candidate
+		}
+	}
+	return found
+}
+
+func (l *loop) mayProbe(c *cooldown) bool {
+	return c.refusal.Kind != Invalid && !c.probing && l.isDue(c.until)
+}
+
+// startCooldown records a refusal. A lack of stock or quota holds for all jobs, and any
+// other refusal only for the job that met it.
+func (l *loop) startCooldown(c *cloud, j *job, t target, refusal *Refusal) {
+	cooldowns := c.cooldowns
+	switch refusal.Kind {
+	case OutOfStock:
+	case OverQuota:
+		t = t.regional()
+	default:
+		if j.cooldowns == nil {
+			j.cooldowns = map[target]*cooldown{}
+		}
+		cooldowns = j.cooldowns
+	}
+	if cooldowns[t] == nil {
+		cooldowns[t] = &cooldown{backOff: l.newBackOff()}
+	}
+	current := cooldowns[t]
+	current.refusal = refusal
+	// Orders that were sent together are refused together, and lengthen the pause only once.
+	if !current.until.After(l.now) {
+		current.until = l.now.Add(current.backOff.NextBackOff())
+	}
+}
+
+func endCooldowns(c *cloud, j *job, t target) {
+	delete(j.cooldowns, t)
+	delete(c.cooldowns, t)
+	delete(c.cooldowns, t.regional())
+}
+
+// quotaFreed lets orders probe at once where the cloud has refused them for quota.
+func (c *cloud) quotaFreed(now time.Time) {
+	for _, current := range c.cooldowns {
+		if current.refusal.Kind == OverQuota && current.until.After(now) {
+			current.until = now
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/quota"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// shape is the only kind of VM. It holds one task and takes one CPU.
+var shape = quota.Machine{Type: "e2-one", VCPUs: 1}
+
+var errNoAnswer = errors.New("the connection was reset")
+
+// fakeCloud is a Backend in memory, guarded by its world's mutex. It fails the test if it is
+// asked to create or delete a VM before the intent to do so is committed.
+type fakeCloud struct {
+	w   *world
+	vms map[string]fakeVM // the installation's
+	// answers make an order that is sent again get the same answer, by request.
+	answers  map[string]error
+	inFlight sync.WaitGroup
+
+	cpuLimit int
+	latency  time.Duration // of an order on its way there, and of an answer on its way back
+	// lateOrders lets an order arrive though its sender has crashed.
+	lateOrders                    bool
+	refusals                      map[string]*Refusal // by zone
+	lostAnswers                   int                 // how many of the next answers to orders are lost
+	planErr, surveyErr, deleteErr error
+	lossCause                     model.Cause // what is given as the cause of a VM's end
+
+	orders                 []sentOrder
+	created                map[int64]int // by job
+	surveys, quotaRefusals int
+}
+
+type fakeVM struct {
+	Instance
+	job  int64
+	zone string
+}
+
+type sentOrder struct {
+	Order
+	at time.Time
+}
+
+func newFakeCloud(w *world) fakeCloud {
+	return fakeCloud{
+		w: w, vms: map[string]fakeVM{}, answers: map[string]error{}, refusals: map[string]*Refusal{}, created: map[int64]int{},
+		cpuLimit: 100, latency: 200 * time.Millisecond, lossCause: model.CausePreempted,
+	}
+}
+
+func refusal(kind RefusalKind) *Refusal {
+	return &Refusal{Kind: kind, Message: "The cloud refuses.", Event: "The cloud has refused."}
+}
+
+// lock is for `defer c.lock()()`.
+func (c *fakeCloud) lock() (unlock func()) {
+	c.w.mu.Lock()
+	return c.w.mu.Unlock
+}
+
+func (c *fakeCloud) Plan(context.Context, Job) (Plan, error) {
+	defer c.lock()()
+	offer := Offer{Name: "only", Image: "debian", Option: quota.Option{Machine: shape, Slots: 1, Zones: []string{zoneA, zoneB}}}
+	return Plan{Offers: []Offer{offer}, MaxMachines: 1000}, c.planErr
+}
+
+// Survey answers late, so that VMs come and go while the answer is on its way.
+func (c *fakeCloud) Survey(context.Context, Scope) (Survey, error) {
+	c.w.mu.Lock()
+	c.surveys++
+	reading := quota.Reading{Limit: int64(c.cpuLimit), Usage: int64(len(c.vms))}
+	s := Survey{
+		Survey:    quota.Survey{Project: "ours", Listed: []string{"ours"}, Readings: map[quota.Key]quota.Reading{{Region: region, Metric: "CPUS"}: reading}},
+		Instances: map[Address]Instance{},
+	}
+	for name, vm := range c.vms {
+		s.Instances[Address{vm.zone, name}] = vm.Instance
+		s.VMs = append(s.VMs, quota.VM{Holder: quota.Holder{Kind: quota.HeldByVM, Name: name}, Zone: vm.zone, Machine: shape})
+	}
+	latency, err := c.latency, c.surveyErr
+	c.w.mu.Unlock()
+	time.Sleep(latency)
+	return s, err
+}
+
+func (c *fakeCloud) Create(ctx context.Context, order Order) (map[string]string, error) {
+	c.w.mu.Lock()
+	c.orders = append(c.orders, sentOrder{order, time.Now()})
+	for _, name := range order.Names {
+		if c.w.rows[name].Request != order.Request {
+			c.w.t.Errorf("%s is ordered before its row is committed", name)
+		}
+	}
+	latency := c.latency
+	c.w.mu.Unlock()
+
+	var made map[string]string
+	var err error
+	answered := make(chan struct{})
+	c.inFlight.Go(func() {
+		time.Sleep(latency)
+		made, err = c.receive(order, ctx.Err() != nil)
+		time.Sleep(latency)
+		close(answered)
+	})
+	select {
+	case <-answered:
+		return made, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *fakeCloud) receive(order Order, senderCrashed bool) (map[string]string, error) {
+	defer c.lock()()
+	if senderCrashed && !c.lateOrders {
+		return nil, errNoAnswer
+	}
+	if _, repeated := c.answers[order.Request]; !repeated {
+		c.answers[order.Request] = c.carryOut(order)
+	}
+	if c.lostAnswers > 0 {
+		c.lostAnswers--
+		return nil, errNoAnswer
+	}
+	made := map[string]string{}
+	for _, name := range order.Names {
+		if vm, exists := c.vms[name]; exists {
+			made[name] = vm.ID
+		}
+	}
+	return made, c.answers[order.Request]
+}
+
+func (c *fakeCloud) carryOut(order Order) error {
+	if refusal := c.refusals[order.Zone]; refusal != nil {
+		return refusal
+	}
+	if len(c.vms)+len(order.Names) > c.cpuLimit {
+		c.quotaRefusals++
+		return refusal(OverQuota)
+	}
+	for _, name := range order.Names {
+		c.created[order.Job.Job]++
+		c.vms[name] = fakeVM{Instance{ID: fmt.Sprint("id-", name)}, order.Job.Job, order.Zone}
+	}
+	return nil
+}
+
+func (c *fakeCloud) Delete(_ context.Context, _, name string) error {
+	defer c.lock()()
+	if !c.w.rows[name].Deleting {
+		c.w.t.Errorf("%s is deleted before the intent is committed", name)
+	}
+	if _, joined := c.w.nodes[name]; joined {
+		c.w.t.Errorf("%s is deleted while it is still a node", name)
+	}
+	if c.deleteErr == nil {
+		delete(c.vms, name)
+	}
+	return c.deleteErr
+}
+
+func (c *fakeCloud) TerminationReason(_ context.Context, m store.Machine, _ *Instance) model.Outcome {
+	defer c.lock()()
+	return model.Outcome{Cause: c.lossCause, Detail: m.Name + " has ended"}
+}
+
+func (*fakeCloud) Output(context.Context, string, string) ([]byte, error) {
+	return []byte("Kernel panic"), nil
+}
+
+func (*fakeCloud) DeleteUnusedGroups(context.Context, []string, []string) error { return nil }
+
+// pausesIn lists the time between the orders for a zone, rounded down to whole polls.
+func (c *fakeCloud) pausesIn(zone string) (polls []int) {
+	var last time.Time
+	for _, order := range c.orders {
+		if order.Zone != zone {
+			continue
+		}
+		if !last.IsZero() {
+			polls = append(polls, int(order.at.Sub(last)/DefaultPoll))
+		}
+		last = order.at
+	}
+	return polls
+}
