@@ -66,10 +66,10 @@ faults:
 	p.awaitVMs(0)
 }
 
-func TestWhatBefallsAVMIsTheTasksExitCode(t *testing.T) {
+func TestWhatHappensToAVMIsTheTasksExitCode(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		befall   func(*fakecompute.Server, string, bool) error
+		disrupt  func(*fakecompute.Server, string, bool) error
 		graceful bool
 		want     string
 	}{
@@ -83,7 +83,7 @@ func TestWhatBefallsAVMIsTheTasksExitCode(t *testing.T) {
 			p := startPool(t, "{}", true)
 			p.Submit("job", rig.Job("[ $BATCH_TASK_RETRY_ATTEMPT = 1 ] || sleep 600", "maxRetryCount: 1", machine("provisioningModel: SPOT")))
 			p.Await("job", model.JobRunning)
-			if err := c.befall(p.cloud, p.awaitVMs(1)[0].Name, c.graceful); err != nil {
+			if err := c.disrupt(p.cloud, p.awaitVMs(1)[0].Name, c.graceful); err != nil {
 				t.Fatal(err)
 			}
 			p.Await("job", model.JobSucceeded)

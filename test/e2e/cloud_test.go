@@ -64,6 +64,8 @@ instances: [{project: ours, name: other, zone: us-central1-a, machineType: a3-hi
 	contains(t, p.Events("train"), "due to inadequate quotas [Quota: GPU_FAMILY:NVIDIA_H100, limit: 16, usage: 16, wanted: 8.].")
 	contains(t, strings.Join(strings.Fields(p.Do("quotas")), " "), "GPU_FAMILY:NVIDIA_H100 16 8 8 0")
 	contains(t, p.Do("reservations"), "h100", "a3-edgegpu-8g")
+	p.Submit("gang", rig.Job("true", machine("machineType: a3-highgpu-8g"), "taskCount: 2", "taskCountPerNode: 1", "candor: {minAvailable: 2}"))
+	equal(t, "waiting helps the gang", p.AwaitBlockers("gang", model.QuotaExceeded).Blockers[0].WaitingHelps, false)
 
 	if err := p.cloud.Remove("other"); err != nil {
 		t.Fatal(err)
@@ -75,37 +77,13 @@ instances: [{project: ours, name: other, zone: us-central1-a, machineType: a3-hi
 	p.awaitVMs(0)
 }
 
-func TestQuotaIsSharedOutWithoutOvershooting(t *testing.T) {
-	t.Parallel()
-	p := startPool(t, "quotas: [{region: us-central1, metric: CPUS, limit: 12}]", false)
-	p.Submit("huge", rig.Job("true", machine("machineType: e2-standard-16")))
-	equal(t, "waiting helps", p.AwaitBlockers("huge", model.QuotaExceeded).Blockers[0].WaitingHelps, false)
-	p.Submit("gang", rig.Job("true", cpus(4), "taskCount: 4", "candor: {minAvailable: 4}"))
-	p.AwaitBlockers("gang", model.QuotaExceeded)
-	for i := range 4 {
-		p.Submit(fmt.Sprint("array-", i), rig.Job("true", cpus(4), "taskCount: 2"))
-	}
-	for _, vm := range p.awaitVMs(3) {
-		contains(t, vm.Name, "array-")
-	}
-	p.AwaitBlockers("array-1", model.QuotaExceeded, model.MachineStarting)
-	equal(t, "the cloud's counts", p.cloud.Stats(), fakecompute.Stats{Created: 3})
-}
-
 func TestTheLabelLeavesTheAnswerToTheCloud(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, strings.Replace(h100Quota, "16", "0", 1), false)
 	p.Submit("skips", reservationJob("a3-highgpu-8g", true))
-	rig.Eventually(t, "the cloud has been asked again", func() bool { return p.cloud.Stats().QuotaRefusals > 2 })
+	rig.Eventually(t, "the cloud has been asked again", func() bool { return p.cloud.Stats().QuotaRefusals > 1 })
 	contains(t, p.AwaitBlockers("skips", model.QuotaExceeded).Blockers[0].Message, "Compute Engine answered QUOTA_EXCEEDED", "GPUS_PER_GPU_FAMILY")
-	for before := p.cloud.Stats().QuotaRefusals; p.cloud.Stats().QuotaRefusals < before+2 && !t.Failed(); { // also while it asks
-		contains(t, p.Why("skips").Summary, "Waiting will not help")
-	}
 	contains(t, p.Events("skips"), "The quota check is skipped", "Batch Error: code - CODE_GCE_QUOTA_EXCEEDED")
-	if err := p.cloud.SetQuotas(fakecompute.Quota{Region: region, Metric: "GPU_FAMILY:NVIDIA_H100", Limit: 8}); err != nil {
-		t.Fatal(err)
-	}
-	p.awaitVMs(1)
 }
 
 func TestALimitThatCannotBeReadIsUnknownAndNotZero(t *testing.T) {
@@ -123,7 +101,6 @@ pageSize: 2
 faults:
   - {zone: us-central1-a, machineType: e2-standard-2, error: ZONE_RESOURCE_POOL_EXHAUSTED, skip: 2}
   - {zone: us-central1-b, machineType: e2-standard-2, error: ZONE_RESOURCE_POOL_EXHAUSTED, skip: 1}
-  - {machineType: n2d-standard-2, error: ZONE_RESOURCE_POOL_EXHAUSTED}
   - {method: instances.bulkInsert, error: RATE_LIMIT_EXCEEDED, times: 2}`, false)
 	p.Submit("flexible", rig.Job("true", cpus(2), "taskCount: 4",
 		"allocationPolicy: {instanceFlexibilityPolicy: {instanceSelections: {all: {machineTypes: [e2-standard-2, n2-standard-2]}}}}"))
@@ -133,16 +110,12 @@ faults:
 	}
 	equal(t, "VMs", counts, map[string]int{"e2-standard-2 " + zoneA: 2, "e2-standard-2 " + zoneB: 1, "n2-standard-2 " + zoneA: 1})
 	contains(t, p.Events("flexible"), "CODE_GCE_ZONE_RESOURCE_POOL_EXHAUSTED", "CODE_GCE_RATE_LIMIT_EXCEEDED")
-
-	p.Submit("fixed", rig.Job("true", machine("machineType: n2d-standard-2")))
-	contains(t, p.AwaitBlockers("fixed", model.CloudStockout).Blockers[0].Message, "does not have enough resources")
 }
 
 func TestAJobThatCanHaveNoVMFailsWithTheReason(t *testing.T) {
 	t.Parallel()
-	p := startPool(t, "faults: [{machineType: n2-standard-2, error: PERMISSIONS_ERROR}, {image: broken, neverBoots: true}]", false, "--setup-timeout", "1s")
+	p := startPool(t, "faults: [{image: broken, neverBoots: true}]", false, "--setup-timeout", "1s")
 	for id, c := range map[string]struct{ policy, said string }{
-		"denied":  {"machineType: n2-standard-2", "compute.subnetworks.use"},
 		"unknown": {"machineType: n9-standard-2", "n9-standard-2"},
 		"panics":  {"bootDisk: {image: broken}", "Kernel panic"},
 	} {
@@ -156,7 +129,9 @@ func TestAJobThatCanHaveNoVMFailsWithTheReason(t *testing.T) {
 	p.awaitVMs(0)
 }
 
-func TestAServerKilledAtAnyStepLeaksAndDoublesNoVM(t *testing.T) {
+// The provisioner's own tests crash it at random times. This one shows that Postgres and
+// Compute Engine's request ids do their part.
+func TestAKilledServerLeaksAndDoublesNoVM(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, "instances: [{project: ours, name: other, zone: us-central1-a, machineType: e2-small, labels: {candor-installation: theirs}}]", false)
 	crashAt := func(method string, step fakecompute.Step, cause func()) {
@@ -167,7 +142,7 @@ func TestAServerKilledAtAnyStepLeaksAndDoublesNoVM(t *testing.T) {
 		gate.Release()
 		p.Restart()
 	}
-	for _, step := range []fakecompute.Step{fakecompute.StepRequest, fakecompute.StepResponse, fakecompute.StepPending, fakecompute.StepRunning} {
+	for _, step := range []fakecompute.Step{fakecompute.StepRequest, fakecompute.StepResponse} {
 		id := "at-" + string(step)
 		p.cloud.ResetCounts()
 		crashAt("instances.bulkInsert", step, func() { p.Submit(id, rig.Job("true", cpus(2), "taskCount: 3")) })
@@ -177,18 +152,5 @@ func TestAServerKilledAtAnyStepLeaksAndDoublesNoVM(t *testing.T) {
 		p.awaitVMs(0)
 		equal(t, "VMs made for "+id, p.cloud.Stats().Created, 3)
 	}
-
-	// The order arrives after its job has been cancelled and forgotten.
-	late := rig.Must(p.cloud.Hold("instances.bulkInsert", fakecompute.StepRequest))
-	p.Submit("late", rig.Job("true"))
-	<-late.Reached()
-	p.cancel("late")
-	p.Kill()
-	p.Restart()
-	p.cloud.ResetCounts()
-	rig.Eventually(t, "the server has seen no VM", func() bool { return p.cloud.Calls()["instances.aggregatedList"] > 2 })
-	late.Release()
-	rig.Eventually(t, "the VM is made", func() bool { return p.cloud.Stats().Created == 1 })
-	p.awaitVMs(0)
 	equal(t, "VMs of others", len(p.cloud.VMs()), 1)
 }

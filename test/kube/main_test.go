@@ -33,7 +33,8 @@ func TestMain(m *testing.M) {
 	}
 	_ = flag.Set("test.parallel", "5") // they mostly wait
 	// Pods run the server's own program, in images that have no C library.
-	_, _ = os.Setenv("CGO_ENABLED", "0"), os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -race=false")
+	_ = os.Setenv("CGO_ENABLED", "0")
+	_ = os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -race=false")
 	os.Exit(rig.Main(m))
 }
 

@@ -77,7 +77,7 @@ func TestNonAdminsGetOnlyTheirVolumes(t *testing.T) {
 	user.Token = p.NewToken("ann", "submitter", "default")
 	job := rig.Job("cat /in/note && ! touch /in/new", small, "volumes: [{nfs: {server: filer, remotePath: /export}, mountPath: /in, mountOptions: [ro]}]")
 	status, _ := user.Call(http.MethodPost, user.Parent()+"/jobs?jobId=reader", job)
-	equal(t, "the status without leave", status, http.StatusForbidden)
+	equal(t, "the status without permission", status, http.StatusForbidden)
 
 	p.Apply(`projects: [{name: default, allow: {nfs: ["filer:/export"]}}]`)
 	user.Submit("reader", job)
