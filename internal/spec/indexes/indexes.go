@@ -15,34 +15,53 @@ const (
 	MaxIndex = 4_000_000
 )
 
-// Parse returns the indexes in order, each once.
+// Parse returns the indexes of a list in order, each once.
 func Parse(list string) ([]int, error) {
-	var all []int
-	for item := range strings.SplitSeq(list, ",") {
-		span, stride, hasStride := strings.Cut(strings.TrimSpace(item), ":")
-		first, last, isRange := strings.Cut(span, "-")
-		if !isRange {
-			last = first
-		}
-		if !hasStride {
-			stride = "1"
-		}
-		low, high, step := number(first), number(last), number(stride)
-		switch {
-		case low < 0 || high < low || step < 1 || hasStride && !isRange:
-			return nil, fmt.Errorf("%.30q is neither an index up to %d nor a range such as 1-9 or 1-9:2", item, MaxIndex)
-		case len(all)+(high-low)/step >= MaxCount:
-			return nil, fmt.Errorf("there are more than %d indexes", MaxCount)
-		}
-		for index := low; index <= high; index += step {
-			all = append(all, index)
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all), nil
+	set, err := ParseSet(list)
+	return slices.Collect(set.All()), err
 }
 
-// number is -1 for anything but an index.
+// ParseSet reads a list without expanding its ranges.
+func ParseSet(list string) (Set, error) {
+	var runs []run
+	count := 0
+	for item := range strings.SplitSeq(list, ",") {
+		r, ok := parseRun(strings.TrimSpace(item))
+		if !ok {
+			return Set{}, fmt.Errorf("%.30q is neither an index up to %d nor a range such as 1-9 or 1-9:2", item, MaxIndex)
+		}
+		count += r.count
+		if count > MaxCount {
+			return Set{}, fmt.Errorf("there are more than %d indexes", MaxCount)
+		}
+		runs = append(runs, r)
+	}
+	return merge(runs), nil
+}
+
+// parseRun reads one item of a list: 7, 1-9 or 1-9:2.
+func parseRun(item string) (r run, ok bool) {
+	firstText, rest, isRange := strings.Cut(item, "-")
+	first := number(firstText)
+	if first < 0 {
+		return run{}, false
+	}
+	if !isRange {
+		return run{first: first, step: 1, count: 1}, true
+	}
+	lastText, stepText, hasStep := strings.Cut(rest, ":")
+	last := number(lastText)
+	step := 1
+	if hasStep {
+		step = number(stepText)
+	}
+	if last < first || step < 1 {
+		return run{}, false
+	}
+	return run{first: first, step: step, count: (last-first)/step + 1}, true
+}
+
+// number reads an index, and returns -1 for any other text.
 func number(text string) int {
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil || n > MaxIndex {
@@ -51,25 +70,8 @@ func number(text string) int {
 	return int(n)
 }
 
-// Fold is the inverse of Parse. As in Slurm, only a list that is long and evenly
-// spaced throughout is written with a step.
-func Fold(sorted []int) string {
-	if step := Step(sorted); step > 1 && len(sorted) > 5 && sorted[len(sorted)-1]-sorted[0] > 10 {
-		return fmt.Sprintf("%d-%d:%d", sorted[0], sorted[len(sorted)-1], step)
-	}
-	var text []byte
-	for len(sorted) > 0 {
-		n := 1
-		for n < len(sorted) && sorted[n] == sorted[0]+n {
-			n++
-		}
-		if text = strconv.AppendInt(append(text, ','), int64(sorted[0]), 10); n > 1 {
-			text = strconv.AppendInt(append(text, '-'), int64(sorted[n-1]), 10)
-		}
-		sorted = sorted[n:]
-	}
-	return strings.TrimPrefix(string(text), ",")
-}
+// Fold is the inverse of Parse.
+func Fold(sorted []int) string { return Of(sorted...).String() }
 
 // Step is the distance between all neighbours, or 1 if that varies.
 func Step(sorted []int) int {
