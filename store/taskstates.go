@@ -8,29 +8,65 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// TaskStates reads the state of each of a job's tasks, and the job's version at that moment.
-func (s *Store) TaskStates(ctx context.Context, number int64) (states []model.TaskState, version int64, err error) {
+// TaskStates visits the state of each of a job's tasks in order, and returns the job's version at that moment.
+func (s *Store) TaskStates(ctx context.Context, number int64, visit func(model.TaskState)) (version int64, err error) {
 	err = s.snapshot(ctx, func(tx pgx.Tx) error {
 		job, err := jobByNumber(ctx, tx, number, Brief)
 		if err != nil {
 			return err
 		}
-		// Most tasks that have started have succeeded, so only the others are fetched.
-		others, err := collect(ctx, tx, func(t *Task) []any { return []any{&t.Index, (*string)(&t.State)} },
-			`SELECT a.task, a.state FROM attempts a WHERE a.job = $1 AND a.state <> 'SUCCEEDED' AND `+isLatest, number)
-		states, version = make([]model.TaskState, job.Tasks.Total()), job.Version
-		for index := range states {
-			if states[index] = model.TaskSucceeded; index >= job.NextTask {
-				states[index] = job.shownAs(model.TaskPending)
+		version = job.Version
+		for from := 0; from < job.Tasks.Total(); from += maxTaskWindow {
+			states, err := statesBetween(ctx, tx, job, from, min(from+maxTaskWindow, job.Tasks.Total()))
+			if err != nil {
+				return err
+			}
+			for _, state := range states {
+				visit(state)
 			}
 		}
-		for _, t := range others {
-			states[t.Index] = job.shownAs(t.State)
-		}
-		for _, index := range job.Dropped {
-			states[index] = model.TaskUnexecuted
-		}
-		return err
+		return nil
 	})
-	return states, version, err
+	return version, err
+}
+
+// statesBetween reads the states of the tasks from one index up to, but not including, another.
+func statesBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]model.TaskState, error) {
+	states := make([]model.TaskState, to-from)
+	for i := range states {
+		switch task := from + i; {
+		case job.IsDropped(task):
+			states[i] = model.TaskUnexecuted
+		case task >= job.NextTask:
+			states[i] = job.shownAs(model.TaskPending)
+		default:
+			states[i] = model.TaskSucceeded
+		}
+	}
+	if from >= job.NextTask {
+		return states, nil
+	}
+
+	// Most tasks that have started have succeeded, so only the others are fetched.
+	others, err := collect(ctx, tx, func(t *Task) []any { return []any{&t.Index, (*string)(&t.State)} }, `SELECT task, state FROM (
+	SELECT DISTINCT ON (task) task, state FROM attempts WHERE job = $1 AND task >= $2 AND task < $3 ORDER BY task DESC, number DESC
+) latest WHERE state <> 'SUCCEEDED'`, job.Number, from, to)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range others {
+		if !job.IsDropped(t.Index) {
+			states[t.Index-from] = job.shownAs(t.State)
+		}
+	}
+	return states, nil
+}
+
+// shownAs maps a stored state to the one that users see. When a job gives up on its pending
+// tasks, no row is written for each of them. Only the job's counts say that none is pending.
+func (j *Job) shownAs(stored model.TaskState) model.TaskState {
+	if stored == model.TaskPending && j.Tasks.Pending == 0 {
+		return model.TaskUnexecuted
+	}
+	return stored
 }

@@ -50,26 +50,32 @@ func (s *Service) ListTasks(ctx context.Context, job model.JobName, group string
 	if err != nil {
 		return nil, err
 	}
-	q, pager := store.TaskQuery{Job: job, Limit: size + 1}, rest.NewPager[uint32](job, l.Filter)
-	if q.States, err = filteredStates(l.Filter); err != nil {
+	states, err := filteredStates(l.Filter)
+	if err != nil {
 		return nil, err
 	}
+	pager := rest.NewPager[uint32](job, l.Filter)
 	from, err := pager.Place(l.PageToken)
 	if err != nil {
 		return nil, err
 	}
-	q.From = int(min(from, math.MaxInt32))
-	_, tasks, err := s.store.Tasks(ctx, q)
+	// The task after the page tells where the next page begins.
+	_, tasks, err := s.store.Tasks(ctx, store.TaskQuery{Job: job, States: states, From: int(min(from, math.MaxInt32)), Limit: size + 1})
+	if err != nil {
+		return nil, err
+	}
 	page := &batchpb.ListTasksResponse{}
 	if len(tasks) > size {
-		tasks, page.NextPageToken = tasks[:size], pager.Token(uint32(tasks[size].Index))
+		page.NextPageToken = pager.Token(uint32(tasks[size].Index))
+		tasks = tasks[:size]
 	}
 	for i := range tasks {
 		page.Tasks = append(page.Tasks, task(job, &tasks[i]))
 	}
-	return page, err
+	return page, nil
 }
 
+// filteredStates lists the states that a filter matches.
 func filteredStates(text string) (states []model.TaskState, err error) {
 	expr, err := filter.Parse(text)
 	if err != nil {
@@ -97,12 +103,13 @@ func taskState(state model.TaskState) batchpb.TaskStatus_State {
 	return batchpb.TaskStatus_State(batchpb.TaskStatus_State_value[string(state)])
 }
 
-// task works the events of a task's states out from its attempts.
+// task is a task in Google's form. Its changes of state are not stored as events, so they are derived from its attempts.
 func task(job model.JobName, t *store.Task) *batchpb.Task {
 	status := &batchpb.TaskStatus{State: taskState(t.State)}
 	changed := func(to model.TaskState, at time.Time, description string) *batchpb.StatusEvent {
 		e := statusEvent(model.Event{Type: string(to), Description: description, Time: at})
-		e.TaskState, status.StatusEvents = taskState(to), append(status.StatusEvents, e)
+		e.TaskState = taskState(to)
+		status.StatusEvents = append(status.StatusEvents, e)
 		return e
 	}
 	events := t.Events
@@ -112,11 +119,13 @@ func task(job model.JobName, t *store.Task) *batchpb.Task {
 		if !a.StartTime.IsZero() {
 			changed(model.TaskRunning, a.StartTime, explain.TaskChanged(job.Location, a, model.TaskAssigned, model.TaskRunning))
 		}
-		for ; len(events) > 0 && events[0].Attempt.Number == a.Number; events = events[1:] {
+		for len(events) > 0 && events[0].Attempt.Number == a.Number {
 			status.StatusEvents = append(status.StatusEvents, statusEvent(events[0].Event))
+			events = events[1:]
 		}
 		if a.Outcome != nil {
-			if e := changed(a.State, a.EndTime, explain.TaskEnded(job.Location, a)); a.Outcome.Stopped == "" {
+			e := changed(a.State, a.EndTime, explain.TaskEnded(job.Location, a))
+			if a.Outcome.Stopped == "" {
 				e.TaskExecution = &batchpb.TaskExecution{ExitCode: int32(a.Outcome.ExitCode)}
 			}
 		}

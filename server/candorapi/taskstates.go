@@ -13,10 +13,14 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
-// statesShare keeps the reading of one job's states to a fiftieth of the time, however many ask.
-const statesShare = 50
+// A reading of a job's states serves for statesShare times as long as it took, and for at most
+// maxStatesAge. So the reading takes about 2% of the time, however many callers ask.
+const (
+	statesShare  = 50
+	maxStatesAge = 10 * time.Second
+)
 
-// taskStates shares each reading of a job's states among those who watch it.
+// taskStates shares each reading of a job's states among the callers who watch that job.
 type taskStates struct {
 	store    *store.Store
 	readings *lru.Cache[int64, *statesReading]
@@ -26,7 +30,7 @@ type statesReading struct {
 	sync.Mutex
 	runs    string
 	version int64
-	keep    time.Time // until when it serves for later versions too
+	expires time.Time // until then it also serves for later versions of the job
 }
 
 func newTaskStates(s *store.Store) *taskStates {
@@ -45,28 +49,49 @@ func (t *taskStates) get(r *rest.Request) (any, error) {
 	}
 	reading.Lock()
 	defer reading.Unlock()
-	if reading.version < job.Version && (job.State.Finished() || time.Now().After(reading.keep)) {
-		err = t.read(r.Context(), job.Number, reading)
+	mayLag := !job.State.Finished() && time.Now().Before(reading.expires)
+	if reading.version < job.Version && !mayLag {
+		if err := t.read(r.Context(), job.Number, reading); err != nil {
+			return nil, err
+		}
 	}
-	return object{"runs": reading.runs, "version": reading.version}, err
+	return object{"runs": reading.runs, "version": reading.version}, nil
 }
 
 func (t *taskStates) read(ctx context.Context, job int64, into *statesReading) error {
 	began := time.Now()
-	states, version, err := t.store.TaskStates(ctx, job)
-	if err == nil {
-		into.runs, into.version, into.keep = runsOf(states), version, time.Now().Add(min(statesShare*time.Since(began), 10*time.Second))
+	var runs stateRuns
+	version, err := t.store.TaskStates(ctx, job, runs.add)
+	if err != nil {
+		return err
 	}
-	return err
+	runs.endRun()
+	into.runs = string(runs.text)
+	into.version = version
+	into.expires = time.Now().Add(min(statesShare*time.Since(began), maxStatesAge))
+	return nil
 }
 
-// runsOf writes each run of one state as the state's first letter and its length.
-func runsOf(states []model.TaskState) string {
-	var text []byte
-	for first, next := 0, 1; first < len(states); next++ {
-		if next == len(states) || states[next] != states[first] {
-			text, first = strconv.AppendInt(append(text, states[first][0]), int64(next-first), 10), next
-		}
+// stateRuns writes each run of tasks in one state as the state's first letter and the run's length, as in S90R4P6.
+type stateRuns struct {
+	text   []byte
+	state  model.TaskState
+	length int
+}
+
+func (r *stateRuns) add(state model.TaskState) {
+	if state != r.state {
+		r.endRun()
+		r.state = state
 	}
-	return string(text)
+	r.length++
+}
+
+func (r *stateRuns) endRun() {
+	if r.length == 0 {
+		return
+	}
+	r.text = append(r.text, r.state[0])
+	r.text = strconv.AppendInt(r.text, int64(r.length), 10)
+	r.length = 0
 }
