@@ -11,7 +11,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// dataOptions are --json and --yaml, which follow the schema v0.0.38 of Slurm's.
+// dataOptions are --json and --yaml, whose output follows Slurm's schema v0.0.38.
 type dataOptions struct{ json, yaml bool }
 
 type object = map[string]any
@@ -28,17 +28,27 @@ func (d *dataOptions) write(s *session, key string, items []object) error {
 		"plugin": object{"type": "openapi/v0.0.38", "name": "Slurm OpenAPI v0.0.38"},
 		"Slurm":  object{"release": slurmRelease, "version": object{"major": 22, "minor": 5, "micro": 8}},
 	}}
-	text, err := json.MarshalIndent(document, "", "  ")
-	if os.Getenv("SLURM_JSON") == "compact" {
-		text, err = json.Marshal(document)
+	text, err := marshalJSON(document)
+	if err != nil {
+		return err
 	}
-	if text = append(view.TameJSON(text), '\n'); err == nil && d.yaml {
-		var yaml string
-		yaml, err = view.YAML(text)
+	text = append(view.TameJSON(text), '\n')
+	if d.yaml {
+		yaml, err := view.YAML(text)
+		if err != nil {
+			return err
+		}
 		text = []byte(yaml)
 	}
-	_, _ = s.out.Write(text) // the error stays for Flush
-	return err
+	_, _ = s.out.Write(text) // Flush reports the error
+	return nil
+}
+
+func marshalJSON(document object) ([]byte, error) {
+	if os.Getenv("SLURM_JSON") == "compact" {
+		return json.Marshal(document)
+	}
+	return json.MarshalIndent(document, "", "  ")
 }
 
 func seconds(t time.Time) int64 { return max(0, t.Unix()) }
@@ -73,12 +83,15 @@ func jobData(j *job) object {
 		"tres_alloc_str": "", "user_id": j.account().uid, "user_name": j.Owner,
 	}
 	if j.folded {
-		o["array_job_id"], o["array_task_string"] = j.Number, j.indexList()
-	} else if j.elements != nil {
-		o["array_job_id"], o["array_task_id"] = j.Number, j.elements[j.tasks[0]]
+		o["array_job_id"] = j.Number
+		o["array_task_string"] = j.indexList()
+	} else if j.isElement() {
+		o["array_job_id"] = j.Number
+		o["array_task_id"] = j.elements.At(j.firstTask())
 	}
 	if len(j.attempts) > 0 {
-		o["tres_alloc_str"], o["job_resources"] = j.tres(), object{"nodes": j.nodeList(), "allocated_cpus": j.cpus(), "allocated_hosts": j.nodeCount()}
+		o["tres_alloc_str"] = j.tres()
+		o["job_resources"] = object{"nodes": j.nodeList(), "allocated_cpus": j.cpus(), "allocated_hosts": j.nodeCount()}
 	}
 	fill(o, "", `admin_comment batch_features burst_buffer burst_buffer_state cluster_features container cpus_per_tres federation_origin
 		federation_siblings_active federation_siblings_viable het_job_id_set licenses mcs_label memory_per_tres prefer qos state_description

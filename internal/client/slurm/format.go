@@ -25,7 +25,7 @@ type field[Row any] struct {
 	header string
 	text   func(*Row) string
 	order  func(*Row) float64 // nil to sort by text
-	uncut  func(*Row) bool    // when it is aligned to the right; nil if a width always cuts it
+	uncut  func(*Row) bool    // whether a right-aligned value may overflow its width; nil for never
 	kind   fieldKind
 }
 
@@ -34,7 +34,11 @@ type fields[Row any] []field[Row]
 // define adds a field from "LETTER NAMES HEADER", with "-" for no letter and commas between names.
 func (f *fields[Row]) define(spelling string, text func(*Row) string) *field[Row] {
 	words := strings.Fields(spelling)
-	*f = append(*f, field[Row]{letter: strings.TrimPrefix(words[0]+"\x00", "-")[0], names: words[1], header: words[2], text: text})
+	added := field[Row]{names: words[1], header: words[2], text: text}
+	if words[0] != "-" {
+		added.letter = words[0][0]
+	}
+	*f = append(*f, added)
 	return &(*f)[len(*f)-1]
 }
 
@@ -101,7 +105,8 @@ func (f fields[Row]) short(format, all string, invalid func(string)) (t table[Ro
 			continue
 		}
 		c := column[Row]{field: f.byLetter(parts[3][0]), right: parts[1] != "", suffix: parts[4]}
-		if c.width, _ = strconv.Atoi(parts[2]); c.field == nil { // no width is 0
+		c.width, _ = strconv.Atoi(parts[2]) // a missing width is 0
+		if c.field == nil {
 			invalid(parts[3])
 			c.suffix = "%" + piece
 		}
@@ -119,7 +124,7 @@ func (f fields[Row]) long(format, all string, invalid func(string)) (t table[Row
 		parts := longColumn.FindStringSubmatch(piece)
 		c := column[Row]{field: f.byName(parts[1]), width: 20, right: parts[3] != "", suffix: parts[5]}
 		if parts[2] != "" {
-			c.width, _ = strconv.Atoi(parts[4]) // none is 0
+			c.width, _ = strconv.Atoi(parts[4]) // a missing width is 0
 		}
 		if c.field != nil {
 			t = append(t, c)
@@ -130,7 +135,7 @@ func (f fields[Row]) long(format, all string, invalid func(string)) (t table[Row
 	return t
 }
 
-// write prints a row, or for nil the header. The format's own text is the user's to choose.
+// write prints a row, or the header if the row is nil. Values are escaped, but the format's own text is not, since the user chose it.
 func (t table[Row]) write(s *session, row *Row) {
 	for i := range t {
 		c := &t[i]
@@ -141,14 +146,15 @@ func (t table[Row]) write(s *session, row *Row) {
 		default:
 			c.pad(s, view.Escape(c.text(row)), c.uncut != nil && c.uncut(row))
 		}
-		_, _ = s.out.WriteString(c.suffix) // the error stays for Flush
+		_, _ = s.out.WriteString(c.suffix) // Flush reports the error
 	}
 	_ = s.out.WriteByte('\n')
 }
 
 func (c *column[Row]) pad(s *session, text string, uncut bool) {
 	length := utf8.RuneCountInString(text)
-	if c.width > 0 && length > c.width && (!uncut || !c.right) {
+	mayOverflow := uncut && c.right
+	if c.width > 0 && length > c.width && !mayOverflow {
 		text = string([]rune(text)[:c.width])
 	}
 	if !c.right {
@@ -177,10 +183,11 @@ var sortKey = regexp.MustCompile(`([+-]?)(#?)([A-Za-z])`)
 func (f fields[Row]) sort(rows []*Row, keys string) {
 	var comparisons []func(a, b *Row) int
 	for _, key := range sortKey.FindAllStringSubmatch(keys, -1) {
-		by, sign := f.byLetter(key[3][0]), 1
+		by := f.byLetter(key[3][0])
 		if key[2] != "" {
 			by = f.byLetter('#')
 		}
+		sign := 1
 		if key[1] == "-" {
 			sign = -1
 		}
@@ -202,9 +209,9 @@ func (f fields[Row]) sort(rows []*Row, keys string) {
 type fieldKind int
 
 const (
-	telling fieldKind = iota // nodes that differ in it get rows of their own
-	amount                   // the same with --exact; else the least is shown, with a plus
-	total                    // of all the row's nodes
+	distinguishing fieldKind = iota // nodes that differ in it get rows of their own
+	amount                          // distinguishing with --exact; otherwise the least value is shown, with a plus
+	total                           // it sums up all of the row's nodes
 	nodeList
 )
 
@@ -217,4 +224,12 @@ func yesNo(yes bool) string {
 		return "YES"
 	}
 	return "NO"
+}
+
+func mapped[A, B any](items []A, convert func(A) B) []B {
+	all := make([]B, len(items))
+	for i, item := range items {
+		all[i] = convert(item)
+	}
+	return all
 }

@@ -41,11 +41,12 @@ func FuzzOptions(f *testing.F) {
 		fields.sort(unfold(jobs), text)
 		fields.short(text, allJobLetters, func(string) {}).writeAll(s, jobs, true)
 		fields.long(text, allJobLetters, func(string) {}).writeAll(s, jobs, true)
-		groups, ofNodes := []*nodeGroup{{partition: &partition{}}}, s.nodeFields()
+		groups := []*nodeGroup{{partition: &partition{}}}
+		ofNodes := s.nodeFields()
 		ofNodes.sort(groups, text)
 		ofNodes.short(text, allNodeLetters, func(string) {}).writeAll(s, groups, true)
 		ofNodes.long(text, allNodeLetters, func(string) {}).writeAll(s, groups, true)
-		if l := (&ledger{session: s}); l.readFormat(text) == nil {
+		if l := (&accountingView{session: s}); l.readFormat(text) == nil {
 			l.write(jobs, nil)
 		}
 		if allowed, _ := parseLimit(text); allowed < 0 {

@@ -10,9 +10,10 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// allJobLetters are those of %all. Slurm leaves the place of one that is gone.
+// allJobLetters are the fields of %all. The underscore is an empty column, which Slurm keeps for a field that it has dropped.
 const allJobLetters = "abcdefghijklmnopqr_tuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+// moment adds a field that shows a point in time. Rows that have none sort last.
 func moment[Row any](f *fields[Row], s *session, spelling string, value func(*Row) time.Time) *field[Row] {
 	added := f.define(spelling, func(r *Row) string { return s.clock.or(value(r), notGiven) })
 	added.order = func(r *Row) float64 {
@@ -24,7 +25,7 @@ func moment[Row any](f *fields[Row], s *session, spelling string, value func(*Ro
 	return added
 }
 
-// length takes a negative value for no limit.
+// length adds a field that shows a duration. A negative one stands for no limit, and sorts last.
 func length[Row any](f *fields[Row], spelling string, value func(*Row) time.Duration) {
 	added := f.define(spelling, func(r *Row) string {
 		if value(r) < 0 {
@@ -32,7 +33,8 @@ func length[Row any](f *fields[Row], spelling string, value func(*Row) time.Dura
 		}
 		return span(value(r))
 	})
-	added.order, added.uncut = func(r *Row) float64 { return float64(uint64(value(r))) }, func(r *Row) bool { return value(r) >= 0 }
+	added.order = func(r *Row) float64 { return float64(uint64(value(r))) }
+	added.uncut = func(r *Row) bool { return value(r) >= 0 }
 }
 
 func (s *session) jobFields(convert bool) (f fields[job]) {
@@ -43,9 +45,9 @@ func (s *session) jobFields(convert bool) (f fields[job]) {
 		return j.id()
 	}).order = func(j *job) float64 {
 		if j.folded {
-			return float64(j.Number) + 0.999999
+			return float64(j.Number) + 0.999999 // after the array's single elements
 		}
-		return float64(j.Number) + float64(append(j.tasks[:len(j.tasks):len(j.tasks)], 0)[0])/1e6
+		return float64(j.Number) + float64(j.firstTask())/1e6
 	}
 	f.number("A jobid JOBID", (*job).rawID)
 	f.number("F arrayjobid ARRAY_JOB_ID", func(j *job) int64 { return j.Number })
@@ -69,27 +71,25 @@ func (s *session) jobFields(convert bool) (f fields[job]) {
 	f.define("- profile PROFILE", func(j *job) string {
 		return map[string]string{"": "NotSet", "all": "All", "task": "Task", "none": "None"}[j.Profile]
 	})
-	s.addPlaceFields(&f, convert)
+	s.addResourceFields(&f, convert)
 	s.addTimeFields(&f)
 	addScriptFields(&f)
 	addUnsetJobFields(&f)
 	return f
 }
 
-func (j *job) showsReason() bool {
-	return j.state == pending || j.state == failed || j.state == "TIMEOUT" || j.state == "OUT_OF_MEMORY" || j.state == "NODE_FAIL"
-}
-
-func (s *session) addPlaceFields(f *fields[job], convert bool) {
+func (s *session) addResourceFields(f *fields[job], convert bool) {
 	nodes := f.define("N nodelist NODELIST", (*job).nodeList)
-	nodes.uncut, nodes.kind = always, nodeList
+	nodes.uncut = always
+	nodes.kind = nodeList
 	reasons := f.define("R reasonlist NODELIST(REASON)", func(j *job) string {
 		if j.showsReason() {
 			return "(" + j.reason + ")"
 		}
 		return j.nodeList()
 	})
-	reasons.uncut, reasons.kind = func(j *job) bool { return !j.showsReason() }, nodeList
+	reasons.uncut = func(j *job) bool { return !j.showsReason() }
+	reasons.kind = nodeList
 	f.define("B batchhost EXEC_HOST", func(j *job) string { return cmp.Or(j.batchHost(), "n/a") })
 	f.number("D numnodes NODES", (*job).nodeCount)
 	f.number("- maxnodes MAX_NODES", (*job).nodeCount)
@@ -137,14 +137,6 @@ func (s *session) addTimeFields(f *fields[job]) {
 		}
 		return max(0, j.start.Unix()-j.Created)
 	})
-}
-
-// lastEvaluated is now for a waiting job, as each pass of the scheduler covers them all.
-func (j *job) lastEvaluated() time.Time {
-	if j.state == pending {
-		return j.session.now
-	}
-	return j.start
 }
 
 func addScriptFields(f *fields[job]) {

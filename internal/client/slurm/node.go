@@ -10,94 +10,11 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
-	"github.com/candor-batch/candor/openapi/client"
 )
-
-// maxHosts bounds the names that one host list may stand for.
-const maxHosts = 1 << 20
-
-type cluster struct {
-	nodes      []*node
-	partitions []*partition
-}
-
-type partition struct {
-	model.Queue
-	position int
-	nodes    []*node
-}
 
 type node struct {
 	model.Node
 	partitions []string
-}
-
-func (s *session) queues() ([]model.QueueStatus, error) {
-	if err := s.connect(); err != nil {
-		return nil, err
-	}
-	all, err := client.Decode[struct{ Queues []model.QueueStatus }](s.api.ListQueues(s.ctx, &client.ListQueuesParams{Hidden: new(true)}))
-	if err != nil {
-		return nil, s.loadFailure("partitions", err)
-	}
-	return all.Queues, nil
-}
-
-// hiddenPartitions are none for an admin, as for root in Slurm, unless that is asked for.
-func (s *session) hiddenPartitions(evenForAdmin bool) (hidden []string, err error) {
-	queues, err := s.queues()
-	for _, q := range queues {
-		if q.Hidden {
-			hidden = append(hidden, q.Name)
-		}
-	}
-	if hidden == nil || evenForAdmin {
-		return hidden, err
-	}
-	if me, err := s.caller(); err != nil || me.Role == "admin" {
-		return nil, err
-	}
-	return hidden, nil
-}
-
-func (s *session) cluster() (*cluster, error) {
-	queues, err := s.queues()
-	if err != nil {
-		return nil, err
-	}
-	all, err := client.Decode[struct{ Nodes []*node }](s.api.ListNodes(s.ctx))
-	if err != nil {
-		return nil, s.loadFailure("node", err)
-	}
-	c := &cluster{nodes: all.Nodes}
-	slices.SortFunc(c.nodes, func(a, b *node) int { return hostlist.Compare(a.Name, b.Name) })
-	for i, q := range queues {
-		p := &partition{Queue: q.Queue, position: i}
-		listed, _ := hostlist.Expand(q.Nodes, maxHosts) // the server has checked it
-		slices.Sort(listed)
-		for _, n := range c.nodes {
-			if _, isListed := slices.BinarySearch(listed, n.Name); (isListed || listed == nil) && n.matches(q.NodeSelector) {
-				p.nodes, n.partitions = append(p.nodes, n), append(n.partitions, q.Name)
-			}
-		}
-		c.partitions = append(c.partitions, p)
-	}
-	return c, nil
-}
-
-func (c *cluster) node(name string) *node {
-	if at, found := slices.BinarySearchFunc(c.nodes, name, func(n *node, name string) int { return hostlist.Compare(n.Name, name) }); found {
-		return c.nodes[at]
-	}
-	return nil
-}
-
-// partition is the default one for no name.
-func (c *cluster) partition(name string) *partition {
-	if at := slices.IndexFunc(c.partitions, func(p *partition) bool { return p.Name == name || name == "" && p.Default }); at >= 0 {
-		return c.partitions[at]
-	}
-	return nil
 }
 
 func namesOf(nodes []*node) string {
@@ -130,7 +47,7 @@ func (n *node) isSilent() bool {
 
 func (n *node) isCompleting() bool { return n.Stopping > 0 }
 
-// baseState has its number in Slurm, by which sinfo sorts.
+// baseState is the node's state without flags, and that state's number in Slurm, by which sinfo sorts.
 func (n *node) baseState() (string, int) {
 	switch {
 	case n.isDown():
@@ -143,22 +60,32 @@ func (n *node) baseState() (string, int) {
 	return "MIXED", 5
 }
 
+// completeState is the base state with its flags, as in IDLE+DRAIN.
 func (n *node) completeState() string {
 	state, _ := n.baseState()
-	for i, set := range []bool{n.isCompleting(), n.isDrained(), n.isSilent()} {
-		if set {
-			state += []string{"+COMPLETING", "+DRAIN", "+NOT_RESPONDING"}[i]
-		}
+	if n.isCompleting() {
+		state += "+COMPLETING"
+	}
+	if n.isDrained() {
+		state += "+DRAIN"
+	}
+	if n.isSilent() {
+		state += "+NOT_RESPONDING"
 	}
 	return state
 }
 
+// stateOrder sorts by the flags first, and then by the base state.
 func (n *node) stateOrder() float64 {
 	_, order := n.baseState()
-	for i, set := range []bool{n.isDrained(), n.isCompleting(), n.isSilent()} {
-		if set {
-			order += 0x200 << i
-		}
+	if n.isDrained() {
+		order += 0x200
+	}
+	if n.isCompleting() {
+		order += 0x400
+	}
+	if n.isSilent() {
+		order += 0x800
 	}
 	return float64(order)
 }
@@ -178,6 +105,7 @@ func (n *node) plainState() string {
 	}
 }
 
+// star marks the state of a node that does not respond.
 func (n *node) star() string {
 	if n.isSilent() {
 		return "*"
@@ -185,7 +113,7 @@ func (n *node) star() string {
 	return ""
 }
 
-// reason names the devices that are bad, too.
+// reason says why the node is out of use, and which of its devices are unhealthy.
 func (n *node) reason() string {
 	var parts []string
 	if n.State != model.NodeReady && n.Reason != "" {
@@ -227,30 +155,6 @@ func (n *node) features() string {
 	return strings.Join(all, ",")
 }
 
-// gres is a kind of device in Slurm's terms.
-type gres struct {
-	resource, name, kind string
-	count                int64
-}
-
-func gresOf(resource string, count int64) gres {
-	g := gres{resource: resource, name: resource[strings.LastIndexByte(resource, '/')+1:], count: count}
-	if model, isGPU := strings.CutPrefix(resource, "nvidia-"); isGPU {
-		g.name, g.kind = "gpu", strings.TrimPrefix(model, "tesla-")
-	} else if strings.HasPrefix(g.name, "Ascend") {
-		g.name, g.kind = "npu", g.name
-	}
-	return g
-}
-
-func (g gres) String() string {
-	return strings.Replace(fmt.Sprint(g.name, ":", g.kind, ":", g.count), "::", ":", 1)
-}
-
-func gresList(counts map[string]int64) []gres {
-	return mapped(slices.Sorted(maps.Keys(counts)), func(resource string) gres { return gresOf(resource, counts[resource]) })
-}
-
 func (n *node) deviceCounts() map[string]int64 {
 	counts := map[string]int64{}
 	for _, d := range n.Devices {
@@ -269,13 +173,6 @@ func (n *node) gresUsed() string {
 		counts[resource] = n.Used.Devices[resource]
 	}
 	return strings.Join(mapped(gresList(counts), gres.String), ",")
-}
-
-func deviceTres(counts map[string]int64) (text string) {
-	for _, g := range gresList(counts) {
-		text += fmt.Sprint(",gres/", g.name, "=", g.count)
-	}
-	return text
 }
 
 func (n *node) tres() string {

@@ -15,6 +15,7 @@ type nodeGroup struct {
 	nodes     []*node // none, for an empty partition
 }
 
+// allNodeLetters are the fields of %all for nodes.
 const allNodeLetters = "abcdefghlmnoprstuvwzABCDEFGHILMNOPRSTUVXYZ"
 
 // ofNode makes a field of the group's first node.
@@ -41,21 +42,23 @@ func least(value func(*node) int64) func(*nodeGroup) string {
 	}
 }
 
-// tally is allocated, idle, other and all, of nodes or of CPUs.
+// tally counts the group's nodes or CPUs. It returns the allocated ones, the idle ones, the others, and all.
 func (g *nodeGroup) tally(ofCPUs bool) []string {
-	var counts [4]int64
+	var allocated, idle, other int64
 	for _, n := range g.nodes {
 		used, all := int64(min(n.Tasks, 1)), int64(1)
 		if ofCPUs {
 			used, all = n.allocated(), n.cpus()
 		}
-		rest := 1
+		allocated += used
 		if n.isDown() || n.isDrained() {
-			rest = 2
+			other += all - used
+		} else {
+			idle += all - used
 		}
-		counts[0], counts[rest], counts[3] = counts[0]+used, counts[rest]+all-used, counts[3]+all
 	}
-	return mapped(counts[:], func(n int64) string { return strconv.FormatInt(n, 10) })
+	counts := []int64{allocated, idle, other, allocated + idle + other}
+	return mapped(counts, func(n int64) string { return strconv.FormatInt(n, 10) })
 }
 
 func (s *session) nodeFields() (f fields[nodeGroup]) {
@@ -106,7 +109,8 @@ func (s *session) nodeFields() (f fields[nodeGroup]) {
 		"c cpus CPUS": (*node).cpus, "X sockets SOCKETS": (*node).cpus, "m memory MEMORY": func(n *node) int64 { return n.MemoryMiB },
 	} {
 		added := f.number(spelling, func(g *nodeGroup) int64 { return slices.Min(append(mapped(g.nodes, value), 1<<62)) })
-		added.text, added.kind = least(value), amount
+		added.text = least(value)
+		added.kind = amount
 	}
 	f.define("z socketcorethread S:C:T", func(g *nodeGroup) string { return least((*node).cpus)(g) + ":1:1" }).kind = amount
 	f.number("D nodes NODES", func(g *nodeGroup) int64 { return int64(len(g.nodes)) }).kind = total

@@ -10,7 +10,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// exitDenied is what is left of Slurm's error number in an exit code.
+// exitDenied is the exit code of Slurm's scancel when access is denied: the low byte of its error number.
 const exitDenied = 210
 
 func scancel(s *session, args []string) error {
@@ -22,39 +22,51 @@ func scancel(s *session, args []string) error {
 	o.VarP(&f.reservations, "reservation", "R", "only jobs that name this reservation")
 	o.VarP(&f.states, "state", "t", "only jobs that are PENDING, or RUNNING")
 	o.VarP(&f.users, "user", "u", "only jobs of these owners")
-	nodes, me := o.StringP("nodelist", "w", "", "only jobs on these nodes"), o.Bool("me", false, "only your jobs")
+	nodes := o.StringP("nodelist", "w", "", "only jobs on these nodes")
+	me := o.Bool("me", false, "only your jobs")
 	o.BoolP("quiet", "Q", false, "as without it: a job that has ended is no error")
 	o.BoolP("full", "f", false, "as without it: all of a job's processes are ended")
 	o.ignore(oneCluster, "clusters/M= sibling=")
 	o.ignore("nothing more is logged", "verbose/v")
-	o.unsupported, o.aliases = "batch/b hurry/H interactive/i qos/q signal/s wckey ctld", map[string]string{"jobname": "name", "states": "state"}
+	o.unsupported = "batch/b hurry/H interactive/i qos/q signal/s wckey ctld"
+	o.aliases = map[string]string{"jobname": "name", "states": "state"}
 	err := o.fromEnvironment("SCANCEL_ACCOUNT=account SCANCEL_NAME=name SCANCEL_PARTITION=partition SCANCEL_STATE=state SCANCEL_USER=user")
-	if err := cmp.Or(err, o.parse(args)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := o.parse(args); err != nil {
 		return err
 	}
 	refs, bad := parseRefs(o.Args())
-	switch badState := f.readStates(); {
+	badState := f.readStates()
+	hasFilter := *me || *nodes != "" || len(slices.Concat(f.accounts, f.names, f.partitions, f.reservations, f.states, f.users)) > 0
+	switch {
 	case bad != "":
 		return fmt.Errorf("Invalid job id %s", bad)
 	case badState != "":
 		return s.fail("Invalid job state specified: %s\nValid job states are PENDING, RUNNING, and SUSPENDED", badState)
 	case slices.ContainsFunc(refs, func(r ref) bool { return r.step != "" }):
 		return errors.New("Candor does not cancel one step; end its srun, or cancel the job")
-	case refs == nil && !*me && *nodes == "" && len(slices.Concat(f.accounts, f.names, f.partitions, f.reservations, f.states, f.users)) == 0:
+	case refs == nil && !hasFilter:
 		return errors.New("No job identification provided")
 	}
 	caller, err := s.caller()
 	if err != nil {
 		return err
 	}
-	if f.nodes, err = s.knownNodes(*nodes); err != nil {
+	f.nodes, err = s.knownNodes(*nodes)
+	if err != nil {
 		return err
 	}
 	// A filter alone reaches only one's own jobs, as in Slurm, unless one is an admin.
-	if *me || f.users == nil && refs == nil && caller.Role != "admin" {
+	isOwnByDefault := f.users == nil && refs == nil && caller.Role != "admin"
+	if *me || isOwnByDefault {
 		f.users = list{caller.User}
-	} else if f.users, err = s.owners(f.users); err != nil {
-		return err
+	} else {
+		f.users, err = s.owners(f.users)
+		if err != nil {
+			return err
+		}
 	}
 	jobs, err := s.jobs(query{refs: refs})
 	if err != nil {
@@ -63,7 +75,7 @@ func scancel(s *session, args []string) error {
 	return s.cancel(slices.DeleteFunc(f.keep(jobs), func(j *job) bool { return !j.isLive() }))
 }
 
-// cancel takes the waiting jobs first, so that none starts in the place of another.
+// cancel takes the waiting jobs first, so that none starts in the room that a cancelled job frees.
 func (s *session) cancel(jobs []*job) (result error) {
 	var numbers []int64
 	parts := map[int64][]*job{}
@@ -75,12 +87,7 @@ func (s *session) cancel(jobs []*job) (result error) {
 		parts[j.Number] = append(parts[j.Number], j)
 	}
 	for _, number := range numbers {
-		var err error
-		if j, tasks := parts[number][0], tasksOf(parts[number]); tasks == tasksOf(s.liveParts(j)) {
-			_, err = client.Decode[struct{}](s.api.CancelJob(s.ctx, j.Project, j.Location, j.ID, client.CancelJobJSONRequestBody{}))
-		} else {
-			_, err = client.Decode[struct{}](s.api.CancelTasks(s.ctx, j.Project, j.Location, j.ID, client.CancelTasksRequest{Tasks: tasks}))
-		}
+		err := s.cancelParts(parts[number])
 		if refusedAs(err, model.PermissionDenied) {
 			s.complain("Kill job error on job id %d: Access/permission denied", number)
 			result = exit(exitDenied)
@@ -91,6 +98,20 @@ func (s *session) cancel(jobs []*job) (result error) {
 	return result
 }
 
-func (s *session) liveParts(j *job) []*job {
-	return slices.DeleteFunc(s.split(nil, j.JobRecord, j.JobRequest), func(part *job) bool { return !part.isLive() })
+// cancelParts cancels some live parts of one job, or the job itself if they are all that it has.
+func (s *session) cancelParts(parts []*job) error {
+	j := parts[0]
+	tasks := tasksOf(parts)
+	liveTasks := 0
+	for _, part := range s.split(nil, j.JobRecord, j.JobRequest) {
+		if part.isLive() {
+			liveTasks += part.members.Len()
+		}
+	}
+	if tasks.Len() == liveTasks {
+		_, err := client.Decode[struct{}](s.api.CancelJob(s.ctx, j.Project, j.Location, j.ID, client.CancelJobJSONRequestBody{}))
+		return err
+	}
+	_, err := client.Decode[struct{}](s.api.CancelTasks(s.ctx, j.Project, j.Location, j.ID, client.CancelTasksRequest{Tasks: tasks.String()}))
+	return err
 }

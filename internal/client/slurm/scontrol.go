@@ -9,7 +9,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
-	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -34,7 +33,8 @@ func abbreviates(word, keyword string, letters int) bool {
 }
 
 func scontrol(s *session, args []string) error {
-	c, o := &control{session: s}, s.options()
+	c := &control{session: s}
+	o := s.options()
 	o.BoolVarP(&c.oneLine, "oneliner", "o", false, "a line for each record")
 	o.BoolVarP(&c.all, "all", "a", false, "hidden partitions too")
 	o.CountP("details", "d", "as without it")
@@ -43,7 +43,8 @@ func scontrol(s *session, args []string) error {
 	o.ignore("nothing more or less is logged", "verbose/v quiet/Q")
 	if err := o.parse(args); err != nil {
 		return err
-	} else if o.NArg() == 0 {
+	}
+	if o.NArg() == 0 {
 		return s.fail("scontrol: give a command; there is no interactive mode")
 	}
 	switch word, rest := o.Arg(0), o.Args()[1:]; {
@@ -83,8 +84,11 @@ func (c *control) ping() error {
 	return exit(1)
 }
 
-// changeJobs goes on past a job that cannot be changed. A change returns Slurm's words for that.
-func (c *control) changeJobs(keyword string, words []string, change func(ref, []*job) (refusal string, err error)) (result error) {
+// jobChange changes the jobs that a ref names. If it may not, it returns Slurm's words for the refusal.
+type jobChange func(ref, []*job) (refusal string, err error)
+
+// changeJobs applies a change to each job that is named. It goes on past one that cannot be changed.
+func (c *control) changeJobs(keyword string, words []string, change jobChange) (result error) {
 	if len(words) == 0 {
 		return c.fail("too few arguments for keyword:%s", keyword)
 	}
@@ -92,32 +96,49 @@ func (c *control) changeJobs(keyword string, words []string, change func(ref, []
 		if key, value, isPair := strings.Cut(word, "="); isPair && abbreviates(key, "jobid", 3) {
 			word = value
 		}
-		refusal := "Invalid job id specified"
-		if r, err := parseRef(word); err == nil {
-			jobs, err := c.jobs(query{refs: []ref{r}})
-			if err != nil {
-				return err
-			} else if len(jobs) > 0 {
-				refusal, err = change(r, jobs)
-			}
-			if refusedAs(err, model.PermissionDenied) {
-				refusal = "Access/permission denied"
-			} else if err != nil {
-				refusal = err.Error()
-			}
+		refusal, err := c.changeJob(word, change)
+		if err != nil {
+			return err
 		}
-		if refusal != "" {
-			if result = c.fail("%s for job %s", refusal, word); !abbreviates(keyword, "requeue", 3) {
-				c.say("slurm_suspend error: %s", refusal)
-			}
+		if refusal == "" {
+			continue
+		}
+		result = c.fail("%s for job %s", refusal, word)
+		if !abbreviates(keyword, "requeue", 3) {
+			c.say("slurm_suspend error: %s", refusal)
 		}
 	}
 	return result
 }
 
-func (c *control) holder(held bool) func(ref, []*job) (string, error) {
+// changeJob returns an error only if the job could not be loaded.
+func (c *control) changeJob(id string, change jobChange) (refusal string, err error) {
+	const noSuchJob = "Invalid job id specified"
+	refs, _ := parseRefs([]string{id})
+	if refs == nil {
+		return noSuchJob, nil
+	}
+	jobs, err := c.jobs(query{refs: refs})
+	if err != nil {
+		return "", err
+	}
+	if len(jobs) == 0 {
+		return noSuchJob, nil
+	}
+	refusal, failure := change(refs[0], jobs)
+	if refusedAs(failure, model.PermissionDenied) {
+		refusal = "Access/permission denied"
+	} else if failure != nil {
+		refusal = failure.Error()
+	}
+	return refusal, nil
+}
+
+// holder is the change that holds a job, or that releases it.
+func (c *control) holder(held bool) jobChange {
 	return func(r ref, jobs []*job) (string, error) {
-		j, call := jobs[0], c.api.ReleaseJob
+		j := jobs[0]
+		call := c.api.ReleaseJob
 		switch {
 		case j.State.Finished():
 			return "Job has already finished", nil
@@ -131,21 +152,13 @@ func (c *control) holder(held bool) func(ref, []*job) (string, error) {
 	}
 }
 
-func tasksOf(jobs []*job) string {
-	var tasks []int
-	for _, j := range jobs {
-		tasks = append(tasks, j.tasks...)
-	}
-	slices.Sort(tasks)
-	return indexes.Fold(tasks)
-}
-
 func (c *control) requeue(r ref, jobs []*job) (string, error) {
 	var request client.RequeueRequest
 	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.state != pending }) {
 		return "Job is pending execution", nil
-	} else if !r.isWhole() {
-		request.Tasks = tasksOf(jobs)
+	}
+	if !r.isWhole() {
+		request.Tasks = tasksOf(jobs).String()
 	}
 	_, err := client.Decode[struct{}](c.api.RequeueJob(c.ctx, jobs[0].Project, jobs[0].Location, jobs[0].ID, request))
 	return "", err
@@ -171,7 +184,8 @@ func (c *control) update(words []string) error {
 	drains := strings.HasPrefix(state, "d")
 	if names == "" || state+reason == "" {
 		return c.fail("No changes specified: give NodeName, and State or Reason")
-	} else if drains && reason == "" {
+	}
+	if drains && reason == "" {
 		return c.fail("You must specify a reason when DOWNING or DRAINING a node. Request denied")
 	}
 	all, err := c.cluster()
@@ -192,9 +206,11 @@ func (c *control) update(words []string) error {
 
 func (c *control) updateNode(n *node, state, reason string) (refusal string) {
 	var err error
-	switch isOut := n.isDrained() || n.Down; {
-	case strings.HasPrefix(state, "d") || state == "" && isOut:
-		down := strings.HasPrefix(state, "do") || state == "" && n.Down
+	isOut := n.isDrained() || n.Down
+	changesOnlyReason := state == "" && isOut
+	switch {
+	case strings.HasPrefix(state, "d") || changesOnlyReason:
+		down := strings.HasPrefix(state, "do") || changesOnlyReason && n.Down
 		_, err = client.Decode[struct{}](c.api.DrainNode(c.ctx, n.Name, client.DrainRequest{Reason: cmp.Or(reason, n.Reason), Down: down}))
 	case !isOut && !strings.HasPrefix(state, "i"):
 		return "Invalid node state specified"
@@ -203,7 +219,8 @@ func (c *control) updateNode(n *node, state, reason string) (refusal string) {
 	}
 	if refusedAs(err, model.PermissionDenied) {
 		return "Invalid user id"
-	} else if err != nil {
+	}
+	if err != nil {
 		return err.Error()
 	}
 	return ""

@@ -22,15 +22,15 @@ type clusterView struct {
 }
 
 func sinfo(s *session, args []string) error {
-	v, o := &clusterView{session: s}, s.options()
+	v := &clusterView{session: s}
+	o := s.options()
 	o.BoolVarP(&v.all, "all", "a", false, "hidden partitions too")
 	o.BoolVar(&v.hide, "hide", false, "no hidden partitions, even for an admin")
 	o.BoolVarP(&v.dead, "dead", "d", false, "only nodes that do not respond")
 	o.BoolVarP(&v.responding, "responding", "r", false, "only nodes that respond")
 	o.BoolVarP(&v.exact, "exact", "e", false, "merge only nodes of the same size")
 	o.BoolVarP(&v.noHeader, "noheader", "h", false, "no header")
-	iterate := new(int)
-	o.IntVarP(iterate, "iterate", "i", 0, "repeat after so many `seconds`")
+	iterate := o.IntP("iterate", "i", 0, "repeat after so many `seconds`")
 	o.BoolVarP(&v.long, "long", "l", false, "more columns")
 	nodes := o.StringP("nodes", "n", "", "only these nodes")
 	o.BoolVarP(&v.byNode, "Node", "N", false, "a line for each node and partition")
@@ -47,16 +47,24 @@ func sinfo(s *session, args []string) error {
 	o.ignore(oneCluster, "clusters/M= federation local")
 	o.ignore("nothing more is logged", "verbose/v")
 	o.aliases = map[string]string{"partitions": "partition"}
-	err := cmp.Or(o.fromEnvironment("SINFO_ALL=all SINFO_PARTITION=partition SINFO_SORT=sort SLURM_CLUSTERS=clusters"), o.parse(args))
-	if err == nil && v.format+v.longFormat == "" && !v.long && !v.byNode && !v.reasons && !v.brief {
-		err = o.fromEnvironment("SINFO_FORMAT=format")
+	if err := o.fromEnvironment("SINFO_ALL=all SINFO_PARTITION=partition SINFO_SORT=sort SLURM_CLUSTERS=clusters"); err != nil {
+		return err
 	}
-	if err == nil {
-		v.nodes, err = hostlist.Expand(*nodes, maxHosts)
+	if err := o.parse(args); err != nil {
+		return err
 	}
+	hasLayout := v.long || v.byNode || v.reasons || v.brief
+	if v.format+v.longFormat == "" && !hasLayout {
+		if err := o.fromEnvironment("SINFO_FORMAT=format"); err != nil {
+			return err
+		}
+	}
+	names, err := hostlist.Expand(*nodes, maxHosts)
 	if err != nil {
 		return err
-	} else if o.NArg() > 0 {
+	}
+	v.nodes = names
+	if o.NArg() > 0 {
 		return fmt.Errorf("Unrecognized option: %s", o.Arg(0))
 	}
 	for _, state := range v.states {
@@ -94,7 +102,7 @@ var nodeStates = []nodeState{
 	{"perfctrs", never}, {"power_down", never}, {"powered_down", never}, {"powering_down", never}, {"powering_up", never},
 }
 
-// stateTest takes an abbreviation, and a tilde for "not". It is nil for no state.
+// stateTest is the test for a state's name, which may be abbreviated and have a tilde for "not". It is nil for an unknown name.
 func stateTest(text string) func(*node) bool {
 	name, negated := strings.CutPrefix(strings.ToLower(text), "~")
 	at := slices.IndexFunc(nodeStates, func(s nodeState) bool { return s.name == name })
@@ -111,7 +119,11 @@ func (v *clusterView) wants(n *node) bool {
 	inState := v.states == nil || slices.ContainsFunc(v.states, func(state string) bool {
 		return !slices.ContainsFunc(strings.Split(state, "&"), func(part string) bool { return !stateTest(part)(n) })
 	})
-	return inState && list(v.nodes).has(n.Name) && (!v.dead || n.isSilent()) && (!v.responding || !n.isSilent()) && (!v.reasons || n.reason() != "")
+	switch {
+	case v.dead && !n.isSilent(), v.responding && n.isSilent(), v.reasons && n.reason() == "":
+		return false
+	}
+	return inState && list(v.nodes).has(n.Name)
 }
 
 func (v *clusterView) show(repeats bool) error {
@@ -124,15 +136,18 @@ func (v *clusterView) show(repeats bool) error {
 	}
 	var hidden []string
 	if !v.all && v.partitions == nil {
-		if hidden, err = v.hiddenPartitions(v.hide); err != nil {
+		hidden, err = v.hiddenPartitions(v.hide)
+		if err != nil {
 			return err
 		}
 	}
 	c.partitions = slices.DeleteFunc(c.partitions, func(p *partition) bool { return !v.partitions.has(p.Name) || slices.Contains(hidden, p.Name) })
 	if v.data.wanted() {
-		return v.data.write(v.session, "nodes", mapped(slices.DeleteFunc(c.nodes, func(n *node) bool {
-			return !v.wants(n) || v.partitions != nil && !slices.ContainsFunc(n.partitions, v.partitions.has)
-		}), nodeData))
+		nodes := slices.DeleteFunc(c.nodes, func(n *node) bool {
+			inPartition := v.partitions == nil || slices.ContainsFunc(n.partitions, v.partitions.has)
+			return !inPartition || !v.wants(n)
+		})
+		return v.data.write(v.session, "nodes", mapped(nodes, nodeData))
 	}
 	if (v.long || repeats) && !v.noHeader {
 		v.printDate()
@@ -177,7 +192,7 @@ func (v *clusterView) table(f fields[nodeGroup], c *cluster) (t table[nodeGroup]
 	} else {
 		t = f.short(cmp.Or(v.format, format), allNodeLetters, func(name string) { v.say("Invalid node format specification: %s", name) })
 	}
-	for i, c := range t { // the star outlasts a cut
+	for i, c := range t { // the default partition keeps its star when its name is cut
 		if c.field != nil && c.letter == 'P' && c.width > 1 {
 			cut := *c.field
 			cut.text = func(g *nodeGroup) string {
@@ -192,12 +207,14 @@ func (v *clusterView) table(f fields[nodeGroup], c *cluster) (t table[nodeGroup]
 	return t, order
 }
 
-// group merges the nodes that agree in all telling columns.
+// group merges the nodes that agree in all distinguishing columns.
 func (v *clusterView) group(c *cluster, t table[nodeGroup]) (groups []*nodeGroup) {
-	byKey, members := map[string]*nodeGroup{}, map[[2]string]bool{}
+	showsEmptyPartitions := !v.byNode && !v.reasons && slices.ContainsFunc(t, namesPartition)
+	byKey := map[string]*nodeGroup{}
+	members := map[[2]string]bool{} // by key and node, since a node may be in several partitions
 	for _, p := range c.partitions {
 		nodes := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !v.wants(n) })
-		if len(nodes) == 0 && !v.byNode && !v.reasons && slices.ContainsFunc(t, namesPartition) {
+		if len(nodes) == 0 && showsEmptyPartitions {
 			groups = append(groups, &nodeGroup{partition: p})
 		}
 		for _, n := range nodes {
@@ -207,7 +224,8 @@ func (v *clusterView) group(c *cluster, t table[nodeGroup]) (groups []*nodeGroup
 				groups = append(groups, byKey[key])
 			}
 			if member := [2]string{key, n.Name}; !members[member] {
-				members[member], byKey[key].nodes = true, append(byKey[key].nodes, n)
+				members[member] = true
+				byKey[key].nodes = append(byKey[key].nodes, n)
 			}
 		}
 	}
@@ -227,7 +245,7 @@ func (v *clusterView) key(g *nodeGroup, t table[nodeGroup]) string {
 	for _, c := range t {
 		if namesPartition(c) {
 			key.WriteString(g.partition.Name + "\x00")
-		} else if c.field != nil && (c.kind == telling || c.kind == amount && v.exact) {
+		} else if c.field != nil && (c.kind == distinguishing || c.kind == amount && v.exact) {
 			key.WriteString(c.text(g) + "\x00")
 		}
 	}

@@ -6,10 +6,6 @@ import (
 	"os/user"
 	"slices"
 	"strings"
-
-	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/hostlist"
-	"github.com/candor-batch/candor/openapi/client"
 )
 
 // queueView is one run of squeue.
@@ -23,11 +19,12 @@ type queueView struct {
 	data                                  dataOptions
 }
 
-// bare is the value of an option that may have one and does not.
+// bare stands in for the value of an option whose value is optional and was left out.
 const bare = "ALL"
 
 func squeue(s *session, args []string) error {
-	v, o := &queueView{session: s}, s.options()
+	v := &queueView{session: s}
+	o := s.options()
 	var jobs, steps, nodes string
 	var iterate int
 	o.VarP(&v.accounts, "account", "A", "only these projects")
@@ -41,7 +38,8 @@ func squeue(s *session, args []string) error {
 	o.IntVarP(&iterate, "iterate", "i", 0, "repeat after so many `seconds`")
 	o.StringVarP(&jobs, "jobs", "j", "", "only these jobs")
 	o.StringVarP(&steps, "steps", "s", "", "list steps")
-	o.Lookup("jobs").NoOptDefVal, o.Lookup("steps").NoOptDefVal = bare, bare
+	o.Lookup("jobs").NoOptDefVal = bare
+	o.Lookup("steps").NoOptDefVal = bare
 	o.BoolVarP(&v.long, "long", "l", false, "more columns")
 	o.BoolVar(&v.me, "me", false, "only your jobs")
 	o.VarP(&v.names, "name", "n", "only these names")
@@ -66,10 +64,14 @@ func squeue(s *session, args []string) error {
 	err := o.fromEnvironment(`SQUEUE_ACCOUNT=account SQUEUE_ALL=all SQUEUE_ARRAY=array SQUEUE_ARRAY_UNIQUE=array SQUEUE_NAMES=name SQUEUE_FEDERATION=federation
 		SQUEUE_LICENSES=licenses SQUEUE_LOCAL=local SQUEUE_PARTITION=partition SQUEUE_PRIORITY=priority SQUEUE_QOS=qos SQUEUE_SIBLING=sibling
 		SQUEUE_SORT=sort SQUEUE_STATES=states SQUEUE_USERS=user SLURM_CLUSTERS=clusters`)
-	if err := cmp.Or(err, o.parse(args)); err != nil {
+	if err != nil {
 		return err
 	}
-	if v.steps = steps != ""; v.format+v.longFormat == "" && !v.long && !v.start {
+	if err := o.parse(args); err != nil {
+		return err
+	}
+	v.steps = steps != ""
+	if v.format+v.longFormat == "" && !v.long && !v.start {
 		if err := o.fromEnvironment("SQUEUE_FORMAT2=Format SQUEUE_FORMAT=format"); err != nil {
 			return err
 		}
@@ -77,12 +79,16 @@ func squeue(s *session, args []string) error {
 	if o.Changed("only-job-state") && v.format+v.longFormat == "" {
 		v.format = "%.18i %.2t"
 	}
-	if err := cmp.Or(v.readRefs(cmp.Or(steps, jobs), jobs, o.Args()), v.readFilter(nodes)); err != nil {
+	if err := v.readRefs(cmp.Or(steps, jobs), jobs, o.Args()); err != nil {
+		return err
+	}
+	if err := v.readFilter(nodes); err != nil {
 		return err
 	}
 	return s.repeat(iterate, func() error { return v.show(iterate > 0) })
 }
 
+// readRefs reads the ids that are given to -s or -j. If the option is bare, they are its operand, or those of -j.
 func (v *queueView) readRefs(given, jobs string, operands []string) error {
 	if given == bare {
 		given = strings.TrimPrefix(jobs, bare)
@@ -93,10 +99,11 @@ func (v *queueView) readRefs(given, jobs string, operands []string) error {
 	if len(operands) > 0 {
 		return fmt.Errorf("Unrecognized option: %s", operands[0])
 	}
-	var bad string
-	if v.refs, bad = parseRefs([]string{given}); bad != "" {
+	refs, bad := parseRefs([]string{given})
+	if bad != "" {
 		return fmt.Errorf("Invalid job id: %s", bad)
 	}
+	v.refs = refs
 	return nil
 }
 
@@ -118,7 +125,8 @@ func (v *queueView) readFilter(nodes string) (err error) {
 		v.complain("Valid job states include: %s\n", strings.Join(long, ","))
 		return exit(1)
 	}
-	if v.nodes, err = v.knownNodes(nodes); err != nil {
+	v.nodes, err = v.knownNodes(nodes)
+	if err != nil {
 		return err
 	}
 	if v.me {
@@ -130,93 +138,43 @@ func (v *queueView) readFilter(nodes string) (err error) {
 	return err
 }
 
-func (s *session) knownNodes(nodes string) ([]string, error) {
-	names, err := hostlist.Expand(nodes, maxHosts)
-	if names == nil {
-		return nil, err
-	}
-	c, err := s.cluster()
-	for i := 0; i < len(names) && err == nil; i++ {
-		if c.node(names[i]) == nil {
-			err = fmt.Errorf("Invalid node name %s", names[i])
-		}
-	}
-	return names, err
-}
-
 func (v *queueView) load() ([]*job, error) {
 	q := query{refs: v.refs, steps: v.steps}
-	if v.refs == nil && (v.states == nil || slices.ContainsFunc(v.states, func(state string) bool { return !(&job{state: state}).isLive() })) {
+	wantsFinished := v.states == nil || slices.ContainsFunc(v.states, func(state string) bool { return !isLive(state) })
+	if v.refs == nil && wantsFinished {
 		q.endedSince = v.now.Add(-finishedAge)
 	}
 	jobs, err := v.jobs(q)
 	if err != nil {
 		return nil, err
-	} else if len(jobs) == 0 && len(v.refs) == 1 && v.refs[0].isWhole() && !v.steps {
+	}
+	namesOneJob := len(v.refs) == 1 && v.refs[0].isWhole()
+	if len(jobs) == 0 && namesOneJob && !v.steps {
 		return nil, v.fail("slurm_load_jobs error: Invalid job id specified")
 	}
-	for _, name := range v.users {
-		if _, err := user.Lookup(name); err != nil && len(v.users) == 1 && !v.me && !slices.ContainsFunc(jobs, func(j *job) bool { return j.Owner == name }) {
-			v.checkUser(name)
-		}
+	if len(v.users) == 1 && !v.me {
+		v.checkUser(v.users[0], jobs)
 	}
-	if jobs = v.keep(jobs); !v.all && v.refs == nil && v.partitions == nil && len(jobs) > 0 {
-		hidden, err := v.hiddenPartitions(v.hide)
-		return slices.DeleteFunc(jobs, func(j *job) bool { return slices.Contains(hidden, j.Queue) }), err
+	jobs = v.keep(jobs)
+	showsHidden := v.all || v.refs != nil || v.partitions != nil
+	if showsHidden || len(jobs) == 0 {
+		return jobs, nil
 	}
-	return jobs, nil
+	hidden, err := v.hiddenPartitions(v.hide)
+	return slices.DeleteFunc(jobs, func(j *job) bool { return slices.Contains(hidden, j.Queue) }), err
 }
 
-func (v *queueView) checkUser(name string) {
+// checkUser complains of a name that belongs to no account here, no owner of a job, and not to the caller.
+func (v *queueView) checkUser(name string, jobs []*job) {
+	if _, err := user.Lookup(name); err == nil {
+		return
+	}
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.Owner == name }) {
+		return
+	}
 	if me, err := v.caller(); err == nil && me.User != name {
 		v.complain("Invalid user: %s\n", name)
 	}
-}
-
-// maxExplained bounds the explanations that one listing asks the scheduler for.
-const maxExplained = 200
-
-func (v *queueView) explain(jobs []*job) error {
-	found := map[int64]model.Explanation{}
-	for _, j := range jobs {
-		if !j.showsReason() {
-			continue
-		}
-		e, known := found[j.Number]
-		if !known && len(found) == maxExplained {
-			v.warn("only the first %d jobs are looked into; name others with -j", maxExplained)
-			return nil
-		} else if !known {
-			var err error
-			if e, err = client.Decode[model.Explanation](v.api.ExplainJob(v.ctx, j.Project, j.Location, j.ID)); err != nil && !refusedAs(err, model.NotFound) {
-				return v.loadFailure("jobs", err)
-			}
-			found[j.Number] = e
-		}
-		if j.why = fullReason(j, e); j.state == pending && e.Estimate != nil {
-			j.start = e.Estimate.StartTime
-		}
-	}
-	return nil
-}
-
-func fullReason(j *job, e model.Explanation) string {
-	if j.state != pending || len(e.Blockers) == 0 {
-		return e.Summary
-	}
-	var parts []string
-	for _, b := range e.Blockers {
-		text := b.Message
-		for cause := b; len(cause.Causes) > 0; {
-			cause = cause.Causes[0]
-			text += ": " + cause.Message
-		}
-		if b.Fix != "" {
-			text += " (fix: " + b.Fix + ")"
-		}
-		parts = append(parts, text)
-	}
-	return strings.Join(parts, "; ")
 }
 
 func (v *queueView) show(repeats bool) error {
@@ -224,7 +182,7 @@ func (v *queueView) show(repeats bool) error {
 	if err != nil {
 		return err
 	}
-	if v.unfold {
+	if v.unfold && (!v.steps || v.data.wanted()) { // an element that has not started has no steps
 		jobs = unfold(jobs)
 	}
 	if v.data.wanted() {
@@ -237,9 +195,16 @@ func (v *queueView) show(repeats bool) error {
 		v.showSteps(jobs)
 		return nil
 	}
-	f, format, order := v.jobFields(!v.noConvert), "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R", "P,t,-p"
+	return v.showJobs(jobs)
+}
+
+func (v *queueView) showJobs(jobs []*job) (err error) {
+	f := v.jobFields(!v.noConvert)
+	format := "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
+	order := "P,t,-p"
 	if v.start {
-		format, order = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R", "S"
+		format = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
+		order = "S"
 	} else if v.long {
 		format = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
 	}
@@ -252,27 +217,24 @@ func (v *queueView) show(repeats bool) error {
 		newestFirst(jobs)
 	}
 	f.sort(jobs, cmp.Or(v.sort, order))
-	if v.start || slices.ContainsFunc(t, func(c column[job]) bool { return c.field != nil && c.names == "why" }) {
+	showsWhy := slices.ContainsFunc(t, func(c column[job]) bool { return c.field != nil && c.names == "why" })
+	if v.start || showsWhy {
 		err = v.explain(jobs)
-		f.sort(jobs, cmp.Or(v.sort, order))
+		f.sort(jobs, cmp.Or(v.sort, order)) // the estimated starts may change the order
 	}
 	t.writeAll(v.session, jobs, !v.noHeader)
 	return err
 }
 
-// newestFirst is how Slurm breaks ties. It leaves the order of an array's elements.
+// newestFirst orders jobs as Slurm does those of equal priority, and keeps the order of each array's elements.
+// Only held jobs can have equal priorities, so it does nothing if there are none.
 func newestFirst(jobs []*job) {
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.priority() == 0 }) {
-		slices.Reverse(jobs)
-		for from, to := 0, 0; from < len(jobs); from = to {
-			for to < len(jobs) && jobs[to].Number == jobs[from].Number {
-				to++
-			}
-			slices.Reverse(jobs[from:to])
-		}
+		slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(b.Number, a.Number) })
 	}
 }
 
+// chooseTable is the format that the options ask for, or else the usual one.
 func chooseTable[Row any](v *queueView, f fields[Row], usual, all, subject string) table[Row] {
 	invalid := func(name string) { v.complain("Invalid %s format specification: %s", subject, name) }
 	if v.longFormat != "" && v.format == "" {
@@ -285,8 +247,7 @@ func (v *queueView) showSteps(jobs []*job) {
 	var steps []*jobStep
 	for _, j := range jobs {
 		for _, s := range j.steps() {
-			isNamed := v.refs == nil || slices.ContainsFunc(v.refs, func(r ref) bool { return r.number == j.Number && (r.step == "" || r.step == s.ID) })
-			if isNamed && s.Outcome == nil {
+			if s.isNamedBy(v.refs) && s.Outcome == nil {
 				steps = append(steps, s)
 			}
 		}
@@ -294,12 +255,4 @@ func (v *queueView) showSteps(jobs []*job) {
 	f := v.stepFields()
 	f.sort(steps, cmp.Or(v.sort, "P")+",i")
 	chooseTable(v, f, "%.15i %.8j %.9P %.8u %.9M %N", allStepLetters, "job step").writeAll(v.session, steps, !v.noHeader)
-}
-
-func mapped[A, B any](items []A, convert func(A) B) []B {
-	all := make([]B, len(items))
-	for i, item := range items {
-		all[i] = convert(item)
-	}
-	return all
 }

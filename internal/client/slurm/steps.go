@@ -15,29 +15,45 @@ type jobStep struct {
 	job *job
 }
 
-// steps has the batch step first. An attempt that has recorded none is its own step.
-func (j *job) steps() (all []*jobStep) {
+// steps lists the steps of the job's first task. An sbatch job begins with its batch step.
+// Any other job that has recorded no steps is shown as a single step.
+func (j *job) steps() []*jobStep {
 	if len(j.attempts) == 0 {
 		return nil
 	}
-	first := slices.MinFunc(j.attempts, func(a, b model.Attempt) int { return a.Task - b.Task })
-	from, _ := slices.BinarySearchFunc(j.Steps, first.Task, func(s model.JobStep, task int) int { return s.Task - task })
-	for i := from; i < len(j.Steps) && j.Steps[i].Task == first.Task; i++ {
-		if s := j.Steps[i]; s.Attempt == first.Number {
-			if s.Outcome == nil && first.Outcome != nil { // its node was lost
-				s.EndTime, s.Outcome = first.EndTime, first.Outcome
-			}
-			s.Name, s.Nodes = cmp.Or(s.Name, "runnable"+s.ID), cmp.Or(s.Nodes, j.nodeList())
-			all = append(all, &jobStep{s, j})
+	first := slices.MinFunc(j.attempts, byTask)
+	recorded := j.recordedSteps(&first)
+	if j.isFromSbatch() {
+		batch := model.JobStep{
+			ID: model.BatchStep, Name: model.BatchStep, Nodes: first.Node, Tasks: 1, StartTime: j.start, EndTime: j.end, Outcome: first.Outcome,
 		}
+		return append([]*jobStep{{batch, j}}, recorded...)
+	}
+	if recorded != nil {
+		return recorded
 	}
 	whole := model.JobStep{ID: "0", Name: j.name(), Nodes: j.nodeList(), StartTime: j.start, EndTime: j.end, Outcome: j.outcome}
-	if j.Slurm.Name != "" {
-		whole.ID, whole.Name, whole.Nodes, whole.Tasks, whole.Outcome = model.BatchStep, model.BatchStep, first.Node, 1, first.Outcome
-	} else if all != nil {
-		return all
+	return []*jobStep{{whole, j}}
+}
+
+func (j *job) recordedSteps(attempt *model.Attempt) (all []*jobStep) {
+	from, _ := slices.BinarySearchFunc(j.Steps, attempt.Task, func(s model.JobStep, task int) int { return s.Task - task })
+	for _, s := range j.Steps[from:] {
+		if s.Task != attempt.Task {
+			break
+		}
+		if s.Attempt != attempt.Number {
+			continue
+		}
+		if s.Outcome == nil && attempt.Outcome != nil { // the node was lost before it reported the step's end
+			s.EndTime = attempt.EndTime
+			s.Outcome = attempt.Outcome
+		}
+		s.Name = cmp.Or(s.Name, "runnable"+s.ID)
+		s.Nodes = cmp.Or(s.Nodes, j.nodeList())
+		all = append(all, &jobStep{s, j})
 	}
-	return append([]*jobStep{{whole, j}}, all...)
+	return all
 }
 
 func (s *jobStep) id() string { return s.job.id() + "." + s.ID }
@@ -58,13 +74,15 @@ func (s *jobStep) elapsed() time.Duration {
 func (s *jobStep) state() string {
 	if s.Outcome == nil {
 		return running
-	} else if s.Outcome.ExitCode == model.ExitTimeout {
-		return cancelled // the job is what has timed out
+	}
+	if s.Outcome.ExitCode == model.ExitTimeout {
+		return cancelled // in Slurm it is the job that times out, and its steps are cancelled
 	}
 	state, _ := ending(s.Outcome)
 	return state
 }
 
+// allStepLetters are the fields of %all for steps.
 const allStepLetters = "bijluAMNPSU_"
 
 func (s *session) stepFields() (f fields[jobStep]) {
@@ -73,8 +91,7 @@ func (s *session) stepFields() (f fields[jobStep]) {
 		if err != nil {
 			number = 999 // the batch step comes last
 		}
-		task := append(slices.Clip(s.job.tasks), 0)[0]
-		return float64(s.job.Number) + float64(task*1000+min(number, 999))/1e8
+		return float64(s.job.Number) + float64(s.job.firstTask()*1000+min(number, 999))/1e8
 	}
 	f.define("j stepname,name NAME", func(s *jobStep) string { return s.Name })
 	f.define("P partition PARTITION", func(s *jobStep) string { return s.job.Queue })
@@ -83,11 +100,12 @@ func (s *session) stepFields() (f fields[jobStep]) {
 	f.number("A numtasks TASKS", (*jobStep).tasks)
 	f.number("- numcpus NUM_CPUS", func(s *jobStep) int64 { return int64(s.CPUs) })
 	f.number("- jobid JOB_ID", func(s *jobStep) int64 { return s.job.rawID() })
-	f.number("- arrayjobid ARRAY_JOB_ID", func(s *jobStep) int64 { return s.job.Number * int64(len(s.job.tasks)) })
+	f.number("- arrayjobid ARRAY_JOB_ID", func(s *jobStep) int64 { return s.job.Number * int64(s.job.members.Len()) })
 	f.define("- arraytaskid ARRAY_TASK_ID", func(s *jobStep) string { return cmp.Or(s.job.indexList(), notGiven) })
 	f.define("- stepstate STATE", (*jobStep).state)
 	nodes := f.define("N nodes NODELIST", func(s *jobStep) string { return s.Nodes })
-	nodes.uncut, nodes.kind = always, nodeList
+	nodes.uncut = always
+	nodes.kind = nodeList
 	length(&f, "M timeused TIME", (*jobStep).elapsed)
 	moment(&f, s, "S starttime START_TIME", func(s *jobStep) time.Time { return s.StartTime })
 	f.define("- stdin STDIN", func(s *jobStep) string { return s.job.stdin() })

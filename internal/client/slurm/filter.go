@@ -1,0 +1,40 @@
+package slurm
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// filter is the options by which squeue, sacct and scancel choose jobs.
+type filter struct {
+	accounts, names, partitions, users, states, reservations list
+	nodes                                                    []string
+}
+
+// keep removes the jobs that do not match, in place.
+func (f *filter) keep(jobs []*job) []*job {
+	return slices.DeleteFunc(jobs, func(j *job) bool { return !f.matches(j) })
+}
+
+func (f *filter) matches(j *job) bool {
+	whose := f.accounts.has(j.Project) && f.users.has(j.Owner)
+	what := f.names.has(j.name()) && f.states.has(j.state)
+	where := f.partitions.has(j.Queue) && f.reservations.has(j.Reservation)
+	return whose && what && where && f.matchesNodes(j)
+}
+
+func (f *filter) matchesNodes(j *job) bool {
+	return f.nodes == nil || slices.ContainsFunc(j.attempts, func(a model.Attempt) bool { return slices.Contains(f.nodes, a.Node) })
+}
+
+// readStates puts the states in their long form. It returns the first name that is not a state.
+func (f *filter) readStates() (bad string) {
+	for i, name := range f.states {
+		f.states[i] = stateNamed(name)
+		if f.states[i] == "" {
+			return name
+		}
+	}
+	return ""
+}

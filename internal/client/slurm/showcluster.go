@@ -1,0 +1,149 @@
+package slurm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/openapi/client"
+)
+
+func (c *control) showNodes(list string) error {
+	all, err := c.cluster()
+	if err != nil {
+		return err
+	}
+	names, err := hostlist.Expand(list, maxHosts)
+	if err != nil {
+		return c.notFound("Node", list)
+	}
+	nodes := all.nodes
+	if names != nil {
+		nodes = mapped(names, all.node)
+	}
+	if c.data.wanted() && !slices.Contains(nodes, nil) {
+		return c.data.write(c.session, "nodes", mapped(nodes, nodeData))
+	}
+	for i, n := range nodes {
+		if n == nil {
+			return c.notFound("Node", names[i])
+		}
+		c.showNode(n)
+	}
+	return nil
+}
+
+func (c *control) showNode(n *node) {
+	f := fmt.Sprintf
+	reason := ""
+	if n.reason() != "" {
+		reason = f("Reason=%s [%s@%s]", n.reason(), n.reasonUser(), c.clock.or(n.reasonTime(), unknown))
+	}
+	c.record(
+		f("NodeName=%s Arch=%s CoresPerSocket=1 ", n.Name, orNull(n.Arch)),
+		f("CPUAlloc=%d CPUEfctv=%d CPUTot=%[2]d CPULoad=N/A", n.allocated(), n.cpus()),
+		"AvailableFeatures="+orNull(n.features()), "ActiveFeatures="+orNull(n.features()), "Gres="+orNull(n.gres()),
+		f("NodeAddr=%s NodeHostName=%s Version=%s", n.Address, n.Name, n.Version),
+		f("OS=%s ", n.Kernel),
+		f("RealMemory=%d AllocMem=%d FreeMem=N/A Sockets=%d Boards=1", n.MemoryMiB, n.Used.MemoryMiB, n.cpus()),
+		f("State=%s ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A", n.completeState()),
+		ifSet(strings.Join(n.partitions, ","), "Partitions=%s "),
+		f("BootTime=%s SlurmdStartTime=Unknown", c.clock.or(n.BootTime, "None")),
+		"LastBusyTime=Unknown", "CfgTRES="+n.tres(), "AllocTRES="+n.tresUsed(),
+		"CapWatts=n/a", "CurrentWatts=0 AveWatts=0", "ExtSensorsJoules=n/s ExtSensorsWatts=0 ExtSensorsTemp=n/s",
+		reason,
+	)
+}
+
+func (c *control) showPartitions(name string) error {
+	all, err := c.cluster()
+	if err != nil {
+		return err
+	}
+	if name != "" && all.partition(name) == nil {
+		return c.notFound("Partition", name)
+	}
+	hidden, err := c.hiddenPartitions(false)
+	for _, p := range all.partitions {
+		isListed := c.all || !slices.Contains(hidden, p.Name)
+		if p.Name == name || name == "" && isListed {
+			c.showPartition(p)
+		}
+	}
+	return err
+}
+
+func (c *control) showPartition(p *partition) {
+	var cpus, memory int64
+	devices := map[string]int64{}
+	f := fmt.Sprintf
+	for _, n := range p.nodes {
+		cpus += n.cpus()
+		memory += n.MemoryMiB
+		for _, d := range n.Devices {
+			devices[d.Resource]++
+		}
+	}
+	c.record(
+		"PartitionName="+p.Name,
+		"AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
+		f("AllocNodes=ALL Default=%s QoS=N/A", yesNo(p.Default)),
+		"DefaultTime=NONE DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden="+yesNo(p.Hidden),
+		f("MaxNodes=UNLIMITED MaxTime=%s MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED", limit(time.Duration(p.MaxRunDuration), fullSpan, unlimited)),
+		"Nodes="+orNull(namesOf(p.nodes)),
+		"PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO",
+		"OverTimeLimit=NONE PreemptMode="+p.preemptMode(),
+		f("State=%s TotalCPUs=%d TotalNodes=%d SelectTypeParameters=NONE", strings.ToUpper(string(p.State)), cpus, len(p.nodes)),
+		"JobDefaults=(null)", "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+		f("TRES=cpu=%d,mem=%s,node=%d,billing=%[1]d%[4]s", cpus, mebibytes(memory), len(p.nodes), deviceTres(devices)),
+	)
+}
+
+func (s *session) loadReservations() ([]model.ReservationStatus, error) {
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	all, err := client.Decode[struct{ Reservations []model.ReservationStatus }](s.api.ListReservations(s.ctx))
+	if err != nil {
+		return nil, s.loadFailure("reservations", err)
+	}
+	return all.Reservations, nil
+}
+
+func (c *control) showReservations(name string) error {
+	reservations, err := c.loadReservations()
+	if err != nil {
+		return err
+	}
+	reservations = slices.DeleteFunc(reservations, func(r model.ReservationStatus) bool { return name != "" && r.Name != name })
+	if len(reservations) == 0 && name != "" {
+		return c.notFound("Reservation", name)
+	}
+	if len(reservations) == 0 {
+		c.print("No reservations in the system")
+	}
+	all, err := c.cluster()
+	if err != nil {
+		return err
+	}
+	for _, r := range reservations {
+		var cpus int64
+		names, _ := hostlist.Expand(r.Nodes, maxHosts) // the server has checked it
+		for _, n := range mapped(names, all.node) {
+			if n != nil {
+				cpus += n.cpus()
+			}
+		}
+		c.record(
+			fmt.Sprintf("ReservationName=%s StartTime=Unknown EndTime=Unknown Duration=UNLIMITED", r.Name),
+			fmt.Sprintf("Nodes=%s NodeCnt=%d CoreCnt=%d Features=%s PartitionName=(null) Flags=SPEC_NODES", orNull(r.Nodes), r.Size, cpus, orNull(r.MachineType)),
+			fmt.Sprint("TRES=cpu=", cpus),
+			fmt.Sprintf("Users=(null) Groups=(null) Accounts=%s Licenses=(null) State=ACTIVE BurstBuffer=(null) Watts=n/a", strings.Join(append([]string{r.Project}, r.SharedWith...), ",")),
+			"MaxStartDelay=(null)",
+		)
+	}
+	return nil
+}
