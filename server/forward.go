@@ -11,47 +11,43 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/server/agentapi"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )
 
-// servedAnywhere are the operations that need only the database. The others need the engine.
-var servedAnywhere = strings.Fields(`getIndex checkHealth checkReadiness getOpenAPI getMetrics getVersion examine makeBackup
-	listLocations getLocation createJob listJobs getJob listTasks getTask listOperations getOperation deleteOperation cancelOperation listLogEntries
-	listJobSummaries getJobSummary waitForJob watchJob readLogs listAttempts listSteps getProfile listJobRecords
-	getCaller createToken exchangeToken listTokens revokeToken readAudit listSecrets
-	getConsoleFile createSignInLink getSession signIn signOut getTaskStates findLogTail downloadLog downloadProfile listMachines`)
-
 const (
+	// forwardedHeader marks a request that has been forwarded, so that it cannot go round in a loop.
 	forwardedHeader = "Candor-Forwarded"
-	// leaderPatience is how long a request waits for a leader that answers.
-	leaderPatience = 8 * time.Second
+	// leaderTimeout is how long a request waits for a leader that answers.
+	leaderTimeout       = 8 * time.Second
+	leaderRetryInterval = 20 * time.Millisecond
 )
 
-// forwarder passes requests on to the server that leads.
+var errNoLeader = errors.New("none has been elected, or the database is away")
+
+// forwarder passes the requests that need the engine on to the server that leads.
 type forwarder struct {
 	engine     *engine.Engine
 	guard      *auth.Guard
+	router     *rest.Router
 	rest, grpc *http.Transport
-	room       rest.Room
-	refuse     func(http.ResponseWriter, *http.Request, error)
+	// ordinary is apart from the router's limiter, so that requests which wait for a
+	// leader cannot crowd out those that this server can answer by itself.
+	ordinary rest.Limiter
 }
 
-func newForwarder(e *engine.Engine, guard *auth.Guard, certificates []byte) *forwarder {
-	f := &forwarder{engine: e, guard: guard, room: rest.NewRoom()}
-	var trust *tls.Config
-	if len(certificates) > 0 {
-		if roots, err := x509.SystemCertPool(); err == nil && roots.AppendCertsFromPEM(certificates) {
-			trust = &tls.Config{RootCAs: roots}
-		}
+// newForwarder trusts the certificates, which are in PEM, besides the system's.
+func newForwarder(e *engine.Engine, guard *auth.Guard, router *rest.Router, certificates []byte) *forwarder {
+	f := &forwarder{engine: e, guard: guard, router: router, ordinary: rest.NewLimiter(rest.MaxOrdinary)}
+	f.rest = &http.Transport{
+		DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, TLSClientConfig: tlsTrusting(certificates),
+		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 	}
-	f.rest = &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, TLSClientConfig: trust, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
 	f.grpc = f.rest.Clone()
 	f.grpc.Protocols = new(http.Protocols)
 	f.grpc.Protocols.SetHTTP2(true)
@@ -59,81 +55,117 @@ func newForwarder(e *engine.Engine, guard *auth.Guard, certificates []byte) *for
 	return f
 }
 
-// operation is a rest.Router's Divert.
-func (f *forwarder) operation(asAdmin bool) func(string, http.ResponseWriter, *http.Request) bool {
-	return func(operation string, w http.ResponseWriter, r *http.Request) bool {
-		if f.engine.Leading() || slices.Contains(servedAnywhere, operation) {
-			return false
-		}
-		room := f.room
-		if operation == "connectNode" || operation == "downloadAgent" { // they last, and there is one for each node
-			room = nil
-		}
-		return f.forward(w, r, room, f.rest, asAdmin && operation == "joinNode")
+// tlsTrusting returns nil, which stands for the defaults, if there is nothing to add to them.
+func tlsTrusting(certificates []byte) *tls.Config {
+	if len(certificates) == 0 {
+		return nil
 	}
+	roots, err := x509.SystemCertPool()
+	if err != nil || !roots.AppendCertsFromPEM(certificates) {
+		return nil
+	}
+	return &tls.Config{RootCAs: roots}
 }
 
-// beforeGRPC diverts the two RPCs that need the engine.
-func (f *forwarder) beforeGRPC(next http.Handler) http.Handler {
+// forwardREST is a rest.Router's Forward.
+func (f *forwarder) forwardREST(route *rest.Route, w http.ResponseWriter, r *http.Request) (answered bool) {
+	return f.forward(route, f.rest, w, r)
+}
+
+// forwardGRPC forwards the gRPC calls that need the engine, and passes all else to next.
+func (f *forwarder) forwardGRPC(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		method, isRPC := strings.CutPrefix(r.URL.Path, "/google.cloud.batch.v1.BatchService/")
-		if !isRPC || method != "CancelJob" && method != "DeleteJob" || f.engine.Leading() || !f.forward(w, r, f.room, f.grpc, false) {
-			next.ServeHTTP(w, r)
+		route := f.router.RouteOfRPC(r.URL.Path)
+		if route != nil && f.forward(route, f.grpc, w, r) {
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
 }
 
-// forward reports false if this server has come to lead, and so is to answer.
-func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, room rest.Room, transport http.RoundTripper, asAdmin bool) bool {
-	if err := room.Enter(); err != nil {
-		f.refuse(w, r, err)
-		return true
+// forward reports false if this server is to answer: because any server can, or because it leads.
+func (f *forwarder) forward(route *rest.Route, transport http.RoundTripper, w http.ResponseWriter, r *http.Request) (answered bool) {
+	if route.ServedBy == rest.AnyServer || f.engine.Leading() {
+		return false
 	}
-	defer room.Leave()
-	err := errors.New("none has been elected, or the database is away")
-	for deadline := time.Now().Add(leaderPatience); !f.engine.Leading(); time.Sleep(20 * time.Millisecond) {
-		lead, again := f.engine.Leader(), true
-		switch {
-		case lead != nil && r.Header.Get(forwardedHeader) != "":
-			err, again = errors.New("its address, "+lead.URL+", leads to another server; give each its own --peer-url"), false
-		case lead != nil:
-			if again, err = f.send(w, r, lead, transport, asAdmin); err == nil {
-				return true
-			}
-		}
-		if !again || time.Now().After(deadline) || r.Context().Err() != nil {
-			f.refuse(w, r, model.Unavailable.Errorf("the server that schedules cannot be reached: %v; try again", err))
+	// Requests of the other classes last, and would use up this limit. The leader applies its own to them.
+	if route.Load == rest.Ordinary {
+		if err := f.ordinary.Acquire(); err != nil {
+			f.router.WriteError(w, r, err)
 			return true
 		}
+		defer f.ordinary.Release()
+	}
+	deadline := time.Now().Add(leaderTimeout)
+	for !f.engine.Leading() {
+		mayRetry, err := f.send(route, transport, w, r)
+		if err == nil {
+			return true
+		}
+		outOfTime := time.Now().After(deadline) || r.Context().Err() != nil
+		if !mayRetry || outOfTime {
+			f.router.WriteError(w, r, model.Unavailable.Errorf("the server that schedules cannot be reached: %v; try again", err))
+			return true
+		}
+		time.Sleep(leaderRetryInterval)
 	}
 	return false
 }
 
-// send says whether a request that has failed may be sent again.
-func (f *forwarder) send(w http.ResponseWriter, r *http.Request, lead *engine.Lead, transport http.RoundTripper, asAdmin bool) (again bool, err error) {
+// send makes one try. A request may be sent again only if that cannot make its change twice.
+func (f *forwarder) send(route *rest.Route, transport http.RoundTripper, w http.ResponseWriter, r *http.Request) (mayRetry bool, err error) {
+	lead := f.engine.Leader()
+	if lead == nil {
+		return true, errNoLeader
+	}
+	if r.Header.Get(forwardedHeader) != "" {
+		return false, errors.New("its address, " + lead.URL + ", leads to another server; give each its own --peer-url")
+	}
 	target, err := url.Parse(lead.URL)
 	if err != nil {
 		return false, err
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(lead.Over, cancel)() // a frozen leader would never answer
+	// A frozen leader would never answer, so the request ends with that leader's term.
+	stopWatching := context.AfterFunc(lead.Over, cancel)
+	defer stopWatching()
 	sent := r.WithContext(ctx)
-	sent.Body = io.NopCloser(r.Body)
-	(&httputil.ReverseProxy{
+	sent.Body = io.NopCloser(r.Body) // a further try needs it open
+
+	var failure error
+	proxy := &httputil.ReverseProxy{
 		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(target)
-			p.Out.Host, p.Out.URL.RawQuery = r.Host, r.URL.RawQuery
+			p.Out.Host = r.Host
+			p.Out.URL.RawQuery = r.URL.RawQuery
 			p.Out.Header.Set(forwardedHeader, "1")
-			p.Out.Header.Set(requestIDHeader, w.Header().Get(requestIDHeader))
-			if asAdmin || f.guard.IsOwnAdmin(auth.Bearer(r.Header)) { // each data folder has an admin's token of its own
+			p.Out.Header.Set(rest.RequestIDHeader, w.Header().Get(rest.RequestIDHeader))
+			if f.vouchesFor(route, r) {
 				p.Out.Header.Set("Authorization", "Bearer "+lead.Token)
 			}
 		},
-		ModifyResponse: func(answer *http.Response) error { answer.Header.Del(requestIDHeader); return nil },
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
-	}).ServeHTTP(w, sent)
-	dialling, isNet := errors.AsType[*net.OpError](err)
-	return r.Method == http.MethodGet || isNet && dialling.Op == "dial", err
+		ModifyResponse: func(answer *http.Response) error {
+			answer.Header.Del(rest.RequestIDHeader) // this server has set it already
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = err },
+	}
+	proxy.ServeHTTP(w, sent)
+	return r.Method == http.MethodGet || isDialError(failure), failure
+}
+
+// vouchesFor reports whether a request has rights here that the leader could not verify. Each
+// data folder has an admin's token of its own, and each server has its own local node's socket.
+func (f *forwarder) vouchesFor(route *rest.Route, r *http.Request) bool {
+	if route.TrustsLocalNode && agentapi.IsTrusted(r.Context()) {
+		return true
+	}
+	return f.guard.IsOwnAdmin(auth.Bearer(r.Header))
+}
+
+func isDialError(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
 }

@@ -3,17 +3,13 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/pem"
 	"net/http"
-	"os"
-	"slices"
 
 	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/control/logs"
 	"github.com/candor-batch/candor/internal/control/notify"
 	"github.com/candor-batch/candor/internal/control/vault"
-	"github.com/candor-batch/candor/internal/shared/datadir"
-	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/openapi"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/provisioner/gce"
@@ -33,94 +29,116 @@ import (
 
 // parts are a server's working parts, wired together but not yet running.
 type parts struct {
-	config  *Config
-	keyMark string
-	store   *store.Store
-	logs    *logs.Service
-	engine  *engine.Engine
-	batch   *batchapi.Service
+	config   *Config
+	keyMark  string
+	store    *store.Store
+	logs     *logs.Service
+	engine   *engine.Engine
+	machines *provisioner.Reconciler
+	vault    *vault.Vault
+	batch    *jobs.Service
+	metrics  *metrics.Metrics
 
 	public, localNode http.Handler
 	ready             chan struct{} // closed once the start is complete
 }
 
+// wire builds the parts. ownURL is the server's address as seen from its own machine.
 func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts, error) {
-	adminToken, tokenErr := credential(c.DataDir, datadir.AdminToken, c.AdminToken)
-	secret, keyErr := credential(c.DataDir, datadir.SecretKey, c.SecretKey)
-	doc, docErr := openapi.Load()
-	key := secretkey.Key(secret)
-	secrets, vaultErr := vault.New(s, key)
-	authority, authorityErr := readIfNamed(c.CAFile)
-	certificate, certificateErr := readIfNamed(c.TLSCert)
-	if err := cmp.Or(tokenErr, keyErr, docErr, vaultErr, authorityErr, certificateErr); err != nil {
-		return nil, err
-	}
-
-	pools := provisioner.Options{
-		Store: s, Open: gce.Open, AdvertiseURL: cmp.Or(c.AdvertiseURL, ownURL), CACert: authority, Key: key.For("machines"),
-		Poll: c.CloudPoll, SetupTimeout: c.SetupTimeout, Logger: c.Logger,
-	}
-	pools.Pods = kube.New(pools)
-	machines := provisioner.New(pools)
-	if mark, err := s.KeyMark(ctx, key.Mark()); err == nil && mark != key.Mark() {
-		c.Logger.Warn(keyMismatch)
-	}
-	counts, address := metrics.New(), store.Address{URL: cmp.Or(c.PeerURL, c.AdvertiseURL, ownURL), Token: auth.NewToken()}
-	e, err := engine.New(ctx, engine.Options{Store: s, Lease: c.NodeLease, Provision: machines.Run, Address: address, Timings: counts.Timings, Logger: c.Logger})
+	creds, err := readCredentials(c)
 	if err != nil {
 		return nil, err
 	}
-	e.Duties = append(e.Duties, (&notify.Courier{Store: s, Vault: secrets, Config: e.Config, Logger: c.Logger}).Run)
-	p := &parts{config: c, keyMark: key.Mark(), store: s, engine: e, batch: batchapi.New(s, e, machines), ready: make(chan struct{})}
+	p := &parts{config: c, keyMark: creds.key.Mark(), store: s, metrics: metrics.New(), ready: make(chan struct{})}
+	if mark, err := s.KeyMark(ctx, p.keyMark); err == nil && mark != p.keyMark {
+		c.Logger.Warn(keyMismatch)
+	}
+	advertiseURL := cmp.Or(c.AdvertiseURL, ownURL)
+	peer := store.Address{URL: cmp.Or(c.PeerURL, advertiseURL), Token: auth.NewToken()}
+	if err := p.wireControl(ctx, creds, advertiseURL, peer); err != nil {
+		return nil, err
+	}
 	if err := p.wireStorage(); err != nil {
 		return nil, err
 	}
-	guard := auth.NewGuard(auth.Options{Store: s, AdminToken: adminToken, PeerToken: address.Token, Open: c.NoAuth, Rate: c.RateLimit, Key: key.For("jobs"), Config: e.Config, Logger: c.Logger})
-	trusted := certificatesIn(slices.Concat(authority, []byte("\n"), certificate))
-	agents := agentapi.New(agentapi.Options{
-		Store: s, Engine: e, Logs: p.logs, Machines: machines, Guard: guard, Vault: secrets, Key: key, MaxLogBytes: c.MaxLogMiB << 20, Logger: c.Logger,
-		URL: cmp.Or(c.AdvertiseURL, ownURL), Authority: trusted,
-	})
+	if err := p.wireTransport(creds, advertiseURL, peer); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
 
+// wireControl sets up the parts that decide: the engine, the provisioner and the service for jobs.
+func (p *parts) wireControl(ctx context.Context, creds *credentials, advertiseURL string, peer store.Address) (err error) {
+	c := p.config
+	p.vault, err = vault.New(p.store, creds.key)
+	if err != nil {
+		return err
+	}
+	pools := provisioner.Options{
+		Store: p.store, Open: gce.Open, AdvertiseURL: advertiseURL, CACert: creds.authority, Key: creds.key.For("machines"),
+		Poll: c.CloudPoll, SetupTimeout: c.SetupTimeout, Logger: c.Logger,
+	}
+	pools.Pods = kube.New(pools)
+	p.machines = provisioner.New(pools)
+	p.engine, err = engine.New(ctx, engine.Options{
+		Store: p.store, Lease: c.NodeLease, Provision: p.machines.Run, Address: peer, Timings: p.metrics.Timings, Logger: c.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	courier := &notify.Courier{Store: p.store, Vault: p.vault, Config: p.engine.Config, Logger: c.Logger}
+	p.engine.Duties = append(p.engine.Duties, courier.Run)
+	p.batch = jobs.New(p.store, p.engine, p.machines, p.vault)
+	return nil
+}
+
+// wireTransport sets up the handlers of the public port and of the local node's socket.
+func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer store.Address) error {
+	c := p.config
+	doc, err := openapi.Load()
+	if err != nil {
+		return err
+	}
+	guard := auth.NewGuard(auth.Options{
+		Store: p.store, AdminToken: creds.adminToken, PeerToken: peer.Token, Open: c.NoAuth, Rate: c.RateLimit,
+		Key: creds.key.For("jobs"), Config: p.engine.Config, Logger: c.Logger,
+	})
 	router := rest.NewRouter(doc, guard, c.Logger)
-	toLeader := newForwarder(e, guard, trusted)
-	router.Divert, toLeader.refuse = toLeader.operation(false), router.WriteError
-	p.serviceRoutes(router)
-	p.operatorRoutes(router)
-	counts.Routes(router, s, e, machines)
-	p.batch.Routes(router)
-	(&candorapi.API{Store: s, Engine: e, Batch: p.batch, Machines: machines, Vault: secrets, Guard: guard}).Routes(router)
-	machineapi.Routes(router, machines)
-	agents.Routes(router)
-	logEntries := &logapi.Service{Store: s}
-	logEntries.Routes(router)
-	pages := console.New(router, s, guard)
-	p.public = (&grpcapi.API{Batch: p.batch, Logs: logEntries, Guard: guard, Room: router.Working(), Ready: p.isReady, Logger: c.Logger}).Beside(pages.Sessions(router.Mux))
-	p.public = observed(toLeader.beforeGRPC(p.public), counts, c.Logger)
+	forwarder := newForwarder(p.engine, guard, router, creds.certificates)
+	router.Forward = forwarder.forwardREST
+
+	batchAPI := batchapi.New(p.store, p.engine, p.batch)
+	logAPI := &logapi.Service{Store: p.store}
+	candorAPI := &candorapi.API{Store: p.store, Engine: p.engine, Jobs: p.batch, Batch: batchAPI, Machines: p.machines, Vault: p.vault, Guard: guard}
+	agentAPI := agentapi.New(agentapi.Options{
+		Store: p.store, Engine: p.engine, Logs: p.logs, Machines: p.machines, Guard: guard, Vault: p.vault, Key: creds.key,
+		MaxLogBytes: c.MaxLogMiB << 20, URL: advertiseURL, Authority: creds.certificates, Logger: c.Logger,
+	})
+	webConsole := console.New(router, p.store, guard)
+	p.metrics.Observe(p.store, p.engine, p.machines)
+
+	router.Add(p.routes(doc))
+	router.Add(p.metrics.Routes())
+	router.Add(batchAPI.Routes())
+	router.Add(logAPI.Routes())
+	router.Add(candorAPI.Routes())
+	router.Add(agentAPI.Routes())
+	router.Add(machineapi.Routes(p.machines))
+	router.Add(webConsole.Routes())
+
+	// A request passes through these handlers from the last to the first.
+	grpcAPI := &grpcapi.API{Batch: batchAPI, Logs: logAPI, Guard: guard, Router: router, Ready: p.isReady, Logger: c.Logger}
+	p.public = webConsole.Sessions(router.Mux)
+	p.public = grpcAPI.Beside(p.public)
+	p.public = forwarder.forwardGRPC(p.public)
+	p.public = observed(p.public, p.metrics, c.Logger)
 	if c.NoAuth {
 		p.public = forThisMachine(router, p.public)
 	}
 
-	private := rest.NewRouter(doc, guard, c.Logger)
-	private.Divert = toLeader.operation(true)
-	agents.Routes(private)
-	p.localNode = private.Mux
-	return p, nil
-}
-
-func readIfNamed(path string) ([]byte, error) {
-	if path == "" {
-		return nil, nil
-	}
-	return os.ReadFile(path)
-}
-
-// certificatesIn leaves out a key that shares their file.
-func certificatesIn(text []byte) (certificates []byte) {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
-	}
-	return certificates
+	localNode := rest.NewRouter(doc, guard, c.Logger)
+	localNode.Forward = forwarder.forwardREST
+	localNode.Add(agentAPI.Routes())
+	p.localNode = localNode.Mux
+	return nil
 }

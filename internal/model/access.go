@@ -61,7 +61,7 @@ const (
 	AllowPrivileged        = "privileged"
 )
 
-// Project is a project's rules. One that the cluster file does not name is allowed nothing.
+// Project returns a project's rules. One that the cluster file does not name is allowed nothing.
 func (c *ClusterConfig) Project(name string) Project {
 	if at := slices.IndexFunc(c.Projects, func(p Project) bool { return p.Name == name }); at >= 0 {
 		return c.Projects[at]
@@ -125,6 +125,8 @@ type AuditEntry struct {
 func Covers(allowed []string, name string) bool {
 	name = path.Clean(name)
 	return slices.ContainsFunc(allowed, func(entry string) bool {
-		return entry == "*" || name == path.Clean(entry) || strings.HasPrefix(name, strings.TrimSuffix(path.Clean(entry), "/")+"/")
+		folder := path.Clean(entry)
+		isInside := strings.HasPrefix(name, strings.TrimSuffix(folder, "/")+"/")
+		return entry == "*" || name == folder || isInside
 	})
 }

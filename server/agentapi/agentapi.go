@@ -12,6 +12,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/control/vault"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
@@ -51,10 +52,12 @@ func New(opts Options) *API {
 	return &API{Options: opts, specs: specs}
 }
 
-// Routes serves the routes. Each checks its own kind of token.
-func (a *API) Routes(router *rest.Router) {
-	router.Handle("joinNode", auth.Anyone, a.join)
-	router.Handle("connectNode", auth.Anyone, a.connect)
+// Routes declares the routes. Each checks its own kinds of token.
+func (a *API) Routes() []rest.Route {
+	return []rest.Route{
+		{Operation: "joinNode", Rule: trust.Anyone, ServedBy: rest.Leader, TrustsLocalNode: true, Handler: a.join},
+		{Operation: "connectNode", Rule: trust.Anyone, ServedBy: rest.Leader, Load: rest.Unlimited, Handler: a.connect},
+	}
 }
 
 type trustedKey struct{}
@@ -63,19 +66,24 @@ type trustedKey struct{}
 // reach. An agent joins through it without a token.
 func Trusted(ctx context.Context) context.Context { return context.WithValue(ctx, trustedKey{}, true) }
 
+// IsTrusted reports whether a request has come through such a listener.
+func IsTrusted(ctx context.Context) bool { return ctx.Value(trustedKey{}) != nil }
+
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
 
+// join admits an agent that has a token for joining, or the token of an order of machines.
 func (a *API) join(r *rest.Request) (any, error) {
-	ctx, token := r.Context(), auth.Bearer(r.Header)
+	ctx := r.Context()
+	// The refusal is kept for later, because an order's token is known only together with the body.
 	var denied error
-	if ctx.Value(trustedKey{}) == nil {
-		_, denied = a.Guard.Authorize(ctx, token, auth.Join, "")
+	if !IsTrusted(ctx) {
+		_, denied = a.Guard.Authorize(ctx, r.Token, trust.Join, "")
 	}
 	var asked agentproto.JoinRequest
 	if err := r.Decode(&asked); err != nil {
 		return nil, cmp.Or(denied, err)
 	}
-	job, zone, isMachine, err := a.Machines.Admit(ctx, token, asked.Name, asked.AgentID)
+	job, zone, isMachine, err := a.Machines.Admit(ctx, r.Token, asked.Name, asked.AgentID)
 	switch {
 	case err != nil:
 		return nil, err
@@ -84,7 +92,10 @@ func (a *API) join(r *rest.Request) (any, error) {
 	case !namePattern.MatchString(asked.Name):
 		return nil, model.InvalidArgument.Errorf("the node's name %q must be letters, digits, ., _ and -, and start with a letter or digit", asked.Name)
 	}
-	if err := cmp.Or(checkProtocol(asked.Protocol), rest.CheckText("agentId", asked.AgentID, maxNameBytes)); err != nil {
+	if err := checkProtocol(asked.Protocol); err != nil {
+		return nil, err
+	}
+	if err := rest.CheckText("agentId", asked.AgentID, maxNameBytes); err != nil {
 		return nil, err
 	}
 	credential := auth.NewToken()

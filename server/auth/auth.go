@@ -1,21 +1,20 @@
-// Package auth knows who calls, and what each role may do. It is internal to Candor.
+// Package auth authenticates: it finds the trust.Caller that a token stands for, and
+// limits each token's rate. What a caller may do is decided in package trust. It is
+// internal to Candor.
 package auth
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"log/slog"
-	"net/http"
 	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
@@ -23,16 +22,16 @@ import (
 // DefaultRate is the limit of requests a second, for one token on one server.
 const DefaultRate = 20_000
 
-// tokenMemory is how long a server trusts what it has read of a token.
-const tokenMemory = 2 * time.Second
+// cacheLifetime is how long a server relies on what it has read of a token.
+const cacheLifetime = 2 * time.Second
 
 // Options set a Guard up.
 type Options struct {
 	Store      *store.Store
 	AdminToken string
-	// PeerToken is the admin's too. The other servers use it for their own admins.
+	// PeerToken stands for the admin too. Other servers send it when they forward their own admin's request.
 	PeerToken string
-	// Open takes a request without a known token for the admin's.
+	// Open treats a request without a known token as the admin's.
 	Open bool
 	Rate int
 	// Key signs jobs' tokens.
@@ -45,22 +44,24 @@ type Options struct {
 type Guard struct {
 	options   Options
 	adminHash []byte
-	admin     *known
-	tokens    *lru.Cache[string, *known]
+	admin     *identity
+	cache     *lru.Cache[string, *identity] // by the token's hash
 	issuers   issuers
 }
 
-type known struct {
-	caller  Caller
+// identity is what a Guard remembers of a token.
+type identity struct {
+	caller  trust.Caller
 	limiter *rate.Limiter
-	until   time.Time
+	// freshUntil is when the token must be looked up again.
+	freshUntil time.Time
 }
 
 // NewGuard returns a guard.
 func NewGuard(opts Options) *Guard {
 	g := &Guard{options: opts, adminHash: Hash(opts.AdminToken)}
-	g.tokens, _ = lru.New[string, *known](4096) // fails only for a size below 1
-	g.admin = &known{caller: Caller{User: "admin", Role: Admin, Trusted: true, Grantor: model.FirstAdmin}, limiter: g.newLimiter()}
+	g.cache, _ = lru.New[string, *identity](4096) // fails only for a size below 1
+	g.admin = &identity{caller: trust.FirstAdmin(), limiter: g.newLimiter()}
 	return g
 }
 
@@ -68,119 +69,116 @@ func (g *Guard) newLimiter() *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(g.options.Rate), g.options.Rate)
 }
 
-// NewToken makes a token or a node's credential.
-func NewToken() string { return "cdr_" + strings.ToLower(rand.Text()) }
-
-// Hash is all that is stored of a token. Tokens are random, so it need not be slow.
-func Hash(token string) []byte {
-	sum := sha256.Sum256([]byte(token))
-	return sum[:]
-}
-
-// Bearer is the token of an Authorization header.
-func Bearer(header http.Header) string {
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(token)
-}
-
 // Authorize finds a token's caller, and holds it to a rule within a project.
-func (g *Guard) Authorize(ctx context.Context, token string, rule Rule, project string) (Caller, error) {
-	if rule == Anyone {
-		return Caller{}, nil
+func (g *Guard) Authorize(ctx context.Context, token string, rule trust.Rule, project string) (trust.Caller, error) {
+	if rule == trust.Anyone {
+		return trust.Caller{}, nil
 	}
-	k, err := g.find(ctx, token)
-	if err != nil && rule == Monitor && store.IsOutage(err) {
-		if last, cached := g.tokens.Get(string(Hash(token))); cached && (last.caller.Expires.IsZero() || time.Now().Before(last.caller.Expires)) {
-			k, err = last, nil
-		}
+	id, err := g.authenticate(ctx, token)
+	if rule == trust.Monitor && store.IsOutage(err) {
+		id, err = g.lastKnown(token, err)
 	}
 	if err != nil {
-		return Caller{}, err
+		return trust.Caller{}, err
 	}
-	if !k.limiter.Allow() {
-		return Caller{}, model.ResourceExhausted.Errorf("this token has made more than %d requests in a second; slow down", g.options.Rate)
+	if !id.limiter.Allow() {
+		return trust.Caller{}, model.ResourceExhausted.Errorf("this token has made more than %d requests in a second; slow down", g.options.Rate)
 	}
-	return k.caller, k.caller.Check(rule, project)
+	return id.caller, id.caller.Check(rule, project)
+}
+
+// lastKnown answers from a stale entry of the cache, so that metrics can be read while
+// the database is away. Without such an entry it returns the outage.
+func (g *Guard) lastKnown(token string, outage error) (*identity, error) {
+	last, cached := g.cache.Get(string(Hash(token)))
+	if !cached {
+		return nil, outage
+	}
+	expires := last.caller.Expires
+	if !expires.IsZero() && !time.Now().Before(expires) {
+		return nil, outage
+	}
+	return last, nil
 }
 
 // IsOwnAdmin reports whether a token is this server's first admin's.
 func (g *Guard) IsOwnAdmin(token string) bool {
-	return g.isAdmin(token, Hash(token)) || g.options.Open && token == ""
+	if token == "" {
+		return g.options.Open
+	}
+	return g.isAdmin(token, Hash(token))
 }
 
 func (g *Guard) isAdmin(token string, hash []byte) bool {
-	return token != "" && subtle.ConstantTimeCompare(hash, g.adminHash)|subtle.ConstantTimeCompare([]byte(token), []byte(g.options.PeerToken)) == 1
+	isOwn := subtle.ConstantTimeCompare(hash, g.adminHash) == 1
+	isPeers := subtle.ConstantTimeCompare([]byte(token), []byte(g.options.PeerToken)) == 1
+	return token != "" && (isOwn || isPeers)
 }
 
-func (g *Guard) find(ctx context.Context, token string) (*known, error) {
+func (g *Guard) authenticate(ctx context.Context, token string) (*identity, error) {
 	hash := Hash(token)
 	if g.isAdmin(token, hash) {
 		return g.admin, nil
 	}
-	old, cached := g.tokens.Get(string(hash))
-	if cached && time.Now().Before(old.until) {
+	old, cached := g.cache.Get(string(hash))
+	if cached && time.Now().Before(old.freshUntil) {
 		return old, nil
 	}
 	caller, err := g.identify(ctx, token, hash)
 	if errors.Is(err, model.Unauthenticated) {
-		if g.tokens.Remove(string(hash)); g.options.Open {
+		g.cache.Remove(string(hash))
+		if g.options.Open {
 			return g.admin, nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	k := &known{caller: caller, limiter: g.newLimiter(), until: time.Now().Add(tokenMemory)}
-	if !caller.Expires.IsZero() && caller.Expires.Before(k.until) {
-		k.until = caller.Expires
-	}
-	if strings.HasPrefix(token, jobPrefix) { // it ends with its attempt, to the moment
-		k.until = time.Time{}
-	}
+	id := &identity{caller: caller, freshUntil: freshUntil(token, caller)}
 	if cached {
-		k.limiter = old.limiter
+		id.limiter = old.limiter
+	} else {
+		id.limiter = g.newLimiter()
 	}
-	g.tokens.Add(string(hash), k)
-	return k, nil
+	g.cache.Add(string(hash), id)
+	return id, nil
 }
+
+func freshUntil(token string, caller trust.Caller) time.Time {
+	// A job's token ends at the same moment as its attempt, so it is looked up each time.
+	if strings.HasPrefix(token, jobPrefix) {
+		return time.Time{}
+	}
+	until := time.Now().Add(cacheLifetime)
+	if !caller.Expires.IsZero() && caller.Expires.Before(until) {
+		return caller.Expires
+	}
+	return until
+}
+
+// jwtPrefix is how every JSON Web Token begins: `{"` in base 64.
+const jwtPrefix = "eyJ"
 
 var errUnknown = model.Unauthenticated.Errorf("the token is not one that this server knows; it may have expired or been revoked")
 
-func (g *Guard) identify(ctx context.Context, token string, hash []byte) (Caller, error) {
+func (g *Guard) identify(ctx context.Context, token string, hash []byte) (trust.Caller, error) {
 	switch {
 	case token == "":
-		return Caller{}, model.Unauthenticated.Errorf(`the request has no token; send "Authorization: Bearer $(candor token)"`)
+		return trust.Caller{}, model.Unauthenticated.Errorf(`the request has no token; send "Authorization: Bearer $(candor token)"`)
 	case strings.HasPrefix(token, jobPrefix):
 		return g.identifyJob(ctx, token)
-	case strings.HasPrefix(token, "eyJ"): // how a JSON Web Token begins
+	case strings.HasPrefix(token, jwtPrefix):
 		return g.issuers.identify(ctx, g.options.Config().Issuers, token)
 	}
-	t, found, err := g.options.Store.Token(ctx, hash)
+	stored, found, err := g.options.Store.Token(ctx, hash)
+	if err != nil {
+		return trust.Caller{}, err
+	}
 	if !found {
-		return Caller{}, cmp.Or(err, errUnknown)
+		return trust.Caller{}, errUnknown
 	}
-	caller := Caller{User: t.User, Role: Role(t.Role), Project: t.Project, Grantor: model.Grantor(t.ID), Expires: t.ExpireTime}
-	caller.Trusted = caller.Role == Admin && caller.SeesAll()
-	return caller, nil
+	return trust.CallerOfToken(stored), nil
 }
 
-// Forget makes this server see a revocation at once. Others see it within tokenMemory.
-func (g *Guard) Forget() { g.tokens.Purge() }
-
-// maxDetailBytes bounds one entry of the audit log.
-const maxDetailBytes = 4 << 10
-
-// Audit records a change that has been made, if an admin made it. A submission
-// is left out: its job has an owner.
-func (g *Guard) Audit(ctx context.Context, caller Caller, action, target, detail string) {
-	if caller.Role != Admin || action == "createJob" || action == "checkJob" {
-		return
-	}
-	entry := model.AuditEntry{User: caller.User, Action: action, Target: target, Detail: strings.ToValidUTF8(detail[:min(len(detail), maxDetailBytes)], "")}
-	if err := g.options.Store.Audit(context.WithoutCancel(ctx), entry); err != nil {
-		g.options.Logger.Error("a change is missing from the audit log", "entry", entry, "error", err)
-	}
-}
+// Forget makes this server see a revocation at once. Others see it within cacheLifetime.
+func (g *Guard) Forget() { g.cache.Purge() }

@@ -6,11 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
 )
 
 const (
@@ -29,36 +28,19 @@ func (g *Guard) JobToken(id model.AttemptID, uid string, assigned time.Time) str
 	return start + hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
-func (g *Guard) identifyJob(ctx context.Context, token string) (Caller, error) {
+func (g *Guard) identifyJob(ctx context.Context, token string) (trust.Caller, error) {
 	var job int64
 	var task, number int32
 	if _, err := fmt.Sscanf(token, jobTokenStart, &job, &task, &number); err != nil {
-		return Caller{}, errUnknown
+		return trust.Caller{}, errUnknown
 	}
 	id := model.AttemptID{Job: job, Task: int(task), Number: int(number)}
 	rights, found, err := g.options.Store.AttemptRights(ctx, id)
-	switch {
-	case err != nil:
-		return Caller{}, err
-	case !found || !hmac.Equal([]byte(token), []byte(g.JobToken(id, rights.UID, rights.AssignTime))):
-		return Caller{}, errUnknown
-	case rights.Ended:
-		return Caller{}, model.Unauthenticated.Errorf("the token is that of a run of job %d, which has ended", job)
-	case !g.stillGranted(rights):
-		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, whose owner's own token has been revoked or has expired", job)
+	if err != nil {
+		return trust.Caller{}, err
 	}
-	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
-}
-
-// stillGranted reports whether a job's owner still has the rights that submitted it.
-func (g *Guard) stillGranted(rights store.AttemptRights) bool {
-	if rights.Grantor == model.FirstAdmin || rights.TokenHolds {
-		return true
+	if !found || !hmac.Equal([]byte(token), []byte(g.JobToken(id, rights.UID, rights.AssignTime))) {
+		return trust.Caller{}, errUnknown
 	}
-	for _, issuer := range g.options.Config().Issuers {
-		if slices.ContainsFunc(issuer.Rules, func(rule model.ClaimRule) bool { return issuer.Grantor(rule) == rights.Grantor }) {
-			return true
-		}
-	}
-	return false
+	return trust.CallerOfAttempt(job, rights, g.options.Config().Issuers)
 }

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/genproto/googleapis/cloud/location"
 
+	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/server/rest"
@@ -16,7 +17,7 @@ const defaultLocation = "local"
 
 // GetLocation describes a location. Every well-formed name exists.
 func (s *Service) GetLocation(project, id string) (*location.Location, error) {
-	return describeLocation(project, id), checkScope(project, id)
+	return describeLocation(project, id), jobs.CheckScope(project, id)
 }
 
 func describeLocation(project, id string) *location.Location {
@@ -25,7 +26,7 @@ func describeLocation(project, id string) *location.Location {
 
 // ListLocations lists the default location, the pools', and those in which the project has jobs.
 func (s *Service) ListLocations(ctx context.Context, l List) (*location.ListLocationsResponse, error) {
-	if err := checkScope(l.Project, defaultLocation); err != nil {
+	if err := jobs.CheckScope(l.Project, defaultLocation); err != nil {
 		return nil, err
 	}
 	size, err := rest.PageSize(l.PageSize, rest.MaxPageSize)
@@ -48,19 +49,23 @@ func (s *Service) ListLocations(ctx context.Context, l List) (*location.ListLoca
 	for _, pool := range s.engine.Config().Pools {
 		ids = append(ids, pool.Locations...)
 	}
+	ids = append(ids, defaultLocation)
+	slices.Sort(ids)
 	page := &location.ListLocationsResponse{}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(append(ids, defaultLocation)))) {
+	for _, id := range slices.Compact(ids) {
 		found := describeLocation(l.Project, id)
-		switch matches, err := filter.Eval(expr, matchesLocation(found)); {
-		case err != nil:
+		matches, err := filter.Eval(expr, matchesLocation(found))
+		if err != nil {
 			return nil, err
-		case !matches || id < from:
-		case len(page.Locations) == size:
-			page.NextPageToken = pager.Token(id)
-			return page, nil
-		default:
-			page.Locations = append(page.Locations, found)
 		}
+		if !matches || id < from {
+			continue
+		}
+		if len(page.Locations) == size {
+			page.NextPageToken = pager.Token(id)
+			break
+		}
+		page.Locations = append(page.Locations, found)
 	}
 	return page, nil
 }

@@ -2,63 +2,43 @@ package batchapi
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/filter"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
 
 // CancelJob stops a job. For one that has finished, the operation is done at once.
-func (s *Service) CancelJob(ctx context.Context, caller auth.Caller, job model.JobName, requestID string) (*longrunningpb.Operation, error) {
-	return s.operate(ctx, caller, job, store.VerbCancel, "", requestID)
+func (s *Service) CancelJob(ctx context.Context, caller trust.Caller, job model.JobName, requestID string) (*longrunningpb.Operation, error) {
+	op, err := s.jobs.Cancel(ctx, caller, job, requestID)
+	if err != nil {
+		return nil, err
+	}
+	return operation(op)
 }
 
 // maxReasonBytes bounds what an operation keeps of a deletion's reason.
 const maxReasonBytes = 1024
 
 // DeleteJob stops a job and removes it.
-func (s *Service) DeleteJob(ctx context.Context, caller auth.Caller, job model.JobName, reason, requestID string) (*longrunningpb.Operation, error) {
+func (s *Service) DeleteJob(ctx context.Context, caller trust.Caller, job model.JobName, reason, requestID string) (*longrunningpb.Operation, error) {
 	if err := rest.CheckText("reason", reason, maxReasonBytes); err != nil {
 		return nil, err
 	}
-	return s.operate(ctx, caller, job, store.VerbDelete, reason, requestID)
-}
-
-func (s *Service) operate(ctx context.Context, caller auth.Caller, job model.JobName, verb, message, requestID string) (*longrunningpb.Operation, error) {
-	request, err := parseRequestID(requestID)
+	op, err := s.jobs.Delete(ctx, caller, job, reason, requestID)
 	if err != nil {
 		return nil, err
 	}
-	name := store.OperationName{Project: job.Project, Location: job.Location, ID: "operation-" + uuid.NewString()}
-	if request.Valid {
-		name.ID = "operation-" + uuid.NewSHA1(request.UUID, []byte(verb+" "+job.ID)).String()
-		if earlier, err := s.GetOperation(ctx, name); !errors.Is(err, model.NotFound) {
-			return earlier, err
-		}
-	}
-	stored, err := s.store.Job(ctx, job, store.Brief)
-	if err != nil {
-		return nil, err
-	}
-	if err := caller.May(auth.Stop, stored); err != nil {
-		return nil, err
-	}
-	op := store.Operation{Name: name, Verb: verb, Job: stored.Number, Target: job.String(), Message: message}
-	if err := s.engine.Operate(ctx, op, caller.User); err != nil {
-		return nil, err
-	}
-	return s.GetOperation(ctx, name)
+	return operation(op)
 }
 
 // GetOperation reads an operation.
@@ -83,34 +63,46 @@ func (s *Service) CancelOperation(ctx context.Context, name store.OperationName)
 }
 
 // ListOperations reads a page of operations, the newest first.
-func (s *Service) ListOperations(ctx context.Context, caller auth.Caller, l List) (*longrunningpb.ListOperationsResponse, error) {
+func (s *Service) ListOperations(ctx context.Context, caller trust.Caller, l List) (*longrunningpb.ListOperationsResponse, error) {
 	size, err := rest.PageSize(l.PageSize, rest.MaxPageSize)
 	if err != nil {
 		return nil, err
 	}
-	q, pager := store.OperationQuery{Project: caller.Narrow(l.Project), Location: l.Location, Limit: size + 1}, rest.NewPager[int64](l.Project, l.Location, l.Filter)
-	if q.Before, err = pager.Place(l.PageToken); err != nil {
+	q := store.OperationQuery{Project: caller.Narrow(l.Project), Location: l.Location, Limit: size + 1}
+	pager := rest.NewPager[int64](l.Project, l.Location, l.Filter)
+	q.Before, err = pager.Place(l.PageToken)
+	if err != nil {
 		return nil, err
 	}
-	if q.Open, err = takesOperations(l.Filter, false); err != nil {
+	q.Open, err = matchesDone(l.Filter, false)
+	if err != nil {
 		return nil, err
 	}
-	if q.Done, err = takesOperations(l.Filter, true); err != nil {
+	q.Done, err = matchesDone(l.Filter, true)
+	if err != nil {
 		return nil, err
 	}
 	stored, err := s.store.Operations(ctx, q)
+	if err != nil {
+		return nil, err
+	}
 	page := &longrunningpb.ListOperationsResponse{}
 	if len(stored) > size {
-		stored, page.NextPageToken = stored[:size], pager.Token(stored[size-1].Position)
+		stored = stored[:size]
+		page.NextPageToken = pager.Token(stored[size-1].Position)
 	}
-	page.Operations = make([]*longrunningpb.Operation, len(stored))
-	for i := 0; i < len(stored) && err == nil; i++ {
-		page.Operations[i], err = operation(&stored[i])
+	for i := range stored {
+		op, err := operation(&stored[i])
+		if err != nil {
+			return nil, err
+		}
+		page.Operations = append(page.Operations, op)
 	}
-	return page, err
+	return page, nil
 }
 
-func takesOperations(text string, done bool) (bool, error) {
+// matchesDone reports whether a filter takes operations with this value of done, their only field to filter by.
+func matchesDone(text string, done bool) (bool, error) {
 	expr, err := filter.Parse(text)
 	if err != nil {
 		return false, err
@@ -129,9 +121,12 @@ func operation(o *store.Operation) (*longrunningpb.Operation, error) {
 	metadata, err := anypb.New(&batchpb.OperationMetadata{
 		CreateTime: stamp(o.CreateTime), EndTime: stamp(o.EndTime), Target: o.Target, Verb: o.Verb, StatusMessage: o.Message, ApiVersion: "v1",
 	})
+	if err != nil {
+		return nil, err
+	}
 	op := &longrunningpb.Operation{Name: o.Name.String(), Metadata: metadata, Done: !o.EndTime.IsZero()}
-	if err != nil || !op.Done {
-		return op, err
+	if !op.Done {
+		return op, nil
 	}
 	var result proto.Message = &emptypb.Empty{}
 	if o.Verb == store.VerbCancel {

@@ -1,46 +1,36 @@
-// Package batchapi is Google Cloud Batch v1. Service holds the methods, in
-// Google's types and free of any transport; Routes serves them over REST. It is
-// internal to Candor.
+// Package batchapi is Google Cloud Batch v1. Service turns its methods into calls of
+// package jobs and of the store, and answers in Google's types. Routes serves the methods
+// over REST, and package grpcapi over gRPC. It is internal to Candor.
 package batchapi
 
 import (
-	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/candor-batch/candor/internal/control/engine"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
-	"github.com/candor-batch/candor/provisioner"
+	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/store"
 )
 
 // Service answers callers whose tokens have been checked.
 type Service struct {
-	store    *store.Store
-	engine   *engine.Engine
-	machines *provisioner.Reconciler
-	pending  chan *submission
+	store  *store.Store
+	engine *engine.Engine
+	jobs   *jobs.Service
 }
 
-// New returns a service. It accepts jobs while Run runs.
-func New(s *store.Store, e *engine.Engine, machines *provisioner.Reconciler) *Service {
-	return &Service{store: s, engine: e, machines: machines, pending: make(chan *submission, maxBatch)}
+// New returns a service.
+func New(s *store.Store, e *engine.Engine, j *jobs.Service) *Service {
+	return &Service{store: s, engine: e, jobs: j}
 }
 
-func checkScope(project, location string) error {
-	return cmp.Or(jobspec.CheckScope("the project", project), jobspec.CheckScope("the location", location))
-}
-
-// checkListScope also takes "-", for all.
-func checkListScope(project, location string) error {
-	named := func(scope string) string {
-		if scope == store.AnyScope {
-			return "any"
-		}
-		return scope
-	}
-	return checkScope(named(project), named(location))
+// List is what every list method is asked.
+type List struct {
+	Project, Location string
+	Filter, OrderBy   string
+	PageSize          int
+	PageToken         string
 }
 
 // stamp never gives a whole second: protojson would leave the fraction out, and

@@ -6,9 +6,10 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/clusterfile"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )
+
+func (a *API) getCluster(*rest.Request) (any, error) { return a.Engine.Config(), nil }
 
 func (a *API) applyCluster(r *rest.Request) (any, error) {
 	text, err := r.Bytes(clusterfile.MaxBytes)
@@ -20,13 +21,21 @@ func (a *API) applyCluster(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	changes, err := a.Engine.Apply(r.Context(), file)
+	if err != nil {
+		return nil, err
+	}
+	r.Detail = describeChanges(changes)
+	return object{"changes": changes}, nil
+}
+
+func describeChanges(changes []model.ConfigChange) string {
+	var described []string
 	for _, change := range changes {
 		if change.Action != model.ActionUnchanged {
-			r.Detail += change.Action + " " + change.Kind + " " + change.Name + "; "
+			described = append(described, change.Action+" "+change.Kind+" "+change.Name)
 		}
 	}
-	r.Detail = strings.TrimSuffix(r.Detail, "; ")
-	return object{"changes": changes}, err
+	return strings.Join(described, "; ")
 }
 
 func (a *API) removeClusterEntry(r *rest.Request) (any, error) {
@@ -40,7 +49,13 @@ func (a *API) removeClusterEntry(r *rest.Request) (any, error) {
 
 func (a *API) listQueues(r *rest.Request) (any, error) {
 	queues, err := a.Engine.Queues(r.Context())
-	return object{"queues": slices.DeleteFunc(queues, func(q model.QueueStatus) bool { return q.Hidden && !r.Bool("hidden") })}, err
+	if err != nil {
+		return nil, err
+	}
+	if !r.Bool("hidden") {
+		queues = slices.DeleteFunc(queues, func(q model.QueueStatus) bool { return q.Hidden })
+	}
+	return object{"queues": queues}, nil
 }
 
 func (a *API) listQuotas(r *rest.Request) (any, error) {
@@ -58,17 +73,11 @@ func (a *API) listReservations(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	own = slices.DeleteFunc(own, func(v model.ReservationStatus) bool {
-		return !r.Caller.Sees(v.Project) && !slices.Contains(v.SharedWith, r.Caller.Project)
-	})
+	own = slices.DeleteFunc(own, func(v model.ReservationStatus) bool { return !r.Caller.SeesReservation(v) })
 	ofPools, warnings := a.Machines.Reservations(r.Context())
 	all := listed(append(own, ofPools...))
 	for i := range all {
-		all[i].Jobs = listed(slices.DeleteFunc(all[i].Jobs, func(job string) bool { return !seesJob(r.Caller, job) }))
+		all[i].Jobs = listed(slices.DeleteFunc(all[i].Jobs, func(job string) bool { return !r.Caller.SeesJob(job) }))
 	}
 	return object{"reservations": all, "warnings": listed(warnings)}, nil
-}
-
-func seesJob(caller auth.Caller, name string) bool {
-	return caller.SeesAll() || strings.HasPrefix(name, "projects/"+caller.Project+"/")
 }

@@ -15,20 +15,26 @@ func (a *API) listMachines(r *rest.Request) (any, error) {
 		names[i] = machines[i].Name
 	}
 	setups, err := a.Store.Setups(r.Context(), names)
+	if err != nil {
+		return nil, err
+	}
 	setupOf := map[string]store.Setup{}
 	for _, setup := range setups {
 		setupOf[setup.Name] = setup
 	}
 	shown := []object{}
 	for i := range machines {
-		if m, setup := &machines[i], setupOf[machines[i].Name]; seesJob(r.Caller, m.JobName) {
-			shown = append(shown, object{
-				"name": m.Name, "job": m.JobName, "pool": m.Pool.Name, "zone": m.Zone, "machineType": m.Shape.Type,
-				"state": machineState(m), "step": setup.Step, "error": setup.Error, "reboots": len(setup.Reboots),
-			})
+		m := &machines[i]
+		if !r.Caller.SeesJob(m.JobName) {
+			continue
 		}
+		setup := setupOf[m.Name]
+		shown = append(shown, object{
+			"name": m.Name, "job": m.JobName, "pool": m.Pool.Name, "zone": m.Zone, "machineType": m.Shape.Type,
+			"state": machineState(m), "step": setup.Step, "error": setup.Error, "reboots": len(setup.Reboots),
+		})
 	}
-	return object{"machines": shown}, err
+	return object{"machines": shown}, nil
 }
 
 func machineState(m *store.Machine) string {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 )
 
@@ -16,7 +15,7 @@ const (
 
 func (a *API) listNodes(r *rest.Request) (any, error) {
 	nodes, err := a.Engine.Nodes(r.Context())
-	nodes = slices.DeleteFunc(nodes, func(n model.Node) bool { return !seesNode(r.Caller, n) })
+	nodes = slices.DeleteFunc(nodes, func(n model.Node) bool { return !r.Caller.SeesNode(n) })
 	return object{"nodes": nodes}, err
 }
 
@@ -25,16 +24,11 @@ func (a *API) getNode(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !seesNode(r.Caller, node) {
+	if !r.Caller.SeesNode(node) {
 		return nil, model.NotFound.Errorf("node %q was not found", node.Name)
 	}
 	node.History, err = a.Store.NodeHistory(r.Context(), node.Name, maxNodeHistory)
 	return node, err
-}
-
-// seesNode hides the VMs of other projects, whose names are those of their jobs.
-func seesNode(caller auth.Caller, node model.Node) bool {
-	return node.Job == "" || seesJob(caller, node.Job)
 }
 
 func (a *API) drainNode(r *rest.Request) (any, error) {
@@ -53,4 +47,16 @@ func (a *API) drainNode(r *rest.Request) (any, error) {
 	}
 	r.Detail = body.Reason
 	return a.Engine.Drain(r.Context(), r.Path("node"), body.Reason, r.Caller.User, body.Down)
+}
+
+func (a *API) resumeNode(r *rest.Request) (any, error) {
+	return a.Engine.Resume(r.Context(), r.Path("node"))
+}
+
+func (a *API) clearDevice(r *rest.Request) (any, error) {
+	return a.Engine.ClearDevice(r.Context(), r.Path("node"), r.Path("device"))
+}
+
+func (a *API) removeNode(r *rest.Request) (any, error) {
+	return rest.Empty, a.Engine.RemoveNode(r.Context(), r.Path("node"))
 }

@@ -1,30 +1,20 @@
 package candorapi
 
 import (
+	"bytes"
+
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/profile"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
 
-// tasksOf is the range of tasks that a request is about: the one that it names, or all.
-func tasksOf(r *rest.Request, job *store.Job) (first, last int, err error) {
-	switch task := r.Int("task"); {
-	case !r.Query.Has("task"):
-		return 0, job.Tasks.Total() - 1, nil
-	case task >= job.Tasks.Total():
-		return 0, 0, noTask(job, task)
-	default:
-		return task, task, nil
-	}
-}
-
 func (a *API) getProfile(r *rest.Request) (any, error) {
 	job, err := a.Store.Job(r.Context(), r.JobName(), store.WithDemand)
 	if err != nil {
 		return nil, err
 	}
-	first, last, err := tasksOf(r, job)
+	first, last, err := tasksInQuery(r, job)
 	if err != nil {
 		return nil, err
 	}
@@ -34,25 +24,49 @@ func (a *API) getProfile(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	series, next, err := a.Store.Series(r.Context(), job.Number, max(first, int(from)), last)
+	if err != nil {
+		return nil, err
+	}
+	if r.Query.Has("points") {
+		for i := range series {
+			series[i].Rows = profile.Thin(series[i].Name, series[i].Rows, r.Int("points"))
+		}
+	}
 	page := model.Profile{Request: job.Demand.PerTask, Full: job.Demand.Profile != "", Series: listed(series)}
 	if next > 0 {
 		page.NextPageToken = pager.Token(int32(next))
 	}
-	for i := 0; i < len(series) && r.Query.Has("points"); i++ {
-		series[i].Rows = profile.Thin(series[i].Name, series[i].Rows, r.Int("points"))
-	}
-	return page, err
+	return page, nil
 }
 
-func (a *API) listSteps(r *rest.Request) (any, error) {
-	job, err := a.Store.Job(r.Context(), r.JobName(), store.Brief)
+func (a *API) downloadProfile(r *rest.Request) (any, error) {
+	job, task, err := a.taskInPath(r)
 	if err != nil {
 		return nil, err
 	}
-	task, _, err := tasksOf(r, job)
+	series, _, err := a.Store.Series(r.Context(), job.Number, task, task)
 	if err != nil {
 		return nil, err
 	}
-	steps, err := a.Store.Steps(r.Context(), job.Number, task)
-	return object{"steps": listed(steps)}, err
+	cpus := int((job.Demand.PerTask.CPUMilli + 999) / 1000)
+	var file profile.File
+	file.Add(profile.Latest(series), cpus, false)
+
+	var content []byte
+	if r.Query.Get("format") == "csv" {
+		var text bytes.Buffer
+		if err := profile.WriteSamples(&text, file.Tables()); err != nil {
+			return nil, err
+		}
+		content = text.Bytes()
+		setDownloadHeaders(r, "text/csv; charset=utf-8", "csv", task)
+	} else {
+		content, err = file.Marshal()
+		if err != nil {
+			return nil, err
+		}
+		setDownloadHeaders(r, "application/x-hdf5", "h5", task)
+	}
+	_, _ = r.Writer.Write(content) // it fails only if the caller has gone
+	return rest.Written{}, nil
 }

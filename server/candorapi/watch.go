@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
 
 const (
-	// keepAlive is also how often a stream's token is checked again.
+	// keepAlive is the longest silence on a stream. Its token is checked again just as often.
 	keepAlive = 15 * time.Second
-	// readerPatience is how long a reader may take over one page.
-	readerPatience = time.Minute
+	// readerTimeout is how long a reader may take over one page.
+	readerTimeout = time.Minute
 	// watchGap keeps a large array from costing each reader a query for each task.
 	watchGap = 50 * time.Millisecond
 )
@@ -33,6 +33,7 @@ type stream struct {
 	cursor  struct{ events, logs int64 }
 	version int64
 	begun   bool
+	ended   bool
 }
 
 func (a *API) watchJob(r *rest.Request) (any, error) {
@@ -43,30 +44,37 @@ func (a *API) watchJob(r *rest.Request) (any, error) {
 		}
 	}
 	if !r.Query.Has("logs") || r.Bool("logs") {
-		if s.logs = (&store.LogQuery{}); r.Query.Has("task") {
+		s.logs = &store.LogQuery{}
+		if r.Query.Has("task") {
 			s.logs.Task = new(r.Int("task"))
 		}
 	}
-	for finished := false; !finished; {
-		err := a.await(r.Context(), r.JobName(), engine.Changed|engine.Logged, keepAlive, func(job *store.Job) (_ bool, err error) {
-			finished, err = s.send(job)
-			return finished, err
-		})
-		if err == nil && !finished {
-			_, err = a.Guard.Authorize(r.Context(), r.Token, auth.Read, r.Path("project"))
-		}
-		if err != nil && !s.begun {
-			return nil, err
-		} else if errors.Is(err, model.NotFound) {
-			s.event("deleted", struct{}{})
-		}
-		finished = finished || err != nil // after any other error, the reader resumes
+	err := a.follow(s)
+	if !s.begun {
+		return nil, err
 	}
+	if errors.Is(err, model.NotFound) {
+		s.event("deleted", struct{}{})
+	}
+	// After any other error the stream just ends, and the reader resumes from its cursor.
 	return rest.Written{}, nil
 }
 
-// send is given the job before its logs are read, so a finished job's are whole.
-func (s *stream) send(job *store.Job) (finished bool, err error) {
+// follow sends a job until it has finished, for as long as the caller's token stays valid.
+func (a *API) follow(s *stream) error {
+	for {
+		err := a.await(s.Context(), s.JobName(), engine.Changed|engine.Logged, keepAlive, s.send)
+		if err != nil || s.ended {
+			return err
+		}
+		if _, err := a.Guard.Authorize(s.Context(), s.Token, trust.Read, s.Path("project")); err != nil {
+			return err
+		}
+	}
+}
+
+// send sends what is new of a job. The job has been read before its logs, so a finished job's are whole.
+func (s *stream) send(job *store.Job) (ended bool, err error) {
 	if !s.begun {
 		s.Writer.Header().Set("Content-Type", "text/event-stream")
 		s.Writer.Header().Set("Cache-Control", "no-store")
@@ -74,36 +82,67 @@ func (s *stream) send(job *store.Job) (finished bool, err error) {
 	} else {
 		time.Sleep(watchGap)
 	}
-	control := http.NewResponseController(s.Writer)
-	_ = control.SetWriteDeadline(time.Now().Add(readerPatience)) // every writer here has one
+	s.extendDeadline()
+	if err := s.sendEvents(job); err != nil {
+		return false, err
+	}
+	if err := s.sendLogs(job); err != nil {
+		return false, err
+	}
+	switch {
+	case job.State.Finished():
+		s.event("end", job.Summary())
+		s.ended = true
+	case job.Version != s.version:
+		s.event("job", job.Summary())
+	default:
+		fmt.Fprint(s.Writer, ":\n\n") // a comment, which keeps the connection alive
+	}
+	s.version = job.Version
+	return s.ended, s.flush()
+}
+
+func (s *stream) sendEvents(job *store.Job) error {
 	events, err := s.store.JobEvents(s.Context(), job.Number, s.cursor.events)
+	if err != nil {
+		return err
+	}
 	for _, e := range events {
 		s.cursor.events = e.Position
 		s.event("event", e.Event)
 	}
-	for more := s.logs != nil; more && err == nil; {
-		var entries []model.LogEntry
-		s.logs.Job, s.logs.After = job.Number, s.cursor.logs
-		if entries, _, more, err = s.store.Logs(s.Context(), *s.logs); err == nil {
-			for _, entry := range entries {
-				s.cursor.logs = entry.Position
-				s.event("log", entry)
-			}
-			err = errors.Join(control.Flush(), control.SetWriteDeadline(time.Now().Add(readerPatience)))
+	return nil
+}
+
+func (s *stream) sendLogs(job *store.Job) error {
+	if s.logs == nil {
+		return nil
+	}
+	s.logs.Job = job.Number
+	for {
+		s.logs.After = s.cursor.logs
+		entries, _, more, err := s.store.Logs(s.Context(), *s.logs)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			s.cursor.logs = entry.Position
+			s.event("log", entry)
+		}
+		if err := s.flush(); err != nil {
+			return err
+		}
+		s.extendDeadline()
+		if !more {
+			return nil
 		}
 	}
-	switch {
-	case err != nil:
-		return false, err
-	case job.State.Finished():
-		s.event("end", job.Summary())
-	case job.Version != s.version:
-		s.event("job", job.Summary())
-	default:
-		fmt.Fprint(s.Writer, ":\n\n")
-	}
-	s.version = job.Version
-	return job.State.Finished(), control.Flush()
+}
+
+func (s *stream) flush() error { return http.NewResponseController(s.Writer).Flush() }
+
+func (s *stream) extendDeadline() {
+	_ = http.NewResponseController(s.Writer).SetWriteDeadline(time.Now().Add(readerTimeout)) // every writer here supports one
 }
 
 func (s *stream) event(kind string, data any) {

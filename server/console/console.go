@@ -3,13 +3,14 @@
 package console
 
 import (
-	"maps"
+	"context"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
@@ -20,8 +21,8 @@ const (
 	cookieName      = "candor_session"
 	linkLifetime    = 10 * time.Minute
 	sessionLifetime = 7 * 24 * time.Hour
-	// sessionMemory is how long another server may miss that a browser has signed out.
-	sessionMemory = 10 * time.Second
+	// sessionCacheLifetime is how long another server may miss that a browser has signed out.
+	sessionCacheLifetime = 10 * time.Second
 )
 
 // Console has no rights of its own: a session stands for a token, and ends with it.
@@ -33,16 +34,24 @@ type Console struct {
 	crossOrigin http.CrossOriginProtection
 }
 
-// New adds the console's routes to a router.
+// New returns a console whose pages offer the routes of a router.
 func New(router *rest.Router, s *store.Store, guard *auth.Guard) *Console {
-	c := &Console{passes: passes{s}, guard: guard, router: router, tokens: expirable.NewLRU[string, string](4096, nil, sessionMemory)}
-	router.Handle("getIndex", auth.Anyone, serveIndex)
-	router.Handle("getConsoleFile", auth.Anyone, serveFile)
-	router.Handle("createSignInLink", auth.Read, c.createLink)
-	router.Handle("getSession", auth.Anyone, c.getSession)
-	router.Handle("signIn", auth.Anyone, c.signIn)
-	router.Handle("signOut", auth.Anyone, c.signOut)
-	return c
+	return &Console{passes: passes{s}, guard: guard, router: router, tokens: expirable.NewLRU[string, string](4096, nil, sessionCacheLifetime)}
+}
+
+// signOutOperation is offered only to a browser that has a session to end.
+const signOutOperation = "signOut"
+
+// Routes declares the console's own routes.
+func (c *Console) Routes() []rest.Route {
+	return []rest.Route{
+		{Operation: "getIndex", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: serveIndex},
+		{Operation: "getConsoleFile", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: serveFile},
+		{Operation: "createSignInLink", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: c.createLink},
+		{Operation: "getSession", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.getSession},
+		{Operation: "signIn", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signIn},
+		{Operation: signOutOperation, Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signOut},
+	}
 }
 
 var errCrossSite = model.PermissionDenied.Errorf("another site's page may not act through the console's session")
@@ -50,7 +59,8 @@ var errCrossSite = model.PermissionDenied.Errorf("another site's page may not ac
 // Sessions gives a request that has a session's cookie, and no token, that session's token.
 func (c *Console) Sessions(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" && r.URL.RawQuery != "" { // mail and sign-on proxies add to links, and the router would refuse that
+		// Mail programs and sign-on proxies add parameters to links, and the router would refuse them.
+		if r.URL.Path == "/" && r.URL.RawQuery != "" {
 			r = r.Clone(r.Context())
 			r.URL.RawQuery = ""
 		}
@@ -64,20 +74,29 @@ func (c *Console) Sessions(next http.Handler) http.Handler {
 			c.router.WriteError(w, r, errCrossSite)
 			return
 		}
-		token, known := c.tokens.Get(cookie.Value)
-		if !known {
-			if token, known, err = c.passes.read(r.Context(), cookie.Value); err != nil {
-				c.router.WriteError(w, r, err)
-				return
-			} else if known {
-				c.tokens.Add(cookie.Value, token)
-			}
+		token, err := c.tokenOf(r.Context(), cookie.Value)
+		if err != nil {
+			c.router.WriteError(w, r, err)
+			return
 		}
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+token)
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
 	})
+}
+
+// tokenOf returns the token that a session's cookie stands for, or "" if the session has ended.
+func (c *Console) tokenOf(ctx context.Context, cookie string) (string, error) {
+	if token, cached := c.tokens.Get(cookie); cached {
+		return token, nil
+	}
+	token, found, err := c.passes.read(ctx, cookie)
+	if err != nil || !found {
+		return "", err
+	}
+	c.tokens.Add(cookie, token)
+	return token, nil
 }
 
 func (c *Console) createLink(r *rest.Request) (any, error) {
@@ -87,19 +106,29 @@ func (c *Console) createLink(r *rest.Request) (any, error) {
 }
 
 func (c *Console) getSession(r *rest.Request) (any, error) {
-	caller, err := c.guard.Authorize(r.Context(), r.Token, auth.Read, "")
+	caller, err := c.guard.Authorize(r.Context(), r.Token, trust.Read, "")
 	if isRefusal(err) {
 		return map[string]any{"operations": []string{}}, nil
 	}
-	_, noCookie := r.Cookie(cookieName) // as with --no-auth
-	return c.describe(caller, noCookie == nil), err
+	if err != nil {
+		return nil, err
+	}
+	// With --no-auth, a browser is let in without a session.
+	hasSession := len(r.CookiesNamed(cookieName)) > 0
+	return c.describe(caller, hasSession), nil
 }
 
-// describe lists what the router's own rules allow, so that the pages offer just that.
-func (c *Console) describe(caller auth.Caller, hasSession bool) any {
-	operations := slices.DeleteFunc(slices.Sorted(maps.Keys(c.router.Rules)), func(id string) bool {
-		rule := c.router.Rules[id]
-		return id == "signOut" && !hasSession || rule != auth.Anyone && caller.Check(rule, "") != nil
-	})
+// describe lists the operations whose rules the caller passes, so that the pages offer just those.
+func (c *Console) describe(caller trust.Caller, hasSession bool) any {
+	var operations []string
+	for id, route := range c.router.Routes() {
+		if id == signOutOperation && !hasSession {
+			continue
+		}
+		if caller.Check(route.Rule, "") == nil {
+			operations = append(operations, id)
+		}
+	}
+	slices.Sort(operations)
 	return map[string]any{"caller": map[string]any{"user": caller.User, "role": caller.Role, "project": caller.Project}, "operations": operations}
 }

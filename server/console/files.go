@@ -70,6 +70,6 @@ func serveFile(r *rest.Request) (any, error) {
 		caching = "no-store"
 	}
 	setHeaders(r, contentType, caching)
-	_, _ = r.Writer.Write(content) // the browser has gone
+	_, _ = r.Writer.Write(content) // it fails only if the browser has gone
 	return rest.Written{}, nil
 }

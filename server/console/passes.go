@@ -29,20 +29,30 @@ func (p passes) issue(ctx context.Context, kind store.PassKind, token string, li
 
 // read finds a session's token.
 func (p passes) read(ctx context.Context, secret string) (token string, found bool, err error) {
-	return opener(secret)(p.store.Pass(ctx, store.SessionPass, auth.Hash(secret)))
+	sealed, err := p.store.Pass(ctx, store.SessionPass, auth.Hash(secret))
+	if err != nil {
+		return "", false, err
+	}
+	return unseal(secret, sealed)
 }
 
 // take finds a pass's token, and ends the pass.
 func (p passes) take(ctx context.Context, kind store.PassKind, secret string) (token string, found bool, err error) {
-	return opener(secret)(p.store.TakePass(ctx, kind, auth.Hash(secret)))
+	sealed, err := p.store.TakePass(ctx, kind, auth.Hash(secret))
+	if err != nil {
+		return "", false, err
+	}
+	return unseal(secret, sealed)
 }
 
-func opener(secret string) func([]byte, error) (string, bool, error) {
-	return func(sealed []byte, err error) (string, bool, error) {
-		if sealed == nil {
-			return "", false, err
-		}
-		token, err := sealer(secret).Open(nil, nil, sealed, nil)
-		return string(token), err == nil, err
+// unseal takes nil for a pass that the store does not have.
+func unseal(secret string, sealed []byte) (token string, found bool, err error) {
+	if sealed == nil {
+		return "", false, nil
 	}
+	opened, err := sealer(secret).Open(nil, nil, sealed, nil)
+	if err != nil {
+		return "", false, err
+	}
+	return string(opened), true, nil
 }

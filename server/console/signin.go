@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
@@ -23,11 +23,11 @@ func (c *Console) signIn(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	caller, err := c.guard.Authorize(r.Context(), token, auth.Read, "")
-	if err == nil {
-		err = c.endSession(r)
-	}
+	caller, err := c.guard.Authorize(r.Context(), token, trust.Read, "")
 	if err != nil {
+		return nil, err
+	}
+	if err := c.endSession(r); err != nil {
 		return nil, err
 	}
 	secret, err := c.passes.issue(r.Context(), store.SessionPass, token, sessionLifetime)
@@ -40,19 +40,23 @@ func (c *Console) signIn(r *rest.Request) (any, error) {
 
 func (c *Console) offeredToken(r *rest.Request) (string, error) {
 	var body struct{ Token, Code string }
-	switch err := r.Decode(&body); {
-	case err != nil:
+	if err := r.Decode(&body); err != nil {
 		return "", err
+	}
+	switch {
 	case (body.Token == "") == (body.Code == ""):
 		return "", model.InvalidArgument.Errorf("give either a token or the code of a sign-in link")
 	case body.Token != "":
 		return body.Token, nil
 	}
 	token, found, err := c.passes.take(r.Context(), store.LinkPass, body.Code)
-	if !found && err == nil {
-		err = model.Unauthenticated.Errorf("this link has been used or has expired; `candor console` prints a new one")
+	if err != nil {
+		return "", err
 	}
-	return token, err
+	if !found {
+		return "", model.Unauthenticated.Errorf("this link has been used or has expired; `candor console` prints a new one")
+	}
+	return token, nil
 }
 
 func (c *Console) signOut(r *rest.Request) (any, error) {
@@ -66,14 +70,14 @@ func (c *Console) signOut(r *rest.Request) (any, error) {
 	return rest.Empty, nil
 }
 
-func (c *Console) endSession(r *rest.Request) (err error) {
+func (c *Console) endSession(r *rest.Request) error {
 	for _, cookie := range r.CookiesNamed(cookieName) {
-		if _, _, err = c.passes.take(r.Context(), store.SessionPass, cookie.Value); err != nil {
-			break
+		if _, _, err := c.passes.take(r.Context(), store.SessionPass, cookie.Value); err != nil {
+			return err
 		}
 		c.tokens.Remove(cookie.Value)
 	}
-	return err
+	return nil
 }
 
 func setCookie(r *rest.Request, value string, lifetime time.Duration) {

@@ -3,12 +3,10 @@
 package grpcapi
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
 	"path"
-	"regexp"
 	"strings"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -23,6 +21,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/server/auth"
@@ -33,10 +32,11 @@ import (
 
 // API is what the methods work with.
 type API struct {
-	Batch  *batchapi.Service
-	Logs   *logapi.Service
-	Guard  *auth.Guard
-	Room   rest.Room
+	Batch *batchapi.Service
+	Logs  *logapi.Service
+	Guard *auth.Guard
+	// Router has the declarations, from which each method takes its rule, load class and auditing.
+	Router *rest.Router
 	Ready  func(context.Context) error
 	Logger *slog.Logger
 }
@@ -45,7 +45,7 @@ type API struct {
 func (a *API) Beside(other http.Handler) http.Handler {
 	// Twice a job's limit, so that one just past it gets the same answer as over REST.
 	server := grpc.NewServer(grpc.UnaryInterceptor(a.unary), grpc.StreamInterceptor(a.stream), grpc.MaxRecvMsgSize(2*jobspec.MaxBytes))
-	batchpb.RegisterBatchServiceServer(server, jobs{API: a})
+	batchpb.RegisterBatchServiceServer(server, batchService{API: a})
 	longrunningpb.RegisterOperationsServer(server, operations{API: a})
 	location.RegisterLocationsServer(server, locations{API: a})
 	loggingpb.RegisterLoggingServiceV2Server(server, logs{API: a})
@@ -60,108 +60,62 @@ func (a *API) Beside(other http.Handler) http.Handler {
 	})
 }
 
-// rules has the methods that do not take the rule auth.Read.
-var rules = map[string]auth.Rule{
-	"CreateJob": auth.Submit, "DeleteJob": auth.Submit, "CancelJob": auth.Submit, "DeleteOperation": auth.Submit, "CancelOperation": auth.Submit,
-	"Check": auth.Anyone, // of health
-}
-
 type callerKey struct{}
 
-func callerOf(ctx context.Context) auth.Caller { return ctx.Value(callerKey{}).(auth.Caller) }
+func callerOf(ctx context.Context) trust.Caller { return ctx.Value(callerKey{}).(trust.Caller) }
 
-func (a *API) authorize(ctx context.Context, rule auth.Rule, project string) (auth.Caller, error) {
+func (a *API) authorize(ctx context.Context, rule trust.Rule, project string) (trust.Caller, error) {
 	header := http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, "authorization")}
 	return a.Guard.Authorize(ctx, auth.Bearer(header), rule, project)
 }
 
-func (a *API) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (answer any, err error) {
-	method, name := path.Base(info.FullMethod), resourceOf(request)
-	rule := cmp.Or(rules[method], auth.Read)
-	if rule != auth.Anyone { // the probe must get through an overload
-		if err := a.Room.Enter(); err != nil {
-			return nil, a.status(err, info.FullMethod)
-		}
-		defer a.Room.Leave()
-	}
-	caller, err := a.authorize(ctx, rule, projectOf(name))
-	if err == nil {
-		answer, err = handle(context.WithValue(ctx, callerKey{}, caller), request)
-	}
-	if err == nil && rule == auth.Submit {
-		a.Guard.Audit(ctx, caller, strings.ToLower(method[:1])+method[1:], name, "")
-	}
+func (a *API) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	answer, err := a.serve(ctx, info.FullMethod, request, handle)
 	return answer, a.status(err, info.FullMethod)
 }
 
+// serve takes a call through the same steps as a REST request for its route.
+func (a *API) serve(ctx context.Context, method string, request any, handle grpc.UnaryHandler) (any, error) {
+	resource := resourceOf(request)
+	route := a.Router.RouteOfRPC(method)
+	if route == nil {
+		// A method that no route declares has no rule, so its handler is never called.
+		if _, err := a.authorize(ctx, trust.Read, projectOf(resource)); err != nil {
+			return nil, err
+		}
+		return nil, model.Unimplemented.Errorf("method %s not implemented", path.Base(method))
+	}
+	limiter := a.Router.Limiter(route)
+	if err := limiter.Acquire(); err != nil {
+		return nil, err
+	}
+	defer limiter.Release()
+
+	caller, err := a.authorize(ctx, route.Rule, projectOf(resource))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := handle(context.WithValue(ctx, callerKey{}, caller), request)
+	if err != nil {
+		return nil, err
+	}
+	a.Router.Audit(ctx, route, caller, resource, "")
+	return answer, nil
+}
+
+// stream guards the streaming methods. Reflection is the only one that is implemented.
 func (a *API) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if _, err := a.authorize(stream.Context(), auth.Read, ""); err != nil {
+	if _, err := a.authorize(stream.Context(), trust.Read, ""); err != nil {
 		return a.status(err, info.FullMethod)
 	}
 	return handle(server, stream)
 }
 
+// status turns an error into gRPC's form. It leaves nil as it is.
 func (a *API) status(err error, method string) error {
 	if _, isStatus := status.FromError(err); isStatus {
 		return err
 	}
 	e := rest.Public(err, a.Logger.With("method", method))
 	return status.Error(codes.Code(code.Code_value[string(e.Kind)]), e.Message)
-}
-
-// resourceOf is the name that a request is about.
-func resourceOf(request any) string {
-	switch r := request.(type) {
-	case interface{ GetName() string }:
-		return r.GetName()
-	case interface{ GetParent() string }:
-		return r.GetParent()
-	}
-	return ""
-}
-
-func projectOf(name string) string {
-	parts := strings.Split(name+"/", "/")
-	return parts[1]
-}
-
-// form is the shape of a kind of name, with a word in capitals for each part that varies.
-type form struct {
-	words   string
-	pattern *regexp.Regexp
-}
-
-func newForm(words string) form {
-	return form{words, regexp.MustCompile("^" + regexp.MustCompile(`\b[A-Z]+\b`).ReplaceAllString(words, "([^/]+)") + "$")}
-}
-
-var (
-	projectForm   = newForm("projects/PROJECT")
-	locationForm  = newForm("projects/PROJECT/locations/LOCATION")
-	jobForm       = newForm(locationForm.words + "/jobs/ID")
-	groupForm     = newForm(jobForm.words + "/taskGroups/GROUP")
-	taskForm      = newForm(groupForm.words + "/tasks/INDEX")
-	operationForm = newForm(locationForm.words + "/operations/ID")
-)
-
-// within calls a method with the parts of a name that has this form.
-func within[T any](f form, name string, call func(parts []string) (T, error)) (answer T, err error) {
-	parts := f.pattern.FindStringSubmatch(name)
-	if parts == nil {
-		return answer, model.InvalidArgument.Errorf("the name %q must have the form %s", name, f.words)
-	}
-	return call(parts[1:])
-}
-
-type health struct {
-	*API
-	grpc_health_v1.UnimplementedHealthServer
-}
-
-func (h health) Check(ctx context.Context, _ *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
-	state := grpc_health_v1.HealthCheckResponse_SERVING
-	if h.Ready(ctx) != nil {
-		state = grpc_health_v1.HealthCheckResponse_NOT_SERVING
-	}
-	return &grpc_health_v1.HealthCheckResponse{Status: state}, nil
 }

@@ -26,8 +26,11 @@ type paged interface {
 }
 
 func listOf(parts []string, r paged) batchapi.List {
-	parts = append(parts, "")
-	return batchapi.List{Project: parts[0], Location: parts[1], Filter: r.GetFilter(), PageSize: int(r.GetPageSize()), PageToken: r.GetPageToken()}
+	list := batchapi.List{Project: parts[0], Filter: r.GetFilter(), PageSize: int(r.GetPageSize()), PageToken: r.GetPageToken()}
+	if len(parts) > 1 {
+		list.Location = parts[1]
+	}
+	return list
 }
 
 func jobName(parts []string) model.JobName {
@@ -41,20 +44,20 @@ func message(job *jobspec.Job, err error) (*batchpb.Job, error) {
 	return job.Batch, nil
 }
 
-type jobs struct {
+type batchService struct {
 	*API
 	batchpb.UnimplementedBatchServiceServer
 }
 
-func (s jobs) CreateJob(ctx context.Context, r *batchpb.CreateJobRequest) (*batchpb.Job, error) {
+func (s batchService) CreateJob(ctx context.Context, r *batchpb.CreateJobRequest) (*batchpb.Job, error) {
 	return within(locationForm, r.GetParent(), func(parts []string) (*batchpb.Job, error) {
-		return message(s.Batch.CreateJob(ctx, callerOf(ctx), jobName(append(parts, r.GetJobId())), r.GetRequestId(), func(name model.JobName) (*jobspec.Job, error) {
-			return readJob(r.GetJob(), name)
-		}))
+		name := model.JobName{Project: parts[0], Location: parts[1], ID: r.GetJobId()}
+		read := func(name model.JobName) (*jobspec.Job, error) { return readJob(r.GetJob(), name) }
+		return message(s.Batch.CreateJob(ctx, callerOf(ctx), name, r.GetRequestId(), read))
 	})
 }
 
-// readJob goes by way of the text that the same SDK would send over REST.
+// readJob turns the message into the text that the same SDK would send over REST, so that both get the same checks.
 func readJob(job *batchpb.Job, name model.JobName) (*jobspec.Job, error) {
 	err := protorange.Range(job.ProtoReflect(), func(at protopath.Values) error {
 		if at.Index(-1).Step.Kind() == protopath.UnknownAccessStep {
@@ -72,38 +75,41 @@ func readJob(job *batchpb.Job, name model.JobName) (*jobspec.Job, error) {
 	return jobspec.Parse(text, name)
 }
 
-func (s jobs) GetJob(ctx context.Context, r *batchpb.GetJobRequest) (*batchpb.Job, error) {
+func (s batchService) GetJob(ctx context.Context, r *batchpb.GetJobRequest) (*batchpb.Job, error) {
 	return within(jobForm, r.GetName(), func(parts []string) (*batchpb.Job, error) {
 		return message(s.Batch.GetJob(ctx, callerOf(ctx), jobName(parts)))
 	})
 }
 
-func (s jobs) ListJobs(ctx context.Context, r *batchpb.ListJobsRequest) (*batchpb.ListJobsResponse, error) {
+func (s batchService) ListJobs(ctx context.Context, r *batchpb.ListJobsRequest) (*batchpb.ListJobsResponse, error) {
 	return within(locationForm, r.GetParent(), func(parts []string) (*batchpb.ListJobsResponse, error) {
 		list := listOf(parts, r)
 		list.OrderBy = r.GetOrderBy()
 		found, nextPage, err := s.Batch.ListJobs(ctx, callerOf(ctx), list)
-		page := &batchpb.ListJobsResponse{NextPageToken: nextPage}
-		for i := 0; i < len(found) && err == nil; i++ {
-			page.Jobs = append(page.Jobs, found[i].Batch)
+		if err != nil {
+			return nil, err
 		}
-		return page, err
+		page := &batchpb.ListJobsResponse{NextPageToken: nextPage}
+		for _, job := range found {
+			page.Jobs = append(page.Jobs, job.Batch)
+		}
+		return page, nil
 	})
 }
 
-func (s jobs) DeleteJob(ctx context.Context, r *batchpb.DeleteJobRequest) (*longrunningpb.Operation, error) {
+func (s batchService) DeleteJob(ctx context.Context, r *batchpb.DeleteJobRequest) (*longrunningpb.Operation, error) {
 	return within(jobForm, r.GetName(), func(parts []string) (*longrunningpb.Operation, error) {
 		return s.Batch.DeleteJob(ctx, callerOf(ctx), jobName(parts), r.GetReason(), r.GetRequestId())
 	})
 }
 
-func (s jobs) CancelJob(ctx context.Context, r *batchpb.CancelJobRequest) (*longrunningpb.Operation, error) {
+func (s batchService) CancelJob(ctx context.Context, r *batchpb.CancelJobRequest) (*longrunningpb.Operation, error) {
 	return within(jobForm, r.GetName(), func(parts []string) (*longrunningpb.Operation, error) {
 		return s.Batch.CancelJob(ctx, callerOf(ctx), jobName(parts), r.GetRequestId())
 	})
 }
 
-func (s jobs) GetTask(ctx context.Context, r *batchpb.GetTaskRequest) (*batchpb.Task, error) {
+func (s batchService) GetTask(ctx context.Context, r *batchpb.GetTaskRequest) (*batchpb.Task, error) {
 	return within(taskForm, r.GetName(), func(parts []string) (*batchpb.Task, error) {
 		index, err := strconv.ParseUint(parts[4], 10, 31)
 		if err != nil {
@@ -113,7 +119,7 @@ func (s jobs) GetTask(ctx context.Context, r *batchpb.GetTaskRequest) (*batchpb.
 	})
 }
 
-func (s jobs) ListTasks(ctx context.Context, r *batchpb.ListTasksRequest) (*batchpb.ListTasksResponse, error) {
+func (s batchService) ListTasks(ctx context.Context, r *batchpb.ListTasksRequest) (*batchpb.ListTasksResponse, error) {
 	return within(groupForm, r.GetParent(), func(parts []string) (*batchpb.ListTasksResponse, error) {
 		return s.Batch.ListTasks(ctx, jobName(parts), parts[3], listOf(parts, r))
 	})

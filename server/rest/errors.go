@@ -11,6 +11,9 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
+// RequestIDHeader carries the id that ties an answer to its lines in the server's log.
+const RequestIDHeader = "X-Request-Id"
+
 var statuses = map[model.Kind]int{
 	model.InvalidArgument:    http.StatusBadRequest,
 	model.FailedPrecondition: http.StatusBadRequest,
@@ -24,7 +27,7 @@ var statuses = map[model.Kind]int{
 	model.Unavailable:        http.StatusServiceUnavailable,
 }
 
-// Public is what a caller is told of an error. The rest goes to the log.
+// Public returns what a caller is told of an error. The cause of a failure goes to the log only.
 func Public(err error, logger *slog.Logger) *model.Error {
 	if refusal, ok := errors.AsType[*model.Error](err); ok {
 		return refusal
@@ -44,7 +47,7 @@ func Public(err error, logger *slog.Logger) *model.Error {
 
 // WriteError answers with Google's error body.
 func (r *Router) WriteError(w http.ResponseWriter, req *http.Request, err error) {
-	e := Public(err, r.logger.With("request", w.Header().Get("X-Request-Id"), "method", req.Method, "path", req.URL.Path))
+	e := Public(err, r.logger.With("request", w.Header().Get(RequestIDHeader), "method", req.Method, "path", req.URL.Path))
 	switch e.Kind {
 	case model.Unauthenticated:
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -19,11 +19,11 @@ import (
 )
 
 const (
-	// poll is how soon a message leaves. The engine never waits for a courier, nor wakes one.
-	poll       = 250 * time.Millisecond
-	maxBackOff = 5 * time.Minute
-	patience   = 30 * time.Second // for one request
-	batchSize  = 100
+	// pollInterval is how soon a message leaves. The engine never waits for a courier, nor wakes one.
+	pollInterval   = 250 * time.Millisecond
+	maxBackOff     = 5 * time.Minute
+	requestTimeout = 30 * time.Second
+	batchSize      = 100
 )
 
 // Courier delivers each topic's messages in order, at least once.
@@ -36,13 +36,13 @@ type Courier struct {
 
 // Run delivers until ctx ends. Each topic has a goroutine, so a dead receiver holds up no other.
 func (c *Courier) Run(ctx context.Context) {
-	var rounds sync.WaitGroup
+	var workers sync.WaitGroup
 	var served sync.Map
-	defer rounds.Wait()
-	for sleep(ctx, poll) {
+	defer workers.Wait()
+	for sleep(ctx, pollInterval) {
 		for _, topic := range c.Config().Topics {
 			if _, running := served.LoadOrStore(topic.Name, true); !running {
-				rounds.Go(func() {
+				workers.Go(func() {
 					defer served.Delete(topic.Name)
 					c.serve(ctx, topic)
 				})
@@ -51,6 +51,7 @@ func (c *Courier) Run(ctx context.Context) {
 	}
 }
 
+// sleep reports false if ctx ends first.
 func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-time.After(pause):
@@ -60,7 +61,7 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// message is in the form of Pub/Sub's.
+// message has the form of a Pub/Sub message.
 type message struct {
 	ID          string            `json:"messageId"`
 	PublishTime time.Time         `json:"publishTime"`
@@ -70,27 +71,48 @@ type message struct {
 // sender returns how many of the messages, from the first on, have been taken.
 type sender func(context.Context, []message) (int, error)
 
-// serve returns when the topic is changed, so that a mended one is tried at once.
+// serve delivers one topic's messages. It returns when the cluster file changes the topic,
+// so that a corrected one is tried at once.
 func (c *Courier) serve(ctx context.Context, topic model.Topic) {
 	send := c.webhook(topic)
 	if topic.PubSub != nil {
 		send = pubSub(ctx, topic)
 	}
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = poll, maxBackOff
-	for due := time.Now(); reflect.DeepEqual(c.Config().Topic(topic.Name), &topic) && sleep(ctx, poll); {
-		for more := time.Now().After(due); more; {
-			var err error
-			if more, err = c.deliver(ctx, topic.Name, send); err == nil {
-				pauses.Reset()
-			} else if ctx.Err() == nil {
-				due = time.Now().Add(pauses.NextBackOff())
-				c.Logger.Warn("a topic's messages cannot be delivered yet", "topic", topic.Name, "error", err)
-			}
+	pauses.InitialInterval = pollInterval
+	pauses.MaxInterval = maxBackOff
+	var retryAt time.Time
+	for c.isCurrent(topic) && sleep(ctx, pollInterval) {
+		if time.Now().Before(retryAt) {
+			continue
+		}
+		err := c.drain(ctx, topic.Name, send, pauses)
+		if err != nil && ctx.Err() == nil {
+			retryAt = time.Now().Add(pauses.NextBackOff())
+			c.Logger.Warn("a topic's messages cannot be delivered yet", "topic", topic.Name, "error", err)
 		}
 	}
 }
 
+func (c *Courier) isCurrent(topic model.Topic) bool {
+	return reflect.DeepEqual(c.Config().Topic(topic.Name), &topic)
+}
+
+// drain delivers batches until none is left or one fails. Each success resets the back-off.
+func (c *Courier) drain(ctx context.Context, topic string, send sender, pauses backoff.BackOff) error {
+	for {
+		more, err := c.deliver(ctx, topic, send)
+		if err != nil {
+			return err
+		}
+		pauses.Reset()
+		if !more {
+			return nil
+		}
+	}
+}
+
+// deliver sends one batch, and removes from the queue what the receiver has taken.
 func (c *Courier) deliver(ctx context.Context, topic string, send sender) (more bool, err error) {
 	queued, err := c.Store.Notifications(ctx, topic, batchSize)
 	if len(queued) == 0 {
@@ -102,7 +124,7 @@ func (c *Courier) deliver(ctx context.Context, topic string, send sender) (more 
 			n.Attributes["TaskName"] += strconv.Itoa(*n.Task)
 			n.Attributes["TaskUID"] += strconv.Itoa(*n.Task)
 		}
-		messages[i] = message{strconv.FormatInt(n.Position, 10), n.Time.UTC(), n.Attributes}
+		messages[i] = message{ID: strconv.FormatInt(n.Position, 10), PublishTime: n.Time.UTC(), Attributes: n.Attributes}
 	}
 	taken, err := send(ctx, messages)
 	if taken > 0 {

@@ -21,15 +21,21 @@ import (
 	"github.com/candor-batch/candor/internal/shared/googleclient"
 )
 
-// A redirect would turn the POST into a GET, whose success means nothing.
-var webhookClient = &http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// webhookClient follows no redirect. One would turn the POST into a GET, whose success means nothing.
+var webhookClient = &http.Client{
+	Timeout:       requestTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // webhook sends what a push subscription of Pub/Sub would, signed as Standard Webhooks are.
 func (c *Courier) webhook(topic model.Topic) sender {
 	return func(ctx context.Context, messages []message) (int, error) {
 		key, found, err := c.Vault.Open(ctx, topic.Webhook.Secret)
+		if err != nil {
+			return 0, err
+		}
 		if !found {
-			return 0, cmp.Or(err, fmt.Errorf("the secret %s does not exist", topic.Webhook.Secret))
+			return 0, fmt.Errorf("the secret %s does not exist", topic.Webhook.Secret)
 		}
 		for i, m := range messages {
 			body, _ := json.Marshal(map[string]any{"message": m, "subscription": topic.Name}) // plain data
@@ -46,7 +52,8 @@ func post(ctx context.Context, address string, key []byte, id string, body []byt
 	if err != nil {
 		return err
 	}
-	now, mac := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, key)
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%s.%s.%s", id, now, body)
 	request.Header = http.Header{
 		"Content-Type": {"application/json"}, "Webhook-Id": {id}, "Webhook-Timestamp": {now},
@@ -63,19 +70,22 @@ func post(ctx context.Context, address string, key []byte, id string, body []byt
 	return nil
 }
 
+// pubSub publishes to Pub/Sub. Its client is made on first use, and lasts as long as lifetime.
 func pubSub(lifetime context.Context, topic model.Topic) sender {
 	var service *pubsub.Service
-	return func(ctx context.Context, messages []message) (_ int, err error) {
+	return func(ctx context.Context, messages []message) (int, error) {
 		if service == nil {
-			if service, err = pubsub.NewService(lifetime, googleclient.Options(topic.PubSub.Endpoint)...); err != nil {
+			created, err := pubsub.NewService(lifetime, googleclient.Options(topic.PubSub.Endpoint)...)
+			if err != nil {
 				return 0, err
 			}
+			service = created
 		}
 		request := &pubsub.PublishRequest{}
 		for _, m := range messages {
 			request.Messages = append(request.Messages, &pubsub.PubsubMessage{Attributes: m.Attributes})
 		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		if _, err := service.Projects.Topics.Publish(cmp.Or(topic.PubSub.Topic, topic.Name), request).Context(ctx).Do(); err != nil {
 			return 0, err

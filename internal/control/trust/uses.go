@@ -81,7 +81,7 @@ func (f *finder) environment(at string, e *batchpb.Environment) {
 	}
 }
 
-// secret takes projects/P/secrets/ID/versions/V.
+// secret notes the use of projects/P/secrets/ID/versions/V. A project's own secret goes by its id.
 func (f *finder) secret(at, version string) {
 	parts := strings.Split(version, "/")
 	name := strings.Join(parts[:4], "/")
@@ -112,7 +112,7 @@ func (f *finder) volume(at string, v *batchpb.Volume) {
 	}
 }
 
-// container leaves to the node what depends on a variable or a symlink.
+// container notes what the job file shows. The node checks again once variables and symlinks are known.
 func (f *finder) container(at string, container *batchpb.Runnable_Container, volumes []*batchpb.Volume) {
 	if jobspec.IsSecretName(container.GetUsername()) {
 		f.secret(at+".username", container.GetUsername())
@@ -137,6 +137,7 @@ func (f *finder) container(at string, container *batchpb.Runnable_Container, vol
 	}
 }
 
+// bind notes the source of a bind mount. A path within or above one of the job's volumes needs no permission here.
 func (f *finder) bind(field, source string, volumes []*batchpb.Volume) {
 	inVolume := slices.ContainsFunc(volumes, func(v *batchpb.Volume) bool {
 		return model.Covers([]string{v.GetMountPath()}, source) || model.Covers([]string{source}, v.GetMountPath())
@@ -164,8 +165,9 @@ func (f *finder) allocation(p *batchpb.AllocationPolicy) {
 		}
 		f.disks("allocationPolicy.instances[0].policy", instances[0].GetPolicy().GetDisks())
 	}
-	for name, selection := range p.GetInstanceFlexibilityPolicy().GetInstanceSelections() {
-		f.disks("allocationPolicy.instanceFlexibilityPolicy.instanceSelections"+syntax.PathKey(name), selection.GetDisks())
+	selections := p.GetInstanceFlexibilityPolicy().GetInstanceSelections()
+	for _, name := range slices.Sorted(maps.Keys(selections)) {
+		f.disks("allocationPolicy.instanceFlexibilityPolicy.instanceSelections"+syntax.PathKey(name), selections[name].GetDisks())
 	}
 }
 

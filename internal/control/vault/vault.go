@@ -44,27 +44,37 @@ func (v *Vault) Set(ctx context.Context, project, id string, value []byte) (mode
 	case len(value) > MaxBytes:
 		return model.Secret{}, model.InvalidArgument.Errorf("the secret has %d bytes, and the limit is %d", len(value), MaxBytes)
 	}
-	return v.store.AddSecretVersion(ctx, project, id, v.sealer.Seal(nil, nil, value, owner(project, id)))
+	return v.store.AddSecretVersion(ctx, project, id, v.sealer.Seal(nil, nil, value, associatedData(project, id)))
 }
 
-// owner ties a sealed value to its row, so that it cannot be moved to another.
-func owner(project, id string) []byte { return []byte(project + "/" + id) }
+// associatedData ties a sealed value to its row, so that it cannot be moved to another.
+func associatedData(project, id string) []byte { return []byte(project + "/" + id) }
 
 // Open reads projects/P/secrets/S/versions/V, where V is a number or "latest".
 // A value that this key cannot open is a model.FailedPrecondition.
 func (v *Vault) Open(ctx context.Context, name string) (value []byte, found bool, err error) {
 	parts := strings.Split(name, "/")
 	project, id := parts[1], parts[3]
-	version, err := strconv.ParseInt(parts[5], 10, 32)
-	if parts[5] != "latest" && (err != nil || version < 1) {
+	version, isVersion := parseVersion(parts[5])
+	if !isVersion {
 		return nil, false, nil
 	}
-	sealed, found, err := v.store.SealedSecret(ctx, project, id, int(version))
+	sealed, found, err := v.store.SealedSecret(ctx, project, id, version)
 	if !found {
 		return nil, false, err
 	}
-	if value, err = v.sealer.Open([]byte{}, nil, sealed, owner(project, id)); err != nil {
+	value, err = v.sealer.Open([]byte{}, nil, sealed, associatedData(project, id))
+	if err != nil {
 		return nil, false, model.FailedPrecondition.Errorf("secret %s was sealed with another key than this server's; restore that key, or set the secret again", name)
 	}
 	return value, true, nil
+}
+
+// parseVersion returns 0 for "latest", which is how the store is asked for that.
+func parseVersion(text string) (version int, ok bool) {
+	if text == "latest" {
+		return 0, true
+	}
+	number, err := strconv.ParseInt(text, 10, 32)
+	return int(number), err == nil && number >= 1
 }

@@ -1,11 +1,11 @@
-package auth
+package trust
 
 import (
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-// Action is something that a caller does to a job.
+// Action is something that a caller does to a job. Its value is the verb of a refusal.
 type Action string
 
 // The actions.
@@ -14,11 +14,12 @@ const (
 	Stop Action = "stop"
 	// Run retries, requeues or releases a job, which then runs with its owner's rights.
 	Run Action = "retry, requeue or release"
-	// ReadEnvironment shows the variables that sbatch has captured.
+	// ReadEnvironment shows the variables that a job has captured from its owner's shell.
 	ReadEnvironment Action = "read the environment of"
 )
 
-// May decides whether the caller may do an action on a job. Every action but Stop needs the job's Demand.
+// May decides whether the caller may do an action on a job, whichever API asks.
+// Every action but Stop needs the job's Demand.
 func (c Caller) May(action Action, job *store.Job) error {
 	rule := Submit
 	if action == ReadEnvironment {
@@ -27,16 +28,20 @@ func (c Caller) May(action Action, job *store.Job) error {
 	if err := c.Check(rule, job.Name.Project); err != nil {
 		return err
 	}
-	// An sbatch job carries its owner's variables, and a token that acts as its owner.
-	isPersonal := job.Demand.Slurm != nil
-	switch {
-	case action == Stop || c.Trusted:
+	if action == Stop || c.Trusted {
 		return nil
+	}
 	// The owner's name is not enough here: a project's admin can make a token with any name.
-	case !job.Demand.Confined:
+	if !job.Demand.Confined {
 		return model.PermissionDenied.Errorf("job %s runs with the rights of an admin of the whole cluster, so only such an admin may %s it", job.Name.ID, action)
-	case isPersonal && c.User != job.Owner && c.Role != Admin:
+	}
+	standsForOwner := c.User == job.Owner || c.Role == Admin
+	if IsPersonal(job) && !standsForOwner {
 		return model.PermissionDenied.Errorf("job %s acts as %s, so only that user or an admin may %s it", job.Name.ID, job.Owner, action)
 	}
 	return nil
 }
+
+// IsPersonal reports whether a job carries its owner's variables, and a token that acts
+// as its owner. The jobs of sbatch do.
+func IsPersonal(job *store.Job) bool { return job.Demand.Slurm != nil }

@@ -1,5 +1,3 @@
-// Package trust holds a non-admin's job to what its project is allowed. It is pure,
-// and internal to Candor.
 package trust
 
 import (
@@ -16,8 +14,25 @@ import (
 // DefaultAccount stands for Compute Engine's default service account.
 const DefaultAccount = "default"
 
-// mostNamed bounds the refusals of one answer.
-const mostNamed = 30
+// maxRefusals bounds how many fields one refusal names.
+const maxRefusals = 30
+
+// Confine marks the job of a caller who is not trusted, and holds it to its project's rules.
+// The demand must have its pool already.
+func Confine(job *batchpb.Job, d *model.Demand, project model.Project) error {
+	d.Confined = true
+	switch {
+	case d.Pool == "":
+		// On a shared node, the job must run as its project's own user.
+		d.Features = append(d.Features, model.FeatureUsers)
+		slices.Sort(d.Features)
+	case !d.InPods:
+		d.NoAccount = !model.Covers(project.Allow.ServiceAccounts, DefaultAccount)
+	}
+	needs, err := Check(job, d, project)
+	d.Needs = needs
+	return err
+}
 
 // Check refuses a job that names what its project is not allowed. It says of each
 // such field what an admin must allow. For a job that it accepts, it returns the Needs.
@@ -25,7 +40,7 @@ func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Pe
 	uses := usesOf(job, d, project.Name)
 	var refusals []string
 	for _, u := range uses {
-		if !Allows(project, u.permission) && len(refusals) < mostNamed {
+		if !Allows(project, u.permission) && len(refusals) < maxRefusals {
 			refusals = append(refusals, u.refusal(project.Name))
 		}
 	}
@@ -36,9 +51,11 @@ func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Pe
 }
 
 func (u use) refusal(project string) string {
-	what, remedy := syntax.Quote(u.permission.Name), "add it to allow."+u.permission.List
+	what := syntax.Quote(u.permission.Name)
+	remedy := "add it to allow." + u.permission.List
 	if u.permission.List == model.AllowPrivileged {
-		what, remedy = u.privilege+" on a shared node", "set allow.privileged"
+		what = u.privilege + " on a shared node"
+		remedy = "set allow.privileged"
 	}
 	return fmt.Sprintf("%s: the jobs of project %s may not use %s; an admin must %s under projects in the cluster file", u.field, project, what, remedy)
 }

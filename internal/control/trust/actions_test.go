@@ -1,12 +1,18 @@
-package auth
+package trust
 
 import (
 	"strings"
 	"testing"
+	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
+
+// personal is the demand of a confined job from sbatch.
+var personal = model.Demand{Confined: true, Slurm: &model.Slurm{}}
 
 func TestWhoMayDoWhatToAJob(t *testing.T) {
 	job := func(d model.Demand) *store.Job {
@@ -14,7 +20,7 @@ func TestWhoMayDoWhatToAJob(t *testing.T) {
 	}
 	jobs := map[string]*store.Job{
 		"confined":   job(model.Demand{Confined: true}),
-		"sbatch":     job(model.Demand{Confined: true, Slurm: &model.Slurm{}}),
+		"sbatch":     job(personal),
 		"unconfined": job(model.Demand{}),
 	}
 	const all = "stop run read"
@@ -43,24 +49,35 @@ func TestWhoMayDoWhatToAJob(t *testing.T) {
 	}
 }
 
-func TestAnIssuersJobKeepsItsRightsWhileItsOwnRuleStands(t *testing.T) {
-	rule := func(repository, role string) model.ClaimRule {
-		return model.ClaimRule{Claims: map[string]string{"repository": repository, "ref": "main"}, Project: "lab", Role: role}
-	}
-	issuer := model.Issuer{Name: "ci", URL: "https://ci.example"}
-	rights := store.AttemptRights{Grantor: issuer.Grantor(rule("a", "submitter"))}
-	for _, c := range []struct {
-		rules []model.ClaimRule
-		want  bool
-	}{
-		{[]model.ClaimRule{rule("b", "submitter"), rule("a", "submitter")}, true},
-		{[]model.ClaimRule{rule("b", "submitter")}, false},
-		{[]model.ClaimRule{rule("a", "viewer")}, false},
-	} {
-		issuer.Rules = c.rules
-		guard := NewGuard(Options{Config: func() *model.ClusterConfig { return &model.ClusterConfig{Issuers: []model.Issuer{issuer}} }})
-		if got := guard.stillGranted(rights); got != c.want {
-			t.Errorf("%+v: got %v", c.rules, got)
+func TestNobodyRunsAJobAgainWithRightsThatTheyLack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		owner := drawCaller(t)
+		if owner.Check(Submit, "lab") != nil {
+			owner = callerOf(owner.User, Submitter, "lab")
 		}
-	}
+		job := &store.Job{Name: model.JobName{Project: "lab", ID: "job"}, Owner: owner.User}
+		if rapid.Bool().Draw(t, "personal") {
+			job.Demand = personal
+		}
+		job.Demand.Confined = !owner.Trusted
+		if err := owner.May(Run, job); err != nil {
+			t.Fatalf("the owner is refused: %v", err)
+		}
+
+		caller := drawCaller(t)
+		if caller.May(Run, job) != nil {
+			return
+		}
+		if err := caller.Check(Submit, "lab"); err != nil {
+			t.Errorf("the caller could not submit a job there: %v", err)
+		}
+		if owner.Trusted && !caller.Trusted {
+			t.Error("the caller's own jobs are confined, and this one is not")
+		}
+		_, err := caller.Grant(model.Token{User: owner.User, Role: string(Submitter), Project: "lab"}, 0, time.Time{})
+		canActAsOwner := caller.User == owner.User || err == nil
+		if IsPersonal(job) && !canActAsOwner {
+			t.Error("the job acts as its owner, which the caller cannot")
+		}
+	})
 }

@@ -1,0 +1,93 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/control/trust"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/store"
+)
+
+// Check is a dry run of Submit. It refuses what Submit would refuse, says whether the
+// job would start now, and stores nothing.
+func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.JobName, read Reader) (*model.Check, error) {
+	if err := caller.Check(trust.Submit, name.Project); err != nil {
+		return nil, err
+	}
+	if err := CheckScope(name.Project, name.Location); err != nil {
+		return nil, err
+	}
+	isNamed := name.ID != ""
+	name.ID = cmp.Or(name.ID, "new-job")
+	sub, spec, err := s.prepare(ctx, caller, name, read)
+	if err != nil {
+		return nil, err
+	}
+	if isNamed {
+		if err := s.checkNameIsFree(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	job := sub.Job()
+	wait, err := s.engine.Check(ctx, job, caller.SeesAll())
+	if err != nil {
+		return nil, err
+	}
+	ofPool, err := s.poolBlockers(ctx, caller, job, spec)
+	if err != nil {
+		return nil, err
+	}
+	wait.Blockers = append(wait.Blockers, ofPool...)
+
+	e := newExplanation(job, wait)
+	e.Summary = explain.CheckSummary(e.Blockers)
+	check := &model.Check{StartsNow: len(e.Blockers) == 0, Notes: []string{}, Explanation: *e}
+	check.Notes = append(check.Notes, sub.Notes...)
+	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, spec)...)
+	return check, nil
+}
+
+func (s *Service) checkNameIsFree(ctx context.Context, name model.JobName) error {
+	_, err := s.store.Job(ctx, name, store.Brief)
+	if errors.Is(err, model.NotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errNameTaken(name)
+}
+
+// poolBlockers asks the job's pool, if it has one, what would keep it from making machines.
+func (s *Service) poolBlockers(ctx context.Context, caller trust.Caller, job *store.Job, spec *jobspec.Job) ([]model.Blocker, error) {
+	d := &job.Demand
+	pools := s.engine.Config().Pools
+	at := slices.IndexFunc(pools, func(p model.Pool) bool { return p.Name == d.Pool })
+	if at < 0 {
+		return nil, nil
+	}
+	need := poolapi.Need{Name: job.Name, UID: job.UID, Demand: d, Tasks: min(d.TaskCount, d.Parallelism), AtOnce: max(d.Gang, 1)}
+	blockers, err := s.pools.Check(ctx, pools[at], need, spec.Batch)
+	if err != nil {
+		return nil, err
+	}
+	return explain.Subject{Name: job.Name, SeesAll: caller.SeesAll()}.OfPool(blockers), nil
+}
+
+// notesOnSecrets warns of each secret that the first task would not find.
+func (s *Service) notesOnSecrets(ctx context.Context, spec *jobspec.Job) []string {
+	var notes []string
+	for _, secret := range spec.Secrets(0) {
+		_, found, err := s.secrets.Open(ctx, secret)
+		if err == nil && !found {
+			notes = append(notes, "The secret "+secret+" does not exist, so tasks would fail to launch; `candor secret set` makes it.")
+		}
+	}
+	return notes
+}

@@ -1,0 +1,138 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/candor-batch/candor/internal/control/trust"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/clusterfile"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/store"
+)
+
+// prepare does all of a submission except storing it.
+func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.JobName, read Reader) (*store.Submission, *jobspec.Job, error) {
+	if err := jobspec.CheckID("jobId", name.ID); err != nil {
+		return nil, nil, err
+	}
+	job, err := read(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.engine.Refresh(ctx); err != nil {
+		return nil, nil, err
+	}
+	config := s.engine.Config()
+	sub := &store.Submission{
+		Name: name, UID: newUID(name.ID), Owner: caller.User, Grantor: caller.Grantor,
+		CreateTime: time.Now().UTC().Truncate(time.Microsecond), // Postgres keeps no more
+		Labels:     labelsOf(job), Demand: job.Demand(),
+	}
+	if err := chooseQueue(&sub.Demand, config); err != nil {
+		return nil, nil, err
+	}
+	choosePool(&sub.Demand, name.Location, config)
+	if err := s.resolveDependencies(ctx, caller, sub); err != nil {
+		return nil, nil, err
+	}
+	if !caller.Trusted {
+		if err := trust.Confine(job.Batch, &sub.Demand, config.Project(name.Project)); err != nil {
+			return nil, nil, err
+		}
+	}
+	sub.Notes = notesOn(job, &sub.Demand, config)
+	if err := encodeSpec(sub, job); err != nil {
+		return nil, nil, err
+	}
+	return sub, job, nil
+}
+
+func chooseQueue(d *model.Demand, config *model.ClusterConfig) error {
+	d.Queue = cmp.Or(d.Queue, clusterfile.DefaultQueue(*config))
+	if !slices.ContainsFunc(config.Queues, func(q model.Queue) bool { return q.Name == d.Queue }) {
+		return model.InvalidArgument.Errorf("candor.queue: there is no queue %q; `candor queues` lists them", d.Queue)
+	}
+	return nil
+}
+
+// choosePool sends a job to the pool that serves its location. Without one, it runs on own nodes.
+func choosePool(d *model.Demand, location string, config *model.ClusterConfig) {
+	for _, pool := range config.Pools {
+		if !slices.Contains(pool.Locations, location) {
+			continue
+		}
+		d.Pool = pool.Name
+		d.InPods = pool.Kubernetes != nil
+		if d.InPods {
+			d.TasksPerNode = cmp.Or(d.TasksPerNode, 1)
+		} else {
+			d.TasksPerNode = cmp.Or(d.TasksPerNode, jobspec.GoogleTasksPerVM)
+		}
+	}
+}
+
+func labelsOf(job *jobspec.Job) []store.Label {
+	var labels []store.Label
+	add := func(scope store.LabelScope, from map[string]string) {
+		for key, value := range from {
+			labels = append(labels, store.Label{Scope: scope, Key: key, Value: value})
+		}
+	}
+	add(store.JobLabel, job.Batch.GetLabels())
+	add(store.AllocationLabel, job.Batch.GetAllocationPolicy().GetLabels())
+	for _, r := range job.Batch.GetTaskGroups()[0].GetTaskSpec().GetRunnables() {
+		add(store.RunnableLabel, r.GetLabels())
+	}
+	return labels
+}
+
+// notesOn tells the user what will not be as the job file says.
+func notesOn(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) []string {
+	var notes []string
+	if fields, where := notApplied(job, d); len(fields) > 0 {
+		notes = append(notes, fmt.Sprintf("These fields are kept but not applied on %s: %s.", where, strings.Join(fields, ", ")))
+	}
+	for _, n := range d.Notify {
+		note := fmt.Sprintf("The notifications for %s are not applied until an admin maps that topic in the cluster file.", n.Topic)
+		if config.Topic(n.Topic) == nil && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	if d.NoAccount && job.Batch.GetAllocationPolicy().GetServiceAccount() == nil {
+		notes = append(notes, `The job names no service account, and its VMs do not get the default one: its project's allow.serviceAccounts lacks "default".`)
+	}
+	if d.SkipQuota {
+		notes = append(notes, "The quota check is skipped, as the label "+model.SkipQuotaLabel+" asks. Hard quotas and the queue's limits still hold.")
+	}
+	return notes
+}
+
+// notApplied lists the job's fields that have no effect where it will run.
+func notApplied(job *jobspec.Job, d *model.Demand) (fields []string, where string) {
+	switch {
+	case d.InPods:
+		return job.NotAppliedInPods(), "pool " + d.Pool
+	case d.Pool != "":
+		return job.NotAppliedOnVMs(), "pool " + d.Pool
+	}
+	return job.NotApplied(), "own nodes"
+}
+
+func encodeSpec(sub *store.Submission, job *jobspec.Job) (err error) {
+	sub.Spec, err = proto.Marshal(job.Batch)
+	if err != nil {
+		return err
+	}
+	if !job.Extras.IsZero() {
+		sub.Extras, err = json.Marshal(job.Extras)
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package trust
+
+import (
+	"cmp"
+	"regexp"
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/store"
+)
+
+// FirstAdmin is the caller of the token in a server's data folder.
+func FirstAdmin() Caller {
+	return Caller{User: "admin", Role: Admin, Trusted: true, Grantor: model.FirstAdmin}
+}
+
+// CallerOfToken is whom a stored token stands for.
+func CallerOfToken(t model.Token) Caller {
+	c := Caller{User: t.User, Role: Role(t.Role), Project: t.Project, Grantor: model.Grantor(t.ID), Expires: t.ExpireTime}
+	c.Trusted = c.Role == Admin && c.SeesAll()
+	return c
+}
+
+// CallerOfAttempt is whom the token of an attempt stands for: the job's owner, as a submitter of
+// the job's project. The token ends with the attempt, and with the rights that submitted the job.
+func CallerOfAttempt(job int64, rights store.AttemptRights, issuers []model.Issuer) (Caller, error) {
+	if rights.Ended {
+		return Caller{}, model.Unauthenticated.Errorf("the token is that of a run of job %d, which has ended", job)
+	}
+	stillGranted := rights.Grantor == model.FirstAdmin || rights.TokenHolds || hasRule(issuers, rights.Grantor)
+	if !stillGranted {
+		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, whose owner's own token has been revoked or has expired", job)
+	}
+	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
+}
+
+var userPattern = regexp.MustCompile(`^\w[\w.@+:/-]{0,127}$`)
+
+// Grant checks a token that the caller wants to make, and returns it ready to be stored.
+// A token that names no project gets the caller's. With a lifetime of zero it never expires.
+func (c Caller) Grant(t model.Token, lifetime time.Duration, now time.Time) (model.Token, error) {
+	t.Project = cmp.Or(t.Project, c.Project)
+	switch {
+	case !userPattern.MatchString(t.User):
+		return model.Token{}, model.InvalidArgument.Errorf("user %q must be 1 to 128 letters, digits and . @ + : / _ -", t.User)
+	case lifetime < 0:
+		return model.Token{}, model.InvalidArgument.Errorf("lifetime must not be negative")
+	case t.Project != "" && Role(t.Role) == Agent:
+		return model.Token{}, model.InvalidArgument.Errorf("a node serves all projects, so an agent's token has none")
+	}
+	if t.Project != "" {
+		if err := jobspec.CheckScope("project", t.Project); err != nil {
+			return model.Token{}, err
+		}
+	}
+	if err := c.Check(Manage, t.Project); err != nil {
+		return model.Token{}, err
+	}
+	if lifetime > 0 {
+		t.ExpireTime = now.Add(lifetime)
+	}
+	return t, nil
+}
+
+// exchangeLifetime outlasts a pipeline, whose issuer's token lasts only a few minutes.
+const exchangeLifetime = 24 * time.Hour
+
+// Exchange returns a token with the same rights as the caller's, which must come from an issuer.
+func (c Caller) Exchange(now time.Time) (model.Token, error) {
+	if !c.Federated {
+		return model.Token{}, model.FailedPrecondition.Errorf("only the token of an OpenID Connect issuer can be exchanged")
+	}
+	return model.Token{User: c.User, Role: string(c.Role), Project: c.Project, ExpireTime: now.Add(exchangeLifetime)}, nil
+}

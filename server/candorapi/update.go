@@ -1,0 +1,52 @@
+package candorapi
+
+import (
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/server/rest"
+)
+
+func (a *API) holdJob(r *rest.Request) (any, error) {
+	return a.Jobs.Hold(r.Context(), r.Caller, r.JobName())
+}
+
+func (a *API) releaseJob(r *rest.Request) (any, error) {
+	return a.Jobs.Release(r.Context(), r.Caller, r.JobName())
+}
+
+func (a *API) retryJob(r *rest.Request) (any, error) {
+	return a.Jobs.Retry(r.Context(), r.Caller, r.JobName())
+}
+
+func (a *API) requeueJob(r *rest.Request) (any, error) {
+	tasks, err := tasksInBody(r)
+	if err != nil {
+		return nil, err
+	}
+	return a.Jobs.Requeue(r.Context(), r.Caller, r.JobName(), tasks)
+}
+
+func (a *API) cancelTasks(r *rest.Request) (any, error) {
+	tasks, err := tasksInBody(r)
+	if err != nil {
+		return nil, err
+	}
+	return a.Jobs.CancelTasks(r.Context(), r.Caller, r.JobName(), tasks)
+}
+
+// tasksInBody reads a list such as "1,5-9", and notes it for the audit log. It returns nil if there is none.
+func tasksInBody(r *rest.Request) ([]int, error) {
+	var body struct{ Tasks string }
+	if err := r.Decode(&body); err != nil {
+		return nil, err
+	}
+	if body.Tasks == "" {
+		return nil, nil
+	}
+	tasks, err := indexes.Parse(body.Tasks)
+	if err != nil {
+		return nil, model.InvalidArgument.Errorf("tasks: %v", err)
+	}
+	r.Detail = body.Tasks
+	return tasks, nil
+}
