@@ -11,7 +11,7 @@ import (
 	"github.com/moby/moby/api/types/network"
 )
 
-// maxPorts bounds ranges, of which the engine wants each port spelt out.
+// maxPorts bounds ranges of ports, because the container engine takes each port separately.
 const maxPorts = 4096
 
 var errTooManyPorts = fmt.Errorf("the limit is %d ports; use --network host for more", maxPorts)
@@ -39,7 +39,7 @@ func (o *Options) publish(s string) error {
 		if err := o.expose(string(m.Port)); err != nil {
 			return err
 		}
-		port := network.MustParsePort(string(m.Port))   // expose took it.
+		port := network.MustParsePort(string(m.Port))   // expose has accepted it.
 		address, _ := netip.ParseAddr(m.Binding.HostIP) // Absent means all of the node's.
 		binding := network.PortBinding{HostIP: address, HostPort: m.Binding.HostPort}
 		put(&o.Host.PortBindings, port, append(o.Host.PortBindings[port], binding))
@@ -53,7 +53,8 @@ func (o *Options) expose(s string) error {
 		return fmt.Errorf("%q is not a port or a range of ports: %w", s, err)
 	}
 	for port := range ports.All() {
-		if o.ports++; o.ports > maxPorts {
+		o.ports++
+		if o.ports > maxPorts {
 			return errTooManyPorts
 		}
 		put(&o.Config.ExposedPorts, port, struct{}{})

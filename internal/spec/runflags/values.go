@@ -16,7 +16,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// text refuses what can only be the next flag, taken for a forgotten value.
+// text refuses a value that begins with --. That is the next flag, and the value was forgotten.
 func text(s string) (string, error) {
 	if strings.HasPrefix(s, "--") {
 		return "", fmt.Errorf("needs a value, and is followed by the flag %q", s)
@@ -148,7 +148,8 @@ func (o *Options) addLabel(s string) error {
 func (o *Options) addSecurityOpt(s string) error {
 	switch option := strings.Replace(s, ":", "=", 1); {
 	case option == "systempaths=unconfined": // The engine knows it only as empty lists.
-		o.Host.MaskedPaths, o.Host.ReadonlyPaths = []string{}, []string{}
+		o.Host.MaskedPaths = []string{}
+		o.Host.ReadonlyPaths = []string{}
 		return nil
 	case strings.HasPrefix(option, "seccomp=") && option != "seccomp=unconfined" && option != "seccomp=builtin":
 		return errors.New("a seccomp profile is not read from a file; only seccomp=unconfined and seccomp=builtin are supported")
@@ -179,7 +180,8 @@ func gpus(s string) (*GPUs, error) {
 		switch {
 		case key == "driver" && value == "nvidia", value == "all" && (key == "count" || key == "device"):
 		case key == "count":
-			if g.Count, err = strconv.Atoi(value); err != nil || g.Count < 1 {
+			g.Count, err = strconv.Atoi(value)
+			if err != nil || g.Count < 1 {
 				return nil, fmt.Errorf(`%q is not "all" or a number of GPUs`, value)
 			}
 		case key == "device":
