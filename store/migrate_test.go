@@ -72,3 +72,25 @@ SELECT number, false, 0, now(), started, ended FROM added JOIN old USING (id)`)
 		t.Errorf("the jobs with a notice are %q; error: %v", got, err)
 	}
 }
+
+func TestOlderSbatchJobsGainTheGeneralFields(t *testing.T) {
+	conn := upgraded(t, `
+INSERT INTO jobs (project, location, id, uid, owner, create_time, priority, queue, labels, demand, spec)
+SELECT 'lab', 'local', id, id, 'ada', now(), 0, 'default', '{}', demand::jsonb, '' FROM (VALUES
+	('google', '{"features": ["mounts"]}'),
+	('sbatch', '{"slurm": {"name": "x"}}'),
+	('no-requeue', '{"slurm": {"name": "x", "noRequeue": true}, "features": ["project-users"]}')) AS old(id, demand)`)
+	for id, want := range map[string]model.Demand{
+		"google":     {Features: []model.Feature{model.FeatureMounts}},
+		"sbatch":     {Features: []model.Feature{model.FeatureLaunch}, JobToken: true},
+		"no-requeue": {Features: []model.Feature{model.FeatureLaunch, model.FeatureUsers}, JobToken: true, NoRequeue: true},
+	} {
+		var got model.Demand
+		if err := conn.QueryRow(t.Context(), `SELECT demand FROM jobs WHERE id = $1`, id).Scan(&got); err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Equal(got.Features, want.Features) || got.JobToken != want.JobToken || got.NoRequeue != want.NoRequeue {
+			t.Errorf("%s has the demand %+v, want %+v", id, got, want)
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"fmt"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -85,4 +88,70 @@ func TestATaskDoesNotInheritIgnoredSignals(t *testing.T) {
 	}
 	n.signal(syscall.SIGHUP)
 	s.assign(script("echo the agent still ignores it")).prints("the agent still ignores it\n")
+}
+
+func TestALaunchShapesTheFirstScript(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	dir := t.TempDir()
+	check(t, os.WriteFile(dir+"/in", []byte("input\n"), 0o644))
+	check(t, os.WriteFile(dir+"/out", []byte("kept\n"), 0o644))
+	a := s.assign(`
+environment: {variables: {WORD: own}}
+runnables:
+  - script: {text: 'cat; echo "$1|$WORD|$WHO|$PWD"; basename "$(command -v helper)"; echo oops >&2'}
+  - script: {text: 'cat; echo "$#|$WORD"; ls'}`, func(task *assignment) {
+		task.Launch = model.Launch{
+			Args:          []string{"a b"},
+			Dir:           &model.Path{Name: dir},
+			Input:         &model.Path{Name: "in"},
+			Output:        &model.Path{Name: "out"},
+			Errors:        &model.Path{Name: dir + "/err"},
+			Append:        true,
+			Variables:     map[string]string{"WORD": "{uid}"},
+			UserVariables: map[string]model.Template{"WHO": "{uid}:{gid}"},
+			Commands:      []string{"helper"},
+		}
+	})
+	first := fmt.Sprintf("input\na b|{uid}|%d:%d|%s\nhelper\n", os.Geteuid(), os.Getegid(), dir)
+	a.prints(first + "0|{uid}\n")
+	equal(t, textOf(t, dir+"/out"), "kept\n"+first)
+	equal(t, textOf(t, dir+"/err"), "oops\n")
+}
+
+func TestALaunchSaysInTheOutputWhyItsScriptWasEnded(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	out := t.TempDir() + "/out"
+	launch := func(task *assignment) {
+		task.Launch = model.Launch{Output: &model.Path{Name: out}, StopNotice: "stopped at {time}", TimeoutNotice: "timed out"}
+	}
+	a := s.assign(script("echo began; sleep 600"), launch)
+	a.awaitOutput("began")
+	a.stop(model.StopCancelled)
+	a.ends("CANCELLED", 0)
+	contains(t, textOf(t, out), "began\n", "stopped at 2")
+
+	s.assign(script("sleep 600")+"maxRunDuration: 1s", launch).ends("TASK_TIMEOUT", model.ExitTimeout)
+	contains(t, textOf(t, out), "timed out\n")
+	lacks(t, textOf(t, out), "began")
+}
+
+func TestAScriptGetsItsJobsTokenButTheLogDoesNot(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	token := "job-" + strings.Repeat("t", 40)
+	a := s.assign(script(`echo ${#CANDOR_TOKEN} $CANDOR_PROJECT $CANDOR_LOCATION $(cat $CANDOR_CA_FILE) $CANDOR_URL $CANDOR_TOKEN`), func(task *assignment) {
+		task.API = &agentproto.APIAccess{URL: "https://server", Authority: []byte("PEM"), Token: token, Project: "lab", Location: "local"}
+	})
+	a.ends("", 0)
+	contains(t, a.log(model.Stdout), "44 lab local PEM ", "https://server job-t", "****")
+	lacks(t, a.log(model.Stdout), token)
+}
+
+func textOf(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	check(t, err)
+	return string(text)
 }

@@ -45,6 +45,7 @@ func (s *status) look(ctx context.Context) {
 		}
 	}
 	offer(model.FeatureContainers, s.reachEngine(ctx))
+	offer(model.FeatureLaunch, nil)
 	offer(model.FeatureSSH, s.sshLack)
 	offer(model.FeatureUsers, s.node.Users.Isolation())
 
@@ -61,7 +62,7 @@ func (s *status) look(ctx context.Context) {
 // reachEngine checks on the container engine. When it first finds one, it removes
 // what an earlier agent left there.
 func (s *status) reachEngine(ctx context.Context) error {
-	if s.engine != nil { // only this goroutine sets it
+	if s.engine != nil { // Only this goroutine sets it, so no lock is needed.
 		return s.engine.Ping(ctx)
 	}
 	engine, err := container.Connect(ctx, s.folder.instance())

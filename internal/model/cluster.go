@@ -1,10 +1,5 @@
 package model
 
-import (
-	"math"
-	"strings"
-)
-
 // ClusterConfig is what a cluster file says, or all that has been applied.
 type ClusterConfig struct {
 	Queues       []Queue       `json:"queues,omitempty"`
@@ -42,7 +37,7 @@ type Queue struct {
 	MaxQueueDuration Duration `json:"maxQueueDuration,omitzero"`
 
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
-	Nodes        string            `json:"nodes,omitempty"` // a Slurm host list
+	Nodes        string            `json:"nodes,omitempty"` // a host list, such as gpu[1-4]
 	// Limits bound what its tasks hold together. The keys are LimitCPUs,
 	// ResourceMemory and the resources of devices.
 	Limits map[string]float64 `json:"limits,omitempty"`
@@ -70,7 +65,7 @@ type Reservation struct {
 	Name     string `json:"name"`
 	Project  string `json:"project"`  // "default", if the file says nothing
 	Location string `json:"location"` // "local", if the file says nothing
-	Nodes    string `json:"nodes"`    // a Slurm host list; no node is in two reservations
+	Nodes    string `json:"nodes"`    // a host list; no node is in two reservations
 	// SpecificRequired keeps it for jobs that name it.
 	SpecificRequired bool     `json:"specificReservationRequired"`
 	SharedWith       []string `json:"sharedWith,omitempty"` // other projects that may use it
@@ -90,46 +85,4 @@ type GCEPool struct {
 	Project  string   `json:"project"`
 	Zones    []string `json:"zones,omitempty"`    // in order of preference; by default, all of the job's region
 	Endpoint string   `json:"endpoint,omitempty"` // a URL in place of Google's
-}
-
-// Measure ties a quota's metric, or a key of a queue's limits, to a resource.
-type Measure struct {
-	Name     string // as the operator wrote it
-	Resource string
-	Scale    int64 // units of the resource in one of the measure
-}
-
-// Units converts an amount of the measure to the resource's unit.
-func (m Measure) Units(amount float64) int64 { return int64(math.Round(amount * float64(m.Scale))) }
-
-// Amount is the inverse of Units.
-func (m Measure) Amount(units int64) float64 { return float64(units) / float64(m.Scale) }
-
-var gpuMetrics = map[string]string{
-	"NVIDIA_T4_GPUS":              "nvidia-tesla-t4",
-	"NVIDIA_P4_GPUS":              "nvidia-tesla-p4",
-	"NVIDIA_V100_GPUS":            "nvidia-tesla-v100",
-	"NVIDIA_A100_GPUS":            "nvidia-tesla-a100",
-	"NVIDIA_A100_80GB_GPUS":       "nvidia-a100-80gb",
-	"NVIDIA_L4_GPUS":              "nvidia-l4",
-	"GPU_FAMILY:NVIDIA_L4":        "nvidia-l4",
-	"GPU_FAMILY:NVIDIA_H100":      "nvidia-h100-80gb",
-	"GPU_FAMILY:NVIDIA_H100_MEGA": "nvidia-h100-mega-80gb",
-	"GPU_FAMILY:NVIDIA_H200":      "nvidia-h200-141gb",
-}
-
-// MeasureOf knows CPUS, MEMORY_MIB and Compute Engine's metrics for GPUs, in any
-// letter case. Another name is taken for the resource of a device, unless it is
-// all in upper case: that is a metric which tasks have no amount of.
-func MeasureOf(name string) (m Measure, known bool) {
-	switch upper := strings.ToUpper(name); {
-	case upper == "CPUS":
-		return Measure{name, ResourceCPU, 1000}, true
-	case upper == "MEMORY_MIB" || upper == "MEMORYMIB":
-		return Measure{name, ResourceMemory, 1}, true
-	case gpuMetrics[upper] != "":
-		return Measure{name, gpuMetrics[upper], 1}, true
-	default:
-		return Measure{name, name, 1}, name != upper
-	}
 }

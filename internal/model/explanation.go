@@ -62,7 +62,7 @@ type Estimate struct {
 // Remedy is some steps that were tried together.
 type Remedy struct {
 	Steps  []Step `json:"steps"`
-	Starts bool   `json:"starts"` // with them, the job started
+	Starts bool   `json:"starts"` // the job started once they were taken
 	// Remaining has the messages of the blockers that were left, if it did not.
 	Remaining []string `json:"remaining,omitempty"`
 }
@@ -109,7 +109,7 @@ type Failure struct {
 	Peak     string   `json:"peak,omitempty"`  // "71MiB"
 	Elapsed  Duration `json:"elapsed,omitzero"`
 	Message  string   `json:"message"`
-	Pattern  string   `json:"pattern,omitempty"` // what they share: one node, memory near the request
+	Pattern  string   `json:"pattern,omitempty"` // what they have in common, such as one node
 	Fix      string   `json:"fix,omitempty"`
 	LogTail  []string `json:"logTail"`
 	Count    int      `json:"count"`

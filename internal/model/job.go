@@ -53,6 +53,11 @@ type Demand struct {
 	TopologyKey    string      `json:"topologyKey,omitempty"`
 	MaxRunDuration Duration    `json:"maxRunDuration,omitzero"`
 	Retry          RetryPolicy `json:"retry,omitzero"`
+	// NoRequeue makes a task that Candor has stopped fail, instead of running again.
+	NoRequeue bool `json:"noRequeue,omitempty"`
+	// JobToken gives each attempt a token that acts as the job's owner. Such a job is personal:
+	// only its owner and admins may run it again, or read its environment.
+	JobToken bool `json:"jobToken,omitempty"`
 
 	// Confined marks a non-admin's job, and NoAccount one whose VMs may not have the default service account.
 	Confined  bool `json:"confined,omitempty"`
@@ -66,9 +71,7 @@ type Demand struct {
 }
 
 // RefusesRequeue reports whether a task that Candor has stopped fails instead of running again.
-func (d *Demand) RefusesRequeue() bool {
-	return d.Slurm != nil && d.Slurm.NoRequeue
-}
+func (d *Demand) RefusesRequeue() bool { return d.NoRequeue }
 
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"
@@ -79,9 +82,9 @@ type Dependency struct {
 	Number int64  `json:"number,omitempty"` // filled in at submission
 	State  string `json:"state"`            // SUCCEEDED, FAILED or FINISHED
 	// Fatal fails the job once the condition is out of reach, as Google's
-	// `dependencies` do. Otherwise it waits and says so, as in Slurm.
+	// `dependencies` do. Otherwise it waits and says so.
 	Fatal bool `json:"fatal,omitempty"`
-	// Cancelled counts a cancelled job as one that has failed, as sbatch does.
+	// Cancelled counts a cancelled job as one that has failed.
 	Cancelled bool `json:"cancelled,omitempty"`
 }
 
@@ -90,7 +93,10 @@ func (d Dependency) MetBy(result JobState) bool {
 	if result == JobCancelled && d.Cancelled {
 		result = JobFailed
 	}
-	return string(result) == d.State || d.State == "FINISHED" && (result == JobSucceeded || result == JobFailed)
+	if d.State == "FINISHED" {
+		return result == JobSucceeded || result == JobFailed
+	}
+	return string(result) == d.State
 }
 
 // RetryPolicy is maxRetryCount together with the lifecycle policy.

@@ -20,7 +20,7 @@ type NodeInfo struct {
 	Lacks map[Feature]string `json:"lacks,omitempty"`
 	// Fault is why the node has drained itself, if it has.
 	Fault string `json:"fault,omitempty"`
-	// Warnings are troubles that stop no task: a probe that hangs, no cgroups.
+	// Warnings are troubles that stop no task, such as a probe that hangs.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

@@ -5,15 +5,15 @@ import "time"
 // BatchStep is the id of the step that is an sbatch job's script.
 const BatchStep = "batch"
 
-// JobStep is one run of a runnable, or of srun.
+// JobStep is one run of a runnable, or a step that a script has started. See Steps.
 type JobStep struct {
 	Task      int       `json:"task"`
 	Attempt   int       `json:"attempt"`
-	ID        string    `json:"id"` // a runnable's index, srun's count, or "batch"
+	ID        string    `json:"id"` // a runnable's index, a started step's number, or Steps.ScriptID
 	Name      string    `json:"name,omitempty"`
-	Tasks     int       `json:"tasks,omitempty"` // the copies that srun started
-	CPUs      int       `json:"cpus,omitempty"`  // that they hold together
-	Nodes     string    `json:"nodes,omitempty"` // a host list, for srun
+	Tasks     int       `json:"tasks,omitempty"` // how many copies a started step has
+	CPUs      int       `json:"cpus,omitempty"`  // how many CPUs those hold together
+	Nodes     string    `json:"nodes,omitempty"` // a host list of where they run
 	StartTime time.Time `json:"startTime"`
 	EndTime   time.Time `json:"endTime,omitzero"`
 	Outcome   *Outcome  `json:"outcome,omitempty"`
@@ -25,7 +25,7 @@ type Series struct {
 	Attempt     int         `json:"attempt"`
 	Node        string      `json:"node"`
 	Step        string      `json:"step"`
-	Rank        int         `json:"rank"` // which of srun's copies; for a runnable, its task's index
+	Rank        int         `json:"rank"` // which of a step's copies; for a runnable, its task's index
 	Name        string      `json:"name"` // one of Tasks, Filesystem, Network, Energy and GPU
 	Items       []string    `json:"items,omitempty"`
 	Rows        [][]float64 `json:"rows,omitempty"`        // a value for each item

@@ -23,7 +23,8 @@ func besideSlurm(t *testing.T) bool {
 		return true
 	}
 	out, err := exec.Command(checkout+"/scripts/with-slurm", "--tuned", "--no-backfill", "--nodes", "4", "--", os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.v").CombinedOutput()
-	if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+	t.Logf("%s", out)
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatal(err)
 	}
 	return false
@@ -51,7 +52,8 @@ func (sh shell) transcript(line string) string {
 	return varying.ReplaceAllString(strings.ReplaceAll(text, sh.dir.Path, "DIR"), "#")
 }
 
-// withoutRunTimes hides the spans that a job of this age can have run for, also from what is left of an hour's limit.
+// withoutRunTimes hides the times that differ from run to run: any that a job of this age can
+// have run for, and what is then left of a limit of one hour.
 func withoutRunTimes(text string, age time.Duration) string {
 	return regexp.MustCompile(`\b\d+(:\d\d)+\b`).ReplaceAllStringFunc(text, func(span string) string {
 		switch length, err := time.ParseDuration(strings.Replace(span, ":", "m", 1) + "s"); {
@@ -70,7 +72,8 @@ func TestTheCommandsPrintWhatSlurmsDo(t *testing.T) {
 		return
 	}
 	slurm, candor := twins(t)
-	compared, began := 0, time.Now()
+	compared := 0
+	began := time.Now()
 	for line := range strings.Lines(string(rig.Must(os.ReadFile("testdata/slurm-lines.txt")))) {
 		line = strings.TrimSpace(line)
 		if condition, waits := strings.CutPrefix(line, "until "); waits {
@@ -78,7 +81,9 @@ func TestTheCommandsPrintWhatSlurmsDo(t *testing.T) {
 			candor.await(condition)
 		} else if line != "" && line[0] != '#' {
 			compared++
-			want, got, age := slurm.transcript(line), candor.transcript(line), time.Since(began)
+			want := slurm.transcript(line)
+			got := candor.transcript(line)
+			age := time.Since(began)
 			if difference := cmp.Diff(withoutRunTimes(want, age), withoutRunTimes(got, age)); difference != "" {
 				t.Errorf("%s (-Slurm +Candor)\n%s", line, difference)
 			}

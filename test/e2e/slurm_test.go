@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
@@ -28,7 +31,8 @@ func slurmShell(c rig.Client) shell {
 
 func (sh shell) try(line string) rig.Result {
 	cmd := rig.Command("sh", "-c", line)
-	cmd.Dir, cmd.Env = sh.dir.Path, append(cmd.Env, sh.env...)
+	cmd.Dir = sh.dir.Path
+	cmd.Env = append(cmd.Env, sh.env...)
 	return rig.Run(sh.t, cmd)
 }
 
@@ -116,7 +120,7 @@ srun -K sh -c '[ $SLURM_PROCID = 3 ] && exit 7; sleep 600'
 	sh.dir.AwaitLines("started", 4)
 	sh.await(`[ "$(squeue -hs -o %N | sort | tr -d '\n')" = n1n1n1n2n2 ]`)
 	equal(t, "the job", sh.run("squeue -h -o '%i %t %D %C %N'"), "1 R 2 4 n[1-2]\n")
-	s.Kill() // steps do not need the server
+	s.Kill() // Steps do not need the server.
 	sh.dir.Open("go")
 	sh.await("grep -q 'task 3: Exited with exit code 7' slurm-1.out")
 	s.Restart()
@@ -170,8 +174,12 @@ func peakOf(c rig.Client, job, item string) (peak float64) {
 		c.T.Fatal(err)
 	}
 	for _, s := range p.Series {
-		for i := 0; i < len(s.Rows) && slices.Contains(s.Items, item); i++ {
-			peak = max(peak, s.Rows[i][slices.Index(s.Items, item)])
+		column := slices.Index(s.Items, item)
+		if column < 0 {
+			continue
+		}
+		for _, row := range s.Rows {
+			peak = max(peak, row[column])
 		}
 	}
 	return peak
@@ -189,7 +197,9 @@ func TestAProfileShowsWhatATaskHolds(t *testing.T) {
 		return peakOf(s.Client, "busy", "RSS") >= 300<<10 && peakOf(s.Client, "busy", "CPUUtilization") > 5
 	})
 	s.Do("cancel", "busy")
-	if rss, cpu := peakOf(s.Client, "busy", "RSS"), peakOf(s.Client, "busy", "CPUUtilization"); rss > 320<<10 || cpu > 130 {
+	rss := peakOf(s.Client, "busy", "RSS")
+	cpu := peakOf(s.Client, "busy", "CPUUtilization")
+	if rss > 320<<10 || cpu > 130 {
 		t.Errorf("one core and 300 MiB show as %v%% and %v KiB", cpu, rss)
 	}
 	contains(t, s.Do("profile", "busy"), "Memory: asked for 4GiB, peak 30", "GPU is unavailable: the task has no GPU")
@@ -218,4 +228,48 @@ func TestAJobTakesTheNodesThatItsGPUsNeed(t *testing.T) {
 	first.Stop()
 	exits(t, s.Try("", "wait", "4"), 1)
 	lacks(t, sh.run("cat slurm-4.out"), "tls:")
+}
+
+func TestSbatchJobsOfAnEarlierReleaseRunAndShowAsBefore(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	sh.run(`sbatch -W -J ended -o %x.out --open-mode append --wrap 'echo run ${SLURM_RESTART_COUNT:-0}'`)
+	sh.run(`MINE=private sbatch -H -J held -o %x-%a.out --array 3,5 --wrap 'srun printenv SLURM_ARRAY_TASK_ID MINE; squeue -hj 2_$SLURM_ARRAY_TASK_ID -o %j'`)
+	sh.run(`sbatch -H --no-requeue --wrap 'echo x > began; sleep 600'`)
+	const listing = "squeue -t all -o '%i %j %T %o %Z %r'; sacct -P -o jobid,jobname,state,workdir"
+	before := sh.run(listing)
+
+	s.Stop()
+	database := rig.Must(pgx.Connect(t.Context(), s.Database()))
+	defer database.Close(t.Context())
+	rig.Must(database.Exec(t.Context(), `UPDATE jobs SET demand = demand - 'jobToken' - 'noRequeue' - 'features'`))
+	s.Restart()
+
+	equal(t, "the listing", sh.run(listing), before)
+	viewer := s.Client
+	viewer.Token = s.NewToken("eve", "viewer", "")
+	lacks(t, viewer.Do("describe", "2"), "private")
+	sh.run("scontrol requeue 1; scontrol release 2; scontrol release 3")
+	equal(t, "the requeued job's output", sh.dir.AwaitLines("ended.out", 2), []string{"run 0", "run 1"})
+	s.Do("wait", "2")
+	equal(t, "an element's output", sh.dir.Lines("held-5.out"), []string{"5", "private", "held"})
+	sh.dir.AwaitLines("began", 1)
+	sh.run("scontrol update nodename=local state=down reason=test")
+	exits(t, s.Try("", "wait", "3"), 1)
+}
+
+func TestAnSbatchJobWaitsWhileItsNodesAgentIsTooOld(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	// A simulated agent offers no features, like one that cannot apply a launch.
+	go rig.SimulateAgent(t.Context(), s.Direct, s.Token, "old", time.Minute, func() {})
+	s.AwaitNode("old", model.NodeReady)
+	sh := slurmShell(s.Client)
+	sh.run("sbatch --wrap 'echo $SLURMD_NODENAME'")
+	sh.await("squeue -h -o %r | grep -qv None")
+	equal(t, "the state", sh.run("squeue -h -o %t"), "PD\n")
+	s.Agent("new")
+	s.Do("wait", "1")
+	equal(t, "the output", sh.dir.Lines("slurm-1.out"), []string{"new"})
 }

@@ -2,52 +2,106 @@ package runner
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/candor-batch/candor/internal/shared/remove"
-	"github.com/candor-batch/candor/internal/shared/slurmnames"
 )
 
-// commands is a folder in which this program goes by the names of Slurm's commands.
-func (w *Workspaces) commands(user *User) (_ string, err error) {
-	w.linking.Lock()
-	defer w.linking.Unlock()
-	shared := user.credential != nil
-	if _, err := os.Stat(filepath.Join(w.linked[shared], "candor")); err == nil && w.linked[shared] != "" { // /tmp may have been tidied
-		return w.linked[shared], nil
+var loginFlag = regexp.MustCompile(`(^|\s)(--login|-[a-z]*l)`)
+
+// offerCommands lets the task's scripts run this program under the names that the launch lists.
+func (a *Attempt) offerCommands() error {
+	names := a.task.Launch.Commands
+	if len(names) == 0 {
+		return nil
 	}
-	parent, place := w.dir, os.Symlink
-	if shared { // where the program lies may be closed to other users
-		parent, place = "", copyProgram
+	dir, err := a.node.Workspaces.commandsDir(names, a.user)
+	if err != nil {
+		return nodeFault{fmt.Errorf("offer Candor's commands: %w", err)}
+	}
+	a.commandsDir = dir
+
+	// A login shell sets PATH anew, but it keeps the functions that it inherits.
+	shell := interpreter(a.spec.GetRunnables()[0].GetScript().GetText())
+	if len(shell) > 1 && loginFlag.MatchString(shell[1]) {
+		for _, name := range names {
+			a.extraVariables["BASH_FUNC_"+name+"%%"] = fmt.Sprintf(`() { %s "$@"; }`, shellescape.Quote(dir+"/"+name))
+		}
+	}
+	return nil
+}
+
+func (a *Attempt) addCommandsToPath(v variables) {
+	if a.commandsDir != "" {
+		v["PATH"] = a.commandsDir + ":" + v["PATH"]
+	}
+}
+
+// commandsKey says which tasks can share a folder of commands.
+type commandsKey struct {
+	names         string
+	forOtherUsers bool
+}
+
+// commandsDir returns a folder that holds this program, and a link to it under each name.
+func (w *Workspaces) commandsDir(names []string, user *User) (string, error) {
+	key := commandsKey{names: strings.Join(names, "/"), forOtherUsers: user.credential != nil}
+	w.commandsMu.Lock()
+	defer w.commandsMu.Unlock()
+	if dir, found := w.commandsDirs[key]; found {
+		if _, err := os.Stat(filepath.Join(dir, "candor")); err == nil { // Something may have cleaned /tmp.
+			return dir, nil
+		}
+	}
+	parent := w.dir
+	if key.forOtherUsers {
+		parent = os.TempDir()
 	}
 	dir, err := os.MkdirTemp(parent, w.prefix)
 	if err != nil {
 		return "", err
 	}
-	program, err := os.Executable()
-	if err = errors.Join(err, os.Chmod(dir, 0o755)); err == nil {
-		err = place(program, filepath.Join(dir, "candor"))
-	}
-	for _, name := range slurmnames.All {
-		err = errors.Join(err, os.Symlink("candor", filepath.Join(dir, name)))
-	}
-	if err != nil {
+	if err := fillCommandsDir(dir, names, key.forOtherUsers); err != nil {
 		return "", errors.Join(err, remove.Tree(dir))
 	}
-	w.linked[shared] = dir
+	w.commandsDirs[key] = dir
 	return dir, nil
 }
 
-func copyProgram(_, to string) error {
+func fillCommandsDir(dir string, names []string, forOtherUsers bool) error {
+	if err := os.Chmod(dir, 0o755); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := os.Symlink("candor", filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	if forOtherUsers { // The program's own folder may be closed to them.
+		return copyProgram(filepath.Join(dir, "candor"))
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return os.Symlink(program, filepath.Join(dir, "candor"))
+}
+
+func copyProgram(to string) error {
 	program, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return err
 	}
 	defer program.Close()
-	// A process that is forked meanwhile would keep the copy open, and so unfit to run.
+	// A process that is forked meanwhile would hold the copy open, and Linux runs no file that is open for writing.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	copied, err := os.Create(to)

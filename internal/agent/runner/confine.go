@@ -20,8 +20,8 @@ func (u Users) Isolation() error {
 
 // forProject is whom a non-admin's task runs as.
 func (u Users) forProject(name string) (*User, error) {
-	if err := u.Isolation(); err != nil || os.Geteuid() != 0 {
-		return u.usual, err
+	if os.Geteuid() != 0 {
+		return u.usual, u.Isolation()
 	}
 	if known, ok := u.projects.Load(name); ok {
 		return known.(*User), nil
@@ -48,8 +48,8 @@ func (a *Attempt) chooseUser() (err error) {
 
 // confine keeps a non-admin's processes from gaining rights by a setuid program,
 // which their own volumes could deceive, and from making files that another
-// project can read. Both pass from the thread that forks: a view has its own,
-// and all other tasks share one.
+// project can read. A process inherits both settings from the thread that forks it.
+// A task with a view has a thread of its own, and all other confined tasks share one.
 func (a *Attempt) confine() error {
 	if a.task.Confinement == nil {
 		return nil
@@ -66,12 +66,14 @@ func (a *Attempt) confine() error {
 	})
 }
 
+// confinedThread takes the functions to call on the thread that confined tasks share.
 var confinedThread = sync.OnceValue(func() chan<- func() {
 	calls := make(chan func())
 	var serve func()
 	serve = func() {
-		runtime.LockOSThread()            // for good
-		if unix.Gettid() == os.Getpid() { // the main thread speaks for the process, so it is only parked
+		runtime.LockOSThread() // It is never unlocked, so no other goroutine gets its settings.
+		// The main thread's settings count as the whole process's. So it is parked, and another serves.
+		if unix.Gettid() == os.Getpid() {
 			go serve()
 			select {}
 		}

@@ -44,11 +44,13 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	}
 	streams := []io.WriteCloser{a.log.Writer(i, model.Stdout), a.log.Writer(i, model.Stderr)}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
-	if spec.Username, spec.Password, err = a.registryLogin(r.GetContainer()); err != nil {
+	spec.Username, spec.Password, err = a.registryLogin(r.GetContainer())
+	if err != nil {
 		return nil, err
 	}
 	c := &containerRun{attempt: a, index: i, done: make(chan struct{})}
-	if c.container, err = a.containers.Start(ctx, spec); err != nil {
+	c.container, err = a.containers.Start(ctx, spec)
+	if err != nil {
 		if engine.Ping(ctx) != nil {
 			return nil, nodeFault{err}
 		}
@@ -56,7 +58,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	}
 	go func() {
 		defer close(c.done)
-		_, _ = c.container.Wait() // outcome asks again
+		_, _ = c.container.Wait() // The method outcome asks for the result again.
 		for _, stream := range streams {
 			_ = stream.Close()
 		}
@@ -66,10 +68,17 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 
 func (a *Attempt) beginContainers(engine *container.Engine) {
 	config := container.TaskConfig{
-		Attempt: a.task.Attempt, Volumes: a.view.Folders(), Devices: a.task.Devices, MemoryLimitBytes: a.memoryLimit,
-		Images: a.images, Pulls: a.node.Pulls,
+		Attempt:          a.task.Attempt,
+		Volumes:          a.view.Folders(),
+		Devices:          a.task.Devices,
+		MemoryLimitBytes: a.memoryLimit,
+		Images:           a.images,
+		Pulls:            a.node.Pulls,
+		Confinement:      a.task.Confinement,
+		Pin:              a.view.Pin,
 	}
-	if config.Confinement, config.Pin = a.task.Confinement, a.view.Pin; config.Confinement != nil || a.task.RunAsNonRoot || a.node.Users.chosen {
+	overridesImageUser := a.task.Confinement != nil || a.task.RunAsNonRoot || a.node.Users.chosen
+	if overridesImageUser {
 		config.User = fmt.Sprintf("%d:%d", a.user.uid, a.user.gid)
 	}
 	if a.hostsFile != "" {
@@ -91,7 +100,7 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 
 var secretName = regexp.MustCompile(`^projects/[^/]+/secrets/[^/]+/versions/[^/]+$`)
 
-// registryLogin looks up whichever of the two is given as a secret's name.
+// registryLogin returns a container's credentials. Either may be given as the name of a secret.
 func (a *Attempt) registryLogin(c *batchpb.Runnable_Container) (username, password string, err error) {
 	resolve := func(text string) (string, error) {
 		if _, sent := a.task.Secrets[text]; sent || secretName.MatchString(text) {
@@ -115,19 +124,31 @@ func (c *containerRun) terminate() bool {
 	default:
 	}
 	ctx := context.Background()
-	if !c.attempt.isPaused() && c.container.Terminate(ctx) == nil {
-		select {
-		case <-c.done:
-			return true
-		case <-time.After(procs.Grace):
-		}
+	if !c.endsGracefully(ctx) {
+		c.killErr = c.container.Kill(ctx)
 	}
-	c.killErr = c.container.Kill(ctx)
 	return true
 }
 
+// endsGracefully asks the container to end, and waits for the grace period. A paused one must not run again.
+func (c *containerRun) endsGracefully(ctx context.Context) bool {
+	if c.attempt.isPaused() {
+		return false
+	}
+	if err := c.container.Terminate(ctx); err != nil {
+		return false
+	}
+	select {
+	case <-c.done:
+		return true
+	case <-time.After(procs.Grace):
+		return false
+	}
+}
+
 func (c *containerRun) outcome() model.Outcome {
-	a, err := c.attempt, c.killErr
+	a := c.attempt
+	err := c.killErr
 	var result container.Result
 	if err == nil {
 		<-c.done

@@ -20,9 +20,21 @@ import (
 	"github.com/candor-batch/candor/internal/shared/step"
 )
 
-// launchCopies runs this node's part of a step, and ends it if srun goes.
+const (
+	// exitNotStarted is the exit code of a copy whose command could not be run.
+	exitNotStarted = 2
+	maxRank        = 1 << 24
+	// A process is marked with its runnable's index. Copies take turns at indexes that no task has.
+	firstCopyMark = 1024
+	copyMarks     = 3000
+)
+
+// launchCopies runs this node's part of a step, and ends it if the client hangs up.
 func (a *Attempt) launchCopies(conn *step.Conn, l *step.Launch) error {
-	if len(l.Args) == 0 || l.Tasks > a.batch.cpus || l.Step < 0 || min(l.FirstRank, l.Tasks) < 0 || l.FirstRank > maxRank {
+	steps := a.task.Launch.Steps
+	fits := l.Tasks >= 0 && l.Tasks <= steps.CPUsPerNode
+	hasValidNumbers := l.Step >= 0 && l.FirstRank >= 0 && l.FirstRank <= maxRank
+	if len(l.Args) == 0 || !fits || !hasValidNumbers {
 		return step.ErrTooLarge
 	}
 	ctx, stop := context.WithCancel(a.ctx)
@@ -30,9 +42,9 @@ func (a *Attempt) launchCopies(conn *step.Conn, l *step.Launch) error {
 	var copies sync.WaitGroup
 	var inputs []io.WriteCloser
 	for local := range l.Tasks {
-		c := &stepCopy{attempt: a, conn: conn, launch: l, local: local, rank: l.FirstRank + local}
+		c := &stepCopy{attempt: a, conn: conn, launch: l, localRank: local, rank: l.FirstRank + local}
 		if err := c.start(); err != nil {
-			_ = conn.Send(step.Message{Rank: c.rank, Stderr: fmt.Appendf(nil, "slurmstepd: error: %v\n", err)})
+			_ = conn.Send(step.Message{Rank: c.rank, Stderr: fmt.Appendf(nil, "%s%v\n", steps.ErrorPrefix, err)})
 			_ = conn.Send(step.Message{Rank: c.rank, Exit: &model.Outcome{ExitCode: exitNotStarted, Cause: model.CauseExitCode}})
 			continue
 		}
@@ -41,32 +53,35 @@ func (a *Attempt) launchCopies(conn *step.Conn, l *step.Launch) error {
 	}
 	go func() {
 		defer stop()
-		for m, err := conn.Receive(); err == nil && !m.Stop; m, err = conn.Receive() {
-			for _, input := range inputs {
-				if _, _ = input.Write(m.Input); m.EOF { // a copy need not read it
-					_ = input.Close()
-				}
-			}
-		}
+		feedCopies(conn, inputs)
 	}()
 	copies.Wait()
-	<-ctx.Done() // closing first could discard what srun has yet to read
+	<-ctx.Done() // Closing the connection first could discard what the client has yet to read.
 	return nil
 }
 
-const (
-	exitNotStarted = 2 // as in Slurm
-	maxRank        = 1 << 24
-	// Copies bear the marks of runnables that no task has.
-	firstCopyMark, copyMarks = 1024, 3000
-)
+// feedCopies gives the client's input to every copy, until the client hangs up or asks for a stop.
+func feedCopies(conn *step.Conn, inputs []io.WriteCloser) {
+	for {
+		message, err := conn.Receive()
+		if err != nil || message.Stop {
+			return
+		}
+		for _, input := range inputs {
+			_, _ = input.Write(message.Input) // A copy need not read its input.
+			if message.EOF {
+				_ = input.Close()
+			}
+		}
+	}
+}
 
-// stepCopy is one of the processes that srun asks for.
+// stepCopy is one of a step's processes.
 type stepCopy struct {
-	attempt     *Attempt
-	conn        *step.Conn
-	launch      *step.Launch
-	local, rank int
+	attempt         *Attempt
+	conn            *step.Conn
+	launch          *step.Launch
+	rank, localRank int
 
 	process *procs.Process
 	input   *os.File
@@ -74,18 +89,8 @@ type stepCopy struct {
 }
 
 func (c *stepCopy) start() error {
-	a, l := c.attempt, c.launch
-	v := c.variables()
-	command := procs.Command{
-		Runnable: firstCopyMark + int(a.copies.Add(1))%copyMarks, Args: slices.Clone(l.Args), Env: v.list(), Credential: a.user.credential, Enter: a.enter,
-	}
-	err := a.asUser(func() (err error) {
-		if command.Dir, err = a.workDir(l.Dir); err != nil {
-			return err
-		}
-		command.Args[0], err = findProgram(l.Args[0], command.Dir, v["PATH"])
-		return err
-	})
+	a := c.attempt
+	command, err := c.command()
 	if err != nil {
 		return err
 	}
@@ -94,41 +99,71 @@ func (c *stepCopy) start() error {
 		return err
 	}
 	defer stdin.Close()
-	c.input, command.Files = input, []uintptr{stdin.Fd()}
+	c.input = input
+	command.Files = []uintptr{stdin.Fd()}
 	for _, isError := range []bool{false, true} {
 		p, writeEnd, err := newPipe(relay{c, isError}, a.user)
 		if err != nil {
 			return errors.Join(err, input.Close())
 		}
 		defer unix.Close(writeEnd)
-		c.pipes, command.Files = append(c.pipes, p), append(command.Files, uintptr(writeEnd))
+		c.pipes = append(c.pipes, p)
+		command.Files = append(command.Files, uintptr(writeEnd))
 	}
-	if c.process, err = a.group.Start(command); err != nil {
-		return errors.Join(fmt.Errorf("execve(): %s: %w", l.Args[0], err), input.Close())
+	c.process, err = a.group.Start(command)
+	if err != nil {
+		return errors.Join(fmt.Errorf("execve(): %s: %w", c.launch.Args[0], err), input.Close())
 	}
 	return nil
 }
 
-// variables are srun's, but for those that describe a node.
-func (c *stepCopy) variables() variables {
-	a, v := c.attempt, variables{}
-	for _, pair := range c.launch.Env {
-		name, value, _ := strings.Cut(pair, "=")
-		v[name] = value
+// command finds the copy's folder and program, as the task's user sees them.
+func (c *stepCopy) command() (procs.Command, error) {
+	a := c.attempt
+	v := c.variables()
+	number := int(a.copiesStarted.Add(1))
+	command := procs.Command{
+		Runnable:   firstCopyMark + number%copyMarks,
+		Args:       slices.Clone(c.launch.Args),
+		Env:        v.list(),
+		Credential: a.user.credential,
+		Enter:      a.enter,
 	}
-	for _, name := range []string{"SLURMD_NODENAME", "CANDOR_URL", "CANDOR_CA_FILE"} {
-		if value := a.batch.variables[name]; value != "" {
+	err := a.asUser(func() (err error) {
+		command.Dir, err = a.enterableDir(model.Path{Name: c.launch.Dir, Option: a.task.Launch.Steps.DirOption})
+		if err != nil {
+			return err
+		}
+		command.Args[0], err = findProgram(c.launch.Args[0], command.Dir, v["PATH"])
+		return err
+	})
+	return command, err
+}
+
+// variables are the client's, except for those that describe this node or this copy.
+func (c *stepCopy) variables() variables {
+	a := c.attempt
+	v := variables{}
+	v.add(c.launch.Env)
+	for _, name := range []string{urlVariable, caFileVariable} {
+		if value := a.extraVariables[name]; value != "" {
 			v[name] = value
 		}
 	}
-	if a.batch.index > 0 {
-		v["PATH"] = a.batch.commands + ":" + v["PATH"]
+	if a.isFurtherNode() {
+		a.addCommandsToPath(v)
 		a.addDeviceEnv(v, func(string) {})
 	}
-	v["SLURM_PROCID"], v["SLURM_LOCALID"] = strconv.Itoa(c.rank), strconv.Itoa(c.local)
+	for name, template := range a.task.Launch.Steps.CopyVariables {
+		v[name] = template.Fill(
+			model.RankPlaceholder, strconv.Itoa(c.rank),
+			model.LocalRankPlaceholder, strconv.Itoa(c.localRank),
+		)
+	}
 	return v
 }
 
+// findProgram looks along the PATH, and then in the working folder.
 func findProgram(name, dir, path string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
@@ -138,7 +173,8 @@ func findProgram(name, dir, path string) (string, error) {
 		if !filepath.IsAbs(program) {
 			program = filepath.Join(dir, program)
 		}
-		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		info, err := os.Stat(program)
+		if err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 			return program, nil
 		}
 	}
@@ -146,7 +182,7 @@ func findProgram(name, dir, path string) (string, error) {
 }
 
 func (c *stepCopy) supervise(ctx context.Context) {
-	target := sampler.Target{Step: strconv.Itoa(c.launch.Step), Rank: c.rank, WithNode: c.local == 0}
+	target := sampler.Target{Step: strconv.Itoa(c.launch.Step), Rank: c.rank, WithNode: c.localRank == 0}
 	target.PID, target.Mark = c.process.Identity()
 	watch := c.attempt.sample(target)
 	select {
@@ -155,7 +191,8 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}
-	if c.process.Terminate() == nil || c.process.Exited() { // its daemons end with it
+	err := c.process.Terminate() // Its daemons end with it.
+	if err == nil || c.process.Exited() {
 		outcome = outcomeOf(c.process.Status())
 		outcome.Usage = c.process.Usage()
 	}
@@ -164,10 +201,10 @@ func (c *stepCopy) supervise(ctx context.Context) {
 		p.close()
 	}
 	_ = c.input.Close()
-	_ = c.conn.Send(step.Message{Rank: c.rank, Exit: &outcome}) // srun may be gone
+	_ = c.conn.Send(step.Message{Rank: c.rank, Exit: &outcome}) // The client may be gone.
 }
 
-// relay sends one of a copy's streams to srun.
+// relay sends one of a copy's streams to the step's client.
 type relay struct {
 	*stepCopy
 	isError bool

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,6 +36,15 @@ func (v variables) list() []string {
 	return list
 }
 
+// add sets variables from pairs of the form NAME=VALUE.
+func (v variables) add(pairs []string) {
+	for _, pair := range pairs {
+		if name, value, isSet := strings.Cut(pair, "="); isSet {
+			v[name] = value
+		}
+	}
+}
+
 // resolveVariables lays each runnable's environment over the task's. It comes
 // before the first runnable, so that a missing secret wastes no work.
 func (a *Attempt) resolveVariables() error {
@@ -44,7 +54,10 @@ func (a *Attempt) resolveVariables() error {
 	}
 	task := variables{}
 	maps.Copy(task, a.spec.GetEnvironments()) //nolint:staticcheck // deprecated, but Google still honours it
-	if err := errors.Join(a.overlay(task, a.spec.GetEnvironment()), a.overlay(task, &own)); err != nil {
+	if err := a.overlay(task, a.spec.GetEnvironment()); err != nil {
+		return err
+	}
+	if err := a.overlay(task, &own); err != nil {
 		return err
 	}
 	for _, r := range a.spec.GetRunnables() {
@@ -52,8 +65,10 @@ func (a *Attempt) resolveVariables() error {
 		if r.GetEnvironment() != nil {
 			layered = maps.Clone(task)
 		}
-		_, _, err := a.registryLogin(r.GetContainer())
-		if err := errors.Join(err, a.overlay(layered, r.GetEnvironment())); err != nil {
+		if _, _, err := a.registryLogin(r.GetContainer()); err != nil {
+			return err
+		}
+		if err := a.overlay(layered, r.GetEnvironment()); err != nil {
 			return err
 		}
 		a.variables = append(a.variables, layered)
@@ -106,12 +121,13 @@ func (a *Attempt) addTaskEnv(v, own variables) {
 	maps.Copy(v, own)
 }
 
+// scriptEnv is a script's whole environment, given the job's own variables for it.
 func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 	v := make(variables, 24)
-	v["PATH"], v["USER"], v["LOGNAME"], v["HOME"] = defaultPath, a.user.name, a.user.name, a.user.home
-	if a.user.home == "" {
-		v["HOME"] = a.workspace.workDir()
-	}
+	v["PATH"] = defaultPath
+	v["USER"] = a.user.name
+	v["LOGNAME"] = a.user.name
+	v["HOME"] = cmp.Or(a.user.home, a.workspace.workDir())
 	for _, name := range inherited {
 		if value := os.Getenv(name); value != "" {
 			v[name] = value
@@ -122,10 +138,8 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 	if a.ssh != nil {
 		v["PATH"] = a.ssh.Path(v["PATH"])
 	}
-	if a.batch != nil {
-		maps.Copy(v, a.batch.variables)
-		v["PATH"] = a.batch.commands + ":" + v["PATH"]
-	}
+	maps.Copy(v, a.extraVariables)
+	a.addCommandsToPath(v)
 	a.addDeviceEnv(v, note)
 	return v.list()
 }

@@ -47,14 +47,15 @@ func (a *Attempt) withTimeout(allowed time.Duration) (_ context.Context, release
 	if a.taskLimit != nil && a.taskLimit.deadline() <= own.deadline() {
 		return a.ctx, func() {}
 	}
-	// No child of a.ctx, as two timers that are due together fire in any order.
+	// This is no child of a.ctx, because two timers that are due together fire in any order.
 	ctx, end := context.WithCancelCause(context.Background())
 	sleep, release := context.WithCancel(a.ctx)
 	go func() {
-		if err := a.node.Lease.SleepUntil(sleep, own.deadline()); !own.hasPassed() {
-			end(err)
+		cause := a.node.Lease.SleepUntil(sleep, own.deadline())
+		if own.hasPassed() {
+			cause = own.exceeded()
 		}
-		end(own.exceeded())
+		end(cause)
 	}()
 	return ctx, release
 }

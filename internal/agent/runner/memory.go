@@ -38,7 +38,7 @@ func (a *Attempt) takeOOMKills() bool {
 }
 
 // failForLastOOMKills covers the processes that no script waits for, such as those that
-// srun or ssh have started here from another node.
+// a step or ssh has started here from another node.
 func (a *Attempt) failForLastOOMKills() {
 	if a.takeOOMKills() {
 		a.fail(a.outOfMemory(noRunnable, model.Outcome{}, a.memoryLimit))

@@ -19,6 +19,7 @@ const exitKilled = 137
 // errFinished ends the background once the foreground is done.
 var errFinished = errors.New("the task has finished")
 
+// stopped is the cause with which Stop ends an attempt.
 type stopped model.StopReason
 
 func (s stopped) Error() string {
@@ -57,7 +58,7 @@ func (a *Attempt) interrupted(cause error, i int) model.Outcome {
 // launchFailure logs why a runnable or the whole task could not start.
 func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Outcome {
 	if a.ctx.Err() != nil {
-		<-ctx.Done() // a runnable's context follows the task's by a moment
+		<-ctx.Done() // A runnable's context ends a moment after the task's.
 	}
 	if cause := context.Cause(ctx); cause != nil {
 		return a.interrupted(cause, i)
@@ -78,6 +79,7 @@ func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Out
 	return outcome
 }
 
+// blame names the runnable that an outcome is due to.
 func (a *Attempt) blame(i int, outcome model.Outcome) model.Outcome {
 	if i != noRunnable && outcome.Stopped == "" {
 		outcome.Runnable, outcome.RunnableName = &i, a.spec.GetRunnables()[i].GetDisplayName()
@@ -85,7 +87,7 @@ func (a *Attempt) blame(i int, outcome model.Outcome) model.Outcome {
 	return outcome
 }
 
-// tell says what befell a runnable, to the output's reader and in the agent's record.
+// tell says what happened to a runnable, both in a notice beside its output and in the agent's log.
 func (a *Attempt) tell(i int, what string) {
 	if i == noRunnable {
 		a.log.Notice(0, "the task %s", what)
@@ -98,4 +100,16 @@ func (a *Attempt) tell(i int, what string) {
 	}
 	a.log.Notice(i, "%s %s", subject, what)
 	a.log.Record(i, "Task %s %s %s", a.taskID(), subject, what)
+}
+
+// taskName and taskID are as in Google's logs.
+func (a *Attempt) taskName() string {
+	return fmt.Sprintf("%s-group0-%d", a.task.JobUID, a.task.Attempt.Task)
+}
+
+func (a *Attempt) taskID() string { return fmt.Sprintf("task/%s/%d/0", a.taskName(), a.task.Retry) }
+
+// noter returns a function that adds a notice to a runnable's log.
+func (a *Attempt) noter(runnable int) func(string) {
+	return func(line string) { a.log.Notice(runnable, "%s", line) }
 }

@@ -25,7 +25,7 @@ func (a *Attempt) setPaused(paused bool) {
 	default:
 		a.group.Resume()
 	}
-	// The engine and the log may keep a caller waiting, and this one must not.
+	// The container engine and the log may block, and Pause and Resume must not.
 	go func() {
 		a.matchContainers()
 		if changed && paused {
@@ -36,12 +36,14 @@ func (a *Attempt) setPaused(paused bool) {
 	}()
 }
 
-// matchContainers brings the containers to the attempt's state as it is now.
+// matchContainers pauses or resumes the containers, to match the attempt's state as it is now.
 func (a *Attempt) matchContainers() {
 	a.pausing.Lock()
 	defer a.pausing.Unlock()
 	a.mu.Lock()
-	containers, inSidecars, paused := a.containers, a.inSidecars, a.paused
+	containers := a.containers
+	inSidecars := a.inSidecars
+	paused := a.paused
 	a.mu.Unlock()
 	for _, process := range inSidecars {
 		process.SetPaused(paused)

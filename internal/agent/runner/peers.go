@@ -21,13 +21,15 @@ import (
 // googleHostsFile is where Google keeps the hosts file. Some jobs name it outright.
 const googleHostsFile = "/etc/cloudbatch-taskgroup-hosts"
 
-func (a *Attempt) writeHostsFile() (err error) {
+func (a *Attempt) writeHostsFile() error {
 	if !a.task.HostsFile {
 		return nil
 	}
-	if a.hostsFile, err = a.workspace.write("hosts", a.hostList(), 0o644); err != nil {
+	path, err := a.workspace.write("hosts", a.hostList(), 0o644)
+	if err != nil {
 		return nodeFault{fmt.Errorf("write the hosts file: %w", err)}
 	}
+	a.hostsFile = path
 	return nil
 }
 
@@ -60,7 +62,7 @@ func namesGoogleHostsFile(r *batchpb.Runnable) bool {
 	return strings.Contains(r.GetScript().GetText(), googleHostsFile)
 }
 
-// hostName is the address, as a node's name need not be in anyone's DNS.
+// hostName prefers the node's address, as a node's name need not be in anyone's DNS.
 func hostName(host agentproto.Host) string { return cmp.Or(host.Address, host.Name) }
 
 // joinSSH comes before the mounts, to which it may add a file.
@@ -84,10 +86,17 @@ func (a *Attempt) serveSSH() error {
 		return nodeFault{err}
 	}
 	a.pipes = append(a.pipes, complaints)
-	a.undo = append(a.undo, func() error { return unix.Close(stderr) }) // by then the group starts nothing
+	a.undo = append(a.undo, func() error { return unix.Close(stderr) }) // By then the group starts no more sessions.
 	a.ssh.Serve(func(args []string, conn *os.File) (<-chan struct{}, error) {
-		process, err := a.group.Start(procs.Command{Runnable: procs.NoRunnable, Args: args, Env: []string{"PATH=" + defaultPath}, Dir: "/",
-			Files: []uintptr{conn.Fd(), conn.Fd(), uintptr(stderr)}, Credential: a.user.credential, Enter: a.enter})
+		process, err := a.group.Start(procs.Command{
+			Runnable:   procs.NoRunnable,
+			Args:       args,
+			Env:        []string{"PATH=" + defaultPath},
+			Dir:        "/",
+			Files:      []uintptr{conn.Fd(), conn.Fd(), uintptr(stderr)},
+			Credential: a.user.credential,
+			Enter:      a.enter,
+		})
 		if err != nil {
 			return nil, err
 		}

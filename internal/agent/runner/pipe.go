@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -42,7 +41,7 @@ func newPipe(sink io.WriteCloser, writer *User) (_ *pipe, writeEnd int, err erro
 	}
 	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETFL, unix.O_NONBLOCK)
 	if writer.credential != nil {
-		_ = unix.Fchown(ends[1], writer.uid, writer.gid) // or it could not open /dev/stderr
+		_ = unix.Fchown(ends[1], writer.uid, writer.gid) // Otherwise that user could not open /dev/stderr.
 	}
 	p := &pipe{file: os.NewFile(uintptr(ends[0]), "output"), fd: ends[0], sink: sink}
 	go p.follow()
@@ -72,7 +71,7 @@ func (p *pipe) copySome() bool {
 	n, err := unix.Read(p.fd, buffer[:])
 	switch {
 	case n > 0:
-		_, _ = p.sink.Write(buffer[:n]) // the log takes everything
+		_, _ = p.sink.Write(buffer[:n]) // The log takes everything.
 	case errors.Is(err, unix.EAGAIN):
 		return false
 	case !errors.Is(err, unix.EINTR):
@@ -100,7 +99,8 @@ func (p *pipe) close() {
 }
 
 func (p *pipe) closeSink() {
-	if !p.closed.Swap(true) {
+	wasClosed := p.closed.Swap(true)
+	if !wasClosed {
 		_ = p.sink.Close()
 	}
 }
@@ -111,8 +111,8 @@ func anyOpen(pipes []*pipe) bool {
 	return slices.ContainsFunc(pipes, func(p *pipe) bool { return !p.isClosed() })
 }
 
-// drainOutput copies all that a process which has exited had to say, also if it spoke
-// through a filter such as tee. A filter that writes to a file is waited for too.
+// drainOutput copies the rest of the output of a process that has exited. It first waits
+// for filters such as tee, which may still hold some of it.
 func (a *Attempt) drainOutput(ctx context.Context, process *procs.Process, pipes []*pipe) {
 	if process.AwaitFilters(ctx) {
 		a.hasLeftovers.Store(true)
@@ -122,24 +122,9 @@ func (a *Attempt) drainOutput(ctx context.Context, process *procs.Process, pipes
 	}
 }
 
-// tellOfCutPipe comes before the signal to a process that may hold output of the task.
-func (a *Attempt) tellOfCutPipe(runnable int) {
-	a.cutPipe.Do(func() {
+// noteCutPipe warns that a process which may still hold output of the task is about to be ended.
+func (a *Attempt) noteCutPipe(runnable int) {
+	a.cutPipeNotice.Do(func() {
 		a.log.Notice(runnable, "a process that reads from a pipe is being ended; any output that it has yet to pass on is missing")
 	})
-}
-
-// denialWatch notices the complaints of a script that expects to be root.
-type denialWatch struct {
-	io.WriteCloser
-	seen atomic.Bool
-}
-
-var denials = []string{"ermission denied", "not permitted", "sudo:", " root"}
-
-func (w *denialWatch) Write(data []byte) (int, error) {
-	if !w.seen.Load() && slices.ContainsFunc(denials, func(text string) bool { return bytes.Contains(data, []byte(text)) }) {
-		w.seen.Store(true)
-	}
-	return w.WriteCloser.Write(data)
 }

@@ -1,20 +1,10 @@
 package runner
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"slices"
-	"strings"
-
-	"cloud.google.com/go/batch/apiv1/batchpb"
-	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/pod"
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/podproto"
-	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // adaptToPod takes from the task what the pod has done already, or cannot do.
@@ -23,14 +13,17 @@ func (a *Attempt) adaptToPod() error {
 	if p == nil {
 		return nil
 	}
-	a.spec.Volumes, a.task.SSHSeed, a.oomKills = nil, nil, pod.OOMKills()
-	if p.Tasks == 1 { // otherwise a kill may be another task's
+	a.spec.Volumes = nil
+	a.task.SSHSeed = nil
+	a.oomKills = pod.OOMKills()
+	if p.Tasks == 1 { // Otherwise a kill may be another task's.
 		a.memoryLimit = pod.MemoryLimit()
 	}
 	if !a.task.HostsFile {
 		return nil
 	}
-	a.task.HostsFile, a.hostsFile = false, podproto.HostsFile
+	a.task.HostsFile = false
+	a.hostsFile = podproto.HostsFile
 	return p.WriteHosts(a.hostList())
 }
 
@@ -38,127 +31,7 @@ func (a *Attempt) adaptToPod() error {
 func (a *Attempt) addImageEnv(v variables) {
 	if a.node.Pod != nil {
 		env := pod.ImageEnv()
-		delete(env, "HOME") // the script's user may be another
+		delete(env, "HOME") // The script may run as another user than the image's.
 		maps.Copy(v, env)
 	}
-}
-
-func (v variables) add(pairs []string) {
-	for _, pair := range pairs {
-		if name, value, isSet := strings.Cut(pair, "="); isSet {
-			v[name] = value
-		}
-	}
-}
-
-// sidecarRun is a container runnable that has started in a pod.
-type sidecarRun struct {
-	*pod.Process
-	attempt *Attempt
-	index   int
-	pipes   []*pipe
-}
-
-func (a *Attempt) startInSidecar(ctx context.Context, i int, c *batchpb.Runnable_Container) (running, error) {
-	command, err := a.sidecarCommand(ctx, i, c)
-	if err != nil {
-		return nil, err
-	}
-	s, ends := &sidecarRun{attempt: a, index: i}, []int{}
-	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
-		p, writeEnd, err := newPipe(a.log.Writer(i, stream), a.user)
-		if err != nil {
-			return nil, nodeFault{err}
-		}
-		defer unix.Close(writeEnd)
-		_ = unix.Fchmod(writeEnd, 0o666) // or the image's user could not open /dev/stderr
-		s.pipes, ends, a.pipes = append(s.pipes, p), append(ends, writeEnd), append(a.pipes, p)
-	}
-	if s.Process, err = a.node.Pod.Start(ctx, i, command, ends[0], ends[1]); err != nil {
-		return nil, err
-	}
-	a.mu.Lock()
-	a.inSidecars = append(a.inSidecars, s.Process)
-	a.mu.Unlock()
-	a.matchContainers()
-	return s, nil
-}
-
-func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable_Container) (pod.Command, error) {
-	env := variables{}
-	a.addTaskEnv(env, a.variables[i])
-	flags, err := runflags.Expand(c.GetOptions(), env.list())
-	if err != nil {
-		return pod.Command{}, fmt.Errorf("options: %w", err)
-	}
-	for _, note := range flags.Notes {
-		a.noter(i)(note)
-	}
-	env.add(flags.Config.Env)
-	a.addDeviceEnv(env, a.noter(i))
-	command, entrypoint := pod.Command{Env: env, Dir: flags.Config.WorkingDir, Args: c.GetCommands()}, flags.Config.Entrypoint
-	if c.GetEntrypoint() != "" {
-		entrypoint = []string{c.GetEntrypoint()}
-	}
-	switch {
-	case entrypoint == nil:
-		var login pod.Login
-		if login.Username, login.Password, err = a.registryLogin(c); err != nil {
-			return command, err
-		}
-		image := c.GetImageUri()
-		if digest := a.images.Pinned(image); model.IsRegistryDigest(digest) {
-			image = digest
-		}
-		if command.Args, err = a.node.Pod.CommandLine(ctx, image, login, command.Args); err != nil {
-			err = fmt.Errorf("the entrypoint of image %s cannot be read from its registry (%w)", c.GetImageUri(), err)
-			if len(command.Args) == 0 || ctx.Err() != nil {
-				return command, fmt.Errorf("%w; set the container's entrypoint", err)
-			}
-			a.log.Notice(i, "%v, so its commands run without one; to say what runs, set the container's entrypoint", err)
-		}
-	case entrypoint[0] != "":
-		command.Args = slices.Concat(entrypoint, command.Args)
-	}
-	if len(command.Args) == 0 {
-		return command, errors.New("neither the container nor its image has a command")
-	}
-	return command, nil
-}
-
-func (s *sidecarRun) root() (pid int, mark uint64) { return s.PID, s.Mark }
-
-func (s *sidecarRun) exited() <-chan struct{} { return s.Ended }
-
-func (s *sidecarRun) terminate() bool {
-	select {
-	case <-s.Ended:
-		return false
-	default:
-		s.Terminate()
-		return true
-	}
-}
-
-func (s *sidecarRun) outcome() model.Outcome {
-	for _, p := range s.pipes {
-		p.close()
-	}
-	outcome := outcomeOf(s.Result.Status)
-	if outcome.Cause == model.CauseSignal { // a container engine tells the code alone
-		outcome.Cause, outcome.Signal = model.CauseExitCode, ""
-	}
-	if s.Result.OOMKilled {
-		return s.attempt.outOfMemory(s.index, outcome, s.Result.MemoryLimit)
-	}
-	return outcome
-}
-
-// withSidecars adds what the task's container runnables have used, once all have ended.
-func (a *Attempt) withSidecars(usage model.Usage) model.Usage {
-	for _, p := range a.inSidecars {
-		usage.CPUTime += p.Result.Usage.CPUTime
-		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, p.Result.Usage.PeakMemoryBytes)
-	}
-	return usage
 }

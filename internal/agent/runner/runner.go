@@ -19,7 +19,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// Node is what a machine lends to its attempts.
+// Node is what all attempts on a machine share.
 type Node struct {
 	Name          string
 	ServerURL     func() string // as tasks can reach it; "" if that is not known
@@ -38,11 +38,12 @@ type Node struct {
 	Engine  func() (*container.Engine, error)
 	Pulls   *container.PullRecord
 	Devices func() []model.DeviceReport
-	// Guard is called before an attempt's first container, and its result after the last.
+	// Guard is called before an attempt's first container starts, and release after its last has gone.
 	Guard func(model.AttemptID) (release func())
-	// Launched hears of each launch that worked (nil) or that the node made fail.
+	// Launched is called with nil for each launch that worked, and with the error of each that
+	// failed through a fault of the node.
 	Launched func(error)
-	// DiskFault says which of the disks that tasks use is full, or nothing.
+	// DiskFault says which of the disks that tasks use is full, or returns "".
 	DiskFault func() string
 }
 
@@ -66,24 +67,24 @@ type Attempt struct {
 	end context.CancelCauseFunc
 
 	setup
-	hasBegun     bool // a script or a container has been started
-	background   sync.WaitGroup
-	steps        sync.WaitGroup // all that serves srun
-	copies       atomic.Int32   // that it has started here
-	hasLeftovers atomic.Bool    // a script has exited and left processes behind
-	cutPipe      sync.Once      // for the notice of it
-	pausing      sync.Mutex     // puts changes to containers in order
+	hasBegun      bool           // a script or a container has been started
+	background    sync.WaitGroup // the runnables that run in the background
+	stepServer    sync.WaitGroup // the goroutines that serve steps
+	copiesStarted atomic.Int32   // counts the copies of steps
+	hasLeftovers  atomic.Bool    // a script has exited and left processes behind
+	cutPipeNotice sync.Once
+	pausing       sync.Mutex // puts changes to containers in order
 
 	mu         sync.Mutex
 	group      *procs.Group
 	containers *container.Task
 	inSidecars []*pod.Process
 	pipes      []*pipe
-	failure    *model.Outcome // the first
+	failure    *model.Outcome // the first failure, which is the outcome
 	oomKills   int64          // those that a runnable has been blamed for
 	paused     bool
 	released   int           // barriers up to this index are open
-	moved      chan struct{} // released has grown
+	moved      chan struct{} // signals that released has grown
 }
 
 // New prepares an attempt.
@@ -98,13 +99,7 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 // Run runs the attempt and returns its outcome, once nothing of it is left and
 // its log is reported. The caller reports the end.
 func (a *Attempt) Run() model.Outcome {
-	if err := a.node.Lease.Await(a.ctx); err != nil {
-		a.fail(a.interrupted(err, noRunnable))
-	} else if err := a.prepare(); err != nil {
-		a.fail(a.launchFailure(a.ctx, err, noRunnable))
-	} else {
-		a.runAll()
-	}
+	a.prepareAndRun()
 	a.end(errFinished)
 	usage := a.cleanUp()
 
@@ -116,19 +111,20 @@ func (a *Attempt) Run() model.Outcome {
 	return outcome
 }
 
+func (a *Attempt) prepareAndRun() {
+	if err := a.node.Lease.Await(a.ctx); err != nil {
+		a.fail(a.interrupted(err, noRunnable))
+		return
+	}
+	if err := a.prepare(); err != nil {
+		a.fail(a.launchFailure(a.ctx, err, noRunnable))
+		return
+	}
+	a.runAll()
+}
+
 // Stop ends the attempt, unless it is ending already.
 func (a *Attempt) Stop(reason model.StopReason) { a.end(stopped(reason)) }
-
-// Release opens the barriers up to a runnable's index.
-func (a *Attempt) Release(through int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.released = max(a.released, through)
-	select {
-	case a.moved <- struct{}{}:
-	default:
-	}
-}
 
 // fail keeps the first failure.
 func (a *Attempt) fail(outcome model.Outcome) {

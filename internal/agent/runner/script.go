@@ -1,15 +1,12 @@
 package runner
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -17,11 +14,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
-)
-
-const (
-	defaultShell = "/bin/sh"
-	maxShebang   = 4096
 )
 
 // devNull is opened at the start, when there is no lack of file descriptors.
@@ -45,36 +37,59 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 	if errDevNull != nil {
 		return nil, nodeFault{errDevNull}
 	}
+	files := scriptFiles{dir: a.workspace.workDir()}
+	if i == 0 {
+		files = a.files
+		args = append(args, a.task.Launch.Args...)
+	}
+	command := procs.Command{
+		Runnable:   i,
+		Args:       args,
+		Env:        a.scriptEnv(a.variables[i], a.noter(i)),
+		Dir:        files.dir,
+		Credential: a.user.credential,
+		Enter:      a.enter,
+	}
 	s := &script{attempt: a, index: i}
-	command := procs.Command{Runnable: i, Args: args, Env: a.scriptEnv(a.variables[i], a.noter(i)), Dir: a.workspace.workDir(),
-		Files: []uintptr{devNull.Fd()}, Credential: a.user.credential, Enter: a.enter}
-	files := map[model.Stream]*os.File{}
-	if a.batch != nil && i == 0 {
-		a.batch.adapt(&command, a.task.Slurm.Args)
-		files[model.Stdout], files[model.Stderr] = a.batch.output, a.batch.errors
+	stdout, err := s.addPipe(model.Stdout, files.output)
+	if err != nil {
+		return nil, err
 	}
-	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
-		if stream == model.Stderr && files[stream] != nil && files[stream] == files[model.Stdout] {
-			command.Files = append(command.Files, command.Files[1]) // one pipe keeps the file's lines in order
-			break
-		}
-		sink := a.masked(a.copyTo(files[stream], a.log.Writer(i, stream)))
-		if stream == model.Stderr && a.user.uid != 0 {
-			s.denials = &denialWatch{WriteCloser: sink}
-			sink = s.denials
-		}
-		p, writeEnd, err := newPipe(sink, a.user)
+	defer unix.Close(stdout)
+	// Streams that go to one file share a pipe, which keeps the file's lines in order.
+	stderr := stdout
+	if files.errors == nil || files.errors != files.output {
+		stderr, err = s.addPipe(model.Stderr, files.errors)
 		if err != nil {
-			return nil, nodeFault{err}
+			return nil, err
 		}
-		defer unix.Close(writeEnd)
-		s.pipes, command.Files = append(s.pipes, p), append(command.Files, uintptr(writeEnd))
-		a.pipes = append(slices.DeleteFunc(a.pipes, (*pipe).isClosed), p)
+		defer unix.Close(stderr)
 	}
-	if s.process, err = a.group.Start(command); err != nil {
+	stdin := cmp.Or(files.input, devNull)
+	command.Files = []uintptr{stdin.Fd(), uintptr(stdout), uintptr(stderr)}
+	s.process, err = a.group.Start(command)
+	if err != nil {
 		return nil, explainStart(args[0], err)
 	}
 	return s, nil
+}
+
+// addPipe makes a pipe to the log, and to a file if there is one. The caller closes the end that it returns.
+func (s *script) addPipe(stream model.Stream, file *os.File) (writeEnd int, err error) {
+	a := s.attempt
+	sink := a.masked(a.copyTo(file, a.log.Writer(s.index, stream)))
+	if stream == model.Stderr && a.user.uid != 0 {
+		s.denials = &denialWatch{WriteCloser: sink}
+		sink = s.denials
+	}
+	p, writeEnd, err := newPipe(sink, a.user)
+	if err != nil {
+		return 0, nodeFault{err}
+	}
+	s.pipes = append(s.pipes, p)
+	a.pipes = slices.DeleteFunc(a.pipes, (*pipe).isClosed)
+	a.pipes = append(a.pipes, p)
+	return writeEnd, nil
 }
 
 func explainStart(program string, err error) error {
@@ -89,64 +104,6 @@ func explainStart(program string, err error) error {
 	return err
 }
 
-// commandLine reads the #! line itself, so that a script needs no execute bit,
-// which files in a bucket do not have.
-func (a *Attempt) commandLine(i int, s *batchpb.Runnable_Script) ([]string, error) {
-	if s.GetPath() == "" {
-		path, err := a.workspace.write(fmt.Sprint("script-", i), s.GetText(), 0o700)
-		if err != nil {
-			return nil, nodeFault{fmt.Errorf("write the script: %w", err)}
-		}
-		return append(interpreter(s.GetText()), path), nil
-	}
-	path := s.GetPath()
-	var head []byte
-	err := a.view.Do(func() error {
-		return a.user.accessFiles(func() (err error) {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(a.workspace.workDir(), s.GetPath())
-				if _, err := os.Stat(path); err != nil {
-					path = filepath.Join("/", s.GetPath()) // on Google a task starts in /
-				}
-			}
-			head, err = readHead(path)
-			return err
-		})
-	})
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("read script.path: %w", err)
-	case bytes.HasPrefix(head, []byte("\x7fELF")):
-		return []string{path}, nil
-	}
-	return append(interpreter(string(head)), path), nil
-}
-
-func readHead(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	return io.ReadAll(io.LimitReader(file, maxShebang))
-}
-
-// interpreter splits a #! line as Linux does: a program, and at most one argument.
-func interpreter(text string) []string {
-	line, _, _ := strings.Cut(text, "\n")
-	line, found := strings.CutPrefix(line, "#!")
-	if line = strings.TrimSpace(line); !found || line == "" {
-		return []string{defaultShell}
-	}
-	if end := strings.IndexAny(line, " \t"); end >= 0 {
-		return []string{line[:end], strings.TrimSpace(line[end:])}
-	}
-	return []string{line}
-}
-
 func (s *script) root() (pid int, mark uint64) { return s.process.Identity() }
 
 func (s *script) exited() <-chan struct{} { return s.process.Done() }
@@ -156,13 +113,14 @@ func (s *script) terminate() bool {
 		return s.process.WasCutShort()
 	}
 	if s.process.HasPipeReader() {
-		s.attempt.tellOfCutPipe(s.index)
+		s.attempt.noteCutPipe(s.index)
 	}
 	end := s.process.Terminate
 	if s.attempt.ctx.Err() != nil {
 		end = s.attempt.endProcesses
 	}
-	s.stuck = end() != nil && !s.process.Exited()
+	err := end()
+	s.stuck = err != nil && !s.process.Exited()
 	return true
 }
 
@@ -170,10 +128,12 @@ func (s *script) outcome() model.Outcome {
 	if s.stuck {
 		return model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal}
 	}
-	a, status := s.attempt, s.process.Status()
+	a := s.attempt
+	status := s.process.Status()
 	a.drainOutput(a.ctx, s.process, s.pipes)
 	outcome := outcomeOf(status)
-	if outcome.Cause == model.CauseExitCode && s.denials != nil && s.denials.seen.Load() {
+	wasDenied := s.denials != nil && s.denials.seen.Load()
+	if outcome.Cause == model.CauseExitCode && wasDenied {
 		outcome.Detail = fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)
 		a.log.Notice(s.index, "runnable %d was refused something: %s", s.index, outcome.Detail)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // minBackgroundLife lets a background runnable that comes last get its work
@@ -33,10 +32,11 @@ type running interface {
 func (a *Attempt) runAll() {
 	var lastBackground time.Time
 	for i, r := range a.spec.GetRunnables() {
-		if a.hasFailed() && !r.GetAlwaysRun() || !a.runsScript(i) {
+		isSkipped := a.hasFailed() && !r.GetAlwaysRun()
+		if isSkipped || !a.runsHere(i) {
 			continue
 		}
-		if a.taskLimit.hasPassed() { // its timer may be a moment late
+		if a.taskLimit.hasPassed() { // Its timer may be a moment late.
 			a.end(a.taskLimit.exceeded())
 		}
 		if err := a.node.Lease.Await(a.ctx); err != nil {
@@ -51,11 +51,18 @@ func (a *Attempt) runAll() {
 		}
 	}
 	if left := minBackgroundLife - time.Since(lastBackground); left > 0 {
-		ctx, cancel := context.WithTimeout(a.ctx, left)
-		defer cancel()
-		go func() { a.background.Wait(); cancel() }()
-		<-ctx.Done()
+		a.awaitBackground(left)
 	}
+}
+
+func (a *Attempt) awaitBackground(timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(a.ctx, timeout)
+	defer cancel()
+	go func() {
+		a.background.Wait()
+		cancel()
+	}()
+	<-ctx.Done()
 }
 
 // run starts a runnable and, unless it is in the background, waits for it.
@@ -64,13 +71,7 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	endStep := a.beginStep(i)
 	if r.GetBarrier() != nil {
 		defer release()
-		a.announce(i, model.EventBarrierReached, "reached.")
-		var outcome model.Outcome
-		if err := a.awaitRelease(ctx, i); err != nil {
-			outcome = a.interrupted(err, i)
-		}
-		a.settle(i, outcome)
-		endStep(outcome)
+		endStep(a.passBarrier(ctx, i))
 		return
 	}
 
@@ -98,38 +99,45 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	}
 }
 
+// supervise waits for a runnable to end, or ends it when ctx does, and returns its outcome.
 func (a *Attempt) supervise(ctx context.Context, i int, process running) model.Outcome {
 	target := sampler.Target{Step: a.stepID(i), Rank: a.task.Attempt.Task, WithNode: true}
-	if target.PID, target.Mark = process.root(); a.batch != nil {
+	if a.task.Launch.Steps != nil { // Ranks then number the copies of a step, and a script has only one.
 		target.Rank = 0
 	}
-	watch, terminated := a.sample(target), false
+	target.PID, target.Mark = process.root()
+	watch := a.sample(target)
+	terminated := false
 	select {
 	case <-process.exited():
-		if a.ctx.Err() != nil { // on a busy node, the task's end may have killed it before this goroutine ran
+		if a.ctx.Err() != nil { // On a busy node, the task's end may have killed it before this goroutine ran.
 			<-ctx.Done()
 			terminated = process.terminate()
 		}
 	case <-ctx.Done():
 		terminated = process.terminate()
 	}
-	peak, outcome := watch.End(), process.outcome()
-	switch cause := context.Cause(ctx); {
+	peak := watch.End()
+	outcome := process.outcome()
+	cause := context.Cause(ctx)
+	isBackground := a.spec.GetRunnables()[i].GetBackground()
+	switch {
 	case !terminated:
-		// For the success of a task that is short enough to be assigned ahead, the line would be a third of all that it writes.
-		if !outcome.Succeeded() || a.task.Lanes == 0 || a.task.LogsPath != "" {
+		// A prefetched task is so short that this line would be a third of all that it stores.
+		isPrefetched := a.task.Lanes > 0
+		if !outcome.Succeeded() || !isPrefetched || a.task.LogsPath != "" {
 			a.log.Record(i, "Task %s runnable %d exited with status %d", a.taskID(), i, outcome.ExitCode)
 		}
 		a.finish(i, outcome)
 	case errors.Is(cause, errFinished) && outcome.Cause == model.CauseOutOfMemory:
 		a.finish(i, outcome)
-	case errors.Is(cause, errFinished), a.spec.GetRunnables()[i].GetBackground() && a.ctx.Err() != nil:
-		// What ended the task is the foreground's to report.
+	case errors.Is(cause, errFinished), isBackground && a.ctx.Err() != nil:
+		// The runnable in the foreground reports what ended the task.
 		a.log.Record(i, "Task %s runnable %d ran in the background and was ended with its task", a.taskID(), i)
 		a.announce(i, model.EventRunnable, fmt.Sprintf("finished with exit code %d.", outcome.ExitCode))
 		outcome = model.Outcome{}
 	default:
-		a.tellBatchEnd(cause)
+		a.writeEndNotice(cause)
 		outcome = a.finish(i, a.interrupted(cause, i))
 	}
 	outcome.Usage.PeakMemoryBytes = peak
@@ -147,28 +155,11 @@ func (a *Attempt) finish(i int, outcome model.Outcome) model.Outcome {
 // settle makes a runnable's failure the task's, unless it may be ignored.
 func (a *Attempt) settle(i int, outcome model.Outcome) {
 	concernsTask := outcome.Stopped != "" || outcome.Cause == model.CauseTaskTimeout
-	if outcome.Succeeded() || a.spec.GetRunnables()[i].GetIgnoreExitStatus() && !concernsTask {
+	isIgnored := a.spec.GetRunnables()[i].GetIgnoreExitStatus() && !concernsTask
+	if outcome.Succeeded() || isIgnored {
 		return
 	}
 	a.fail(a.blame(i, outcome))
-}
-
-func (a *Attempt) awaitRelease(ctx context.Context, i int) error {
-	a.log.Flush()
-	a.reporter.Append(agentproto.Report{Barrier: &i})
-	for {
-		a.mu.Lock()
-		open := a.released >= i
-		a.mu.Unlock()
-		if open {
-			return nil
-		}
-		select {
-		case <-a.moved:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 // announce adds a status event, in Google's words, for a runnable with a name.

@@ -1,10 +1,8 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
@@ -24,11 +22,14 @@ type setup struct {
 	taskLimit   *limit
 	workspace   *workspace
 	view        *volumes.View
-	enter       func(func() error) error // into the view; nil if that is the node's own
+	enter       func(func() error) error // calls a function within the view; nil if the task sees the node's own files
 	hostsFile   string
 	ssh         *jobssh.Member // nil without permissiveSsh
-	batch       *batch         // nil unless the job is sbatch's
-	// endProcesses ends all scripts' processes, in one grace however many ask.
+	// extraVariables are what the launch, the job's token and its steps add for scripts.
+	extraVariables variables
+	commandsDir    string      // goes first on PATH, if it is set
+	files          scriptFiles // of the first runnable
+	// endProcesses ends all scripts' processes. They get one grace period, however often it is called.
 	endProcesses func() error
 	// undo is called from last to first, when nothing of the task runs any more.
 	undo []func() error
@@ -46,44 +47,66 @@ func (a *Attempt) prepare() error {
 		a.taskLimit = a.newLimit(model.CauseTaskTimeout, allowed)
 		go a.taskLimit.enforce(a.ctx, a.end)
 	}
-	for _, step := range []func() error{
-		a.adaptToPod, a.chooseUser, a.makeWorkspace, a.writeHostsFile, a.joinSSH, a.mount, a.confine, a.openPathLog, a.resolveVariables, a.makeGroup, a.serveSSH,
-		a.prepareBatch, a.serveSteps,
-	} {
-		if err := step(); err != nil {
+	a.extraVariables = variables{}
+	// Each stage may use what those before it have made.
+	stages := []func() error{
+		a.adaptToPod,
+		a.chooseUser,
+		a.makeWorkspace,
+		a.writeHostsFile,
+		a.joinSSH,
+		a.mount,
+		a.confine,
+		a.openPathLog,
+		a.resolveVariables,
+		a.makeGroup,
+		a.serveSSH,
+		a.addLaunchVariables,
+		a.offerAPI,
+		a.offerCommands,
+		a.applyUmask,
+		a.openScriptFiles,
+		a.serveSteps,
+	}
+	for _, stage := range stages {
+		if err := stage(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Attempt) makeWorkspace() (err error) {
-	if a.workspace, err = a.node.Workspaces.take(a.task.JobUID, a.user); err != nil {
+func (a *Attempt) makeWorkspace() error {
+	workspace, err := a.node.Workspaces.take(a.task.JobUID, a.user)
+	if err != nil {
 		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
 	}
-	a.undo = append(a.undo, a.workspace.release)
+	a.workspace = workspace
+	a.undo = append(a.undo, workspace.release)
 	return nil
 }
 
-func (a *Attempt) mount() (err error) {
+func (a *Attempt) mount() error {
 	request := volumes.Request{Volumes: a.spec.GetVolumes(), Files: a.peerFiles(), UID: a.user.uid, GID: a.user.gid, Note: a.noter(0)}
-	if a.view, err = a.node.Volumes.Mount(a.ctx, request); err != nil {
+	view, err := a.node.Volumes.Mount(a.ctx, request)
+	if err != nil {
 		return err
 	}
+	a.view = view
 	if len(request.Volumes)+len(request.Files) > 0 {
-		a.enter = a.view.Do
+		a.enter = view.Do
 	}
-	a.undo = append(a.undo, a.view.Close)
+	a.undo = append(a.undo, view.Close)
 	return nil
 }
 
-// openPathLog looks from within the task's volumes, where logsPath usually is.
+// openPathLog opens the log's files from within the task's volumes, where logsPath usually is.
 func (a *Attempt) openPathLog() error {
 	if a.task.LogsPath == "" {
 		return nil
 	}
 	var files *tasklog.Files
-	writer := a.node.Users.usual // as on Google, runAsNonRoot does not keep the log from being written
+	writer := a.node.Users.usual // As on Google, runAsNonRoot does not keep the log from being written.
 	if a.task.Confinement != nil {
 		writer = a.user
 	}
@@ -102,7 +125,7 @@ func (a *Attempt) openPathLog() error {
 }
 
 func (a *Attempt) makeGroup() error {
-	if s := a.task.Slurm; a.node.EnforceMemory && (s == nil || s.MemoryPerNode+s.MemoryPerCPU > 0) {
+	if a.node.EnforceMemory && !a.task.Launch.NoMemoryLimit {
 		a.memoryLimit = a.spec.GetComputeResource().GetMemoryMib() << 20
 	}
 	group, err := a.node.Processes.NewGroup(a.memoryLimit)
@@ -112,57 +135,9 @@ func (a *Attempt) makeGroup() error {
 	a.endProcesses = sync.OnceValue(group.Terminate)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.group = group; a.paused {
+	a.group = group
+	if a.paused {
 		group.Pause()
 	}
 	return nil
-}
-
-// cleanUp ends what still runs, completes the log and returns what was used.
-func (a *Attempt) cleanUp() (usage model.Usage) {
-	var troubles []error
-	if a.ssh != nil { // first, so that new sessions go to the job's other tasks
-		troubles = append(troubles, a.ssh.Close())
-	}
-	if a.group != nil {
-		mayHoldOutput := a.hasLeftovers.Load() || anyOpen(a.pipes)
-		if mayHoldOutput && a.group.HasPipeReader() {
-			a.tellOfCutPipe(a.lastRunnable())
-		}
-		troubles = append(troubles, a.endProcesses())
-		a.background.Wait()
-		a.steps.Wait()
-		a.failForLastOOMKills()
-		for _, p := range a.pipes {
-			p.close()
-		}
-		usage = a.withSidecars(a.group.Close())
-	}
-	for i := len(a.undo) - 1; i >= 0; i-- {
-		troubles = append(troubles, a.undo[i]())
-	}
-	if a.containers != nil {
-		used := a.containers.Usage()
-		usage.CPUTime += used.CPUTime
-		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, used.PeakMemoryBytes)
-	}
-	if err := errors.Join(troubles...); err != nil {
-		a.log.Notice(a.lastRunnable(), "cleaning up after the task: %v", err)
-	}
-	a.log.Close()
-	usage.CPUTime = model.Duration(time.Duration(usage.CPUTime).Round(time.Microsecond))
-	return usage
-}
-
-func (a *Attempt) lastRunnable() int { return max(0, len(a.spec.GetRunnables())-1) }
-
-// taskName and taskID are as in Google's logs.
-func (a *Attempt) taskName() string {
-	return fmt.Sprintf("%s-group0-%d", a.task.JobUID, a.task.Attempt.Task)
-}
-
-func (a *Attempt) taskID() string { return fmt.Sprintf("task/%s/%d/0", a.taskName(), a.task.Retry) }
-
-func (a *Attempt) noter(runnable int) func(string) {
-	return func(line string) { a.log.Notice(runnable, "%s", line) }
 }

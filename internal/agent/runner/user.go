@@ -28,13 +28,14 @@ type User struct {
 // Users are those that a node runs scripts as.
 type Users struct {
 	usual, nonRoot *User
-	chosen         bool      // by --task-user, which then holds for containers too
+	chosen         bool      // --task-user was given, and so holds for containers too
 	projects       *sync.Map // of *User, by the text that named them
 }
 
 // NewUsers looks up --task-user: a name or UID[:GID], or "" for the agent's own.
 func NewUsers(taskUser string) (Users, error) {
-	usual, err := lookUpUser(cmp.Or(taskUser, fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())))
+	own := fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())
+	usual, err := lookUpUser(cmp.Or(taskUser, own))
 	if err != nil {
 		return Users{}, fmt.Errorf("--task-user %s: %w", taskUser, err)
 	}
@@ -52,14 +53,25 @@ func (u Users) forTask(nonRoot bool) *User {
 	return u.usual
 }
 
+// lookUpAccount finds a user by name or by id. An id needs no account.
+func lookUpAccount(name string) (*user.User, error) {
+	account, err := user.Lookup(name)
+	if err == nil {
+		return account, nil
+	}
+	if _, notID := parseID(name); notID != nil {
+		return nil, err
+	}
+	if account, err := user.LookupId(name); err == nil {
+		return account, nil
+	}
+	return &user.User{Username: name, Uid: name, Gid: name}, nil
+}
+
+// lookUpUser reads a name or UID[:GID].
 func lookUpUser(text string) (*User, error) {
 	name, group, hasGroup := strings.Cut(text, ":")
-	account, err := user.Lookup(name)
-	if _, notNumber := parseID(name); err != nil && notNumber == nil {
-		if account, err = user.LookupId(name); err != nil { // an id needs no account
-			account, err = &user.User{Username: name, Uid: name, Gid: name}, nil
-		}
-	}
+	account, err := lookUpAccount(name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +80,7 @@ func lookUpUser(text string) (*User, error) {
 	}
 	uid, uidErr := parseID(account.Uid)
 	gid, gidErr := parseID(account.Gid)
-	if errors.Join(uidErr, gidErr) != nil {
+	if uidErr != nil || gidErr != nil {
 		return nil, errors.New("give a user's name, or UID[:GID] in numbers")
 	}
 	u := &User{name: account.Username, home: account.HomeDir, uid: int(uid), gid: int(gid)}
@@ -98,8 +110,8 @@ func parseID(text string) (uint32, error) {
 }
 
 // accessFiles calls f with the user's rights to files, so that a path in a job
-// reaches no further than the job's scripts do. Each of these calls changes the
-// calling thread alone.
+// reaches no further than the job's scripts do. The system calls that it uses
+// change the calling thread alone.
 func (u *User) accessFiles(f func() error) error {
 	if u.credential == nil {
 		return f()
@@ -111,7 +123,7 @@ func (u *User) accessFiles(f func() error) error {
 		return err
 	}
 	defer func() {
-		_ = errors.Join(unix.Setfsuid(os.Geteuid()), unix.Setfsgid(os.Getegid()), unix.Setgroups(own)) // root can always return
+		_ = errors.Join(unix.Setfsuid(os.Geteuid()), unix.Setfsgid(os.Getegid()), unix.Setgroups(own)) // Root can always switch back.
 	}()
 	groups := []int{u.gid}
 	for _, id := range u.credential.Groups {

@@ -10,8 +10,8 @@ import (
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
-// workspace is a folder for an attempt's scripts' text, with an empty one inside
-// for them to start in.
+// workspace is a folder that holds an attempt's scripts, with an empty folder inside it
+// in which they start.
 type workspace struct {
 	pool   *Workspaces
 	key    workspaceKey
@@ -31,28 +31,36 @@ type stamp struct {
 
 func stampOf(path string) stamp {
 	var s syscall.Stat_t
-	_ = syscall.Lstat(path, &s) // what is gone has the zero stamp
+	_ = syscall.Lstat(path, &s) // What is gone has the zero stamp.
 	return stamp{inode: s.Ino, mode: s.Mode, uid: s.Uid, gid: s.Gid, modified: s.Mtim}
 }
 
 func (s *workspace) workDir() string { return s.dir + "/work" }
 
-func (s *workspace) create() (err error) {
-	if user := s.key.user; user.credential == nil {
-		if err = os.MkdirAll(s.pool.dir, 0o700); err == nil {
-			s.dir, err = os.MkdirTemp(s.pool.dir, s.pool.prefix)
+func (s *workspace) create() error {
+	if err := s.createOuterDir(); err != nil {
+		return err
+	}
+	if err := os.Mkdir(s.workDir(), 0o700); err != nil {
+		return err
+	}
+	return s.handOver(s.workDir())
+}
+
+func (s *workspace) createOuterDir() (err error) {
+	if s.key.user.credential == nil {
+		if err := os.MkdirAll(s.pool.dir, 0o700); err != nil {
+			return err
 		}
-	} else if s.dir, err = os.MkdirTemp("", s.pool.prefix); err == nil {
-		// The outer folder stays the agent's, so that no link can be planted in it.
-		err = os.Chmod(s.dir, 0o711)
+		s.dir, err = os.MkdirTemp(s.pool.dir, s.pool.prefix)
+		return err
 	}
-	if err == nil {
-		err = os.Mkdir(s.workDir(), 0o700)
+	s.dir, err = os.MkdirTemp("", s.pool.prefix)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.handOver(s.workDir())
-	}
-	return err
+	// The outer folder stays the agent's, so that another user can plant no link in it.
+	return os.Chmod(s.dir, 0o711)
 }
 
 // write makes a file for the task to read or run, unless an earlier task had the same.
@@ -62,7 +70,7 @@ func (s *workspace) write(name, text string, mode fs.FileMode) (string, error) {
 		return path, nil
 	}
 	if err := os.WriteFile(path, []byte(text), mode); err != nil {
-		s.stamps[path] = stamp{mode: 1} // which nothing matches
+		s.stamps[path] = stamp{mode: 1} // No file has this stamp, so the workspace is not used again.
 		return "", err
 	}
 	s.texts[path] = text
@@ -92,7 +100,7 @@ func (s *workspace) isUntouched() bool {
 	return err == nil && len(names) == len(s.stamps)
 }
 
-// release follows the task's end.
+// release keeps the workspace for the job's next task if it is untouched, and removes it otherwise.
 func (s *workspace) release() error {
 	if s.isUntouched() && s.pool.keep(s) {
 		return nil

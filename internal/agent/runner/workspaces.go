@@ -29,8 +29,8 @@ type Workspaces struct {
 	mu   sync.Mutex
 	idle []*workspace
 
-	linking sync.Mutex
-	linked  map[bool]string // the folders of commands, by whether other users can enter them
+	commandsMu   sync.Mutex
+	commandsDirs map[commandsKey]string
 }
 
 // workspaceKey says which tasks may follow each other in one workspace.
@@ -39,10 +39,10 @@ type workspaceKey struct {
 	user   *User
 }
 
-// OpenWorkspaces removes what an earlier agent with this id left. Failing to is
-// no reason not to work, so the result is good whatever the error.
+// OpenWorkspaces removes what an earlier agent with this id has left. The result can be
+// used even if there is an error, since leftovers do not keep tasks from running.
 func OpenWorkspaces(dir, id string) (*Workspaces, error) {
-	w := &Workspaces{dir: dir, prefix: "candor-" + id + "-", linked: map[bool]string{}}
+	w := &Workspaces{dir: dir, prefix: "candor-" + id + "-", commandsDirs: map[commandsKey]string{}}
 	// The folder itself stays, because it may be a disk that the operator has mounted there.
 	own, err := fs.Glob(os.DirFS(dir), "candor-*")
 	for _, name := range own {
@@ -92,15 +92,19 @@ func (w *Workspaces) keep(s *workspace) bool {
 }
 
 func (w *Workspaces) removeIdle(match func(*workspace) bool) {
-	for s := w.takeIdle(match); s != nil; s = w.takeIdle(match) {
-		_ = remove.TreeAndMounts(s.dir) // the next agent tries again
+	for {
+		s := w.takeIdle(match)
+		if s == nil {
+			return
+		}
+		_ = remove.TreeAndMounts(s.dir) // The next agent tries again.
 	}
 }
 
 // Close removes all that no attempt uses.
 func (w *Workspaces) Close() {
 	w.removeIdle(func(*workspace) bool { return true })
-	for _, dir := range w.linked {
-		_ = remove.Tree(dir) // the next agent tries again
+	for _, dir := range w.commandsDirs {
+		_ = remove.Tree(dir) // The next agent tries again.
 	}
 }

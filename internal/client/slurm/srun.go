@@ -21,6 +21,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/step"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // stepRun is one run of srun.
@@ -146,6 +147,9 @@ func (r *stepRun) run() error {
 	if err = first.Send(step.Message{Ask: &r.ask}); err == nil {
 		answer, err = first.Receive()
 	}
+	if errors.Is(err, step.ErrTooLarge) {
+		err = errors.New("More processors requested than permitted")
+	}
 	if err != nil {
 		return fmt.Errorf("Unable to create step for job %s: %w", os.Getenv("SLURM_JOB_ID"), err)
 	}
@@ -185,7 +189,7 @@ func (r *stepRun) launchAll(grant *step.Grant) error {
 	r.set("STEP_NODELIST", hostlist.Fold(nodes))
 	r.set("STEP_NUM_NODES NNODES", len(nodes))
 	r.set("STEP_NUM_TASKS NTASKS NPROCS", r.ask.Tasks)
-	r.set("STEP_TASKS_PER_NODE TASKS_PER_NODE", step.Counts(used))
+	r.set("STEP_TASKS_PER_NODE TASKS_PER_NODE", slurmspec.Counts(used))
 	var listeners sync.WaitGroup
 	for i, rank := 0, 0; i < len(nodes); i, rank = i+1, rank+used[i] {
 		l := r.launch

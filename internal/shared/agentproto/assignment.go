@@ -36,7 +36,14 @@ type Assignment struct {
 	// Profile is "all", "task", "none", or "" for a coarse series.
 	Profile         string         `json:"profile,omitempty"`
 	ProfileInterval model.Duration `json:"profileInterval,omitzero"`
-	Slurm           *Slurm         `json:"slurm,omitempty"`
+
+	// Launch, API and StepSeed go only to a node that has model.FeatureLaunch.
+	Launch model.Launch `json:"launch,omitzero"`
+	// API is set for a job that has a token.
+	API *APIAccess `json:"api,omitempty"`
+	// StepSeed comes with Launch.Steps. It makes the key by which a step's client and the
+	// job's nodes know each other.
+	StepSeed []byte `json:"stepSeed,omitempty"`
 
 	// Confinement is set for a non-admin's job on a shared node.
 	Confinement *Confinement `json:"confinement,omitempty"`
@@ -51,12 +58,36 @@ type Assignment struct {
 
 	NodeIndex int `json:"nodeIndex"`
 	NodeCount int `json:"nodeCount"`
-	// Hosts are the job's nodes by index, for requireHostsFile and permissiveSsh.
+	// Hosts are the job's nodes by index, for requireHostsFile, permissiveSsh and steps across
+	// nodes. Any other task is told of the first only.
 	Hosts     []Host `json:"hosts,omitempty"`
 	HostsFile bool   `json:"hostsFile,omitempty"`
 	// SSHSeed is set for permissiveSsh: the Ed25519 seed of the job's key, which
 	// is the same on all of its nodes.
 	SSHSeed []byte `json:"sshSeed,omitempty"`
+}
+
+// Size is roughly how many bytes the assignment takes in a frame.
+func (a *Assignment) Size() int {
+	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
+	for _, value := range a.Secrets {
+		size += len(value)
+	}
+	for _, arg := range a.Launch.Args {
+		size += len(arg)
+	}
+	for name, value := range a.Launch.Variables {
+		size += len(name) + len(value)
+	}
+	for _, path := range []*model.Path{a.Launch.Dir, a.Launch.Input, a.Launch.Output, a.Launch.Errors} {
+		if path != nil {
+			size += len(path.Name)
+		}
+	}
+	if a.API != nil {
+		size += 1024 + len(a.API.Authority)
+	}
+	return size
 }
 
 // MaxAhead is how long after it arrives an assignment that was made ahead may start.
@@ -83,13 +114,14 @@ type Confinement struct {
 	Privileged bool     `json:"privileged,omitempty"`
 }
 
-// Slurm is what the task of an sbatch job needs.
-type Slurm struct {
-	model.SlurmScript
-	// Variables are those that the server knows: the job's ids, and its token.
-	Variables map[string]string `json:"variables"`
+// APIAccess lets a task's scripts call the server.
+type APIAccess struct {
+	URL string `json:"url"`
 	// Authority is the certificates to trust for the server, in PEM.
 	Authority []byte `json:"authority,omitempty"`
-	// StepSeed makes the key by which srun and the job's nodes know each other.
-	StepSeed []byte `json:"stepSeed"`
+	// Token acts as the job's owner until the attempt ends.
+	Token string `json:"token"`
+	// Project and Location are the job's, and the defaults of the commands that it runs.
+	Project  string `json:"project"`
+	Location string `json:"location"`
 }

@@ -20,10 +20,10 @@ const (
 	maxJobLabels = 63
 )
 
-// checker judges a typed job and fills in its defaults.
+// checker checks a typed job and fills in its defaults.
 type checker struct {
 	syntax.Problems
-	trail // of the walk over all values; the other checks pass paths along
+	trail // where the walk over all values stands; the other checks pass their paths along
 }
 
 func (c *checker) job(j *Job, name model.JobName) {
@@ -31,7 +31,12 @@ func (c *checker) job(j *Job, name model.JobName) {
 		j.Batch = &batchpb.Job{}
 	}
 	b := j.Batch
-	b.Name, b.Uid, b.Status, b.CreateTime, b.UpdateTime = name.String(), "", nil, nil, nil
+	b.Name = name.String()
+	// A job that was read back may be submitted again, without what the server had added.
+	b.Uid = ""
+	b.Status = nil
+	b.CreateTime = nil
+	b.UpdateTime = nil
 	if proto.Size(b) > MaxBytes {
 		c.Failf("", tooLarge)
 		return
@@ -61,13 +66,14 @@ func (c *checker) job(j *Job, name model.JobName) {
 var (
 	topicForm    = syntax.Pattern(`projects/[^/\s]+/topics/[^/\s]+`, "projects/PROJECT/topics/TOPIC")
 	absoluteForm = syntax.Form{
-		Matches: func(p string) bool { return path.IsAbs(p) && !climbs(p) },
+		Matches: func(p string) bool { return path.IsAbs(p) && !hasDotDot(p) },
 		Words:   "an absolute path without ..",
 	}
 	labelValueForm = syntax.Form{Matches: isLabelText, Words: "at most 63 lower-case letters, digits, _ and -"}
 )
 
-func climbs(p string) bool { return slices.Contains(strings.Split(p, "/"), "..") }
+// hasDotDot reports whether a path has .. as one of its parts.
+func hasDotDot(p string) bool { return slices.Contains(strings.Split(p, "/"), "..") }
 
 func (c *checker) logsPolicy(p *batchpb.LogsPolicy) {
 	if p.GetDestination() == batchpb.LogsPolicy_PATH {
@@ -89,7 +95,8 @@ func (c *checker) jobLabels(j *Job) {
 
 func (c *checker) labels(at string, labels map[string]string) {
 	for _, key := range sortedKeys(labels) {
-		if initial, _ := utf8.DecodeRuneInString(key); !unicode.IsLetter(initial) || !isLabelText(key) {
+		initial, _ := utf8.DecodeRuneInString(key)
+		if !unicode.IsLetter(initial) || !isLabelText(key) {
 			c.Failf(at+syntax.PathKey(key), "a label's key must start with a letter and be %s", labelValueForm.Words)
 		}
 		if !isLabelText(labels[key]) {

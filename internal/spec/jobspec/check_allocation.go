@@ -34,7 +34,7 @@ func (c *checker) allocationPolicy(b *batchpb.Job, name model.JobName) {
 	}
 	p := b.GetAllocationPolicy()
 
-	delete(p.GetLabels(), jobIDLabel) // a job that was read back carries its old id
+	delete(p.GetLabels(), jobIDLabel) // A job that was read back carries its old id.
 	c.labels(at+".labels", p.GetLabels())
 	if n := len(p.GetLabels()); n > maxAllocationLabels {
 		c.Failf(at+".labels", "has %d labels; the limit is %d", n, maxAllocationLabels)
@@ -74,21 +74,23 @@ func (c *checker) allocationPolicy(b *batchpb.Job, name model.JobName) {
 
 // locations leaves the region first and its zones after it, as Google does.
 func (c *checker) locations(p *batchpb.AllocationPolicy, jobLocation string) {
-	region, allowed := "", []string{""}
+	var region string
+	var zones []string
 	for i, location := range p.GetLocation().GetAllowedLocations() {
 		at := syntax.Index(allocationPath+".location.allowedLocations", i)
 		if !locationForm.Matches(location) {
 			c.Required(at, location, locationForm)
 			continue
 		}
-		if region = cmp.Or(region, regionOf(location)); region != regionOf(location) {
+		region = cmp.Or(region, regionOf(location))
+		if region != regionOf(location) {
 			c.Failf(at, "%s is not in %s, as the first entry is; a job runs in one region", syntax.Quote(location), region)
 		}
 		if strings.HasPrefix(location, "zones/") {
-			allowed = append(allowed, location)
+			zones = append(zones, location)
 		}
 	}
-	allowed[0] = "regions/" + cmp.Or(region, jobLocation)
+	allowed := append([]string{"regions/" + cmp.Or(region, jobLocation)}, zones...)
 	p.Location = &batchpb.AllocationPolicy_LocationPolicy{AllowedLocations: slices.Compact(allowed)}
 }
 
@@ -99,7 +101,7 @@ func regionOf(location string) string {
 	}
 	zone, ok := strings.CutPrefix(location, "zones/")
 	dash := strings.LastIndexByte(zone, '-')
-	// A zone's last part is letters: zones/us-central1 names a region.
+	// A zone's last part is short, so zones/us-central1 is a region by mistake.
 	if !ok || dash < 0 || !isID(zone) || len(zone)-dash > len("-ai1a") {
 		return ""
 	}

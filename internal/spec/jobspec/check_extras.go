@@ -42,13 +42,14 @@ func (j *Job) options() Options {
 	o.Queue = cmp.Or(o.Queue, labels[queueLabel])
 	o.Profile = cmp.Or(o.Profile, labels[profileLabel])
 	if label, ok := labels[minAvailableLabel]; ok && o.MinAvailable == 0 {
-		o.MinAvailable, _ = strconv.ParseInt(label, 10, 64) // Complete refuses a bad one
+		o.MinAvailable, _ = strconv.ParseInt(label, 10, 64) // Complete refuses a bad one.
 	}
 	return o
 }
 
 func (c *checker) options(j *Job) {
-	o, labels := j.options(), j.Batch.GetLabels()
+	o := j.options()
+	labels := j.Batch.GetLabels()
 	// source is the path of the field or of its label, which must agree.
 	source := func(field, label, value string) string {
 		text, labelled := labels[label]
@@ -86,7 +87,7 @@ func (c *checker) options(j *Job) {
 		c.Failf("candor.after", "has %d entries; the limit is %d", len(o.After), maxAfter)
 	}
 	for i := range o.After {
-		after := &o.After[i] // shared with the job, so the default stays
+		after := &o.After[i] // The list is shared with the job, so the default is stored too.
 		after.State = cmp.Or(after.State, Succeeded)
 		c.Required(syntax.Index("candor.after", i)+".job", after.Job, jobForm)
 		c.Optional(syntax.Index("candor.after", i)+".state", string(after.State), endingForm)

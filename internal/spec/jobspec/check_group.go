@@ -58,8 +58,10 @@ func (c *checker) taskGroup(j *Job, name model.JobName) {
 
 func (c *checker) parallelism(g *batchpb.TaskGroup) {
 	const at = groupPath + ".parallelism"
-	count, given := max(g.GetTaskCount(), 1), g.GetParallelism()
-	inOrder, barrier := g.GetSchedulingPolicy() == batchpb.TaskGroup_IN_ORDER, hasBarrier(g)
+	count := max(g.GetTaskCount(), 1)
+	given := g.GetParallelism()
+	inOrder := g.GetSchedulingPolicy() == batchpb.TaskGroup_IN_ORDER
+	barrier := hasBarrier(g)
 	switch {
 	case given < 0:
 		c.Failf(at, "must be at least 1, not %d", given)

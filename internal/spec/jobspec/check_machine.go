@@ -57,8 +57,9 @@ func (c *checker) machineType(at, name string, accelerators []*batchpb.Allocatio
 	if t.GPUs == 0 || len(accelerators) == 0 {
 		return
 	}
-	// A type may go on, as nvidia-l4-vws does.
-	if a := accelerators[0]; len(accelerators) > 1 || !strings.HasPrefix(a.GetType(), t.GPU) || a.GetCount() != t.GPUs {
+	// An accelerator's type may have a suffix, as nvidia-l4-vws does.
+	matchesBuiltIn := strings.HasPrefix(accelerators[0].GetType(), t.GPU) && accelerators[0].GetCount() == t.GPUs
+	if len(accelerators) > 1 || !matchesBuiltIn {
 		c.Failf(at, "%s has %d of %s built in, but accelerators asks for something else; make them agree, or leave one out", name, t.GPUs, t.GPU)
 	}
 }
@@ -70,7 +71,8 @@ func (c *checker) machineDisks(at string, boot *batchpb.AllocationPolicy_Disk, a
 	}
 	named := map[string]bool{}
 	for i, d := range attached {
-		diskAt, name := syntax.Index(at+".disks", i), d.GetDeviceName()
+		diskAt := syntax.Index(at+".disks", i)
+		name := d.GetDeviceName()
 		if d.GetNewDisk() == nil && d.GetExistingDisk() == "" {
 			c.Failf(diskAt, "needs newDisk or existingDisk")
 		}
@@ -97,9 +99,11 @@ func (c *checker) disk(at string, d *batchpb.AllocationPolicy_Disk) {
 
 func (c *checker) flexibility(p *batchpb.AllocationPolicy_InstanceFlexibilityPolicy, policy *batchpb.AllocationPolicy_InstancePolicy) {
 	const list = allocationPath + ".instanceFlexibilityPolicy.instanceSelections"
-	selections, machines := p.GetInstanceSelections(), 0
+	selections := p.GetInstanceSelections()
+	machines := 0
 	for _, name := range sortedKeys(selections) {
-		at, s := list+syntax.PathKey(name), selections[name]
+		at := list + syntax.PathKey(name)
+		s := selections[name]
 		if len(s.GetMachineTypes()) == 0 {
 			c.Failf(at+".machineTypes", "is required: at least one machine type")
 		}

@@ -50,9 +50,10 @@ var (
 
 // pastedLine finds a line of a shell script whose command is spoilt by a no-break
 // space, as comes with text from a web page. Such a space may be meant as data,
-// so the search ends at the first line that may lead into some.
+// so the search ends at the first line that may begin data, such as a quote or a here-document.
 func pastedLine(script string) string {
-	if !strings.Contains(script, "\u00a0") || strings.HasPrefix(script, "#!") && !shellShebang.MatchString(script) {
+	isForShell := !strings.HasPrefix(script, "#!") || shellShebang.MatchString(script)
+	if !isForShell || !strings.Contains(script, "\u00a0") {
 		return ""
 	}
 	for line := range strings.SplitSeq(script, "\n") {
@@ -81,7 +82,7 @@ func (c *checker) container(at string, container *batchpb.Runnable_Container) {
 	c.Required(at+".imageUri", container.GetImageUri(), imageForm)
 	for i, bind := range container.GetVolumes() {
 		bindAt := syntax.Index(at+".volumes", i)
-		if source, _, _ := strings.Cut(bind, ":"); climbs(source) {
+		if source, _, _ := strings.Cut(bind, ":"); hasDotDot(source) {
 			c.Failf(bindAt, "the source of %s holds ..; give the folder's own path", syntax.Quote(bind))
 		} else if _, err := runflags.Volume(bind); err != nil {
 			c.Failf(bindAt, "%v", err)

@@ -67,11 +67,14 @@ func (c *checker) value(v protoreflect.Value, f *field) {
 			c.failHere("must be " + syntax.OneOf(enumNames(f.value.Enum())) + ", not " + v.String())
 		}
 	case kind == protoreflect.MessageKind:
-		if d, ok := v.Message().Interface().(*durationpb.Duration); ok &&
-			(!d.IsValid() || d.AsDuration() < 0 || d.AsDuration() > syntax.MaxDuration) {
+		if d, ok := v.Message().Interface().(*durationpb.Duration); ok && !isInRange(d) {
 			c.failHere(syntax.ErrDurationRange.Error())
 		}
 	}
+}
+
+func isInRange(d *durationpb.Duration) bool {
+	return d.IsValid() && d.AsDuration() >= 0 && d.AsDuration() <= syntax.MaxDuration
 }
 
 func (c *checker) failHere(message string) {
@@ -86,15 +89,12 @@ func textFault(text, fieldID string) string {
 	if !utf8.ValidString(text) {
 		return "is not UTF-8"
 	}
-	if strings.HasPrefix(fieldID, "Slurm.") {
-		return "" // Slurm takes these as they are
-	}
 	switch fieldID {
 	case "Script.text", "Container.commands", "Container.entrypoint", "Container.options",
 		"Environment.variables", "TaskSpec.environments":
-		return "" // what looks like a placeholder is the shell's or the program's
+		return "" // What looks like a placeholder is the shell's or the program's.
 	case "Runnable.displayName", "Barrier.name":
-		return "" // free text, which changes nothing that runs
+		return "" // This is free text, which changes nothing that runs.
 	case "Container.username", "Container.password":
 		// Credentials may hold any sign, so only a whole ${X} or {{x}} counts.
 		if !strings.HasSuffix(text, "}") || syntax.Placeholder(text) != text {

@@ -14,7 +14,7 @@ var (
 	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 	bucketForm = syntax.Form{Matches: func(remote string) bool {
 		bucket := bucketOf(remote)
-		return len(bucket) <= 222 && bucketName.MatchString(bucket) && !climbs(remote)
+		return len(bucket) <= 222 && bucketName.MatchString(bucket) && !hasDotDot(remote)
 	}, Words: "BUCKET or BUCKET/FOLDER, with the bucket's name in lower case and no .."}
 	serverForm = syntax.Pattern(`[\w\[][\w.:\[\]-]*`, "a host's name or address")
 )
@@ -29,7 +29,8 @@ func (c *checker) volumes(j *Job) {
 	if len(volumes) == 0 {
 		return
 	}
-	disks, mounted := j.disks(), map[string]int{}
+	disks := j.disks()
+	mounted := map[string]int{}
 	for i, v := range volumes {
 		at := syntax.Index(specPath+".volumes", i)
 		c.Required(at+".mountPath", v.GetMountPath(), absoluteForm)
@@ -50,7 +51,7 @@ func (c *checker) volumes(j *Job) {
 			c.Required(at+".nfs.remotePath", v.GetNfs().GetRemotePath(), absoluteForm)
 		case device == "":
 			c.Failf(at, "needs gcs, nfs or deviceName")
-		case j.instance().GetInstanceTemplate() != "": // which may attach any disk
+		case j.instance().GetInstanceTemplate() != "": // A template may attach any disk.
 			c.Optional(at+".deviceName", device, deviceNameForm)
 		case disks[device] == nil && !c.LostWithin(allocationPath):
 			c.Failf(at+".deviceName", "no disk is named %s; add one with that deviceName to %s.instances[0].policy.disks", syntax.Quote(device), allocationPath)

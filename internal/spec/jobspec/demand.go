@@ -14,7 +14,8 @@ import (
 
 // Demand is what the engine needs to know of the job.
 func (j *Job) Demand() model.Demand {
-	g, o := j.group(), j.options()
+	g := j.group()
+	o := j.options()
 	spec := g.GetTaskSpec()
 	d := model.Demand{
 		PerTask: model.Resources{
@@ -41,14 +42,13 @@ func (j *Job) Demand() model.Demand {
 		Retry:          retryPolicy(spec),
 		Notify:         j.subscriptions(),
 	}
-	if d.Profile, _ = j.Profile(); o.Slurm != nil {
-		d.Slurm = new(o.Slurm.Slurm)
-	}
+	d.Profile, _ = j.Profile()
 	if d.Barriers || g.GetRequireHostsFile() || g.GetPermissiveSsh() {
-		d.Gang = d.Parallelism // with a barrier, that is every task
+		d.Gang = d.Parallelism // With a barrier, that is every task.
 	}
-	excluded, _ := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes) // Complete refuses a bad list
+	excluded, _ := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes) // Complete refuses a bad list.
 	d.ExcludeNodes = sortedSet(excluded)
+	j.amendDemand(&d)
 	return d
 }
 
@@ -89,7 +89,7 @@ func (j *Job) features() []model.Feature {
 func (j *Job) after() []model.Dependency {
 	var all []model.Dependency
 	for _, a := range j.options().After {
-		all = append(all, model.Dependency{Job: a.Job, State: string(a.State), Cancelled: j.options().Slurm != nil})
+		all = append(all, model.Dependency{Job: a.Job, State: string(a.State)})
 	}
 	for _, d := range j.Extras.Dependencies {
 		for _, job := range sortedKeys(d.Items) {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // Extras are the parts of a job that batchpb.Job has no field for. They are
@@ -18,18 +19,18 @@ func (e Extras) IsZero() bool { return e.Candor == nil && len(e.Dependencies) ==
 
 // Options is the job's `candor` object.
 type Options struct {
-	Queue           string             `json:"queue,omitempty"`
-	MinAvailable    int64              `json:"minAvailable,omitempty"`
-	Devices         map[string]int64   `json:"devices,omitempty"` // per task
-	NodeSelector    map[string]string  `json:"nodeSelector,omitempty"`
-	ExcludeNodes    string             `json:"excludeNodes,omitempty"` // a Slurm host list
-	TopologyKey     string             `json:"topologyKey,omitempty"`
-	After           []After            `json:"after,omitempty"`
-	BeginTime       time.Time          `json:"beginTime,omitzero"`
-	Hold            bool               `json:"hold,omitempty"`
-	Profile         string             `json:"profile,omitempty"`
-	ProfileInterval model.Duration     `json:"profileInterval,omitzero"`
-	Slurm           *model.SlurmScript `json:"slurm,omitempty"`
+	Queue           string            `json:"queue,omitempty"`
+	MinAvailable    int64             `json:"minAvailable,omitempty"`
+	Devices         map[string]int64  `json:"devices,omitempty"` // per task
+	NodeSelector    map[string]string `json:"nodeSelector,omitempty"`
+	ExcludeNodes    string            `json:"excludeNodes,omitempty"` // a host list, such as node[3-4]
+	TopologyKey     string            `json:"topologyKey,omitempty"`
+	After           []After           `json:"after,omitempty"`
+	BeginTime       time.Time         `json:"beginTime,omitzero"`
+	Hold            bool              `json:"hold,omitempty"`
+	Profile         string            `json:"profile,omitempty"`
+	ProfileInterval model.Duration    `json:"profileInterval,omitzero"`
+	Slurm           *slurmspec.Script `json:"slurm,omitempty"`
 }
 
 // After is a job to wait for, however long it takes.

@@ -8,10 +8,10 @@ import (
 	"github.com/candor-batch/candor/internal/spec/machinetype"
 )
 
-// GoogleTasksPerVM is the most tasks that Google puts on one VM unasked.
+// GoogleTasksPerVM is the most tasks that Google puts on one VM by default.
 const GoogleTasksPerVM = 20
 
-// instance is the one entry of instances that counts.
+// instance is the first entry of instances. Google ignores the others.
 func (j *Job) instance() *batchpb.AllocationPolicy_InstancePolicyOrTemplate {
 	return first(j.Batch.GetAllocationPolicy().GetInstances())
 }
@@ -46,7 +46,8 @@ func (j *Job) machine() machinetype.Type {
 // them; here no two tasks share a device, so each gets an even part of the
 // VM's, and at least one. A count in candor.devices replaces that part.
 func (j *Job) devices() map[string]int64 {
-	devices, machine := map[string]int64{}, j.machine()
+	devices := map[string]int64{}
+	machine := j.machine()
 	for _, a := range j.instance().GetPolicy().GetAccelerators() {
 		devices[a.GetType()] += a.GetCount()
 	}

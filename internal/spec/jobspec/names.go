@@ -11,8 +11,9 @@ import (
 const idForm = "1 to 63 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
 
 var (
-	idPattern     = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
-	secretPattern = regexp.MustCompile(`^projects/[\w.:-]+/secrets/[\w-]+/versions/[\w-]+$`)
+	idPattern       = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
+	fullNamePattern = regexp.MustCompile(`^projects/([^/]+)/locations/([^/]+)/jobs/([^/]+)$`)
+	secretPattern   = regexp.MustCompile(`^projects/[\w.:-]+/secrets/[\w-]+/versions/[\w-]+$`)
 )
 
 // The forms of the names that jobs share with the cluster file.
@@ -46,12 +47,14 @@ func IsSecretName(text string) bool { return secretPattern.MatchString(text) }
 func isID(text string) bool { return len(text) <= 63 && idPattern.MatchString(text) }
 
 func isScope(text string) bool {
-	return isID(text) || text != "" && len(text) <= 63 && strings.Trim(text, "0123456789") == ""
+	isNumber := text != "" && len(text) <= 63 && strings.Trim(text, "0123456789") == ""
+	return isNumber || isID(text)
 }
 
 // isJobReference reports whether text is a job's id, number or full name.
 func isJobReference(text string) bool {
-	p := strings.Split(text, "/")
-	return isScope(text) || len(p) == 6 &&
-		p[0] == "projects" && isScope(p[1]) && p[2] == "locations" && isScope(p[3]) && p[4] == "jobs" && isID(p[5])
+	if parts := fullNamePattern.FindStringSubmatch(text); parts != nil {
+		return isScope(parts[1]) && isScope(parts[2]) && isID(parts[3])
+	}
+	return isScope(text)
 }

@@ -53,6 +53,7 @@ func isIgnoredSwitch(key, value string) bool {
 	return strings.HasPrefix(key, "goog-batch-")
 }
 
+// audit walks a job, and collects the paths of the fields that have no effect.
 type audit struct {
 	trail
 	job     *Job
@@ -85,7 +86,9 @@ func (a *audit) items(list protoreflect.List, f *field) {
 		item := list.Get(i).Message()
 		disk, isDisk := item.Interface().(*batchpb.AllocationPolicy_AttachedDisk)
 		a.enterItem(i)
-		if isDisk && !a.onVMs && !a.mounted[disk.GetDeviceName()] || f.id == "AllocationPolicy.instances" && i > 0 {
+		isUnusedDisk := isDisk && !a.onVMs && !a.mounted[disk.GetDeviceName()]
+		isExtraInstance := f.id == "AllocationPolicy.instances" && i > 0
+		if isUnusedDisk || isExtraInstance {
 			a.paths = append(a.paths, a.path())
 		} else {
 			a.message(item, f.shape)
@@ -94,16 +97,17 @@ func (a *audit) items(list protoreflect.List, f *field) {
 	}
 }
 
-// hasNoEffect is the field's role, but for the cases that depend on its value.
+// hasNoEffect follows the field's role, except where the effect depends on a value.
 func (a *audit) hasNoEffect(m protoreflect.Message, f *field) bool {
-	if a.onVMs && (a.trail[0].field.name == allocationPath || f.id == "ComputeResource.bootDiskMib" || f.id == "Volume.mountOptions") {
+	shapesVM := a.trail[0].field.name == allocationPath || f.id == "ComputeResource.bootDiskMib" || f.id == "Volume.mountOptions"
+	if a.onVMs && shapesVM {
 		return false
 	}
 	switch owner := m.Interface().(type) {
 	case *batchpb.AllocationPolicy:
 		switch f.name {
 		case "labels":
-			return len(owner.GetLabels()) > 1 // beside batch-job-id
+			return len(owner.GetLabels()) > 1 // Every job has batch-job-id.
 		case "location":
 			allowed := owner.GetLocation().GetAllowedLocations()
 			return len(allowed) != 1 || !strings.Contains(a.job.Batch.GetName(), "/locations/"+regionOf(allowed[0])+"/jobs/")
@@ -126,7 +130,7 @@ func (a *audit) hasNoEffect(m protoreflect.Message, f *field) bool {
 		}
 	case *batchpb.Volume:
 		if f.name == "mountOptions" {
-			return owner.GetDeviceName() != "" // the disk is a folder here
+			return owner.GetDeviceName() != "" // On own nodes, a disk is a folder.
 		}
 	case *batchpb.Runnable:
 		if f.name == "environment" || f.name == "background" {

@@ -8,9 +8,9 @@ import (
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
-// The flags of docker run that hold in a pod: those that the agent applies to each
-// task or that ask for what happens anyway, and those that shape the pod and so
-// cannot depend on a task's variables.
+// These flags of docker run hold in a pod. The agent applies flagsOfTasks to each task, or
+// they ask for what happens anyway. The flagsOfPods shape the pod itself, so they hold
+// only if they do not depend on a task's variables.
 var (
 	flagsOfTasks = []string{"env", "workdir", "entrypoint", "rm", "init", "interactive", "quiet", "sig-proxy", "restart", "no-healthcheck", "disable-content-trust"}
 	flagsOfPods  = []string{"user", "volume", "tmpfs", "shm-size", "memory", "cpus", "read-only", "pull", "gpus"}
@@ -19,21 +19,21 @@ var (
 // NotAppliedInPods is NotApplied for a job of a Kubernetes pool. What depends on
 // the pool's settings is told once its pods are laid out.
 func (j *Job) NotAppliedInPods() []string {
-	const group, spec = "taskGroups[0]", "taskGroups[0].taskSpec"
 	paths := j.NotApplied()
 	add := func(isSet bool, format string, args ...any) {
 		if path := fmt.Sprintf(format, args...); isSet && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}
-	add(j.group().GetPermissiveSsh(), group+".permissiveSsh")
+	add(j.group().GetPermissiveSsh(), groupPath+".permissiveSsh")
 	add(j.instance().GetPolicy().GetReservation() != "", "allocationPolicy.instances[0].policy.reservation")
 	for i, v := range j.group().GetTaskSpec().GetVolumes() {
 		options := strings.Join(v.GetMountOptions(), ",")
-		add(!slices.Contains([]string{"", "ro", "rw", "-o ro", "-o rw"}, options), spec+".volumes[%d].mountOptions (except ro and --only-dir)", i)
+		add(!slices.Contains([]string{"", "ro", "rw", "-o ro", "-o rw"}, options), specPath+".volumes[%d].mountOptions (except ro and --only-dir)", i)
 	}
 	for i, r := range j.group().GetTaskSpec().GetRunnables() {
-		c, at := r.GetContainer(), fmt.Sprintf(spec+".runnables[%d].container", i)
+		c := r.GetContainer()
+		at := fmt.Sprintf(specPath+".runnables[%d].container", i)
 		add(c.GetBlockExternalNetwork(), "%s.blockExternalNetwork", at)
 		add(c.GetUsername()+c.GetPassword() != "", "%s.username and password (for the pull, which uses the pool's imagePullSecrets)", at)
 		for _, flag := range runflags.Given(c.GetOptions()) {

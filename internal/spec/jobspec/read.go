@@ -120,14 +120,14 @@ func (r *reader) items(n *syntax.Node, list protoreflect.List, f *field) {
 		r.enterItem(i)
 		r.noteLine(&items[i])
 		v, _ := r.value(&items[i], list.NewElement(), f)
-		list.Append(v) // even a bad one, so that later items keep their indexes
+		list.Append(v) // Even a bad item is added, so that later ones keep their indexes.
 		r.leave()
 	}
 }
 
 func (r *reader) entries(n *syntax.Node, entries protoreflect.Map, f *field) {
 	if n.Kind == syntax.List && len(n.Children) == 0 {
-		return // as some languages write an empty map
+		return // Some languages write an empty map as an empty list.
 	}
 	if !r.isObject(n, func() string { return `{"NAME": VALUE}` }) {
 		return

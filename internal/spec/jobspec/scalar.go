@@ -43,7 +43,8 @@ func scalar(n *syntax.Node, desc protoreflect.FieldDescriptor) (protoreflect.Val
 }
 
 func readEnum(n *syntax.Node, enum protoreflect.EnumDescriptor) (protoreflect.EnumNumber, error) {
-	text, values := n.Word(), enum.Values()
+	text := n.Word()
+	values := enum.Values()
 	if v := values.ByName(protoreflect.Name(text)); v != nil {
 		return v.Number(), nil
 	}

@@ -36,8 +36,8 @@ type field struct {
 // isQuantity reports whether the field is one number, duration or time.
 func (f *field) isQuantity() bool {
 	kind := f.desc.Kind()
-	return f.shape == nil && f.desc.Cardinality() != protoreflect.Repeated &&
-		(kind == protoreflect.Int32Kind || kind == protoreflect.Int64Kind || kind == protoreflect.MessageKind)
+	isSingleValue := f.shape == nil && f.desc.Cardinality() != protoreflect.Repeated
+	return isSingleValue && (kind == protoreflect.Int32Kind || kind == protoreflect.Int64Kind || kind == protoreflect.MessageKind)
 }
 
 const (
@@ -93,7 +93,8 @@ func shapeOf(message protoreflect.MessageDescriptor) *shape {
 func (s *shape) add(f *field) {
 	f.owner = s
 	s.fields = append(s.fields, f)
-	s.byName[f.name], s.byName[syntax.Fold(f.name)] = f, f
+	s.byName[f.name] = f
+	s.byName[syntax.Fold(f.name)] = f
 }
 
 // find takes a name in any spelling. It returns nil for an unknown one.
@@ -119,9 +120,10 @@ func canonicalPath(path string) string {
 		if f == nil {
 			break
 		}
-		steps[i], s = f.name+steps[i][len(name):], f.shape
+		steps[i] = f.name + steps[i][len(name):]
+		s = f.shape
 		if f.desc.IsMap() {
-			i++
+			i++ // The next step is a key, which keeps its spelling.
 		}
 	}
 	return strings.Join(steps, ".")

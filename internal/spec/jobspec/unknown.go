@@ -18,7 +18,8 @@ func (r *reader) unknown(n *syntax.Node, s *shape) {
 		return
 	}
 	message := "unknown field; the fields here are " + strings.Join(s.names(), ", ")
-	like, home := syntax.Nearest(n.Key, s.names()), r.home(n.Key, s)
+	like := syntax.Nearest(n.Key, s.names())
+	home := r.home(n.Key, s)
 	switch {
 	case syntax.Placeholder(n.Key) != "":
 		message = syntax.Unfilled(syntax.Placeholder(n.Key))
@@ -53,7 +54,8 @@ func (r *reader) home(name string, s *shape) string {
 	outer := r.trail
 	for up := 0; ; up++ {
 		if route := s.search(name); route != nil && (best == "" || up+len(route) < bestSteps) {
-			best, bestSteps = outer.path(), up+len(route)
+			best = outer.path()
+			bestSteps = up + len(route)
 			for i, f := range route {
 				best = syntax.Join(best, f.name)
 				if f.desc.IsList() && i < len(route)-1 {

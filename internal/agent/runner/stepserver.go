@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/agent/tasklog"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/step"
+	"github.com/candor-batch/candor/internal/spec/hostlist"
+)
+
+// stepNodes are the names of the nodes on which the task's steps can run.
+func (a *Attempt) stepNodes() []string {
+	if !a.task.Launch.Steps.AcrossNodes {
+		return []string{a.node.Name}
+	}
+	var names []string
+	for _, host := range a.task.Hosts {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+// isFurtherNode reports whether the job's script runs on another node, for which this one runs copies.
+func (a *Attempt) isFurtherNode() bool {
+	steps := a.task.Launch.Steps
+	return steps != nil && steps.AcrossNodes && a.task.NodeIndex > 0
+}
+
+// runsHere reports whether this node runs a runnable.
+func (a *Attempt) runsHere(i int) bool { return i > 0 || !a.isFurtherNode() }
+
+// listenForSteps opens the task's port. A job of one node opens it on loopback only.
+func (a *Attempt) listenForSteps() (listener net.Listener, addresses []string, err error) {
+	if !a.task.Launch.Steps.AcrossNodes {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, nil, err
+		}
+		return listener, []string{listener.Addr().String()}, nil
+	}
+	for i, host := range a.task.Hosts {
+		port := step.Port(a.task.Attempt.Job, i)
+		addresses = append(addresses, net.JoinHostPort(hostName(host), strconv.Itoa(port)))
+	}
+	listener, err = step.Listen(step.Port(a.task.Attempt.Job, a.task.NodeIndex))
+	return listener, addresses, err
+}
+
+// serveSteps answers the clients that start steps, until the task ends. See package step.
+// It is the last part of the set-up, as a client may connect at once.
+func (a *Attempt) serveSteps() error {
+	steps := a.task.Launch.Steps
+	if steps == nil {
+		return nil
+	}
+	key, err := step.NewKey(a.task.StepSeed)
+	if err != nil {
+		return err
+	}
+	listener, addresses, err := a.listenForSteps()
+	if err != nil {
+		return nodeFault{fmt.Errorf("listen for the job's steps: %w", err)}
+	}
+	context.AfterFunc(a.ctx, func() { _ = listener.Close() })
+	a.extraVariables[step.NodesVariable] = strings.Join(addresses, ",")
+	a.extraVariables[step.KeyVariable] = hex.EncodeToString(a.task.StepSeed)
+
+	allocation := step.NewAllocation(len(addresses), steps.CPUsPerNode)
+	a.stepServer.Go(func() {
+		for {
+			raw, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			a.stepServer.Go(func() {
+				if conn, err := key.Accept(a.ctx, raw); err == nil {
+					a.answerStepClient(conn, allocation)
+				}
+			})
+		}
+	})
+	return nil
+}
+
+func (a *Attempt) answerStepClient(conn *step.Conn, allocation *step.Allocation) {
+	defer conn.Close()
+	// When the task ends, the connection lasts long enough to say how the copies ended.
+	stop := context.AfterFunc(a.ctx, func() { _ = conn.SetDeadline(time.Now().Add(procs.Grace + time.Second)) })
+	defer stop()
+
+	request, err := conn.Receive()
+	switch {
+	case request.Ask != nil:
+		err = a.holdStep(conn, allocation, request.Ask)
+	case request.Launch != nil:
+		err = a.launchCopies(conn, request.Launch)
+	}
+	if err != nil {
+		_ = conn.Send(step.Message{Refusal: err.Error()}) // The client may be gone.
+	}
+}
+
+// holdStep keeps a step's CPUs until its client says how it ended, or hangs up.
+func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *step.Ask) error {
+	ctx, clientDone := context.WithCancel(a.ctx)
+	lastMessage := make(chan step.Message, 1)
+	go func() {
+		defer clientDone()
+		message, _ := conn.Receive() // A client that was killed sends nothing.
+		lastMessage <- message
+	}()
+	grant, release, err := allocation.Take(ctx, ask)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	var nodes []string
+	for i, name := range a.stepNodes() {
+		if grant.Tasks[i] > 0 {
+			nodes = append(nodes, name)
+		}
+	}
+	recordEnd := a.recordStep(model.JobStep{
+		ID:    strconv.Itoa(grant.Step),
+		Name:  tasklog.Clean(ask.Name),
+		Tasks: ask.Tasks,
+		CPUs:  ask.Tasks * ask.CPUsPerTask,
+		Nodes: hostlist.Fold(nodes),
+	})
+	err = conn.Send(step.Message{Grant: &grant})
+	last := <-lastMessage
+	recordEnd(stepOutcome(last.Exit))
+	return err
+}
+
+// stepOutcome is the outcome to record for what a client has reported. The client is the
+// job's own program, so only harmless fields are taken from it.
+func stepOutcome(reported *model.Outcome) model.Outcome {
+	if reported == nil {
+		return model.Outcome{Stopped: model.StopCancelled}
+	}
+	outcome := model.Outcome{ExitCode: reported.ExitCode & 0xff, Signal: tasklog.Clean(reported.Signal), Usage: reported.Usage}
+	switch {
+	case outcome.Signal != "":
+		outcome.Cause = model.CauseSignal
+	case outcome.ExitCode != 0:
+		outcome.Cause = model.CauseExitCode
+	}
+	return outcome
+}

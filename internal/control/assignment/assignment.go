@@ -1,0 +1,245 @@
+// Package assignment builds what an agent is told to run. It joins the engine's facts
+// about an attempt to the job's stored spec, its project's rules, its secrets and its
+// keys, none of which the engine holds. It is internal to Candor.
+package assignment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/secretkey"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
+	"github.com/candor-batch/candor/store"
+)
+
+// Facts are what the engine has decided about an attempt.
+type Facts struct {
+	Attempt    model.AttemptID
+	Retry      int // how many retries the task has used
+	AssignTime time.Time
+	// TimeLimit applies if the job sets none of its own. It is 0 for none.
+	TimeLimit time.Duration
+
+	// Hosts are all of the job's nodes. The attempt runs on the one at NodeIndex.
+	Hosts     []agentproto.Host
+	NodeIndex int
+	Devices   []agentproto.Device
+	// Slots is set for a prefetched attempt: it is how many attempts of the job may run on the node at once.
+	Slots int
+	// Images are those that the job has settled on so far.
+	Images model.Images
+}
+
+// Store is the part of *store.Store that a Builder reads.
+type Store interface {
+	JobByNumber(ctx context.Context, number int64, detail store.Detail) (*store.Job, error)
+	ProjectUID(ctx context.Context, project string) (int, error)
+}
+
+// Vault is the part of *vault.Vault that a Builder uses.
+type Vault interface {
+	Open(ctx context.Context, name string) (value []byte, found bool, err error)
+}
+
+// Options are what a Builder works with.
+type Options struct {
+	Store Store
+	Vault Vault
+	// Config returns the cluster file as it is now.
+	Config func() *model.ClusterConfig
+	// JobToken signs the token of one attempt.
+	JobToken    func(id model.AttemptID, jobUID string, assigned time.Time) string
+	Key         secretkey.Key
+	MaxLogBytes int64 // of one attempt
+	// URL is where jobs reach this server, and Authority the certificates that they trust for it.
+	URL       string
+	Authority []byte
+	Logger    *slog.Logger
+}
+
+// Builder builds assignments. It is safe for concurrent use.
+type Builder struct {
+	options Options
+	jobs    *lru.Cache[int64, *job]
+	loading singleflight.Group
+}
+
+// cachedJobs bounds the cache of specs, each of which may take a few MiB.
+const cachedJobs = 128
+
+// NewBuilder returns a Builder.
+func NewBuilder(options Options) *Builder {
+	jobs, _ := lru.New[int64, *job](cachedJobs) // It fails only for a size below 1.
+	return &Builder{options: options, jobs: jobs}
+}
+
+// Build returns the whole assignment of an attempt, which shares its parts with others and
+// must not be changed. The error is of the kind model.NotFound if the job has been deleted.
+func (b *Builder) Build(ctx context.Context, facts Facts) (agentproto.Assignment, error) {
+	j, err := b.job(ctx, facts.Attempt.Job)
+	if err != nil {
+		return agentproto.Assignment{}, err
+	}
+	a := agentproto.Assignment{
+		Attempt:      facts.Attempt,
+		Retry:        facts.Retry,
+		JobID:        j.name.ID,
+		JobUID:       j.uid,
+		TaskCount:    int(j.group.GetTaskCount()),
+		Images:       facts.Images,
+		Devices:      facts.Devices,
+		RunAsNonRoot: j.group.GetRunAsNonRoot(),
+		MaxLogBytes:  b.options.MaxLogBytes,
+		Launch:       launch(j, facts),
+		API:          b.apiAccess(j, facts),
+		Confinement:  b.confinement(j),
+		Lanes:        facts.Slots,
+		Pausable:     true,
+		NodeIndex:    facts.NodeIndex,
+		NodeCount:    len(facts.Hosts),
+		HostsFile:    j.group.GetRequireHostsFile(),
+	}
+	a.Profile, a.ProfileInterval = j.spec.Profile()
+	if logs := j.spec.Batch.GetLogsPolicy(); logs.GetDestination() == batchpb.LogsPolicy_PATH {
+		a.LogsPath = logs.GetLogsPath()
+	}
+	b.addPeers(&a, j, facts.Hosts)
+
+	a.Spec, err = j.taskSpecWithLimit(facts.TimeLimit)
+	if err != nil {
+		return agentproto.Assignment{}, err
+	}
+	if environments := j.group.GetTaskEnvironments(); len(environments) > 0 {
+		a.Environment, err = proto.Marshal(environments[facts.Attempt.Task])
+		if err != nil {
+			return agentproto.Assignment{}, err
+		}
+	}
+	a.Secrets, err = b.openSecrets(ctx, j.spec.Secrets(facts.Attempt.Task))
+	if err != nil {
+		return agentproto.Assignment{}, err
+	}
+	return a, nil
+}
+
+func launch(j *job, facts Facts) model.Launch {
+	if j.launcher == nil {
+		return model.Launch{}
+	}
+	attempt := slurmspec.Attempt{
+		ID:        facts.Attempt,
+		Project:   j.name.Project,
+		Queue:     j.queue,
+		Owner:     j.owner,
+		TaskCount: int(j.group.GetTaskCount()),
+		CPUMilli:  j.group.GetTaskSpec().GetComputeResource().GetCpuMilli(),
+		Devices:   len(facts.Devices),
+		Node:      facts.Hosts[facts.NodeIndex].Name,
+	}
+	if j.launcher.SpansNodes(attempt.TaskCount) { // An array may have thousands of nodes, and its elements need only their own.
+		for _, host := range facts.Hosts {
+			attempt.Nodes = append(attempt.Nodes, host.Name)
+		}
+	}
+	return j.launcher.Launch(attempt)
+}
+
+func (b *Builder) apiAccess(j *job, facts Facts) *agentproto.APIAccess {
+	if !j.hasToken {
+		return nil
+	}
+	return &agentproto.APIAccess{
+		URL:       b.options.URL,
+		Authority: b.options.Authority,
+		Token:     b.options.JobToken(facts.Attempt, j.uid, facts.AssignTime),
+		Project:   j.name.Project,
+		Location:  j.name.Location,
+	}
+}
+
+// confinement follows the project's rules as they are now, not as they were at submission.
+func (b *Builder) confinement(j *job) *agentproto.Confinement {
+	if j.projectUID == 0 {
+		return nil
+	}
+	rules := b.options.Config().Project(j.name.Project)
+	return &agentproto.Confinement{
+		Project:    j.name.Project,
+		User:       cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
+		HostPaths:  rules.Allow.HostPaths,
+		Privileged: rules.Allow.Privileged,
+	}
+}
+
+// addPeers adds the nodes that a task must know of, and the keys with which it reaches them.
+func (b *Builder) addPeers(a *agentproto.Assignment, j *job, hosts []agentproto.Host) {
+	steps := a.Launch.Steps
+	stepsSpanNodes := steps != nil && steps.AcrossNodes
+	switch {
+	case j.group.GetPermissiveSsh():
+		a.Hosts = withSSHPorts(a.Attempt.Job, hosts)
+		a.SSHSeed = b.options.Key.For("ssh " + j.uid)
+	case a.HostsFile || stepsSpanNodes:
+		a.Hosts = hosts
+	default:
+		a.Hosts = hosts[:1] // for BATCH_MAIN_NODE_HOSTNAME
+	}
+
+	// This key lets its holder run commands as the job. So it is good for one attempt only,
+	// unless the job's nodes must share it.
+	switch {
+	case stepsSpanNodes:
+		a.StepSeed = b.options.Key.For("steps " + j.uid)
+	case steps != nil:
+		a.StepSeed = b.options.Key.For(fmt.Sprintf("steps %s %d %d", j.uid, a.Attempt.Task, a.Attempt.Number))
+	}
+}
+
+// withSSHPorts gives different ports to different jobs, and to the nodes of a job that share
+// a machine. The ports lie below Linux's ephemeral range.
+func withSSHPorts(job int64, hosts []agentproto.Host) []agentproto.Host {
+	const (
+		firstPort   = 20000
+		portCount   = 12000
+		portsPerJob = 16
+	)
+	hosts = slices.Clone(hosts)
+	for i := range hosts {
+		hosts[i].SSHPort = firstPort + int((job*portsPerJob+int64(i))%portCount)
+	}
+	return hosts
+}
+
+// openSecrets leaves out a secret that does not exist or can never be opened. The agent
+// then fails the task, and names the secret.
+func (b *Builder) openSecrets(ctx context.Context, names []string) (map[string][]byte, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	secrets := map[string][]byte{}
+	for _, name := range names {
+		value, found, err := b.options.Vault.Open(ctx, name)
+		switch {
+		case errors.Is(err, model.FailedPrecondition):
+			b.options.Logger.Error("a secret cannot be opened", "error", err)
+		case err != nil:
+			return nil, err
+		case found:
+			secrets[name] = value
+		}
+	}
+	return secrets, nil
+}

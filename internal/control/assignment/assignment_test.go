@@ -1,0 +1,258 @@
+package assignment_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/candor-batch/candor/internal/control/assignment"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/store"
+)
+
+const (
+	jobNumber = 7
+	script    = "runnables: [{script: {text: 'true'}}]"
+	barrier   = "runnables: [{script: {text: 'true'}}, {barrier: {}}]"
+)
+
+var hosts = []agentproto.Host{{Name: "n1", Address: "192.0.2.1"}, {Name: "n2", Address: "192.0.2.2"}}
+
+// world is one stored job, with all that a Builder reads beside it.
+type world struct {
+	t       *testing.T
+	builder *assignment.Builder
+	job     store.Job
+	config  model.ClusterConfig
+	reads   int
+	outage  error // what the store and the vault fail with
+}
+
+func newWorld(t *testing.T, file string) *world {
+	t.Helper()
+	name := model.JobName{Project: "lab", Location: "local", ID: "train"}
+	job, err := jobspec.Parse([]byte(file), name)
+	check(t, err)
+	w := &world{t: t, job: store.Job{Name: name, UID: "train-uid", Owner: "ada", Queue: "gpu", Demand: job.Demand()}}
+	w.job.Spec, err = proto.Marshal(job.Batch)
+	check(t, err)
+	w.job.Extras, err = json.Marshal(job.Extras)
+	check(t, err)
+	w.builder = assignment.NewBuilder(assignment.Options{
+		Store:  w,
+		Vault:  w,
+		Config: func() *model.ClusterConfig { return &w.config },
+		JobToken: func(id model.AttemptID, uid string, assigned time.Time) string {
+			return fmt.Sprint(id, " ", uid, " ", assigned.Unix())
+		},
+		Key:         "key",
+		MaxLogBytes: 1000,
+		URL:         "https://server",
+		Authority:   []byte("PEM"),
+		Logger:      slog.New(slog.DiscardHandler),
+	})
+	return w
+}
+
+func (w *world) JobByNumber(_ context.Context, number int64, _ store.Detail) (*store.Job, error) {
+	w.reads++
+	if number != jobNumber {
+		return nil, model.NotFound.Errorf("no such job")
+	}
+	return &w.job, w.outage
+}
+
+func (w *world) ProjectUID(context.Context, string) (int, error) { return 70001, nil }
+
+func (w *world) Open(_ context.Context, name string) ([]byte, bool, error) {
+	switch name {
+	case secret("missing"):
+		return nil, false, nil
+	case secret("foreign"):
+		return nil, false, model.FailedPrecondition.Errorf("sealed with another key")
+	}
+	return []byte("value of " + name), true, w.outage
+}
+
+func secret(id string) string { return "projects/lab/secrets/" + id + "/versions/1" }
+
+// factsOf describes an attempt of a task on the second of two nodes.
+func factsOf(task, attempt int) assignment.Facts {
+	return assignment.Facts{
+		Attempt:    model.AttemptID{Job: jobNumber, Task: task, Number: attempt},
+		AssignTime: time.Unix(100, 0),
+		Hosts:      hosts,
+		NodeIndex:  1,
+	}
+}
+
+func (w *world) build(facts assignment.Facts) agentproto.Assignment {
+	w.t.Helper()
+	built, err := w.builder.Build(w.t.Context(), facts)
+	check(w.t, err)
+	return built
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if difference := cmp.Diff(want, got); difference != "" {
+		t.Errorf("%s (-want +got)\n%s", what, difference)
+	}
+}
+
+func TestAnAssignmentJoinsTheFactsToTheJob(t *testing.T) {
+	w := newWorld(t, `
+taskGroups: [{runAsNonRoot: true, taskEnvironments: [{variables: {N: a}}, {variables: {N: b}}], taskSpec: {`+script+`}}]
+logsPolicy: {destination: PATH, logsPath: /logs}
+candor: {profile: TASK, profileInterval: 2s}`)
+	facts := factsOf(1, 3)
+	facts.Retry = 2
+	facts.Slots = 4
+	facts.Devices = []agentproto.Device{{ID: "g0", Resource: "nvidia-l4"}}
+	facts.Images = model.Images{"debian": "sha256:1"}
+	got := w.build(facts)
+
+	var environment batchpb.Environment
+	check(t, proto.Unmarshal(got.Environment, &environment))
+	equal(t, "the task's own variable", environment.GetVariables()["N"], "b")
+	equal(t, "the assignment", got, agentproto.Assignment{
+		Attempt: facts.Attempt, Retry: 2, JobID: "train", JobUID: "train-uid", TaskCount: 2,
+		Spec: got.Spec, Environment: got.Environment, Images: facts.Images, Devices: facts.Devices,
+		RunAsNonRoot: true, LogsPath: "/logs", MaxLogBytes: 1000, Profile: "task", ProfileInterval: model.Duration(2 * time.Second),
+		Lanes: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],
+	})
+}
+
+func TestTheEnginesTimeLimitAppliesToAJobWithoutOne(t *testing.T) {
+	limitOf := func(w *world, engines time.Duration) time.Duration {
+		facts := factsOf(0, 0)
+		facts.TimeLimit = engines
+		var spec batchpb.TaskSpec
+		check(t, proto.Unmarshal(w.build(facts).Spec, &spec))
+		equal(t, "the number of runnables", len(spec.GetRunnables()), 1)
+		return spec.GetMaxRunDuration().AsDuration()
+	}
+	without := newWorld(t, "taskGroups: [{taskSpec: {"+script+"}}]")
+	equal(t, "the queue's limit", limitOf(without, time.Hour), time.Hour)
+	equal(t, "the limit once the queue has none", limitOf(without, 0), 0)
+	with := newWorld(t, "taskGroups: [{taskSpec: {maxRunDuration: 60s, "+script+"}}]")
+	equal(t, "the job's own limit", limitOf(with, time.Hour), time.Minute)
+}
+
+func TestATaskIsToldOfTheNodesThatItNeeds(t *testing.T) {
+	withPorts := []agentproto.Host{{Name: "n1", Address: "192.0.2.1", SSHPort: 20112}, {Name: "n2", Address: "192.0.2.2", SSHPort: 20113}}
+	for name, c := range map[string]struct {
+		file string
+		want []agentproto.Host
+	}{
+		"independent tasks":  {"taskGroups: [{taskCount: 2, taskSpec: {" + script + "}}]", hosts[:1]},
+		"a hosts file":       {"taskGroups: [{taskCount: 2, requireHostsFile: true, taskSpec: {" + script + "}}]", hosts},
+		"SSH":                {"taskGroups: [{taskCount: 2, permissiveSsh: true, taskSpec: {" + script + "}}]", withPorts},
+		"an array":           {sbatchArray, hosts[:1]},
+		"steps across nodes": {sbatchAllocation, hosts},
+	} {
+		got := newWorld(t, c.file).build(factsOf(1, 0))
+		equal(t, name, got.Hosts, c.want)
+		equal(t, name+" has an SSH key", got.SSHSeed != nil, name == "SSH")
+	}
+	equal(t, "the port in the engine's own list", hosts[0].SSHPort, 0)
+}
+
+const (
+	sbatchArray      = "{taskGroups: [{taskCount: 2, taskSpec: {" + script + "}}], candor: {slurm: {name: x, array: '4,9'}}}"
+	sbatchAllocation = "{taskGroups: [{taskCount: 2, taskCountPerNode: 1, taskSpec: {" + barrier + "}}], candor: {slurm: {name: x}}}"
+)
+
+func TestAnSbatchJobGetsALaunchAndAToken(t *testing.T) {
+	facts := factsOf(1, 3)
+	facts.Devices = make([]agentproto.Device, 2)
+	got := newWorld(t, sbatchAllocation).build(facts)
+	equal(t, "the access", got.API, &agentproto.APIAccess{
+		URL: "https://server", Authority: []byte("PEM"), Token: "{7 1 3} train-uid 100", Project: "lab", Location: "local",
+	})
+	for name, want := range map[string]string{
+		"SLURM_JOB_ID": "7", "SLURM_JOB_ACCOUNT": "lab", "SLURM_JOB_PARTITION": "gpu", "SLURM_JOB_USER": "ada", "SLURM_RESTART_COUNT": "3",
+		"SLURM_JOB_NODELIST": "n[1-2]", "SLURMD_NODENAME": "n2", "SLURM_CPUS_ON_NODE": "2", "SLURM_GPUS_ON_NODE": "2",
+	} {
+		equal(t, name, got.Launch.Variables[name], want)
+	}
+}
+
+func TestAStepKeyIsSharedOnlyByTheNodesOfOneAllocation(t *testing.T) {
+	sameKey := func(w *world, a, b assignment.Facts) bool {
+		return bytes.Equal(w.build(a).StepSeed, w.build(b).StepSeed)
+	}
+	array := newWorld(t, sbatchArray)
+	equal(t, "an attempt that is sent again", sameKey(array, factsOf(0, 0), factsOf(0, 0)), true)
+	equal(t, "two elements", sameKey(array, factsOf(0, 0), factsOf(1, 0)), false)
+	equal(t, "two attempts", sameKey(array, factsOf(0, 0), factsOf(0, 1)), false)
+
+	allocation := newWorld(t, sbatchAllocation)
+	equal(t, "two nodes", sameKey(allocation, factsOf(0, 0), factsOf(1, 0)), true)
+	other := newWorld(t, sbatchAllocation)
+	other.job.UID = "other-uid"
+	equal(t, "two jobs", bytes.Equal(allocation.build(factsOf(0, 0)).StepSeed, other.build(factsOf(0, 0)).StepSeed), false)
+}
+
+func TestAConfinedJobFollowsItsProjectsCurrentRules(t *testing.T) {
+	const file = "taskGroups: [{taskSpec: {" + script + "}}]"
+	w := newWorld(t, file)
+	w.job.Demand.Confined = true
+	equal(t, "at first", w.build(factsOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
+	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{HostPaths: []string{"/data"}, Privileged: true}}}
+	equal(t, "after a change", w.build(factsOf(0, 1)).Confinement,
+		&agentproto.Confinement{Project: "lab", User: "lab-user", HostPaths: []string{"/data"}, Privileged: true})
+
+	onOwnMachines := newWorld(t, file)
+	onOwnMachines.job.Demand.Confined = true
+	onOwnMachines.job.Demand.Pool = "cloud"
+	equal(t, "in a pool", onOwnMachines.build(factsOf(0, 0)).Confinement, nil)
+}
+
+func TestATaskGetsOnlyItsOwnSecrets(t *testing.T) {
+	w := newWorld(t, fmt.Sprintf(`taskGroups:
+  - taskEnvironments: [{secretVariables: {A: %s}}, {secretVariables: {A: %s}}]
+    taskSpec: {environment: {secretVariables: {B: %s, C: %s}}, %s}`, secret("first"), secret("second"), secret("missing"), secret("foreign"), script))
+	equal(t, "the secrets", w.build(factsOf(1, 0)).Secrets, map[string][]byte{secret("second"): []byte("value of " + secret("second"))})
+
+	w.outage = errors.New("the database is away")
+	if _, err := w.builder.Build(t.Context(), factsOf(1, 0)); !errors.Is(err, w.outage) {
+		t.Errorf("a secret that cannot be read for now gives %v", err)
+	}
+}
+
+func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
+	w := newWorld(t, "taskGroups: [{taskCount: 3, taskSpec: {"+script+"}}]")
+	w.outage = errors.New("the database is away")
+	if _, err := w.builder.Build(t.Context(), factsOf(0, 0)); !errors.Is(err, w.outage) {
+		t.Errorf("an outage gives %v", err)
+	}
+	w.outage = nil
+	for task := range 3 {
+		w.build(factsOf(task, 0))
+	}
+	equal(t, "the reads", w.reads, 2)
+
+	deleted := assignment.Facts{Attempt: model.AttemptID{Job: jobNumber + 1}}
+	if _, err := w.builder.Build(t.Context(), deleted); !errors.Is(err, model.NotFound) {
+		t.Errorf("a deleted job gives %v", err)
+	}
+}

@@ -1,0 +1,93 @@
+package assignment
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
+	"github.com/candor-batch/candor/store"
+)
+
+// job is a stored job, decoded once for all of its assignments. It is never changed.
+type job struct {
+	name              model.JobName
+	uid, owner, queue string
+	hasToken          bool
+	projectUID        int // 0 unless the job is confined to its project on shared nodes
+
+	spec     *jobspec.Job
+	group    *batchpb.TaskGroup
+	taskSpec []byte              // the group's TaskSpec, encoded
+	launcher *slurmspec.Launcher // nil if the job starts as on Google
+}
+
+// job reads a job only once, even when it starts on all of its nodes at the same moment.
+func (b *Builder) job(ctx context.Context, number int64) (*job, error) {
+	if j, cached := b.jobs.Get(number); cached {
+		return j, nil
+	}
+	loaded, err, _ := b.loading.Do(strconv.FormatInt(number, 10), func() (any, error) {
+		// Other callers share the result, so this one must not cancel the reading.
+		j, err := b.load(context.WithoutCancel(ctx), number)
+		if err != nil {
+			return nil, err
+		}
+		b.jobs.Add(number, j)
+		return j, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loaded.(*job), nil
+}
+
+func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
+	stored, err := b.options.Store.JobByNumber(ctx, number, store.WithSpec)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := jobspec.Stored(stored.Spec, stored.Extras)
+	if err != nil {
+		return nil, err
+	}
+	j := &job{
+		name:     stored.Name,
+		uid:      stored.UID,
+		owner:    stored.Owner,
+		queue:    stored.Queue,
+		hasToken: stored.Demand.JobToken,
+		spec:     spec,
+		group:    spec.Batch.GetTaskGroups()[0],
+		launcher: spec.Launcher(),
+	}
+	j.taskSpec, err = proto.Marshal(j.group.GetTaskSpec())
+	if err != nil {
+		return nil, err
+	}
+	if stored.Demand.Confined && stored.Demand.Pool == "" {
+		j.projectUID, err = b.options.Store.ProjectUID(ctx, j.name.Project)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return j, nil
+}
+
+// taskSpecWithLimit is the encoded TaskSpec, with a time limit added if it has none.
+func (j *job) taskSpecWithLimit(limit time.Duration) ([]byte, error) {
+	hasOwnLimit := j.group.GetTaskSpec().GetMaxRunDuration().AsDuration() != 0
+	if limit <= 0 || hasOwnLimit {
+		return j.taskSpec, nil
+	}
+	// Protobuf merges a message with whatever follows it, so the spec need not be encoded again.
+	addition := &batchpb.TaskSpec{MaxRunDuration: durationpb.New(limit)}
+	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(j.taskSpec), addition)
+}

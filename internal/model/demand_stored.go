@@ -1,0 +1,24 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// UnmarshalJSON also reads the demand of an sbatch job from a release that had no JobToken,
+// NoRequeue or FeatureLaunch, and fills those in. A migration would have to rewrite the row
+// of every such job, finished ones too, since any of them can be requeued.
+func (d *Demand) UnmarshalJSON(data []byte) error {
+	type withoutMethods Demand
+	if err := json.Unmarshal(data, (*withoutMethods)(d)); err != nil {
+		return err
+	}
+	if d.Slurm == nil || d.JobToken {
+		return nil
+	}
+	d.JobToken = true
+	d.NoRequeue = d.Slurm.NoRequeue
+	d.Features = append(d.Features, FeatureLaunch)
+	slices.Sort(d.Features)
+	return nil
+}

@@ -1,0 +1,37 @@
+package model
+
+import "strings"
+
+// Feature is something other than an amount that a job needs of a node.
+type Feature string
+
+// The features that a node may have.
+const (
+	FeatureContainers Feature = "container-engine"
+	FeatureMounts     Feature = "mounts" // private mount namespaces, for any volume
+	FeatureNFS        Feature = "nfs-client"
+	FeatureGCSFuse    Feature = "gcsfuse" // serves every bucket
+	FeatureSSH        Feature = "sshd"
+	FeatureUsers      Feature = "project-users" // it keeps non-admins' jobs apart, or --task-user says that it need not
+	// FeatureLaunch says that the node applies an assignment's Launch. An agent of a release
+	// from before that field would ignore it, and so run the task wrongly.
+	FeatureLaunch Feature = "launch-options"
+)
+
+const (
+	bucketPrefix = "bucket:"
+	diskPrefix   = "disk:"
+)
+
+// BucketFeature is had by a node that maps the bucket to a folder.
+func BucketFeature(bucket string) Feature { return Feature(bucketPrefix + bucket) }
+
+// Bucket is the inverse of BucketFeature.
+func (f Feature) Bucket() (string, bool) { return strings.CutPrefix(string(f), bucketPrefix) }
+
+// DiskFeature stands for a Compute Engine disk or snapshot that holds data. An
+// empty folder cannot stand in for one, so own nodes never have it.
+func DiskFeature(source string) Feature { return Feature(diskPrefix + source) }
+
+// Disk is the inverse of DiskFeature.
+func (f Feature) Disk() (string, bool) { return strings.CutPrefix(string(f), diskPrefix) }

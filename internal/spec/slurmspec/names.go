@@ -1,0 +1,50 @@
+package slurmspec
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Commands are those of Slurm's that the program answers to, in the order of the help.
+var Commands = []string{"squeue", "sinfo", "scontrol", "sacct", "sbatch", "srun", "scancel", "sh5util"}
+
+const (
+	// ClusterName is what Slurm's commands call every installation.
+	ClusterName = "candor"
+	// BatchStep is the id of the step that is a job's script.
+	BatchStep = "batch"
+	// NoArrayIndex is what Slurm writes for %a outside an array.
+	NoArrayIndex = "4294967294"
+)
+
+// An array's element has an id of its own, which no job's number reaches.
+const (
+	firstElementID = 1_000_000_000_000
+	idsOfAnArray   = 100_000
+)
+
+// ElementID is SLURM_JOB_ID for a task of an array.
+func ElementID(job int64, task int) int64 { return firstElementID + job*idsOfAnArray + int64(task) }
+
+// ElementOf is the inverse of ElementID.
+func ElementOf(id int64) (job int64, task int, isElement bool) {
+	return (id - firstElementID) / idsOfAnArray, int(id % idsOfAnArray), id >= firstElementID
+}
+
+// Counts writes a number for each node as Slurm's variables do: 2,2,2,1 becomes 2(x3),1.
+func Counts(numbers []int) string {
+	var runs []string
+	for len(numbers) > 0 {
+		length := 1
+		for length < len(numbers) && numbers[length] == numbers[0] {
+			length++
+		}
+		run := strconv.Itoa(numbers[0])
+		if length > 1 {
+			run += "(x" + strconv.Itoa(length) + ")"
+		}
+		runs = append(runs, run)
+		numbers = numbers[length:]
+	}
+	return strings.Join(runs, ",")
+}

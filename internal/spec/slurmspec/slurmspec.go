@@ -1,0 +1,69 @@
+// Package slurmspec is the field candor.slurm, in which sbatch stores what it knows of a
+// job, and the translation of that field into Candor's general terms. It is pure, and
+// internal to Candor.
+//
+// The engine and the agent never read the field. They get what Job.Amend adds to a
+// model.Demand, and the model.Launch that Launcher.Launch makes for each attempt.
+package slurmspec
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// Job is what sbatch knows of a job beyond Google's fields. The job's tasks are the
+// elements of its array or, without one, the nodes of its allocation.
+type Job struct {
+	Name        string `json:"name,omitempty"`
+	Comment     string `json:"comment,omitempty"`
+	Command     string `json:"command,omitempty"` // the script's path and arguments, to be shown
+	Array       string `json:"array,omitempty"`   // the elements' indexes, such as 1-9:2
+	Throttle    int    `json:"throttle,omitempty"`
+	Tasks       int    `json:"tasks,omitempty"` // the copies that srun starts; absent for one on each node
+	CPUsPerTask int    `json:"cpusPerTask,omitempty"`
+	// Without either amount of memory, none is enforced.
+	MemoryPerNode int    `json:"memoryPerNode,omitempty"` // in MiB
+	MemoryPerCPU  int    `json:"memoryPerCpu,omitempty"`  // in MiB
+	Constraint    string `json:"constraint,omitempty"`    // as it was given, to be shown
+	WorkDir       string `json:"workDir,omitempty"`
+	SubmitDir     string `json:"submitDir,omitempty"`
+	SubmitHost    string `json:"submitHost,omitempty"`
+	Input         string `json:"input,omitempty"`
+	Output        string `json:"output,omitempty"` // a pattern such as slurm-%j.out
+	Error         string `json:"error,omitempty"`  // by default, the same file
+	Append        bool   `json:"append,omitempty"`
+	NoRequeue     bool   `json:"noRequeue,omitempty"` // a task that Candor stops has failed
+	Umask         string `json:"umask,omitempty"`     // in octal, for a confined job
+}
+
+// Script is the whole field. It adds the script's arguments, which listings leave out.
+type Script struct {
+	Job
+	Args []string `json:"args,omitempty"`
+}
+
+// Amend adds to a job's demand what follows from its being sbatch's.
+func (j *Job) Amend(d *model.Demand) {
+	d.Slurm = new(model.Slurm(*j))
+	d.NoRequeue = j.NoRequeue
+	d.JobToken = true
+	d.Features = append(d.Features, model.FeatureLaunch)
+	slices.Sort(d.Features)
+	for i, dependency := range d.After {
+		if !dependency.Fatal { // Google's own dependencies keep Google's meaning.
+			d.After[i].Cancelled = true
+		}
+	}
+}
+
+// OutputPattern is Output, or its default.
+func (j *Job) OutputPattern() string {
+	switch {
+	case j.Output != "":
+		return j.Output
+	case j.Array != "":
+		return "slurm-%A_%a.out"
+	}
+	return "slurm-%j.out"
+}

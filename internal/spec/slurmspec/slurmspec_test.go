@@ -1,0 +1,108 @@
+package slurmspec
+
+import (
+	"testing"
+	"testing/quick"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if difference := cmp.Diff(want, got); difference != "" {
+		t.Errorf("%s (-want +got)\n%s", what, difference)
+	}
+}
+
+func TestAnAllocationIsTranslated(t *testing.T) {
+	script := Script{Args: []string{"a b"}, Job: Job{
+		Name: "train {time}", Tasks: 7, CPUsPerTask: 2, MemoryPerCPU: 100, WorkDir: "/work", SubmitDir: "/home/ada", SubmitHost: "login",
+		Input: "in", Error: "/logs/%x-%N.%3j", Append: true, Umask: "027",
+	}}
+	got := script.Launcher().Launch(Attempt{
+		ID: model.AttemptID{Job: 42, Task: 1, Number: 2}, Project: "lab", Queue: "gpu", Owner: "ada",
+		TaskCount: 3, CPUMilli: 6000, Devices: 4, Node: "n2", Nodes: []string{"n1", "n2", "n3"},
+	})
+	equal(t, "the launch", got, model.Launch{
+		Args:          []string{"a b"},
+		Dir:           &model.Path{Name: "/work", Option: "--chdir"},
+		Input:         &model.Path{Name: "in", Option: "--input"},
+		Output:        &model.Path{Name: "slurm-42.out", Option: "--output"},
+		Errors:        &model.Path{Name: "/logs/train {time}-n2.042", Option: "--error"},
+		Append:        true,
+		StopNotice:    "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} ***",
+		TimeoutNotice: "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO TIME LIMIT ***",
+		Variables: map[string]string{
+			"SLURM_JOB_ID": "42", "SLURM_JOBID": "42", "SLURM_JOB_NAME": "train {time}", "SLURM_RESTART_COUNT": "2",
+			"SLURM_JOB_ACCOUNT": "lab", "SLURM_JOB_PARTITION": "gpu", "SLURM_JOB_USER": "ada", "SLURM_CLUSTER_NAME": "candor",
+			"SLURM_SUBMIT_DIR": "/home/ada", "SLURM_SUBMIT_HOST": "login",
+			"SLURM_JOB_NODELIST": "n[1-3]", "SLURM_NODELIST": "n[1-3]", "SLURM_JOB_NUM_NODES": "3", "SLURM_NNODES": "3", "SLURMD_NODENAME": "n2",
+			"SLURM_CPUS_ON_NODE": "6", "SLURM_JOB_CPUS_PER_NODE": "6(x3)", "SLURM_CPUS_PER_TASK": "2", "SLURM_MEM_PER_CPU": "100", "SLURM_GPUS_ON_NODE": "4",
+			"SLURM_NTASKS": "7", "SLURM_NPROCS": "7", "SLURM_TASKS_PER_NODE": "3,2(x2)",
+			"SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_GTIDS": "0", "SLURM_PRIO_PROCESS": "0",
+		},
+		UserVariables: map[string]model.Template{"SLURM_JOB_UID": "{uid}", "SLURM_JOB_GID": "{gid}"},
+		Commands:      Commands,
+		Umask:         new(0o027),
+		Steps: &model.Steps{
+			AcrossNodes: true, CPUsPerNode: 6, ScriptID: "batch", ErrorPrefix: "slurmstepd: error: ", DirOption: "--chdir",
+			CopyVariables: map[string]model.Template{"SLURM_PROCID": "{rank}", "SLURM_LOCALID": "{localRank}", "SLURMD_NODENAME": "n2"},
+		},
+	})
+}
+
+func TestAnElementOfAnArrayIsAJobOfItsOwn(t *testing.T) {
+	script := Script{Job: Job{Name: "sweep", Array: "10-16:3"}}
+	got := script.Launcher().Launch(Attempt{ID: model.AttemptID{Job: 5, Task: 1}, TaskCount: 3, CPUMilli: 500, Node: "n9"})
+	for name, want := range map[string]string{
+		"SLURM_JOB_ID": "1000000500001", "SLURM_ARRAY_JOB_ID": "5", "SLURM_ARRAY_TASK_ID": "13", "SLURM_ARRAY_TASK_COUNT": "3",
+		"SLURM_ARRAY_TASK_MIN": "10", "SLURM_ARRAY_TASK_MAX": "16", "SLURM_ARRAY_TASK_STEP": "3",
+		"SLURM_JOB_NODELIST": "n9", "SLURM_TASKS_PER_NODE": "1", "SLURM_CPUS_ON_NODE": "1", "SLURM_NTASKS": "", "SLURM_RESTART_COUNT": "",
+	} {
+		equal(t, name, got.Variables[name], want)
+	}
+	equal(t, "the output", got.Output.Name, "slurm-5_13.out")
+	equal(t, "the errors", got.Errors, nil)
+	equal(t, "the umask", got.Umask, nil)
+	equal(t, "memory has no limit", got.NoMemoryLimit, true)
+	equal(t, "steps span nodes", got.Steps.AcrossNodes, false)
+}
+
+func TestFilePatterns(t *testing.T) {
+	words := FileWords{'j': "42", 'x': "my%j"}
+	for pattern, want := range map[string]string{
+		"out-%j":   "/work/out-42",
+		"/abs/%5j": "/abs/00042",
+		"%99j":     "/work/0000000042",
+		"%9x":      "/work/my%j",
+		"%%j-%q":   "/work/%j-%q",
+		`a\%j-%j`:  "/work/a%j-%j",
+	} {
+		equal(t, pattern, words.File("/work", pattern), want)
+	}
+}
+
+func TestAnElementsIDNamesItsJobAndTask(t *testing.T) {
+	roundTrips := func(job uint32, task uint16) bool {
+		gotJob, gotTask, isElement := ElementOf(ElementID(int64(job), int(task)))
+		_, _, jobIsElement := ElementOf(int64(job))
+		return gotJob == int64(job) && gotTask == int(task) && isElement && !jobIsElement
+	}
+	if err := quick.Check(roundTrips, nil); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestADemandIsAmended(t *testing.T) {
+	d := model.Demand{
+		Features: []model.Feature{model.FeatureMounts},
+		After:    []model.Dependency{{Job: "a"}, {Job: "b", Fatal: true}},
+	}
+	(&Job{Name: "x", NoRequeue: true}).Amend(&d)
+	equal(t, "the features", d.Features, []model.Feature{model.FeatureLaunch, model.FeatureMounts})
+	equal(t, "the dependencies", d.After, []model.Dependency{{Job: "a", Cancelled: true}, {Job: "b", Fatal: true}})
+	equal(t, "it refuses a requeue", d.RefusesRequeue(), true)
+	equal(t, "it has a token", d.JobToken, true)
+}
