@@ -48,14 +48,26 @@ func (c *Changes) AddJobEvent(job int64, e model.Event) {
 	c.batch.Queue(`INSERT INTO job_events (job, time, type, description) VALUES ($1, $2, $3, $4)`, job, e.Time, e.Type, e.Description)
 }
 
+// keptEvents is how many of its first events a job keeps, and how many of its latest.
+const keptEvents = 200
+
+// TrimJobEvents removes the middle of a long history. One event stays there to say so.
+func (c *Changes) TrimJobEvents(job int64) {
+	notice := fmt.Sprintf("Events were removed here: a job keeps its first %d and its latest %[1]d.", keptEvents)
+	c.batch.Queue(`
+WITH middle AS (
+	SELECT position, nth FROM (
+		SELECT position, row_number() OVER (ORDER BY position) AS nth, count(*) OVER () AS total FROM job_events WHERE job = $1
+	) events WHERE nth > $2 AND nth <= total - $2 AND total > 2 * $2 + 1
+), notice AS (
+	UPDATE job_events SET type = 'OPERATIONAL_INFO', description = $3 WHERE job = $1 AND position = (SELECT position FROM middle WHERE nth = $2 + 1)
+)
+DELETE FROM job_events WHERE job = $1 AND position IN (SELECT position FROM middle WHERE nth > $2 + 1)`, job, keptEvents, notice)
+}
+
 // SaveImages writes a job's Images.
 func (c *Changes) SaveImages(job int64, images model.Images) {
 	c.batch.Queue(`UPDATE job_states SET images = $2 WHERE job = $1`, job, images)
-}
-
-// SaveGrantor changes where the rights of a job's tokens come from.
-func (c *Changes) SaveGrantor(job int64, grantor model.Grantor) {
-	c.batch.Queue(`UPDATE jobs SET grantor = $2 WHERE number = $1`, job, grantor)
 }
 
 // SaveNeeds completes the demand of a job that was stored without its needs.
@@ -82,9 +94,13 @@ SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13
 		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Ahead, a.FalseStarts)
 }
 
-// ReopenTasks lets a job's tasks that ended in some states run again, with all their retries.
-func (c *Changes) ReopenTasks(job int64, states ...model.TaskState) {
+// ReopenJob lets a job's tasks that ended in some states run again, with all their retries.
+// The grantor is where the rights of its tokens come from now.
+func (c *Changes) ReopenJob(job int64, states []model.TaskState, grantor model.Grantor, now time.Time) {
+	c.batch.Queue(`UPDATE attempts a SET false_starts = 0 WHERE a.job = $1 AND a.state = 'PENDING' AND `+isLatest, job)
 	c.batch.Queue(`UPDATE attempts a SET state = 'PENDING', next_retry = 0, false_starts = 0 WHERE a.job = $1 AND a.state = ANY ($2) AND `+isLatest, job, states)
+	c.batch.Queue(`UPDATE jobs SET grantor = $2 WHERE number = $1`, job, grantor)
+	c.batch.Queue(`UPDATE job_states SET reopen_time = $2 WHERE job = $1`, job, now)
 }
 
 // DropTasks writes a job's Dropped.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -30,24 +29,30 @@ func (s *Store) Lead(ctx context.Context) (*Leader, error) {
 	}
 	writeStorableJSON(conn)
 	leader := &Leader{conn: conn}
-	for ; ; time.Sleep(leadEvery) {
-		var taken bool
-		if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, leaderLock).Scan(&taken); err != nil {
-			leader.Resign()
-			return nil, fmt.Errorf("take the leader's lock: %w", err)
-		} else if taken {
-			break
-		}
+	if err := leader.takeLock(ctx); err != nil {
+		leader.Resign()
+		return nil, fmt.Errorf("take the leader's lock: %w", err)
 	}
-	s.pool.Reset() // what ended the last term may have broken these connections too
+	s.pool.Reset() // Whatever ended the last term may have broken these connections too.
 	return leader, nil
+}
+
+func (l *Leader) takeLock(ctx context.Context) error {
+	for {
+		var taken bool
+		err := l.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, leaderLock).Scan(&taken)
+		if err != nil || taken {
+			return err
+		}
+		time.Sleep(leadEvery)
+	}
 }
 
 // Resign gives up the lock.
 func (l *Leader) Resign() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = l.conn.Close(ctx) // the socket is closed in any case
+	_ = l.conn.Close(ctx) // The socket is closed in any case.
 }
 
 // Nodes reads all nodes.
@@ -85,18 +90,20 @@ func (l *Leader) LatestAttempts(ctx context.Context, jobs []int64, states ...mod
 WHERE a.job = ANY ($1) AND a.state = ANY ($2) AND `+isLatest+` ORDER BY a.job, a.task`, jobs, states)
 }
 
-// Results are the states of jobs, deleted since or not.
+// Results are the states of jobs, deleted since or not. A job that has expired is missing.
 func (s *Store) Results(ctx context.Context, jobs []int64) (map[int64]model.JobState, error) {
-	var states map[int64]model.JobState
-	err := s.pool.QueryRow(ctx, `SELECT json_object_agg(job, state) FROM job_states WHERE job = ANY ($1)`, jobs).Scan(&states)
-	return states, err
+	return results(ctx, s.pool, jobs)
 }
 
-// Result is the state in which a job ended, deleted since or not.
-func (l *Leader) Result(ctx context.Context, job int64) (state model.JobState, err error) {
-	err = l.conn.QueryRow(ctx, `SELECT state FROM job_states WHERE job = $1`, job).Scan(&state)
-	if errors.Is(err, pgx.ErrNoRows) { // it has expired, and its result with it
-		return model.JobCancelled, nil
+// Results is Store.Results on the leader's connection.
+func (l *Leader) Results(ctx context.Context, jobs []int64) (map[int64]model.JobState, error) {
+	return results(ctx, l.conn, jobs)
+}
+
+func results(ctx context.Context, q querier, jobs []int64) (map[int64]model.JobState, error) {
+	rows, err := collect(ctx, q, whole[map[int64]model.JobState], `SELECT json_object_agg(job, state) FROM job_states WHERE job = ANY ($1)`, jobs)
+	if err != nil {
+		return nil, err
 	}
-	return state, err
+	return rows[0], nil
 }

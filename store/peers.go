@@ -40,13 +40,13 @@ func (s *Store) Leader(ctx context.Context) (address Address, err error) {
 
 // EndStalled ends the sessions that hold a lock of Candor's while Postgres has long been
 // waiting for their server. Postgres's own timeouts miss one that froze within a batch.
-func (s *Store) EndStalled(ctx context.Context, patience time.Duration, leaderToo bool) (ended int64, err error) {
+func (s *Store) EndStalled(ctx context.Context, timeout time.Duration, leaderToo bool) (ended int64, err error) {
 	locks := []int64{submitLock}
 	if leaderToo {
 		locks = append(locks, leaderLock)
 	}
 	result, err := s.pool.Exec(ctx, `SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid)
-WHERE `+holdsLock+` AND a.wait_event_type = 'Client' AND a.state_change < clock_timestamp() - $2::interval`, locks, patience)
+WHERE `+holdsLock+` AND a.wait_event_type = 'Client' AND a.state_change < clock_timestamp() - $2::interval`, locks, timeout)
 	return result.RowsAffected(), err
 }
 
@@ -64,11 +64,31 @@ func (s *Store) OnNudge(ctx context.Context, nudged func()) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close(ctx) }() // the socket is closed in any case
-	for _, err = conn.Exec(ctx, `LISTEN `+submissions); err == nil; _, err = conn.WaitForNotification(ctx) {
-		nudged()
+	defer func() { _ = conn.Close(ctx) }() // The socket is closed in any case.
+	if _, err := conn.Exec(ctx, `LISTEN `+submissions); err != nil {
+		return err
 	}
-	return err
+	for {
+		nudged() // The first call covers the nudges from before the LISTEN.
+		if _, err := conn.WaitForNotification(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// JobMark changes whenever a job or its log does.
+type JobMark struct {
+	Job      int64
+	Version  int64
+	Finished bool
+	LogEnd   int64 // This is the position of the last chunk of its log.
+}
+
+// JobMarks reads the marks of many jobs in one statement. A job that has expired is missing.
+func (s *Store) JobMarks(ctx context.Context, jobs []int64) ([]JobMark, error) {
+	return collect(ctx, s.pool, func(m *JobMark) []any { return []any{&m.Job, &m.Version, &m.Finished, &m.LogEnd} }, `
+SELECT s.job, s.version, s.end_time IS NOT NULL, coalesce((SELECT max(position) FROM logs WHERE job = s.job), 0)
+FROM job_states s WHERE s.job = ANY ($1)`, jobs)
 }
 
 // KeyMark is the mark of the key that seals this database's secrets. The first to be offered stays.

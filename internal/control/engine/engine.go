@@ -1,13 +1,12 @@
-// Package engine is the one loop that changes the state of jobs and nodes. It is
-// internal to Candor.
+// Package engine is the one loop that changes jobs and nodes. The decisions are made by
+// package state. This package gives it leadership, an inbox, a database and a clock.
 //
-// Each turn of the loop drains the inbox, applies it, schedules, writes one
-// transaction, and only then answers callers and agents. If a commit fails, the
-// term ends, and the next one reads everything from Postgres again.
+// A term lasts from taking the leader's lock to the first failed statement. Each turn of a
+// term applies what is in the inbox, schedules, writes one transaction, and only then
+// answers callers and agents. The next term reads everything from Postgres again.
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -29,7 +28,7 @@ type Options struct {
 	Lease time.Duration
 	// Provision runs beside each term, until its context ends. It may be nil.
 	Provision func(context.Context, poolapi.Engine) error
-	// Duties do the same, and cannot fail.
+	// Duties also run beside each term. They cannot fail.
 	Duties []func(context.Context)
 	// Address is where the other servers reach this one while it leads.
 	Address store.Address
@@ -45,20 +44,20 @@ type Engine struct {
 	Options
 	Hub
 
-	config atomic.Pointer[model.ClusterConfig]
-	census census
-	lead   atomic.Pointer[Lead]
-	fault  atomic.Pointer[error] // what ended the last term, until a later one has committed
-	locked atomic.Bool           // it has the leader's lock, though its term may still be loading
+	config  atomic.Pointer[model.ClusterConfig]
+	lead    atomic.Pointer[Lead]
+	fault   atomic.Pointer[error]
+	hasLock atomic.Bool // This is set from before a term has loaded.
+	live    liveSnapshot
 
-	mu      sync.Mutex
-	current *term         // nil between terms
-	begun   chan struct{} // closed when the next term begins
+	mu        sync.Mutex
+	current   *term         // It is nil between terms.
+	nextBegun chan struct{} // It is closed when the next term begins.
 }
 
 // New returns an engine that does nothing until it is run.
 func New(ctx context.Context, opts Options) (*Engine, error) {
-	e := &Engine{Options: opts, begun: make(chan struct{})}
+	e := &Engine{Options: opts, nextBegun: make(chan struct{})}
 	return e, e.readConfig(ctx)
 }
 
@@ -68,7 +67,7 @@ func (e *Engine) readConfig(ctx context.Context) error {
 	if err := e.Store.Setting(ctx, store.ClusterSetting, &config); err != nil {
 		return err
 	}
-	e.config.CompareAndSwap(old, &config) // not over what a term has published meanwhile
+	e.config.CompareAndSwap(old, &config) // A term may have published a newer one meanwhile.
 	return nil
 }
 
@@ -90,8 +89,10 @@ func (e *Engine) Run(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { e.follow(ctx) })
-	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.MaxInterval = 20*time.Millisecond, time.Second
+
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = 20 * time.Millisecond
+	pauses.MaxInterval = time.Second
 	for {
 		began := time.Now()
 		err := e.serveTerm(ctx)
@@ -101,11 +102,9 @@ func (e *Engine) Run(ctx context.Context) {
 		e.fault.Store(&err)
 		e.Logger.Error("the engine starts again from the database", "error", err)
 		if time.Since(began) > time.Minute {
-			pause.Reset()
+			pauses.Reset()
 		}
-		select {
-		case <-time.After(pause.NextBackOff()):
-		case <-ctx.Done():
+		if !sleep(ctx, pauses.NextBackOff()) {
 			return
 		}
 	}
@@ -116,8 +115,8 @@ func (e *Engine) serveTerm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.locked.Store(true)
-	defer e.locked.Store(false)
+	e.hasLock.Store(true)
+	defer e.hasLock.Store(false)
 	defer leader.Resign()
 	ctx, end := context.WithCancelCause(ctx)
 	var beside sync.WaitGroup
@@ -125,17 +124,21 @@ func (e *Engine) serveTerm(ctx context.Context) error {
 	defer end(nil)
 
 	t := newTerm(ctx, e, leader)
-	if err := cmp.Or(t.load(), leader.Announce(ctx, e.Address)); err != nil {
+	if err := t.load(); err != nil {
 		return err
 	}
-	e.Logger.Info("this server leads", "jobs", len(t.jobs), "nodes", len(t.nodes))
+	if err := leader.Announce(ctx, e.Address); err != nil {
+		return err
+	}
+	e.Logger.Info("this server leads", "jobs", t.machine.Load().Jobs, "nodes", len(t.machine.Nodes()))
+	e.beginTerm(t)
+	defer e.endTerm(t)
+
 	beside.Go(t.hearNudges)
-	e.setTerm(t)
-	defer t.close()
-	defer e.setTerm(nil)
 	if e.Provision != nil {
 		beside.Go(func() {
-			end(errors.Join(errors.New("the provisioner has stopped"), e.Provision(ctx, pools{t})))
+			err := e.Provision(ctx, pools{t})
+			end(errors.Join(errors.New("the provisioner has stopped"), err))
 		})
 	}
 	for _, duty := range e.Duties {
@@ -144,67 +147,69 @@ func (e *Engine) serveTerm(ctx context.Context) error {
 	return t.run()
 }
 
-func (e *Engine) setTerm(t *term) {
+func (e *Engine) beginTerm(t *term) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.current = t; t != nil {
-		close(e.begun)
-		e.begun = make(chan struct{})
-	}
+	e.current = t
+	close(e.nextBegun)
+	e.nextBegun = make(chan struct{})
+	e.wakeAll() // The last leader may have committed since this server last looked.
+}
+
+func (e *Engine) endTerm(t *term) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.current = nil
+	close(t.over)
+	e.wakeAll() // The last commit may have gone through, though it returned an error.
 }
 
 // Leading reports whether this engine is the one that runs now.
 func (e *Engine) Leading() bool {
-	t, _ := e.termNow()
+	t, _ := e.currentTerm()
 	return t != nil
 }
 
-func (e *Engine) termNow() (*term, <-chan struct{}) {
+func (e *Engine) currentTerm() (t *term, nextBegun <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.current, e.begun
+	return e.current, e.nextBegun
 }
 
-var errAway = model.Unavailable.Errorf("the scheduler is restarting or cannot reach its database; try again")
+var errNoTerm = model.Unavailable.Errorf("the scheduler is restarting or cannot reach its database; try again")
 
-// termPatience is how long a caller waits for a term to begin.
-const termPatience = 5 * time.Second
+// termTimeout is how long a caller waits for a term to begin.
+const termTimeout = 5 * time.Second
 
 func (e *Engine) awaitTerm(ctx context.Context) (*term, error) {
-	t, begun := e.termNow()
+	t, nextBegun := e.currentTerm()
 	if t != nil {
 		return t, nil
 	}
 	select {
-	case <-begun:
+	case <-nextBegun:
 		return e.awaitTerm(ctx)
-	case <-time.After(termPatience):
-		return nil, errAway
+	case <-time.After(termTimeout):
+		return nil, errNoTerm
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// do has the loop make a change, and then, once that is committed, read an answer.
-// Either function may be nil. A change that returns an error must have changed nothing.
-func do[T any](ctx context.Context, e *Engine, change func(*term) error, answer func(*term) T) (result T, err error) {
-	t, err := e.awaitTerm(ctx)
-	if err != nil {
-		return result, err
+// sleep reports false if ctx has ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	var read T // the loop may write it after the caller has given up
-	r := request{change: change}
-	if answer != nil {
-		r.answer = func(t *term) { read = answer(t) }
-	}
-	if err := t.call(ctx, r); err != nil {
-		return result, err
-	}
-	return read, nil
 }
 
-// change is do without an answer.
-func (e *Engine) change(ctx context.Context, change func(*term) error) error {
-	_, err := do[struct{}](ctx, e, change, nil)
-	return err
+// signal wakes the reader of a channel that has room for one value.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

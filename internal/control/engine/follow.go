@@ -10,44 +10,71 @@ import (
 const (
 	// followEvery is how soon a server that does not lead learns of a new leader, and of a job's news.
 	followEvery = 100 * time.Millisecond
-	// stallPatience is how long a server may hold a lock without a word. A leader speaks every second.
-	stallPatience = 5 * time.Second
+	// stallTimeout is how long a server may hold a lock without a word. A leader speaks every second.
+	stallTimeout     = 5 * time.Second
+	checkStallsEvery = time.Second
 )
 
 // Lead is another server's time as the leader.
 type Lead struct {
 	store.Address
-	Over context.Context // ends with it
+	Over context.Context // It ends when that server no longer leads.
 	end  context.CancelFunc
 }
 
 // Leader is nil unless another server leads.
 func (e *Engine) Leader() *Lead { return e.lead.Load() }
 
-// follow keeps up with the leader while this engine is not it, and deposes one that has stalled.
+// follow keeps up with the leader while this engine is not it, and deposes a server that has
+// stalled. It ignores errors: they mean that the database is away, which the engine and every
+// request report.
 func (e *Engine) follow(ctx context.Context) {
 	defer e.setLeader(store.Address{})
-	for lookedForStalls := (time.Time{}); ctx.Err() == nil; {
-		// A failure here is the database's absence, which the engine and every request report.
-		asking, cancel := context.WithTimeout(ctx, stallPatience)
-		pause, address := time.Second, store.Address{}
-		if !e.Leading() {
+	var marks jobMarks
+	var stallsChecked time.Time
+	for {
+		asking, cancel := context.WithTimeout(ctx, stallTimeout)
+		pause := checkStallsEvery
+		var leader store.Address
+		if e.Leading() {
+			marks = nil
+		} else {
 			pause = followEvery
-			address, _ = e.Store.Leader(asking)
+			leader, _ = e.Store.Leader(asking)
 			_ = e.Refresh(asking)
-			e.notifyAll()
+			marks = e.pollWatchedJobs(asking, marks)
 		}
-		if e.setLeader(address); time.Since(lookedForStalls) >= time.Second {
-			lookedForStalls = time.Now()
-			if ended, _ := e.Store.EndStalled(asking, stallPatience, !e.locked.Load()); ended > 0 {
-				e.Logger.Warn("ended the database session of a server that had stalled")
-			}
+		e.setLeader(leader)
+		if time.Since(stallsChecked) >= checkStallsEvery {
+			stallsChecked = time.Now()
+			e.endStalled(asking)
 		}
 		cancel()
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
+			return
 		}
+	}
+}
+
+// pollWatchedJobs finds the news of all watched jobs with one query, so that a waiting
+// request reads the database only when its own job has changed.
+func (e *Engine) pollWatchedJobs(ctx context.Context, old jobMarks) jobMarks {
+	jobs := e.watchedJobs()
+	if len(jobs) == 0 {
+		return nil
+	}
+	read, err := e.Store.JobMarks(ctx, jobs)
+	if err != nil {
+		e.wakeAll() // Each request then finds the outage, and reports it.
+		return nil
+	}
+	return e.notifyOfMarks(jobs, old, read)
+}
+
+func (e *Engine) endStalled(ctx context.Context) {
+	deposeLeader := !e.hasLock.Load()
+	if ended, _ := e.Store.EndStalled(ctx, stallTimeout, deposeLeader); ended > 0 {
+		e.Logger.Warn("ended the database session of a server that had stalled")
 	}
 }
 
@@ -61,7 +88,8 @@ func (e *Engine) setLeader(address store.Address) {
 		next = &Lead{Address: address}
 		next.Over, next.end = context.WithCancel(context.Background())
 	}
-	if e.lead.Store(next); old != nil {
+	e.lead.Store(next)
+	if old != nil {
 		old.end()
 	}
 }
@@ -72,17 +100,4 @@ func (e *Engine) Refresh(ctx context.Context) error {
 		return nil
 	}
 	return e.readConfig(ctx)
-}
-
-// hearNudges admits the jobs that other servers have committed, sooner than the next tick would.
-func (t *term) hearNudges() {
-	for t.ctx.Err() == nil {
-		_ = t.engine.Store.OnNudge(t.ctx, func() { // the tick finds whatever this misses
-			_ = t.call(t.ctx, request{change: func(t *term) error { t.admitStored(); return nil }})
-		})
-		select {
-		case <-time.After(time.Second):
-		case <-t.ctx.Done():
-		}
-	}
 }

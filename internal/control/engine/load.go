@@ -2,149 +2,175 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"time"
 
-	"github.com/candor-batch/candor/internal/control/sched"
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/candor-batch/candor/internal/control/engine/state"
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
-// load builds the term's state from the database.
-func (t *term) load() error {
-	var use []sched.RecentUse
-	if err := errors.Join(t.engine.Store.Setting(t.ctx, store.ClusterSetting, &t.config), t.engine.Store.Setting(t.ctx, store.RecentUseSetting, &use)); err != nil {
-		return err
-	}
-	t.engine.config.Store(t.config)
-	t.cluster = sched.New(*t.config)
-	t.cluster.RestoreRecentUse(use)
-	t.useSaved = t.now
+// This file reads from the database what the state machine must be told. A read that fails
+// ends the term, and after that term.apply ignores every input.
 
-	nodes, err := t.leader.Nodes(t.ctx)
+// load builds the state machine from the database.
+func (t *term) load() error {
+	stored, err := t.readSnapshot()
 	if err != nil {
 		return err
 	}
-	for _, stored := range nodes {
-		t.addNode(stored)
-	}
+	t.machine = state.New(t.now, t.engine.Lease, stored)
+	t.engine.config.Store(t.machine.Config())
 	t.admitStored()
-	t.now = clock()
-	t.nextTick = t.now
-	t.renewLeases()
 	return t.broken
 }
 
-// Submitted hands over jobs that have just been committed, in the order of their
-// numbers. It only hurries: the engine would find them by itself.
+func (t *term) readSnapshot() (stored state.Snapshot, err error) {
+	if err := t.engine.Store.Setting(t.ctx, store.ClusterSetting, &stored.Config); err != nil {
+		return stored, err
+	}
+	if err := t.engine.Store.Setting(t.ctx, store.RecentUseSetting, &stored.RecentUse); err != nil {
+		return stored, err
+	}
+	stored.Admins, err = t.leader.Admins(t.ctx)
+	if err != nil {
+		return stored, err
+	}
+	stored.Nodes, err = t.leader.Nodes(t.ctx)
+	return stored, err
+}
+
+// Submitted hands over jobs that have just been committed, in the order of their numbers.
+// It only saves time: the engine would find them by itself within a second.
 func (e *Engine) Submitted(ctx context.Context, jobs []*store.Job) {
-	t, _ := e.termNow()
-	if t == nil {
-		if len(jobs) > 0 {
-			_ = e.Store.Nudge(ctx)
-		}
+	if len(jobs) == 0 {
 		return
 	}
-	_ = t.post(t.ctx, request{change: func(t *term) error { // the next term reads them all
+	t, _ := e.currentTerm()
+	if t == nil {
+		_ = e.Store.Nudge(ctx)
+		return
+	}
+	_ = t.post(t.ctx, request{change: func(t *term) error {
 		for _, j := range jobs {
 			if j.Number == t.lastJob+1 {
-				t.lastJob++
 				t.admit(j, nil)
-			} else if j.Number > t.lastJob {
-				t.admitStored()
 			}
+			t.admitThrough(j.Number)
 		}
 		return nil
 	}})
 }
 
+// hearNudges admits the jobs that other servers have committed, sooner than the next tick would.
+func (t *term) hearNudges() {
+	admit := func() {
+		_ = t.call(t.ctx, request{change: func(t *term) error {
+			t.admitStored()
+			return nil
+		}})
+	}
+	for {
+		_ = t.engine.Store.OnNudge(t.ctx, admit) // The tick finds whatever a broken connection misses.
+		if !sleep(t.ctx, time.Second) {
+			return
+		}
+	}
+}
+
+// admitThrough makes sure that the state machine has a job, if that is live.
+func (t *term) admitThrough(number int64) {
+	if number > t.lastJob {
+		t.admitStored()
+	}
+}
+
 // admitStored admits the live jobs that the engine has not seen yet.
 func (t *term) admitStored() {
-	const page = 5000
+	const pageSize = 5000
 	last, err := t.leader.LastJob(t.ctx)
-	for t.check(err) && t.lastJob < last {
-		var jobs []store.Job
-		if jobs, err = t.leader.LiveJobs(t.ctx, t.lastJob, page); err != nil {
-			continue
+	if !t.check(err) {
+		return
+	}
+	for t.lastJob < last && t.broken == nil {
+		jobs, err := t.leader.LiveJobs(t.ctx, t.lastJob, pageSize)
+		if !t.check(err) {
+			return
 		}
-		t.admitAll(jobs)
-		if len(jobs) > 0 {
-			t.lastJob = jobs[len(jobs)-1].Number
+		attempts := t.readOpenAttempts(jobs)
+		for i := range jobs {
+			t.admit(&jobs[i], attempts[jobs[i].Number])
 		}
-		if len(jobs) < page {
+		if len(jobs) < pageSize { // The jobs that remain have finished.
 			t.lastJob = max(t.lastJob, last)
 		}
 	}
 }
 
-func (t *term) admitAll(jobs []store.Job) {
+// readOpenAttempts reads, by job, the attempts that are on nodes or whose tasks are to run again.
+func (t *term) readOpenAttempts(jobs []store.Job) map[int64][]store.Attempt {
 	var begun []int64
 	for i := range jobs {
 		if jobs[i].NextTask > 0 {
 			begun = append(begun, jobs[i].Number)
 		}
 	}
-	open := map[int64][]store.Attempt{}
-	if len(begun) > 0 {
-		attempts, err := t.leader.LatestAttempts(t.ctx, begun, model.TaskAssigned, model.TaskRunning, model.TaskPending)
-		if !t.check(err) {
-			return
-		}
-		for _, a := range attempts {
-			open[a.Job] = append(open[a.Job], a)
-		}
+	if len(begun) == 0 {
+		return nil
 	}
-	for i := range jobs {
-		t.admit(&jobs[i], open[jobs[i].Number])
+	attempts, err := t.leader.LatestAttempts(t.ctx, begun, model.TaskAssigned, model.TaskRunning, model.TaskPending)
+	t.check(err)
+	byJob := map[int64][]store.Attempt{}
+	for _, a := range attempts {
+		byJob[a.Job] = append(byJob[a.Job], a)
+	}
+	return byJob
+}
+
+func (t *term) admit(j *store.Job, attempts []store.Attempt) {
+	t.lastJob = j.Number
+	if !t.machine.KnowsGrantor(j) {
+		t.readAdmins()
+	}
+	t.findNeeds(j)
+	t.check(t.apply(state.Admit{Job: j, Attempts: attempts, Results: t.readResults(j)}))
+}
+
+// readAdmins notices the admins' tokens that any server has made or revoked.
+func (t *term) readAdmins() {
+	admins, err := t.leader.Admins(t.ctx)
+	if t.check(err) {
+		t.check(t.apply(state.SetAdmins{Admins: admins}))
 	}
 }
 
-// admit makes a job live, with its attempts that are under way or to be followed.
-func (t *term) admit(stored *store.Job, open []store.Attempt) *job {
-	j := newJob(stored)
-	j.place.Forbidden = t.checkNew(j)
-	t.jobs[j.Number] = j
-	if j.inPool() {
-		t.ofPools[j.Number], t.poolsMoved = j, true
+// readResults reads how the jobs ended that a job still depends on.
+func (t *term) readResults(j *store.Job) state.Results {
+	unknown := t.machine.UnknownResults(j)
+	if len(unknown) == 0 {
+		return nil
 	}
-	j.place.Early = j.place.Demand.BeginTime.After(t.now)
-	t.awaitDependencies(j)
-	j.place.Pending, j.place.Held = j.Tasks.Pending, j.Held
-	t.cluster.Add(&j.place)
-	for i := range open {
-		if a := &open[i]; a.State != model.TaskPending {
-			t.restore(j, a)
-		} else if j.Tasks.Pending > 0 {
-			j.requeue(a)
-		}
-	}
-	t.setAlarms(j)
-	t.update(j)
-	if at := slices.IndexFunc(j.place.Awaits, isFatal); at >= 0 {
-		t.failForDependency(j, j.place.Awaits[at])
-	}
-	return j
+	results, err := t.leader.Results(t.ctx, unknown)
+	t.check(err)
+	return results
 }
 
-func (t *term) restore(j *job, stored *store.Attempt) {
-	n := t.nodes[stored.Node] // a node is removed only with no attempt under way
-	a := &attempt{Attempt: *stored, job: j, node: n}
-	if a.Ahead {
-		n.ahead = append(n.ahead, a)
-	} else {
-		t.place(a, a.AssignTime)
+// findNeeds migrates a confined job that was stored in format 1, which takes reading its spec.
+func (t *term) findNeeds(j *store.Job) {
+	if !j.Demand.Confined || j.Demand.Needs != nil {
+		return
 	}
-	j.hosts.restore(n, a.NodeIndex)
-	a.attach()
-}
-
-// liveJob is nil for a job that has finished.
-func (t *term) liveJob(number int64) *job {
-	if number > t.lastJob {
-		t.admitStored()
+	stored, err := t.leader.Spec(t.ctx, j.Number)
+	if !t.check(err) {
+		return
 	}
-	if j := t.jobs[number]; j != nil && !j.State.Finished() {
-		return j
+	spec := &batchpb.Job{}
+	if !t.check(proto.Unmarshal(stored, spec)) {
+		return
 	}
-	return nil
+	j.Demand.Needs = trust.Needs(spec, &j.Demand, j.Name.Project)
+	t.writes.SaveNeeds(j.Number, j.Demand.Needs)
 }

@@ -4,15 +4,26 @@ import (
 	"context"
 	"time"
 
-	"github.com/tidwall/btree"
-
-	"github.com/candor-batch/candor/internal/control/sched"
-	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/store"
 )
 
-// term is the engine's state from taking the leader's lock to losing it. Only
-// the loop touches it, but for its channels.
+// A turn takes no further request once it has reached either limit. Load makes turns
+// larger, and these keep one commit from delaying every lease and answer behind it.
+const (
+	maxTurnRequests = 1024
+	maxTurnBytes    = 1 << 20
+)
+
+// Reviews keep the blockers on record current, in at most a twentieth of the engine's time.
+const (
+	minReviewGap = 100 * time.Millisecond
+	reviewShare  = 20
+	// writeCost is roughly how long committing one reviewed job takes.
+	writeCost = 40 * time.Microsecond
+)
+
+// term is the loop, from taking the leader's lock to losing it. Other goroutines use only its channels.
 type term struct {
 	engine *Engine
 	ctx    context.Context
@@ -22,93 +33,48 @@ type term struct {
 	over         chan struct{}
 	poolsChanged chan struct{}
 
-	now     time.Time
-	config  *model.ClusterConfig
-	admins  store.Admins
-	cluster *sched.Cluster
-	jobs    map[int64]*job // the live ones, and those that finished in this turn
-	ofPools map[int64]*job
-	nodes   map[string]*node
-	lastJob int64 // no job up to this number is still to be admitted
-
-	dependants map[int64][]*job // by the job that they wait for
-	alarms     *btree.BTreeG[alarm]
-
-	stirred    bool // a pass may start something
-	nextTick   time.Time
+	machine    *state.Machine
+	sessions   map[state.SessionID]*Session
+	lastJob    int64 // No job up to this number is still to be admitted.
 	nextReview time.Time
-	useSaved   time.Time
-	broken     error // a read or write has failed, so the term is over
+	broken     error // A read or a write has failed, so the term is over.
 
-	turn
+	// These belong to the current turn.
+	now     time.Time
+	writes  store.Changes // These are committed with the state machine's changes.
+	waiting []request
 }
-
-// request is one entry of the inbox.
-type request struct {
-	change func(*term) error
-	answer func(*term)
-	done   chan error // nil if nobody waits
-}
-
-// maxInbox is also the most requests in one turn.
-const maxInbox = 1024
 
 func newTerm(ctx context.Context, e *Engine, leader *store.Leader) *term {
 	return &term{
-		engine: e, ctx: ctx, leader: leader, now: clock(),
-		inbox: make(chan request, maxInbox), over: make(chan struct{}), poolsChanged: make(chan struct{}, 1),
-		jobs: map[int64]*job{}, ofPools: map[int64]*job{}, nodes: map[string]*node{}, dependants: map[int64][]*job{},
-		alarms: btree.NewBTreeGOptions(alarm.before, btree.Options{NoLocks: true}),
+		engine:       e,
+		ctx:          ctx,
+		leader:       leader,
+		inbox:        make(chan request, maxTurnRequests),
+		over:         make(chan struct{}),
+		poolsChanged: make(chan struct{}, 1),
+		sessions:     map[state.SessionID]*Session{},
+		now:          clock(),
 	}
 }
 
 // clock has Postgres's precision, so that a time reads back as it was written.
 func clock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-// post puts a request in the inbox.
-func (t *term) post(ctx context.Context, r request) error {
-	select {
-	case t.inbox <- r:
-		return nil
-	case <-t.over:
-		return errAway
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// call posts a request and waits for its turn to be committed.
-func (t *term) call(ctx context.Context, r request) error {
-	r.done = make(chan error, 1)
-	if err := t.post(ctx, r); err != nil {
-		return err
-	}
-	select {
-	case err := <-r.done:
-		return err
-	case <-t.over:
-		return errAway
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 func (t *term) run() error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for t.broken == nil {
+		var first request
 		select {
-		case r := <-t.inbox:
-			t.begin()
-			t.take(r)
+		case first = <-t.inbox:
 		case <-timer.C:
-			t.begin()
 		case <-t.ctx.Done():
 			return context.Cause(t.ctx)
 		}
-		for range min(len(t.inbox), maxInbox) {
-			t.take(<-t.inbox)
-		}
+		t.now = clock()
+		t.take(first)
+		t.drainInbox()
 		t.keepTime()
 		t.schedule()
 		t.review()
@@ -118,12 +84,12 @@ func (t *term) run() error {
 	return t.broken
 }
 
-// begin reads the clock. After a stall of its own, the engine cannot tell which
-// nodes were silent, so it blames none.
-func (t *term) begin() {
-	t.now = clock()
-	if stalled := t.now.Sub(t.nextTick) > 2*t.engine.heartbeat(); stalled {
-		t.renewLeases()
+func (t *term) drainInbox() {
+	for range len(t.inbox) {
+		if t.machine.TurnBytes() >= maxTurnBytes {
+			return
+		}
+		t.take(<-t.inbox)
 	}
 }
 
@@ -131,20 +97,28 @@ func (t *term) take(r request) {
 	if t.broken != nil {
 		return
 	}
+	var refusal error
 	if r.change != nil {
-		if err := r.change(t); err != nil && t.broken == nil {
-			if r.done != nil {
-				r.done <- err
-			}
-			return
-		}
+		refusal = r.change(t)
 	}
-	if r.done != nil {
+	switch {
+	case r.done == nil || t.broken != nil: // In a broken term, the caller hears that it is over.
+	case refusal != nil:
+		r.done <- refusal
+	default:
 		t.waiting = append(t.waiting, r)
 	}
 }
 
-// check ends the term on an error of the database, and reports whether there was none.
+// apply gives the state machine an input, unless a read for it has failed.
+func (t *term) apply(input state.Input) error {
+	if t.broken != nil {
+		return t.broken
+	}
+	return t.machine.Apply(t.now, input)
+}
+
+// check ends the term on an error of the database, and reports whether the term goes on.
 func (t *term) check(err error) bool {
 	if t.broken == nil {
 		t.broken = err
@@ -152,34 +126,37 @@ func (t *term) check(err error) bool {
 	return t.broken == nil
 }
 
+func (t *term) keepTime() {
+	if t.machine.TickDue(t.now) {
+		t.admitStored() // This also finds out if the lock has gone with the connection.
+		t.readAdmins()
+	}
+	t.machine.KeepTime(t.now)
+}
+
+func (t *term) schedule() {
+	if !t.machine.NeedsPass() {
+		return
+	}
+	began := time.Now()
+	t.machine.Schedule(t.now)
+	t.engine.Timings.Pass(time.Since(began).Seconds())
+}
+
+func (t *term) review() {
+	if !t.machine.ReviewDue() || t.now.Before(t.nextReview) {
+		return
+	}
+	began := time.Now()
+	reviewed := t.machine.Review(t.now)
+	cost := time.Since(began) + time.Duration(reviewed)*writeCost
+	t.nextReview = t.now.Add(max(minReviewGap, reviewShare*cost))
+}
+
 func (t *term) nextTurn() time.Time {
-	next := t.nextTick
-	sooner := func(at time.Time) {
-		if at.Before(next) {
-			next = at
-		}
-	}
-	if t.stirred {
-		sooner(t.now)
-	}
-	if t.cluster.ReviewDue() {
-		sooner(t.nextReview)
-	}
-	if a, exists := t.alarms.Min(); exists {
-		sooner(a.at)
+	next := t.machine.NextWake()
+	if t.machine.ReviewDue() && t.nextReview.Before(next) {
+		return t.nextReview
 	}
 	return next
-}
-
-// close tells callers and agents that the term is over.
-func (t *term) close() {
-	close(t.over)
-	t.engine.notifyAll()
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

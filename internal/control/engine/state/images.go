@@ -1,4 +1,4 @@
-package engine
+package state
 
 import (
 	"maps"
@@ -9,21 +9,21 @@ import (
 )
 
 // pinImage settles which digest a job runs under an image's name, unless that is settled.
-func (t *term) pinImage(j *job, image model.ResolvedImage, machine string) {
+func (m *Machine) pinImage(j *job, image model.ResolvedImage, machine string) {
 	if _, settled := j.Images[image.Name]; settled {
 		return
 	}
 	images := model.Images{image.Name: image.Digest}
 	maps.Copy(images, j.Images)
 	j.Images = images
-	t.changes.SaveImages(j.Number, images)
-	t.addEvent(j, model.EventOperationalInfo, explain.ImagePinned(image, machine))
+	j.imagesChanged = true
+	m.addEvent(j, model.EventOperationalInfo, explain.ImagePinned(image, machine))
 }
 
 // sendImages tells an attempt which images its job has settled on.
-func (t *term) sendImages(a *attempt) {
+func (m *Machine) sendImages(a *attempt) {
 	if len(a.job.Images) > 0 {
-		orders := t.orders(a.node)
+		orders := m.orders(a.node)
 		orders.Pin = append(orders.Pin, agentproto.Pin{Attempt: a.ID(), Images: a.job.Images})
 	}
 }

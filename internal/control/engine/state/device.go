@@ -1,4 +1,4 @@
-package engine
+package state
 
 import (
 	"fmt"
@@ -32,7 +32,8 @@ func (n *node) freeDevices(wanted map[string]int64) (ids []string) {
 	if len(wanted) == 0 {
 		return nil
 	}
-	taken, wanted := map[string]bool{}, maps.Clone(wanted)
+	wanted = maps.Clone(wanted)
+	taken := map[string]bool{}
 	for _, a := range n.attempts {
 		for _, id := range a.Devices {
 			taken[id] = true
@@ -47,8 +48,8 @@ func (n *node) freeDevices(wanted map[string]int64) (ids []string) {
 	return ids
 }
 
-// takeStatus believes what an agent says of its node.
-func (t *term) takeStatus(n *node, status *agentproto.Status) {
+// takeStatus records what an agent says of its node. A device that it no longer lists is kept, as missing.
+func (m *Machine) takeStatus(n *node, status *agentproto.Status) {
 	reports := slices.Clone(status.Devices)
 	for _, d := range n.Devices {
 		if !slices.ContainsFunc(status.Devices, func(r model.DeviceReport) bool { return r.ID == d.ID }) {
@@ -60,46 +61,59 @@ func (t *term) takeStatus(n *node, status *agentproto.Status) {
 	}
 	devices := make([]model.Device, len(reports))
 	for i, report := range reports {
-		devices[i] = t.assess(n, n.device(report.ID), report)
+		devices[i] = m.assess(n, n.device(report.ID), report)
 	}
-	n.Info, n.Devices = status.Info, devices
-	t.touchNode(n)
-	t.updateNode(n)
+	n.Info = status.Info
+	n.Devices = devices
+	m.markNode(n)
+	m.updateNode(n)
 }
 
-// assess is what a device becomes with a report. A new device's id is empty.
-func (t *term) assess(n *node, was model.Device, report model.DeviceReport) model.Device {
+// assess returns what a device becomes with a report, and stops the attempts on one that has
+// failed. For a new device, was is empty.
+func (m *Machine) assess(n *node, was model.Device, report model.DeviceReport) model.Device {
 	d := was
-	if d.DeviceReport = report; report.Healthy {
+	d.DeviceReport = report
+	if report.Healthy {
 		if d.SetAside {
-			d.Code, d.Message = was.Code, was.Message
+			// It keeps showing the fault for which it was set aside.
+			d.Code = was.Code
+			d.Message = was.Message
 		} else if was.ID != "" && !was.Healthy {
-			t.noteNode(n, d.ID+" is healthy again")
+			m.addNodeHistory(n, d.ID+" is healthy again")
 		}
 		return d
 	}
-	isNew := was.ID == "" || was.Healthy
-	if isNew {
-		if t.now.Sub(d.FaultTime) > faultMemory {
+	isNewFault := was.ID == "" || was.Healthy
+	if isNewFault {
+		if m.now.Sub(d.FaultTime) > faultMemory {
 			d.Faults = 0
 		}
-		d.FaultTime = t.now
+		d.FaultTime = m.now
 		d.Faults++
 	}
 	d.SetAside = d.SetAside || !report.Transient || d.Faults >= repeatedFaults
-	if isNew || report.Code != was.Code {
-		t.noteNode(n, d.ID+" is unhealthy: "+explain.Fault(d))
+	if isNewFault || report.Code != was.Code {
+		m.addNodeHistory(n, d.ID+" is unhealthy: "+explain.Fault(d))
 	}
-	for _, a := range n.attempts {
+	for _, a := range n.sortedAttempts() {
 		if slices.Contains(a.Devices, d.ID) && a.Stopping == "" {
 			a.stopDetail = fmt.Sprintf("device %s of node %s failed: %s", d.ID, n.Name, explain.Fault(d))
-			t.stop(a, model.StopDevice)
+			m.stop(a, model.StopDevice)
 		}
 	}
 	return d
 }
 
-func (t *term) clearDevice(n *node, id string) error {
+// ClearDevice puts a device that was set aside back into use, or forgets one that is missing.
+type ClearDevice struct{ Node, Device string }
+
+func (in ClearDevice) apply(m *Machine) error {
+	n, err := m.findNode(in.Node)
+	if err != nil {
+		return err
+	}
+	id := in.Device
 	at := slices.IndexFunc(n.Devices, func(d model.Device) bool { return d.ID == id })
 	if at < 0 {
 		return model.NotFound.Errorf("node %s has no device %q", n.Name, id)
@@ -107,13 +121,13 @@ func (t *term) clearDevice(n *node, id string) error {
 	switch d := n.Devices[at]; {
 	case !d.Healthy && d.Code == codeMissing:
 		n.Devices = slices.Delete(slices.Clone(n.Devices), at, at+1)
-		t.noteNode(n, id+" was forgotten")
+		m.addNodeHistory(n, id+" was forgotten")
 	case !d.Healthy:
 		return model.FailedPrecondition.Errorf("%s of %s still reports the fault %s; repair it first", id, n.Name, explain.Fault(d))
 	case d.SetAside:
 		n.Devices = slices.Clone(n.Devices)
 		n.Devices[at] = model.Device{DeviceReport: model.DeviceReport{ID: id, Resource: d.Resource, Healthy: true}}
-		t.noteNode(n, id+" was cleared")
+		m.addNodeHistory(n, id+" was cleared")
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package engine
+package state
 
 import (
 	"fmt"
@@ -16,29 +16,37 @@ func isMachineLoss(o model.Outcome) bool {
 }
 
 // giveUp ends an attempt whose node has not seen it to its end.
-func (t *term) giveUp(a *attempt, outcome model.Outcome) {
-	// The start may have been on its way, which is a risk that --no-requeue declines.
-	if a.State == model.TaskAssigned && isMachineLoss(outcome) && !a.job.place.Demand.RefusesRequeue() {
+func (m *Machine) giveUp(a *attempt, outcome model.Outcome) {
+	// The start may have been on its way, and a job that refuses a requeue will not risk running twice.
+	if a.State == model.TaskAssigned && isMachineLoss(outcome) && !a.job.demand().RefusesRequeue() {
 		outcome = model.Outcome{Stopped: model.StopNodeFault, Detail: "node " + a.Node + " was lost before it reported the task's start"}
 	}
 	if a.State == model.TaskRunning {
-		t.tellOfLostOutput(a, outcome)
+		m.noteLostOutput(a, outcome)
 	}
-	t.end(a, outcome, t.now)
+	m.end(a, outcome, m.now)
+}
+
+func (m *Machine) giveUpAll(n *node, outcome model.Outcome) {
+	for _, a := range n.sortedAttempts() {
+		m.giveUp(a, outcome)
+	}
 }
 
 // serverSeq numbers the server's own line in an attempt's log. Agents count from 1.
 const serverSeq = 0
 
-func (t *term) tellOfLostOutput(a *attempt, outcome model.Outcome) {
-	t.addLog(a.Node, a.ID(), serverSeq, model.NewNotice(explain.Outcome(outcome)+"; its last output may be missing"))
+func (m *Machine) noteLostOutput(a *attempt, outcome model.Outcome) {
+	notice := model.NewNotice(explain.Outcome(outcome) + "; its last output may be missing")
+	notice.Time = m.now
+	m.addLog(a, serverSeq, notice)
 }
 
 // countFalseStart turns one false start too many into a failure.
 func (a *attempt) countFalseStart(o model.Outcome) model.Outcome {
 	// A gang that is too large for its node would come back for ever.
-	isFalseStart := o.Stopped == model.StopNodeFault || o.Stopped == model.StopUnused && a.job.place.Demand.Gang > 1
-	if !isFalseStart {
+	isUnusedGang := o.Stopped == model.StopUnused && a.job.demand().Gang > 1
+	if o.Stopped != model.StopNodeFault && !isUnusedGang {
 		return o
 	}
 	a.FalseStarts++

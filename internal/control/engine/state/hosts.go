@@ -1,4 +1,4 @@
-package engine
+package state
 
 import (
 	"slices"
@@ -9,29 +9,33 @@ import (
 // hosts numbers the nodes of one job: BATCH_NODE_INDEX. A node keeps its index
 // while it has tasks of the job; after that, another node may take it over.
 type hosts struct {
-	list  []agentproto.Host // shared with assignments, so entries are never overwritten
-	tasks []int
+	list  []agentproto.Host // Orders share this list, so an entry is never overwritten.
+	tasks []int             // This counts the job's tasks on each host.
 	index map[string]int
 }
 
+// add counts a new task on a node, and returns the node's index.
 func (h *hosts) add(n *node) int {
 	at, known := h.index[n.Name]
 	if !known {
-		if at = slices.Index(h.tasks, 0); at < 0 {
-			at = len(h.list)
-		}
+		at = slices.Index(h.tasks, 0)
+	}
+	if at < 0 {
+		at = len(h.list)
 	}
 	h.restore(n, at)
 	return at
 }
 
+// restore counts a task on a node whose index is known.
 func (h *hosts) restore(n *node, at int) {
 	if h.index == nil {
 		h.index = map[string]int{}
 	}
 	host := agentproto.Host{Name: n.Name, Address: n.Info.Address}
 	for len(h.list) <= at {
-		h.list, h.tasks = append(h.list, host), append(h.tasks, 0)
+		h.list = append(h.list, host)
+		h.tasks = append(h.tasks, 0)
 	}
 	if old := h.list[at]; old != host {
 		if h.index[old.Name] == at {

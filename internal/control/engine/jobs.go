@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/engine/state"
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// Requester is who asks for a job to run again.
+type Requester = state.Requester
+
+// applyToJob is for an input about a job, which another server may have stored a moment ago.
+func (e *Engine) applyToJob(ctx context.Context, number int64, input state.Input) error {
+	return e.call(ctx, request{change: func(t *term) error {
+		t.admitThrough(number)
+		return t.apply(input)
+	}})
+}
+
+// Operate begins a cancellation or a deletion.
+func (e *Engine) Operate(ctx context.Context, op store.Operation, by string) error {
+	return e.applyToJob(ctx, op.Job, state.Operate{Operation: op, By: by})
+}
+
+// Hold keeps a job from starting more tasks, or lets it start them again.
+func (e *Engine) Hold(ctx context.Context, j *store.Job, held bool, by string) error {
+	return e.applyToJob(ctx, j.Number, state.Hold{Job: j.Number, Name: j.Name, Held: held, By: by})
+}
+
+// CancelTasks stops some tasks of a job for good, and lets the others go on.
+func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int, by string) error {
+	return e.applyToJob(ctx, number, state.CancelTasks{Job: number, Tasks: tasks, By: by})
+}
+
+// Requeue starts a job's running tasks again, or the named ones of them, without using a
+// retry. A job that has finished runs again as a whole.
+func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, by Requester) error {
+	return e.call(ctx, request{change: func(t *term) error {
+		t.admitThrough(number)
+		t.readAdmins()
+		if !t.machine.IsLive(number) && tasks == nil {
+			return t.reopen(number, by, model.TaskFailed, model.TaskSucceeded)
+		}
+		return t.apply(state.Requeue{Job: number, Tasks: tasks, By: by.User})
+	}})
+}
+
+// Retry runs the tasks of a finished job again that did not succeed.
+func (e *Engine) Retry(ctx context.Context, number int64, by Requester) error {
+	return e.call(ctx, request{change: func(t *term) error {
+		t.admitThrough(number)
+		t.readAdmins()
+		return t.reopen(number, by, model.TaskFailed)
+	}})
+}
+
+// reopen reads a finished job back for the state machine, which has forgotten it.
+func (t *term) reopen(number int64, by Requester, states ...model.TaskState) error {
+	t.commit() // The job may have finished in this very turn.
+	j, err := t.leader.Job(t.ctx, number)
+	if err != nil {
+		return err
+	}
+	input := state.Reopen{Job: j, States: states, By: by}
+	if j.State.Finished() {
+		input.Attempts, err = t.leader.LatestAttempts(t.ctx, []int64{number}, append(slices.Clone(states), model.TaskPending)...)
+		t.check(err)
+		input.Results = t.readResults(j)
+		t.findNeeds(j)
+	}
+	return t.apply(input)
+}
+
+// Explain says why a job's pending tasks do not start, and which of its other tasks are on silent nodes.
+func (e *Engine) Explain(ctx context.Context, number int64, seesAll bool) (explain.Wait, error) {
+	return decide(ctx, e, func(t *term) (explain.Wait, error) {
+		t.admitThrough(number)
+		return t.machine.Explain(t.now, number, seesAll), nil
+	})
+}
+
+// Check says what would keep a job waiting if it were submitted now. It leaves out what its
+// pool would say.
+func (e *Engine) Check(ctx context.Context, j *store.Job, seesAll bool) (explain.Wait, error) {
+	return decide(ctx, e, func(t *term) (explain.Wait, error) {
+		t.admitStored()
+		return t.machine.Preview(t.now, j, t.readResults(j), seesAll), nil
+	})
+}

@@ -1,0 +1,62 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// Admit makes a stored job live. Jobs must be admitted in the order of their numbers.
+type Admit struct {
+	Job *store.Job
+	// Attempts has the latest attempt of each task that is on a node or is to run again.
+	Attempts []store.Attempt
+	Results  Results
+}
+
+func (in Admit) apply(m *Machine) error {
+	m.admit(in)
+	return nil
+}
+
+func (m *Machine) admit(in Admit) *job {
+	j := newJob(in.Job)
+	j.sched.Forbidden = m.forbidden(j)
+	j.sched.Early = j.demand().BeginTime.After(m.now)
+	m.jobs[j.Number] = j
+	if j.inPool() {
+		m.poolJobs[j.Number] = j
+		m.turn.PoolsChanged = true
+	}
+	m.awaitDependencies(j, in.Results)
+	m.cluster.Add(&j.sched)
+
+	// Going backwards appends each rerun to a list that has the highest task first.
+	for _, a := range slices.Backward(in.Attempts) {
+		if a.State == model.TaskPending && j.Tasks.Pending > 0 {
+			j.addRerun(&a)
+		}
+	}
+	for _, a := range in.Attempts {
+		if a.State != model.TaskPending {
+			m.restoreAttempt(j, a)
+		}
+	}
+	m.setAlarm(j)
+	m.updateJob(j)
+	m.failIfNeverSatisfied(j)
+	return j
+}
+
+func (m *Machine) restoreAttempt(j *job, stored store.Attempt) {
+	n := m.nodes[stored.Node] // A node is removed only when it has no attempts.
+	a := &attempt{Attempt: stored, job: j, node: n}
+	if a.Ahead {
+		n.prefetched = append(n.prefetched, a)
+	} else {
+		m.occupySlot(a, a.AssignTime)
+	}
+	j.hosts.restore(n, a.NodeIndex)
+	a.attach()
+}

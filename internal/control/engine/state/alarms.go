@@ -1,0 +1,117 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// saveUseEvery is how often the fair shares are saved. A crash forgets at most this much of them.
+const saveUseEvery = time.Minute
+
+// KeepTime does what is due without anyone asking.
+func (m *Machine) KeepTime(now time.Time) {
+	m.setTime(now)
+	for {
+		first, exists := m.alarms.Min()
+		if !exists || first.at.After(now) {
+			break
+		}
+		m.ring(m.jobs[first.job])
+	}
+	if m.TickDue(now) {
+		m.tick()
+	}
+}
+
+// TickDue reports whether KeepTime will do its periodic work, which is at least once a second.
+func (m *Machine) TickDue(now time.Time) bool { return !now.Before(m.nextTick) }
+
+// NextWake is when the Machine needs a turn even if no input comes.
+func (m *Machine) NextWake() time.Time {
+	if m.needsPass {
+		return m.now
+	}
+	if first, exists := m.alarms.Min(); exists && first.at.Before(m.nextTick) {
+		return first.at
+	}
+	return m.nextTick
+}
+
+func (m *Machine) tick() {
+	m.nextTick = m.now.Add(min(time.Second, m.heartbeat()))
+	for _, n := range valuesByKey(m.nodes) {
+		m.refreshNodeState(n)
+	}
+	if m.cluster.Waiting() { // Fair shares and backfill windows move with time.
+		m.needsPass = true
+	}
+	if m.now.Sub(m.useSaved) >= saveUseEvery {
+		m.turn.Changes.RecentUse = m.cluster.RecentUse(m.now)
+		m.useSaved = m.now
+	}
+}
+
+// alarm is the moment at which a job may begin, or has waited too long.
+type alarm struct {
+	at  time.Time
+	job int64
+}
+
+func (a alarm) before(b alarm) bool {
+	if a.at.Equal(b.at) {
+		return a.job < b.job
+	}
+	return a.at.Before(b.at)
+}
+
+func (m *Machine) queueOf(j *job) model.Queue {
+	at := slices.IndexFunc(m.config.Queues, func(q model.Queue) bool { return q.Name == j.demand().Queue })
+	if at < 0 {
+		return model.Queue{}
+	}
+	return m.config.Queues[at]
+}
+
+// queueDeadline is when a job that has started nothing fails. It is zero for never.
+func (m *Machine) queueDeadline(j *job) time.Time {
+	limit := time.Duration(m.queueOf(j).MaxQueueDuration)
+	if limit == 0 || j.NextTask > 0 {
+		return time.Time{}
+	}
+	if begin := j.demand().BeginTime; begin.After(j.queued) {
+		return begin.Add(limit)
+	}
+	return j.queued.Add(limit)
+}
+
+func (m *Machine) setAlarm(j *job) {
+	m.clearAlarm(j)
+	if j.sched.Early {
+		j.alarm = j.demand().BeginTime
+	} else {
+		j.alarm = m.queueDeadline(j)
+	}
+	if !j.alarm.IsZero() {
+		m.alarms.Set(alarm{at: j.alarm, job: j.Number})
+	}
+}
+
+func (m *Machine) clearAlarm(j *job) {
+	if !j.alarm.IsZero() {
+		m.alarms.Delete(alarm{at: j.alarm, job: j.Number})
+		j.alarm = time.Time{}
+	}
+}
+
+func (m *Machine) ring(j *job) {
+	if deadline := m.queueDeadline(j); !deadline.IsZero() && !deadline.After(m.now) {
+		m.fail(j, model.QueueLimit, explain.QueuedTooLong(m.queueOf(j), j.Reason))
+		return
+	}
+	j.sched.Early = false
+	m.setAlarm(j)
+	m.updateJob(j)
+}

@@ -1,0 +1,92 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// maxFollowed bounds the other jobs that one explanation looks into.
+const maxFollowed = 4
+
+// Explain says why a job's pending tasks do not start, and which of its other tasks are on
+// silent nodes. It schedules first, and brings the job's own record up to date with the answer.
+func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wait {
+	j := m.liveJob(number)
+	if j == nil {
+		return explain.Wait{}
+	}
+	m.Schedule(now)
+	q := inquiry{machine: m, seesAll: seesAll}
+	wait := q.explain(j)
+	wait.Blockers = append(wait.Blockers, m.silentNodes(j)...)
+	return wait
+}
+
+// inquiry is one explanation, which may follow a job's dependencies to other jobs.
+type inquiry struct {
+	machine  *Machine
+	seesAll  bool // The caller may see the jobs of every project.
+	followed int
+}
+
+func (q *inquiry) explain(j *job) explain.Wait {
+	if j.Tasks.Pending == 0 {
+		return explain.Wait{}
+	}
+	m := q.machine
+	diagnosis := m.cluster.Explain(&j.sched, m.now)
+	m.recordWaits(j, diagnosis.Blockers)
+	ofPool := j.poolBlockers()
+	if len(ofPool) == 0 && j.wantsMachine() {
+		ofPool = []model.Blocker{explain.AskingPool(j.demand().Pool)}
+	}
+	follow := func(number int64) []model.Blocker { return q.follow(j, number) }
+	return m.subject(j, q.seesAll).Wait(diagnosis, ofPool, follow)
+}
+
+// follow gives the blockers of a job that another waits for.
+func (q *inquiry) follow(from *job, number int64) []model.Blocker {
+	q.followed++
+	other := q.machine.jobs[number]
+	if q.followed > maxFollowed || other == nil {
+		return nil
+	}
+	if !q.seesAll && other.name().Project != from.name().Project {
+		return nil
+	}
+	return q.explain(other).Blockers
+}
+
+func (m *Machine) silentNodes(j *job) []model.Blocker {
+	const mostNamed = 3
+	tasks := map[string]int{}
+	for _, a := range j.live {
+		if a.node.State == model.NodeNotResponding {
+			tasks[a.node.Name]++
+		}
+	}
+	names := slices.Sorted(maps.Keys(tasks))
+	var blockers []model.Blocker
+	for _, name := range names[:min(len(names), mostNamed)] {
+		n := m.nodes[name]
+		leaseEnd := n.lastHeard.Add(m.lease)
+		blockers = append(blockers, m.subject(j, false).SilentNode(name, tasks[name], len(names), n.Since, leaseEnd))
+	}
+	return blockers
+}
+
+// Preview says what would keep a job waiting if it were submitted now. It leaves out what
+// its pool would say.
+func (m *Machine) Preview(now time.Time, stored *store.Job, results Results, seesAll bool) explain.Wait {
+	m.Schedule(now)
+	j := newJob(stored)
+	j.sched.Early = stored.Demand.BeginTime.After(now)
+	j.sched.Awaits = m.unmet(j, results)
+	followNone := func(int64) []model.Blocker { return nil }
+	return m.subject(j, seesAll).Wait(m.cluster.Explain(&j.sched, now), nil, followNone)
+}

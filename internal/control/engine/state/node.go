@@ -1,0 +1,146 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+type node struct {
+	store.Node
+	sched sched.Node // The scheduler has it once the agent has said what the node holds.
+
+	attempts   map[model.AttemptID]*attempt
+	prefetched []*attempt               // These attempts wait for a slot. The oldest comes first.
+	stale      map[model.AttemptID]bool // These were given up here, but may still run there.
+
+	session   SessionID
+	lastHeard time.Time // It is zero once the node is lost.
+	changed   bool
+}
+
+func (n *node) hasReported() bool { return n.Process != "" }
+
+// inPool reports whether the node is a VM or a pod, which serves one job.
+func (n *node) inPool() bool { return n.Job != 0 }
+
+func (n *node) isLost() bool { return n.lastHeard.IsZero() }
+
+// sortedAttempts lists the node's attempts by job and task.
+func (n *node) sortedAttempts() []*attempt {
+	return slices.SortedFunc(maps.Values(n.attempts), func(a, b *attempt) int {
+		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Task, b.Task))
+	})
+}
+
+func (m *Machine) addNode(stored store.Node) *node {
+	n := &node{Node: stored, attempts: map[model.AttemptID]*attempt{}}
+	n.sched = sched.Node{Name: n.Name, Job: n.Job}
+	if n.State != model.NodeLost {
+		n.lastHeard = m.now
+	}
+	m.nodes[n.Name] = n
+	if n.hasReported() {
+		m.cluster.AddNode(&n.sched)
+		m.updateNode(n)
+	}
+	return n
+}
+
+// updateNode passes a change of a node on to the scheduler.
+func (m *Machine) updateNode(n *node) {
+	n.sched.Info = n.Info
+	n.sched.Devices = n.Devices
+	n.sched.State = n.State
+	n.sched.Reason = n.Reason
+	n.sched.Since = n.Since
+	m.cluster.NodeChanged(&n.sched)
+	m.needsPass = true
+}
+
+// removeNode forgets a node that has no attempts, and ends its agent with a message.
+func (m *Machine) removeNode(n *node, message string) {
+	m.dismiss(n, message)
+	if n.hasReported() {
+		m.cluster.RemoveNode(&n.sched)
+	}
+	delete(m.nodes, n.Name)
+	changes := &m.turn.Changes
+	changes.RemovedNodes = append(changes.RemovedNodes, n.Name)
+	changes.NodeHistory = slices.DeleteFunc(changes.NodeHistory, func(c NodeChange) bool { return c.Node == n.Name })
+	m.markNode(n)
+	m.needsPass = true
+}
+
+// renewLeases gives every node a whole lease, so that an absence of the engine fails no job.
+func (m *Machine) renewLeases() {
+	for _, n := range m.nodes {
+		if !n.isLost() {
+			n.lastHeard = m.now
+		}
+	}
+}
+
+// refreshNodeState brings a node's state up to date, and gives up its tasks if its lease is over.
+func (m *Machine) refreshNodeState(n *node) {
+	if !n.isLost() && m.now.Sub(n.lastHeard) > m.lease {
+		m.loseNode(n)
+	}
+	state, reason := m.stateOf(n)
+	if state == n.State && reason == n.Reason {
+		return
+	}
+	n.State = state
+	n.Reason = reason
+	n.Since = m.now
+	m.addNodeHistory(n, reason)
+}
+
+func (m *Machine) loseNode(n *node) {
+	n.lastHeard = time.Time{}
+	m.hangUp(n)
+	if n.Left {
+		m.giveUpAll(n, model.Outcome{Stopped: model.StopShutdown})
+		return
+	}
+	detail := fmt.Sprintf("node %s was silent for its whole lease of %v", n.Name, m.lease)
+	m.giveUpAll(n, model.Outcome{ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: detail})
+}
+
+func (m *Machine) addNodeHistory(n *node, what string) {
+	change := model.NodeChange{Time: m.now, State: n.State, Reason: what}
+	m.turn.Changes.NodeHistory = append(m.turn.Changes.NodeHistory, NodeChange{Node: n.Name, NodeChange: change})
+	m.turn.bytes += rowBytes + len(what)
+	m.markNode(n)
+	m.updateNode(n)
+}
+
+// missedHeartbeats is how many heartbeats may be missing before a node gets no more tasks.
+const missedHeartbeats = 3
+
+func (m *Machine) stateOf(n *node) (state model.NodeState, reason string) {
+	drainReason := cmp.Or(n.DrainReason, n.Info.Fault)
+	switch {
+	case n.Left:
+		return model.NodeStopped, "its agent was shut down"
+	case n.isLost():
+		return model.NodeLost, "its agent was silent for the whole lease"
+	case n.session == 0:
+		return model.NodeNotResponding, "its agent is not connected"
+	case m.now.Sub(n.lastHeard) > missedHeartbeats*m.heartbeat():
+		return model.NodeNotResponding, "its agent is silent"
+	case len(n.stale) > 0:
+		return model.NodeDraining, cmp.Or(drainReason, "it is ending tasks that were given up while it was away")
+	case drainReason == "":
+		return model.NodeReady, ""
+	case len(n.attempts) > 0:
+		return model.NodeDraining, drainReason
+	}
+	return model.NodeDrained, drainReason
+}

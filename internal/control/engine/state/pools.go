@@ -1,0 +1,123 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// PoolView is what the jobs want of the pools, and how their machines are doing.
+func (m *Machine) PoolView() poolapi.View {
+	view := poolapi.View{Pools: m.config.Pools, Nodes: map[string]poolapi.NodeUse{}}
+	for _, j := range m.poolJobs {
+		granted := j.sched.Granted()
+		if granted == 0 || j.lostItsPool() {
+			continue
+		}
+		view.Needs = append(view.Needs, poolapi.Need{
+			Job:    j.Number,
+			Name:   j.name(),
+			UID:    j.uid,
+			Demand: j.demand(),
+			Tasks:  granted,
+			AtOnce: min(j.sched.AtOnce(), granted),
+			Images: j.Images,
+		})
+	}
+	slices.SortFunc(view.Needs, func(a, b poolapi.Need) int {
+		return cmp.Or(cmp.Compare(b.Demand.Priority, a.Demand.Priority), cmp.Compare(a.Job, b.Job))
+	})
+	for _, n := range m.nodes {
+		if !n.inPool() || !n.hasReported() {
+			continue
+		}
+		use := poolapi.NodeUse{Job: n.Job, IsPod: n.Zone == "", State: n.State, Tasks: len(n.attempts)}
+		if j := m.jobs[n.Job]; j != nil {
+			use.Slots = n.sched.Slots(j.demand())
+		}
+		view.Nodes[n.Name] = use
+	}
+	return view
+}
+
+// UpdatePools is what the provisioner has decided or learnt. Its Write is the caller's to run.
+type UpdatePools poolapi.Update
+
+func (in UpdatePools) apply(m *Machine) error {
+	for _, name := range in.Retire {
+		if n := m.nodes[name]; n != nil && len(n.attempts) > 0 {
+			return model.FailedPrecondition.Errorf("machine %s has been given a task", name)
+		}
+	}
+	for _, name := range in.Retire {
+		if n := m.nodes[name]; n != nil {
+			m.removeNode(n, "this machine is no longer needed")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Gone)) {
+		if n := m.nodes[name]; n != nil {
+			m.giveUpAll(n, in.Gone[name])
+			m.removeNode(n, "this machine has been given up")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Drain)) {
+		if n := m.nodes[name]; n != nil {
+			n.DrainReason = in.Drain[name]
+			m.markNode(n)
+			m.refreshNodeState(n)
+		}
+	}
+	for _, number := range slices.Sorted(maps.Keys(in.Jobs)) {
+		if j := m.liveJob(number); j != nil {
+			m.takePoolReport(j, in.Jobs[number])
+		}
+	}
+	return nil
+}
+
+func (m *Machine) takePoolReport(j *job, report poolapi.JobReport) {
+	j.poolReport = report.Blockers
+	for _, description := range report.Events {
+		m.addRepeatableEvent(j, description)
+	}
+	for _, image := range report.Images {
+		m.pinImage(j, image, "its first pod's node")
+	}
+	machineIsStarting := slices.ContainsFunc(report.Blockers, func(b model.Blocker) bool { return b.Code == model.MachineStarting })
+	if j.State == model.JobQueued && machineIsStarting {
+		m.setState(j, model.JobScheduled)
+	}
+	if report.Failure != nil && j.Tasks.Pending > 0 {
+		m.failOnMachine(j, report.Failure)
+		return
+	}
+	m.cluster.Update(&j.sched) // This has its blockers reviewed.
+}
+
+// failOnMachine records a machine's fault as an attempt of the job's next task, and ends the job.
+func (m *Machine) failOnMachine(j *job, f *poolapi.Failure) {
+	a := m.takeAttempt(j, model.TaskPending)
+	a.Node = f.Machine
+	a.Zone = f.Zone
+	m.recordEnd(a, model.TaskFailed, f.Outcome, m.now)
+	if len(f.Output) > 0 {
+		m.addLog(a, 1, &model.LogChunk{Stream: model.Stderr, Time: m.now, Data: f.Output})
+	}
+	m.abandon(j)
+	m.updateJob(j)
+}
+
+// poolBlockers hold while the job has a task for which a machine is wanted.
+func (j *job) poolBlockers() []model.Blocker {
+	if !j.wantsMachine() {
+		return nil
+	}
+	return j.poolReport
+}
+
+func (j *job) wantsMachine() bool {
+	return j.Tasks.Pending > 0 && j.sched.Granted() > j.Tasks.Live()
+}

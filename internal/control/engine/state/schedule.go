@@ -1,0 +1,120 @@
+package state
+
+import (
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/store"
+)
+
+// NeedsPass reports whether Schedule may start something.
+func (m *Machine) NeedsPass() bool { return m.needsPass }
+
+// Schedule carries out one pass of the scheduler, if one is needed.
+func (m *Machine) Schedule(now time.Time) {
+	m.setTime(now)
+	if !m.needsPass {
+		return
+	}
+	plan := m.cluster.Decide(now)
+	m.cluster.Apply(plan, now)
+	if len(plan.Grants) > 0 {
+		m.turn.PoolsChanged = true
+	}
+
+	// An order lists the job's hosts, which are known only once all of its attempts are made.
+	made := make([]*attempt, len(plan.Starts))
+	for i, slot := range plan.Starts {
+		j := m.jobs[slot.Job.Number]
+		j.pace.config = m.config
+		made[i] = m.newAttempt(j, m.nodes[slot.Node.Name], slot)
+	}
+	for _, a := range made {
+		m.orderStart(a)
+	}
+	for _, victim := range plan.Victims {
+		m.preempt(victim)
+	}
+	m.prefetch()
+	m.needsPass = plan.Again
+}
+
+// newAttempt gives a job's next task to a node.
+func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
+	a := m.takeAttempt(j, model.TaskAssigned)
+	a.node = n
+	a.slot = slot
+	a.Node = n.Name
+	a.Zone = n.Zone
+	a.NodeIndex = j.hosts.add(n)
+	a.Devices = n.freeDevices(j.demand().PerTask.Devices)
+	a.attach()
+	m.moveTask(j, a.Task, model.TaskPending, model.TaskAssigned)
+	if j.State == model.JobQueued {
+		m.setState(j, model.JobScheduled)
+	}
+	if j.Tasks.Pending == 0 {
+		m.recordWaits(j, nil)
+	}
+	m.markJob(j)
+	m.markAttempt(a)
+	return a
+}
+
+// takeAttempt makes the attempt of a job's next task, as yet without a node.
+func (m *Machine) takeAttempt(j *job, state model.TaskState) *attempt {
+	next := j.takeTask()
+	return &attempt{job: j, Attempt: store.Attempt{
+		Job:         j.Number,
+		Barrier:     store.NoBarrier,
+		FalseStarts: next.falseStarts,
+		Attempt:     model.Attempt{Task: next.task, Number: next.number, Retry: next.retry, AssignTime: m.now, State: state},
+	}}
+}
+
+// orderStart tells a node to run an attempt.
+func (m *Machine) orderStart(a *attempt) {
+	j := a.job
+	placement := Placement{
+		Attempt: a.ID(),
+		Retry:   a.Retry,
+		JobID:   j.name().ID, JobUID: j.uid, TaskCount: j.demand().TaskCount,
+		AssignTime: a.AssignTime,
+		TimeLimit:  m.cluster.TimeLimit(&j.sched),
+		NodeIndex:  a.NodeIndex,
+		Hosts:      j.hosts.list,
+		Devices:    a.visibleDevices(),
+		Images:     j.Images,
+	}
+	if a.Ahead {
+		placement.Slots, _ = a.node.countAttempts(j)
+	}
+	orders := m.orders(a.node)
+	orders.Start = append(orders.Start, placement)
+}
+
+// visibleDevices are the attempt's own. On a pool's machine, a task that asked for none sees
+// them all: they come from an instance template, and its tasks share them as on Google.
+func (a *attempt) visibleDevices() []agentproto.Device {
+	var visible []agentproto.Device
+	for _, id := range a.Devices {
+		visible = append(visible, agentproto.Device{ID: id, Resource: a.node.device(id).Resource})
+	}
+	if a.node.inPool() && len(a.Devices) == 0 {
+		for _, device := range a.node.Devices {
+			visible = append(visible, agentproto.Device{ID: device.ID, Resource: device.Resource})
+		}
+	}
+	return visible
+}
+
+func (m *Machine) preempt(victim sched.Victim) {
+	for _, a := range m.nodes[victim.Task.Node.Name].attempts {
+		if a.slot == victim.Task {
+			a.stopDetail = m.subject(a.job, false).Preempted(victim.For.Name, victim.For.Demand.Priority)
+			m.stop(a, model.StopPreempted)
+		}
+	}
+}
