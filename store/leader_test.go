@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,5 +70,86 @@ func TestNoTextCanFailTheLeadersCommit(t *testing.T) {
 		if got != stored {
 			t.Errorf("got %q, want %q", got, stored)
 		}
+	}
+}
+
+func commit(t *testing.T, leader *Leader, change func(*Changes)) {
+	t.Helper()
+	var c Changes
+	change(&c)
+	if err := leader.Commit(t.Context(), &c); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestALongHistoryKeepsItsEndsAndSaysSo(t *testing.T) {
+	s, leader := lead(t)
+	added := 0
+	for _, count := range []int{2*keptEvents + 1, 1, 500} {
+		commit(t, leader, func(c *Changes) {
+			for range count {
+				added++
+				c.AddJobEvent(1, model.Event{Description: strconv.Itoa(added)})
+			}
+			c.TrimJobEvents(1)
+		})
+		events, err := s.JobEvents(t.Context(), 1, 0)
+		if err != nil || len(events) != 2*keptEvents+1 {
+			t.Fatalf("%d of %d events are kept; error: %v", len(events), added, err)
+		}
+		before, middle, after := events[keptEvents-1], events[keptEvents], events[keptEvents+1]
+		if before.Description != strconv.Itoa(keptEvents) || after.Description != strconv.Itoa(added-keptEvents+1) {
+			t.Errorf("of %d events, the gap is between %s and %s", added, before.Description, after.Description)
+		}
+		if saysSo := strings.Contains(middle.Description, "removed"); saysSo != (added > len(events)) {
+			t.Errorf("of %d events, the one in the middle is %q", added, middle.Description)
+		}
+	}
+}
+
+func submitOne(t *testing.T, s *Store) *Job {
+	t.Helper()
+	submission := &Submission{Name: model.JobName{ID: "one"}, Spec: []byte{}, Demand: model.Demand{TaskCount: 1}}
+	if err := s.Submit(t.Context(), []*Submission{submission}); err != nil {
+		t.Fatal(err)
+	}
+	return submission.Job()
+}
+
+func TestAReopenedJobKeepsItsQueueClock(t *testing.T) {
+	s, leader := lead(t)
+	j := submitOne(t, s)
+	reopened := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	commit(t, leader, func(c *Changes) { c.ReopenJob(j.Number, []model.TaskState{model.TaskFailed}, 7, reopened) })
+	live, err := leader.LiveJobs(t.Context(), 0, 1)
+	if err != nil || !live[0].ReopenTime.Equal(reopened) || live[0].Grantor != 7 {
+		t.Errorf("a new term reads %+v; error: %v", live, err)
+	}
+}
+
+func TestAJobsMarkMovesWithItAndItsLog(t *testing.T) {
+	s, leader := lead(t)
+	j := submitOne(t, s)
+	read := func() JobMark {
+		marks, err := s.JobMarks(t.Context(), []int64{j.Number, 99})
+		if err != nil || len(marks) != 1 {
+			t.Fatalf("got the marks %v; error: %v", marks, err)
+		}
+		return marks[0]
+	}
+	first := read()
+	commit(t, leader, func(c *Changes) {
+		a := &Attempt{Job: j.Number, Attempt: model.Attempt{Node: "n1", AssignTime: time.Now()}}
+		c.SaveAttempt(a)
+		c.AddLog("n1", a.ID(), 1, &model.LogChunk{Stream: model.Stdout, Data: []byte("hello")})
+	})
+	if printed := read(); printed.LogEnd == first.LogEnd || printed.Version != first.Version {
+		t.Errorf("printing moves the mark from %+v to %+v", first, printed)
+	}
+	j.Version++
+	j.EndTime = time.Now()
+	commit(t, leader, func(c *Changes) { c.SaveJob(&j.Progress) })
+	if ended := read(); !ended.Finished || ended.Version == first.Version {
+		t.Errorf("ending moves the mark from %+v to %+v", first, ended)
 	}
 }

@@ -65,7 +65,7 @@ func importsByFile(t *testing.T) map[string][]string {
 		switch {
 		case err != nil:
 			return err
-		case file == "test" || file == ".git" || entry.Name() == "node_modules":
+		case entry.IsDir() && slices.Contains([]string{"test", ".git", "node_modules"}, entry.Name()):
 			return fs.SkipDir
 		case !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go"):
 			return nil

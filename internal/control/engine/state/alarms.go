@@ -1,10 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -49,9 +51,17 @@ func (m *Machine) tick() {
 		m.needsPass = true
 	}
 	if m.now.Sub(m.useSaved) >= saveUseEvery {
-		m.turn.Changes.RecentUse = m.cluster.RecentUse(m.now)
-		m.useSaved = m.now
+		m.saveRecentUse()
 	}
+}
+
+func (m *Machine) saveRecentUse() {
+	use := m.cluster.RecentUse(m.now)
+	slices.SortFunc(use, func(a, b sched.RecentUse) int {
+		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Project, b.Project), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Level, b.Level))
+	})
+	m.turn.Changes.RecentUse = use
+	m.useSaved = m.now
 }
 
 // alarm is the moment at which a job may begin, or has waited too long.

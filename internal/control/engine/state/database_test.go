@@ -1,0 +1,155 @@
+package state_test
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/engine/state"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
+)
+
+// database keeps what a Machine commits, as package store would.
+type database struct {
+	config        model.ClusterConfig
+	admins        store.Admins
+	jobs          []*store.Job // A job's number is its index plus one.
+	deleted       map[int64]bool
+	attempts      map[taskID][]store.Attempt
+	nodes         map[string]store.Node
+	operations    []store.Operation
+	logs          []state.Log
+	notifications []state.Notification
+}
+
+type taskID struct {
+	job  int64
+	task int
+}
+
+func newDatabase() *database {
+	queue := model.Queue{Name: model.DefaultQueue, Default: true, State: model.QueueUp, Weight: 1}
+	return &database{
+		config:   model.ClusterConfig{Queues: []model.Queue{queue}},
+		deleted:  map[int64]bool{},
+		attempts: map[taskID][]store.Attempt{},
+		nodes:    map[string]store.Node{},
+	}
+}
+
+func (db *database) commit(c state.Changes, now time.Time) {
+	for _, r := range c.Reopened {
+		db.reopen(r, now)
+	}
+	for _, a := range c.Attempts {
+		id := taskID{a.Job, a.Task}
+		if a.Number == len(db.attempts[id]) {
+			db.attempts[id] = append(db.attempts[id], a)
+		}
+		db.attempts[id][a.Number] = a
+	}
+	for _, e := range c.Events {
+		db.jobs[e.Job-1].Events = append(db.jobs[e.Job-1].Events, e.Event)
+	}
+	for _, j := range c.Jobs {
+		db.saveJob(j)
+	}
+	db.operations = append(db.operations, c.Operations...)
+	for i, op := range db.operations {
+		if op.EndTime.IsZero() && slices.Contains(c.EndedOperations, op.Job) {
+			db.operations[i].EndTime = now
+		}
+	}
+	for _, job := range c.DeletedJobs {
+		db.deleted[job] = true
+	}
+	for _, name := range c.RemovedNodes {
+		delete(db.nodes, name)
+	}
+	for _, n := range c.Nodes {
+		db.nodes[n.Name] = n
+	}
+	if c.Config != nil {
+		db.config = *c.Config
+	}
+	db.logs = append(db.logs, c.Logs...)
+	db.notifications = append(db.notifications, c.Notifications...)
+}
+
+func (db *database) reopen(r state.Reopened, now time.Time) {
+	db.jobs[r.Job-1].Grantor = r.Grantor
+	db.jobs[r.Job-1].ReopenTime = now
+	for _, a := range db.latest(r.Job, append(slices.Clone(r.States), model.TaskPending)...) {
+		stored := &db.history(a.Job, a.Task)[a.Number]
+		stored.FalseStarts = 0
+		if stored.State != model.TaskPending {
+			stored.State = model.TaskPending
+			stored.NextRetry = 0
+		}
+	}
+}
+
+func (db *database) saveJob(change state.JobChange) {
+	j := db.jobs[change.Number-1]
+	old := j.Progress
+	j.Progress = change.Progress
+	if !change.ImagesChanged {
+		j.Images = old.Images
+	}
+	if !change.DroppedChanged {
+		j.Dropped = old.Dropped
+		return
+	}
+	for _, a := range db.latest(j.Number, model.TaskPending) {
+		if j.IsDropped(a.Task) {
+			db.history(a.Job, a.Task)[a.Number].State = model.TaskUnexecuted
+		}
+	}
+}
+
+func (db *database) read(number int64) *store.Job {
+	j := *db.jobs[number-1]
+	j.Waits = slices.Clone(j.Waits)
+	return &j
+}
+
+func (db *database) history(job int64, task int) []store.Attempt {
+	return db.attempts[taskID{job, task}]
+}
+
+// latest lists the last attempt of each of a job's tasks, if that is in one of the states.
+func (db *database) latest(job int64, states ...model.TaskState) []store.Attempt {
+	var found []store.Attempt
+	for task := range db.jobs[job-1].NextTask {
+		history := db.history(job, task)
+		if len(history) > 0 && slices.Contains(states, history[len(history)-1].State) {
+			found = append(found, history[len(history)-1])
+		}
+	}
+	return found
+}
+
+func (db *database) results() state.Results {
+	results := state.Results{}
+	for _, j := range db.jobs {
+		results[j.Number] = j.State
+	}
+	return results
+}
+
+// load builds a Machine as a new term would.
+func (db *database) load(now time.Time) *state.Machine {
+	snapshot := state.Snapshot{Config: db.config, Admins: db.admins}
+	for _, name := range slices.Sorted(maps.Keys(db.nodes)) {
+		snapshot.Nodes = append(snapshot.Nodes, db.nodes[name])
+	}
+	m := state.New(now, lease, snapshot)
+	for _, j := range db.jobs {
+		if j.EndTime.IsZero() {
+			open := db.latest(j.Number, model.TaskAssigned, model.TaskRunning, model.TaskPending)
+			_ = m.Apply(now, state.Admit{Job: db.read(j.Number), Attempts: open, Results: db.results()})
+		}
+	}
+	return m
+}

@@ -1,0 +1,62 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/candor-batch/candor/internal/control/engine/state"
+	"github.com/candor-batch/candor/internal/control/poolapi"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+func poolWorld(t *testing.T, tasks int) (w *world, job int64) {
+	w = newWorld(t)
+	w.configure(func(c *model.ClusterConfig) { c.Pools = []model.Pool{{Name: "cloud"}} })
+	return w, w.submit(model.Demand{Pool: "cloud", TaskCount: tasks})
+}
+
+func TestAPoolsJobAsksForMachinesAndRunsOnlyOnThem(t *testing.T) {
+	w, job := poolWorld(t, 3)
+	w.node("own", 8)
+	equal(t, "the places that it needs", w.machine.PoolView().Needs[0].Tasks, 3)
+
+	starting := poolapi.JobReport{Blockers: []model.Blocker{{Code: model.MachineStarting}}}
+	w.apply(state.UpdatePools{Jobs: map[int64]poolapi.JobReport{job: starting}})
+	equal(t, "the job", w.job(job).State, model.JobScheduled)
+	equal(t, "the reason", w.job(job).Reason, string(model.MachineStarting))
+
+	vm := w.join(newAgent("vm", 2, 1), job)
+	use := w.machine.PoolView().Nodes["vm"]
+	equal(t, "the machine's tasks and slots, and the job's tasks", []int{use.Tasks, use.Slots, w.job(job).Tasks.Live()}, []int{2, 2, 2})
+	equal(t, "the devices that a task shares", len(vm.held[model.AttemptID{Job: job}].Devices), 1)
+}
+
+func TestAMachineIsRetiredOnlyWhileItIsIdle(t *testing.T) {
+	w, job := poolWorld(t, 1)
+	vm := w.join(newAgent("vm", 1, 0), job)
+	retire := state.UpdatePools{Retire: []string{"vm", "never-joined"}}
+	refused(t, w.try(retire), model.FailedPrecondition, "has been given a task")
+	w.run(job, 0, exit(0))
+	w.apply(retire)
+	contains(t, vm.refusal, "no longer needed")
+	equal(t, "the needs", w.machine.PoolView().Needs, nil)
+}
+
+func TestTheCloudSaysWhyAMachineWasShutDown(t *testing.T) {
+	w, job := poolWorld(t, 1)
+	w.join(newAgent("vm", 1, 0), job)
+	w.run(job, 0, stopped(model.StopShutdown))
+	equal(t, "the attempts before the cloud has spoken", w.attempts(job, 0), []string{"0 RUNNING"})
+	preempted := model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted}
+	w.apply(state.UpdatePools{Gone: map[string]model.Outcome{"vm": preempted}})
+	equal(t, "the attempts", w.attempts(job, 0), []string{"0 FAILED PREEMPTED"})
+	equal(t, "the stored nodes", len(w.db.nodes), 0)
+}
+
+func TestAMachineThatCannotBeSetUpFailsItsJob(t *testing.T) {
+	w, job := poolWorld(t, 3)
+	failure := &poolapi.Failure{Machine: "vm", Outcome: model.Outcome{Cause: model.CauseSetupFailed}, Output: []byte("no such image")}
+	w.apply(state.UpdatePools{Jobs: map[int64]poolapi.JobReport{job: {Failure: failure}}})
+	equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Failed: 1, Unexecuted: 2})
+	equal(t, "the reason", w.job(job).Reason, string(model.CauseSetupFailed))
+	equal(t, "the log", string(w.db.logs[0].Chunk.Data), "no such image")
+}
