@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/janitor"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/server/auth"
 )
@@ -33,7 +34,9 @@ type Config struct {
 	MaxLogMiB               int64
 	CloudPoll, SetupTimeout time.Duration
 
-	Retention Retention
+	Retention janitor.Retention
+	// DiskReserveMiB is how much of the embedded Postgres's disk output leaves free. Zero is the default.
+	DiskReserveMiB int64
 
 	Logger *slog.Logger
 }
@@ -41,7 +44,7 @@ type Config struct {
 // Check finds the mistakes that need no look at the machine.
 func (c *Config) Check() error {
 	for flag, text := range map[string]string{"advertise-url": c.AdvertiseURL, "peer-url": c.PeerURL} {
-		if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		if text != "" && !isWebURL(text) {
 			return fmt.Errorf("--%s must be a URL such as https://batch.example.com, not %q", flag, text)
 		}
 	}
@@ -52,12 +55,24 @@ func (c *Config) Check() error {
 		return fmt.Errorf("--node-lease must be at least 1s, not %v", c.NodeLease)
 	case c.MaxLogMiB < 1 || c.MaxLogMiB > 1<<20:
 		return fmt.Errorf("--max-log-mib must be from 1 to %d, not %d", 1<<20, c.MaxLogMiB)
+	case c.DiskReserveMiB < 0 || c.DiskReserveMiB > 1<<30:
+		return fmt.Errorf("--disk-reserve-mib must be from 0 to %d, not %d", 1<<30, c.DiskReserveMiB)
+	case c.DiskReserveMiB != 0 && c.DatabaseURL != "":
+		return errors.New("--disk-reserve-mib does not go with --database-url, since the server cannot see that database's disk; limit logs with maxLogGib")
 	case c.CloudPoll <= 0 || c.SetupTimeout <= 0 || c.RateLimit <= 0:
 		return errors.New("--rate-limit, --cloud-poll and --setup-timeout must be positive")
 	case strings.ContainsFunc(c.AdminToken, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("CANDOR_ADMIN_TOKEN must be printable ASCII without spaces")
 	}
 	return nil
+}
+
+func isWebURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
 }
 
 // credential returns the given value, or else the one that the data folder keeps.

@@ -41,7 +41,7 @@ func listen(c *Config) (*port, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: stop what uses that address, or choose another --listen", err)
 	}
-	host, _, _ := net.SplitHostPort(c.Listen) // it has been resolved
+	host, _, _ := net.SplitHostPort(c.Listen) // It has been resolved, so it is valid.
 	if address.IP == nil || address.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -52,8 +52,8 @@ func listen(c *Config) (*port, error) {
 	return &port{listener, "http://" + host}, nil
 }
 
-// shutdownPatience is how long requests get to end. Long polls end at once.
-const shutdownPatience = 5 * time.Second
+// shutdownTimeout is how long requests get to end. Long polls end at once.
+const shutdownTimeout = 5 * time.Second
 
 // serveHTTP serves until ctx ends.
 func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, logger *slog.Logger) error {
@@ -73,9 +73,9 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		return err
 	case <-ctx.Done():
 	}
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if server.Shutdown(patience) != nil {
+	if server.Shutdown(stopping) != nil {
 		return server.Close()
 	}
 	return nil
@@ -87,7 +87,8 @@ func forThisMachine(router *rest.Router, next http.Handler) http.Handler {
 	crossOrigin := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		if host != "localhost" && !net.ParseIP(host).IsLoopback() || crossOrigin.Check(r) != nil {
+		isLocal := host == "localhost" || net.ParseIP(host).IsLoopback()
+		if !isLocal || crossOrigin.Check(r) != nil {
 			router.WriteError(w, r, model.PermissionDenied.Errorf("with --no-auth, the server answers only to localhost, and to no other site's page"))
 			return
 		}

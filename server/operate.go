@@ -3,7 +3,9 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -14,11 +16,8 @@ import (
 
 func (p *parts) examine(r *rest.Request) (any, error) {
 	findings := p.examineDatabase(r.Context(), p.keyMark)
-	if fault := diskspace.Fault(string(p.config.DataDir)); fault != "" {
-		findings = append(findings, model.Finding{Subject: "disk", Level: model.Broken, Message: fault})
-	} else {
-		findings = append(findings, model.Finding{Subject: "disk", Level: model.Fine, Message: "the data folder has room"})
-	}
+	findings = append(findings, p.examineDisk())
+	findings = append(findings, p.examineBudgets(r.Context())...)
 	findings = append(findings, p.examineLeader())
 	for _, pool := range p.engine.Config().Pools {
 		if pool.Kubernetes != nil {
@@ -32,7 +31,7 @@ func (p *parts) makeBackup(r *rest.Request) (any, error) {
 	r.Writer.Header().Set("Content-Type", "application/zip")
 	if err := p.store.Backup(r.Context(), r.Writer); err != nil {
 		p.config.Logger.Error("a backup failed", "error", err)
-		panic(http.ErrAbortHandler) // the status may be sent already
+		panic(http.ErrAbortHandler) // The status may have been sent already.
 	}
 	return rest.Written{}, nil
 }
@@ -43,33 +42,81 @@ const maxClockSkew = 2 * time.Second
 const keyMismatch = "this server's key is not the one that the database was first used with, so secrets, and the tokens of jobs and VMs, " +
 	"work on some servers only: give all the same CANDOR_SECRET_KEY"
 
-func (p *parts) examineDatabase(ctx context.Context, keyMark string) (all []model.Finding) {
-	add := func(subject string, fine bool, level, good, bad string) {
-		if fine {
-			level, bad = model.Fine, good
-		}
-		all = append(all, model.Finding{Subject: subject, Level: level, Message: bad})
-	}
+func fine(subject, message string) model.Finding {
+	return model.Finding{Subject: subject, Level: model.Fine, Message: message}
+}
+
+func warning(subject, message string) model.Finding {
+	return model.Finding{Subject: subject, Level: model.Warning, Message: message}
+}
+
+func broken(subject, message string) model.Finding {
+	return model.Finding{Subject: subject, Level: model.Broken, Message: message}
+}
+
+func (p *parts) examineDatabase(ctx context.Context, keyMark string) []model.Finding {
 	began := time.Now()
 	facts, err := p.store.Facts(ctx)
 	if err != nil {
-		return []model.Finding{{Subject: "database", Level: model.Broken, Message: err.Error()}}
+		return []model.Finding{broken("database", err.Error())}
 	}
-	took, skew := time.Since(began), time.Since(facts.Now)
-	add("database", facts.Durable, model.Broken, fmt.Sprintf("Postgres %s holds %s, and answered in %v", facts.Version, facts.Size, took.Round(100*time.Microsecond)),
-		"fsync or synchronous_commit is off, so a power failure can lose acknowledged jobs: turn both on")
-	add("clocks", skew.Abs() < maxClockSkew+took, model.Warning, "the server and the database agree",
-		fmt.Sprintf("the server and the database differ by %v: run NTP on both", skew.Abs().Round(time.Second)))
-	mark, err := p.store.KeyMark(ctx, keyMark)
-	add("secret key", err == nil && mark == keyMark, model.Broken, "it is the database's", keyMismatch)
-	return all
+	took := time.Since(began)
+	skew := time.Since(facts.Now).Abs()
+
+	database := fine("database", fmt.Sprintf("Postgres %s holds %s, and answered in %v", facts.Version, facts.Size, took.Round(100*time.Microsecond)))
+	if !facts.Durable {
+		database = broken("database", "fsync or synchronous_commit is off, so a power failure can lose acknowledged jobs: turn both on")
+	}
+	clocks := fine("clocks", "the server and the database agree")
+	if skew >= maxClockSkew+took {
+		clocks = warning("clocks", fmt.Sprintf("the server and the database differ by %v: run NTP on both", skew.Round(time.Second)))
+	}
+	key := fine("secret key", "it is the database's")
+	if mark, err := p.store.KeyMark(ctx, keyMark); err != nil || mark != keyMark {
+		key = broken("secret key", keyMismatch)
+	}
+	return []model.Finding{database, clocks, key}
+}
+
+func (p *parts) examineDisk() model.Finding {
+	if p.isDiskFull() {
+		return broken("disk", diskIsFull)
+	}
+	if fault := diskspace.Fault(string(p.config.DataDir)); fault != "" {
+		return broken("disk", fault)
+	}
+	if disk := p.logs.Disk; disk != nil {
+		if free, reserve := disk.Room(); free < reserve {
+			return warning("disk", fmt.Sprintf("%d MiB are free, which is less than the reserve of %d MiB, so new logs get only the room of deleted ones: "+
+				"delete jobs that are no longer needed, or make room on the disk", free>>20, reserve>>20))
+		}
+	}
+	return fine("disk", "the data folder has room")
+}
+
+// examineBudgets names the projects whose output is being cut, or soon will be.
+func (p *parts) examineBudgets(ctx context.Context) []model.Finding {
+	stored, err := p.store.OutputBytes(ctx)
+	if err != nil {
+		return []model.Finding{broken("logs", err.Error())}
+	}
+	var findings []model.Finding
+	for _, project := range slices.Sorted(maps.Keys(stored)) {
+		budget := p.logs.Budget(project)
+		if percent := 100 * stored[project] / max(budget, 1); percent >= 90 {
+			findings = append(findings, warning("logs", fmt.Sprintf("project %s has used %d%% of its budget of %.3g GiB, past which output is cut: "+
+				"delete jobs that are no longer needed, or raise its maxLogGib", project, percent, float64(budget)/(1<<30))))
+		}
+	}
+	return findings
 }
 
 func (p *parts) examineLeader() model.Finding {
 	if lead := p.engine.Leader(); lead != nil {
-		return model.Finding{Subject: "leader", Level: model.Fine, Message: "the server at " + lead.URL + " schedules"}
-	} else if p.engine.Leading() {
-		return model.Finding{Subject: "leader", Level: model.Fine, Message: "this server schedules"}
+		return fine("leader", "the server at "+lead.URL+" schedules")
 	}
-	return model.Finding{Subject: "leader", Level: model.Broken, Message: "no server schedules; the log says why"}
+	if p.engine.Leading() {
+		return fine("leader", "this server schedules")
+	}
+	return broken("leader", "no server schedules; the log says why")
 }

@@ -28,7 +28,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	packed, _ := fs.ReadFile(backup, datadir.SecretKey) // a backup may be made without it
+	packed, _ := fs.ReadFile(backup, datadir.SecretKey) // A backup may be made without it.
 	key := cmp.Or(c.SecretKey, string(packed))
 	hasKey := secretkey.Key(key).Mark() == m.KeyMark
 	if !hasKey && m.Secrets > 0 && !withoutKey {
@@ -43,7 +43,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
 	defer func() {
-		if err != nil { // so that it can be tried again
+		if err != nil { // The restore can then be tried again.
 			for _, entry := range contents(c.DataDir) {
 				err = errors.Join(err, remove.Tree(c.DataDir.Path(entry.Name())))
 			}
@@ -67,6 +67,6 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 
 // contents leaves out what a new file system has.
 func contents(folder datadir.Dir) []os.DirEntry {
-	entries, _ := os.ReadDir(string(folder)) // it need not exist
+	entries, _ := os.ReadDir(string(folder)) // It need not exist.
 	return slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == "lost+found" })
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/logs"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/provisioner/local"
 	"github.com/candor-batch/candor/server/agentapi"
@@ -57,7 +58,8 @@ func (s *server) keep(part func(context.Context) error) {
 	done := make(chan error, 1)
 	go func() {
 		defer close(done)
-		if err := part(ctx); ctx.Err() != nil {
+		err := part(ctx)
+		if ctx.Err() != nil {
 			done <- err
 		} else if err != nil {
 			s.fail(err)
@@ -69,13 +71,24 @@ func (s *server) keep(part func(context.Context) error) {
 	})
 }
 
+// keepRunning is keep for a part that cannot fail.
+func (s *server) keepRunning(part func(context.Context)) {
+	s.keep(func(ctx context.Context) error {
+		part(ctx)
+		return nil
+	})
+}
+
 func (s *server) start() error {
 	folder, err := filepath.Abs(string(s.DataDir))
-	if s.DataDir = datadir.Dir(folder); err == nil && s.DatabaseURL == "" {
-		err = localdb.Check(s.DataDir.Path(datadir.Postgres))
-	}
 	if err != nil {
 		return err
+	}
+	s.DataDir = datadir.Dir(folder)
+	if s.DatabaseURL == "" {
+		if err := localdb.Check(s.DataDir.Path(datadir.Postgres)); err != nil {
+			return err
+		}
 	}
 	unlock, err := s.DataDir.Lock()
 	if err != nil {
@@ -95,8 +108,12 @@ func (s *server) start() error {
 		return err
 	}
 
-	s.keep(func(ctx context.Context) error { p.engine.Run(ctx); return nil })
-	s.keep(func(ctx context.Context) error { p.batch.Run(ctx); return nil })
+	if disk := p.logs.Disk; disk != nil {
+		s.keepRunning(func(ctx context.Context) { disk.Watch(ctx, s.Logger) })
+	}
+	s.keepRunning(p.logs.Run)
+	s.keepRunning(p.engine.Run)
+	s.keepRunning(p.batch.Run)
 	s.keep(func(ctx context.Context) error { return serveHTTP(ctx, port, p.public, s.Logger) })
 	if err := s.startLocalNode(p); err != nil {
 		return err
@@ -114,6 +131,7 @@ func (s *server) start() error {
 func (s *server) openDatabase() (*store.Store, error) {
 	url := s.DatabaseURL
 	if url == "" {
+		logs.RemoveBallast(s.DataDir.Path(datadir.Postgres))
 		postgres, err := localdb.Start(s.ctx, s.DataDir.Path(datadir.Postgres), localdb.Options{Revive: true})
 		if err != nil {
 			return nil, err
@@ -130,20 +148,34 @@ func (s *server) openDatabase() (*store.Store, error) {
 		url = postgres.URL()
 	}
 	database, err := store.Open(s.ctx, url)
-	if err == nil {
-		s.onStop(func() error { database.Close(); return nil })
+	if err != nil {
+		return nil, err
 	}
-	return database, err
+	s.onStop(func() error {
+		database.Close()
+		return nil
+	})
+	return database, nil
 }
 
-// nodePatience is how long a server is not ready for want of its local node.
-const nodePatience = 10 * time.Second
+// nodeTimeout is how long the start waits for a leader, and then for the local node.
+const nodeTimeout = 10 * time.Second
+
+// await polls a condition until it holds or the server stops. It reports false after nodeTimeout.
+func (s *server) await(holds func() bool) bool {
+	deadline := time.Now().Add(nodeTimeout)
+	for !holds() && s.ctx.Err() == nil {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return true
+}
 
 // startLocalNode waits for the node, so that a first job finds it there.
 func (s *server) startLocalNode(p *parts) error {
-	for deadline := time.Now().Add(nodePatience); !p.engine.Leading() && p.engine.Leader() == nil && time.Now().Before(deadline) && s.ctx.Err() == nil; {
-		time.Sleep(time.Millisecond)
-	}
+	s.await(func() bool { return p.engine.Leading() || p.engine.Leader() != nil })
 	if err := s.nameLocalNode(p.engine.Leader() != nil); err != nil {
 		return err
 	}
@@ -161,13 +193,10 @@ func (s *server) startLocalNode(p *parts) error {
 	joined := make(chan struct{})
 	defer close(joined)
 	s.keep(func(ctx context.Context) error { return node.Run(ctx, joined) })
-	for deadline := time.Now().Add(nodePatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		if p.engine.Leader() != nil || p.engine.Connected(s.ctx, s.LocalName) || s.ctx.Err() != nil {
-			return s.ctx.Err()
-		}
+	if !s.await(func() bool { return p.engine.Leader() != nil || p.engine.Connected(s.ctx, s.LocalName) }) {
+		s.Logger.Warn("the local node has not joined yet", "log", s.DataDir.Path(datadir.NodeLog))
 	}
-	s.Logger.Warn("the local node has not joined yet", "log", s.DataDir.Path(datadir.NodeLog))
-	return nil
+	return s.ctx.Err()
 }
 
 // nameLocalNode keeps the node of a server that joins others from taking the first one's name.
@@ -178,7 +207,9 @@ func (s *server) nameLocalNode(amongOthers bool) error {
 	s.LocalName = "local"
 	if kept, err := s.DataDir.Read(datadir.NodeName); err == nil {
 		s.LocalName = kept
-	} else if _, err := os.Stat(s.DataDir.Path(datadir.LocalNode)); amongOthers && err != nil {
+		return nil
+	}
+	if _, err := os.Stat(s.DataDir.Path(datadir.LocalNode)); amongOthers && err != nil {
 		s.LocalName += "-" + strings.ToLower(rand.Text()[:4])
 		return s.DataDir.Write(datadir.NodeName, s.LocalName)
 	}

@@ -2,13 +2,31 @@ package server
 
 import (
 	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/janitor"
 	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // wireStorage sets up the parts that take in logs and remove old rows.
 func (p *parts) wireStorage() error {
-	notify := func(job int64) { p.engine.Notify(job, engine.Logged) }
-	p.logs = &logs.Service{Options: logs.Options{Store: p.store, Notify: notify}}
-	p.engine.Duties = append(p.engine.Duties, janitor(p.store, p.config.Retention, p.config.Logger))
+	var disk *logs.Disk
+	if p.config.DatabaseURL == "" {
+		disk = logs.NewDisk(p.config.DataDir.Path(datadir.Postgres), p.config.DiskReserveMiB<<20)
+	}
+	p.logs = logs.New(logs.Options{
+		Store:  p.store,
+		Config: p.engine.Config,
+		Disk:   disk,
+		Notify: func(job int64) { p.engine.Notify(job, engine.Logged) },
+		Logger: p.config.Logger,
+	})
+	cleaner := &janitor.Janitor{
+		Store:      p.store,
+		Retention:  p.config.Retention,
+		Disk:       disk,
+		IsDiskFull: p.logs.IsDiskFull,
+		Logger:     p.config.Logger,
+	}
+	p.engine.Duties = append(p.engine.Duties, cleaner.Run)
 	return nil
 }

@@ -47,6 +47,19 @@ func (s *Store) RevokeToken(ctx context.Context, id int64, project string) error
 	return err
 }
 
+// RemoveExpiredTokens removes some of the tokens that expired before a time, and reports whether more may remain.
+// A token stays for as long as a job names it as its grantor, because a grantor that is gone counts as revoked.
+func (s *Store) RemoveExpiredTokens(ctx context.Context, before time.Time) (more bool, err error) {
+	const tokensAtOnce = 10_000 // Each call reads all jobs, if any token has expired.
+	result, err := s.pool.Exec(ctx, `
+WITH expired AS (SELECT id FROM tokens WHERE expire_time < $1)
+DELETE FROM tokens WHERE id = ANY (ARRAY(
+	SELECT id FROM expired
+	EXCEPT SELECT grantor FROM jobs WHERE grantor > 0 AND NOT deleted AND EXISTS (SELECT FROM expired)
+	LIMIT $2))`, before, tokensAtOnce)
+	return result.RowsAffected() == tokensAtOnce, err
+}
+
 // AttemptRights is what decides whether an attempt's token works, and for whom.
 type AttemptRights struct {
 	UID, Owner, Project string
@@ -102,22 +115,25 @@ SELECT uid FROM known UNION ALL SELECT uid FROM added`, project)
 		if err != nil {
 			return 0, err
 		}
-		if len(uids) > 0 { // or another call has just added it
+		if len(uids) > 0 {
 			return uids[0], nil
 		}
+		// Another call has just added the project, and the next statement will see it.
 	}
 }
 
-// Audit records a change.
+// Audit records a change. The entry may hold any text, since a request must not escape the log by its text.
 func (s *Store) Audit(ctx context.Context, e model.AuditEntry) error {
-	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail) VALUES ($1, $2, $3, $4)`, Storable(e.User), e.Action, Storable(e.Target), Storable(e.Detail))
+	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail) VALUES ($1, $2, $3, $4)`,
+		storableArgs(e.User, e.Action, e.Target, e.Detail)...)
 	return err
 }
 
-// AuditLog reads the newest entries below a number; 0 is above all.
+// AuditLog reads the newest entries below a number, or the newest of all if that is 0.
 func (s *Store) AuditLog(ctx context.Context, before int64, limit int) ([]model.AuditEntry, error) {
-	return collect(ctx, s.pool, func(e *model.AuditEntry) []any {
+	fields := func(e *model.AuditEntry) []any {
 		return []any{&e.Number, &e.Time, &e.User, &e.Action, &e.Target, &e.Detail}
-	},
+	}
+	return collect(ctx, s.pool, fields,
 		`SELECT position, time, username, action, target, detail FROM audit WHERE position < $1 ORDER BY position DESC LIMIT $2`, cmp.Or(before, math.MaxInt64), limit)
 }

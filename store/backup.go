@@ -44,11 +44,7 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 		}
 		archive := zip.NewWriter(to)
 		for _, table := range m.Tables {
-			file, err := archive.Create(table + tableSuffix)
-			if err == nil {
-				_, err = tx.Conn().PgConn().CopyTo(ctx, file, `COPY `+copied(table)+` TO STDOUT`)
-			}
-			if err != nil {
+			if err := backUpTable(ctx, tx, archive, table); err != nil {
 				return fmt.Errorf("back up %s: %w", table, err)
 			}
 		}
@@ -56,8 +52,20 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(json.NewEncoder(file).Encode(m), archive.Close())
+		if err := json.NewEncoder(file).Encode(m); err != nil {
+			return err
+		}
+		return archive.Close()
 	})
+}
+
+func backUpTable(ctx context.Context, tx pgx.Tx, archive *zip.Writer, table string) error {
+	file, err := archive.Create(table + tableSuffix)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Conn().PgConn().CopyTo(ctx, file, `COPY `+copied(table)+` TO STDOUT`)
+	return err
 }
 
 // copied leaves out the leader's address, whose token must not outlive the database.
@@ -97,7 +105,8 @@ func Restore(ctx context.Context, url string, backup fs.FS, hasKey bool) (err er
 		return errors.Join(errors.New("a backup is restored only into an empty database"), err)
 	}
 	defer func() {
-		if err != nil { // a server would start on what is left, and a second restore be refused
+		// Otherwise a server would start on what is left, and a second restore would be refused.
+		if err != nil {
 			_ = conn.Close(ctx)
 			err = errors.Join(err, dropTables(context.WithoutCancel(ctx), url))
 		}
@@ -139,7 +148,8 @@ func restoreTable(ctx context.Context, tx pgx.Tx, backup fs.FS, table string) er
 	}
 	defer file.Close()
 	name := pgx.Identifier{table}.Sanitize()
-	if _, err := tx.Exec(ctx, `DELETE FROM `+name); err != nil { // what the migrations have put there
+	// The migrations may have put rows there.
+	if _, err := tx.Exec(ctx, `DELETE FROM `+name); err != nil {
 		return err
 	}
 	_, err = tx.Conn().PgConn().CopyFrom(ctx, file, `COPY `+name+` FROM STDIN`)

@@ -29,7 +29,7 @@ INSERT INTO console_passes (kind, hash, holder, sealed, expire_time) VALUES ($1,
 	return err
 }
 
-// Pass reads what a pass has sealed; nil if it is unknown or has expired.
+// Pass reads what a pass has sealed, or nil if it is unknown or has expired.
 func (s *Store) Pass(ctx context.Context, kind PassKind, hash []byte) ([]byte, error) {
 	return firstOrNil(collect(ctx, s.pool, whole[[]byte], `SELECT sealed FROM console_passes WHERE hash = $1 AND kind = $2 AND expire_time > now()`, hash, kind))
 }

@@ -38,7 +38,8 @@ ORDER BY k.count DESC, k.first`, job, limit)
 	}
 	for i := range groups {
 		g := &groups[i]
-		if g.EndOfLog, g.LogIsPartial, err = s.endOfLog(ctx, &g.First); err != nil {
+		g.EndOfLog, g.LogIsPartial, err = s.endOfLog(ctx, &g.First)
+		if err != nil {
 			return nil, fmt.Errorf("read the end of a log of job %d: %w", job, err)
 		}
 	}

@@ -63,10 +63,11 @@ func (p *params) condition(expr filter.Expr) (string, error) {
 func (p *params) joined(exprs []filter.Expr, operator string) (string, error) {
 	parts := make([]string, len(exprs))
 	for i, e := range exprs {
-		var err error
-		if parts[i], err = p.condition(e); err != nil {
+		part, err := p.condition(e)
+		if err != nil {
 			return "", err
 		}
+		parts[i] = part
 	}
 	return "(" + strings.Join(parts, operator) + ")", nil
 }

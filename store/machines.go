@@ -1,13 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Machine is a VM that exists, or may: its row comes before the order for it.
+// Machine is a VM that exists or may exist. Its row is written before the VM is ordered.
 type Machine struct {
 	Name    string `json:"-"`
 	Request string `json:"-"` // the id of the order, which its other VMs share
@@ -81,8 +80,11 @@ func (s *Store) JobInstances(ctx context.Context, job int64) ([][]byte, error) {
 // JobSpec reads a job's spec alone.
 func (s *Store) JobSpec(ctx context.Context, job int64) ([]byte, error) {
 	specs, err := collect(ctx, s.pool, whole[[]byte], `SELECT spec FROM jobs WHERE number = $1 AND NOT deleted`, job)
-	if err != nil || len(specs) == 0 {
-		return nil, cmp.Or(err, model.NotFound.Errorf("job number %d was not found", job))
+	if err != nil {
+		return nil, err
+	}
+	if len(specs) == 0 {
+		return nil, model.NotFound.Errorf("job number %d was not found", job)
 	}
 	return specs[0], nil
 }
@@ -97,7 +99,7 @@ func (s *Store) HasMachines(ctx context.Context, request string) (found bool, er
 func (s *Store) ClaimMachine(ctx context.Context, request, name, agentID string) (m Machine, ok bool, err error) {
 	claimed, err := collect(ctx, s.pool, func(m *Machine) []any { return []any{&m.Job, &m.Zone} }, `
 UPDATE machines SET agent_id = $3 WHERE name = $2 AND request = $1 AND NOT deleting AND agent_id IN ('', $3) RETURNING job, zone`,
-		request, name, agentID)
+		storableArgs(request, name, agentID)...)
 	if err != nil || len(claimed) == 0 {
 		return Machine{}, false, err
 	}
@@ -105,7 +107,7 @@ UPDATE machines SET agent_id = $3 WHERE name = $2 AND request = $1 AND NOT delet
 }
 
 // ReportSetup records the step that a VM of an order is at. Once the VM has
-// joined, its reports change nothing: its tasks can read the token.
+// joined, its reports change nothing, because its tasks can read the token.
 func (s *Store) ReportSetup(ctx context.Context, request, name, bootID, step, failure string) (found bool, err error) {
 	err = s.pool.QueryRow(ctx, `
 WITH report AS (
@@ -113,7 +115,7 @@ WITH report AS (
 		reboots = CASE WHEN boot_id IN ('', $3) OR cardinality(reboots) >= 100 THEN reboots ELSE reboots || step END
 	WHERE name = $2 AND request = $1 AND agent_id = '' AND error = ''
 )
-SELECT EXISTS (SELECT FROM machines WHERE name = $2 AND request = $1)`, request, name, Storable(bootID), Storable(step), Storable(failure)).Scan(&found)
+SELECT EXISTS (SELECT FROM machines WHERE name = $2 AND request = $1)`, storableArgs(request, name, bootID, step, failure)...).Scan(&found)
 	return found, err
 }
 

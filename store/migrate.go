@@ -14,7 +14,7 @@ import (
 
 // migrate brings the schema up to a version, or for 0 up to date.
 func migrate(ctx context.Context, config pgx.ConnConfig, target int64) error {
-	// Servers that start together take turns, on a connection of its own.
+	// Servers that start together take turns. The lock is held on a connection of its own.
 	guard, err := pgx.ConnectConfig(ctx, &config)
 	if err != nil {
 		return fmt.Errorf("connect to the database: %w", err)
@@ -34,8 +34,8 @@ func migrate(ctx context.Context, config pgx.ConnConfig, target int64) error {
 	if err != nil {
 		return fmt.Errorf("read the schema's version: %w", err)
 	}
-	if current = max(current, target); current > known {
-		return fmt.Errorf("the database has schema version %d, which is newer than this program's %d: run the newer Candor that wrote it", current, known)
+	if wanted := max(current, target); wanted > known {
+		return fmt.Errorf("the database has schema version %d, which is newer than this program's %d: run the newer Candor that wrote it", wanted, known)
 	}
 	if _, err := provider.UpTo(ctx, cmp.Or(target, known)); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)

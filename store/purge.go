@@ -3,25 +3,47 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Purge removes one small batch of the rows that deleted jobs left behind, and
 // reports whether any may remain.
 func (s *Store) Purge(ctx context.Context) (more bool, err error) {
-	jobs, err := collect(ctx, s.pool, whole[int64], `SELECT job FROM purges ORDER BY job LIMIT 100`)
+	jobs, err := collect(ctx, s.pool, whole[int64], `SELECT job FROM purges ORDER BY job LIMIT $1`, jobsAtOnce)
 	if err != nil || len(jobs) == 0 {
 		return false, err
 	}
-	// Attempts go first: without them, no late report can add a row.
-	for _, table := range []string{"attempts", "logs", "steps", "samples", "task_events", "job_events", "job_instances", "purges"} {
-		result, err := s.pool.Exec(ctx,
-			`DELETE FROM `+table+` WHERE ctid = ANY (ARRAY(SELECT ctid FROM `+table+` WHERE job = ANY ($1) LIMIT $2))`, jobs, expiryBatch)
-		if err != nil {
-			return false, fmt.Errorf("purge the %s of deleted jobs: %w", table, err)
-		}
-		if result.RowsAffected() == expiryBatch {
-			break
+	// Attempts go first, because no late report can add a row without them.
+	more, err = s.purgeTable(ctx, "attempts", jobs)
+	if err != nil || more {
+		return more, err
+	}
+	// This waits for a writer that has still seen the attempts.
+	if _, err := s.pool.Exec(ctx, takeLock, outputLock); err != nil {
+		return false, err
+	}
+	for _, table := range slices.Concat(outputTables, []string{"job_events", "job_instances"}) {
+		more, err := s.purgeTable(ctx, table, jobs)
+		if err != nil || more {
+			return more, err
 		}
 	}
+	var batch pgx.Batch
+	queueRecount(&batch, jobs)
+	batch.Queue(`DELETE FROM purges WHERE job = ANY ($1)`, jobs)
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return false, fmt.Errorf("finish the purge of deleted jobs: %w", err)
+	}
 	return true, nil
+}
+
+func (s *Store) purgeTable(ctx context.Context, table string, jobs []int64) (more bool, err error) {
+	result, err := s.pool.Exec(ctx,
+		`DELETE FROM `+table+` WHERE ctid = ANY (ARRAY(SELECT ctid FROM `+table+` WHERE job = ANY ($1) LIMIT $2))`, jobs, rowsAtOnce)
+	if err != nil {
+		return false, fmt.Errorf("purge the %s of deleted jobs: %w", table, err)
+	}
+	return result.RowsAffected() == rowsAtOnce, nil
 }

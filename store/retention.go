@@ -3,13 +3,17 @@ package store
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// expiryBatch keeps each removal too small to hold up a commit.
-const expiryBatch = 500
+// These keep each step of a removal too small to hold up a commit.
+const (
+	rowsAtOnce = 500
+	jobsAtOnce = 100
+)
 
 // ExpireJobs takes one small step in removing the jobs that ended before a time, and what
 // else is as old. It reports whether there may be more to do.
@@ -29,8 +33,12 @@ func (s *Store) ExpireJobs(ctx context.Context, before time.Time) (more bool, er
 		`DELETE FROM notifications WHERE ctid = ANY (ARRAY(SELECT ctid FROM notifications WHERE time < $1 LIMIT $2))`,
 		`DELETE FROM node_changes WHERE ctid = ANY (ARRAY(SELECT ctid FROM node_changes WHERE time < $1 LIMIT $2))`,
 	} {
-		if result, err := s.pool.Exec(ctx, statement, before, expiryBatch); err != nil || result.RowsAffected() == expiryBatch {
-			return err == nil, err
+		result, err := s.pool.Exec(ctx, statement, before, rowsAtOnce)
+		if err != nil {
+			return false, err
+		}
+		if result.RowsAffected() == rowsAtOnce {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -46,15 +54,17 @@ type Part struct {
 // isExpiryNotice picks the one row that stands for all that has expired of a job's logs.
 const isExpiryNotice = `(task = 0 AND attempt = 0 AND seq = -1)`
 
-// The parts of a job.
+// The parts of a job. The notice of expiry draws its position under outputLock, as every row of a log does.
 var (
 	Logs = Part{"logs", `
 WITH gone AS (
 	DELETE FROM logs WHERE ctid = ANY (ARRAY(SELECT ctid FROM logs WHERE job = ANY ($1) AND NOT ` + isExpiryNotice + ` LIMIT $2)) RETURNING job
+), locked AS MATERIALIZED (
+	SELECT pg_advisory_xact_lock(` + strconv.FormatInt(outputLock, 10) + `) FROM (SELECT count(*) FROM gone) all_removed
 ), notices AS (
 	INSERT INTO logs (job, task, attempt, seq, runnable, stream, time, data)
 	SELECT number, 0, 0, -1, 0, 'notice', now(), convert_to(E'candor: earlier output was removed, because it was older than --log-retention\n', 'UTF8')
-	FROM jobs WHERE number IN (SELECT job FROM gone) AND NOT deleted ON CONFLICT DO NOTHING
+	FROM jobs, locked WHERE number IN (SELECT job FROM gone) AND NOT deleted ON CONFLICT DO NOTHING
 )
 SELECT count(*) FROM gone`}
 	Samples = Part{"samples", `
@@ -72,16 +82,23 @@ func (s *Store) ExpireRows(ctx context.Context, part Part, before time.Time) (mo
 	var jobs []int64
 	var last time.Time
 	err = s.pool.QueryRow(ctx, `SELECT array_agg(job), max(end_time) FROM (
-	SELECT job, end_time FROM job_states WHERE end_time > $1 AND end_time < $2 ORDER BY end_time FETCH FIRST 100 ROWS WITH TIES) old`, done, before).Scan(&jobs, nullable(&last))
+	SELECT job, end_time FROM job_states WHERE end_time > $1 AND end_time < $2 ORDER BY end_time FETCH FIRST $3 ROWS WITH TIES) old`,
+		done, before, jobsAtOnce).Scan(&jobs, nullable(&last))
 	if err != nil || jobs == nil {
 		return false, err
 	}
 	var removed int
-	err = s.pool.QueryRow(ctx, part.remove, jobs, expiryBatch).Scan(&removed)
-	if err == nil && removed < expiryBatch {
-		var changes Changes
-		changes.SaveSetting(setting, last)
-		err = s.pool.SendBatch(ctx, &changes.batch).Close()
+	if err := s.pool.QueryRow(ctx, part.remove, jobs, rowsAtOnce).Scan(&removed); err != nil {
+		return false, err
 	}
-	return err == nil, err
+	if removed == rowsAtOnce {
+		return true, nil
+	}
+	var changes Changes
+	queueRecount(&changes.batch, jobs)
+	changes.SaveSetting(setting, last)
+	if err := s.pool.SendBatch(ctx, &changes.batch).Close(); err != nil {
+		return false, err
+	}
+	return true, nil
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
@@ -24,7 +25,12 @@ const (
 	leaderLock int64 = 0x63616e646f720001 + iota
 	submitLock
 	migrateLock
+	outputLock
+	recountLock
 )
+
+// takeLock waits for the advisory lock in $1, and holds it until the transaction ends.
+const takeLock = `SELECT pg_advisory_xact_lock($1)`
 
 // Store is a Postgres database with Candor's schema.
 type Store struct {
@@ -54,18 +60,18 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err := migrate(ctx, *config.ConnConfig, 0); err != nil {
 		return nil, err
 	}
-	line := newLine(&config.ConnConfig.Config)
+	watchdog := newConnWatchdog(&config.ConnConfig.Config)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Store{pool: pool, stopWatching: stop}
-	go line.watch(watching, s.Ping)
+	go watchdog.run(watching, s.Ping)
 	return s, nil
 }
 
-// Close ends all connections but a Leader's.
+// Close ends all connections but those of a Leader and an OutputWriter.
 func (s *Store) Close() {
 	s.stopWatching()
 	s.pool.Close()
@@ -81,7 +87,7 @@ func (s *Store) Ping(ctx context.Context) error {
 // IsOutage reports whether an error means that the database is away, so that
 // the same call may work later.
 func IsOutage(err error) bool {
-	if _, cannotConnect := errors.AsType[*pgconn.ConnectError](err); cannotConnect { // for whatever reason
+	if _, cannotConnect := errors.AsType[*pgconn.ConnectError](err); cannotConnect {
 		return true
 	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -91,16 +97,26 @@ func IsOutage(err error) bool {
 	return broken || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// isOutageCode knows the classes: connection, insufficient resources, operator intervention, system error.
+// isOutageCode picks the classes for connections, insufficient resources, operator intervention and system errors.
 func isOutageCode(code string) bool {
 	return slices.Contains([]string{"08", "53", "57", "58"}, code[:min(len(code), 2)])
 }
 
+// IsDiskFull reports whether Postgres has refused a write for lack of room.
+func IsDiskFull(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == pgerrcode.DiskFull
+}
+
 // Symptom is the gist of an outage, without the addresses and names that anyone could otherwise read.
 func Symptom(err error) string {
+	if IsDiskFull(err) {
+		return "its disk is full"
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && isOutageCode(refusal.Code) {
 		return refusal.Message
-	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error()
 	}
 	return "it does not answer, or refuses this server"

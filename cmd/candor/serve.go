@@ -45,14 +45,17 @@ func serveCommand() *cobra.Command {
 	flags.Var((*age)(&c.Retention.Profiles), "profile-retention", "how long its profile is (default: as long as the job)")
 	flags.DurationVar(&c.NodeLease, "node-lease", 5*time.Minute, "how long a node may be silent before its tasks are given up")
 	flags.Int64Var(&c.MaxLogMiB, "max-log-mib", 128, "how much log is kept of one attempt")
+	flags.Int64Var(&c.DiskReserveMiB, "disk-reserve-mib", 0, "how much of the data folder's disk logs leave free (default: a quarter, up to 2048)")
 	flags.DurationVar(&c.CloudPoll, "cloud-poll", provisioner.DefaultPoll, "how often a pool's cloud is read while jobs use it")
 	flags.DurationVar(&c.SetupTimeout, "setup-timeout", provisioner.DefaultSetupTimeout, "how long a VM may take to boot, and for each step of its set-up")
 	flags.BoolVar(&c.NoLocalNode, "no-local-node", false, "run no tasks on this machine")
 	flags.StringVar(&c.LocalName, "local-name", "", `the local node's name (default "local", with a suffix beside other servers)`)
 	localFlags := addLocalNodeFlags(flags)
 	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
-		c.AdminToken, c.SecretKey = strings.TrimSpace(os.Getenv("CANDOR_ADMIN_TOKEN")), strings.TrimSpace(os.Getenv("CANDOR_SECRET_KEY"))
-		c.LocalFlags, c.Logger = localFlags(), logger
+		c.AdminToken = strings.TrimSpace(os.Getenv("CANDOR_ADMIN_TOKEN"))
+		c.SecretKey = strings.TrimSpace(os.Getenv("CANDOR_SECRET_KEY"))
+		c.LocalFlags = localFlags()
+		c.Logger = logger
 		if err := c.Check(); err != nil {
 			return cli.Usagef("%v", err)
 		}

@@ -112,7 +112,7 @@ echo 'not "batch/custom/event"'
 printf '{"batch/custom/'; sleep 0.1; echo 'event": "in two writes", "other": 1}'
 printf '{"batch/custom/event": "last\\u0000"}'`))
 	a.ends("", 0)
-	equal(t, a.events, []string{"RUNNABLE_CUSTOM_EVENT in two writes", "RUNNABLE_CUSTOM_EVENT last\uFFFD"})
+	equal(t, a.events, []string{"RUNNABLE_CUSTOM_EVENT in two writes", "RUNNABLE_CUSTOM_EVENT last\x00"})
 
 	a = s.assign(script(`yes '{"batch/custom/event": "again"}' | head -1000`))
 	a.ends("", 0)

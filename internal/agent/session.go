@@ -30,12 +30,14 @@ type session struct {
 
 	mu       sync.Mutex // held from an Ack until its frame is applied
 	inFlight []sentFrame
+	window   link.Window
 }
 
 type sentFrame struct {
-	batch   uint64
-	time    time.Time
-	receipt spool.Receipt
+	batch     uint64
+	time      time.Time
+	receipt   spool.Receipt
+	bulkBytes int64
 }
 
 // converse holds one session. It returns nil once the agent has left.
@@ -61,7 +63,8 @@ func (a *agent) converse(ctx context.Context, server *link.Server) error {
 		end(err)
 		received <- err
 	}()
-	if err = s.send(ctx); err != nil {
+	err = s.send(ctx)
+	if err != nil {
 		// A write fails first if the server has refused the agent and hung up.
 		s.silence.Reset(time.Second)
 	} else {
@@ -93,6 +96,7 @@ func (s *session) greet(ctx context.Context) error {
 	if welcome == nil || welcome.Lease <= 0 || welcome.Heartbeat <= 0 {
 		return fmt.Errorf("the server's first frame has no lease and heartbeat: %+v", welcome)
 	}
+	s.spool.SetPacking(welcome.TakesPacked)
 	s.tenure.begin(sent, time.Duration(welcome.Lease), func() { s.tasks.apply(&agentproto.FromServer{Stop: frame.Stop}) })
 	s.heartbeat = s.tenure.fraction(4, time.Duration(welcome.Heartbeat))
 	s.silence.Reset(s.heartbeat + s.patience())
@@ -102,10 +106,10 @@ func (s *session) greet(ctx context.Context) error {
 func (s *session) receive(ctx context.Context) error {
 	for {
 		frame, err := s.conn.Receive(ctx)
-		if err == nil {
-			err = s.apply(&frame)
-		}
 		if err != nil {
+			return err
+		}
+		if err := s.apply(&frame); err != nil {
 			return err
 		}
 	}
@@ -116,8 +120,11 @@ func (s *session) apply(frame *agentproto.FromServer) error {
 	defer s.mu.Unlock()
 	var renewed time.Time
 	for len(s.inFlight) > 0 && s.inFlight[0].batch <= frame.Ack {
-		s.spool.Ack(s.inFlight[0].receipt)
-		renewed, s.inFlight = s.inFlight[0].time, s.inFlight[1:]
+		acked := s.inFlight[0]
+		s.inFlight = s.inFlight[1:]
+		s.spool.Ack(acked.receipt)
+		s.window.Acked(acked.bulkBytes, time.Since(acked.time))
+		renewed = acked.time
 	}
 	if !renewed.IsZero() {
 		s.tenure.renew(renewed)
@@ -140,7 +147,8 @@ func (s *session) send(ctx context.Context) error {
 	defer beat.Stop()
 	leaving := s.tasks.leaving
 	var count uint64
-	for beatDue, statusDue, saidLeaving := false, false, false; ; {
+	var beatDue, statusDue, saidLeaving bool
+	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -155,20 +163,22 @@ func (s *session) send(ctx context.Context) error {
 		}
 		s.mu.Lock()
 		inFlight := len(s.inFlight)
+		bulkRoom := s.window.Room()
 		done := saidLeaving && inFlight == 0 && len(s.spool.Held()) == 0
 		s.mu.Unlock()
 		if done {
 			return nil
-		} else if inFlight >= agentproto.MaxBatchesInFlight {
+		}
+		if inFlight >= agentproto.MaxBatchesInFlight {
 			continue
 		}
 
-		batch, err := s.spool.Take()
+		batch, err := s.spool.Take(bulkRoom)
 		if err != nil {
 			s.logger.Error("cannot send reports", "error", err)
 			return err
 		}
-		// Asked after the Take, so that it is no later than any StopShutdown.
+		// Leaving is read after the Take, so that it is sent no later than any StopShutdown.
 		next := agentproto.FromAgent{Batch: count + 1, Leaving: s.tasks.isLeaving()}
 		// The same holds for a fault, or the server would send the task that met it right back.
 		statusDue = statusDue || s.status.hasChanged()
@@ -176,12 +186,16 @@ func (s *session) send(ctx context.Context) error {
 			next.Status = new(s.status.take(s.conn.LocalAddress))
 			next.Status.Time = time.Now()
 		}
-		if len(batch.Reports) == 0 && !beatDue && !statusDue && next.Leaving == saidLeaving {
+		hasNews := len(batch.Reports) > 0 || statusDue || next.Leaving != saidLeaving
+		if !hasNews && !beatDue {
 			continue
 		}
-		count, beatDue, statusDue, saidLeaving = next.Batch, false, false, next.Leaving
+		count = next.Batch
+		saidLeaving = next.Leaving
+		beatDue, statusDue = false, false
 		s.mu.Lock()
-		s.inFlight = append(s.inFlight, sentFrame{batch: count, time: time.Now(), receipt: batch.Receipt})
+		s.inFlight = append(s.inFlight, sentFrame{batch: count, time: time.Now(), receipt: batch.Receipt, bulkBytes: batch.BulkBytes})
+		s.window.Sent(batch.BulkBytes)
 		s.mu.Unlock()
 		if err := s.conn.Send(ctx, next, batch.Reports); err != nil {
 			return err

@@ -3,6 +3,7 @@ package agentapi
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/coder/websocket"
@@ -15,25 +16,26 @@ import (
 	"github.com/candor-batch/candor/server/rest"
 )
 
-const helloPatience = 30 * time.Second
+const helloTimeout = 30 * time.Second
 
 func (a *API) connect(r *rest.Request) (any, error) {
 	hash := auth.Hash(auth.Bearer(r.Header))
 	name, found, err := a.Store.NodeOfCredential(r.Context(), hash)
 	if err != nil {
 		return nil, err
-	} else if !found {
+	}
+	if !found {
 		return nil, model.Unauthenticated.Errorf("the token is not the credential of a node")
 	}
 	socket, err := websocket.Accept(r.Writer, r.Request, nil)
 	if err != nil {
-		return rest.Written{}, nil // Accept has answered
+		return rest.Written{}, nil // Accept has answered.
 	}
 	defer func() { _ = socket.CloseNow() }()
 	socket.SetReadLimit(agentproto.MaxFrameBytes)
 
 	err = a.converse(r.Context(), socket, name, hash)
-	if refusal, ok := errors.AsType[*model.Error](err); ok && refusal.Kind != model.Unavailable && refusal.Kind != model.Unauthenticated {
+	if refusal, ok := errors.AsType[*model.Error](err); ok && isFinal(refusal) {
 		a.Logger.Warn("an agent is refused", "node", name, "reason", refusal.Message)
 		_ = wsjson.Write(r.Context(), socket, agentproto.FromServer{Refusal: refusal.Message})
 	} else {
@@ -42,8 +44,13 @@ func (a *API) connect(r *rest.Request) (any, error) {
 	return rest.Written{}, nil
 }
 
+// isFinal reports whether an agent would gain nothing by dialling or joining again.
+func isFinal(refusal *model.Error) bool {
+	return refusal.Kind != model.Unavailable && refusal.Kind != model.Unauthenticated
+}
+
 func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string, hash []byte) error {
-	greeting, cancel := context.WithTimeout(ctx, helloPatience)
+	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
 	first, err := receive(greeting, socket)
 	cancel()
 	if err != nil {
@@ -55,7 +62,7 @@ func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string,
 	if err := checkProtocol(first.Hello.Protocol); err != nil {
 		return err
 	}
-	if err := a.Logs.Take(ctx, name, first); err != nil {
+	if _, err := a.Logs.Take(ctx, name, first); err != nil {
 		return err
 	}
 	session, err := a.Engine.Connect(ctx, name, hash, first)
@@ -67,8 +74,10 @@ func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string,
 	// A read whose context ends closes the socket, and a refusal is still to be written.
 	sending, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	go func() { end(a.relayReports(ctx, socket, name, session)) }()
-	if err := a.relayOrders(sending, socket, session); !errors.Is(err, context.Canceled) {
+	acks := newHeldAcks()
+	go func() { end(a.relayReports(ctx, socket, name, session, acks)) }()
+	go func() { end(a.relayHeldAcks(sending, socket, acks)) }()
+	if err := a.relayOrders(sending, socket, session, acks); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return context.Cause(sending)
@@ -79,31 +88,53 @@ func receive(ctx context.Context, socket *websocket.Conn) (*agentproto.FromAgent
 	if err := wsjson.Read(ctx, socket, &frame); err != nil {
 		return nil, err
 	}
-	return &frame, tidy(&frame)
+	return &frame, sanitize(&frame)
 }
 
-func (a *API) relayReports(ctx context.Context, socket *websocket.Conn, node string, session *engine.Session) error {
+// relayReports stores each frame's output, and then hands the rest of the frame to the engine.
+func (a *API) relayReports(ctx context.Context, socket *websocket.Conn, node string, session *engine.Session, acks *heldAcks) error {
 	for {
 		frame, err := receive(ctx, socket)
-		if err == nil {
-			err = a.Logs.Take(ctx, node, frame)
-		}
-		if err == nil {
-			err = session.Report(ctx, frame)
-		}
 		if err != nil {
+			return err
+		}
+		receipt, err := a.Logs.Take(ctx, node, frame)
+		if err != nil {
+			return err
+		}
+		acks.add(frame.Batch, receipt)
+		if err := session.Report(ctx, frame); err != nil {
 			return err
 		}
 	}
 }
 
-func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *engine.Session) error {
+func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *engine.Session, acks *heldAcks) error {
 	for {
 		orders, err := session.Orders(ctx)
-		if err == nil {
-			err = a.send(ctx, socket, orders)
+		if err != nil {
+			return err
 		}
-		if err != nil || orders.Refusal != "" {
+		orders.Ack = acks.pass(orders.Ack)
+		if orders.Welcome != nil {
+			orders.Welcome.TakesPacked = true
+		}
+		if err := a.send(ctx, socket, orders); err != nil {
+			return err
+		}
+		if orders.Refusal != "" {
+			return nil
+		}
+	}
+}
+
+func (a *API) relayHeldAcks(ctx context.Context, socket *websocket.Conn, acks *heldAcks) error {
+	for {
+		ack, err := acks.next(ctx, a.Logs.Confirm)
+		if err != nil {
+			return err
+		}
+		if err := wsjson.Write(ctx, socket, agentproto.FromServer{Ack: ack}); err != nil {
 			return err
 		}
 	}
@@ -112,14 +143,15 @@ func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *
 // send completes the assignments. If they are too large for one frame, the last
 // frame has all that must come after them.
 func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.Orders) error {
-	frame, size := agentproto.FromServer{Refusal: orders.Refusal, Welcome: orders.Welcome}, 0
+	frame := agentproto.FromServer{Refusal: orders.Refusal, Welcome: orders.Welcome}
+	size := 0
 	if orders.Welcome != nil {
-		frame.Stop = orders.Stop // before any paused task goes on
+		frame.Stop = orders.Stop // The agent must have these before any paused task goes on.
 	}
 	for i := range orders.Assign {
 		assignment := &orders.Assign[i]
 		switch err := a.complete(ctx, assignment, orders.TimeLimits[i]); {
-		case errors.Is(err, model.NotFound): // given up and deleted meanwhile
+		case errors.Is(err, model.NotFound): // The job has been deleted meanwhile.
 			continue
 		case err != nil:
 			a.Logger.Warn("an assignment cannot be completed yet", "job", assignment.JobID, "error", err)
@@ -129,14 +161,19 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.O
 			if err := wsjson.Write(ctx, socket, frame); err != nil {
 				return err
 			}
-			frame, size = agentproto.FromServer{}, 0
+			frame = agentproto.FromServer{}
+			size = 0
 		}
-		frame.Assign, size = append(frame.Assign, *assignment), size+sizeOf(assignment)
+		frame.Assign = append(frame.Assign, *assignment)
+		size += sizeOf(assignment)
 	}
 	frame.Ack = orders.Ack
 	frame.Stop = orders.Stop
 	frame.Release = orders.Release
 	frame.Pin = orders.Pin
 	frame.Resume = orders.Resume
+	if reflect.ValueOf(frame).IsZero() { // Its only order was an acknowledgement that is held back.
+		return nil
+	}
 	return wsjson.Write(ctx, socket, frame)
 }

@@ -22,7 +22,7 @@ type cluster struct {
 	dir   string
 	isNew bool
 	bin   string
-	user  *syscall.Credential // nil: the caller's own
+	user  *syscall.Credential // nil for the caller's own
 }
 
 // inspect works out how to run dir, without changing anything.
@@ -39,7 +39,8 @@ func inspect(dir string) (*cluster, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("read the Postgres data: %w", err)
 	}
-	if c.isNew = len(entries) == 0; !c.isNew {
+	c.isNew = len(entries) == 0
+	if !c.isNew {
 		major, err := os.ReadFile(filepath.Join(c.dir, "PG_VERSION"))
 		if err != nil {
 			return nil, fmt.Errorf("%s is not empty and holds no Postgres data: %w", dir, err)
@@ -50,11 +51,12 @@ func inspect(dir string) (*cluster, error) {
 		}
 		c.bin = in.bin
 	}
-	switch {
-	case os.Geteuid() != 0:
-	case c.isNew:
+	if os.Geteuid() != 0 {
+		return c, nil
+	}
+	if c.isNew {
 		c.user, err = unprivilegedUser()
-	default:
+	} else {
 		c.user, err = ownerOf(c.dir)
 	}
 	return c, err

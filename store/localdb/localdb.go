@@ -25,11 +25,11 @@ import (
 const (
 	superuser = "candor"
 	database  = "candor"
-	port      = "5432" // only names the socket: nothing listens on TCP
+	port      = "5432" // It only names the socket. Nothing listens on TCP.
 
 	pollInterval = 5 * time.Millisecond
-	// patience is how long Postgres's processes get to exit.
-	patience = time.Minute
+	// exitTimeout is how long Postgres's processes get to exit.
+	exitTimeout = time.Minute
 )
 
 // Options say how to start Postgres. One that is adopted stays as it was started.
@@ -103,7 +103,11 @@ func (db *DB) Stop() error { return db.stop() }
 func (db *DB) Done() <-chan struct{} { return db.done }
 
 func (db *DB) watch(c *cluster, opts Options) {
-	for <-db.postmaster.exited; !db.isStopping(); <-db.postmaster.exited {
+	for {
+		<-db.postmaster.exited
+		if db.isStopping() {
+			return
+		}
 		if !opts.Revive || !db.revive(c, opts) {
 			close(db.done)
 			return
@@ -124,12 +128,15 @@ func (db *DB) isStopping() bool {
 func (db *DB) revive(c *cluster, opts Options) bool {
 	db.reviving.Lock()
 	defer db.reviving.Unlock()
-	for deadline := time.Now().Add(patience); !db.isStopping(); {
-		time.Sleep(time.Second) // one that crashes at once must not be started in a spin
-		if p, err := c.bringUp(context.Background(), db.folder, opts); err == nil {
+	deadline := time.Now().Add(exitTimeout)
+	for !db.isStopping() {
+		time.Sleep(time.Second) // A Postgres that crashes at once must not be started in a tight loop.
+		p, err := c.bringUp(context.Background(), db.folder, opts)
+		if err == nil {
 			db.postmaster = p
 			return true
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			return false
 		}
 	}
@@ -157,11 +164,11 @@ func (c *cluster) bringUp(ctx context.Context, folder *os.File, opts Options) (*
 
 var errExited = errors.New("it exited")
 
-// awaitReady sets no time limit: recovery after a crash takes what it takes.
+// awaitReady sets no time limit, because recovery after a crash can be long.
 func awaitReady(ctx context.Context, folder *os.File, p *postmaster) error {
 	for {
 		err := ensureDatabase(ctx, folder)
-		if err == nil || !isPassing(err) {
+		if err == nil || !isTransient(err) {
 			return err
 		}
 		select {
@@ -174,8 +181,8 @@ func awaitReady(ctx context.Context, folder *os.File, p *postmaster) error {
 	}
 }
 
-// isPassing tells a Postgres that is starting or stopping from one that refuses us.
-func isPassing(err error) bool {
+// isTransient tells a Postgres that is starting or stopping from one that refuses us.
+func isTransient(err error) bool {
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	return !answered || pgerrcode.IsOperatorIntervention(answer.Code)
 }
@@ -188,7 +195,8 @@ func ensureDatabase(ctx context.Context, folder *os.File) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); !ok || answer.Code != pgerrcode.InvalidCatalogName {
 		return err
 	}
-	if conn, err = pgx.Connect(ctx, connString(folder, "template1")); err != nil {
+	conn, err = pgx.Connect(ctx, connString(folder, "template1"))
+	if err != nil {
 		return err
 	}
 	// Taking over initdb's empty database saves copying 300 files.

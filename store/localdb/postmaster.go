@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
 // Entries of the data folder.
@@ -32,7 +34,7 @@ type postmaster struct {
 // launchOrAdopt waits out the moments in which Postgres has processes but no
 // socket: it is just starting, or its postmaster is gone and the rest follow.
 func (c *cluster) launchOrAdopt(ctx context.Context, folder *os.File, opts Options) (*postmaster, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience,
+	ctx, cancel := context.WithTimeoutCause(ctx, exitTimeout,
 		errors.New("processes of an earlier Postgres still use the folder but do not answer: end them"))
 	defer cancel()
 	for {
@@ -40,7 +42,8 @@ func (c *cluster) launchOrAdopt(ctx context.Context, folder *os.File, opts Optio
 		if err != nil {
 			return nil, err
 		}
-		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
 			p, err := c.launch(lock, opts)
 			_ = lock.Close() // Postgres's copy keeps the lock
 			return p, err
@@ -107,7 +110,10 @@ func (c *cluster) launch(lock *os.File, opts Options) (*postmaster, error) {
 	cmd := c.command(lock, "postgres", "-D", childFolder, "--port="+port, "--listen_addresses=",
 		"--unix_socket_directories="+childFolder, "--unix_socket_permissions=0700",
 		"--fsync="+durable, "--full_page_writes="+durable,
-		"--autovacuum_naptime=15s") // until a burst of jobs is analysed, filters walk through all of it
+		"--autovacuum_naptime=15s") // Until a burst of jobs is analysed, filters walk through all of it.
+	if disk, ok := diskspace.Measure(c.dir); ok {
+		cmd.Args = append(cmd.Args, walSettings(disk.Total)...)
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	if opts.ExitWithCaller {
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGQUIT
@@ -117,6 +123,16 @@ func (c *cluster) launch(lock *os.File, opts Options) (*postmaster, error) {
 		return nil, err
 	}
 	return &postmaster{process: cmd.Process, exited: exited}, nil
+}
+
+// walSettings keep the write-ahead log to an eighth of a small disk. By default it grows to 1 GiB.
+func walSettings(diskBytes int64) []string {
+	const defaultMiB, leastMiB = 1024, 32 // Postgres needs two segments of 16 MiB.
+	limitMiB := max(diskBytes>>20/8, leastMiB)
+	if limitMiB >= defaultMiB {
+		return nil
+	}
+	return []string{fmt.Sprintf("--max_wal_size=%dMB", limitMiB), fmt.Sprintf("--min_wal_size=%dMB", leastMiB), "--checkpoint_warning=0"}
 }
 
 // removeStaleLockFiles is called with the folder's lock held, so no Postgres
@@ -194,7 +210,7 @@ func (p *postmaster) shutDown() error {
 	select {
 	case <-p.exited:
 		return nil
-	case <-time.After(patience):
-		return errors.Join(fmt.Errorf("stop Postgres: killed, as it still ran after %s", patience), p.process.Kill())
+	case <-time.After(exitTimeout):
+		return errors.Join(fmt.Errorf("stop Postgres: killed, as it still ran after %s", exitTimeout), p.process.Kill())
 	}
 }

@@ -24,27 +24,40 @@ func (c *Conn) Send(ctx context.Context, frame agentproto.FromAgent, reports []j
 	if err != nil {
 		return err
 	}
-	if len(reports) > 0 { // so the frame has a Batch, and is no empty object
-		const key = `,"reports":[`
-		size := len(text) + len(key)
-		for _, report := range reports {
-			size += len(report) + 1
-		}
-		text = append(append(make([]byte, 0, size), text[:len(text)-1]...), key...)
-		for _, report := range reports {
-			text = append(append(text, report...), ',')
-		}
-		text = append(text[:len(text)-1], "]}"...)
+	if len(reports) > 0 {
+		text = withReports(text, reports)
 	}
 	return c.socket.Write(ctx, websocket.MessageText, text)
 }
 
+// withReports adds a field to an encoded frame, which must have another field already.
+func withReports(frame []byte, reports []json.RawMessage) []byte {
+	const key = `,"reports":[`
+	size := len(frame) + len(key)
+	for _, report := range reports {
+		size += len(report) + 1
+	}
+	text := make([]byte, 0, size)
+	text = append(text, frame[:len(frame)-1]...)
+	text = append(text, key...)
+	for i, report := range reports {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, report...)
+	}
+	return append(text, "]}"...)
+}
+
 // Receive reads a frame. One that refuses the agent is returned as a *Refusal.
 func (c *Conn) Receive(ctx context.Context) (frame agentproto.FromServer, err error) {
-	if err = wsjson.Read(ctx, c.socket, &frame); err == nil && frame.Refusal != "" {
-		err = &Refusal{Message: frame.Refusal}
+	if err := wsjson.Read(ctx, c.socket, &frame); err != nil {
+		return frame, err
 	}
-	return frame, err
+	if frame.Refusal != "" {
+		return frame, &Refusal{Message: frame.Refusal}
+	}
+	return frame, nil
 }
 
 // Close drops the connection. What counts has been acknowledged, or is sent again.

@@ -39,15 +39,16 @@ type Server struct {
 // are trusted.
 func Parse(addresses, caFile string) ([]*Server, error) {
 	list := strings.FieldsFunc(addresses, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if len(list) == 0 || strings.HasPrefix(addresses, "unix:") { // a path may hold a comma
+	if len(list) == 0 || strings.HasPrefix(addresses, "unix:") { // A path may hold a comma.
 		list = []string{addresses}
 	}
 	servers := make([]*Server, len(list))
 	for i, address := range list {
-		var err error
-		if servers[i], err = newServer(address, caFile); err != nil {
+		server, err := newServer(address, caFile)
+		if err != nil {
 			return nil, err
 		}
+		servers[i] = server
 	}
 	return servers, nil
 }
@@ -58,11 +59,12 @@ func newServer(address, caFile string) (*Server, error) {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	s := &Server{Address: address, url: strings.TrimRight(address, "/"), client: &http.Client{Transport: transport, CheckRedirect: stay}}
 	if path, isSocket := strings.CutPrefix(address, "unix:"); isSocket {
-		s.url, transport.Proxy = "http://localhost", nil
+		s.url = "http://localhost"
+		transport.Proxy = nil
 		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return datadir.Dir(filepath.Dir(path)).Dial(ctx, filepath.Base(path))
 		}
-	} else if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	} else if !isWebURL(address) {
 		return nil, fmt.Errorf("the server's address %q must be a URL such as http://HOST:8080 or https://HOST", address)
 	}
 	if caFile != "" {
@@ -79,6 +81,14 @@ func newServer(address, caFile string) (*Server, error) {
 	return s, nil
 }
 
+func isWebURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
+}
+
 // Refusal is an answer that asking again would not change.
 type Refusal struct {
 	Status  int // of HTTP; 0 if it came in a frame
@@ -90,14 +100,15 @@ func (r *Refusal) Error() string { return r.Message }
 const maxAnswerBytes = 64 << 10
 
 // answerError reads an answer that is not the one hoped for. A node that has
-// joined outwaits whatever a proxy says in its server's absence, a 404 included.
+// joined tries again whatever a proxy says in its server's absence, even after a 404.
 func answerError(response *http.Response, joined bool) error {
 	var body struct{ Error struct{ Message string } }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&body) // a proxy's has another form
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&body) // A proxy's answer has another form.
 	message := cmp.Or(body.Error.Message, "the server answered "+response.Status)
 	status := response.StatusCode
-	passing := status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || joined && body.Error.Message == ""
-	if status/100 == 4 && !passing {
+	isFromProxy := joined && body.Error.Message == ""
+	isTransient := isFromProxy || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+	if status/100 == 4 && !isTransient {
 		return &Refusal{Status: status, Message: message}
 	}
 	return errors.New(message)
@@ -121,9 +132,10 @@ func (s *Server) Join(ctx context.Context, token string, join agentproto.JoinReq
 	request.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(request)
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		// Once it has joined, a node outwaits a bad certificate as it does any outage.
+		// Once it has joined, a node treats a bad certificate as an outage, and tries again.
 		return "", &Refusal{Message: fmt.Sprintf("%v; if the server has its own authority, name that with --ca-file", untrusted)}
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
@@ -149,7 +161,8 @@ func (s *Server) Dial(ctx context.Context, credential string) (*Conn, error) {
 	socket, response, err := websocket.Dial(ctx, s.url+agentproto.ConnectPath, &websocket.DialOptions{HTTPClient: s.client, HTTPHeader: bearer(credential)})
 	if err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols {
 		return nil, answerError(response, true)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	socket.SetReadLimit(agentproto.MaxFrameBytes)

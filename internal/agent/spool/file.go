@@ -20,7 +20,7 @@ import (
 const (
 	formatVersion = 1
 	recordPrefix  = 8
-	// maxRecord is above any report: a chunk grows by a third in JSON.
+	// maxRecord is larger than any report, though a chunk grows by a third in JSON.
 	maxRecord = 2 * agentproto.MaxChunkBytes
 )
 
@@ -47,7 +47,7 @@ func (h *header) attempt() model.AttemptID {
 }
 
 func (h *header) encode() []byte {
-	encoded, _ := binary.Append(nil, binary.LittleEndian, h) // all fields have a fixed size
+	encoded, _ := binary.Append(nil, binary.LittleEndian, h) // All fields have a fixed size.
 	return encoded
 }
 
@@ -77,16 +77,18 @@ func encodeRecord(buffer *bytes.Buffer, report *agentproto.Report) error {
 
 var errTorn = errors.New("torn record")
 
-// cutRecord splits the first record's report off data.
-func cutRecord(data []byte) (report, rest []byte, whole bool) {
-	if len(data) < recordPrefix {
-		return nil, data, false
+// recordSize is the size of the record that begins with a prefix.
+func recordSize(prefix []byte) int { return recordPrefix + int(binary.LittleEndian.Uint32(prefix)) }
+
+// splitRecords returns the reports of the whole records at the start of data, and the size of those records.
+func splitRecords(data []byte) (reports []json.RawMessage, size int) {
+	for len(data) >= recordPrefix && recordSize(data) <= len(data) {
+		end := recordSize(data)
+		reports = append(reports, data[recordPrefix:end])
+		data = data[end:]
+		size += end
 	}
-	end := recordPrefix + int(binary.LittleEndian.Uint32(data))
-	if end > len(data) {
-		return nil, data, false
-	}
-	return data[recordPrefix:end], data[end:], true
+	return reports, size
 }
 
 // readRecord reads and checks the next record of a file that an earlier agent

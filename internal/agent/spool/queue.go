@@ -42,6 +42,9 @@ type logRecord struct {
 func (q *Queue) size() int64    { return q.onDisk + int64(len(q.overflow)) }
 func (q *Queue) backlog() int64 { return q.size() - q.sent }
 
+// isBulk reports whether the queue has so much to send that other queues go first.
+func (q *Queue) isBulk() bool { return q.backlog() > smallBacklog }
+
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Append numbers a report and keeps it until it is acknowledged. It cannot fail:
@@ -68,20 +71,30 @@ func (q *Queue) Start() error {
 	}
 	s.overflow -= len(q.overflow)
 	q.file = file
-	q.onDisk, q.overflow = int64(len(q.overflow)), nil
+	q.onDisk = int64(len(q.overflow))
+	q.overflow = nil
 	return nil
 }
 
 // AppendAtLeisure is Append for an end that nobody waits for.
 func (q *Queue) AppendAtLeisure(report agentproto.Report) { q.add(report, false) }
 
+// isOverflowing reports whether the queue holds so much in memory that its task's output must wait.
+func (q *Queue) isOverflowing() bool {
+	return len(q.overflow) > maxOverflowEach && q.spool.overflow > maxOverflow
+}
+
 func (q *Queue) add(report agentproto.Report, urgent bool) {
 	s := q.spool
+	chunk := report.Log
+	if s.packs.Load() {
+		report.Pack() // This is slow, so it comes before the lock.
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for report.Log != nil && len(q.overflow) > maxOverflowEach && s.overflow > maxOverflow && !s.closed {
-		if s.unheard {
-			q.dropped += len(report.Log.Data)
+	for chunk != nil && q.isOverflowing() && !s.closed {
+		if s.abandoned {
+			q.dropped += len(chunk.Data)
 			return
 		}
 		s.drained.Wait()
@@ -105,12 +118,14 @@ func (q *Queue) record(report agentproto.Report, urgent bool) {
 
 	now := time.Now()
 	q.seq++
-	report.Attempt, report.Seq, report.Time = q.header.attempt(), q.seq, now.UTC()
+	report.Attempt = q.header.attempt()
+	report.Seq = q.seq
+	report.Time = now.UTC()
 	if q.size() == 0 {
 		buffer.Write(q.header.encode())
 	}
 	if err := encodeRecord(buffer, &report); err != nil {
-		panic(fmt.Sprintf("encode a report: %v", err)) // it holds only plain values
+		panic(fmt.Sprintf("encode a report: %v", err)) // It holds only plain values.
 	}
 	if q.backlog() <= 0 {
 		q.due = now.Add(holdBack)
@@ -146,25 +161,34 @@ func (q *Queue) write(data []byte) {
 	q.spool.overflow += len(data)
 }
 
-// take returns the unsent reports that fit in limit bytes, and the bytes taken.
+// take returns the unsent reports that fit in limit bytes, but at least one, and the bytes taken.
 func (q *Queue) take(limit int64) ([]json.RawMessage, int64, error) {
+	data, err := q.unsent(max(limit, recordPrefix))
+	if err != nil {
+		return nil, 0, err
+	}
+	if first := recordSize(data); first > len(data) {
+		data, err = q.unsent(int64(first))
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	reports, taken := splitRecords(data)
+	q.sent += int64(taken)
+	return reports, int64(taken), nil
+}
+
+// unsent reads up to limit bytes of the backlog.
+func (q *Queue) unsent(limit int64) ([]byte, error) {
 	data := make([]byte, min(limit, q.backlog()))
 	fromDisk := min(max(q.onDisk-q.sent, 0), int64(len(data)))
 	if fromDisk > 0 {
 		if _, err := q.file.ReadAt(data[:fromDisk], q.sent); err != nil {
-			return nil, 0, fmt.Errorf("read the spool: %w", err)
+			return nil, fmt.Errorf("read the spool: %w", err)
 		}
 	}
 	copy(data[fromDisk:], q.overflow[max(q.sent-q.onDisk, 0):])
-
-	var reports []json.RawMessage
-	report, rest, whole := cutRecord(data)
-	for ; whole; report, rest, whole = cutRecord(rest) {
-		reports = append(reports, report)
-	}
-	taken := int64(len(data) - len(rest))
-	q.sent += taken
-	return reports, taken, nil
+	return data, nil
 }
 
 // compactAbove is the size from which a running attempt's file is emptied when
@@ -179,10 +203,12 @@ func (q *Queue) compact() {
 	}
 	q.header.Acked = int64(q.seq)
 	q.spool.overflow -= len(q.overflow)
-	q.onDisk, q.overflow, q.acked, q.sent = 0, nil, headerSize, headerSize
+	q.onDisk = 0
+	q.overflow = nil
+	q.acked, q.sent = headerSize, headerSize
 	// The header goes first, so that no crash between the two forgets the count.
 	q.write(q.header.encode())
 	if q.file != nil {
-		_ = q.file.Truncate(q.onDisk) // at worst, acknowledged reports are sent again
+		_ = q.file.Truncate(q.onDisk) // At worst, acknowledged reports are sent again.
 	}
 }

@@ -19,6 +19,9 @@ const rebootSeq = 1 << 30
 
 // recover takes over the files of an earlier agent.
 func (s *Spool) recover() error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		return err
@@ -63,16 +66,19 @@ func (s *Spool) recoverQueue(file *os.File, reader *bufio.Reader) (*Queue, error
 	for !q.ended {
 		report, size, err := readRecord(reader)
 		// After a crash of the machine, a file may show a former attempt's bytes.
-		if isEnd(err) || err == nil && report.Attempt != q.header.attempt() {
+		isForeign := err == nil && report.Attempt != q.header.attempt()
+		if isEnd(err) || isForeign {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		q.onDisk += int64(size)
 		if report.Seq <= int(q.header.Acked) {
 			q.acked = q.onDisk
 		}
-		q.seq, q.ended = max(q.seq, report.Seq), report.Ended != nil
+		q.seq = max(q.seq, report.Seq)
+		q.ended = report.Ended != nil
 	}
 	q.sent = q.acked
 	return q, file.Truncate(q.onDisk)

@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -20,8 +21,8 @@ import (
 )
 
 const (
-	// holdBack is how long a report waits for company, unless someone waits for
-	// it. All reports of a short task then cost the server one write.
+	// holdBack is how long a report waits for others to share its frame, unless it is
+	// urgent. All reports of a short task then cost the server one write.
 	holdBack = 30 * time.Millisecond
 
 	// With a full disk, output waits once memory holds this much in all, and this
@@ -32,7 +33,7 @@ const (
 	// maxSpareFiles bounds the emptied files that are kept to save creating one.
 	maxSpareFiles = 64
 	// smallBacklog is the most that an attempt may have to send and still go
-	// ahead of the chatty ones.
+	// ahead of bulk output.
 	smallBacklog = 32 << 10
 )
 
@@ -40,17 +41,18 @@ const (
 type Spool struct {
 	dir, bootID string
 	ready       chan struct{}
+	packs       atomic.Bool
 
-	mu       sync.Mutex
-	drained  *sync.Cond // overflow has shrunk, or the spool has closed
-	queues   map[model.AttemptID]*Queue
-	spare    []*os.File
-	overflow int
-	batches  uint64
-	timer    *time.Timer
-	timerAt  time.Time
-	unheard  bool // no more will be acknowledged
-	closed   bool
+	mu        sync.Mutex
+	drained   *sync.Cond // overflow has shrunk, or the spool has closed
+	queues    map[model.AttemptID]*Queue
+	spare     []*os.File
+	overflow  int
+	batches   uint64
+	timer     *time.Timer
+	timerAt   time.Time
+	abandoned bool // no more will be acknowledged
+	closed    bool
 }
 
 // Open takes over what an earlier agent left in dir, and ends the attempts that
@@ -59,16 +61,15 @@ func Open(dir, bootID string) (*Spool, error) {
 	s := &Spool{dir: dir, bootID: bootID, ready: make(chan struct{}, 1), queues: map[model.AttemptID]*Queue{}}
 	s.drained = sync.NewCond(&s.mu)
 	s.timer = time.AfterFunc(0, s.wake)
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		err = s.recover()
-	}
-	if err != nil {
+	if err := s.recover(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the spool: %w", err)
 	}
 	return s, nil
 }
+
+// SetPacking says whether later chunks of log are compressed before they are kept.
+func (s *Spool) SetPacking(on bool) { s.packs.Store(on) }
 
 // Begin makes the Queue of a new attempt, or returns nil if it is held already.
 func (s *Spool) Begin(id model.AttemptID) *Queue {
@@ -135,6 +136,8 @@ func (s *Spool) wakeAt(due, now time.Time) {
 type Batch struct {
 	Reports []json.RawMessage
 	Receipt Receipt
+	// BulkBytes is how much of it comes from attempts with much to send.
+	BulkBytes int64
 }
 
 // Receipt is how far a Batch went in each Queue.
@@ -142,17 +145,58 @@ type Receipt map[*Queue]int64
 
 // Take returns reports that are due and not yet sent. Attempts with little to
 // say go first and the others take turns, so that no result waits behind
-// another task's output.
-func (s *Spool) Take() (Batch, error) {
+// another task's output. Those others get bulkRoom bytes, or one report more.
+func (s *Spool) Take(bulkRoom int64) (Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	due := s.dueQueues()
+	if len(due) == 0 {
+		return Batch{}, nil
+	}
+	s.batches++
+	batch := Batch{Receipt: Receipt{}}
+	room := int64(agentproto.MaxBatchBytes)
+	for _, q := range due {
+		if room < min(q.backlog(), maxRecord) {
+			s.wake()
+			break
+		}
+		limit := room
+		isBulk := q.isBulk()
+		if isBulk {
+			limit = min(room, bulkRoom-batch.BulkBytes)
+		}
+		if limit <= 0 { // An acknowledgement will make room.
+			break
+		}
+		reports, taken, err := q.take(limit)
+		if err != nil {
+			return Batch{}, err
+		}
+		q.served = s.batches
+		room -= taken
+		batch.Reports = append(batch.Reports, reports...)
+		batch.Receipt[q] = q.sent
+		if isBulk {
+			batch.BulkBytes += taken
+		}
+		if q.backlog() > 0 {
+			s.wake()
+		}
+	}
+	return batch, nil
+}
+
+// dueQueues lists the queues for the next batch, in the order in which they are served.
+func (s *Spool) dueQueues() []*Queue {
 	now := time.Now()
 	var due, ended []*Queue
 	for _, q := range s.queues {
 		switch {
 		case q.backlog() <= 0:
 		case q.due.After(now):
-			if s.wakeAt(q.due, now); q.ended {
+			s.wakeAt(q.due, now)
+			if q.ended {
 				ended = append(ended, q)
 			}
 		default:
@@ -160,35 +204,18 @@ func (s *Spool) Take() (Batch, error) {
 		}
 	}
 	if len(due) == 0 {
-		return Batch{}, nil
+		return nil
 	}
+	// An ended attempt has nothing more to wait for, so it joins a frame that is sent anyway.
 	due = append(due, ended...)
 	turn := func(q *Queue) uint64 {
-		if q.backlog() <= smallBacklog {
-			return 0
+		if q.isBulk() {
+			return q.served + 1
 		}
-		return q.served + 1
+		return 0
 	}
 	slices.SortFunc(due, func(a, b *Queue) int { return cmp.Or(cmp.Compare(turn(a), turn(b)), a.due.Compare(b.due)) })
-
-	s.batches++
-	batch, room := Batch{Receipt: Receipt{}}, int64(agentproto.MaxBatchBytes)
-	for _, q := range due {
-		if room < min(q.backlog(), maxRecord) {
-			s.wake()
-			break
-		}
-		reports, taken, err := q.take(room)
-		if err != nil {
-			return Batch{}, err
-		}
-		batch.Reports = append(batch.Reports, reports...)
-		batch.Receipt[q], q.served = q.sent, s.batches
-		if room -= taken; q.backlog() > 0 {
-			s.wake()
-		}
-	}
-	return batch, nil
+	return due
 }
 
 // Ack forgets a Batch's reports, and the attempts that ended in it. Receipts
@@ -243,7 +270,7 @@ func (s *Spool) Rewind() {
 func (s *Spool) Abandon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unheard = true
+	s.abandoned = true
 	s.drained.Broadcast()
 }
 
@@ -257,12 +284,13 @@ func (s *Spool) Close() {
 	s.drained.Broadcast()
 	for _, q := range s.queues {
 		if q.file != nil {
-			_, _ = q.file.WriteAt(q.overflow, q.onDisk) // the disk may have room again
+			_, _ = q.file.WriteAt(q.overflow, q.onDisk) // The disk may have room again.
 			_ = q.file.Close()
 		}
 	}
 	for _, file := range s.spare {
 		discard(file)
 	}
-	s.queues, s.spare = map[model.AttemptID]*Queue{}, nil
+	s.queues = map[model.AttemptID]*Queue{}
+	s.spare = nil
 }

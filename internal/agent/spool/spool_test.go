@@ -44,7 +44,7 @@ func output(data []byte) agentproto.Report {
 var success = agentproto.Report{Ended: &model.Outcome{}}
 
 func take(t *testing.T, s *Spool) (reports []agentproto.Report, receipt Receipt) {
-	batch := must(s.Take())(t)
+	batch := must(s.Take(agentproto.MaxBatchBytes))(t)
 	for _, text := range batch.Reports {
 		reports = append(reports, agentproto.Report{})
 		if err := json.Unmarshal(text, &reports[len(reports)-1]); err != nil {

@@ -3,7 +3,6 @@ package tasklog
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -12,21 +11,18 @@ import (
 
 const (
 	customEventKey = "batch/custom/event"
-	// maxEvents is for one attempt: so many custom events, and so many others.
+	// maxEvents is how many custom events one attempt keeps, and how many others.
 	maxEvents    = 100
 	maxTextBytes = 2048
 	cutMark      = "... (cut)"
 )
 
-// Clean makes text fit for an event or an outcome: valid UTF-8 without NUL, as
-// Postgres demands, and of a bounded length.
+// Clean cuts text to the length that an event or an outcome may have, and marks the cut.
 func Clean(text string) string {
-	const replacement = "\uFFFD"
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", replacement), replacement)
-	if len(text) > maxTextBytes {
-		return strings.ToValidUTF8(text[:maxTextBytes-len(cutMark)], "") + cutMark
+	if len(text) <= maxTextBytes {
+		return text
 	}
-	return text
+	return model.Truncate(text, maxTextBytes-len(cutMark)) + cutMark
 }
 
 // Event adds a status event to the task.
@@ -41,7 +37,8 @@ func (l *Log) event(runnable int, eventType, description string) {
 	if eventType == model.EventCustom {
 		count, kind = &l.customEvents, "custom"
 	}
-	switch *count++; {
+	*count++
+	switch {
 	case *count <= maxEvents:
 		l.report(agentproto.Report{Event: &model.Event{Type: eventType, Description: Clean(description), Time: time.Now().UTC()}})
 	case *count == maxEvents+1:
@@ -61,10 +58,10 @@ func (l *Log) findEvents(runnable int, lines []byte) {
 		}
 		var fields map[string]json.RawMessage
 		if err := json.Unmarshal(line, &fields); err != nil && len(line) >= maxLine {
-			l.event(runnable, model.EventCustom, string(line)) // its start says more than silence
+			l.event(runnable, model.EventCustom, string(line)) // The start of a cut event is better than none.
 		}
 		if value, found := fields[customEventKey]; found {
-			text := string(value) // a number or an object stands as it was printed
+			text := string(value) // A number or an object stays as it was printed.
 			_ = json.Unmarshal(value, &text)
 			l.event(runnable, model.EventCustom, text)
 		}

@@ -25,16 +25,19 @@ type Files struct {
 // task if that is a folder, or else the one file. taskID goes into each line.
 func OpenFiles(logsPath, task, taskID string) (*Files, error) {
 	f := &Files{taskID: taskID, byStream: map[model.Stream]*os.File{}}
-	path := filepath.Join("/", logsPath) // on Google a task starts in /
+	path := filepath.Join("/", logsPath) // On Google, a task starts in /.
 	info, err := os.Stat(path)
-	if isFolder := strings.HasSuffix(logsPath, "/") || err == nil && info.IsDir(); !isFolder {
-		if f.output, err = openForAppend(path); err != nil {
-			return nil, err
-		}
-		return f, nil
+	isFolder := strings.HasSuffix(logsPath, "/") || (err == nil && info.IsDir())
+	outputPath := path
+	if isFolder {
+		outputPath = filepath.Join(path, "output-"+task+".log")
 	}
-	if f.output, err = openForAppend(filepath.Join(path, "output-"+task+".log")); err != nil {
+	f.output, err = openForAppend(outputPath)
+	if err != nil {
 		return nil, err
+	}
+	if !isFolder {
+		return f, nil
 	}
 	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
 		file, err := openForAppend(filepath.Join(path, string(stream)+"-"+task+".log"))
@@ -66,7 +69,9 @@ func (f *Files) write(runnable int, stream model.Stream, lines []byte, now time.
 	}
 	prefix := fmt.Sprintf("[%s]%s %s: [task_id:%s,runnable_index:%d] ", source, now.UTC().Format("2006/01/02 15:04:05"), severity, f.taskID, runnable)
 	for line := range bytes.Lines(lines) {
-		f.buffer = append(append(append(f.buffer, prefix...), bytes.TrimSuffix(line, []byte("\n"))...), '\n')
+		f.buffer = append(f.buffer, prefix...)
+		f.buffer = append(f.buffer, bytes.TrimSuffix(line, []byte("\n"))...)
+		f.buffer = append(f.buffer, '\n')
 		if len(f.buffer) >= maxLine {
 			if err := f.flush(stream); err != nil {
 				return err

@@ -60,7 +60,7 @@ func (l *limiter) add(chunk model.LogChunk) {
 		l.emit(noticeChunk(chunk.Runnable, "the log has reached its limit of %d bytes; of the further output, the last %d bytes follow when the task ends", l.maxBytes, l.tailRoom))
 	}
 	l.tailRoom -= int64(len(chunk.Data))
-	if last := len(l.tail) - 1; last >= 0 && sameSource(l.tail[last], chunk) && len(l.tail[last].Data)+len(chunk.Data) <= smallChunk {
+	if last := len(l.tail) - 1; last >= 0 && canJoin(l.tail[last], chunk) {
 		l.tail[last].Data = append(l.tail[last].Data, chunk.Data...)
 	} else {
 		l.tail = append(l.tail, chunk)
@@ -68,6 +68,10 @@ func (l *limiter) add(chunk model.LogChunk) {
 	for l.tailRoom < 0 || len(l.tail) > maxTailChunks {
 		l.dropOldest()
 	}
+}
+
+func canJoin(a, b model.LogChunk) bool {
+	return sameSource(a, b) && len(a.Data)+len(b.Data) <= smallChunk
 }
 
 func (l *limiter) dropOldest() {
@@ -79,7 +83,8 @@ func (l *limiter) dropOldest() {
 		}
 		l.cut += n
 		l.tailRoom += n
-		if oldest.Data = oldest.Data[n:]; len(oldest.Data) > 0 {
+		oldest.Data = oldest.Data[n:]
+		if len(oldest.Data) > 0 {
 			return
 		}
 	} else {
@@ -100,5 +105,6 @@ func (l *limiter) close() {
 	for _, chunk := range l.tail {
 		l.emit(chunk)
 	}
-	l.tail, l.cut = nil, 0
+	l.tail = nil
+	l.cut = 0
 }

@@ -14,7 +14,8 @@ func (b *lineBuffer) write(data []byte, consume func(lines []byte)) {
 	if len(b.partial) > 0 {
 		end := bytes.IndexByte(data, '\n') + 1
 		if end > 0 {
-			b.partial, data = append(b.partial, data[:end]...), data[end:]
+			b.partial = append(b.partial, data[:end]...)
+			data = data[end:]
 			b.flush(consume)
 		}
 	}
@@ -22,7 +23,8 @@ func (b *lineBuffer) write(data []byte, consume func(lines []byte)) {
 		consume(data[:end])
 		data = data[end:]
 	}
-	if b.partial = append(b.partial, data...); len(b.partial) >= maxLine {
+	b.partial = append(b.partial, data...)
+	if len(b.partial) >= maxLine {
 		b.flush(consume)
 	}
 }

@@ -151,7 +151,9 @@ func (l *Log) flush() {
 	for _, chunk := range l.pending {
 		l.limit.add(chunk)
 	}
-	l.pending, l.size, l.lastFlush = nil, 0, time.Now()
+	l.pending = nil
+	l.size = 0
+	l.lastFlush = time.Now()
 }
 
 // Notice tells whoever reads the output something, in one line.
@@ -196,9 +198,10 @@ func (l *Log) CloseFiles() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	files := l.files
-	if l.files = nil; files == nil {
+	if files == nil {
 		return nil
 	}
+	l.files = nil
 	if err := files.Close(); err != nil {
 		return fmt.Errorf("the PATH log may be incomplete: %w", err)
 	}

@@ -29,7 +29,13 @@ func (m *mask) Write(data []byte) (int, error) {
 	text := slices.Concat(m.recent, data)
 	passed := len(m.recent)
 	m.recent = append(m.recent[:0], text[max(0, len(text)-len(m.head)-len(m.tail)):]...)
-	for _, rest, found := bytes.Cut(text, m.head); found; _, rest, found = bytes.Cut(rest, m.head) {
+	rest := text
+	for {
+		start := bytes.Index(rest, m.head)
+		if start < 0 {
+			break
+		}
+		rest = rest[start+len(m.head):]
 		for i := 0; i < min(len(rest), len(m.tail)) && rest[i] == m.tail[i]; i++ {
 			rest[i] = '*'
 		}

@@ -50,10 +50,11 @@ func passing(err error) bool {
 	if refusal, ok := errors.AsType[*client.APIError](err); ok {
 		return turnedAway(refusal.Code) || refusal.Code == http.StatusTooManyRequests
 	}
-	return cutOff(err) || errors.Is(err, errTurnedAway) || (errors.Is(err, context.DeadlineExceeded) && !neverSent(err))
+	answerIsLate := errors.Is(err, context.DeadlineExceeded) && !neverSent(err)
+	return answerIsLate || cutOff(err) || errors.Is(err, errTurnedAway)
 }
 
-// unreachable reports whether no Candor server was there to give an answer.
+// unreachable reports whether no Candor server was there that could serve the request.
 func unreachable(err error) bool {
 	if refusal, ok := errors.AsType[*client.APIError](err); ok {
 		return refusal.Status == "" || refusal.Code == http.StatusServiceUnavailable
@@ -69,6 +70,8 @@ func (a *app) diagnose(err error) (code int, message string) {
 	switch {
 	case misused:
 		return exitUsage, err.Error()
+	case a.api != nil && refusedAs(err, "UNAVAILABLE"):
+		return exitUnreachable, fmt.Sprintf("the server at %s cannot serve this now: %v", a.url, a.whyUnavailable(err))
 	case a.api != nil && unreachable(err):
 		return exitUnreachable, fmt.Sprintf("cannot reach the server at %s: %v\nStart one with `candor serve`, or set CANDOR_URL.", a.url, err)
 	case refused && refusal.Code == http.StatusUnauthorized:
@@ -79,15 +82,31 @@ func (a *app) diagnose(err error) (code int, message string) {
 	return exitFailed, err.Error()
 }
 
-// patience is how long a command that has reached the server once waits for it
+// readinessTimeout is how long a command that has failed waits to learn why.
+const readinessTimeout = 5 * time.Second
+
+// whyUnavailable prefers the reason that /readyz gives. It names the cause, such as
+// a full disk, where a request has only met the effect.
+func (a *app) whyUnavailable(effect error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), readinessTimeout)
+	defer cancel()
+	_, cause := client.Read(a.api.CheckReadiness(ctx))
+	if refusedAs(cause, "UNAVAILABLE") {
+		return cause
+	}
+	return effect
+}
+
+// reconnectTimeout is how long a command that has reached the server once waits for it
 // to come back. Jobs outlive a restart, so those who watch them should too.
-const patience = time.Minute
+const reconnectTimeout = time.Minute
 
 // persist makes a call that is safe to repeat until it is answered.
 func persist[T any](ctx context.Context, a *app, call func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
-	var lost time.Time // not the start of the call, which may be a long poll
+	pauses.InitialInterval = 50 * time.Millisecond
+	pauses.MaxInterval = 2 * time.Second
+	var lost time.Time // This is not the start of the call, which may be a long poll.
 	return backoff.Retry(ctx, func() (T, error) {
 		value, err := call()
 		if err == nil {
@@ -100,7 +119,7 @@ func persist[T any](ctx context.Context, a *app, call func() (T, error)) (T, err
 			lost = time.Now()
 			a.screen.sayOnce("The server is away or busy. Trying again for a minute.")
 		}
-		if time.Since(lost) > patience {
+		if time.Since(lost) > reconnectTimeout {
 			return value, backoff.Permanent(err)
 		}
 		return value, err

@@ -1,8 +1,14 @@
-// Package logs stores what tasks print and measure, outside the engine's transaction.
+// Package logs stores what tasks print and measure, outside the engine's transaction and
+// within the limits on its size. It is internal to Candor.
+//
+// An agent's connection hands each frame to Take before the engine sees it, so a log is
+// complete when its task's end shows. It calls Confirm before it acknowledges the frame.
 package logs
 
 import (
 	"context"
+	"log/slog"
+	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
@@ -12,52 +18,160 @@ import (
 // Options are what a Service works with.
 type Options struct {
 	Store *store.Store
+	// Config gives the cluster file, which has the projects' budgets.
+	Config func() *model.ClusterConfig
+	// Disk is the one that holds the database. It is nil if this server cannot see that.
+	Disk *Disk
 	// Notify wakes those who follow a job's log.
 	Notify func(job int64)
+	Logger *slog.Logger
 }
 
-// Service takes in the output of all nodes.
+// Service takes in the output of all nodes. It is safe for concurrent use.
 type Service struct {
 	Options
+	// Small and large requests wait apart, so that a small one is behind one batch of large ones at most.
+	small, large chan *request
+	diskErrors   diskErrors
 }
 
+// New returns a service whose calls wait until it is run.
+func New(opts Options) *Service {
+	return &Service{Options: opts, small: make(chan *request), large: make(chan *request)}
+}
+
+// Receipt stands for the output of one frame. The zero Receipt needs no confirmation.
+type Receipt struct {
+	writer *store.OutputWriter
+	end    store.LSN
+	jobs   []int64 // whose followers are still to be woken
+}
+
+// IsDurable reports whether the frame may be acknowledged without a call to Confirm.
+func (r Receipt) IsDurable() bool { return r.end == 0 }
+
 // Take stores the output in a node's frame, and leaves only the reports that the engine needs.
-func (s *Service) Take(ctx context.Context, node string, frame *agentproto.FromAgent) error {
-	var changes store.Changes
-	logged := map[int64]bool{}
-	var rest []agentproto.Report
-	for _, r := range frame.Reports {
-		switch {
-		case r.Log != nil:
-			changes.AddLog(node, r.Attempt, r.Seq, r.Log)
-			logged[r.Attempt.Job] = true
-		case r.Event != nil:
-			changes.AddTaskEvent(node, store.TaskEvent{Attempt: r.Attempt, Seq: r.Seq, Event: *r.Event})
-		case r.Step != nil:
-			changes.SaveStep(node, r.Attempt, r.Seq, r.Step)
-		case r.Samples != nil:
-			changes.SaveSamples(node, r.Attempt, r.Seq, r.Samples)
-		default:
-			rest = append(rest, r)
+//
+// If any are left, the engine is about to commit, which also flushes this output to the disk.
+// Take then does not wait for the disk itself, so a short task costs only one flush.
+func (s *Service) Take(ctx context.Context, node string, frame *agentproto.FromAgent) (Receipt, error) {
+	r := &request{node: node}
+	var forEngine []agentproto.Report
+	for _, report := range frame.Reports {
+		if !report.IsOutput() {
+			forEngine = append(forEngine, report)
+			continue
 		}
+		report.Pack() // An older agent has not.
+		r.reports = append(r.reports, report)
+		r.bytes += sizeOf(&report)
 	}
 	if frame.Hello != nil {
-		// Each notice takes the place of the last chunk that the agent has seen acknowledged.
-		// It is stored only if that chunk is missing, as after a restore.
-		for _, mark := range frame.Hello.Logged {
-			changes.AddLog(node, mark.Attempt, mark.Seq, model.NewNotice("output is missing here: the database was restored to a moment before it was written"))
-			logged[mark.Attempt.Job] = true
-		}
+		r.marks = frame.Hello.Logged
 	}
-	frame.Reports = rest
-	if changes.Empty() {
+	frame.Reports = forEngine
+	if len(r.reports) == 0 && len(r.marks) == 0 {
+		return Receipt{}, nil
+	}
+
+	// A Hello has no acknowledgement, and so would not be confirmed.
+	r.engineWillCommit = len(forEngine) > 0 && frame.Hello == nil
+	if err := s.submit(ctx, r); err != nil {
+		return Receipt{}, err
+	}
+	receipt := r.receipt
+	receipt.jobs = r.jobs()
+	if receipt.IsDurable() {
+		s.notify(receipt)
+	}
+	return receipt, nil
+}
+
+// Confirm returns once a frame's output is durable. It costs no flush after a commit of
+// the engine's. If it fails, the output may be lost, and the agent has to send it again.
+func (s *Service) Confirm(ctx context.Context, receipt Receipt) error {
+	if receipt.IsDurable() {
 		return nil
 	}
-	if err := s.Store.Write(ctx, &changes); err != nil {
+	if err := s.submit(ctx, &request{toConfirm: receipt}); err != nil {
 		return err
 	}
-	for job := range logged {
+	s.notify(receipt)
+	return nil
+}
+
+// IsDiskFull reports whether Postgres has just refused output for lack of room.
+func (s *Service) IsDiskFull() bool { return s.diskErrors.areRecent() }
+
+func (s *Service) notify(receipt Receipt) {
+	for _, job := range receipt.jobs {
 		s.Notify(job)
 	}
-	return nil
+}
+
+// request is a frame's output for the writer to store, or a receipt for it to confirm.
+type request struct {
+	node             string
+	reports          []agentproto.Report
+	marks            []agentproto.LogMark
+	bytes            int64
+	engineWillCommit bool
+
+	toConfirm Receipt
+
+	receipt Receipt // set before done receives
+	done    chan error
+}
+
+func (r *request) jobs() []int64 {
+	var jobs []int64
+	for i := range r.reports {
+		jobs = append(jobs, r.reports[i].Attempt.Job)
+	}
+	for _, mark := range r.marks {
+		jobs = append(jobs, mark.Attempt.Job)
+	}
+	slices.Sort(jobs)
+	return slices.Compact(jobs)
+}
+
+// maxSmallBytes is the most output that a small request has.
+const maxSmallBytes = 32 << 10
+
+func (s *Service) submit(ctx context.Context, r *request) error {
+	r.done = make(chan error, 1)
+	queue := s.small
+	if r.bytes > maxSmallBytes {
+		queue = s.large
+	}
+	select {
+	case queue <- r:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-r.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// rowBytes is about what a row takes beside the text or the numbers in it.
+const rowBytes = 150
+
+// sizeOf estimates the bytes that a report of output takes in the database.
+func sizeOf(r *agentproto.Report) int64 {
+	size := rowBytes
+	switch {
+	case r.Log != nil:
+		size += len(r.Log.Data)
+	case r.Event != nil:
+		size += len(r.Event.Type) + len(r.Event.Description)
+	case r.Step != nil:
+		size += len(r.Step.Name) + len(r.Step.Nodes)
+	case r.Samples != nil:
+		size += 8*len(r.Samples.Data) + len(r.Samples.Unavailable)
+	}
+	return int64(size)
 }

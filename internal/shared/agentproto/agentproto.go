@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/compress"
 )
 
 // Version changes only when old and new programs cannot work together.
@@ -26,8 +27,8 @@ const (
 // Limits that bound what the server holds for one node.
 const (
 	MaxFrameBytes = 8 << 20
-	MaxChunkBytes = 256 << 10 // of data in one LogChunk
-	MaxBatchBytes = 1 << 20   // of log data in one FromAgent
+	MaxChunkBytes = compress.MaxBytes // of data in one LogChunk, before it is packed
+	MaxBatchBytes = 1 << 20           // of encoded reports in one FromAgent
 	// MaxBatchesInFlight is how many frames an agent may have sent and not seen
 	// acknowledged.
 	MaxBatchesInFlight = 4
@@ -52,7 +53,7 @@ type FromAgent struct {
 	// Batch counts the frames of this connection from 1; the Hello has none.
 	Batch  uint64  `json:"batch,omitempty"`
 	Hello  *Hello  `json:"hello,omitempty"`
-	Status *Status `json:"status,omitempty"` // when it changes
+	Status *Status `json:"status,omitempty"` // set when it has changed
 	// Leaving says that the agent is shutting down. It comes no later than the
 	// StopShutdown outcomes, and the agent starts nothing after it.
 	Leaving bool     `json:"leaving,omitempty"`
@@ -109,6 +110,27 @@ type Report struct {
 	// Image is answered with a Pin.
 	Image *model.ResolvedImage `json:"image,omitempty"`
 	Ended *model.Outcome       `json:"ended,omitempty"`
+
+	// Packed goes with Log, and says that its Data is what compress.Pack has made of it.
+	Packed bool `json:"packed,omitempty"`
+}
+
+// Pack compresses the report's chunk of log, if it has one that gains by it.
+func (r *Report) Pack() {
+	if r.Log == nil || r.Packed {
+		return
+	}
+	if data, ok := compress.Pack(r.Log.Data); ok {
+		chunk := *r.Log
+		chunk.Data = data
+		r.Log = &chunk
+		r.Packed = true
+	}
+}
+
+// IsOutput reports whether the report is only to be stored. The others are for the engine.
+func (r *Report) IsOutput() bool {
+	return r.Log != nil || r.Event != nil || r.Step != nil || r.Samples != nil
 }
 
 // Samples is a part of a series. It replaces an earlier one of the same number.
@@ -127,7 +149,7 @@ type FromServer struct {
 	// Refusal ends the agent for good, with this message.
 	Refusal string   `json:"refusal,omitempty"`
 	Welcome *Welcome `json:"welcome,omitempty"`
-	// Ack says that all frames up to this Batch are committed. It renews the
+	// Ack says that all frames up to this Batch are durable. It renews the
 	// lease from the moment at which the agent sent that frame.
 	Ack     uint64       `json:"ack,omitempty"`
 	Assign  []Assignment `json:"assign,omitempty"`
@@ -144,6 +166,9 @@ type FromServer struct {
 type Welcome struct {
 	Lease     model.Duration `json:"lease"`
 	Heartbeat model.Duration `json:"heartbeat"` // the longest gap between frames
+	// TakesPacked invites the agent to pack its reports. An agent can meet a server
+	// that does not, while the servers are upgraded one after another.
+	TakesPacked bool `json:"takesPacked,omitempty"`
 }
 
 // Stop ends an attempt: signal, grace, kill, and no further runnable. The

@@ -13,6 +13,19 @@ const (
 	minFreeInodes = 16
 )
 
+// Disk is the size of a file system, and the room that it has for users other than root, in bytes.
+type Disk struct{ Total, Free int64 }
+
+// Measure looks at the disk that holds dir. It reports false if that does not tell its size.
+func Measure(dir string) (Disk, bool) {
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+		return Disk{}, false
+	}
+	blockSize := uint64(disk.Bsize)
+	return Disk{Total: int64(disk.Blocks * blockSize), Free: int64(disk.Bavail * blockSize)}, true
+}
+
 // Fault says that the disk which holds dir is full, or nothing.
 func Fault(dir string) string {
 	var disk unix.Statfs_t

@@ -58,9 +58,18 @@ var (
 	roleForm   = syntax.Pattern(`viewer|submitter`, "viewer or submitter")
 )
 
+// The range of a project's budget for logs.
+const (
+	minLogGiB = 0.001
+	maxLogGiB = 1_000_000
+)
+
 func (c *checker) project(at string, p model.Project) {
 	c.name(at, "project", p.Name, jobspec.ScopeForm)
 	c.Optional(at+".taskUser", p.TaskUser, userForm)
+	if inRange := p.MaxLogGiB >= minLogGiB && p.MaxLogGiB <= maxLogGiB; !inRange && p.MaxLogGiB != 0 {
+		c.Failf(at+".maxLogGib", "must be from %g to %d, not %g; for the default, leave it out", minLogGiB, maxLogGiB, p.MaxLogGiB)
+	}
 	all := func(list string, names []string, form syntax.Form) {
 		each(at+".allow."+list, names, func(at, name string) { c.Required(at, name, form) })
 	}
@@ -86,7 +95,8 @@ func (c *checker) issuer(at string, i model.Issuer) {
 	each(at+".rules", i.Rules, func(at string, rule model.ClaimRule) {
 		c.Required(at+".project", rule.Project, jobspec.ScopeForm)
 		c.Required(at+".role", rule.Role, roleForm)
-		if !slices.ContainsFunc(slices.Collect(maps.Values(rule.Claims)), func(pattern string) bool { return strings.Trim(pattern, "*") != "" }) {
+		narrows := func(pattern string) bool { return strings.Trim(pattern, "*") != "" }
+		if !slices.ContainsFunc(slices.Collect(maps.Values(rule.Claims)), narrows) {
 			c.Failf(at+".claims", "must narrow a claim, such as repository; otherwise everyone who can get a token from this issuer is let in")
 		}
 	})
