@@ -13,6 +13,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/compress"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -209,5 +210,34 @@ func TestOutputThatIsDroppedIsCountedInANotice(t *testing.T) {
 	want := fmt.Sprint("candor: ", written-len(heard[model.Stdout]), " bytes of output are missing")
 	if !bytes.HasPrefix(heard[model.Notice], []byte(want)) {
 		t.Errorf("the notice is %q, want %q", heard[model.Notice], want)
+	}
+}
+
+func TestAResultPassesBulkOutputThatHasNoRoom(t *testing.T) {
+	s := open(t, t.TempDir(), "boot")
+	flood := start(t, s, model.AttemptID{Task: 0})
+	for range 3 {
+		flood.Append(output(make([]byte, agentproto.MaxChunkBytes)))
+	}
+	start(t, s, model.AttemptID{Task: 1}).Append(success)
+	if batch := must(s.Take(0))(t); len(batch.Reports) != 2 || batch.BulkBytes != 0 {
+		t.Errorf("without room, a batch has %d reports and %d bytes of bulk", len(batch.Reports), batch.BulkBytes)
+	}
+	must(s.Take(1))(t) // This is the flood's start.
+	if batch := must(s.Take(1))(t); len(batch.Reports) != 1 || batch.BulkBytes < agentproto.MaxChunkBytes {
+		t.Errorf("with little room, a batch has %d reports and %d bytes of bulk", len(batch.Reports), batch.BulkBytes)
+	}
+}
+
+func TestPackedOutputOutlivesItsAgent(t *testing.T) {
+	dir := t.TempDir()
+	text := bytes.Repeat([]byte("a line\n"), 10_000)
+	s := open(t, dir, "boot")
+	s.SetPacking(true)
+	start(t, s, model.AttemptID{}).Append(output(text))
+	s.Close()
+	reports, _ := take(t, open(t, dir, "boot"))
+	if !reports[1].Packed || !bytes.Equal(must(compress.Unpack(reports[1].Log.Data))(t), text) {
+		t.Errorf("the chunk has come back as %d other bytes", len(reports[1].Log.Data))
 	}
 }

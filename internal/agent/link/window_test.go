@@ -1,0 +1,37 @@
+package link
+
+import (
+	"testing"
+	"time"
+)
+
+func TestTheWindowFollowsTheDelayOfAcknowledgements(t *testing.T) {
+	var w Window
+	roundTrips := func(delay time.Duration) {
+		for range 20 {
+			bytes := w.Room()
+			w.Sent(bytes)
+			if w.Room() != 0 {
+				t.Fatalf("a full window has room for %d bytes", w.Room())
+			}
+			w.Acked(bytes, delay)
+		}
+	}
+	roundTrips(time.Millisecond)
+	if w.Room() != maxWindow {
+		t.Errorf("a quick link has room for %d bytes", w.Room())
+	}
+	for range maxBulkFrames {
+		w.Sent(1)
+	}
+	if w.Room() != 0 {
+		t.Error("bulk output may take the frames that are left for heartbeats")
+	}
+	for range maxBulkFrames {
+		w.Acked(1, 0)
+	}
+	roundTrips(time.Minute)
+	if w.Room() != minWindow {
+		t.Errorf("a slow link has room for %d bytes", w.Room())
+	}
+}
