@@ -7,31 +7,44 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// rules lists every operation under the roles that may call it.
-var rules = map[string]string{
-	"anyone": "getIndex getConsoleFile getSession signIn signOut checkHealth checkReadiness getOpenAPI",
-	"viewer submitter admin": "listLocations getLocation listJobs getJob listTasks getTask listOperations getOperation listJobSummaries getJobSummary " +
-		"waitForJob explainJob readLogs listAttempts listQueues listQuotas listReservations getVersion listNodes getNode watchJob getCaller exchangeToken listLogEntries " +
-		"listLiveJobs listJobRecords listSteps getProfile getMetrics getTaskStates findLogTail downloadLog downloadProfile listMachines createSignInLink",
-	"submitter admin": "createJob deleteJob cancelJob deleteOperation cancelOperation checkJob holdJob releaseJob retryJob requeueJob cancelTasks listSecrets",
-	"admin":           "getCluster applyCluster removeClusterEntry createToken setSecret deleteSecret removeNode drainNode resumeNode clearDevice listTokens revokeToken readAudit examine makeBackup",
-	"agent admin":     "joinNode",
-	"nobody":          "connectNode downloadAgent reportSetup", // they take a node's or a VM's own credential
+var (
+	viewersAndUp    = []string{"viewer", "submitter", "admin"}
+	submittersAndUp = []string{"submitter", "admin"}
+	everybody       = []string{"none", "wrong", "viewer", "submitter", "admin", "agent"}
+)
+
+// accessPolicy says who may call what, by the form of a request's method and path. It is written apart
+// from the routes' declarations, so that a slip in one of those shows. The first match counts.
+var accessPolicy = []struct {
+	request *regexp.Regexp
+	roles   []string
+}{
+	{regexp.MustCompile(`/nodes:join$`), []string{"agent", "admin"}},
+	{regexp.MustCompile(`/(nodes|machines):`), nil}, // these take a node's or a VM's own credential
+	{regexp.MustCompile(`/entries:list$|/tokens:exchange$|/signInLinks$`), viewersAndUp},
+	{regexp.MustCompile(`/candor/v1/(cluster|tokens|audit|backup|health)|/secrets/`), []string{"admin"}},
+	{regexp.MustCompile(`/secrets$`), submittersAndUp},
+	{regexp.MustCompile(`^GET `), viewersAndUp},
+	{regexp.MustCompile(`/projects/`), submittersAndUp},
 }
 
-func byOperation(rules map[string]string) map[string]string {
-	ruleOf := map[string]string{}
-	for roles, operations := range rules {
-		for operation := range strings.FieldsSeq(operations) {
-			ruleOf[operation] = roles
+func rolesThatMayCall(method, path string, operation *openapi3.Operation) []string {
+	if isPublic := operation.Security != nil && len(*operation.Security) == 0; isPublic {
+		return everybody
+	}
+	for _, entry := range accessPolicy {
+		if entry.request.MatchString(method + " " + path) {
+			return entry.roles
 		}
 	}
-	return ruleOf
+	return []string{"admin"}
 }
 
 func tokensOfAllRoles(admin rig.Client) map[string]string {
@@ -45,19 +58,18 @@ func tokensOfAllRoles(admin rig.Client) map[string]string {
 func TestEveryRouteHoldsEveryRoleToItsRule(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)
-	tokens, ruleOf := tokensOfAllRoles(s.Client), byOperation(rules)
+	tokens := tokensOfAllRoles(s.Client)
+	parameter := regexp.MustCompile(`\{\w+\}`)
 	for pattern, item := range rig.Document().Paths.Map() {
 		for method, operation := range item.Operations() {
-			roles, ruled := ruleOf[operation.OperationID]
-			if !ruled {
-				t.Errorf("%s has no rule in this test", operation.OperationID)
-			}
+			roles := rolesThatMayCall(method, pattern, operation)
 			for role, token := range tokens {
 				c := s.Client
 				c.Token = token
-				status, body := c.Call(method, regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "7"), "")
+				status, body := c.Call(method, parameter.ReplaceAllString(pattern, "7"), "")
 				admitted := status != http.StatusUnauthorized && status != http.StatusForbidden
-				if want := roles == "anyone" || slices.Contains(strings.Fields(roles), role); admitted != want || status >= 500 || strings.Contains(body, "there is no route") {
+				isBroken := status >= 500 || strings.Contains(body, "there is no route")
+				if isBroken || admitted != slices.Contains(roles, role) {
 					t.Errorf("%s with the token of %s: %d %s", operation.OperationID, role, status, body)
 				}
 			}
@@ -87,7 +99,8 @@ func TestWithoutTokensOnlyThisMachineIsServed(t *testing.T) {
 
 func TestSecretsReachTheTaskAlone(t *testing.T) {
 	t.Parallel()
-	s, f := rig.Start(t, "--log-level", "debug"), rig.NewFolder(t)
+	s := rig.Start(t, "--log-level", "debug")
+	f := rig.NewFolder(t)
 	exits(t, s.Try("old", "secret", "set", "key"), 0)
 	exits(t, s.Try("hunter2 $(x)", "secret", "set", "key"), 0, "projects/default/secrets/key/versions/")
 	s.Submit("reads", rig.Job(`printf '%s\n' "$NEW" "$OLD" > `+f.File("seen"),

@@ -67,22 +67,28 @@ func TestGooglesGoSDK(t *testing.T) {
 	t.Parallel()
 	plain := rig.Start(t)
 	flags, authority := certificate(t)
-	secure, roots := rig.Start(t, flags...), x509.NewCertPool()
+	secure := rig.Start(t, flags...)
+	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(rig.Must(os.ReadFile(authority)))
-	overGRPC := func(s *rig.Server, transport credentials.TransportCredentials, place string) string {
-		ctx, conn := withToken(t, s.Token), option.WithGRPCConn(dial(t, s, transport))
-		return useSDK(t, ctx, rig.Must(batch.NewClient(ctx, conn)), rig.Must(logging.NewClient(ctx, conn)), place)
+	overGRPC := func(s *rig.Server, transport credentials.TransportCredentials, locationID string) string {
+		ctx := withToken(t, s.Token)
+		conn := option.WithGRPCConn(dial(t, s, transport))
+		return useSDK(t, ctx, rig.Must(batch.NewClient(ctx, conn)), rig.Must(logging.NewClient(ctx, conn)), locationID)
 	}
 	options := []option.ClientOption{option.WithEndpoint(plain.URL), option.WithHTTPClient(&http.Client{Transport: bearer(plain.Token)})}
 	refusal := useSDK(t, t.Context(), rig.Must(batch.NewRESTClient(t.Context(), options...)), rig.Must(logging.NewRESTClient(t.Context(), options...)), "rest")
 	contains(t, refusal, "priority")
 	equal(t, "the refusal over gRPC", overGRPC(plain, insecure.NewCredentials(), "grpc"), refusal)
 	overGRPC(secure, credentials.NewTLS(&tls.Config{RootCAs: roots}), "tls")
+
+	audit := strings.Join(strings.Fields(plain.Do("audit")), " ")
+	contains(t, audit, "deleteJob projects/default/locations/rest/jobs/long", "deleteJob projects/default/locations/grpc/jobs/long")
+	lacks(t, audit, "createJob", "getJob", "listLogEntries")
 }
 
 // useSDK calls every method, and returns the message of a refusal.
-func useSDK(t *testing.T, ctx context.Context, c *batch.Client, logs *logging.Client, place string) string {
-	parent := "projects/default/locations/" + place
+func useSDK(t *testing.T, ctx context.Context, c *batch.Client, logs *logging.Client, locationID string) string {
+	parent := "projects/default/locations/" + locationID
 	create := func(id, script string, settings ...string) (*batchpb.Job, error) {
 		job := &batchpb.Job{}
 		if err := protojson.Unmarshal([]byte(rig.Job(script, settings...)), job); err != nil {
@@ -93,7 +99,8 @@ func useSDK(t *testing.T, ctx context.Context, c *batch.Client, logs *logging.Cl
 	state := func(name string) batchpb.JobStatus_State {
 		return rig.Must(c.GetJob(ctx, &batchpb.GetJobRequest{Name: name})).GetStatus().GetState()
 	}
-	done, long := rig.Must(create("done", "echo hello", "taskCount: 3")), rig.Must(create("long", "sleep 600"))
+	done := rig.Must(create("done", "echo hello", "taskCount: 3"))
+	long := rig.Must(create("long", "sleep 600"))
 	rig.Eventually(t, "the job succeeds", func() bool { return state(done.GetName()) == batchpb.JobStatus_SUCCEEDED })
 	group := done.GetTaskGroups()[0].GetName()
 	equal(t, "jobs", ids(c.ListJobs(ctx, &batchpb.ListJobsRequest{Parent: parent, PageSize: 1, OrderBy: "name"}).All()), []string{"done", "long"})
@@ -115,8 +122,8 @@ func useSDK(t *testing.T, ctx context.Context, c *batch.Client, logs *logging.Cl
 	equal(t, "done", rig.Must(c.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: deletion.Name()})).GetDone(), true)
 	equal(t, "cancelling it", c.CancelOperation(ctx, &longrunningpb.CancelOperationRequest{Name: deletion.Name()}), nil)
 	equal(t, "deleting it", c.DeleteOperation(ctx, &longrunningpb.DeleteOperationRequest{Name: deletion.Name()}), nil)
-	equal(t, "the location", rig.Must(c.GetLocation(ctx, &location.GetLocationRequest{Name: parent})).GetLocationId(), place)
-	contains(t, fmt.Sprint(ids(c.ListLocations(ctx, &location.ListLocationsRequest{Name: "projects/default", PageSize: 1}).All())), place)
+	equal(t, "the location", rig.Must(c.GetLocation(ctx, &location.GetLocationRequest{Name: parent})).GetLocationId(), locationID)
+	contains(t, fmt.Sprint(ids(c.ListLocations(ctx, &location.ListLocationsRequest{Name: "projects/default", PageSize: 1}).All())), locationID)
 
 	_, err := create("bad", "true", "priority: 100")
 	refusal, _ := apierror.FromError(err)
@@ -125,11 +132,33 @@ func useSDK(t *testing.T, ctx context.Context, c *batch.Client, logs *logging.Cl
 	return "priority" + strings.TrimPrefix(message, " (line 1)")
 }
 
-var rpcRules = map[string]string{
-	"anyone":                 "Check",
-	"viewer submitter admin": "GetJob ListJobs GetTask ListTasks GetOperation ListOperations GetLocation ListLocations ListLogEntries",
-	"submitter admin":        "CreateJob DeleteJob CancelJob DeleteOperation CancelOperation",
-	"unimplemented":          "WaitOperation List DeleteLog WriteLogEntries ListMonitoredResourceDescriptors ListLogs",
+// rolesThatMayInvoke is the policy for gRPC: viewers read, and submitters change.
+func rolesThatMayInvoke(method protoreflect.MethodDescriptor) []string {
+	name := string(method.Name())
+	switch {
+	case method.FullName() == "grpc.health.v1.Health.Check":
+		return append([]string{"stranger"}, everybody...)
+	case strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List"):
+		return viewersAndUp
+	}
+	return submittersAndUp
+}
+
+// minimalRequest is a request that names the project "default" and nothing else.
+func minimalRequest(method protoreflect.MethodDescriptor) *dynamicpb.Message {
+	request := dynamicpb.NewMessage(method.Input())
+	project := protoreflect.ValueOf("projects/default")
+	for _, name := range []protoreflect.Name{"name", "parent", "resource_names"} {
+		field := method.Input().Fields().ByName(name)
+		switch {
+		case field == nil:
+		case field.IsList():
+			request.Mutable(field).List().Append(project)
+		default:
+			request.Set(field, project)
+		}
+	}
+	return request
 }
 
 func TestEveryRPCHoldsEveryRoleToItsRule(t *testing.T) {
@@ -145,33 +174,29 @@ func TestEveryRPCHoldsEveryRoleToItsRule(t *testing.T) {
 	_, err := listServices("")
 	equal(t, "a stream without a token", status.Code(err), codes.Unauthenticated)
 
-	tokens, ruleOf := tokensOfAllRoles(s.Client), byOperation(rpcRules)
+	tokens := tokensOfAllRoles(s.Client)
 	tokens["stranger"] = s.NewToken("eve", "admin", "other")
 	for _, service := range rig.Must(listServices(s.Token)).GetListServicesResponse().GetService() {
 		if strings.HasPrefix(service.GetName(), "grpc.reflection.") {
 			continue // tried above
 		}
-		methods := rig.Must(protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName()))).(protoreflect.ServiceDescriptor).Methods()
+		descriptor := rig.Must(protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName())))
+		methods := descriptor.(protoreflect.ServiceDescriptor).Methods()
 		for i := range methods.Len() {
 			m := methods.Get(i)
-			roles, ruled := ruleOf[string(m.Name())]
 			if m.IsStreamingServer() {
-				continue
-			} else if !ruled {
-				t.Errorf("%s has no rule in this test", m.FullName())
+				continue // one rule holds for all streams
 			}
-			request := dynamicpb.NewMessage(m.Input())
-			for _, name := range []protoreflect.Name{"name", "parent", "resource_names"} {
-				if field := m.Input().Fields().ByName(name); field != nil && field.IsList() {
-					request.Mutable(field).List().Append(protoreflect.ValueOf("projects/default"))
-				} else if field != nil {
-					request.Set(field, protoreflect.ValueOf("projects/default"))
-				}
+			invoke := func(token string) codes.Code {
+				return status.Code(conn.Invoke(withToken(t, token), "/"+service.GetName()+"/"+string(m.Name()), minimalRequest(m), dynamicpb.NewMessage(m.Output())))
 			}
+			// TestGooglesGoSDK shows that the methods which should be implemented are.
+			isImplemented := invoke(s.Token) != codes.Unimplemented
 			for role, token := range tokens {
-				code := status.Code(conn.Invoke(withToken(t, token), "/"+service.GetName()+"/"+string(m.Name()), request, dynamicpb.NewMessage(m.Output())))
+				code := invoke(token)
 				admitted := code != codes.Unauthenticated && code != codes.PermissionDenied && code != codes.Unimplemented
-				if admitted != (roles == "anyone" || slices.Contains(strings.Fields(roles), role)) {
+				want := isImplemented && slices.Contains(rolesThatMayInvoke(m), role)
+				if admitted != want {
 					t.Errorf("%s with the token of %s: %s", m.FullName(), role, code)
 				}
 			}
@@ -194,7 +219,8 @@ func TestLogsAreFoundInGooglesFilterLanguage(t *testing.T) {
 			for _, e := range page.Entries {
 				found = append(found, cmp.Or(e.TextPayload, e.Severity))
 			}
-			if token = page.NextPageToken; token == "" {
+			token = page.NextPageToken
+			if token == "" {
 				return found
 			}
 		}

@@ -75,7 +75,11 @@ func TestEachLimitHoldsUnderACapOnMemoryAndTime(t *testing.T) {
 	} {
 		for n, want := range map[int]int{limit.most: http.StatusOK, limit.most + 1: http.StatusBadRequest} {
 			path, body := limit.request(n)
-			if status, answer := s.Call(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], path, body); status != want {
+			method := http.MethodPost
+			if body == "" {
+				method = http.MethodGet
+			}
+			if status, answer := s.Call(method, path, body); status != want {
 				t.Errorf("%s at %d: %d %.300s", name, n, status, answer)
 			}
 		}

@@ -85,7 +85,8 @@ func TestNotificationsOutlastADeadReceiverAndACrash(t *testing.T) {
 
 func TestAStreamResumesFromItsCursor(t *testing.T) {
 	t.Parallel()
-	s, f := rig.Start(t), rig.NewFolder(t)
+	s := rig.Start(t)
+	f := rig.NewFolder(t)
 	s.Submit("job", rig.Job("echo one; "+f.Gate("go")+"; echo two"))
 	var seen []string
 	cursor := ""
@@ -93,8 +94,10 @@ func TestAStreamResumesFromItsCursor(t *testing.T) {
 		response := rig.Must((&http.Client{Transport: bearer(s.Token)}).Get(s.URL + "/candor" + s.JobPath("job") + ":watch?cursor=" + cursor)) //nolint:bodyclose // it loses track in Must
 		defer response.Body.Close()
 		var kind string
-		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-			switch field, value, _ := strings.Cut(lines.Text(), ": "); field {
+		lines := bufio.NewScanner(response.Body)
+		for lines.Scan() {
+			field, value, _ := strings.Cut(lines.Text(), ": ")
+			switch field {
 			case "id":
 				cursor = value
 			case "event":
@@ -105,7 +108,8 @@ func TestAStreamResumesFromItsCursor(t *testing.T) {
 					Description string
 				}
 				equal(t, "decoding", json.Unmarshal([]byte(value), &e), nil)
-				if seen = append(seen, kind+" "+string(e.Data)+strings.Split(e.Description, " for job")[0]); kind == last {
+				seen = append(seen, kind+" "+string(e.Data)+strings.Split(e.Description, " for job")[0])
+				if kind == last {
 					return
 				}
 			}

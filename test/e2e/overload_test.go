@@ -40,7 +40,8 @@ func crowd(t *testing.T, s *rig.Server, path, token, probed string) (disperse fu
 func TestOverloadIsTurnedAway(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
-	jobs, conn := s.Parent()+"/jobs", dial(t, s, insecure.NewCredentials())
+	jobs := s.Parent() + "/jobs"
+	conn := dial(t, s, insecure.NewCredentials())
 	overGRPC := func() codes.Code {
 		_, err := batchpb.NewBatchServiceClient(conn).ListJobs(withToken(t, s.Token), &batchpb.ListJobsRequest{Parent: strings.TrimPrefix(s.Parent(), "/v1/")})
 		return status.Code(err)
@@ -57,7 +58,7 @@ func TestOverloadIsTurnedAway(t *testing.T) {
 func TestRequestsThatWaitForTheLeaderCountAsLoad(t *testing.T) {
 	t.Parallel()
 	leader, other, _ := pair(t)
-	// Without a token they take no place at the leader, so only the other server can turn them away.
+	// Without a token they take no slot at the leader, so only the other server can turn them away.
 	crowd(t, other, "/candor/v1/cluster:apply", "", "/candor/v1/nodes")
 	equal(t, "the leader has room", answers(leader.Client, "/candor/v1/nodes", http.StatusOK)(), true)
 	other.Submit("all-the-same", held)

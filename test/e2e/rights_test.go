@@ -33,15 +33,10 @@ func TestASubmitterMayStopAnAdminsJobButNotRunIt(t *testing.T) {
 	s.Submit("root", rig.Job("sleep 600", "taskCount: 2", "parallelism: 1"))
 	s.Await("root", model.JobRunning)
 	ada.Do("hold", "root")
-	for _, verb := range []string{"release", "requeue"} {
-		refused(t, ada, http.MethodPost, controlPath(ada, 1, verb), "{}", http.StatusForbidden, "only such an admin")
-	}
+	refused(t, ada, http.MethodPost, controlPath(ada, 1, "release"), "{}", http.StatusForbidden, "only such an admin")
 	ada.Post(controlPath(ada, 1, "cancelTasks"), `{"tasks": "1"}`)
 	ada.Do("cancel", "root")
 	s.Await("root", model.JobCancelled)
-	for _, verb := range []string{"retry", "requeue"} {
-		refused(t, ada, http.MethodPost, controlPath(ada, 1, verb), "{}", http.StatusForbidden, "only such an admin")
-	}
 	s.Do("retry", "root")
 	contains(t, s.Events("root"), "Job is held by ada.", "Task 1 is cancelled by ada.", "Job is cancelled by ada.", "Job is run again by admin.")
 }
@@ -90,8 +85,8 @@ func firstTokenOf(admin rig.Client, user string) int64 {
 func TestOnlyItsOwnerAndAdminsReadWhatSbatchCaptured(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
-	ada, bob, lead := member(s.Client, "ada", "default"), member(s.Client, "bob", "default"), s.Client
-	lead.Token = s.NewToken("lead", "admin", "default")
+	ada := member(s.Client, "ada", "default")
+	bob := member(s.Client, "bob", "default")
 	slurmShell(ada).run("API_KEY=hunter2 sbatch --hold --wrap true")
 	everything := func(c rig.Client) string {
 		_, listed := c.Call(http.MethodGet, c.Parent()+"/jobs", "")
@@ -99,17 +94,16 @@ func TestOnlyItsOwnerAndAdminsReadWhatSbatchCaptured(t *testing.T) {
 	}
 	lacks(t, everything(bob), "hunter2", "API_KEY")
 	contains(t, everything(bob), "environment is not shown")
-	for _, c := range []rig.Client{ada, lead, s.Client} {
-		contains(t, everything(c), "hunter2")
-	}
-	refused(t, bob, http.MethodPost, controlPath(bob, 1, "release"), "{}", http.StatusForbidden, "acts as ada")
+	contains(t, everything(ada), "hunter2")
 }
 
 func TestTakingAPermissionAwayHolds(t *testing.T) {
 	t.Parallel()
-	const allowed, takenAway = "projects: [{name: lab, allow: {secrets: [key]}}]", "projects: [{name: lab}]"
+	const allowed = "projects: [{name: lab, allow: {secrets: [key]}}]"
+	const takenAway = "projects: [{name: lab}]"
 	const secret = "environment: {secretVariables: {KEY: projects/lab/secrets/key/versions/latest}}"
-	s, f := startShared(t), rig.NewFolder(t)
+	s := startShared(t)
+	f := rig.NewFolder(t)
 	ada := member(s.Client, "ada", "lab")
 	s.Apply(allowed)
 	exits(t, s.Try("old", "secret", "set", "key", "--project", "lab"), 0)

@@ -13,11 +13,17 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
+func container(fields string) string {
+	return runnables("{container: {imageUri: candor-test/busybox, " + fields + "}}")
+}
+
 func TestProjectsCannotReachEachOtherOrTheServer(t *testing.T) {
 	t.Parallel()
-	s, f := rig.Start(t), rig.NewFolder(t)
+	s := rig.Start(t)
+	f := rig.NewFolder(t)
 	s.Apply("projects: [{name: named, taskUser: nobody}]")
-	ada, eve := member(s.Client, "ada", "lab"), member(s.Client, "eve", "rival")
+	ada := member(s.Client, "ada", "lab")
+	eve := member(s.Client, "eve", "rival")
 	ada.Submit("victim", rig.Job(fmt.Sprintf("echo private > own; echo private > %s; echo $(id -u) $$ $PWD $0 > %s; sleep 600", f.File("left"), f.File("where")),
 		"environment: {variables: {KEY: private}}"))
 	where := strings.Fields(f.AwaitLines("where", 1)[0])

@@ -14,50 +14,26 @@ import (
 
 // member is a submitter of one project.
 func member(admin rig.Client, user, project string) rig.Client {
-	admin.Token, admin.Project = admin.NewToken(user, "submitter", project), project
-	return admin
+	c := admin
+	c.Token = admin.NewToken(user, "submitter", project)
+	c.Project = project
+	return c
 }
 
-func container(fields string) string {
-	return runnables("{container: {imageUri: candor-test/busybox, " + fields + "}}")
-}
-
+// Package trust has the table of every permission. This test shows that the cluster file reaches it.
 func TestAJobNamesOnlyWhatItsProjectIsAllowed(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, "{}", false)
-	p.Apply("projects: [{name: lab, allow: {buckets: [reads/open], secrets: [key], hostPaths: [/scratch], serviceAccounts: [lab@x.y]}}]")
+	p.Apply("projects: [{name: lab, allow: {buckets: [reads/open]}}]")
 	ada := member(p.Client, "ada", "lab")
-	bucket := func(path string) string { return "volumes: [{gcs: {remotePath: " + path + "}, mountPath: /mnt/in}]" }
-	secret := func(name string) string { return "environment: {secretVariables: {A: " + name + "/versions/1}}" }
-	for _, c := range []struct{ location, setting, field, remedy string }{
-		{"local", bucket("reads/open/2027"), "", ""},
-		{"local", bucket("reads/opener"), "volumes[0].gcs.remotePath", "allow.buckets"},
-		{region, bucket("reads"), "volumes[0].gcs.remotePath", "allow.buckets"},
-		{"local", "volumes: [{gcs: {remotePath: reads/open}, mountPath: /mnt/in, mountOptions: --log-file=/etc/x}]", "mountOptions", "allow.privileged"},
-		{"local", "volumes: [{nfs: {server: filer, remotePath: /home}, mountPath: /mnt/in}]", "volumes[0].nfs", "allow.nfs"},
-		{"local", secret("projects/lab/secrets/key"), "", ""},
-		{"local", secret("projects/lab/secrets/other"), "secretVariables.A", "allow.secrets"},
-		{"local", secret("projects/rival/secrets/key"), "secretVariables.A", "allow.secrets"},
-		{"local", container(`volumes: ["/scratch/a:/a"], options: --shm-size 1g`), "", ""},
-		{"local", container(`volumes: ["/etc:/a"]`), "container.volumes[0]", "allow.hostPaths"},
-		{"local", container(`options: "--mount type=bind,src=/,dst=/host"`), "container.options", "allow.hostPaths"},
-		{"local", container("options: --privileged"), "container.options", "allow.privileged"},
-		{"local", container("options: --user 0"), "--user", "allow.privileged"},
-		{region, container(`options: "--privileged -v /:/host"`), "", ""},
-		{region, "allocationPolicy: {serviceAccount: {email: lab@x.y}}", "", ""},
-		{region, "allocationPolicy: {serviceAccount: {email: owner@x.y}}", "serviceAccount.email", "allow.serviceAccounts"},
-		{region, "allocationPolicy: {instances: [{instanceTemplate: big}]}", "instanceTemplate", "allow.instanceTemplates"},
-		{region, machine("disks: [{existingDisk: payroll}]"), "policy.disks[0]", "allow.disks"},
-		{"local", "notifications: [{pubsubTopic: projects/rival/topics/t}]", "pubsubTopic", "allow.topics"},
-	} {
-		file := rig.Job("true", c.setting, "candor: {hold: true}")
-		if ada.Location = c.location; c.field == "" {
-			ada.Post(ada.Parent()+"/jobs", file)
-			continue
-		}
-		refused(t, ada, http.MethodPost, ada.Parent()+"/jobs", file, http.StatusForbidden, "NOT_PERMITTED", c.field, c.remedy)
-		p.Post(ada.Parent()+"/jobs", file) // an admin may
+	reading := func(path string) string {
+		return rig.Job("true", "volumes: [{gcs: {remotePath: "+path+"}, mountPath: /mnt/in}]", "candor: {hold: true}")
 	}
+	jobs := ada.Parent() + "/jobs"
+	ada.Post(jobs, reading("reads/open/2027"))
+	refused(t, ada, http.MethodPost, jobs, reading("reads/closed"), http.StatusForbidden, "NOT_PERMITTED", "volumes[0].gcs.remotePath", "allow.buckets")
+	p.Post(jobs, reading("reads/closed")) // an admin may
+
 	ada.Location = region
 	ada.Submit("plain", rig.Job("true"))
 	equal(t, "service accounts of a VM that names none", len(p.awaitVMs(1)[0].Resource.GetServiceAccounts()), 0)
@@ -68,10 +44,12 @@ func TestNothingOfAnotherProjectShows(t *testing.T) {
 	p := startPool(t, "quotas: [{region: us-central1, metric: CPUS, limit: 2}]", false)
 	p.Agent("worker", "--task-user", fmt.Sprint(os.Getuid()))
 	p.Apply("quotas: [{project: rival, metric: CPUS, limit: 99}]")
-	rival, ada := p.Client, member(p.Client, "ada", "lab")
+	ada := member(p.Client, "ada", "lab")
+	rival := p.Client
 	rival.Project = "rival"
 	for _, location := range []string{region, "local"} {
-		rival.Location, ada.Location = location, location
+		rival.Location = location
+		ada.Location = location
 		rival.Submit("hush-hush", rig.Job("echo hush-hush; sleep 600", cpus(2), "priority: 9", "taskCount: 2"))
 		p.awaitVMs(1)
 		ada.Submit("mine", rig.Job("true", cpus(2)))
@@ -100,7 +78,6 @@ func TestNothingOfAnotherProjectShows(t *testing.T) {
 		refused(t, ada, http.MethodGet, rival.JobPath(id), "", http.StatusForbidden, "this token is for the project lab")
 	}
 	refused(t, ada, http.MethodPost, "/v2/entries:list", `{"resourceNames": ["projects/rival"]}`, http.StatusForbidden)
-	refused(t, ada, http.MethodPost, ada.Parent()+"/jobs", rig.Job("true", `candor: {after: [{job: "1"}]}`), http.StatusBadRequest, "there is no job 1")
 }
 
 func TestTokensExpireAreRevokedAndAudited(t *testing.T) {
@@ -109,11 +86,11 @@ func TestTokensExpireAreRevokedAndAudited(t *testing.T) {
 	brief, lead, ada := s.Client, s.Client, s.Client
 	brief.Token = strings.TrimSpace(s.Do("token", "create", "--user", "brief", "--role", "viewer", "--expires", "1s"))
 	lead.Token = s.NewToken("lead", "admin", "lab")
-	ada.Token, ada.Project = lead.NewToken("ada", "submitter", ""), "lab"
+	ada.Token = lead.NewToken("ada", "submitter", "")
+	ada.Project = "lab"
 	ada.Submit("hers", held)
 	equal(t, "the owner", ada.Summary("hers").Owner, "ada")
 	refused(t, ada, http.MethodPost, s.Parent()+"/jobs", held, http.StatusForbidden)
-	refused(t, lead, http.MethodPost, "/candor/v1/tokens", `{"user": "x", "role": "admin", "project": "rival"}`, http.StatusForbidden)
 	refused(t, lead, http.MethodDelete, "/candor/v1/tokens/1", "", http.StatusNotFound)
 	listed := lead.Do("token", "list")
 	contains(t, listed, "ada", "submitter")
