@@ -44,4 +44,4 @@ func (c Caller) May(action Action, job *store.Job) error {
 
 // IsPersonal reports whether a job carries its owner's variables, and a token that acts
 // as its owner. The jobs of sbatch do.
-func IsPersonal(job *store.Job) bool { return job.Demand.Slurm != nil }
+func IsPersonal(job *store.Job) bool { return job.Demand.JobToken }

@@ -12,7 +12,7 @@ import (
 )
 
 // personal is the demand of a confined job from sbatch.
-var personal = model.Demand{Confined: true, Slurm: &model.Slurm{}}
+var personal = model.Demand{Confined: true, JobToken: true}
 
 func TestWhoMayDoWhatToAJob(t *testing.T) {
 	job := func(d model.Demand) *store.Job {
