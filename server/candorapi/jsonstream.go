@@ -12,12 +12,8 @@ import (
 	"github.com/candor-batch/candor/server/rest"
 )
 
-const (
-	// streamChunkBytes is how much of an answer is gathered before it is sent.
-	streamChunkBytes = 32 << 10
-	// streamWriteTimeout is how long a client may take to read one chunk.
-	streamWriteTimeout = time.Minute
-)
+// streamChunkBytes is how much of an answer is gathered before it is sent.
+const streamChunkBytes = 32 << 10
 
 // jsonStream sends a JSON answer while it is being made. It keeps the first error, and does nothing after that.
 type jsonStream struct {
@@ -100,7 +96,7 @@ func (s *jsonStream) send() {
 		s.response.Header().Set("X-Content-Type-Options", "nosniff")
 		s.began = true
 	}
-	deadline := time.Now().Add(streamWriteTimeout)
+	deadline := time.Now().Add(readerTimeout)
 	_ = http.NewResponseController(s.response).SetWriteDeadline(deadline) // the server's writers all support it
 	_, s.err = s.chunk.WriteTo(s.response)
 }
