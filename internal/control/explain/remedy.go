@@ -61,7 +61,7 @@ func (s Subject) step(f sched.Fix) model.Step {
 		return byAdmin("bring the agent of "+f.Name+" back", "")
 	case sched.ClearDevice:
 		step := byAdmin("reboot or repair "+f.Name, "candor device clear "+shellescape.Quote(f.Name)+" "+shellescape.Quote(f.Key))
-		if f.Mended {
+		if f.Recovered {
 			step.Action = ""
 		}
 		return step

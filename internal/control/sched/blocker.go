@@ -174,7 +174,7 @@ type Fix struct {
 	Kind      FixKind
 	Name, Key string
 	To        int64
-	Mended    bool // the device to clear reports no fault any more
+	Recovered bool // the device to clear reports no fault any more
 }
 
 // Resubmits reports whether the fix changes the job's file.

@@ -140,7 +140,7 @@ func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
 				found = append(found, Blocker{
 					Code: model.DeviceUnhealthy, Resource: d.Resource, Nodes: faulty, Detail: FaultyDevice{n.Name, d},
 					Needed: s.layout.installed.row(node)[column], Available: s.layout.usable.row(node)[column],
-					Fixes: []Fix{{Kind: ClearDevice, Name: n.Name, Key: d.ID, Mended: d.Healthy}},
+					Fixes: []Fix{{Kind: ClearDevice, Name: n.Name, Key: d.ID, Recovered: d.Healthy}},
 				})
 			}
 		}
