@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +21,10 @@ var errNoAnswer = errors.New("the connection was reset")
 // fakeCloud is a Backend in memory, guarded by its world's mutex. It fails the test if it is
 // asked to create or delete a VM before the intent to do so is committed.
 type fakeCloud struct {
-	w   *world
-	vms map[string]fakeVM // the installation's
+	w        *world
+	vms      map[string]fakeVM // the installation's
+	group    string            // what plans name as their group
+	hasGroup bool              // an order has made that
 	// answers make an order that is sent again get the same answer, by request.
 	answers  map[string]error
 	inFlight sync.WaitGroup
@@ -71,7 +74,7 @@ func (c *fakeCloud) lock() (unlock func()) {
 func (c *fakeCloud) Plan(context.Context, Job) (Plan, error) {
 	defer c.lock()()
 	offer := Offer{Name: "only", Image: "debian", Option: quota.Option{Machine: shape, Slots: 1, Zones: []string{zoneA, zoneB}}}
-	return Plan{Offers: []Offer{offer}, MaxMachines: 1000}, c.planErr
+	return Plan{Offers: []Offer{offer}, MaxMachines: 1000, Group: c.group}, c.planErr
 }
 
 // Survey answers late, so that VMs come and go while the answer is on its way.
@@ -143,6 +146,7 @@ func (c *fakeCloud) receive(order Order, senderCrashed bool) (map[string]string,
 }
 
 func (c *fakeCloud) carryOut(order Order) error {
+	c.hasGroup = c.group != ""
 	if refusal := c.refusals[order.Zone]; refusal != nil {
 		return refusal
 	}
@@ -180,7 +184,13 @@ func (*fakeCloud) Output(context.Context, string, string) ([]byte, error) {
 	return []byte("Kernel panic"), nil
 }
 
-func (*fakeCloud) DeleteUnusedGroups(context.Context, []string, []string) error { return nil }
+func (c *fakeCloud) DeleteUnusedGroups(_ context.Context, _, keep []string) error {
+	defer c.lock()()
+	if !slices.Contains(keep, c.group) {
+		c.hasGroup = false
+	}
+	return nil
+}
 
 // pausesIn lists the time between the orders for a zone, rounded down to whole polls.
 func (c *fakeCloud) pausesIn(zone string) (polls []int) {

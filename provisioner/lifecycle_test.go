@@ -60,6 +60,18 @@ func TestAMachineThatGetsATaskAsItIsReleasedIsKept(t *testing.T) {
 	})
 }
 
+func TestAGroupIsDeletedAfterItsLastMachine(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.settle()
+		w.cloud.group = "compact"
+		w.serving(2)
+		w.equal("the group exists while the job runs", w.cloud.hasGroup, true)
+		w.end(1)
+		w.settle()
+		w.equal("the group exists afterwards", w.cloud.hasGroup, false)
+	})
+}
+
 func TestHalfAGangIsGivenBack(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.submit(1, 3).AtOnce = 3
