@@ -6,37 +6,40 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/shared/version"
 )
 
-// options are a command's, read as getopt_long would: a long one may be abbreviated.
+// options reads a command's options as getopt_long would, so a long one may be abbreviated.
 type options struct {
 	*pflag.FlagSet
 	session *session
-	aliases map[string]string
-	inert   map[string]string // why each has no meaning here
-	misuse  exit
+	aliases map[string]string // from an option's second long name to its first
+	inert   map[string]string // the options that have no effect here, each with the reason
+	misuse  exit              // the exit code for a bad option
 	// unsupported are Slurm's options that are refused by name, as "long" or "long/s".
 	unsupported string
 }
 
 func (s *session) options() *options {
 	o := &options{FlagSet: pflag.NewFlagSet(s.name, pflag.ContinueOnError), session: s, aliases: map[string]string{}, inert: map[string]string{}, misuse: 1}
-	o.SortFlags, o.Usage = false, func() {}
+	o.SortFlags = false
+	o.Usage = func() {}
 	o.SetOutput(io.Discard)
 	return o
 }
 
-// ignore accepts options, with a warning, that are spelt "long", "long/s" or, with a value, "long/s=".
+// ignore accepts options that have no effect, and warns of them. Each is spelt "long" or
+// "long/s", with "=" at its end if it takes a value.
 func (o *options) ignore(why string, spellings string) {
 	for spelling := range strings.FieldsSeq(spellings) {
 		name, short, _ := strings.Cut(strings.TrimSuffix(spelling, "="), "/")
-		if o.inert[name] = why; strings.HasSuffix(spelling, "=") {
+		o.inert[name] = why
+		if strings.HasSuffix(spelling, "=") {
 			o.StringP(name, short, "", "has no effect: "+why)
 		} else {
 			o.BoolP(name, short, false, "has no effect: "+why)
@@ -45,62 +48,6 @@ func (o *options) ignore(why string, spellings string) {
 }
 
 const oneCluster = "there is one cluster and no federation"
-
-// list is an option whose values have commas between them. The last use counts.
-type list []string
-
-func (l *list) String() string { return strings.Join(*l, ",") }
-func (l *list) Type() string   { return "list" }
-
-func (l *list) Set(text string) error {
-	*l = splitList(text)
-	return nil
-}
-
-// has is true for an empty list, which filters nothing.
-func (l list) has(value string) bool { return len(l) == 0 || slices.Contains(l, value) }
-
-// splitList leaves the commas within brackets alone.
-func splitList(text string) []string {
-	depth := 0
-	return strings.FieldsFunc(text, func(r rune) bool {
-		depth += strings.Count(string(r), "[") - strings.Count(string(r), "]")
-		return depth == 0 && (r == ',' || r == ' ')
-	})
-}
-
-// decimal is a whole number in which a leading zero means nothing.
-type decimal int
-
-func (d *decimal) String() string { return strconv.Itoa(int(*d)) }
-func (d *decimal) Type() string   { return "number" }
-
-func (d *decimal) Set(text string) error {
-	n, err := strconv.Atoi(text)
-	if *d = decimal(n); err != nil {
-		return errors.New("it is not a whole number")
-	}
-	return nil
-}
-
-// IntVarP hides pflag's, which reads 010 as 8.
-func (o *options) IntVarP(into *int, name, short string, usual int, usage string) {
-	*into = usual
-	o.VarP((*decimal)(into), name, short, usage)
-}
-
-// splitExports leaves the commas within quotes alone, and the quotes too, as Slurm does.
-func splitExports(text string) []string {
-	var quote rune
-	return strings.FieldsFunc(text, func(r rune) bool {
-		if r == quote {
-			quote = 0
-		} else if quote == 0 && (r == '"' || r == '\'') {
-			quote = r
-		}
-		return r == ',' && quote == 0
-	})
-}
 
 // fromEnvironment sets options from variables, given as "NAME=option ...".
 func (o *options) fromEnvironment(pairs string) error {
@@ -123,10 +70,12 @@ func (o *options) fromEnvironment(pairs string) error {
 func (o *options) parse(args []string) error {
 	s := o.session
 	short := "h"
-	if o.ShorthandLookup(short) != nil { // it means "no header"
+	if o.ShorthandLookup(short) != nil { // In this command, -h means "no header".
 		short = ""
 	}
-	help, usage, showVersion := o.BoolP("help", short, false, "show this"), o.Bool("usage", false, "show this"), o.BoolP("version", "V", false, "show the version")
+	help := o.BoolP("help", short, false, "show this")
+	usage := o.Bool("usage", false, "show this")
+	showVersion := o.BoolP("version", "V", false, "show the version")
 	own := o.names()
 	s.host.AddFlags(o.FlagSet)
 	if err := o.parseAmong(own, args); err != nil {
@@ -148,7 +97,7 @@ func (o *options) parse(args []string) error {
 	return nil
 }
 
-// slurmRelease is the one whose behaviour is matched.
+// slurmRelease is the release of Slurm whose behaviour is matched.
 const slurmRelease = "22.05.8"
 
 func (o *options) names() (all []string) {
@@ -156,7 +105,7 @@ func (o *options) names() (all []string) {
 	return all
 }
 
-// parseAmong lets the given names be abbreviated.
+// parseAmong reads arguments, in which the given names of options may be abbreviated.
 func (o *options) parseAmong(names, args []string) error {
 	o.SetNormalizeFunc(func(_ *pflag.FlagSet, given string) pflag.NormalizedName {
 		matches := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, given) })
@@ -205,34 +154,40 @@ func (o *options) respell(args []string) []string {
 		name, _, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		switch {
 		case !strings.HasPrefix(arg, "-") && o.session.operands != "":
-			return args // they may be a script's own
+			return args // What follows may be a script's own arguments.
 		case strings.HasPrefix(arg, "--"):
 			if alias := o.aliases[name]; alias != "" {
-				args[i], name = "--"+alias+arg[2+len(name):], alias
+				args[i] = "--" + alias + strings.TrimPrefix(arg, "--"+name)
+				name = alias
 			}
 			if flag := o.Lookup(name); flag != nil && flag.NoOptDefVal == "" && !hasValue {
-				i++
+				i++ // The next argument is its value.
 			}
 		case strings.HasPrefix(arg, "-"):
-			i += o.respellLetters(&args[i])
+			respelt, valueFollows := o.respellLetters(arg)
+			args[i] = respelt
+			if valueFollows {
+				i++
+			}
 		}
 	}
 	return args
 }
 
-// respellLetters returns 1 if the next argument is a value.
-func (o *options) respellLetters(arg *string) int {
-	for at := 1; at < len(*arg) && (*arg)[at] < 0x80; at++ {
-		flag, rest := o.ShorthandLookup((*arg)[at:at+1]), (*arg)[at+1:]
-		switch {
-		case flag == nil || flag.Value.Type() == "bool" || flag.Value.Type() == "count":
+// respellLetters puts = before the value in a group of short options, so that -j5 becomes -j=5.
+// It reports whether the value is in the next argument instead.
+func (o *options) respellLetters(arg string) (respelt string, valueFollows bool) {
+	for at := 1; at < len(arg) && arg[at] < utf8.RuneSelf; at++ {
+		flag := o.ShorthandLookup(arg[at : at+1])
+		takesValue := flag != nil && flag.Value.Type() != "bool" && flag.Value.Type() != "count"
+		if !takesValue {
 			continue
-		case rest == "" && flag.NoOptDefVal == "":
-			return 1
-		case rest != "" && rest[0] != '=':
-			*arg = (*arg)[:at+1] + "=" + rest
 		}
-		break
+		rest := arg[at+1:]
+		if rest == "" {
+			return arg, flag.NoOptDefVal == ""
+		}
+		return arg[:at+1] + "=" + strings.TrimPrefix(rest, "="), false
 	}
-	return 0
+	return arg, false
 }

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/google/shlex"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -27,7 +27,7 @@ const exitMisuse = 255
 type submission struct {
 	*session
 	script string
-	model.SlurmScript
+	slurmspec.Script
 
 	partition, project, reservation, exclude string
 	limit, begin, dependency, array, export  string
@@ -38,82 +38,32 @@ type submission struct {
 	hold, parsable, wait, quiet              bool
 }
 
-func (b *submission) options() *options {
-	o := b.session.options()
-	o.misuse = exitMisuse
-	o.SetInterspersed(false)
-	o.StringVarP(&b.project, "account", "A", "", "the project")
-	o.StringVarP(&b.array, "array", "a", "", "indexes such as 0-15, 1,3,5 or 1-99:2%4")
-	o.StringVarP(&b.begin, "begin", "b", "", "the earliest start, such as 16:00 or now+1hour")
-	o.StringVarP(&b.WorkDir, "chdir", "D", "", "the folder to run in")
-	o.StringVar(&b.Comment, "comment", "", "any text")
-	o.StringVarP(&b.Constraint, "constraint", "C", "", "labels that the nodes must have, with & between")
-	o.IntVarP(&b.CPUsPerTask, "cpus-per-task", "c", 0, "CPUs for each task (default 1)")
-	o.StringVarP(&b.dependency, "dependency", "d", "", "afterok:ID, afternotok:ID, afterany:ID or singleton")
-	o.StringVarP(&b.Error, "error", "e", "", "the file for standard error")
-	o.StringVarP(&b.exclude, "exclude", "x", "", "nodes to keep off")
-	o.StringVar(&b.export, "export", "ALL", "the variables to pass on: ALL, NONE, NAME or NAME=VALUE, with commas between")
-	o.StringVarP(&b.gpus, "gpus", "G", "", "GPUs for the whole job, as [TYPE:]COUNT")
-	o.StringVar(&b.gpusPerNode, "gpus-per-node", "", "GPUs on each node, as [TYPE:]COUNT")
-	o.StringVar(&b.gres, "gres", "", "devices on each node, as NAME[:TYPE][:COUNT]")
-	o.BoolVarP(&b.hold, "hold", "H", false, "start nothing until it is released")
-	o.StringVarP(&b.Input, "input", "i", "", "the file for standard input")
-	o.StringVarP(&b.Name, "job-name", "J", "", "the name")
-	o.StringVar(&b.memory, "mem", "", "memory on each node, such as 4G")
-	o.StringVar(&b.memoryPerCPU, "mem-per-cpu", "", "memory for each CPU")
-	o.StringVarP(&b.nodes, "nodes", "N", "", "how many nodes (default: the fewest that can hold the tasks)")
-	o.IntVarP(&b.Tasks, "ntasks", "n", 0, "how many copies srun starts (default: one on each node)")
-	o.IntVarP(&b.tasksPerNode, "ntasks-per-node", "", 0, "the same, for each node")
-	o.StringVar(&b.openMode, "open-mode", "truncate", "or append")
-	o.StringVarP(&b.Output, "output", "o", "", "the file for the output (default slurm-%j.out)")
-	o.BoolVar(&b.parsable, "parsable", false, "print the job's id alone")
-	o.StringVarP(&b.partition, "partition", "p", "", "the queue")
-	o.StringVar(&b.profile, "profile", "", "the series to keep: all, none, task, energy, lustre or network")
-	o.StringVar(&b.frequency, "acctg-freq", "", "seconds between samples, as task=SECONDS")
-	o.BoolVarP(&b.quiet, "quiet", "Q", false, "print no id")
-	o.StringVar(&b.reservation, "reservation", "", "the reservation to run in")
-	o.StringVarP(&b.limit, "time", "t", "", "the time limit, such as 90, 1:30:00 or 2-0")
-	o.BoolVarP(&b.wait, "wait", "W", false, "wait for the end, and exit with the job's code")
-	o.StringVar(&b.wrap, "wrap", "", "a command to run in place of a script")
-	o.ignore("Candor sends no mail", "mail-type= mail-user=")
-	o.ignore("there is no QOS and no wckey", "qos/q= wckey=")
-	o.BoolVar(&b.NoRequeue, "no-requeue", false, "fail, and do not start again, when preempted or when its node is stopped")
-	o.ignore("a job is requeued when it is preempted or its node is stopped, and not when that is lost", "requeue")
-	o.ignore("tasks are not bound to cores", "hint= mem-bind= gpu-bind= gres-flags=")
-	o.ignore("#PBS lines are never read", "ignore-pbs")
-	o.ignore("nothing more is logged", "verbose/v")
-	o.aliases = map[string]string{"tasks-per-node": "ntasks-per-node", "workdir": "chdir"}
-	o.unsupported = `batch bb bbf cluster-constraint clusters/M container contiguous core-spec/S cores-per-socket cpu-freq cpus-per-gpu deadline delay-boot
-		distribution/m exclusive export-file extra-node-info/B get-user-env gid gpu-freq gpus-per-socket gpus-per-task kill-on-invalid-dep licenses/L
-		mcs-label mem-per-gpu mincpus network nice no-kill/k nodefile/F nodelist/w ntasks-per-core ntasks-per-gpu ntasks-per-socket overcommit/O
-		oversubscribe/s power prefer priority propagate reboot signal sockets-per-node spread-job switches test-only thread-spec threads-per-core
-		time-min tmp uid use-min-nodes wait-all-nodes`
-	return o
-}
-
-const sbatchVariables = `SBATCH_ACCOUNT=account SBATCH_ARRAY_INX=array SBATCH_CONSTRAINT=constraint SBATCH_ERROR=error SBATCH_EXPORT=export SBATCH_GPUS=gpus
-	SBATCH_GPUS_PER_NODE=gpus-per-node SBATCH_GRES=gres SBATCH_INPUT=input SBATCH_JOB_NAME=job-name SBATCH_MEM_PER_CPU=mem-per-cpu SBATCH_MEM_PER_NODE=mem
-	SBATCH_OPEN_MODE=open-mode SBATCH_OUTPUT=output SBATCH_PARTITION=partition SBATCH_PROFILE=profile SBATCH_ACCTG_FREQ=acctg-freq SBATCH_QOS=qos
-	SBATCH_RESERVATION=reservation SBATCH_TIMELIMIT=time SBATCH_WAIT=wait`
-
 func sbatch(s *session, args []string) error {
-	// The command line is read twice: it names the script, and wins over that script's own options.
+	// The command line is read twice. The first reading finds the script, and the second
+	// overrides the options in that script and in the environment.
 	first := &submission{session: s}
-	given := first.options()
-	clear(given.inert)
-	if err := given.parse(args); err != nil {
+	commandLine := first.options()
+	clear(commandLine.inert) // The second reading gives the warnings.
+	if err := commandLine.parse(args); err != nil {
 		return err
 	}
+	operands := commandLine.Args()
+	isWrapped := commandLine.Changed("wrap")
+
 	b := &submission{session: s}
 	o := b.options()
-	if err := b.readScript(given.Args(), first.wrap, given.Changed("wrap")); err != nil {
+	if err := b.readScript(operands, first.wrap, isWrapped); err != nil {
 		return err
 	}
-	if err := cmp.Or(b.readDirectives(o), o.fromEnvironment(sbatchVariables)); err != nil {
+	if err := b.readDirectives(o); err != nil {
 		return err
 	}
-	if given.Changed("mem") != given.Changed("mem-per-cpu") {
-		b.memory, b.memoryPerCPU = "", ""
+	if err := o.fromEnvironment(sbatchVariables); err != nil {
+		return err
+	}
+	if commandLine.Changed("mem") != commandLine.Changed("mem-per-cpu") { // Either of them overrides both.
+		b.memory = ""
+		b.memoryPerCPU = ""
 	}
 	if err := o.parse(args); err != nil {
 		return err
@@ -123,16 +73,17 @@ func sbatch(s *session, args []string) error {
 			return fmt.Errorf(`Invalid numeric value "%d" for --%s.`, count, name)
 		}
 	}
-	b.name(given.Args(), given.Changed("wrap"))
+	b.describeSubmitter()
+	b.describeScript(operands, isWrapped)
 	return b.submit()
 }
 
-func (b *submission) readScript(operands []string, wrap string, wrapped bool) error {
+func (b *submission) readScript(operands []string, wrap string, isWrapped bool) error {
 	source := b.In
 	switch {
-	case wrapped && len(operands) > 0:
+	case isWrapped && len(operands) > 0:
 		return errors.New("Script arguments not permitted with --wrap option")
-	case wrapped:
+	case isWrapped:
 		b.script = "#!/bin/sh\n" + wrap + "\n"
 		return nil
 	case len(operands) > 0:
@@ -143,8 +94,10 @@ func (b *submission) readScript(operands []string, wrap string, wrapped bool) er
 		defer file.Close()
 		source = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator)), jobspec.MaxBytes+1))
-	switch b.script = strings.ReplaceAll(string(text), "\r\n", "\n"); {
+	decoded := transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(decoded, jobspec.MaxBytes+1))
+	b.script = strings.ReplaceAll(string(text), "\r\n", "\n")
+	switch {
 	case err != nil:
 		return fmt.Errorf("line %d of the script cannot be read: %w", strings.Count(b.script, "\n")+1, err)
 	case len(text) > jobspec.MaxBytes:
@@ -161,59 +114,35 @@ func (b *submission) readScript(operands []string, wrap string, wrapped bool) er
 	return nil
 }
 
-// readDirectives reads the #SBATCH lines before the first command, and warns of those that Slurm would pass over.
-func (b *submission) readDirectives(o *options) error {
-	begun, number := false, 0
-	for line := range strings.Lines(b.script) {
-		number++
-		trimmed := strings.TrimSpace(line)
-		begun = begun || trimmed != "" && trimmed[0] != '#'
-		rest, isDirective := strings.CutPrefix(line, "#SBATCH")
-		switch {
-		case isDirective && begun:
-			b.warn("line %d is ignored, as in Slurm: #SBATCH comes after the first command", number)
-		case !isDirective && !begun && strings.HasPrefix(strings.ToUpper(trimmed), "#SBATCH"):
-			b.warn("line %d is ignored, as in Slurm: #SBATCH must begin its line, in capitals", number)
-		case isDirective:
-			words, err := shlex.Split(rest)
-			if err == nil {
-				err = o.parseAmong(o.names(), words)
-			}
-			if err == nil && o.NArg() > 0 {
-				err = fmt.Errorf("Invalid directive found in batch script: %s", o.Arg(0))
-			}
-			if _, said := errors.AsType[exit](err); err != nil && !said {
-				b.complain("%v", err)
-			}
-			if err != nil {
-				b.complain("that is in line %d of the script", number)
-				return exit(exitMisuse)
-			}
-		}
-	}
-	return nil
-}
-
-func (b *submission) name(operands []string, wrapped bool) {
-	b.SubmitDir, _ = os.Getwd()     // without one, the node says where it runs instead
-	b.SubmitHost, _ = os.Hostname() // it is only shown
-	mask := syscall.Umask(0)
-	syscall.Umask(mask)
-	b.Umask = fmt.Sprintf("%03o", mask)
+// describeSubmitter records the folder, host and umask with which sbatch runs.
+func (b *submission) describeSubmitter() {
+	b.SubmitDir, _ = os.Getwd()     // Without one, the job runs in a folder of its own.
+	b.SubmitHost, _ = os.Hostname() // It is only shown.
 	if !filepath.IsAbs(b.WorkDir) {
 		b.WorkDir = filepath.Join(b.SubmitDir, b.WorkDir)
 	}
+	mask := syscall.Umask(0) // Setting the umask is the only way to read it.
+	syscall.Umask(mask)
+	b.Umask = fmt.Sprintf("%03o", mask)
+}
+
+// maxCommandBytes bounds the command line that listings show.
+const maxCommandBytes = 1024
+
+// describeScript records the script's arguments, and names the job after it by default.
+func (b *submission) describeScript(operands []string, isWrapped bool) {
+	defaultName := "sbatch"
 	switch {
-	case wrapped:
-		b.Name = cmp.Or(b.Name, "wrap")
-	case len(operands) == 0:
-		b.Name = cmp.Or(b.Name, "sbatch")
-	default:
-		path, _ := filepath.Abs(operands[0]) // it has been opened
-		b.Name, b.Args = cmp.Or(b.Name, filepath.Base(path)), operands[1:]
-		b.Command = strings.Join(append([]string{path}, b.Args...), " ")
-		b.Command = strings.ToValidUTF8(b.Command[:min(len(b.Command), 1024)], "")
+	case isWrapped:
+		defaultName = "wrap"
+	case len(operands) > 0:
+		path, _ := filepath.Abs(operands[0]) // The file has been opened, so the path is good.
+		defaultName = filepath.Base(path)
+		b.Args = operands[1:]
+		command := strings.Join(append([]string{path}, b.Args...), " ")
+		b.Command = model.Truncate(strings.ToValidUTF8(command, ""), maxCommandBytes)
 	}
+	b.Name = cmp.Or(b.Name, defaultName)
 }
 
 // misuse is a mistake in an option's value.
@@ -225,35 +154,48 @@ func (b *submission) submit() error {
 	}
 	project, location, _ := b.host.Settings()
 	name := model.JobName{Project: cmp.Or(b.project, project), Location: location, ID: jobID(b.Name)}
-	file, err := b.jobFile()
-	if err == nil {
-		err = b.host.Submit(b.ctx, name.Project, name.ID, file)
-	}
-	var job model.JobSummary
-	if err == nil {
-		job, err = client.Decode[model.JobSummary](b.api.WaitForJob(b.ctx, name.Project, name.Location, name.ID, &client.WaitForJobParams{Timeout: new("0s")}))
-	}
+	number, err := b.createJob(name)
 	if err != nil {
-		return b.refusal(err)
+		return b.explainRefusal(err)
 	}
-	if b.parsable {
-		b.print("%d", job.Number)
-	} else if !b.quiet {
-		b.print("Submitted batch job %d", job.Number)
+	switch {
+	case b.parsable:
+		b.print("%d", number)
+	case !b.quiet:
+		b.print("Submitted batch job %d", number)
 	}
 	if !b.wait {
 		return nil
 	}
-	if err := cmp.Or(b.out.Flush(), b.host.Wait(b.ctx, name)); err != nil {
+	if err := b.out.Flush(); err != nil {
 		return err
 	}
-	return b.result(job.Number)
+	if err := b.host.Wait(b.ctx, name); err != nil {
+		return err
+	}
+	return b.exitAsJob(number)
 }
 
-func (b *submission) refusal(err error) error {
-	if _, said := errors.AsType[exit](err); said {
+// createJob submits the job, and returns the number that it has got.
+func (b *submission) createJob(name model.JobName) (int64, error) {
+	file, err := b.jobFile()
+	if err != nil {
+		return 0, err
+	}
+	if err := b.host.Submit(b.ctx, name.Project, name.ID, file); err != nil {
+		return 0, err
+	}
+	atOnce := &client.WaitForJobParams{Timeout: new("0s")}
+	job, err := client.Decode[model.JobSummary](b.api.WaitForJob(b.ctx, name.Project, name.Location, name.ID, atOnce))
+	return job.Number, err
+}
+
+// explainRefusal words a failed submission as Slurm does.
+func (b *submission) explainRefusal(err error) error {
+	if isExit(err) {
 		return err
-	} else if _, misused := errors.AsType[misuse](err); misused {
+	}
+	if _, misused := errors.AsType[misuse](err); misused {
 		b.complain("%v", err)
 		return exit(exitMisuse)
 	}
@@ -268,14 +210,18 @@ func (b *submission) refusal(err error) error {
 	return fmt.Errorf("Batch job submission failed: %w", err)
 }
 
-// result is the highest exit code of the job's elements, and 1 for any other failure.
-func (b *submission) result(number int64) error {
+// exitAsJob exits with the highest exit code of the job's elements, or with 1 for any other failure.
+func (b *submission) exitAsJob(number int64) error {
 	jobs, err := b.jobs(query{refs: []ref{{number: number, task: -1}}})
+	if err != nil {
+		return err
+	}
 	code := 0
 	for _, j := range jobs {
-		if status, _ := exitOf(j.outcome); j.state != completed {
+		if j.state != completed {
+			status, _ := exitOf(j.outcome)
 			code = max(code, status, 1)
 		}
 	}
-	return cmp.Or(err, error(exit(code)))
+	return exit(code)
 }

@@ -14,7 +14,7 @@ import (
 // maxCount bounds the numbers of tasks, CPUs and nodes.
 const maxCount = 100_000
 
-// shape is an allocation: so many nodes, each with the same share.
+// shape is an allocation: a number of nodes, each with the same CPUs and devices.
 type shape struct {
 	nodes, cpus int
 	devices     map[string]int64
@@ -23,65 +23,86 @@ type shape struct {
 
 func divideUp(a, b int) int { return (a + b - 1) / b }
 
-func (b *submission) shape() (s shape, err error) {
-	if b.MemoryPerNode, err = parseMemory("mem", b.memory); err != nil {
-		return s, err
+var errTooManyProcessors = errors.New("More processors requested than permitted")
+
+// shape works out the allocation that the options ask for.
+func (b *submission) shape() (shape, error) {
+	if err := b.readMemory(); err != nil {
+		return shape{}, err
 	}
-	if b.MemoryPerCPU, err = parseMemory("mem-per-cpu", b.memoryPerCPU); err != nil {
-		return s, err
-	}
-	if b.memory != "" && b.memoryPerCPU != "" {
-		return s, misuse{errors.New("--mem and --mem-per-cpu are mutually exclusive.")}
-	} else if b.memory != "" && b.MemoryPerNode == 0 {
-		b.warn("--mem=0 reserves no memory, and sets no limit")
-	}
-	var nodes []*node
-	if b.Tasks > 1 && b.nodes == "" || b.gres+b.gpus+b.gpusPerNode+b.Constraint != "" {
-		if nodes, err = b.partitionNodes(); err != nil {
-			return s, err
-		}
-	}
-	if s.selector, err = selectorOf(b.Constraint, nodes); err != nil {
-		return s, err
-	}
-	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.matches(s.selector) })
-	wishes, err := b.wishes(nodes)
+	nodes, err := b.candidateNodes()
 	if err != nil {
-		return s, err
+		return shape{}, err
 	}
-	if s.nodes, err = b.nodeCount(); s.nodes == 0 && err == nil {
-		s.nodes = b.fewestNodes(nodes, wishes)
-	}
+	selector, err := selectorOf(b.Constraint, nodes)
 	if err != nil {
-		return s, err
+		return shape{}, err
 	}
-	b.Tasks = cmp.Or(b.Tasks, b.tasksPerNode*s.nodes)
-	s.cpus, s.devices = b.share(s.nodes, wishes)
-	return s, nil
+	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.matches(selector) })
+	requests, err := b.deviceRequests(nodes)
+	if err != nil {
+		return shape{}, err
+	}
+	count, err := b.nodeCount()
+	if err != nil {
+		return shape{}, err
+	}
+	if count == 0 {
+		count = b.fewestNodes(nodes, requests)
+	}
+	b.Tasks = cmp.Or(b.Tasks, b.tasksPerNode*count)
+	cpus, devices := b.share(count, requests)
+	return shape{nodes: count, cpus: cpus, devices: devices, selector: selector}, nil
 }
 
-// share is what each of so many nodes must have.
-func (b *submission) share(nodes int, wishes []wish) (cpus int, devices map[string]int64) {
+func (b *submission) readMemory() (err error) {
+	b.MemoryPerNode, err = parseMemory("mem", b.memory)
+	if err != nil {
+		return err
+	}
+	b.MemoryPerCPU, err = parseMemory("mem-per-cpu", b.memoryPerCPU)
+	if err != nil {
+		return err
+	}
+	if b.memory != "" && b.memoryPerCPU != "" {
+		return misuse{errors.New("--mem and --mem-per-cpu are mutually exclusive.")}
+	}
+	if b.memory != "" && b.MemoryPerNode == 0 {
+		b.warn("--mem=0 reserves no memory, and sets no limit")
+	}
+	return nil
+}
+
+// share is what each node must have, if the job has this many.
+func (b *submission) share(nodes int, requests []deviceRequest) (cpus int, devices map[string]int64) {
 	devices = map[string]int64{}
-	for _, w := range wishes {
-		if devices[w.resource] = int64(w.count); w.shared {
-			devices[w.resource] = int64(divideUp(w.count, nodes))
+	for _, request := range requests {
+		count := request.count
+		if request.isTotal {
+			count = divideUp(count, nodes)
 		}
+		devices[request.resource] = int64(count)
 	}
 	return divideUp(max(b.Tasks, 1), nodes) * max(b.CPUsPerTask, 1), devices
 }
 
-func (b *submission) fewestNodes(nodes []*node, wishes []wish) int {
+// fewestNodes is the smallest number of the nodes that could hold equal shares of the job.
+func (b *submission) fewestNodes(nodes []*node, requests []deviceRequest) int {
+	// Each node needs a task or, without --ntasks, one of the job's GPUs.
 	most := max(b.Tasks, 1)
-	if at := slices.IndexFunc(wishes, func(w wish) bool { return w.shared }); at >= 0 && b.Tasks == 0 {
-		most = wishes[at].count
+	total := slices.IndexFunc(requests, func(r deviceRequest) bool { return r.isTotal })
+	if total >= 0 && b.Tasks == 0 {
+		most = requests[total].count
 	}
 	for count := 1; count <= min(most, len(nodes)); count++ {
-		cpus, devices := b.share(count, wishes)
-		able := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool {
-			return n.cpus() < int64(cpus) || slices.ContainsFunc(wishes, func(w wish) bool { return n.deviceCounts()[w.resource] < devices[w.resource] })
-		})
-		if len(able) >= count {
+		cpus, devices := b.share(count, requests)
+		largeEnough := 0
+		for _, n := range nodes {
+			if canHold(n, cpus, devices) {
+				largeEnough++
+			}
+		}
+		if largeEnough >= count {
 			return count
 		}
 	}
@@ -91,23 +112,41 @@ func (b *submission) fewestNodes(nodes []*node, wishes []wish) int {
 	return 1
 }
 
+func canHold(n *node, cpus int, devices map[string]int64) bool {
+	for resource, count := range devices {
+		if n.deviceCounts()[resource] < count {
+			return false
+		}
+	}
+	return n.cpus() >= int64(cpus)
+}
+
 var memoryForm = regexp.MustCompile(`(?i)^(\d{1,9})(?:([KMGT])i?B?)?$`)
 
-// parseMemory gives MiB.
+// parseMemory reads an amount such as 4G, and rounds it up to MiB.
 func parseMemory(option, text string) (int, error) {
 	parts := memoryForm.FindStringSubmatch(cmp.Or(text, "0"))
 	if parts == nil {
 		return 0, misuse{fmt.Errorf("Invalid --%s specification", option)}
 	}
-	amount, _ := strconv.Atoi(parts[1]) // it matched
-	return divideUp(amount<<(10*strings.Index("KMGT", strings.ToUpper(cmp.Or(parts[2], "M")))), 1024), nil
+	amount, _ := strconv.Atoi(parts[1]) // The pattern admits only digits.
+	unit := strings.ToUpper(cmp.Or(parts[2], "M"))
+	kibibytes := amount << (10 * strings.Index("KMGT", unit))
+	return divideUp(kibibytes, 1024), nil
 }
 
-func (b *submission) partitionNodes() ([]*node, error) {
+// candidateNodes are the nodes of the job's partition. It spares the request if the shape does not depend on them.
+func (b *submission) candidateNodes() ([]*node, error) {
+	mustCountNodes := b.Tasks > 1 && b.nodes == ""
+	namesDevicesOrFeatures := b.gres+b.gpus+b.gpusPerNode+b.Constraint != ""
+	if !mustCountNodes && !namesDevicesOrFeatures {
+		return nil, nil
+	}
 	c, err := b.cluster()
 	if err != nil {
 		return nil, err
-	} else if p := c.partition(b.partition); p != nil {
+	}
+	if p := c.partition(b.partition); p != nil {
 		return p.nodes, nil
 	}
 	return nil, errors.New("candor.queue: there is no such queue")
@@ -125,7 +164,7 @@ func (b *submission) nodeCount() (int, error) {
 			b.warn("can't run %d processes on %d nodes, setting nnodes to %[1]d", b.Tasks, count)
 			return b.Tasks, nil
 		case b.tasksPerNode > 0 && b.Tasks > count*b.tasksPerNode:
-			return 0, errors.New("More processors requested than permitted")
+			return 0, errTooManyProcessors
 		}
 		return count, nil
 	}
@@ -135,7 +174,8 @@ func (b *submission) nodeCount() (int, error) {
 	return 0, nil
 }
 
-// selectorOf takes a feature for KEY=VALUE, for a label's key, or for its value.
+// selectorOf translates --constraint. A feature may be a whole label as KEY=VALUE, a label's
+// value, or the key of a label that is only a flag.
 func selectorOf(constraint string, nodes []*node) (map[string]string, error) {
 	if strings.ContainsAny(constraint, "|*[(") {
 		return nil, errors.New("Candor supports only & in --constraint")
@@ -149,82 +189,19 @@ func selectorOf(constraint string, nodes []*node) (map[string]string, error) {
 		readings := map[string]bool{}
 		for _, n := range nodes {
 			for key, value := range n.Labels {
-				if value == feature || key == feature && (value == "" || value == "true") {
-					readings[key+"="+value], selector[key] = true, value
+				isFlag := value == "" || value == "true"
+				if value == feature || key == feature && isFlag {
+					readings[key+"="+value] = true
+					selector[key] = value
 				}
 			}
 		}
 		if len(readings) == 0 {
 			return nil, errors.New("Invalid feature specification")
-		} else if len(readings) > 1 {
+		}
+		if len(readings) > 1 {
 			return nil, fmt.Errorf("the feature %s could be any of %s; write it so", feature, strings.Join(slices.Sorted(maps.Keys(readings)), ", "))
 		}
 	}
 	return selector, nil
-}
-
-var errGres = errors.New("Invalid generic resource (gres) specification")
-
-// wish is for devices on each node or, if they are shared out, on all together.
-type wish struct {
-	resource string
-	count    int
-	shared   bool
-}
-
-func (b *submission) wishes(nodes []*node) (wanted []wish, err error) {
-	offered := map[string]int64{}
-	for _, n := range nodes {
-		for resource, count := range n.deviceCounts() {
-			offered[resource] += count
-		}
-	}
-	for _, option := range []struct {
-		text, prefix string
-		shared       bool
-	}{{b.gres, "", false}, {b.gpusPerNode, "gpu:", false}, {b.gpus, "gpu:", true}} {
-		for _, item := range splitList(option.text) {
-			if strings.EqualFold(item, "none") {
-				continue
-			}
-			parts := strings.Split(option.prefix+strings.TrimPrefix(strings.TrimPrefix(item, "gres:"), "gres/"), ":")
-			count, err := strconv.Atoi(parts[len(parts)-1])
-			if err != nil {
-				count = 1
-			} else {
-				parts = parts[:len(parts)-1]
-			}
-			if count == 0 {
-				continue
-			}
-			resource, err := b.resourceOf(parts, offered)
-			if err != nil || count < 0 {
-				return nil, cmp.Or(err, errGres)
-			}
-			wanted = append(wanted, wish{resource, count, option.shared})
-		}
-	}
-	return wanted, nil
-}
-
-// resourceOf finds the kind of device that NAME or NAME:TYPE means. A job takes one kind, so of several it gets the commonest.
-func (b *submission) resourceOf(parts []string, offered map[string]int64) (string, error) {
-	if len(parts) == 0 || len(parts) > 2 {
-		return "", errGres
-	}
-	name, kind := parts[0], strings.ToLower(strings.Join(parts[1:], ""))
-	matches := slices.DeleteFunc(gresList(offered), func(g gres) bool {
-		return !strings.EqualFold(g.name, name) && g.resource != name && !strings.EqualFold(g.kind, name) || kind != "" && !strings.HasPrefix(strings.ToLower(g.kind)+"-", kind+"-")
-	})
-	switch exact := slices.IndexFunc(matches, func(g gres) bool { return strings.EqualFold(g.kind, kind) }); {
-	case exact >= 0:
-		return matches[exact].resource, nil
-	case len(matches) == 0:
-		return "", errGres
-	}
-	commonest := slices.MaxFunc(matches, func(a, b gres) int { return cmp.Compare(a.count, b.count) })
-	if len(matches) > 1 {
-		b.warn("the partition has %s; the job gets %s:%s", strings.Join(mapped(matches, gres.String), ", "), commonest.name, commonest.kind)
-	}
-	return commonest.resource, nil
 }

@@ -22,14 +22,14 @@ type Host interface {
 	// AddFlags offers the flags that choose the server.
 	AddFlags(*pflag.FlagSet)
 	Connect() (*client.Client, error)
-	// Settings follows Connect.
+	// Settings may be called once Connect has succeeded.
 	Settings() (project, location, token string)
 	// Submit and Wait outlast a restart of the server.
 	Submit(ctx context.Context, project, id string, file []byte) error
 	Wait(ctx context.Context, job model.JobName) error
 }
 
-// Streams are a command's.
+// Streams are a command's standard input, output and error.
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
@@ -49,7 +49,7 @@ var commands = map[string]struct {
 	"sh5util":  {"Merge and read profiles in HDF5", "", sh5util},
 }
 
-// Summary says what a command does. It is empty for a name that is none.
+// Summary says what a command does. It is empty if there is no such command.
 func Summary(name string) string { return commands[name].summary }
 
 // session is one run of a command.
@@ -68,10 +68,15 @@ type session struct {
 	known    map[string]account
 }
 
-// exit ends a command that has said why.
+// exit is the error of a command that has printed its own message. It holds the exit code.
 type exit int
 
 func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
+
+func isExit(err error) bool {
+	_, found := errors.AsType[exit](err)
+	return found
+}
 
 // Main runs a command, and returns its exit code.
 func Main(ctx context.Context, name string, args []string, host Host, streams Streams) int {
@@ -81,10 +86,12 @@ func Main(ctx context.Context, name string, args []string, host Host, streams St
 		operands: command.operands, summary: command.summary, known: map[string]account{},
 	}
 	s.clock = s.readClock()
-	err := errors.Join(command.run(s, args), s.out.Flush())
-	if code, said := errors.AsType[exit](err); said {
+	runErr := command.run(s, args)
+	err := errors.Join(runErr, s.out.Flush())
+	if code, found := errors.AsType[exit](err); found {
 		return int(code)
-	} else if err != nil {
+	}
+	if err != nil {
 		s.complain("%v", err)
 		return 1
 	}
@@ -98,12 +105,14 @@ func (s *session) connect() (err error) {
 	return err
 }
 
+// print writes a line to the standard output, with control characters escaped.
 func (s *session) print(format string, args ...any) {
 	fmt.Fprintln(s.out, view.Escape(fmt.Sprintf(format, args...)))
 }
 
+// say writes to the standard error, after all that has been printed so far.
 func (s *session) say(format string, args ...any) {
-	_ = s.out.Flush() // Main asks again
+	_ = s.out.Flush() // Main flushes again, and reports a failure.
 	fmt.Fprintln(s.Err, view.EscapeLines(fmt.Sprintf(format, args...)))
 }
 
@@ -130,7 +139,7 @@ func refusedAs(err error, kind model.Kind) bool {
 	return refused && refusal.Status == string(kind)
 }
 
-// repeat shows something every so many seconds, or once.
+// repeat calls show at an interval of some seconds, or only once if that is 0.
 func (s *session) repeat(seconds int, show func() error) error {
 	for {
 		if err := show(); err != nil || seconds <= 0 {

@@ -1,11 +1,8 @@
 package slurm
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,7 +30,7 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%d:%02d", s/60, s%60)
 }
 
-// fullSpan is one as scontrol and sacct write it.
+// fullSpan is a length of time as scontrol and sacct write it.
 func fullSpan(d time.Duration) string {
 	s := int64(d / time.Second)
 	text := fmt.Sprintf("%02d:%02d:%02d", s/3600%24, s/60%60, s%60)
@@ -43,6 +40,7 @@ func fullSpan(d time.Duration) string {
 	return text
 }
 
+// limit writes a time limit, or the text for none.
 func limit(d time.Duration, write func(time.Duration) string, none string) string {
 	if d == 0 {
 		return none
@@ -88,71 +86,10 @@ func relativeLayout(t, now time.Time) string {
 	return "Mon 15:04"
 }
 
+// or writes a moment, or the text for one that is unknown.
 func (c clock) or(t time.Time, unknown string) string {
 	if t.IsZero() {
 		return unknown
 	}
 	return c(t.Local())
-}
-
-var limitForm = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,7})(?::(\d{1,4}))?(?::(\d{1,4}))?$`)
-
-// parseLimit reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, and rounds up to minutes. No limit is 0.
-func parseLimit(text string) (time.Duration, error) {
-	if strings.EqualFold(text, "infinite") || strings.EqualFold(text, "unlimited") || text == "-1" {
-		return 0, nil
-	}
-	parts := limitForm.FindStringSubmatch(text)
-	if parts == nil {
-		return 0, errors.New("Invalid --time specification")
-	}
-	units := []time.Duration{day, time.Hour, time.Minute, time.Second}
-	if parts[1] == "" && parts[4] == "" {
-		units = []time.Duration{0, time.Minute, time.Second, 0}
-	}
-	var total time.Duration
-	for i, unit := range units {
-		n, _ := strconv.Atoi(parts[i+1]) // an absent part is 0
-		total += time.Duration(min(n, int(50*365*day/max(unit, 1)))) * unit
-	}
-	return (total + time.Minute - 1).Truncate(time.Minute), nil
-}
-
-var (
-	offsetForm = regexp.MustCompile(`^now(?:([+-]\d{1,9}) ?([a-z]*))?$`)
-	namedHours = map[string]time.Duration{"midnight": 0, "elevenses": 11 * time.Hour, "noon": 12 * time.Hour, "fika": 15 * time.Hour, "teatime": 16 * time.Hour}
-	timeUnits  = map[string]time.Duration{"": time.Second, "second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day}
-)
-
-// parseMoment reads a moment in local time. A time of day is the next one if ahead is set, and today's otherwise.
-func parseMoment(text string, now time.Time, ahead bool) (time.Time, error) {
-	lower, today := strings.ToLower(text), midnight(now)
-	ofDay := func(since time.Duration) (time.Time, error) {
-		if at := today.Add(since); !ahead || at.After(now) {
-			return at, nil
-		}
-		return today.AddDate(0, 0, 1).Add(since), nil
-	}
-	if parts := offsetForm.FindStringSubmatch(lower); parts != nil {
-		count, _ := strconv.Atoi(parts[1]) // none is 0
-		if unit := timeUnits[strings.TrimSuffix(parts[2], "s")]; unit > 0 && max(count, -count) < int(100*365*day/unit) {
-			return now.Add(time.Duration(count) * unit), nil
-		}
-	} else if since, named := namedHours[lower]; named {
-		return ofDay(since)
-	} else if days, named := map[string]int{"today": 0, "tomorrow": 1}[lower]; named {
-		return today.AddDate(0, 0, days), nil
-	}
-	upper := strings.ToUpper(text)
-	for _, layout := range []string{"15:04", "15:04:05", "3:04PM", "3:04:05PM", "3:04 PM", "3:04:05 PM"} {
-		if t, err := time.Parse(layout, upper); err == nil {
-			return ofDay(t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)))
-		}
-	}
-	for _, layout := range []string{dateLayout, "2006-01-02T15:04", time.DateOnly, "01/02/06", "01.02.06", "010206", "01/02/06-15:04", "01/02/06-15:04:05"} {
-		if t, err := time.ParseInLocation(layout, upper, time.Local); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("Invalid time specification (pos=0): %s", text)
 }

@@ -1,0 +1,94 @@
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// readDirectives reads the #SBATCH lines before the first command, and warns of those that Slurm would pass over.
+func (b *submission) readDirectives(o *options) error {
+	commandsHaveBegun := false
+	for i, line := range strings.Split(b.script, "\n") {
+		number := i + 1
+		trimmed := strings.TrimSpace(line)
+		if trimmed != "" && trimmed[0] != '#' {
+			commandsHaveBegun = true
+		}
+		rest, isDirective := strings.CutPrefix(line, "#SBATCH")
+		looksLikeDirective := strings.HasPrefix(strings.ToUpper(trimmed), "#SBATCH")
+		switch {
+		case isDirective && commandsHaveBegun:
+			b.warn("line %d is ignored, as in Slurm: #SBATCH comes after the first command", number)
+		case isDirective:
+			if err := applyDirective(o, rest); err != nil {
+				if !isExit(err) {
+					b.complain("%v", err)
+				}
+				b.complain("that is in line %d of the script", number)
+				return exit(exitMisuse)
+			}
+		case looksLikeDirective && !commandsHaveBegun:
+			b.warn("line %d is ignored, as in Slurm: #SBATCH must begin its line, in capitals", number)
+		}
+	}
+	return nil
+}
+
+func applyDirective(o *options, text string) error {
+	words, err := splitDirective(text)
+	if err != nil {
+		return err
+	}
+	if err := o.parseAmong(o.names(), words); err != nil {
+		return err
+	}
+	if o.NArg() > 0 {
+		return fmt.Errorf("Invalid directive found in batch script: %s", o.Arg(0))
+	}
+	return nil
+}
+
+var (
+	plainInDirective = regexp.MustCompile(`[^ \t'"\\#]+`)
+	backslashed      = regexp.MustCompile(`\\(.)`)
+)
+
+// splitDirective splits what follows #SBATCH into words. Quotes, backslashes and a comment
+// work much as in a shell. But nothing is expanded, and signs such as $, & and ( are plain
+// text. So all else is percent-encoded while the shell's parser looks at the line.
+func splitDirective(text string) ([]string, error) {
+	encoded := plainInDirective.ReplaceAllStringFunc(strings.ReplaceAll(text, "\r", " "), url.QueryEscape)
+	var words []string
+	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(encoded)) {
+		if err != nil {
+			return nil, errors.New("a quote is not closed")
+		}
+		decoded, err := url.QueryUnescape(unquote(word.Parts))
+		if err != nil {
+			return nil, err
+		}
+		words = append(words, decoded)
+	}
+	return words, nil
+}
+
+// unquote joins the parts of a word. Outside single quotes, a backslash escapes any character.
+func unquote(parts []syntax.WordPart) string {
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text.WriteString(backslashed.ReplaceAllString(part.Value, "$1"))
+		case *syntax.SglQuoted:
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			text.WriteString(unquote(part.Parts))
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,98 @@
+package slurm
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
+)
+
+// maxLine is how much of an unfinished line is held back.
+const maxLine = 64 << 10
+
+// copyStream is the standard output or the standard error of one copy.
+type copyStream struct {
+	node    *stepNode
+	rank    int
+	isError bool
+}
+
+// write shows what a copy has written. It keeps the lines of different copies apart.
+func (r *stepRun) write(stream copyStream, data []byte, isLast bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.label || r.ask.Tasks > 1 {
+		data = r.wholeLines(stream, data, isLast)
+	}
+	if len(data) == 0 {
+		return
+	}
+	out := r.sink(stream)
+	if !r.label {
+		_, _ = out.Write(data) // The copies run on, as they would with a full disk.
+		return
+	}
+	width := len(strconv.Itoa(r.ask.Tasks - 1))
+	for line := range bytes.Lines(data) {
+		fmt.Fprintf(out, "%*d: %s\n", width, stream.rank, bytes.TrimSuffix(line, []byte("\n")))
+	}
+}
+
+// wholeLines returns the lines that data completes, and holds back the rest.
+func (r *stepRun) wholeLines(stream copyStream, data []byte, isLast bool) []byte {
+	data = append(r.unfinished[stream], data...)
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if isLast || len(data) > maxLine {
+		end = len(data)
+	}
+	r.unfinished[stream] = bytes.Clone(data[end:])
+	return data[:end]
+}
+
+// sink is the file that --output or --error names for a stream, or else srun's own stream.
+func (r *stepRun) sink(stream copyStream) io.Writer {
+	pattern := r.output
+	own := r.Out
+	if stream.isError {
+		pattern = cmp.Or(r.errors, r.output)
+		own = r.Err
+	}
+	if pattern == "" {
+		return own
+	}
+	path := r.fileWords(stream).File(r.launch.Dir, pattern)
+	file, tried := r.files[path]
+	if !tried {
+		var err error
+		file, err = os.Create(path)
+		if err != nil {
+			r.session.complain("the output stays here: %v", err)
+		}
+		r.files[path] = file
+	}
+	if file == nil {
+		return own
+	}
+	return file
+}
+
+func (r *stepRun) fileWords(stream copyStream) slurmspec.FileWords {
+	id := os.Getenv("SLURM_JOB_ID")
+	step := strconv.Itoa(r.launch.Step)
+	return slurmspec.FileWords{
+		'j': id,
+		'J': id + "." + step,
+		's': step,
+		't': strconv.Itoa(stream.rank),
+		'N': stream.node.name,
+		'n': strconv.Itoa(stream.node.id),
+		'A': cmp.Or(os.Getenv("SLURM_ARRAY_JOB_ID"), id),
+		'a': cmp.Or(os.Getenv("SLURM_ARRAY_TASK_ID"), slurmspec.NoArrayIndex),
+		'x': os.Getenv("SLURM_JOB_NAME"),
+		'u': os.Getenv("SLURM_JOB_USER"),
+	}
+}
