@@ -8,7 +8,6 @@ import (
 	"regexp"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/logs"
@@ -42,8 +41,7 @@ type Options struct {
 // API serves agents.
 type API struct {
 	Options
-	specs   *lru.Cache[int64, *spec]
-	reading singleflight.Group
+	specs *lru.Cache[int64, *spec]
 }
 
 // New returns the API.
