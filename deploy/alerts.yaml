@@ -1,4 +1,4 @@
-# Rules for Prometheus. docs/operations.md says what to do when each fires.
+# These are rules for Prometheus. docs/operations.md says what to do when each fires.
 groups:
   - name: candor
     rules:

@@ -1,0 +1,238 @@
+package e2e
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/prometheus/procfs"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/rig"
+)
+
+var (
+	peerProgram = flag.String("peer", "", "the `path` of another build of candor, which BenchmarkLogs measures beside this one")
+	logRounds   = flag.Int("rounds", 3, "how often BenchmarkLogs measures each program")
+	sacctTasks  = flag.Int("sacct-tasks", 100_000, "how many tasks BenchmarkLogs has sacct list; 0 leaves that row out")
+)
+
+// BenchmarkLogs measures what output costs. docs/performance.md describes the rows.
+func BenchmarkLogs(b *testing.B) {
+	programs := []string{rig.Program}
+	if *peerProgram != "" {
+		programs = append(programs, rig.Must(filepath.Abs(*peerProgram)))
+	}
+	defer func() { rig.Program = programs[0] }()
+	text := rig.NewFolder(b).Write("text", ordinaryLog(logFileBytes))
+
+	results := &logResults{figures: map[string][][]float64{}, programs: len(programs)}
+	for round := range *logRounds {
+		for i, program := range programs { // The programs take turns, so that a busy moment meets both.
+			rig.Program = program
+			c := newLogCluster(b, func(row string, figure float64) { results.add(row, i, figure) })
+			c.measureArray()
+			c.measureIntake(text)
+			c.measureFlood(text)
+			if round == 0 && *sacctTasks > 0 {
+				c.measureSacct()
+			}
+			c.Stop()
+			_ = os.RemoveAll(string(c.Folder)) // The floods take gigabytes.
+		}
+	}
+	fmt.Print(results)
+}
+
+// logFileBytes is less than the default limit on an attempt's log.
+const logFileBytes = 100_000_000
+
+// ordinaryLog is like that of a pipeline's tool. Its lines have a few forms, with times, names and numbers that vary.
+func ordinaryLog(size int) string {
+	random := rand.New(rand.NewPCG(1, 1))
+	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	var text bytes.Buffer
+	for step := 0; text.Len() < size; step++ {
+		now = now.Add(time.Duration(random.IntN(50)) * time.Millisecond)
+		text.WriteString(now.Format("2006-01-02 15:04:05.000 "))
+		switch random.IntN(8) {
+		case 0:
+			fmt.Fprintf(&text, "WARN  [reader-%d] skipped a record of low quality in /data/run42/sample_%03d.fastq.gz\n", random.IntN(8), random.IntN(400))
+		case 1, 2:
+			fmt.Fprintf(&text, "DEBUG [cache] fetched shard %d of 4096 in %d ms\n", random.IntN(4096), random.IntN(300))
+		case 3, 4:
+			fmt.Fprintf(&text, "INFO  [aligner] processed %d reads, now at chr%d:%d\n", step*1000, 1+step/100_000, step*137)
+		default:
+			fmt.Fprintf(&text, "INFO  [trainer] epoch %d step %d loss=%.4f lr=0.0003 samples/s=%d\n", step/10_000, step, random.Float64(), 900+random.IntN(200))
+		}
+	}
+	return text.String()
+}
+
+// logCluster is a server with its own Postgres and a local node of 4 CPUs.
+type logCluster struct {
+	*rig.Server
+	record func(row string, figure float64)
+	jobs   int
+}
+
+func newLogCluster(b *testing.B, record func(string, float64)) *logCluster {
+	c := &logCluster{Server: rig.StartEmbedded(b, "--max-log-mib", "100000"), record: record}
+	c.URL = c.Direct
+	c.run(rig.Job("echo warm"))
+	return c
+}
+
+// run submits a job, and returns how many seconds it took to succeed.
+func (c *logCluster) run(file string) float64 {
+	c.jobs++
+	id := fmt.Sprint("job", c.jobs)
+	began := time.Now()
+	c.Submit(id, file)
+	var summary model.JobSummary
+	for !summary.State.Finished() {
+		summary = rig.Get[model.JobSummary](c.Client, "/candor"+c.JobPath(id)+":wait?timeout=30s")
+	}
+	if summary.State != model.JobSucceeded {
+		c.T.Fatalf("job %s is %s", id, summary.State)
+	}
+	return time.Since(began).Seconds()
+}
+
+// cpuSeconds is the time that the server and its children, which are Postgres and the agent, have used. Tasks are left out.
+func (c *logCluster) cpuSeconds() (seconds float64) {
+	var all []procfs.ProcStat
+	for _, process := range rig.Must(procfs.AllProcs()) {
+		if stat, err := process.Stat(); err == nil {
+			all = append(all, stat)
+		}
+	}
+	children := map[int]bool{}
+	for _, stat := range all {
+		children[stat.PID] = stat.PPID == c.PID()
+	}
+	for _, stat := range all {
+		isBackend := children[stat.PPID] && stat.Comm == "postgres"
+		if stat.PID == c.PID() || children[stat.PID] || isBackend {
+			seconds += stat.CPUTime()
+		}
+	}
+	return seconds
+}
+
+func (c *logCluster) databaseBytes() (size float64) {
+	ctx := c.T.Context()
+	db := rig.Must(pgx.Connect(ctx, "postgres://candor@/candor?host="+c.Folder.Path("postgres")))
+	defer func() { _ = db.Close(ctx) }()
+	if err := db.QueryRow(ctx, `SELECT pg_database_size('candor')::float8`).Scan(&size); err != nil {
+		c.T.Fatal(err)
+	}
+	return size
+}
+
+func (c *logCluster) measureArray() {
+	const tasks = 2000
+	cpu := c.cpuSeconds()
+	seconds := c.run(rig.Job("echo one; echo two", fmt.Sprint("taskCount: ", tasks)))
+	c.record("array of printing tasks, tasks/s", tasks/seconds)
+	c.record("its CPU time, ms/task", 1000*(c.cpuSeconds()-cpu)/tasks)
+}
+
+func (c *logCluster) measureIntake(text string) {
+	const tasks = 4
+	megabytes := tasks * float64(rig.Must(os.Stat(text)).Size()) / 1e6
+	cpu, size := c.cpuSeconds(), c.databaseBytes()
+	seconds := c.run(rig.Job("cat "+text, fmt.Sprint("taskCount: ", tasks)))
+	c.record("intake, MB/s", megabytes/seconds)
+	c.record("its CPU time, ms/MB", 1000*(c.cpuSeconds()-cpu)/megabytes)
+	c.record("stored share of the text", (c.databaseBytes()-size)/1e6/megabytes)
+}
+
+func (c *logCluster) measureFlood(text string) {
+	smallTask := func() float64 {
+		var times []float64
+		for range 21 {
+			time.Sleep(20 * time.Millisecond) // This spreads the trials over the flood.
+			times = append(times, 1000*c.run(rig.Job("echo hello")))
+		}
+		return medianOf(times)
+	}
+	idle := smallTask()
+	c.Submit("flood", rig.Job("for i in $(seq 40); do cat "+text+"; done", "taskCount: 2"))
+	c.Await("flood", model.JobRunning)
+	flooded := smallTask()
+	if c.Summary("flood").State != model.JobRunning {
+		c.T.Fatal("the flood has ended before the last small task")
+	}
+	c.Do("cancel", "flood")
+	c.Await("flood", model.JobCancelled)
+	c.record("small task when idle, ms", idle)
+	c.record("small task in a flood, ms", flooded)
+	c.record("flood over idle", flooded/idle)
+}
+
+func (c *logCluster) measureSacct() {
+	c.run(rig.Job("true", fmt.Sprint("taskCount: ", *sacctTasks)))
+	c.Stop() // A new process has no earlier peak.
+	c.Restart()
+	peakMiB := func() float64 {
+		return float64(rig.Must(rig.Must(procfs.NewProc(c.PID())).NewStatus()).VmHWM) / (1 << 20)
+	}
+	before := peakMiB()
+	var callers sync.WaitGroup
+	for range 16 {
+		callers.Go(func() {
+			listing, err := c.CLI("sacct", "-a").Output()
+			if rows := bytes.Count(listing, []byte("\n")); err != nil || rows < *sacctTasks {
+				c.T.Errorf("sacct has listed %d rows: %v", rows, err)
+			}
+		})
+	}
+	callers.Wait()
+	c.record("growth of peak memory under 16 sacct, MiB", peakMiB()-before)
+}
+
+// logResults has the figures of each row, by program and then by round.
+type logResults struct {
+	programs int
+	rows     []string
+	figures  map[string][][]float64
+}
+
+func (r *logResults) add(row string, program int, figure float64) {
+	if r.figures[row] == nil {
+		r.rows = append(r.rows, row)
+		r.figures[row] = make([][]float64, r.programs)
+	}
+	r.figures[row][program] = append(r.figures[row][program], figure)
+}
+
+func (r *logResults) String() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nmedians\tthis build\tpeer\tthis build over peer")
+	for _, row := range r.rows {
+		own := medianOf(r.figures[row][0])
+		fmt.Fprintf(table, "%s\t%.4g", row, own)
+		for _, figures := range r.figures[row][1:] {
+			fmt.Fprintf(table, "\t%.4g\t%.2f", medianOf(figures), own/medianOf(figures))
+		}
+		fmt.Fprintln(table)
+	}
+	_ = table.Flush() // A Builder takes everything.
+	return text.String()
+}
+
+func medianOf(figures []float64) float64 {
+	return slices.Sorted(slices.Values(figures))[len(figures)/2]
+}
