@@ -25,10 +25,10 @@ type Stream string
 const (
 	Stdout Stream = "stdout"
 	Stderr Stream = "stderr"
-	// Notice is what the agent must tell whoever reads the output: a timeout, a
-	// failed launch, a cut. Whole lines.
+	// Notice is what Candor must tell whoever reads the output, such as a timeout, a
+	// failed launch or a cut. Its chunks are whole lines.
 	Notice Stream = "notice"
-	// AgentLog is the agent's routine record, in Google's wording. Whole lines.
+	// AgentLog is the agent's routine record, in Google's wording. Its chunks are whole lines.
 	AgentLog Stream = "agent"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
-// entries makes those of one chunk, which share all but their payloads.
+// entries makes the entries of one chunk, which share all but their payloads.
 type entries struct {
 	*store.FoundLog
 	logName  string
@@ -43,8 +43,10 @@ func newEntries(chunk *store.FoundLog) *entries {
 		key, value, _ := strings.Cut(label, "=")
 		e.labels[key] = value
 	}
-	e.labels["job_uid"], e.labels["task_id"] = chunk.UID, fmt.Sprintf("%s-group0-%d", chunk.UID, chunk.Task)
-	e.labels["task_group_name"], e.labels["hostname"] = chunk.Name.Group(), chunk.Node
+	e.labels["job_uid"] = chunk.UID
+	e.labels["task_id"] = fmt.Sprintf("%s-group0-%d", chunk.UID, chunk.Task)
+	e.labels["task_group_name"] = chunk.Name.Group()
+	e.labels["hostname"] = chunk.Node
 	return e
 }
 
@@ -52,9 +54,10 @@ func (e *entries) of(number int, line []byte) *loggingpb.LogEntry {
 	line = bytes.TrimSuffix(line, []byte("\n"))
 	entry := &loggingpb.LogEntry{
 		LogName: e.logName, Resource: e.resource, Labels: e.labels, Severity: e.severity, Timestamp: timestamppb.New(e.Time),
-		InsertId: fmt.Sprintf("%013d-%06d", e.Position, number), // clients order equal times by it
+		InsertId: fmt.Sprintf("%013d-%06d", e.Position, number), // Clients order equal times by it.
 	}
-	if object := (&structpb.Struct{}); bytes.HasPrefix(line, []byte("{")) && protojson.Unmarshal(line, object) == nil {
+	object := &structpb.Struct{}
+	if bytes.HasPrefix(line, []byte("{")) && protojson.Unmarshal(line, object) == nil {
 		if severity, named := level.LogSeverity_value[strings.ToUpper(object.GetFields()["severity"].GetStringValue())]; named {
 			entry.Severity = level.LogSeverity(severity)
 			delete(object.Fields, "severity")

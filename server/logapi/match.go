@@ -41,12 +41,16 @@ func compile(expr filter.Expr) (predicate, error) {
 	return func(entry) bool { return true }, nil
 }
 
-func compileEach(exprs []filter.Expr) (all []predicate, err error) {
-	all = make([]predicate, len(exprs))
-	for i := 0; i < len(exprs) && err == nil; i++ {
-		all[i], err = compile(exprs[i])
+func compileEach(exprs []filter.Expr) ([]predicate, error) {
+	all := make([]predicate, len(exprs))
+	for i, expr := range exprs {
+		compiled, err := compile(expr)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = compiled
 	}
-	return all, err
+	return all, nil
 }
 
 func compare(c filter.Comparison) (predicate, error) {
@@ -59,50 +63,79 @@ func compare(c filter.Comparison) (predicate, error) {
 		wanted := strings.ToLower(c.Value)
 		return func(e entry) bool { return strings.Contains(strings.ToLower(allText(e)), wanted) }, nil
 	case field == "timestamp":
-		at, err := parseTime(c.Value)
-		return func(e entry) bool { return ordered(c.Operator, e.GetTimestamp().AsTime().Compare(at)) }, cmp.Or(err, orders(c))
+		return compareTime(c)
 	case field == "severity":
-		name, err := filter.Comparison{Path: c.Path, Operator: filter.Equal, Value: c.Value}.Enum(level.LogSeverity_value)
-		return func(e entry) bool {
-			return ordered(c.Operator, int(int32(e.GetSeverity())-level.LogSeverity_value[name]))
-		}, cmp.Or(err, orders(c))
+		return compareSeverity(c)
 	}
 	read, err := textField(c)
-	holds, testErr := test(c)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := textTest(c)
+	if err != nil {
+		return nil, err
+	}
 	return func(e entry) bool {
 		text, present := read(e)
 		return present && holds(text)
-	}, cmp.Or(err, testErr)
+	}, nil
 }
 
-func orders(c filter.Comparison) error {
+func compareTime(c filter.Comparison) (predicate, error) {
+	at, err := parseTime(c.Value)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOrdering(c); err != nil {
+		return nil, err
+	}
+	return func(e entry) bool { return ordered(c.Operator, e.GetTimestamp().AsTime().Compare(at)) }, nil
+}
+
+func compareSeverity(c filter.Comparison) (predicate, error) {
+	name, err := filter.Comparison{Path: c.Path, Operator: filter.Equal, Value: c.Value}.Enum(level.LogSeverity_value)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOrdering(c); err != nil {
+		return nil, err
+	}
+	wanted := level.LogSeverity(level.LogSeverity_value[name])
+	return func(e entry) bool { return ordered(c.Operator, cmp.Compare(e.GetSeverity(), wanted)) }, nil
+}
+
+// checkOrdering refuses the operators of regular expressions.
+func checkOrdering(c filter.Comparison) error {
 	if c.Operator == filter.Matches || c.Operator == filter.Differs {
 		return model.InvalidArgument.Errorf("filter: %s is not compared with %s", c.Path[0], c.Operator)
 	}
 	return nil
 }
 
+// ordered reports whether an operator holds between two values whose comparison gave a sign.
 func ordered(operator filter.Operator, sign int) bool {
 	switch {
 	case operator == filter.NotEqual:
 		return sign != 0
 	case sign == 0:
 		return operator != "<" && operator != ">"
+	case sign < 0:
+		return operator[0] == '<'
 	}
-	return sign < 0 && operator[0] == '<' || sign > 0 && operator[0] == '>'
+	return operator[0] == '>'
 }
 
-func parseTime(text string) (at time.Time, err error) {
+func parseTime(text string) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05.999999999Z0700", time.DateOnly} {
-		if at, err = time.Parse(layout, text); err == nil {
+		if at, err := time.Parse(layout, text); err == nil {
 			return at, nil
 		}
 	}
-	return at, model.InvalidArgument.Errorf(`filter: %q is not a time such as "2026-01-02T03:04:05Z"`, text)
+	return time.Time{}, model.InvalidArgument.Errorf(`filter: %q is not a time such as "2026-01-02T03:04:05Z"`, text)
 }
 
-// test ignores letter case, but in a regular expression, as Google does.
-func test(c filter.Comparison) (func(string) bool, error) {
+// textTest ignores letter case except in a regular expression, as Google does.
+func textTest(c filter.Comparison) (func(string) bool, error) {
 	wanted := strings.ToLower(c.Value)
 	switch c.Operator {
 	case filter.Matches, filter.Differs:
@@ -173,7 +206,7 @@ func narrow(q *store.LogSearch, expr filter.Expr) {
 			narrow(q, part)
 		}
 	case filter.Comparison:
-		at, _ := parseTime(e.Value) // compile has refused a bad one
+		at, _ := parseTime(e.Value) // compile has refused a bad time.
 		switch field := filter.Fold(e.Path); {
 		case field == "timestamp" && e.Operator[0] == '>':
 			q.Since = at

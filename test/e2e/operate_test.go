@@ -134,7 +134,7 @@ func TestAFailedRestoreCanBeRepeated(t *testing.T) {
 		exits(t, restore("good.zip"), 0)
 		again := rig.StartIn(t, folder, append(flags, "--no-local-node")...)
 		contains(t, again.Do("jobs"), "kept")
-		lacks(t, again.Try("", "doctor").Stdout, "CANDOR_SECRET_KEY") // the backup had none, so the new one is right
+		lacks(t, again.Try("", "doctor").Stdout, "CANDOR_SECRET_KEY") // The backup had no key, so the new one is right.
 	}
 }
 

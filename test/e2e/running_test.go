@@ -19,7 +19,7 @@ func TestWhyNamesTheTimeoutThatFired(t *testing.T) {
 	}{
 		"runnable": {"60s", "1s", model.CauseRunnableTimeout, "timeout of 1s"},
 		"task":     {"1s", "60s", model.CauseTaskTimeout, "maxRunDuration of 1s"},
-		"equal":    {"1s", "1s", model.CauseTaskTimeout, "maxRunDuration of 1s"}, // the task's began first
+		"equal":    {"1s", "1s", model.CauseTaskTimeout, "maxRunDuration of 1s"}, // The task's timer began first.
 	} {
 		s.Submit(id, rig.Job("", "maxRunDuration: "+c.task, runnables(rig.Script("echo working; sleep 600", "timeout: "+c.runnable, "displayName: train"))))
 		defer func() {

@@ -22,14 +22,17 @@ type simulated struct {
 
 // SimulateAgent serves as a node until ctx ends. Its tasks succeed after about so long.
 func SimulateAgent(ctx context.Context, url, token, name string, length time.Duration, assigned func()) {
-	s, server, credential := &simulated{name, length, assigned, map[model.AttemptID]time.Time{}}, Must(link.Parse(url, ""))[0], ""
-	for ; ctx.Err() == nil; time.Sleep(time.Second + rand.N(time.Second)) {
+	s := &simulated{name: name, length: length, assigned: assigned, ends: map[model.AttemptID]time.Time{}}
+	server := Must(link.Parse(url, ""))[0]
+	credential := ""
+	for ctx.Err() == nil {
 		if credential == "" {
 			credential, _ = server.Join(ctx, token, agentproto.JoinRequest{Name: name, Protocol: agentproto.Version, AgentID: name})
 		}
 		if conn, err := server.Dial(ctx, credential); err == nil {
 			s.converse(ctx, conn)
 		}
+		time.Sleep(time.Second + rand.N(time.Second))
 	}
 }
 
@@ -40,7 +43,11 @@ func (s *simulated) converse(ctx context.Context, conn *link.Conn) {
 	frames := make(chan agentproto.FromServer)
 	go func() {
 		defer end()
-		for frame, err := conn.Receive(ctx); err == nil; frame, err = conn.Receive(ctx) {
+		for {
+			frame, err := conn.Receive(ctx)
+			if err != nil {
+				return
+			}
 			select {
 			case frames <- frame:
 			case <-ctx.Done():
@@ -52,7 +59,11 @@ func (s *simulated) converse(ctx context.Context, conn *link.Conn) {
 		Status: agentproto.Status{Probed: true, Info: model.NodeInfo{CPUMilli: 1000, MemoryMiB: 1000}},
 	}}
 	var ended []model.AttemptID
-	for wait := time.Hour; conn.Send(ctx, next, nil) == nil; {
+	wait := time.Hour
+	for {
+		if err := conn.Send(ctx, next, nil); err != nil {
+			return
+		}
 		next = agentproto.FromAgent{Batch: next.Batch + 1}
 		for due := time.After(wait); due != nil; {
 			select {
@@ -62,14 +73,16 @@ func (s *simulated) converse(ctx context.Context, conn *link.Conn) {
 				due = nil
 			case frame := <-frames:
 				if frame.Welcome != nil {
-					wait, due = time.Duration(frame.Welcome.Heartbeat), nil
+					wait = time.Duration(frame.Welcome.Heartbeat)
+					due = nil
 				}
 				if frame.Ack == next.Batch-1 {
 					maps.DeleteFunc(s.ends, func(id model.AttemptID, _ time.Time) bool { return slices.Contains(ended, id) })
 				}
 				for _, a := range frame.Assign {
 					s.assigned()
-					s.ends[a.Attempt], due = time.Now().Add(rand.N(2*s.length-wait)), nil
+					s.ends[a.Attempt] = time.Now().Add(rand.N(2*s.length - wait))
+					due = nil
 					next.Reports = append(next.Reports, agentproto.Report{Attempt: a.Attempt, Seq: 1, Time: time.Now(), Started: true})
 				}
 			}
@@ -77,7 +90,8 @@ func (s *simulated) converse(ctx context.Context, conn *link.Conn) {
 		ended = nil
 		for id, at := range s.ends {
 			if time.Now().After(at) {
-				ended, next.Reports = append(ended, id), append(next.Reports, agentproto.Report{Attempt: id, Seq: 2, Time: time.Now(), Ended: &model.Outcome{}})
+				ended = append(ended, id)
+				next.Reports = append(next.Reports, agentproto.Report{Attempt: id, Seq: 2, Time: time.Now(), Ended: &model.Outcome{}})
 			}
 		}
 	}

@@ -30,7 +30,11 @@ func NewWire(t testing.TB, network, target string) *Wire {
 		w.Reset()
 	})
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			server, err := net.Dial(network, target)
 			if err != nil {
 				_ = client.Close()
@@ -48,12 +52,14 @@ func (w *Wire) pass(from, to net.Conn, isAnswer bool) {
 	defer w.conns.Delete(from)
 	defer to.Close()
 	defer from.Close()
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := from.Read(buffer)
 		if n > 0 && (w.Delay.Load() > 0 || w.Cut.Load()) {
 			w.Struck.Add(1)
 		}
-		for time.Sleep(time.Duration(w.Delay.Load())); w.Cut.Load(); {
+		time.Sleep(time.Duration(w.Delay.Load()))
+		for w.Cut.Load() {
 			time.Sleep(10 * time.Millisecond)
 		}
 		if isAnswer && w.Deaf.Load() {

@@ -153,8 +153,10 @@ func WriteItem(w io.Writer, tables []Table, item string) (peak Peak, err error) 
 		if end < 0 {
 			end = len(tables)
 		}
-		for sample := 0; s.itemRow(tables[:end], item, sample, &peak); {
-			sample++
+		for sample := 0; ; sample++ {
+			if written := s.itemRow(tables[:end], item, sample, &peak); !written {
+				break
+			}
 		}
 		tables = tables[end:]
 	}
@@ -167,7 +169,9 @@ func (s *sheet) itemRow(tables []Table, item string, sample int, peak *Peak) boo
 	var elapsed float64
 	for _, t := range tables {
 		if at := t.Column(item); sample < len(t.Rows) && at >= 0 {
-			values, nodes, elapsed = append(values, t.Rows[sample][at]), append(nodes, t.Node), max(elapsed, t.Rows[sample][0])
+			values = append(values, t.Rows[sample][at])
+			nodes = append(nodes, t.Node)
+			elapsed = max(elapsed, t.Rows[sample][Elapsed])
 		}
 	}
 	if values == nil {
@@ -175,7 +179,9 @@ func (s *sheet) itemRow(tables []Table, item string, sample int, peak *Peak) boo
 	}
 	least, most, total := summary(values)
 	isReal := slices.ContainsFunc(tables, func(t Table) bool { return t.Column(item) >= 0 && t.Columns[t.Column(item)].Real })
-	lowest, highest, mean := nodes[max(0, slices.Index(values, least))], nodes[max(0, slices.Index(values, most))], total/float64(len(values))
+	lowest := nodes[max(0, slices.Index(values, least))]
+	highest := nodes[max(0, slices.Index(values, most))]
+	mean := total / float64(len(values))
 	count := len(slices.Compact(slices.Clone(nodes)))
 	s.row([]string{tables[0].Step, number(elapsed, false), lowest, number(least, isReal), highest},
 		[]string{number(most, isReal), number(total, isReal), number(mean, true), strconv.Itoa(count)})

@@ -33,7 +33,8 @@ func (f *File) Add(all []model.Series, cpusPerTask int, byTask bool) {
 	for _, s := range all {
 		nodes := f.Group(StepsGroup, s.Step, NodesGroup)
 		isNew := nodes.Child(s.Node) == nil
-		node, table := nodes.Group(s.Node), &hdf5.Object{Name: s.Name, Rows: s.Rows}
+		node := nodes.Group(s.Node)
+		table := &hdf5.Object{Name: s.Name, Rows: s.Rows}
 		if isNew {
 			node.Attributes = []hdf5.Attribute{
 				{Name: "Number of Tasks", Value: int32(0)}, {Name: "Start Time", Value: unknownTime}, {Name: "Node Index", Value: int32(len(nodes.Children) - 1)},
@@ -41,7 +42,8 @@ func (f *File) Add(all []model.Series, cpusPerTask int, byTask bool) {
 			}
 		}
 		if s.Name == Tasks {
-			if table.Name = strconv.Itoa(s.Rank); byTask {
+			table.Name = strconv.Itoa(s.Rank)
+			if byTask {
 				table.Name = strconv.Itoa(s.Task)
 			}
 		}

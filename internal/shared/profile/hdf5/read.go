@@ -72,10 +72,12 @@ func Unmarshal(file []byte) (root *Object, err error) {
 		damaged("it does not begin as HDF5 does")
 	}
 	c := r.at(0)
-	if head := c.take(24); head[8] != 0 || head[13] != 8 || head[14] != 8 {
+	head := c.take(24)
+	if head[8] != 0 || head[13] != 8 || head[14] != 8 {
 		damaged("its superblock has version %d, and Slurm writes 0", head[8])
 	}
-	if c.take(16); c.number(8) > uint64(len(file)) {
+	c.take(16)
+	if c.number(8) > uint64(len(file)) {
 		damaged("its end is missing")
 	}
 	c.take(16)
@@ -106,10 +108,12 @@ func (r *reader) spend(bytes uint64) {
 }
 
 func (r *reader) object(name string, address uint64, depth int) *Object {
-	if r.spend(uint64(len(name))); depth > maxDepth {
+	r.spend(uint64(len(name)))
+	if depth > maxDepth {
 		damaged("its groups are nested over %d deep", maxDepth)
 	}
-	o, table := &Object{Name: name}, map[uint64]cursor{}
+	o := &Object{Name: name}
+	table := map[uint64]cursor{}
 	child := func(name string, address uint64) { o.Children = append(o.Children, r.object(name, address, depth+1)) }
 	head := r.enter(address, "\x01")
 	head.take(7)
@@ -117,15 +121,18 @@ func (r *reader) object(name string, address uint64, depth int) *Object {
 	for blocks := []cursor{head.take(size)}; len(blocks) > 0; blocks = blocks[1:] {
 		r.spend(uint64(len(blocks[0])))
 		for block := blocks[0]; len(block) >= 8; {
-			kind, size := block.number(2), block.number(6)&0xffff
-			switch m := block.take(size); kind {
+			kind := block.number(2)
+			m := block.take(block.number(6) & 0xffff)
+			switch kind {
 			case continuationMessage:
 				more := r.enter(m.number(8), "")
 				blocks = append(blocks, more.take(m.number(8)))
 			case symbolTableMessage:
 				r.symbols(m.number(8), m.number(8), child)
 			case linkInfoMessage:
-				if flags := m.take(2)[1]; m.take(8*uint64(flags&1)) != nil && m.number(8) != undefined {
+				flags := m.take(2)[1]
+				m.take(8 * uint64(flags&1))
+				if heap := m.number(8); heap != undefined {
 					damaged("a group keeps its links in a heap, which Slurm's do not")
 				}
 			case linkMessage:
@@ -156,13 +163,17 @@ func link(m cursor) (name string, address uint64) {
 // tree visits the leaves of a B-tree, each with the key before it.
 func (r *reader) tree(address, keySize uint64, depth int, visit func(key cursor, address uint64)) {
 	c := r.enter(address, "TREE")
-	level, entries := c.take(2)[1], c.number(2)
-	if c.take(16); depth > maxDepth {
+	level := c.take(2)[1]
+	entries := c.number(2)
+	c.take(16)
+	if depth > maxDepth {
 		damaged("an index is nested over %d deep", maxDepth)
 	}
 	for range entries {
 		r.spend(keySize)
-		if key, child := c.take(keySize), c.number(8); level > 0 {
+		key := c.take(keySize)
+		child := c.number(8)
+		if level > 0 {
 			r.tree(child, keySize, depth+1, visit)
 		} else {
 			visit(key, child)
@@ -199,7 +210,9 @@ func readAttribute(m cursor) []Attribute {
 		}
 		parts = append(parts, m.take(size))
 	}
-	name, class, size := parts[0].text(1), parts[1].number(4)&0x0f, parts[1].number(4)
+	name := parts[0].text(1)
+	class := parts[1].number(4) & 0x0f
+	size := parts[1].number(4)
 	switch {
 	case class == integerClass && size == 4:
 		return []Attribute{{name, int32(m.number(4))}}

@@ -17,12 +17,14 @@ func (r *reader) table(o *Object, messages map[uint64]cursor) {
 	}
 	length := space.number(8)
 	overflow, size := bits.Mul64(length, max(rowSize, 8*uint64(len(offsets)))+24)
-	if r.spend(size); head[1] != 1 || overflow != 0 {
+	r.spend(size)
+	if head[1] != 1 || overflow != 0 {
 		damaged("the table %s is not a list of rows", o.Name)
 	}
 	data := r.data(messages, length, rowSize)
 	for range length {
-		raw, row := data.take(rowSize), make([]float64, len(offsets))
+		raw := data.take(rowSize)
+		row := make([]float64, len(offsets))
 		for i, offset := range offsets {
 			if cell := order.Uint64(raw[offset:]); o.Columns[i].Real {
 				row[i] = math.Float64frombits(cell)
@@ -37,28 +39,35 @@ func (r *reader) table(o *Object, messages map[uint64]cursor) {
 func readColumns(o *Object, m cursor) (offsets []uint64, rowSize uint64) {
 	head := m.number(4)
 	version, count := head>>4&0x0f, head>>8&0xffff
-	if rowSize = m.number(4); head&0x0f != compoundClass || count == 0 || rowSize < 8 {
+	rowSize = m.number(4)
+	if head&0x0f != compoundClass || count == 0 || rowSize < 8 {
 		damaged("%s is not a table with columns", o.Name)
 	}
 	for range count {
 		var column Column
 		var offset uint64
 		if version < 3 {
-			column.Name, offset = m.text(8), m.number(4)
+			column.Name = m.text(8)
+			offset = m.number(4)
 		} else {
-			column.Name, offset = m.text(1), m.number(uint64(bits.Len64(rowSize)+7)/8)
+			column.Name = m.text(1)
+			offset = m.number(uint64(bits.Len64(rowSize)+7) / 8)
 		}
 		if version == 1 {
 			m.take(28)
 		}
 		kind, size := m.number(4), m.number(4)
-		if column.Real = kind&0x0f == floatClass; kind&0x0f > floatClass || kind&0x100 != 0 || size != 8 || offset > rowSize-8 {
+		column.Real = kind&0x0f == floatClass
+		isLittleEndianNumber := kind&0x0f <= floatClass && kind&0x100 == 0
+		if !isLittleEndianNumber || size != 8 || offset > rowSize-8 {
 			damaged("the column %s is not of little-endian numbers with 64 bits", column.Name)
 		}
-		if m.take(4); column.Real {
+		m.take(4)
+		if column.Real {
 			m.take(8)
 		}
-		o.Columns, offsets = append(o.Columns, column), append(offsets, offset)
+		o.Columns = append(o.Columns, column)
+		offsets = append(offsets, offset)
 	}
 	return offsets, rowSize
 }
@@ -76,14 +85,19 @@ func (r *reader) data(messages map[uint64]cursor, length, rowSize uint64) cursor
 	case head[0] != 3 || head[1] != chunked || layout.number(1) != 2:
 		damaged("a table has a layout that Slurm does not write")
 	}
-	index, chunkSize := layout.number(8), layout.number(4)*rowSize
-	data, filled := make([]byte, length*rowSize), uint64(0)
+	index := layout.number(8)
+	chunkSize := layout.number(4) * rowSize
+	data := make([]byte, length*rowSize)
+	var filled uint64
 	const keySize = 24
 	r.tree(index, keySize, 0, func(key cursor, address uint64) {
-		size, skipped, first := key.number(4), key.number(4), key.number(8)
+		size := key.number(4)
+		skipped := key.number(4)
+		first := key.number(8)
 		stored := r.at(address)
 		chunk := stored.take(size)
-		if r.spend(max(chunkSize, size)); messages[filtersMessage] != nil && skipped&1 == 0 {
+		r.spend(max(chunkSize, size))
+		if messages[filtersMessage] != nil && skipped&1 == 0 {
 			chunk = inflate(chunk, chunkSize)
 		}
 		if first < length {

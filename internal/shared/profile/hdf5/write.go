@@ -44,10 +44,12 @@ type header struct {
 }
 
 func (w *writer) add(h *header, kind int, message buffer) {
-	if message = message.padded(); len(message) > math.MaxUint16 || h.count >= math.MaxUint16 {
+	message = message.padded()
+	if len(message) > math.MaxUint16 || h.count >= math.MaxUint16 {
 		w.err = ErrTooLarge
 	}
-	h.count, h.body = h.count+1, h.body.u16(kind).u16(len(message)).zeros(4).bytes(message...)
+	h.count++
+	h.body = h.body.u16(kind).u16(len(message)).zeros(4).bytes(message...)
 }
 
 func (w *writer) object(o *Object) (address uint64) {
@@ -99,7 +101,8 @@ func attribute(a Attribute) buffer {
 func (w *writer) table(h *header, o *Object) {
 	kind := buffer{0x10 | compoundClass}.u16(len(o.Columns)).bytes(0).u32(8 * len(o.Columns))
 	for i, c := range o.Columns {
-		if kind = kind.bytes(name(c.Name).padded()...).u32(8 * i).zeros(28); c.Real {
+		kind = kind.bytes(name(c.Name).padded()...).u32(8 * i).zeros(28)
+		if c.Real {
 			kind = kind.bytes(floatType...)
 		} else {
 			kind = kind.bytes(integerType(8, false)...)
