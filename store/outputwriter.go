@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,13 +18,13 @@ import (
 type LSN int64
 
 // OutputWriter stores Output on a connection of its own, so it never takes one from a request.
-// It is not safe for concurrent use.
+// Only HasFlushed is safe for concurrent use.
 type OutputWriter struct {
 	conn *pgx.Conn
 	// canDefer says that a commit is durable as soon as this Postgres has flushed it,
 	// and that Postgres tells how far it has flushed.
 	canDefer bool
-	flushed  LSN
+	flushed  atomic.Int64 // the highest LSN that it has seen flushed
 }
 
 // lostPositions is more than the positions that deferred commits can draw between two flushes.
@@ -35,6 +36,8 @@ func (s *Store) NewOutputWriter(ctx context.Context) (*OutputWriter, error) {
 	config := s.pool.Config().ConnConfig
 	// Otherwise Postgres would plan the insert anew for each number of chunks.
 	config.RuntimeParams["plan_cache_mode"] = "force_generic_plan"
+	// Setting up a hash table takes longer than sorting the few rows of one frame.
+	config.RuntimeParams["enable_hashagg"] = "off"
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
@@ -78,16 +81,25 @@ func (w *OutputWriter) WriteDeferred(ctx context.Context, o *Output) (LSN, error
 // Flush makes this writer's commits durable up to a place. It does not wait for the
 // disk if a later commit of any session, such as the engine's, has done so already.
 func (w *OutputWriter) Flush(ctx context.Context, through LSN) error {
-	if w.flushed < through {
-		if err := w.conn.QueryRow(ctx, `SELECT `+flushedLSN).Scan(&w.flushed); err != nil {
-			return fmt.Errorf("ask how far the database has flushed: %w", err)
-		}
-	}
-	if w.flushed >= through {
+	if w.HasFlushed(through) {
 		return nil
 	}
-	return w.Write(ctx, &Output{})
+	var flushed int64
+	if err := w.conn.QueryRow(ctx, `SELECT `+flushedLSN).Scan(&flushed); err != nil {
+		return fmt.Errorf("ask how far the database has flushed: %w", err)
+	}
+	if LSN(flushed) < through {
+		if err := w.Write(ctx, &Output{}); err != nil {
+			return err
+		}
+		flushed = int64(through)
+	}
+	w.flushed.Store(flushed)
+	return nil
 }
+
+// HasFlushed reports whether this writer's commits are known to be durable up to a place.
+func (w *OutputWriter) HasFlushed(through LSN) bool { return LSN(w.flushed.Load()) >= through }
 
 const (
 	flushedLSN  = `(pg_current_wal_flush_lsn() - '0/0')::bigint`
@@ -112,15 +124,18 @@ func (w *OutputWriter) commit(ctx context.Context, o *Output, mayDefer bool) (LS
 		batch.Queue(query.SQL, query.Arguments...)
 	}
 	batch.Queue(`COMMIT`)
-	var end LSN
+	var end, flushed int64
 	if deferred {
-		batch.Queue(`SELECT ` + insertedLSN + `, ` + flushedLSN).QueryRow(func(row pgx.Row) error { return row.Scan(&end, &w.flushed) })
+		batch.Queue(`SELECT ` + insertedLSN + `, ` + flushedLSN).QueryRow(func(row pgx.Row) error { return row.Scan(&end, &flushed) })
 	}
 	if err := sendStorable(ctx, w.conn, &batch); err != nil {
 		w.rollBack(ctx)
 		return 0, fmt.Errorf("store output: %w", err)
 	}
-	return end, nil
+	if deferred {
+		w.flushed.Store(flushed)
+	}
+	return LSN(end), nil
 }
 
 // rollBack ends a failed transaction, or else the connection.

@@ -3,19 +3,26 @@ package agentapi
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/logs"
 )
+
+// confirmAfter is how long an acknowledgement waits before the database is asked about its frame. On a
+// busy connection, the next frame's write brings the answer, and the next orders carry the acknowledgement.
+const confirmAfter = 10 * time.Millisecond
 
 // heldAcks holds back the engine's acknowledgements on one connection until the output of
 // their frames is durable, because the agent forgets whatever is acknowledged. The engine's
 // other orders do not wait with them.
 type heldAcks struct {
-	woken chan struct{}
+	logs    *logs.Service
+	holding chan struct{} // receives when an acknowledgement is held back
 
 	mu          sync.Mutex
 	unconfirmed []frameReceipt // in the order of their frames
-	held        uint64         // the highest acknowledgement that has had to wait
+	given       uint64         // the engine's highest acknowledgement
+	released    uint64         // the highest that has been let through
 }
 
 type frameReceipt struct {
@@ -23,52 +30,68 @@ type frameReceipt struct {
 	receipt logs.Receipt
 }
 
-func newHeldAcks() *heldAcks { return &heldAcks{woken: make(chan struct{}, 1)} }
+func newHeldAcks(service *logs.Service) *heldAcks {
+	return &heldAcks{logs: service, holding: make(chan struct{}, 1)}
+}
 
 // add notes a frame, before the engine gets it.
 func (h *heldAcks) add(batch uint64, receipt logs.Receipt) {
-	if receipt.IsDurable() {
-		return
-	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.unconfirmed = append(h.unconfirmed, frameReceipt{batch, receipt})
 }
 
-// pass returns an acknowledgement if it may be sent now. Otherwise it keeps it for next, and returns 0.
-func (h *heldAcks) pass(ack uint64) uint64 {
+// release takes an acknowledgement of the engine's, or 0. It returns the highest one that may be sent now, or 0.
+func (h *heldAcks) release(ack uint64) uint64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.unconfirmed) == 0 || h.unconfirmed[0].batch > ack {
-		return ack
+	h.given = max(h.given, ack)
+	for len(h.unconfirmed) > 0 && h.logs.TryConfirm(h.unconfirmed[0].receipt) {
+		h.unconfirmed = h.unconfirmed[1:]
 	}
-	h.held = ack
-	select {
-	case h.woken <- struct{}{}:
-	default:
+	ack = h.given
+	if first, ok := h.firstHeld(); ok {
+		ack = max(first.batch, 1) - 1
+		select {
+		case h.holding <- struct{}{}:
+		default:
+		}
 	}
-	return 0
+	if ack <= h.released {
+		return 0
+	}
+	h.released = ack
+	return ack
 }
 
-// next waits for an acknowledgement that was kept, and returns it once its frames are confirmed.
-func (h *heldAcks) next(ctx context.Context, confirm func(context.Context, logs.Receipt) error) (ack uint64, err error) {
-	select {
-	case <-h.woken:
-	case <-ctx.Done():
-		return 0, ctx.Err()
+// firstHeld is the first frame that the engine has acknowledged and that is not confirmed. It needs the lock.
+func (h *heldAcks) firstHeld() (frameReceipt, bool) {
+	if len(h.unconfirmed) == 0 || h.unconfirmed[0].batch > h.given {
+		return frameReceipt{}, false
 	}
+	return h.unconfirmed[0], true
+}
+
+// next waits until an acknowledgement that no orders have carried may be sent, and returns it.
+func (h *heldAcks) next(ctx context.Context) (uint64, error) {
 	for {
-		h.mu.Lock()
-		ack, unconfirmed := h.held, h.unconfirmed
-		h.mu.Unlock()
-		if len(unconfirmed) == 0 || unconfirmed[0].batch > ack {
-			return ack, nil
+		select {
+		case <-h.holding:
+		case <-ctx.Done():
+			return 0, ctx.Err()
 		}
-		if err := confirm(ctx, unconfirmed[0].receipt); err != nil {
+		h.mu.Lock()
+		first, ok := h.firstHeld()
+		h.mu.Unlock()
+		if !ok {
+			continue
+		}
+		time.Sleep(confirmAfter)
+		if err := h.logs.Flush(ctx, first.receipt); err != nil {
 			return 0, err
 		}
-		h.mu.Lock()
-		h.unconfirmed = h.unconfirmed[1:]
-		h.mu.Unlock()
+		if ack := h.release(0); ack != 0 {
+			return ack, nil
+		}
 	}
 }

@@ -74,7 +74,7 @@ func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string,
 	// A read whose context ends closes the socket, and a refusal is still to be written.
 	sending, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	acks := newHeldAcks()
+	acks := newHeldAcks(a.Logs)
 	go func() { end(a.relayReports(ctx, socket, name, session, acks)) }()
 	go func() { end(a.relayHeldAcks(sending, socket, acks)) }()
 	if err := a.relayOrders(sending, socket, session, acks); !errors.Is(err, context.Canceled) {
@@ -115,7 +115,7 @@ func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *
 		if err != nil {
 			return err
 		}
-		orders.Ack = acks.pass(orders.Ack)
+		orders.Ack = acks.release(orders.Ack)
 		if orders.Welcome != nil {
 			orders.Welcome.TakesPacked = true
 		}
@@ -130,7 +130,7 @@ func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *
 
 func (a *API) relayHeldAcks(ctx context.Context, socket *websocket.Conn, acks *heldAcks) error {
 	for {
-		ack, err := acks.next(ctx, a.Logs.Confirm)
+		ack, err := acks.next(ctx)
 		if err != nil {
 			return err
 		}

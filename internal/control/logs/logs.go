@@ -2,7 +2,7 @@
 // within the limits on its size. It is internal to Candor.
 //
 // An agent's connection hands each frame to Take before the engine sees it, so a log is
-// complete when its task's end shows. It calls Confirm before it acknowledges the frame.
+// complete when its task's end shows. It acknowledges the frame only once TryConfirm has succeeded.
 package logs
 
 import (
@@ -40,15 +40,15 @@ func New(opts Options) *Service {
 	return &Service{Options: opts, small: make(chan *request), large: make(chan *request)}
 }
 
-// Receipt stands for the output of one frame. The zero Receipt needs no confirmation.
+// Receipt stands for the output of one frame. The zero Receipt stands for output that is durable.
 type Receipt struct {
 	writer *store.OutputWriter
 	end    store.LSN
 	jobs   []int64 // whose followers are still to be woken
 }
 
-// IsDurable reports whether the frame may be acknowledged without a call to Confirm.
-func (r Receipt) IsDurable() bool { return r.end == 0 }
+// isDurable reports whether the output is known to be on the disk.
+func (r Receipt) isDurable() bool { return r.end == 0 || r.writer.HasFlushed(r.end) }
 
 // Take stores the output in a node's frame, and leaves only the reports that the engine needs.
 //
@@ -81,35 +81,37 @@ func (s *Service) Take(ctx context.Context, node string, frame *agentproto.FromA
 	}
 	receipt := r.receipt
 	receipt.jobs = r.jobs()
-	if receipt.IsDurable() {
-		s.notify(receipt)
+	if s.TryConfirm(receipt) {
+		return Receipt{}, nil
 	}
 	return receipt, nil
 }
 
-// Confirm returns once a frame's output is durable. It costs no flush after a commit of
-// the engine's. If it fails, the output may be lost, and the agent has to send it again.
-func (s *Service) Confirm(ctx context.Context, receipt Receipt) error {
-	if receipt.IsDurable() {
+// TryConfirm reports whether a frame's output is known to be durable, and if so wakes
+// those who follow it. It does not wait. Each later write brings news of the disk.
+func (s *Service) TryConfirm(receipt Receipt) bool {
+	if !receipt.isDurable() {
+		return false
+	}
+	for _, job := range receipt.jobs {
+		s.Notify(job)
+	}
+	return true
+}
+
+// Flush makes a frame's output durable, so that TryConfirm succeeds. After a commit of the engine's,
+// it only has to ask. If it fails, the output may be lost, and the agent has to send it again.
+func (s *Service) Flush(ctx context.Context, receipt Receipt) error {
+	if receipt.isDurable() {
 		return nil
 	}
-	if err := s.submit(ctx, &request{toConfirm: receipt}); err != nil {
-		return err
-	}
-	s.notify(receipt)
-	return nil
+	return s.submit(ctx, &request{toFlush: &receipt})
 }
 
 // IsDiskFull reports whether Postgres has just refused output for lack of room.
 func (s *Service) IsDiskFull() bool { return s.diskErrors.areRecent() }
 
-func (s *Service) notify(receipt Receipt) {
-	for _, job := range receipt.jobs {
-		s.Notify(job)
-	}
-}
-
-// request is a frame's output for the writer to store, or a receipt for it to confirm.
+// request is a frame's output for the writer to store, or a receipt for it to flush.
 type request struct {
 	node             string
 	reports          []agentproto.Report
@@ -117,7 +119,7 @@ type request struct {
 	bytes            int64
 	engineWillCommit bool
 
-	toConfirm Receipt
+	toFlush *Receipt
 
 	receipt Receipt // set before done receives
 	done    chan error

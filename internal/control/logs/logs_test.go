@@ -298,21 +298,21 @@ func TestOutputSharesTheEnginesFlush(t *testing.T) {
 	f := newFixture(t)
 	s := f.start()
 	const flushes = `SELECT flushes FROM output_state`
-	if receipt := f.take(s, printed(1, 0, 1, "alone\n")); !receipt.IsDurable() {
+	if receipt := f.take(s, printed(1, 0, 1, "alone\n")); !s.TryConfirm(receipt) {
 		t.Error("output that no commit will follow is not durable")
 	}
 
 	before := f.number(flushes)
 	receipt := f.take(s, printed(1, 0, 2, "last\n"), ended(1, 0, 3))
 	f.exec(`UPDATE attempts SET end_time = now() WHERE job = 1 AND task = 0`) // The engine commits.
-	f.check(s.Confirm(t.Context(), receipt))
-	if receipt.IsDurable() || f.number(flushes) != before {
+	f.check(s.Flush(t.Context(), receipt))
+	if !s.TryConfirm(receipt) || f.number(flushes) != before {
 		t.Error("a frame with a task's end had a flush of its own")
 	}
 
 	receipt = f.take(s, printed(1, 1, 1, "last\n"), ended(1, 1, 2)) // This time the engine commits nothing.
-	f.check(s.Confirm(t.Context(), receipt))
-	if flushed := f.number(`SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`); store.LSN(flushed) < receipt.end {
+	f.check(s.Flush(t.Context(), receipt))
+	if flushed := f.number(`SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`); store.LSN(flushed) < receipt.end || !s.TryConfirm(receipt) {
 		t.Errorf("output up to %d is confirmed, but Postgres has flushed up to %d", receipt.end, flushed)
 	}
 }
@@ -320,10 +320,13 @@ func TestOutputSharesTheEnginesFlush(t *testing.T) {
 func TestOutputIsNotConfirmedAfterItsConnectionBroke(t *testing.T) {
 	f := newFixture(t)
 	s := f.start()
-	receipt := f.take(s, printed(1, 0, 1, "last\n"), ended(1, 0, 2))
+	var receipt Receipt
+	for seq := 1; receipt.isDurable(); seq++ { // Another test's commit may flush this one at once.
+		receipt = f.take(s, printed(1, 0, seq, "last\n"), ended(1, 0, seq+1))
+	}
 	f.exec(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'candor'`)
 	f.take(s, printed(1, 1, 1, "on a new connection\n"))
-	if s.Confirm(t.Context(), receipt) == nil {
+	if s.Flush(t.Context(), receipt) == nil || s.TryConfirm(receipt) {
 		t.Error("output is confirmed that a crash may have lost")
 	}
 }

@@ -77,10 +77,10 @@ func (w *writer) serve(ctx context.Context, batch []*request) {
 	defer cancel()
 	var writes []*request
 	for _, r := range batch {
-		if r.toConfirm.IsDurable() {
+		if r.toFlush == nil {
 			writes = append(writes, r)
 		} else {
-			r.done <- w.confirm(ctx, r.toConfirm)
+			r.done <- w.flush(ctx, *r.toFlush)
 		}
 	}
 	if len(writes) > 0 {
@@ -91,7 +91,7 @@ func (w *writer) serve(ctx context.Context, batch []*request) {
 // Only the connection that made a commit can vouch that Postgres has not crashed since.
 var errUnconfirmed = errors.New("the connection to the database broke before the output was known to be durable")
 
-func (w *writer) confirm(ctx context.Context, receipt Receipt) error {
+func (w *writer) flush(ctx context.Context, receipt Receipt) error {
 	if receipt.writer != w.conn {
 		return errUnconfirmed
 	}
