@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -24,7 +23,14 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 	if _, err := s.pool.Exec(ctx, takeLock, outputLock); err != nil {
 		return false, err
 	}
-	for _, table := range slices.Concat(outputTables, []string{"job_events", "job_instances"}) {
+	result, err := s.pool.Exec(ctx, `DELETE FROM logs WHERE ctid = ANY (`+someLogs("true")+`)`, jobs, rowsAtOnce)
+	if err != nil {
+		return false, fmt.Errorf("purge the logs of deleted jobs: %w", err)
+	}
+	if result.RowsAffected() > 0 {
+		return true, nil
+	}
+	for _, table := range []string{"samples", "steps", "task_events", "job_events", "job_instances"} {
 		more, err := s.purgeTable(ctx, table, jobs)
 		if err != nil || more {
 			return more, err
@@ -37,6 +43,14 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 		return false, fmt.Errorf("finish the purge of deleted jobs: %w", err)
 	}
 	return true, nil
+}
+
+// someLogs is an array of the ctids of up to $2 rows of the logs of the jobs in $1 that meet a condition.
+// They hold about 4 MiB at most, because deleting a row writes as much to the write-ahead log as the row holds.
+func someLogs(condition string) string {
+	return `ARRAY(SELECT ctid FROM (
+	SELECT ctid, sum(octet_length(data)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(data) AS earlier
+	FROM logs WHERE job = ANY ($1) AND ` + condition + ` LIMIT $2) candidates WHERE earlier < 4 << 20)`
 }
 
 func (s *Store) purgeTable(ctx context.Context, table string, jobs []int64) (more bool, err error) {

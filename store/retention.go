@@ -58,7 +58,7 @@ const isExpiryNotice = `(task = 0 AND attempt = 0 AND seq = -1)`
 var (
 	Logs = Part{"logs", `
 WITH gone AS (
-	DELETE FROM logs WHERE ctid = ANY (ARRAY(SELECT ctid FROM logs WHERE job = ANY ($1) AND NOT ` + isExpiryNotice + ` LIMIT $2)) RETURNING job
+	DELETE FROM logs WHERE ctid = ANY (` + someLogs("NOT "+isExpiryNotice) + `) RETURNING job
 ), locked AS MATERIALIZED (
 	SELECT pg_advisory_xact_lock(` + strconv.FormatInt(outputLock, 10) + `) FROM (SELECT count(*) FROM gone) all_removed
 ), notices AS (
@@ -91,7 +91,7 @@ func (s *Store) ExpireRows(ctx context.Context, part Part, before time.Time) (mo
 	if err := s.pool.QueryRow(ctx, part.remove, jobs, rowsAtOnce).Scan(&removed); err != nil {
 		return false, err
 	}
-	if removed == rowsAtOnce {
+	if removed > 0 {
 		return true, nil
 	}
 	var changes Changes

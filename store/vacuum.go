@@ -45,3 +45,15 @@ FROM output_state, `+allOutputBytes+` counts (stored) WHERE id = 1`, rewriteBelo
 }
 
 const minRewriteGain = 1 << 20
+
+// LimitWAL makes a checkpoint if half a segment of write-ahead log has been written since the last one.
+// Postgres can then reuse its segments, and need not make new ones. It takes a superuser.
+func (s *Store) LimitWAL(ctx context.Context) error {
+	var isDue bool
+	err := s.pool.QueryRow(ctx, `SELECT pg_current_wal_insert_lsn() - redo_lsn > 8 << 20 FROM pg_control_checkpoint()`).Scan(&isDue)
+	if err != nil || !isDue {
+		return err
+	}
+	_, err = s.pool.Exec(ctx, `CHECKPOINT`)
+	return err
+}

@@ -61,6 +61,9 @@ func (j *Janitor) chores() []chore {
 		{"count the output of older jobs", time.Hour, j.Store.CountOldOutput},
 		{"remove expired tokens", time.Hour, olderThan(tokenGrace, j.Store.RemoveExpiredTokens)},
 	}
+	if j.Disk != nil { // A vacuum writes to the write-ahead log too.
+		chores = append(chores, chore{"limit the write-ahead log", time.Second, func(ctx context.Context) (bool, error) { return false, j.limitWAL(ctx) }})
+	}
 	expire := func(what string, age time.Duration, remove step) {
 		if age > 0 {
 			chores = append(chores, chore{what, min(age/4, 10*time.Minute), remove})
@@ -86,11 +89,12 @@ func olderThan(age time.Duration, remove func(ctx context.Context, before time.T
 func (j *Janitor) thenVacuum(remove step) step {
 	return func(ctx context.Context) (bool, error) {
 		more, err := remove(ctx)
+		if err != nil {
+			return false, err
+		}
 		if more {
 			j.removedOutput.Store(true)
-		}
-		if more || err != nil {
-			return more, err
+			return true, j.limitWAL(ctx)
 		}
 		isShort, rewriteBelow := j.shortage()
 		if !isShort || !j.removedOutput.Swap(false) {
@@ -102,6 +106,17 @@ func (j *Janitor) thenVacuum(remove step) step {
 		}
 		return false, nil
 	}
+}
+
+// limitWAL keeps the write-ahead log from taking the last room on the disk, which would stop Postgres.
+func (j *Janitor) limitWAL(ctx context.Context) error {
+	if j.Disk == nil {
+		return nil
+	}
+	if free, reserve := j.Disk.Room(); free >= reserve && !j.Disk.IsFull() {
+		return nil
+	}
+	return j.Store.LimitWAL(ctx)
 }
 
 // shortage says whether the disk is short of room, and how many bytes of logs it has room to rewrite.

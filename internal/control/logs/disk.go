@@ -18,8 +18,10 @@ const (
 	maxDefaultReserve = 2 * gib
 	// maxBallast is four segments of the write-ahead log.
 	maxBallast = 64 << 20
-	// fullBelow is the free room at which the disk counts as full.
-	fullBelow   = 2 << 20
+	// The disk counts as full when it has no room for another segment, without which Postgres stops.
+	fullBelow = 17 << 20
+	// It counts as having room again when this much would be free beside the ballast.
+	roomFrom    = 32 << 20
 	ballastFile = "candor-ballast"
 	watchEvery  = 500 * time.Millisecond
 )
@@ -68,7 +70,7 @@ func (d *Disk) IsFull() bool { return d.full.Load() || d.free() < fullBelow }
 
 // Watch keeps the ballast file for as long as the disk has room for it, until ctx ends.
 func (d *Disk) Watch(ctx context.Context, logger *slog.Logger) {
-	ballast := min(d.total/10, maxBallast)
+	ballast := min(d.total/6, maxBallast)
 	held := false
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
@@ -80,7 +82,7 @@ func (d *Disk) Watch(ctx context.Context, logger *slog.Logger) {
 			held = false
 			RemoveBallast(d.dir)
 			logger.Error("the database's disk is full: delete jobs that are no longer needed, or make room on it", "folder", d.dir)
-		case !held && free >= 2*ballast:
+		case !held && free >= ballast+roomFrom:
 			d.full.Store(false)
 			held = true
 			err := diskspace.Allocate(filepath.Join(d.dir, ballastFile), ballast)
