@@ -82,7 +82,8 @@ func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Out
 // blame names the runnable that an outcome is due to.
 func (a *Attempt) blame(i int, outcome model.Outcome) model.Outcome {
 	if i != noRunnable && outcome.Stopped == "" {
-		outcome.Runnable, outcome.RunnableName = &i, a.spec.GetRunnables()[i].GetDisplayName()
+		outcome.Runnable = &i
+		outcome.RunnableName = a.spec.GetRunnables()[i].GetDisplayName()
 	}
 	return outcome
 }

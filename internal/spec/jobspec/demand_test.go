@@ -28,7 +28,8 @@ func TestDemand(t *testing.T) {
 		"retries": {
 			parts{spec: "maxRunDuration: 1m, maxRetryCount: 2, lifecyclePolicies: {action: RETRY_TASK, actionCondition: {exitCodes: [9, 3]}}"},
 			func(d *model.Demand) {
-				d.MaxRunDuration, d.Retry = model.Duration(time.Minute), model.RetryPolicy{MaxRetries: 2, Only: []int{3, 9}}
+				d.MaxRunDuration = model.Duration(time.Minute)
+				d.Retry = model.RetryPolicy{MaxRetries: 2, Only: []int{3, 9}}
 			},
 		},
 		"no retry": {
@@ -59,8 +60,10 @@ func TestDemand(t *testing.T) {
 				nodeSelector: {accelerator: 910}, excludeNodes: "n[3-4],n3", topologyKey: tor, after: {job: a}, beginTime: "2027-01-01T00:00:00Z", hold: true}`},
 			func(d *model.Demand) {
 				d.Priority, d.Queue, d.Gang, d.TopologyKey, d.Hold = 7, "gpu", 1, "tor", true
-				d.PerTask.Devices, d.NodeSelector = gpus("huawei.com/Ascend910", 8), map[string]string{"accelerator": "910"}
-				d.ExcludeNodes, d.BeginTime = []string{"n3", "n4"}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+				d.PerTask.Devices = gpus("huawei.com/Ascend910", 8)
+				d.NodeSelector = map[string]string{"accelerator": "910"}
+				d.ExcludeNodes = []string{"n3", "n4"}
+				d.BeginTime = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 				d.After = []model.Dependency{{Job: "a", State: "SUCCEEDED"}, {Job: "b", State: "FINISHED", Fatal: true}}
 			},
 		},

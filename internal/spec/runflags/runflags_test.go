@@ -29,8 +29,10 @@ func TestHonoured(t *testing.T) {
 			o.Config.Env = []string{"A=b c", "B=$X", "GLAZE=deep blue", "C={1..3}", "D=*"}
 		},
 		`-v ${DATA}/:/in:ro -e "G=$GLAZE" $EXTRA`: func(o *Options) {
-			o.Host.Binds, o.Config.Env = []string{"/mnt/in:/in:ro"}, []string{"G=deep blue"}
-			o.Host.Init, o.Host.ShmSize = new(true), 1024
+			o.Host.Binds = []string{"/mnt/in:/in:ro"}
+			o.Config.Env = []string{"G=deep blue"}
+			o.Host.Init = new(true)
+			o.Host.ShmSize = 1024
 		},
 		"-e ABSENT -w ${ABSENT:-/tmp}": func(o *Options) {
 			o.Config.WorkingDir = "/tmp"
