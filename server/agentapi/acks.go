@@ -16,7 +16,7 @@ const confirmAfter = 10 * time.Millisecond
 // their frames is durable, because the agent forgets whatever is acknowledged. The engine's
 // other orders do not wait with them.
 type heldAcks struct {
-	logs    *logs.Service
+	logs    confirmer
 	holding chan struct{} // receives when an acknowledgement is held back
 
 	mu          sync.Mutex
@@ -25,12 +25,18 @@ type heldAcks struct {
 	released    uint64         // the highest that has been let through
 }
 
+// confirmer is the part of logs.Service that knows what is durable.
+type confirmer interface {
+	TryConfirm(logs.Receipt) bool
+	Flush(context.Context, logs.Receipt) error
+}
+
 type frameReceipt struct {
 	batch   uint64
 	receipt logs.Receipt
 }
 
-func newHeldAcks(service *logs.Service) *heldAcks {
+func newHeldAcks(service confirmer) *heldAcks {
 	return &heldAcks{logs: service, holding: make(chan struct{}, 1)}
 }
 

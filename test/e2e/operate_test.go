@@ -59,6 +59,28 @@ func TestOldJobsAndLogsExpire(t *testing.T) {
 	s.Await("later", model.JobSucceeded)
 }
 
+func TestABudgetForLogsHoldsAcrossARestore(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	refused(t, s.Client, http.MethodPost, "/candor/v1/cluster:apply", "projects: [{name: default, maxLogGib: -1}]", http.StatusBadRequest, "maxLogGib", "must be from 0.001")
+	s.Apply("projects: [{name: default, maxLogGib: 0.001}]")
+	s.Submit("large", rig.Job("head -c 3000000 /dev/urandom"))
+	s.Await("large", model.JobSucceeded)
+	log := s.Logs("large")
+	const notice = "candor: output is cut here: the logs of project default have reached their budget of 0.001 GiB"
+	equal(t, "the number of notices", strings.Count(log, notice), 1)
+	s.Do("backup", f.File("backup.zip"))
+	s.Stop()
+
+	folder := t.TempDir()
+	exits(t, rig.Run(t, rig.Command(rig.Program, "restore", f.File("backup.zip"), "--data-dir", folder)), 0)
+	again := rig.StartIn(t, folder)
+	equal(t, "the restored log is the same", again.Logs("large") == log, true)
+	again.Submit("small", rig.Job("echo hello"))
+	again.Await("small", model.JobSucceeded)
+	contains(t, again.Logs("small"), notice)
+}
+
 func TestABackupIsRestoredIntoAnEmptyFolder(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t), rig.NewFolder(t)

@@ -140,7 +140,7 @@ func (w *writer) write(ctx context.Context, batch []*request) (Receipt, error) {
 	if err := w.limits.refresh(ctx, w.conn, jobs); err != nil {
 		return Receipt{}, err
 	}
-	output := assemble(batch, w.limits.admit)
+	output := w.assemble(batch, w.limits.admit)
 
 	// A frame without a commit of the engine's to come must have its own flush. The others then share that.
 	if slices.ContainsFunc(batch, func(r *request) bool { return !r.engineWillCommit }) {
@@ -156,7 +156,7 @@ func (w *writer) writeWithoutRoom(ctx context.Context, batch []*request) (Receip
 	if !w.isConnected() {
 		return Receipt{}, errUnconfirmed
 	}
-	err := w.conn.Write(ctx, assemble(batch, func(int64, int64) string { return diskNotice }))
+	err := w.conn.Write(ctx, w.assemble(batch, func(int64, int64) string { return diskNotice }))
 	if store.IsDiskFull(err) {
 		w.Logger.Error("output is dropped without a notice, because the database's disk is full")
 		return Receipt{}, nil
@@ -169,13 +169,18 @@ type admitter func(job, bytes int64) (refusal string)
 
 const restoreNotice = "output is missing here: the database was restored to a moment before it was written"
 
-func assemble(batch []*request, admit admitter) *store.Output {
+func (w *writer) assemble(batch []*request, admit admitter) *store.Output {
+	// The agent has seen each marked chunk acknowledged. So it is missing only after
+	// a restore, or if a full disk had no room for it or for its notice.
+	markNotice := restoreNotice
+	if w.IsDiskFull() {
+		markNotice = diskNotice
+	}
 	var output store.Output
 	for _, r := range batch {
 		addReports(&output, r, admit)
-		// The agent has seen each marked chunk acknowledged, so it can be missing only after a restore.
 		for _, mark := range r.marks {
-			output.AddGap(store.Origin{Node: r.node, Attempt: mark.Attempt, Seq: mark.Seq}, model.NewNotice(restoreNotice))
+			output.AddGap(store.Origin{Node: r.node, Attempt: mark.Attempt, Seq: mark.Seq}, model.NewNotice(markNotice))
 		}
 	}
 	return &output
