@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/remove"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -48,7 +49,7 @@ func BenchmarkLogs(b *testing.B) {
 				c.measureSacct()
 			}
 			c.Stop()
-			_ = os.RemoveAll(string(c.Folder)) // The floods take gigabytes.
+			_ = remove.Tree(string(c.Folder)) // The floods take gigabytes.
 		}
 	}
 	fmt.Print(results)

@@ -12,8 +12,9 @@ const (
 	// minWindow lets one chunk through at a time.
 	minWindow = 32 << 10
 	maxWindow = maxBulkFrames * agentproto.MaxBatchBytes
-	// targetDelay is how long a heartbeat or a result should have to wait behind bulk output.
-	targetDelay = 500 * time.Millisecond
+	// targetDelay is how much longer than two of the connection's quickest round trips
+	// a heartbeat or a result should have to wait behind bulk output.
+	targetDelay = 5 * time.Millisecond
 )
 
 // Window limits the bulk output that a connection has in flight. Frames arrive in order, so all
@@ -21,7 +22,8 @@ const (
 // are slow, as on a thin link or with a busy server. The zero Window is ready for use.
 type Window struct {
 	limit         int64
-	bytes, frames int64 // in flight
+	quickest      time.Duration // of the acknowledgements so far
+	bytes, frames int64         // in flight
 }
 
 // Room is how many bytes of bulk output the next frame may have.
@@ -47,7 +49,10 @@ func (w *Window) Acked(bytes int64, delay time.Duration) {
 	}
 	w.bytes -= bytes
 	w.frames--
-	if delay > targetDelay {
+	if w.quickest == 0 || delay < w.quickest {
+		w.quickest = delay
+	}
+	if delay > 2*w.quickest+targetDelay {
 		w.limit /= 2
 	} else {
 		w.limit = min(w.limit+bytes, maxWindow)

@@ -17,9 +17,9 @@ func TestTheWindowFollowsTheDelayOfAcknowledgements(t *testing.T) {
 			w.Acked(bytes, delay)
 		}
 	}
-	roundTrips(time.Millisecond)
+	roundTrips(100 * time.Millisecond)
 	if w.Room() != maxWindow {
-		t.Errorf("a quick link has room for %d bytes", w.Room())
+		t.Errorf("a distant but idle link has room for %d bytes", w.Room())
 	}
 	for range maxBulkFrames {
 		w.Sent(1)
@@ -28,10 +28,10 @@ func TestTheWindowFollowsTheDelayOfAcknowledgements(t *testing.T) {
 		t.Error("bulk output may take the frames that are left for heartbeats")
 	}
 	for range maxBulkFrames {
-		w.Acked(1, 0)
+		w.Acked(1, 100*time.Millisecond)
 	}
-	roundTrips(time.Minute)
+	roundTrips(time.Second)
 	if w.Room() != minWindow {
-		t.Errorf("a slow link has room for %d bytes", w.Room())
+		t.Errorf("a congested link has room for %d bytes", w.Room())
 	}
 }

@@ -53,10 +53,10 @@ func TestOnlyADiskThatStaysFullCutsOutput(t *testing.T) {
 	var refusals diskErrors
 	start := time.Now()
 	for _, step := range []struct {
-		second  time.Duration
+		second  int
 		lasting bool
 	}{{0, false}, {10, false}, {40, false}, {50, false}, {60, false}, {70, true}, {71, true}, {100, false}} {
-		if got := refusals.add(start.Add(step.second * time.Second)); got != step.lasting {
+		if got := refusals.add(start.Add(time.Duration(step.second) * time.Second)); got != step.lasting {
 			t.Errorf("at second %d: got %v", step.second, got)
 		}
 	}

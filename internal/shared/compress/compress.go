@@ -5,6 +5,7 @@ package compress
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -31,8 +32,11 @@ var (
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBytes), zstd.WithDecodeAllCapLimit(true))
 		return decoder
 	}}
-	encoding = make(chan struct{}, maxEncoders)
 )
+
+// encoding has a slot for each call of Pack that is under way. One core is left
+// free, because other goroutines would otherwise wait 10 ms at a time for their turn.
+var encoding = make(chan struct{}, max(1, min(runtime.GOMAXPROCS(0)-1, maxEncoders)))
 
 // Pack compresses data. It reports false if the data is better kept as it is.
 func Pack(data []byte) (packed []byte, ok bool) {
