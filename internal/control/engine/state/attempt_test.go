@@ -13,7 +13,7 @@ import (
 
 func stopped(reason model.StopReason) model.Outcome { return model.Outcome{Stopped: reason} }
 
-func noRequeue() model.Demand { return model.Demand{Slurm: &model.Slurm{NoRequeue: true}} }
+func noRequeue() model.Demand { return model.Demand{NoRequeue: true} }
 
 func TestWhatBecomesOfATask(t *testing.T) {
 	retries := func(policy model.RetryPolicy) model.Demand { return model.Demand{Retry: policy} }
