@@ -12,6 +12,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // The server sends these types as they are, so each field needs its property.
@@ -27,7 +28,7 @@ func TestSchemasMatchTheModel(t *testing.T) {
 		"ConfigChange":      model.ConfigChange{},
 		"JobRecords":        model.JobRecords{},
 		"Profile":           model.Profile{},
-		"SlurmScript":       model.SlurmScript{},
+		"SlurmScript":       slurmspec.Script{},
 		"JobSummary":        model.JobSummary{},
 		"JoinRequest":       agentproto.JoinRequest{},
 		"LogPage":           model.LogPage{},
@@ -60,6 +61,9 @@ func jsonType(t reflect.Type) string {
 func (c *comparison) compare(at string, t reflect.Type, schema *openapi3.Schema) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	if t == reflect.TypeFor[model.RawJSON]() { // The server passes on what sbatch has stored.
+		t = reflect.TypeFor[slurmspec.Job]()
 	}
 	switch want := jsonType(t); {
 	case !schema.Type.Is(want):

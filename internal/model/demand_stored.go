@@ -13,11 +13,15 @@ func (d *Demand) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, (*withoutMethods)(d)); err != nil {
 		return err
 	}
-	if d.Slurm == nil || d.JobToken {
+	if d.Slurm == "" || d.JobToken {
 		return nil
 	}
+	var older struct{ NoRequeue bool }
+	if err := json.Unmarshal([]byte(d.Slurm), &older); err != nil {
+		return err
+	}
 	d.JobToken = true
-	d.NoRequeue = d.Slurm.NoRequeue
+	d.NoRequeue = older.NoRequeue
 	d.Features = append(d.Features, FeatureLaunch)
 	slices.Sort(d.Features)
 	return nil

@@ -67,7 +67,8 @@ type Demand struct {
 	Notify []Subscription `json:"notify,omitempty"`
 
 	Profile string `json:"profile,omitempty"`
-	Slurm   *Slurm `json:"slurm,omitempty"`
+	// Slurm is what sbatch has stored for Slurm's other commands to show. Only the client reads it.
+	Slurm RawJSON `json:"slurm,omitempty"`
 }
 
 // RefusesRequeue reports whether a task that Candor has stopped fails instead of running again.

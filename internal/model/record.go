@@ -2,7 +2,7 @@ package model
 
 import "time"
 
-// JobRecords are jobs with their tasks' places, in a form that stays small for many alike.
+// JobRecords are jobs with their tasks' attempts. Jobs that are alike share one request, which keeps the list small.
 type JobRecords struct {
 	Requests      []JobRequest `json:"requests"`
 	Jobs          []JobRecord  `json:"jobs"`
@@ -29,7 +29,7 @@ type JobRequest struct {
 	ExcludeNodes string    `json:"excludeNodes,omitempty"`
 	Reservation  string    `json:"reservation,omitempty"`
 	Profile      string    `json:"profile,omitempty"`
-	Slurm        Slurm     `json:"slurm,omitzero"`
+	Slurm        RawJSON   `json:"slurm,omitempty"` // as in Demand
 }
 
 // JobRecord is how far a job has come.

@@ -2,9 +2,6 @@ package model
 
 import "time"
 
-// BatchStep is the id of the step that is an sbatch job's script.
-const BatchStep = "batch"
-
 // JobStep is one run of a runnable, or a step that a script has started. See Steps.
 type JobStep struct {
 	Task      int       `json:"task"`

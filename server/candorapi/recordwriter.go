@@ -234,9 +234,7 @@ func (w *recordWriter) requestOf(job *engine.LiveJob) int {
 		CPUMilli: d.PerTask.CPUMilli, MemoryMiB: d.PerTask.MemoryMiB, Devices: pairs(d.PerTask.Devices),
 		TimeLimit: cmp.Or(d.MaxRunDuration, w.timeLimits[d.Queue]), BeginTime: d.BeginTime,
 		NodeSelector: pairs(d.NodeSelector), ExcludeNodes: hostlist.Fold(d.ExcludeNodes), Reservation: d.Reservation, Profile: d.Profile,
-	}
-	if d.Slurm != nil {
-		request.Slurm = *d.Slurm
+		Slurm: d.Slurm,
 	}
 	if len(w.requests) > 0 && request == w.lastRequest { // neighbours are often alike, and comparing is cheaper than hashing
 		return w.lastPosition

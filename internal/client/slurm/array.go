@@ -7,17 +7,18 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // isArray is false for tasks that all start together, which are one job on several nodes.
-func isArray(r *model.JobRequest) bool {
+func isArray(r *jobRequest) bool {
 	return r.Slurm.Array != "" || r.TaskCount > 1 && r.Gang < r.TaskCount
 }
 
 // split appends the jobs that a record stands for. An array gives one for each task that
 // has started, one for all that wait, and one for all that will not run.
-func (s *session) split(jobs []*job, record *model.JobRecord, request *model.JobRequest) []*job {
-	whole := &job{JobRecord: record, JobRequest: request, session: s}
+func (s *session) split(jobs []*job, record *model.JobRecord, request *jobRequest) []*job {
+	whole := &job{JobRecord: record, jobRequest: request, session: s}
 	if !isArray(request) {
 		whole.setState(record.Attempts, record.Waiting != "")
 		return append(jobs, whole)
@@ -59,7 +60,6 @@ func setOf(list string) indexes.Set {
 func (j *job) fold(tasks indexes.Set) *job {
 	part := *j
 	part.members = tasks
-	part.tasks[0] = part.firstTask()
 	part.folded = true
 	return &part
 }
@@ -104,7 +104,7 @@ func (j *job) firstTask() int {
 // rawID is SLURM_JOB_ID.
 func (j *job) rawID() int64 {
 	if j.isElement() {
-		return model.ElementID(j.Number, j.firstTask())
+		return slurmspec.ElementID(j.Number, j.firstTask())
 	}
 	return j.Number
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 func idsOf(jobs []*job) string { return strings.Join(mapped(jobs, (*job).id), " ") }
@@ -29,7 +30,7 @@ func TestUnstartedElementsAreFolded(t *testing.T) {
 		{waiting: "1-99999", refs: "4_7", want: ""},
 	} {
 		record := &model.JobRecord{Number: 3, Attempts: []model.Attempt{{Task: 0}}, Waiting: c.waiting, Abandoned: c.abandoned}
-		request := &model.JobRequest{TaskCount: 100_000, Parallelism: 100_000, Slurm: model.Slurm{Array: c.array}}
+		request := &jobRequest{&model.JobRequest{TaskCount: 100_000, Parallelism: 100_000}, slurmspec.Job{Array: c.array}}
 		refs, _ := parseRefs([]string{c.refs})
 		jobs := named(new(session).split(nil, record, request), refs)
 		if c.unfolded {

@@ -36,7 +36,7 @@ func FuzzOptions(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		s := &session{out: bufio.NewWriter(io.Discard), known: map[string]account{}, clock: time.Time.String}
-		jobs := s.split(nil, &model.JobRecord{Number: 3, Waiting: "0-2"}, &model.JobRequest{TaskCount: 3, Owner: "root"})
+		jobs := s.split(nil, &model.JobRecord{Number: 3, Waiting: "0-2"}, &jobRequest{JobRequest: &model.JobRequest{TaskCount: 3, Owner: "root"}})
 		fields := s.jobFields(true)
 		fields.sort(unfold(jobs), text)
 		fields.short(text, allJobLetters, func(string) {}).writeAll(s, jobs, true)

@@ -10,18 +10,18 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // job is what Slurm calls a job. It is a whole job of Candor's, one element of an array, or
 // several elements that have not started, folded into one row.
 type job struct {
 	*model.JobRecord
-	*model.JobRequest
+	*jobRequest
 	session *session
 
 	elements *indexes.Set // the array's indexes, of which task N has the Nth; nil outside an array
 	members  indexes.Set  // the tasks of the array that this job stands for
-	tasks    [1]int       // the first of members, for sh5util
 	folded   bool
 
 	state      string
@@ -30,6 +30,12 @@ type job struct {
 	start, end time.Time
 	outcome    *model.Outcome
 	why        string // the full explanation, if it has been asked for
+}
+
+// jobRequest is a request whose field for Slurm has been decoded. That field is zero for a job that is not sbatch's.
+type jobRequest struct {
+	*model.JobRequest
+	Slurm slurmspec.Job
 }
 
 // isFromSbatch reports whether the job was submitted with sbatch, which always gives it a name.
@@ -77,13 +83,13 @@ func (j *job) file(pattern string) string {
 		return ""
 	}
 	id := strconv.FormatInt(j.rawID(), 10)
-	index := model.NoArrayIndex
+	index := slurmspec.NoArrayIndex
 	if j.isElement() {
 		index = j.indexList()
 	}
-	words := model.FileWords{
+	words := slurmspec.FileWords{
 		'j': id, 'J': id, 'A': strconv.FormatInt(j.Number, 10), 'a': index,
-		'x': j.name(), 'u': j.Owner, 'n': "0", 't': "0", 's': model.BatchStep,
+		'x': j.name(), 'u': j.Owner, 'n': "0", 't': "0", 's': slurmspec.BatchStep,
 	}
 	if host := j.batchHost(); host != "" {
 		words['N'] = host

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // allJobLetters are the fields of %all. The underscore is an empty column, which Slurm keeps for a field that it has dropped.
@@ -169,5 +169,5 @@ func addUnsetJobFields(f *fields[job]) {
 	f.unset("OK", "h oversubscribe OVER_SUBSCRIBE")
 	f.unset("No", "- cronjob CRON_JOB")
 	f.unset("", "n reqnodes REQ_NODES")
-	f.unset(model.ClusterName, "- cluster CLUSTER")
+	f.unset(slurmspec.ClusterName, "- cluster CLUSTER")
 }

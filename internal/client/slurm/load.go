@@ -56,15 +56,33 @@ func (s *session) jobs(q query) (all []*job, err error) {
 		if err != nil {
 			return nil, s.loadFailure("jobs", err)
 		}
+		requests, err := decodeRequests(page.Requests)
+		if err != nil {
+			return nil, s.loadFailure("jobs", err)
+		}
 		for i := range page.Jobs {
 			record := &page.Jobs[i]
-			all = s.split(all, record, &page.Requests[record.Request])
+			all = s.split(all, record, &requests[record.Request])
 		}
 		if page.NextPageToken == "" {
 			return named(all, q.refs), nil
 		}
 		params.PageToken = &page.NextPageToken
 	}
+}
+
+func decodeRequests(encoded []model.JobRequest) ([]jobRequest, error) {
+	requests := make([]jobRequest, len(encoded))
+	for i := range encoded {
+		requests[i].JobRequest = &encoded[i]
+		if encoded[i].Slurm == "" {
+			continue
+		}
+		if err := fastjson.Unmarshal([]byte(encoded[i].Slurm), &requests[i].Slurm); err != nil {
+			return nil, err
+		}
+	}
+	return requests, nil
 }
 
 // decodeRecords is a faster client.Decode, since decoding is most of the time of a long listing.

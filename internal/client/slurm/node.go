@@ -10,6 +10,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 type node struct {
@@ -143,7 +144,7 @@ func (n *node) reasonUser() string {
 	if n.reason() == "" {
 		return ""
 	}
-	return cmp.Or(n.DrainedBy, model.ClusterName)
+	return cmp.Or(n.DrainedBy, slurmspec.ClusterName)
 }
 
 // features are the labels. One whose value is empty or "true" goes by its key alone.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // ref names a job, some elements of an array, or a step.
@@ -27,7 +27,7 @@ func parseRef(text string) (ref, error) {
 		return ref{}, errors.New("no job id")
 	}
 	r := ref{number: int64(number), task: -1, step: step}
-	if job, task, hasOwnID := model.ElementOf(r.number); hasOwnID {
+	if job, task, hasOwnID := slurmspec.ElementOf(r.number); hasOwnID {
 		r.number, r.task = job, task
 	} else if hasIndexes && list != "*" {
 		list, _, _ = strings.Cut(strings.Trim(list, "[]"), "%")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // accountingField is a field of sacct. A negative width aligns it to the left.
@@ -61,7 +62,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"AllocCPUS", 10, jobCPUs, stepCPUs},
 		{"AllocNodes", 10, func(j *job) any { return j.nodeCount() }, stepNodes},
 		{"AllocTRES", 10, func(j *job) any { return j.tres() }, nil},
-		{"Cluster", 10, func(*job) any { return model.ClusterName }, func(*jobStep) any { return model.ClusterName }},
+		{"Cluster", 10, func(*job) any { return slurmspec.ClusterName }, func(*jobStep) any { return slurmspec.ClusterName }},
 		{"Comment", 14, func(j *job) any { return j.Slurm.Comment }, nil},
 		{"CPUTime", 10, func(j *job) any { return fullSpan(reserved(j.elapsed(), j.cpus())) }, func(s *jobStep) any { return fullSpan(reserved(s.elapsed(), s.cpus())) }},
 		{"CPUTimeRAW", 10, func(j *job) any { return int64(reserved(j.elapsed(), j.cpus()).Seconds()) }, func(s *jobStep) any { return int64(reserved(s.elapsed(), s.cpus()).Seconds()) }},

@@ -103,7 +103,7 @@ func (s *session) cancelParts(parts []*job) error {
 	j := parts[0]
 	tasks := tasksOf(parts)
 	liveTasks := 0
-	for _, part := range s.split(nil, j.JobRecord, j.JobRequest) {
+	for _, part := range s.split(nil, j.JobRecord, j.jobRequest) {
 		if part.isLive() {
 			liveTasks += part.members.Len()
 		}

@@ -105,7 +105,7 @@ func (p profiler) addStored(file *profile.File) error {
 	j := jobs[0]
 	params := &client.GetProfileParams{}
 	if !r.isWhole() {
-		params.Task = &j.tasks[0]
+		params.Task = new(j.firstTask())
 	}
 	for {
 		page, err := client.Decode[model.Profile](p.api.GetProfile(p.ctx, j.Project, j.Location, j.ID, params))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // jobStep is a step with its job.
@@ -25,7 +26,7 @@ func (j *job) steps() []*jobStep {
 	recorded := j.recordedSteps(&first)
 	if j.isFromSbatch() {
 		batch := model.JobStep{
-			ID: model.BatchStep, Name: model.BatchStep, Nodes: first.Node, Tasks: 1, StartTime: j.start, EndTime: j.end, Outcome: first.Outcome,
+			ID: slurmspec.BatchStep, Name: slurmspec.BatchStep, Nodes: first.Node, Tasks: 1, StartTime: j.start, EndTime: j.end, Outcome: first.Outcome,
 		}
 		return append([]*jobStep{{batch, j}}, recorded...)
 	}
@@ -61,7 +62,7 @@ func (s *jobStep) id() string { return s.job.id() + "." + s.ID }
 func (s *jobStep) tasks() int64 { return cmp.Or(int64(s.Tasks), s.job.shares()) }
 
 func (s *jobStep) cpus() int64 {
-	if s.ID == model.BatchStep {
+	if s.ID == slurmspec.BatchStep {
 		return wholeCPUs(s.job.CPUMilli)
 	}
 	return cmp.Or(int64(s.CPUs), s.job.cpus())
@@ -113,7 +114,7 @@ func (s *session) stepFields() (f fields[jobStep]) {
 	f.define("- stderr STDERR", func(s *jobStep) string { return orNull(s.job.stderr()) })
 	f.unset(unlimited, "l timelimit TIME_LIMIT")
 	f.unset("0-0:0", "- cpufreq CPU_FREQ")
-	f.unset(model.ClusterName, "- cluster CLUSTER")
+	f.unset(slurmspec.ClusterName, "- cluster CLUSTER")
 	f.unset(null, `b tres-per-node TRES_PER_JOB; - tres-per-job,tres-per-step TRES_PER_STEP; - container CONTAINER; - containerid CONTAINERID;
 		- cpus-per-tres CPUS_PER_TRES; - mem-per-tres MEM_PER_TRES; - network NETWORK; - resvports,resvport RESERVED_PORTS; - tres-bind TRES_BIND;
 		- tres-freq TRES_FREQ; - tres-per-socket TRES_PER_SOCKET; - tres-per-task TRES_PER_TASK`)

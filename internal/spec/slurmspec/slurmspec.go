@@ -7,6 +7,7 @@
 package slurmspec
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -45,7 +46,8 @@ type Script struct {
 
 // Amend adds to a job's demand what follows from its being sbatch's.
 func (j *Job) Amend(d *model.Demand) {
-	d.Slurm = new(model.Slurm(*j))
+	encoded, _ := json.Marshal(j) // It holds only texts, numbers and flags.
+	d.Slurm = model.RawJSON(encoded)
 	d.NoRequeue = j.NoRequeue
 	d.JobToken = true
 	d.Features = append(d.Features, model.FeatureLaunch)

@@ -1,6 +1,7 @@
 package slurmspec
 
 import (
+	"encoding/json"
 	"testing"
 	"testing/quick"
 
@@ -100,7 +101,11 @@ func TestADemandIsAmended(t *testing.T) {
 		Features: []model.Feature{model.FeatureMounts},
 		After:    []model.Dependency{{Job: "a"}, {Job: "b", Fatal: true}},
 	}
-	(&Job{Name: "x", NoRequeue: true}).Amend(&d)
+	job := Job{Name: "x", NoRequeue: true}
+	job.Amend(&d)
+	var decoded Job
+	equal(t, "the error", json.Unmarshal([]byte(d.Slurm), &decoded), nil)
+	equal(t, "what the client reads", decoded, job)
 	equal(t, "the features", d.Features, []model.Feature{model.FeatureLaunch, model.FeatureMounts})
 	equal(t, "the dependencies", d.After, []model.Dependency{{Job: "a", Cancelled: true}, {Job: "b", Fatal: true}})
 	equal(t, "it refuses a requeue", d.RefusesRequeue(), true)
