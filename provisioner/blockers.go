@@ -4,28 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
 )
 
 // mostNamed is how many holders or reservations a blocker names.
 const mostNamed = 5
-
-var slurmReasons = map[model.Code]string{
-	model.QuotaExceeded: "AssocGrpResourceLimit", model.ReservationUnavailable: "Reservation", model.CloudStockout: "Resources",
-	model.MachineStarting: "Resources", model.NeverFits: "BadConstraints", model.NotPermitted: "AccountNotAllowed",
-	model.NodeUnavailable: "ReqNodeNotAvail", model.ParallelismLimit: "JobArrayTaskLimit",
-}
-
-// transient is a blocker that passes by itself.
-func transient(code model.Code, message string) model.Blocker {
-	return model.Blocker{Code: code, SlurmReason: slurmReasons[code], Message: message, WaitingHelps: true, ClearedBy: model.ByTime}
-}
-
-// stuck is a blocker that somebody has to clear.
-func stuck(code model.Code, message string, by model.Actor, fix string) model.Blocker {
-	return model.Blocker{Code: code, SlurmReason: slurmReasons[code], Message: message, ClearedBy: by, Fix: fix}
-}
 
 // decisionBlockers puts what a decision refused into words. A job that has machines gets
 // through its tasks on those, so for it waiting always helps.
@@ -56,7 +41,7 @@ func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Block
 	if s.Idle > 0 {
 		use += fmt.Sprintf(" and %d reserved but idle", s.Idle)
 	}
-	b := transient(model.QuotaExceeded, fmt.Sprintf("Quota %s of cloud project %s %s has a limit of %d, with %s; the job needs %d more, for %s.%s",
+	b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("Quota %s of cloud project %s %s has a limit of %d, with %s; the job needs %d more, for %s.%s",
 		s.Metric, project, where, s.Limit, use, needed, countVMs(s.VMs, o.Machine.Type), holders(s)))
 	b.Resource = s.Metric
 	b.Needed = new(float64(needed))

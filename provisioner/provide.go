@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
@@ -49,7 +50,7 @@ func (l *loop) provide() error {
 				l.setBlockers(j, starting)
 			}
 		case j.pool == nil:
-			l.setBlockers(j, []model.Blocker{stuck(model.NodeUnavailable, fmt.Sprintf("The job's pool, %s, has been removed.", need.Demand.Pool),
+			l.setBlockers(j, []model.Blocker{explain.Stuck(model.NodeUnavailable, fmt.Sprintf("The job's pool, %s, has been removed.", need.Demand.Pool),
 				model.ByAdmin, "apply the pool again, or submit the job again")})
 		case j.plan == nil:
 			if j.planErr != nil {
@@ -104,13 +105,13 @@ func (l *loop) newCloudPass(c *cloud) *cloudPass {
 func (l *loop) provideFor(j *job, b *cloudPass) error {
 	ask := l.ask(j)
 	if ask.MaxVMs <= 0 {
-		l.setBlockers(j, append(l.starting(j), transient(model.ParallelismLimit, fmt.Sprintf("The job may have %s at a time.", countVMs(j.plan.MaxMachines, "")))))
+		l.setBlockers(j, append(l.starting(j), explain.Transient(model.ParallelismLimit, fmt.Sprintf("The job may have %s at a time.", countVMs(j.plan.MaxMachines, "")))))
 		return nil
 	}
 	v := l.decide(j, b, ask)
 	if len(v.Grants) > 0 {
 		if b.orders >= maxOrders {
-			l.setBlockers(j, []model.Blocker{transient(model.MachineStarting, fmt.Sprintf("The job's VMs are ordered once one of %d earlier orders is answered.", maxOrders))})
+			l.setBlockers(j, []model.Blocker{explain.Transient(model.MachineStarting, fmt.Sprintf("The job's VMs are ordered once one of %d earlier orders is answered.", maxOrders))})
 			return nil
 		}
 		if err := l.order(j, b, v); err != nil {

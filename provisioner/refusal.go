@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -53,19 +54,19 @@ func refusalOf(err error) *Refusal {
 func (r *Refusal) blocker() model.Blocker {
 	switch r.Kind {
 	case OutOfStock:
-		b := transient(model.CloudStockout, r.Message+" Candor tries again with back-off.")
+		b := explain.Transient(model.CloudStockout, r.Message+" Candor tries again with back-off.")
 		b.Fix = "allow more zones, or more machine types in allocationPolicy.instanceFlexibilityPolicy"
 		return b
 	case OverQuota:
-		b := transient(model.QuotaExceeded, r.Message+" Candor tries again with back-off.")
+		b := explain.Transient(model.QuotaExceeded, r.Message+" Candor tries again with back-off.")
 		b.Resource = r.Resource
 		return b
 	case Forbidden:
-		return stuck(model.NotPermitted, r.Message, model.ByAdmin, "give the server credentials with the permissions in docs/compute-engine.md")
+		return explain.Stuck(model.NotPermitted, r.Message, model.ByAdmin, "give the server credentials with the permissions in docs/compute-engine.md")
 	case Invalid, Misfit:
-		return stuck(model.NeverFits, r.Message, model.ByOwner, "change the job's allocationPolicy or computeResource, and submit it again")
+		return explain.Stuck(model.NeverFits, r.Message, model.ByOwner, "change the job's allocationPolicy or computeResource, and submit it again")
 	default:
-		return transient(model.MachineStarting, r.Message+" Candor tries again with back-off.")
+		return explain.Transient(model.MachineStarting, r.Message+" Candor tries again with back-off.")
 	}
 }
 

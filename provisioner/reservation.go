@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -17,10 +18,10 @@ func denialBlocker(d quota.Denial, o quota.Option, project string) model.Blocker
 		return nearMissBlocker(d.Near[0], o, project)
 	}
 	if len(d.Matching) == 0 {
-		return stuck(model.ReservationUnavailable, fmt.Sprintf("Cloud project %s has no reservation %s.", cmp.Or(quota.ReservationOwner(name), project), name),
+		return explain.Stuck(model.ReservationUnavailable, fmt.Sprintf("Cloud project %s has no reservation %s.", cmp.Or(quota.ReservationOwner(name), project), name),
 			model.ByOwner, "create the reservation, or name another: candor reservations")
 	}
-	b := transient(model.ReservationUnavailable, fmt.Sprintf("Reservation %s has %d of %d free; the job needs %s more.", name, d.Free, d.Size, countVMs(d.VMs, o.Machine.Type)))
+	b := explain.Transient(model.ReservationUnavailable, fmt.Sprintf("Reservation %s has %d of %d free; the job needs %s more.", name, d.Free, d.Size, countVMs(d.VMs, o.Machine.Type)))
 	b.Resource = name
 	b.Needed = new(float64(d.VMs))
 	b.Available = new(float64(d.Free))
@@ -53,10 +54,10 @@ func nearMissBlocker(near quota.NearMiss, o quota.Option, project string) model.
 		}
 	}
 	message := fmt.Sprintf("The reservation %s has %d free, but %s.", near.Name, near.Free(), strings.Join(reasons, ", and "))
-	b := stuck(model.ReservationUnavailable, message, model.ByOwner, strings.Join(fixes, "; "))
+	b := explain.Stuck(model.ReservationUnavailable, message, model.ByOwner, strings.Join(fixes, "; "))
 	switch {
 	case len(fixes) == 0:
-		b = transient(model.ReservationUnavailable, message)
+		b = explain.Transient(model.ReservationUnavailable, message)
 	case slices.Contains(near.Misses, quota.MissOtherProject):
 		b.ClearedBy = model.ByAdmin
 	}

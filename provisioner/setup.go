@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
@@ -154,7 +155,7 @@ func (l *loop) starting(j *job) []model.Blocker {
 	case last.step == "":
 		state = "is booting"
 	}
-	return []model.Blocker{transient(model.MachineStarting,
+	return []model.Blocker{explain.Transient(model.MachineStarting,
 		fmt.Sprintf("it has %s on the way: %s in %s %s", countVMs(count, cmp.Or(last.Shape.Type, last.Offer)), last.Name, last.Zone, state))}
 }
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 

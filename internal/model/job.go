@@ -71,9 +71,6 @@ type Demand struct {
 	Slurm RawJSON `json:"slurm,omitempty"`
 }
 
-// RefusesRequeue reports whether a task that Candor has stopped fails instead of running again.
-func (d *Demand) RefusesRequeue() bool { return d.NoRequeue }
-
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"
 

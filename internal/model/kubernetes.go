@@ -17,7 +17,7 @@ type KubernetesPool struct {
 	EnforceMemory    bool              `json:"enforceMemory,omitempty"`
 	// GPUTypeLabel is the label of nodes whose value is their accelerator type.
 	GPUTypeLabel string `json:"gpuTypeLabel,omitempty"`
-// GangTimeout is how long part of a gang may hold pods while the rest cannot be scheduled.
+	// GangTimeout is how long part of a gang may hold pods while the rest cannot be scheduled.
 	GangTimeout Duration `json:"gangTimeout,omitzero"`
 
 	// Buckets and NFS name the PersistentVolumeClaim for a BUCKET[/DIR] or a SERVER:/PATH.

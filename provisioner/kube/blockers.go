@@ -14,16 +14,6 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// transient is a blocker that may pass by itself.
-func transient(code model.Code, message string) model.Blocker {
-	return model.Blocker{Code: code, SlurmReason: explain.SlurmReason(code), Message: message, WaitingHelps: true, ClearedBy: model.ByTime}
-}
-
-// stuck is a blocker that somebody has to clear.
-func stuck(code model.Code, message string, by model.Actor, fix string) model.Blocker {
-	return model.Blocker{Code: code, SlurmReason: explain.SlurmReason(code), Message: message, ClearedBy: by, Fix: fix}
-}
-
 func countPods(n int) string {
 	if n == 1 {
 		return "1 pod"
@@ -36,7 +26,7 @@ func isLackOfRoom(b model.Blocker) bool {
 }
 
 func behind(other *job) model.Blocker {
-	b := transient(model.Priority, fmt.Sprintf("job %s, with the higher priority %d, waits for the same room in pool %s",
+	b := explain.Transient(model.Priority, fmt.Sprintf("job %s, with the higher priority %d, waits for the same room in pool %s",
 		other.need.Name, other.need.Demand.Priority, other.pool.Name))
 	b.Fix = "raise the job's priority"
 	return b
@@ -45,9 +35,9 @@ func behind(other *job) model.Blocker {
 func unreachable(pool model.Pool, err error) model.Blocker {
 	message := fmt.Sprintf("pool %s cannot use its Kubernetes cluster: %s", pool.Name, clause(err.Error()))
 	if apierrors.IsForbidden(err) {
-		return stuck(model.NotPermitted, message, model.ByAdmin, "give the pool's account the role in deploy/kubernetes, in namespace "+pool.Kubernetes.Namespace)
+		return explain.Stuck(model.NotPermitted, message, model.ByAdmin, "give the pool's account the role in deploy/kubernetes, in namespace "+pool.Kubernetes.Namespace)
 	}
-	b := transient(model.NodeUnavailable, message)
+	b := explain.Transient(model.NodeUnavailable, message)
 	b.Fix = "if this lasts, check the cluster and the pool's kubeconfig"
 	return b
 }
@@ -70,9 +60,9 @@ func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.B
 	switch {
 	case found != nil:
 	case apierrors.IsInvalid(err), strings.Contains(words, " usage per "): // The latter comes from a LimitRange.
-		return []model.Blocker{stuck(model.NeverFits, message, model.ByOwner, "change what the job asks for")}
+		return []model.Blocker{explain.Stuck(model.NeverFits, message, model.ByOwner, "change what the job asks for")}
 	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):
-		return []model.Blocker{stuck(model.NotPermitted, message, model.ByAdmin, "change the namespace's rules, or the settings of pool "+pool.Name)}
+		return []model.Blocker{explain.Stuck(model.NotPermitted, message, model.ByAdmin, "change the namespace's rules, or the settings of pool "+pool.Name)}
 	default:
 		return []model.Blocker{unreachable(pool, err)}
 	}
@@ -81,7 +71,7 @@ func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.B
 		asked := quantityIn(found[2], name)
 		used := quantityIn(found[3], name)
 		limit := quantityIn(found[4], name)
-		b := transient(model.QuotaExceeded, fmt.Sprintf("ResourceQuota %s of namespace %s limits %s to %s, of which %s is in use, and the job's next pod needs %s",
+		b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("ResourceQuota %s of namespace %s limits %s to %s, of which %s is in use, and the job's next pod needs %s",
 			found[1], namespace, name, &limit, &used, &asked))
 		b.Resource, b.Needed = measure(name, asked)
 		_, most := measure(name, limit)
@@ -139,24 +129,24 @@ func placementBlockers(message string, pods int, requests corev1.ResourceList) (
 		switch name, lacks := strings.CutPrefix(found[2], "Insufficient "); {
 		case lacks:
 			asked := requests[corev1.ResourceName(name)]
-			b = transient(model.InsufficientResources, fmt.Sprintf("%s; each requests %s %s", said, &asked, name))
+			b = explain.Transient(model.InsufficientResources, fmt.Sprintf("%s; each requests %s %s", said, &asked, name))
 			b.Resource, b.Needed = measure(name, asked)
 			b.Fix = "if no node is that large, ask for less"
 		case found[2] == "Too many pods":
-			b = transient(model.InsufficientResources, said)
+			b = explain.Transient(model.InsufficientResources, said)
 		case strings.Contains(found[2], "node affinity/selector"), strings.Contains(found[2], "NodeAffinity"):
-			b = stuck(model.NodeSelectorMismatch, said, model.ByOwner, "change candor.nodeSelector or excludeNodes, or have a node labelled to match them and the pool")
+			b = explain.Stuck(model.NodeSelectorMismatch, said, model.ByOwner, "change candor.nodeSelector or excludeNodes, or have a node labelled to match them and the pool")
 		case strings.Contains(found[2], "pod affinity"):
-			b = transient(model.TopologyUnsatisfied, said)
+			b = explain.Transient(model.TopologyUnsatisfied, said)
 		default:
-			b = transient(model.NodeUnavailable, said)
+			b = explain.Transient(model.NodeUnavailable, said)
 		}
 		b.Nodes, _ = strconv.Atoi(found[1])
 		blockers = append(blockers, b)
 		waitingHelps = waitingHelps || b.WaitingHelps
 	}
 	if len(blockers) == 0 {
-		return []model.Blocker{transient(model.NodeUnavailable, said)}
+		return []model.Blocker{explain.Transient(model.NodeUnavailable, said)}
 	}
 	for i := range blockers {
 		if b := &blockers[i]; waitingHelps && !b.WaitingHelps { // Other nodes match, and are only busy.

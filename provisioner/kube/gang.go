@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -68,7 +69,7 @@ func (p *pod) awaitsAnswer() bool {
 }
 
 func gangBlocker(tasks, placed int, obstacles []model.Blocker) model.Blocker {
-	b := transient(model.GangUnschedulable, fmt.Sprintf(
+	b := explain.Transient(model.GangUnschedulable, fmt.Sprintf(
 		"its %d tasks start together, and Kubernetes found room for %d; it gives its pods back meanwhile, and tries again", tasks, placed))
 	b.Resource = "tasks"
 	b.Needed = new(float64(tasks))

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
@@ -119,7 +120,7 @@ func (l *loop) starting(j *job) []model.Blocker {
 	if !first.Served {
 		stage = stageOf(first)
 	}
-	return []model.Blocker{transient(model.MachineStarting,
+	return []model.Blocker{explain.Transient(model.MachineStarting,
 		fmt.Sprintf("it has %s on the way: %s on node %s %s", countPods(count), first.Name, first.seen.Spec.NodeName, stage))}
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/podproto"
 	"github.com/candor-batch/candor/provisioner"
@@ -149,7 +150,7 @@ func isLocalURL(text string) bool {
 func (b *builder) serverEnv(options provisioner.Options) []corev1.EnvVar {
 	server := strings.TrimSuffix(cmp.Or(b.settings.ServerURL, options.AdvertiseURL), "/")
 	if isLocalURL(server) {
-		b.blockers = append(b.blockers, stuck(model.NodeUnavailable, "pods cannot reach the server at "+server, model.ByAdmin,
+		b.blockers = append(b.blockers, explain.Stuck(model.NodeUnavailable, "pods cannot reach the server at "+server, model.ByAdmin,
 			"start the server with a --listen and an --advertise-url that pods can reach, or set the pool's serverUrl"))
 	}
 	env := []corev1.EnvVar{{Name: "CANDOR_SERVER", Value: literal(server)}, {Name: "CANDOR_AGENT_PATH", Value: provisioner.AgentPath}}

@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/mountopts"
 	"github.com/candor-batch/candor/internal/spec/runflags"
@@ -29,7 +30,7 @@ func below(dir, inside string) (string, bool) {
 func (b *builder) addVolumes() {
 	for _, feature := range b.Demand.Features {
 		if disk, holdsData := feature.Disk(); holdsData {
-			b.blockers = append(b.blockers, stuck(model.NeverFits, fmt.Sprintf("a pod cannot have the Compute Engine disk %s", disk),
+			b.blockers = append(b.blockers, explain.Stuck(model.NeverFits, fmt.Sprintf("a pod cannot have the Compute Engine disk %s", disk),
 				model.ByOwner, "put its data in a bucket or on NFS"))
 		}
 	}
@@ -59,7 +60,7 @@ func (b *builder) claim(list string, claims map[string]string, remote string) (v
 			return b.volume("claim "+claims[key], corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claims[key]}}), rest
 		}
 	}
-	b.blockers = append(b.blockers, stuck(model.NeverFits, fmt.Sprintf("pool %s has no volume for %s", b.Pool.Name, remote),
+	b.blockers = append(b.blockers, explain.Stuck(model.NeverFits, fmt.Sprintf("pool %s has no volume for %s", b.Pool.Name, remote),
 		model.ByAdmin, "name a PersistentVolumeClaim for it under the pool's kubernetes."+list))
 	return "", ""
 }

@@ -67,7 +67,7 @@ func (s *Service) FindJobs(ctx context.Context, caller trust.Caller, l List, det
 		return "", err
 	}
 	pager := rest.NewPager[*store.JobCursor](q.Project, q.Location, l.Filter, q.ByName, q.Descending)
-	q.After, err = pager.Place(l.PageToken)
+	q.After, err = pager.Parse(l.PageToken)
 	if err != nil {
 		return "", err
 	}

@@ -34,7 +34,7 @@ func (s *Service) ListLocations(ctx context.Context, l List) (*location.ListLoca
 		return nil, err
 	}
 	pager := rest.NewPager[string](l.Project, l.Filter)
-	from, err := pager.Place(l.PageToken)
+	from, err := pager.Parse(l.PageToken)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (s *Service) ListOperations(ctx context.Context, caller trust.Caller, l Lis
 	}
 	q := store.OperationQuery{Project: caller.Narrow(l.Project), Location: l.Location, Limit: size + 1}
 	pager := rest.NewPager[int64](l.Project, l.Location, l.Filter)
-	q.Before, err = pager.Place(l.PageToken)
+	q.Before, err = pager.Parse(l.PageToken)
 	if err != nil {
 		return nil, err
 	}

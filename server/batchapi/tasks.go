@@ -55,7 +55,7 @@ func (s *Service) ListTasks(ctx context.Context, job model.JobName, group string
 		return nil, err
 	}
 	pager := rest.NewPager[uint32](job, l.Filter)
-	from, err := pager.Place(l.PageToken)
+	from, err := pager.Parse(l.PageToken)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ type jsonStream struct {
 
 // streamJSON answers with what a function writes. A failure before the first chunk is an ordinary
 // error answer. A later one breaks the connection, so that a part cannot be taken for the whole.
-func streamJSON(response http.ResponseWriter, write func(*jsonStream) error) (any, error) {
+func streamJSON(response http.ResponseWriter, logger *slog.Logger, write func(*jsonStream) error) (any, error) {
 	s := &jsonStream{response: response}
 	s.encoder = json.NewEncoder(&s.chunk)
 	err := write(s)
@@ -43,7 +43,7 @@ func streamJSON(response http.ResponseWriter, write func(*jsonStream) error) (an
 	}
 	clientHasLeft := s.err != nil || errors.Is(err, context.Canceled)
 	if !clientHasLeft {
-		slog.Warn("an answer broke off", "request", response.Header().Get("X-Request-Id"), "error", err)
+		logger.Warn("an answer broke off", "request", response.Header().Get(rest.RequestIDHeader), "error", err)
 	}
 	panic(http.ErrAbortHandler)
 }

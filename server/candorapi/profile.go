@@ -19,7 +19,7 @@ func (a *API) getProfile(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	pager := rest.NewPager[int32](job.Number)
-	from, err := pager.Place(r.Query.Get("pageToken"))
+	from, err := pager.Parse(r.Query.Get("pageToken"))
 	if err != nil {
 		return nil, err
 	}

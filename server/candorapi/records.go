@@ -14,7 +14,7 @@ func (a *API) listLiveJobs(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return streamJSON(r.Writer, func(out *jsonStream) error {
+	return streamJSON(r.Writer, r.Logger, func(out *jsonStream) error {
 		records := newRecordWriter(out, a.Engine.Config().Queues)
 		for i := range jobs {
 			if !r.Caller.Sees(jobs[i].Name.Project) {
@@ -40,13 +40,13 @@ func (a *API) listJobRecords(r *rest.Request) (any, error) {
 		q.EndedSince = time.Unix(int64(r.Int("endedSince")), 0)
 	}
 	pager := rest.NewPager[int64](q.Numbers, r.Query.Get("endedSince"))
-	after, err := pager.Place(r.Query.Get("pageToken"))
+	after, err := pager.Parse(r.Query.Get("pageToken"))
 	if err != nil {
 		return nil, err
 	}
 	q.After = after
 
-	return streamJSON(r.Writer, func(out *jsonStream) error {
+	return streamJSON(r.Writer, r.Logger, func(out *jsonStream) error {
 		records := newRecordWriter(out, a.Engine.Config().Queues)
 		next, err := a.Store.Records(r.Context(), q, records)
 		if err != nil {

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/candor-batch/candor/internal/control/engine"
-	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -216,13 +216,13 @@ func (w *recordWriter) reasonOf(job *engine.LiveJob) string {
 	asksTooMuchTime := limit > 0 && job.Demand.MaxRunDuration > limit
 	switch {
 	case job.Held && job.Pending > 0:
-		return explain.SlurmReason(model.Held)
+		return slurmspec.Reason(model.Held)
 	case job.Reason == model.Held:
 		return ""
 	case job.Reason == model.QueueLimit && asksTooMuchTime:
-		return explain.SlurmTimeLimit
+		return slurmspec.ReasonTimeLimit
 	}
-	return explain.SlurmReason(job.Reason)
+	return slurmspec.Reason(job.Reason)
 }
 
 // requestOf is the position of a job's request in the page's list, which has each request once.

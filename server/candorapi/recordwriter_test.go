@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -40,7 +41,7 @@ func TestRecordsAreWrittenFromTheirBatches(t *testing.T) {
 		"a job that gives up halfway": {job, &gaveUp, "1", "2,5-9"},
 	} {
 		response := httptest.NewRecorder()
-		_, err := streamJSON(response, func(out *jsonStream) error {
+		_, err := streamJSON(response, slog.New(slog.DiscardHandler), func(out *jsonStream) error {
 			w := newRecordWriter(out, nil)
 			defer w.endPage("next")
 			return errors.Join(
@@ -80,7 +81,7 @@ func TestRecordsAreWrittenFromTheirBatches(t *testing.T) {
 func TestAStreamThatFailsIsNeverTakenForAWholeAnswer(t *testing.T) {
 	fetch := func(bytesBeforeFailure int) (status int, err error) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, err := streamJSON(w, func(out *jsonStream) error {
+			_, err := streamJSON(w, slog.New(slog.DiscardHandler), func(out *jsonStream) error {
 				out.value(strings.Repeat("x", bytesBeforeFailure))
 				return errors.New("the database has gone")
 			})

@@ -48,7 +48,7 @@ func (a *API) listAttempts(r *rest.Request) (any, error) {
 	}
 	// A page begins at a task and the number of one of its attempts.
 	pager := rest.NewPager[[2]int32](job.Number, r.Query.Get("task"))
-	start, err := pager.Place(r.Query.Get("pageToken"))
+	start, err := pager.Parse(r.Query.Get("pageToken"))
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (a *API) readAudit(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	pager := rest.NewPager[int64]("audit")
-	before, err := pager.Place(r.Query.Get("pageToken"))
+	before, err := pager.Parse(r.Query.Get("pageToken"))
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (s *Service) List(ctx context.Context, caller trust.Caller, r *loggingpb.Li
 	}
 	// The token is not tied to the filter, because Google's SDK gives each page a new lower bound of time.
 	pager := rest.NewPager[cursor](q.Projects, q.Descending)
-	from, err := pager.Place(r.GetPageToken())
+	from, err := pager.Parse(r.GetPageToken())
 	if err != nil {
 		return nil, err
 	}

@@ -48,8 +48,8 @@ func (p Pager[Cursor]) Token(cursor Cursor) string {
 
 var errPageToken = model.InvalidArgument.Errorf("pageToken is not the nextPageToken of a list with the same parent, filter and order")
 
-// Place is the inverse of Token. An empty token gives the zero cursor.
-func (p Pager[Cursor]) Place(token string) (Cursor, error) {
+// Parse is the inverse of Token. An empty token gives the zero cursor.
+func (p Pager[Cursor]) Parse(token string) (Cursor, error) {
 	var none Cursor
 	if token == "" {
 		return none, nil

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -18,6 +19,7 @@ type Request struct {
 	Writer http.ResponseWriter
 	Token  string
 	Caller trust.Caller
+	Logger *slog.Logger
 	// Detail is what a handler adds to the audit log's entry for its change.
 	Detail string
 	// Query has the parameters under the document's names.

@@ -143,7 +143,7 @@ func (e *endpoint) serve(w http.ResponseWriter, raw *http.Request) error {
 	}
 	defer limiter.Release()
 
-	req := &Request{Request: raw, Writer: w, Token: auth.Bearer(raw.Header), documented: e.documented, path: pathValues(raw)}
+	req := &Request{Request: raw, Writer: w, Logger: e.router.logger, Token: auth.Bearer(raw.Header), documented: e.documented, path: pathValues(raw)}
 	caller, err := e.router.guard.Authorize(raw.Context(), req.Token, e.route.Rule, req.Path("project"))
 	if err != nil {
 		return err

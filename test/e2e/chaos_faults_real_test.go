@@ -103,11 +103,11 @@ func (a *arena) faults() []fault {
 	}
 	for _, code := range []string{"ZONE_RESOURCE_POOL_EXHAUSTED", "RESPONSE_LOST", "BACKEND_ERROR"} {
 		all = append(all, fault{"cloud " + code, "cloud", 6 * time.Second, func() healFunc {
-			before := a.cloud.Stats().Strikes
+			before := a.cloud.Stats().InjectedErrors
 			equal(a.t, "setting a fault", a.cloud.SetFaults(fakecompute.Fault{Error: code}), nil)
 			return func() bool {
 				_ = a.cloud.SetFaults()
-				return a.cloud.Stats().Strikes > before
+				return a.cloud.Stats().InjectedErrors > before
 			}
 		}})
 	}

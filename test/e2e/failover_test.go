@@ -66,7 +66,8 @@ func TestJobsGoOnWhenTheLeaderDoesNot(t *testing.T) {
 				both.URL = other.Direct
 			}
 			exits(t, both.Try(rig.Job("true"), "submit", "--wait", "-"), 0)
-			if leader.Signal(syscall.SIGCONT); signal != syscall.SIGSTOP {
+			leader.Signal(syscall.SIGCONT)
+			if signal != syscall.SIGSTOP {
 				leader.Wait()
 				leader.Restart()
 			}

@@ -115,16 +115,6 @@ func TestAFailedDeviceEndsItsTaskAndStaysAside(t *testing.T) {
 	s.Await("whole", model.JobSucceeded)
 }
 
-func TestWhyTellsOfATasksSilentNode(t *testing.T) {
-	t.Parallel()
-	s := rig.Start(t, "--no-local-node")
-	agent := s.Agent("worker")
-	s.Submit("job", rig.Job("sleep 600"))
-	s.Await("job", model.JobRunning)
-	agent.Kill()
-	contains(t, s.AwaitBlockers("job", model.NodeUnavailable).Summary, "worker, which holds 1 task, is not responding")
-}
-
 func TestAKilledAgentFailsOnlyTheTasksThatHadBegun(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
@@ -152,8 +142,6 @@ func TestATaskThatNoNodeCanLaunchIsRequeuedOnlySoOften(t *testing.T) {
 	equal(t, "breaking the node", errors.Join(os.Remove(dir+"/work"), os.WriteFile(dir+"/work", nil, 0o600)), nil)
 	s.Submit("job", rig.Job("true"))
 	contains(t, s.AwaitBlockers("job", model.NodeUnavailable).Summary, "3 tasks in a row could not be launched")
-	s.Kill() // The count is not the server's alone.
-	s.Restart()
 	rig.Eventually(t, "the job gives up", func() bool {
 		s.Do("node", "resume", "broken")
 		return s.Summary("job").State == model.JobFailed

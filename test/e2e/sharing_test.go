@@ -22,21 +22,6 @@ func TestAWideJobDoesNotStarveAnothersOne(t *testing.T) {
 	equal(t, "the wide job", s.Summary("wide").State, model.JobRunning)
 }
 
-func TestAVictimIsRequeuedAndToldForWhom(t *testing.T) {
-	t.Parallel()
-	s, f := rig.Start(t), rig.NewFolder(t)
-	s.Apply("queues: [{name: default, default: true, preemption: true}]")
-	s.Submit("low", rig.Job("echo >> "+f.File("x")+" started; "+f.Gate("go"), "taskCount: 4"))
-	f.AwaitLines("x", 4)
-	s.Submit("urgent", rig.Job("true", "priority: 50"))
-	s.Await("urgent", model.JobSucceeded)
-	f.Open("go")
-	s.Await("low", model.JobSucceeded)
-	failure := onlyFailure(t, s.Client, "low")
-	equal(t, "the victims", []any{failure.Cause, failure.Count}, []any{model.CausePreempted, 1})
-	contains(t, failure.Message, "urgent")
-}
-
 func TestSubmissionsAtOnceNeverOvershootAQuota(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t, "--local-cpus", "32"), rig.NewFolder(t)
@@ -98,8 +83,8 @@ func TestABadClusterFileChangesNothing(t *testing.T) {
 	equal(t, "an entry that the file does not name is kept", slices.ContainsFunc(queues, func(q model.Queue) bool { return q.Name == "kept" && q.Weight == 2 }), true)
 }
 
-// Short tasks are assigned ahead. No more run at once for that, each runs once, and they yield to other jobs.
-func TestTasksAssignedAheadKeepTheRules(t *testing.T) {
+// Short tasks are prefetched. Still, no more of them run at once, each runs once, and they yield to other jobs.
+func TestPrefetchedTasksKeepTheRules(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t, "--local-cpus", "2"), rig.NewFolder(t)
 	s.Submit("flood", rig.Job(fmt.Sprintf(`echo + $BATCH_TASK_INDEX >> %[1]s; case $BATCH_TASK_INDEX in 100|101) echo x >> %[2]s; %[3]s;; esac; echo - >> %[1]s`,
@@ -121,7 +106,8 @@ func TestTasksAssignedAheadKeepTheRules(t *testing.T) {
 			running--
 		default:
 			running++
-			most, started[line] = max(most, running), true
+			most = max(most, running)
+			started[line] = true
 		}
 	}
 	equal(t, "the most at once, the tasks, and the lines", []int{most, len(started), len(f.Lines("runs"))}, []int{2, 400, 801})

@@ -31,8 +31,8 @@ type Stats struct {
 	Created int `json:"created"`
 	// QuotaRefusals is the number of inserts that a quota refused or cut short.
 	QuotaRefusals int `json:"quotaRefusals"`
-	// Strikes is the number of errors that faults have caused.
-	Strikes int `json:"strikes"`
+	// InjectedErrors is the number of errors that faults have caused.
+	InjectedErrors int `json:"strikes"`
 }
 
 // VMs lists the instances, by name, of each project that a request or the world

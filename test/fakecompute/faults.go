@@ -104,7 +104,7 @@ func (s *Server) requestFault(c *call) *apiError {
 			continue
 		}
 		if f.strikes() {
-			s.stats.Strikes++
+			s.stats.InjectedErrors++
 			return c.injected(f.Error, "")
 		}
 	}
@@ -119,7 +119,7 @@ func (s *Server) operationFault(c *call, vm *instance, immediate bool) error {
 			continue
 		}
 		if f.strikes() {
-			s.stats.Strikes++
+			s.stats.InjectedErrors++
 			if f.Image != "" {
 				return c.injected(f.Error, vm.image)
 			}

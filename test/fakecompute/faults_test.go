@@ -40,7 +40,7 @@ func TestFaultsHitWhatTheySelect(t *testing.T) {
 		t.Run(fault, func(t *testing.T) {
 			c := newCloud(t, "faults: [{"+fault+"}]")
 			equal(t, "two inserts", [2]string{c.insert("a", "e2-small"), c.insert("b", "e2-small")}, want)
-			equal(t, "strikes are counted", c.Stats().Strikes > 0, want != [2]string{"ok", "ok"})
+			equal(t, "strikes are counted", c.Stats().InjectedErrors > 0, want != [2]string{"ok", "ok"})
 		})
 	}
 }

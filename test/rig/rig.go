@@ -49,7 +49,7 @@ func buildProgram(dir string) error {
 
 // waitTimeout only ends a test that would otherwise hang. No test asserts a speed.
 var waitTimeout = func() time.Duration {
-	if given, err := time.ParseDuration(os.Getenv("CANDOR_TEST_PATIENCE")); err == nil && given > 0 {
+	if given, err := time.ParseDuration(os.Getenv("CANDOR_TEST_TIMEOUT")); err == nil && given > 0 {
 		return given
 	}
 	return 3 * time.Minute

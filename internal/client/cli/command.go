@@ -112,7 +112,7 @@ func (a *app) printJSON(value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	return a.screen.write(view.TameJSON(out.Bytes()))
+	return a.screen.write(view.EscapeJSON(out.Bytes()))
 }
 
 // fileContentType is sent with every file. The server itself works out whether it is JSON or YAML.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/client/slurm"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/shared/slurmnames"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -53,7 +53,7 @@ func (a *app) runSlurm(name string, args []string) int {
 // slurmCommands returns placeholders that only appear in the help. Main runs the
 // real commands itself, so that cobra never parses their options.
 func slurmCommands() (all []*cobra.Command) {
-	for _, name := range slurmnames.All {
+	for _, name := range slurmspec.Commands {
 		all = append(all, &cobra.Command{Use: name, Short: slurm.Summary(name), Long: "See: candor " + name + " --help", Run: func(*cobra.Command, []string) {}})
 	}
 	return all
@@ -73,7 +73,7 @@ func (a *app) linkCommand() *cobra.Command {
 			}
 			// An existing file, such as Slurm's own command, is reported and never replaced.
 			var failures []error
-			for _, name := range slurmnames.All {
+			for _, name := range slurmspec.Commands {
 				link := filepath.Join(args[0], name)
 				if target, _ := os.Readlink(link); target != program {
 					failures = append(failures, os.Symlink(program, link))

@@ -167,7 +167,7 @@ func (a *app) printTasksJSON(list view.TaskList) error {
 		if err := encoder.Encode(value); err != nil {
 			return err
 		}
-		return a.screen.write(view.TameJSON(bytes.TrimSuffix(text.Bytes(), []byte("\n"))))
+		return a.screen.write(view.EscapeJSON(bytes.TrimSuffix(text.Bytes(), []byte("\n"))))
 	}
 
 	if err := printPart("{\n  \"request\": ", "  ", list.Request); err != nil {

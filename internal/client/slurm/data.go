@@ -32,7 +32,7 @@ func (d *dataOptions) write(s *session, key string, items []object) error {
 	if err != nil {
 		return err
 	}
-	text = append(view.TameJSON(text), '\n')
+	text = append(view.EscapeJSON(text), '\n')
 	if d.yaml {
 		yaml, err := view.YAML(text)
 		if err != nil {

@@ -38,9 +38,9 @@ func (e *StreamEscaper) Add(piece []byte, last bool) (out []byte) {
 	return out
 }
 
-// TameJSON escapes the control characters that JSON allows in a string. The
+// EscapeJSON escapes the control characters that JSON allows in a string. The
 // value stays the same.
-func TameJSON(data []byte) []byte {
+func EscapeJSON(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {
 		if r == '\n' || unicode.IsGraphic(r) {

@@ -54,7 +54,7 @@ func TestDocumentsGiveBackTheirText(t *testing.T) {
 		for _, form := range []struct {
 			text   string
 			decode func([]byte, any) error
-		}{{document, yaml.Unmarshal}, {string(TameJSON(data)), json.Unmarshal}} {
+		}{{document, yaml.Unmarshal}, {string(EscapeJSON(data)), json.Unmarshal}} {
 			var got map[string]any
 			if err := form.decode([]byte(form.text), &got); err != nil {
 				t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // mostAlike bounds the blockers of one code in a list. One more blocker sums up the rest.
@@ -39,7 +40,7 @@ func sumUpRest(found []sched.Blocker, code model.Code) model.Blocker {
 			count++
 		}
 	}
-	b := model.Blocker{Code: code, SlurmReason: SlurmReason(code), ClearedBy: model.ByAdmin, Fix: "candor nodes"}
+	b := model.Blocker{Code: code, SlurmReason: slurmspec.Reason(code), ClearedBy: model.ByAdmin, Fix: "candor nodes"}
 	if code == model.NodeUnavailable {
 		b.Message = plural(count, "more node") + verb(count, " is", " are") + " unavailable"
 		b.Nodes = count
@@ -51,7 +52,7 @@ func sumUpRest(found []sched.Blocker, code model.Code) model.Blocker {
 
 func (s Subject) blocker(b sched.Blocker) model.Blocker {
 	w := model.Blocker{
-		Code: b.Code, SlurmReason: SlurmReason(b.Code), Message: s.message(b), Resource: b.Resource,
+		Code: b.Code, SlurmReason: slurmspec.Reason(b.Code), Message: s.message(b), Resource: b.Resource,
 		Nodes: b.Nodes, WaitingHelps: b.WaitingHelps, ClearedBy: model.ByTime,
 	}
 	if b.Resource != "" {
@@ -62,7 +63,7 @@ func (s Subject) blocker(b sched.Blocker) model.Blocker {
 		w.Needed, w.Available = new(d.Limit.Amount(b.Needed)), new(d.Limit.Amount(b.Available))
 	case sched.QueueRule:
 		if d.Limit != 0 {
-			w.SlurmReason = SlurmTimeLimit
+			w.SlurmReason = slurmspec.ReasonTimeLimit
 		}
 	case *model.Forbidden:
 		w.ClearedBy, w.Fix = s.permitting(d)
@@ -94,35 +95,6 @@ func firstFix(b sched.Blocker) (fix sched.Fix, found bool) {
 	}
 	return sched.Fix{}, false
 }
-
-var slurmReasons = map[model.Code]string{
-	model.InsufficientResources:    "Resources",
-	model.GangUnschedulable:        "Resources",
-	model.TopologyUnsatisfied:      "Resources",
-	model.CloudStockout:            "Resources",
-	model.NeverFits:                "PartitionConfig",
-	model.NodeSelectorMismatch:     "BadConstraints",
-	model.NodeUnavailable:          "ReqNodeNotAvail",
-	model.DeviceUnhealthy:          "ReqNodeNotAvail",
-	model.MachineStarting:          "PowerNotAvail",
-	model.QueueLimit:               "QOSResourceLimit",
-	model.QueueClosed:              "PartitionDown",
-	model.QuotaExceeded:            "AssociationResourceLimit",
-	model.ReservationUnavailable:   "Reservation",
-	model.Priority:                 "Priority",
-	model.DependencyPending:        "Dependency",
-	model.DependencyNeverSatisfied: "DependencyNeverSatisfied",
-	model.Held:                     "JobHeldUser",
-	model.BeginTime:                "BeginTime",
-	model.ParallelismLimit:         "JobArrayTaskLimit",
-	model.NotPermitted:             "AccountNotAllowed",
-}
-
-// SlurmTimeLimit is the reason for a QUEUE_LIMIT on time.
-const SlurmTimeLimit = "PartitionTimeLimit"
-
-// SlurmReason is the nearest of Slurm's reason codes.
-func SlurmReason(code model.Code) string { return slurmReasons[code] }
 
 // message is a clause that can follow "JOB is waiting: ".
 func (s Subject) message(b sched.Blocker) string {
@@ -187,12 +159,4 @@ func (s Subject) behind(d sched.Behind) string {
 		text += ": " + list(names, d.Jobs)
 	}
 	return text
-}
-
-// AskingPool is the blocker of a job on which its pool has yet to report.
-func AskingPool(pool string) model.Blocker {
-	return model.Blocker{
-		Code: model.MachineStarting, SlurmReason: SlurmReason(model.MachineStarting), WaitingHelps: true, ClearedBy: model.ByTime,
-		Message: "pool " + pool + " is being asked for machines",
-	}
 }

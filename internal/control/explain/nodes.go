@@ -7,6 +7,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // ofNodes is the message of a blocker that comes from the nodes.
@@ -101,6 +102,8 @@ func feature(f model.Feature) string {
 		return "a user of its own, as it is not an admin's"
 	case model.FeatureSSH:
 		return "an SSH server"
+	case model.FeatureLaunch:
+		return "an agent of the server's release"
 	}
 	return string(f)
 }
@@ -156,7 +159,7 @@ func Fault(d model.Device) string {
 // SilentNode is the blocker for a node that holds some of the job's tasks and does not respond.
 func (s Subject) SilentNode(name string, tasks, nodes int, since, leaseEnd time.Time) model.Blocker {
 	return model.Blocker{
-		Code: model.NodeUnavailable, SlurmReason: SlurmReason(model.NodeUnavailable), Nodes: nodes, WaitingHelps: true, ClearedBy: model.ByTime,
+		Code: model.NodeUnavailable, SlurmReason: slurmspec.Reason(model.NodeUnavailable), Nodes: nodes, WaitingHelps: true, ClearedBy: model.ByTime,
 		Message: fmt.Sprintf("%s, which holds %s, is not responding since %s, and is given up at %s", name, plural(tasks, "task"), formatTime(since, s.Now), formatTime(leaseEnd, s.Now)),
 		Fix:     "bring the agent of " + name + " back",
 	}

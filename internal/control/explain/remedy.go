@@ -88,8 +88,11 @@ func addFeature(node string, f model.Feature) string {
 	if _, ok := f.Disk(); ok {
 		return "serve the job's location from a Compute Engine pool"
 	}
-	if f == model.FeatureUsers {
+	switch f {
+	case model.FeatureUsers:
 		return "run the agent of " + node + " as root, or with --task-user to have all projects share one user"
+	case model.FeatureLaunch:
+		return "upgrade the agent of " + node
 	}
 	return "give " + node + " " + feature(f)
 }

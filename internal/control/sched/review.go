@@ -27,8 +27,8 @@ type classReview struct {
 	quietUntil time.Time // no change is passed on to the whole class before this time
 }
 
-// Verdict is a job's blockers, without the details that cost most to find.
-type Verdict struct {
+// JobBlockers is a job's blockers, without the details that cost most to find.
+type JobBlockers struct {
 	Job      *Job
 	Blockers []Blocker
 }
@@ -43,23 +43,23 @@ func (c *Cluster) ReviewDue() bool {
 
 // Review gives the blockers of up to limit jobs for which they may have changed.
 // Call it when a pass would start nothing.
-func (c *Cluster) Review(now time.Time, limit int) (verdicts []Verdict) {
+func (c *Cluster) Review(now time.Time, limit int) (reviewed []JobBlockers) {
 	c.examineClasses(now)
 	c.review.jobs.Scan(func(j *Job) bool {
 		switch {
 		case j.Pending == 0:
-			verdicts = append(verdicts, Verdict{Job: j})
+			reviewed = append(reviewed, JobBlockers{Job: j})
 		case j.class == nil:
-			verdicts = append(verdicts, Verdict{j, j.gates()})
+			reviewed = append(reviewed, JobBlockers{j, j.gates()})
 		case j.class.round > 0:
-			verdicts = append(verdicts, Verdict{j, j.class.blockersOf(j)})
+			reviewed = append(reviewed, JobBlockers{j, j.class.blockersOf(j)})
 		}
-		return len(verdicts) < limit
+		return len(reviewed) < limit
 	})
-	for _, v := range verdicts {
+	for _, v := range reviewed {
 		c.review.jobs.Delete(v.Job)
 	}
-	return verdicts
+	return reviewed
 }
 
 func (c *Cluster) examineClasses(now time.Time) {

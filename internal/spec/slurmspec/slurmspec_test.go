@@ -108,6 +108,6 @@ func TestADemandIsAmended(t *testing.T) {
 	equal(t, "what the client reads", decoded, job)
 	equal(t, "the features", d.Features, []model.Feature{model.FeatureLaunch, model.FeatureMounts})
 	equal(t, "the dependencies", d.After, []model.Dependency{{Job: "a", Cancelled: true}, {Job: "b", Fatal: true}})
-	equal(t, "it refuses a requeue", d.RefusesRequeue(), true)
+	equal(t, "it refuses a requeue", d.NoRequeue, true)
 	equal(t, "it has a token", d.JobToken, true)
 }

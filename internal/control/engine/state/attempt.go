@@ -134,7 +134,7 @@ func (a *attempt) decideRerun(reported, outcome model.Outcome) model.TaskState {
 		return model.TaskSucceeded
 	case !a.job.mayRerun() || a.Stopping == model.StopCancelled:
 		return model.TaskFailed
-	case a.isBlameless(reported) && d.RefusesRequeue() && !neverBegan:
+	case a.isBlameless(reported) && d.NoRequeue && !neverBegan:
 		return model.TaskFailed
 	case a.isBlameless(reported):
 		a.NextRetry = a.Retry

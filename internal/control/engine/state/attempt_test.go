@@ -184,6 +184,14 @@ func TestShortTasksArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 		"another job waits":    {meanwhile: func(w *world) { w.submit(model.Demand{TaskCount: 100}) }},
 		"the job is held":      {meanwhile: func(w *world) { w.apply(state.Hold{Job: 1, Held: true}) }},
 		"the node is draining": {meanwhile: func(w *world) { w.apply(state.Drain{Node: "n1", Reason: "repairs"}) }},
+		"the node has lost a feature": {
+			demand: model.Demand{Features: []model.Feature{model.FeatureMounts}},
+			meanwhile: func(w *world) {
+				a := w.agents["n1"]
+				a.status.Info.Features = nil
+				w.send(a, agentproto.FromAgent{Status: &a.status})
+			},
+		},
 		"the job is cancelled": {meanwhile: func(w *world) { w.operate(store.VerbCancel, 1) }},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -115,7 +115,7 @@ func (m *Machine) resend(a *attempt) {
 	switch {
 	case a.Stopping != "":
 		m.end(a, model.Outcome{Stopped: a.Stopping}, m.now)
-	case a.job.sched.Forbidden != nil:
+	case a.job.sched.Forbidden != nil || !a.node.hasFeaturesFor(a.job):
 		m.end(a, model.Outcome{Stopped: model.StopUnused}, m.now)
 	default:
 		m.orderStart(a)

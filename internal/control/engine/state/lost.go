@@ -18,7 +18,7 @@ func isMachineLoss(o model.Outcome) bool {
 // giveUp ends an attempt whose node has not seen it to its end.
 func (m *Machine) giveUp(a *attempt, outcome model.Outcome) {
 	// The start may have been on its way, and a job that refuses a requeue will not risk running twice.
-	if a.State == model.TaskAssigned && isMachineLoss(outcome) && !a.job.demand().RefusesRequeue() {
+	if a.State == model.TaskAssigned && isMachineLoss(outcome) && !a.job.demand().NoRequeue {
 		outcome = model.Outcome{Stopped: model.StopNodeFault, Detail: "node " + a.Node + " was lost before it reported the task's start"}
 	}
 	if a.State == model.TaskRunning {

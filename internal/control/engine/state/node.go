@@ -32,6 +32,12 @@ func (n *node) inPool() bool { return n.Job != 0 }
 
 func (n *node) isLost() bool { return n.lastHeard.IsZero() }
 
+// hasFeaturesFor repeats a check of the scheduler's, for the attempts that start without asking it.
+func (n *node) hasFeaturesFor(j *job) bool {
+	lacks := func(f model.Feature) bool { return !n.Info.Has(f) }
+	return n.inPool() || !slices.ContainsFunc(j.demand().Features, lacks)
+}
+
 // sortedAttempts lists the node's attempts by job and task.
 func (n *node) sortedAttempts() []*attempt {
 	return slices.SortedFunc(maps.Values(n.attempts), func(a, b *attempt) int {

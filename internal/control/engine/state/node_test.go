@@ -212,3 +212,16 @@ func TestADeviceIsMissingOnlyOnceTheProbesHaveAnswered(t *testing.T) {
 	w.apply(state.ClearDevice{Node: "n1", Device: "gpu0"})
 	equal(t, "the devices", w.db.nodes["n1"].Devices, nil)
 }
+
+// An earlier release gave out attempts without asking for this feature, and its agents would run them wrongly.
+func TestAnAssignmentIsNotSentAgainToANodeThatLacksAFeature(t *testing.T) {
+	w := newWorld(t)
+	a := w.node("n1", 1)
+	job := w.submit(model.Demand{})
+	w.job(job).Demand.Features = []model.Feature{model.FeatureLaunch}
+	clear(a.held)
+	w.restart()
+	w.connect(a)
+	equal(t, "the attempts", w.attempts(job, 0), []string{"0 PENDING UNUSED"})
+	contains(t, w.machine.Explain(w.now, job, true).Blockers[0].Fix, "upgrade the agent of n1")
+}

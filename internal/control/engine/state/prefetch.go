@@ -53,11 +53,15 @@ func (m *Machine) canPrefetch(j *job) bool {
 	return paceIsKnown && hasMoreToStart && hasInterchangeableTasks(j.demand()) && m.cluster.Unopposed(&j.sched)
 }
 
+func (n *node) acceptsPrefetch(j *job) bool {
+	return n.State == model.NodeReady && n.hasFeaturesFor(j)
+}
+
 // prefetch tops up the nodes on which attempts have ended in this turn.
 func (m *Machine) prefetch() {
 	for _, a := range m.turn.attempts {
 		hasEnded := a.Outcome != nil
-		if hasEnded && m.canPrefetch(a.job) && a.node.State == model.NodeReady {
+		if hasEnded && m.canPrefetch(a.job) && a.node.acceptsPrefetch(a.job) {
 			m.topUp(a.job, a.node)
 		}
 	}

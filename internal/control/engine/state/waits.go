@@ -27,11 +27,11 @@ func (m *Machine) Review(now time.Time) (reviewed int) {
 	if !m.ReviewDue() {
 		return 0
 	}
-	verdicts := m.cluster.Review(now, maxReviewed)
-	for _, v := range verdicts {
-		m.recordWaits(m.jobs[v.Job.Number], v.Blockers)
+	all := m.cluster.Review(now, maxReviewed)
+	for _, found := range all {
+		m.recordWaits(m.jobs[found.Job.Number], found.Blockers)
 	}
-	return len(verdicts)
+	return len(all)
 }
 
 // recordWaits notes which blockers have begun and ended. It writes nothing if only their

@@ -155,7 +155,7 @@ func (w *world) wait(d time.Duration) {
 func newAgent(name string, cpus int64, gpus int) *agent {
 	a := &agent{name: name}
 	a.forget()
-	a.status = agentproto.Status{Probed: true, Info: model.NodeInfo{CPUMilli: cpus * 1000, MemoryMiB: 1 << 20, Address: name + ".test"}}
+	a.status = agentproto.Status{Probed: true, Info: model.NodeInfo{CPUMilli: cpus * 1000, MemoryMiB: 1 << 20, Features: []model.Feature{model.FeatureMounts}}}
 	for i := range gpus {
 		a.status.Devices = append(a.status.Devices, model.DeviceReport{ID: fmt.Sprint("gpu", i), Resource: gpu, Healthy: true})
 	}
