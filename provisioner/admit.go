@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store"
 )
 
 // AgentPath is the route from which a machine downloads the agent, using its order's token.
@@ -32,13 +33,12 @@ type SetupReport struct {
 
 // Admit lets an agent join under one of the names in its token's order. The first agent to
 // ask for a name keeps it. If the token is not a machine's, ok is false and the store is not asked.
-func (r *Reconciler) Admit(ctx context.Context, token, name, agentID string) (job int64, zone string, ok bool, err error) {
+func (r *Reconciler) Admit(ctx context.Context, token, name, agentID string) (m store.Machine, ok bool, err error) {
 	request, ok := r.requestOf(token)
 	if !ok || agentID == "" {
-		return 0, "", false, nil
+		return store.Machine{}, false, nil
 	}
-	m, ok, err := r.options.Store.ClaimMachine(ctx, request, name, agentID)
-	return m.Job, m.Zone, ok, err
+	return r.options.Store.ClaimMachine(ctx, request, name, agentID)
 }
 
 // Authenticate accepts only the token of an order whose machines are still wanted.

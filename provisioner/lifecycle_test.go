@@ -105,8 +105,8 @@ func TestTheSweepRemovesWhatNoRowAccountsFor(t *testing.T) {
 	inWorld(t, func(w *world) {
 		vms := w.serving(1)
 		w.cloud.vms["orphan"] = fakeVM{Instance: Instance{ID: "1"}, zone: zoneB}
-		w.nodes["stray"] = poolapi.NodeUse{Job: 9, State: model.NodeReady, Tasks: 1}
-		w.nodes["pod"] = poolapi.NodeUse{Job: 9, State: model.NodeReady, IsPod: true}
+		w.nodes["stray"] = poolapi.NodeUse{Job: 9, Kind: model.MachineVM, State: model.NodeReady, Tasks: 1}
+		w.nodes["pod"] = poolapi.NodeUse{Job: 9, Kind: model.MachinePod, State: model.NodeReady}
 		w.rows["pod"] = store.Machine{Name: "pod", Job: 9, Pool: model.Pool{Kubernetes: &model.KubernetesPool{}}}
 		w.crash()
 		w.settle()
@@ -227,7 +227,7 @@ func TestASetUpThatFailsBesideAGoodOneIsBadLuck(t *testing.T) {
 func TestASilentVMIsWaitedForAndThenReplaced(t *testing.T) {
 	inWorld(t, func(w *world) {
 		silent := w.serving(1)[0]
-		w.nodes[silent] = poolapi.NodeUse{Job: 1, State: model.NodeNotResponding, Slots: 1}
+		w.nodes[silent] = poolapi.NodeUse{Job: 1, Kind: model.MachineVM, State: model.NodeNotResponding, Slots: 1}
 		w.advance(59 * time.Minute)
 		w.equal("VMs created", w.cloud.created[1], 1)
 		w.contains(w.blockers[1][0].Message, "may be rebooting")

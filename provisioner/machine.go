@@ -84,7 +84,7 @@ func (l *loop) slots(m *machine) int {
 	case m.Deleting:
 		return 0
 	case !m.Served:
-		return m.Places
+		return m.Slots
 	case !joined || node.IsOutOfService():
 		return node.Tasks
 	case node.State != model.NodeReady && l.isDue(m.lastProgress.Add(l.options.SetupTimeout)):

@@ -40,7 +40,7 @@ func (l *loop) order(j *job, b *cloudPass, v *decision) error {
 		offer := j.plan.Offers[grant.Option]
 		row := store.Machine{
 			Request: uuid.NewString(), Job: j.number, Zone: grant.Zone, Pool: *j.pool, JobName: j.need.Name.String(), Offer: offer.Name,
-			Shape: offer.Machine, Places: offer.Slots, Image: offer.Image, Group: j.plan.Group, Program: program, Least: 1, Reserved: grant.Reserved,
+			Shape: offer.Machine, Slots: offer.Slots, Image: offer.Image, Group: j.plan.Group, Program: program, Least: 1, Reserved: grant.Reserved,
 		}
 		if lacking := j.need.AtOnce - l.slotsOf(j); lacking > 1 {
 			row.Least = min(grant.Count, (lacking+offer.Slots-1)/offer.Slots)

@@ -47,7 +47,7 @@ func (e filteredEngine) View(ctx context.Context) (poolapi.View, error) {
 		// The loop for VMs tells a job that its pool has been removed.
 		return cmp.Or(kinds[need.Demand.Pool], model.MachineVM) != e.kind
 	})
-	maps.DeleteFunc(view.Nodes, func(_ string, node poolapi.NodeUse) bool { return node.IsPod != (e.kind == model.MachinePod) })
+	maps.DeleteFunc(view.Nodes, func(_ string, node poolapi.NodeUse) bool { return node.Kind != e.kind })
 	return view, nil
 }
 

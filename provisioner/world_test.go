@@ -135,7 +135,7 @@ func (w *world) end(job int64) {
 
 // join makes a VM's agent join, and gives it some tasks.
 func (w *world) join(name string, tasks int) {
-	w.nodes[name] = poolapi.NodeUse{Job: w.rows[name].Job, State: model.NodeReady, Tasks: tasks, Slots: 1}
+	w.nodes[name] = poolapi.NodeUse{Job: w.rows[name].Job, Kind: model.MachineVM, State: model.NodeReady, Tasks: tasks, Slots: 1}
 }
 
 // vmsOf lists the names of a job's VMs that exist.

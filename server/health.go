@@ -4,10 +4,9 @@ import (
 	"context"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
-
-const diskIsFull = "the database's disk is full: delete jobs that are no longer needed, or make room on that disk"
 
 // isReady is what /readyz answers. Anyone may ask, so its errors name no address or path.
 func (p *parts) isReady(ctx context.Context) error {
@@ -18,7 +17,7 @@ func (p *parts) isReady(ctx context.Context) error {
 	}
 	fault := p.engine.Fault()
 	if p.isDiskFull() || store.IsDiskFull(fault) {
-		return model.Unavailable.Errorf(diskIsFull)
+		return rest.ErrDiskFull
 	}
 	if err := p.store.Ping(ctx); err != nil {
 		return model.Unavailable.Errorf("the database cannot be reached: %s", store.Symptom(err))

@@ -43,15 +43,15 @@ const keyMismatch = "this server's key is not the one that the database was firs
 	"work on some servers only: give all the same CANDOR_SECRET_KEY"
 
 func fine(subject, message string) model.Finding {
-	return model.Finding{Subject: subject, Level: model.Fine, Message: message}
+	return model.Finding{Subject: subject, Level: model.LevelOK, Message: message}
 }
 
 func warning(subject, message string) model.Finding {
-	return model.Finding{Subject: subject, Level: model.Warning, Message: message}
+	return model.Finding{Subject: subject, Level: model.LevelWarning, Message: message}
 }
 
 func broken(subject, message string) model.Finding {
-	return model.Finding{Subject: subject, Level: model.Broken, Message: message}
+	return model.Finding{Subject: subject, Level: model.LevelError, Message: message}
 }
 
 func (p *parts) examineDatabase(ctx context.Context, keyMark string) []model.Finding {
@@ -80,7 +80,7 @@ func (p *parts) examineDatabase(ctx context.Context, keyMark string) []model.Fin
 
 func (p *parts) examineDisk() model.Finding {
 	if p.isDiskFull() {
-		return broken("disk", diskIsFull)
+		return broken("disk", rest.ErrDiskFull.Message)
 	}
 	if fault := diskspace.Fault(string(p.config.DataDir)); fault != "" {
 		return broken("disk", fault)

@@ -113,7 +113,7 @@ func (s *server) start() error {
 	}
 	s.keepRunning(p.logs.Run)
 	s.keepRunning(p.engine.Run)
-	s.keepRunning(p.batch.Run)
+	s.keepRunning(p.jobs.Run)
 	s.keep(func(ctx context.Context) error { return serveHTTP(ctx, port, p.public, s.Logger) })
 	if err := s.startLocalNode(p); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/candor-batch/candor/internal/control/assignment"
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/control/logs"
@@ -36,7 +37,7 @@ type parts struct {
 	engine   *engine.Engine
 	machines *provisioner.Reconciler
 	vault    *vault.Vault
-	batch    *jobs.Service
+	jobs     *jobs.Service
 	metrics  *metrics.Metrics
 
 	public, localNode http.Handler
@@ -88,7 +89,7 @@ func (p *parts) wireControl(ctx context.Context, creds *credentials, advertiseUR
 	}
 	courier := &notify.Courier{Store: p.store, Vault: p.vault, Config: p.engine.Config, Logger: c.Logger}
 	p.engine.Duties = append(p.engine.Duties, courier.Run)
-	p.batch = jobs.New(p.store, p.engine, p.machines, p.vault)
+	p.jobs = jobs.New(p.store, p.engine, p.machines, p.vault)
 	return nil
 }
 
@@ -107,13 +108,16 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	forwarder := newForwarder(p.engine, guard, router, creds.certificates)
 	router.Forward = forwarder.forwardREST
 
-	batchAPI := batchapi.New(p.store, p.engine, p.batch)
+	batchAPI := batchapi.New(p.store, p.engine, p.jobs)
 	logAPI := &logapi.Service{Store: p.store}
-	candorAPI := &candorapi.API{Store: p.store, Engine: p.engine, Jobs: p.batch, Batch: batchAPI, Machines: p.machines, Vault: p.vault, Guard: guard}
-	agentAPI := agentapi.New(agentapi.Options{
-		Store: p.store, Engine: p.engine, Logs: p.logs, Machines: p.machines, Guard: guard, Vault: p.vault, Key: creds.key,
+	candorAPI := &candorapi.API{Store: p.store, Engine: p.engine, Jobs: p.jobs, Batch: batchAPI, Machines: p.machines, Vault: p.vault, Guard: guard}
+	assignments := assignment.NewBuilder(assignment.Options{
+		Store: p.store, Vault: p.vault, Config: p.engine.Config, JobToken: guard.JobToken, Key: creds.key,
 		MaxLogBytes: c.MaxLogMiB << 20, URL: advertiseURL, Authority: creds.certificates, Logger: c.Logger,
 	})
+	agentAPI := &agentapi.API{
+		Store: p.store, Engine: p.engine, Logs: p.logs, Assignments: assignments, Machines: p.machines, Guard: guard, Logger: c.Logger,
+	}
 	webConsole := console.New(router, p.store, guard)
 	p.metrics.Observe(p.store, p.engine, p.machines)
 

@@ -91,12 +91,6 @@ WHERE a.job = $1 AND a.task = $2 AND a.number = $3 AND NOT j.deleted`, id.Job, i
 	return all[0], true, nil
 }
 
-// Admins is who may administer the whole cluster with a stored token.
-type Admins struct {
-	Tokens []model.Grantor // those that have not been revoked, in order
-	Users  []string        // those who have one that has not expired either, in order
-}
-
 // Admins reads them.
 func (l *Leader) Admins(ctx context.Context) (a Admins, err error) {
 	err = l.conn.QueryRow(ctx, `

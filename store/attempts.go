@@ -8,34 +8,13 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Attempt is an attempt as users see it, with the fields that only the engine needs.
-type Attempt struct {
-	model.Attempt
-	Job       int64
-	NextRetry int // the Retry of the attempt to follow, if State is PENDING
-	NodeIndex int
-	Barrier   int // the last runnable index at which it waited, or NoBarrier
-	Stopping  model.StopReason
-	Ahead     bool // it was sent to its node early, and waits there for a slot
-	// FalseStarts is how often nodes have failed to start the task since it last used a retry.
-	FalseStarts int
-}
-
-// NoBarrier is the Barrier of an attempt that has reached none.
-const NoBarrier = -1
-
-// ID names the attempt.
-func (a *Attempt) ID() model.AttemptID {
-	return model.AttemptID{Job: a.Job, Task: a.Task, Number: a.Number}
-}
-
 const attemptColumns = `a.job, a.task, a.number, a.retry, a.next_retry, a.state, a.node, a.zone, a.node_index, a.devices,
 	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead, a.false_starts`
 
 func attemptFields(a *Attempt) []any {
 	return []any{
 		&a.Job, &a.Task, &a.Number, &a.Retry, &a.NextRetry, (*string)(&a.State), &a.Node, &a.Zone, &a.NodeIndex, &a.Devices,
-		&a.Barrier, (*string)(&a.Stopping), &a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), &a.Outcome, &a.Ahead, &a.FalseStarts,
+		&a.Barrier, (*string)(&a.Stopping), &a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), &a.Outcome, &a.Prefetched, &a.FalseStarts,
 	}
 }
 

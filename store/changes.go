@@ -22,10 +22,7 @@ func (c *Changes) Empty() bool { return c.batch.Len() == 0 }
 
 // Commit writes all the changes or none.
 func (l *Leader) Commit(ctx context.Context, c *Changes) error {
-	for _, query := range c.batch.QueuedQueries {
-		makeStorable(query.Arguments)
-	}
-	if err := l.conn.SendBatch(ctx, &c.batch).Close(); err != nil {
+	if err := sendStorable(ctx, l.conn, &c.batch); err != nil {
 		return fmt.Errorf("commit %d changes: %w", c.batch.Len(), err)
 	}
 	return nil
@@ -91,7 +88,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $
 ON CONFLICT (job, task, number) DO UPDATE
 SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17, false_starts = $18`,
 		a.Job, a.Task, a.Number, a.Retry, a.NextRetry, string(a.State), a.Node, a.NodeIndex, a.Devices, a.Barrier, string(a.Stopping),
-		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Ahead, a.FalseStarts)
+		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Prefetched, a.FalseStarts)
 }
 
 // ReopenJob lets a job's tasks that ended in some states run again, with all their retries.

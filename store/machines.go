@@ -20,7 +20,7 @@ type Machine struct {
 	JobName  string        `json:"jobName,omitempty"`
 	Offer    string        `json:"offer,omitempty"` // which of its job's kinds of VM it is
 	Shape    model.VMShape `json:"shape,omitzero"`
-	Places   int           `json:"places,omitempty"`
+	Slots    int           `json:"places,omitempty"`
 	Image    string        `json:"image,omitempty"`
 	Group    string        `json:"group,omitempty"`    // its placement policy
 	Program  string        `json:"program,omitempty"`  // the SHA-256 of the agent that it expects
@@ -95,10 +95,10 @@ func (s *Store) HasMachines(ctx context.Context, request string) (found bool, er
 	return found, err
 }
 
-// ClaimMachine gives a name of an order to the first agent that asks for it.
+// ClaimMachine gives a name of an order to the first agent that asks for it. It reads the machine's Job, Zone and Pool.
 func (s *Store) ClaimMachine(ctx context.Context, request, name, agentID string) (m Machine, ok bool, err error) {
-	claimed, err := collect(ctx, s.pool, func(m *Machine) []any { return []any{&m.Job, &m.Zone} }, `
-UPDATE machines SET agent_id = $3 WHERE name = $2 AND request = $1 AND NOT deleting AND agent_id IN ('', $3) RETURNING job, zone`,
+	claimed, err := collect(ctx, s.pool, func(m *Machine) []any { return []any{&m.Job, &m.Zone, &m.Pool} }, `
+UPDATE machines SET agent_id = $3 WHERE name = $2 AND request = $1 AND NOT deleting AND agent_id IN ('', $3) RETURNING job, zone, record->'pool'`,
 		storableArgs(request, name, agentID)...)
 	if err != nil || len(claimed) == 0 {
 		return Machine{}, false, err

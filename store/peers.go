@@ -41,7 +41,7 @@ func (s *Store) Leader(ctx context.Context) (address Address, err error) {
 // EndStalled ends the sessions that hold a lock of Candor's while Postgres has long been
 // waiting for their server. Postgres's own timeouts miss one that froze within a batch.
 func (s *Store) EndStalled(ctx context.Context, timeout time.Duration, leaderToo bool) (ended int64, err error) {
-	locks := []int64{submitLock}
+	locks := []int64{submitLock, outputLock, recountLock}
 	if leaderToo {
 		locks = append(locks, leaderLock)
 	}

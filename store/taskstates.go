@@ -38,7 +38,7 @@ func statesBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]mo
 		case job.IsDropped(task):
 			states[i] = model.TaskUnexecuted
 		case task >= job.NextTask:
-			states[i] = job.shownAs(model.TaskPending)
+			states[i] = shownAs(job, model.TaskPending)
 		default:
 			states[i] = model.TaskSucceeded
 		}
@@ -56,7 +56,7 @@ func statesBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]mo
 	}
 	for _, t := range others {
 		if !job.IsDropped(t.Index) {
-			states[t.Index-from] = job.shownAs(t.State)
+			states[t.Index-from] = shownAs(job, t.State)
 		}
 	}
 	return states, nil
@@ -64,7 +64,7 @@ func statesBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]mo
 
 // shownAs maps a stored state to the one that users see. When a job gives up on its pending
 // tasks, no row is written for each of them. Only the job's counts say that none is pending.
-func (j *Job) shownAs(stored model.TaskState) model.TaskState {
+func shownAs(j *Job, stored model.TaskState) model.TaskState {
 	if stored == model.TaskPending && j.Tasks.Pending == 0 {
 		return model.TaskUnexecuted
 	}

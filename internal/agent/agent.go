@@ -31,15 +31,15 @@ const shutdownTimeout = 5 * time.Second
 
 // agent holds the parts of a running agent.
 type agent struct {
-	config  Config
-	logger  *slog.Logger
-	servers []*link.Server
-	process string // a random id, by which the server notices that the agent has restarted
-	folder  *folder
-	spool   *spool.Spool
-	status  *status
-	tasks   *tasks
-	tenure  *leaseKeeper
+	config      Config
+	logger      *slog.Logger
+	servers     []*link.Server
+	process     string // a random id, by which the server notices that the agent has restarted
+	folder      *folder
+	spool       *spool.Spool
+	status      *status
+	tasks       *tasks
+	leaseKeeper *leaseKeeper
 }
 
 // helperChecked is set once RunHelper has found that this process is not a helper.
@@ -124,13 +124,13 @@ func Run(ctx context.Context, config Config) error {
 	defer node.Workspaces.Close()
 
 	a.tasks = newTasks(node, a.spool, newTaskLimit(machine.FileLimit(), a.status.setFilesFault))
-	a.tenure, err = newLeaseKeeper(a.tasks, a.folder, node.Processes.Scope(), a.logger)
+	a.leaseKeeper, err = newLeaseKeeper(a.tasks, a.folder, node.Processes.Scope(), a.logger)
 	if err != nil {
 		return err
 	}
-	defer a.tenure.close()
-	node.Lease = a.tenure.lease
-	node.Guard = a.tenure.watchdog.Guard
+	defer a.leaseKeeper.close()
+	node.Lease = a.leaseKeeper.lease
+	node.Guard = a.leaseKeeper.watchdog.Guard
 	node.Engine = a.status.containerEngine
 	node.Devices = a.status.devices
 	node.Launched = a.status.launched

@@ -34,7 +34,7 @@ func (a *agent) stayConnected(ctx context.Context) error {
 		lastRound := a.tasks.isLeaving()
 		for _, server := range a.servers {
 			began := time.Now()
-			err := a.converse(ctx, server)
+			err := a.runSession(ctx, server)
 			if _, refused := errors.AsType[*link.Refusal](err); refused {
 				return err
 			}
@@ -77,21 +77,21 @@ func (p *reconnectPauses) next(limit time.Duration) time.Duration {
 }
 
 // maxBackOff is short enough for several tries to fit into one lease.
-func (a *agent) maxBackOff() time.Duration { return a.tenure.fraction(4, maxBackOff) }
+func (a *agent) maxBackOff() time.Duration { return a.leaseKeeper.fraction(4, maxBackOff) }
 
-// patience returns how long a server may take to answer before the agent gives up on it.
-func (a *agent) patience() time.Duration {
+// answerTimeout returns how long a server may take to answer before the agent gives up on it.
+func (a *agent) answerTimeout() time.Duration {
 	limit := maxAnswerTimeout
 	if len(a.servers) > 1 {
 		limit = failoverTimeout
 	}
-	return max(a.tenure.fraction(2, limit), minAnswerTimeout)
+	return max(a.leaseKeeper.fraction(2, limit), minAnswerTimeout)
 }
 
 // dial connects with the node's credential. If the node has none, or the server no
 // longer knows it, dial first joins with the token.
 func (a *agent) dial(ctx context.Context, server *link.Server) (*link.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.patience())
+	ctx, cancel := context.WithTimeout(ctx, a.answerTimeout())
 	defer cancel()
 	me := &a.folder.identity
 	if me.Credential != "" {

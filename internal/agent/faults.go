@@ -77,7 +77,7 @@ func (s *status) drainForAWhile(cause error) {
 	earlierDrains := s.drains.Add(1) - 1
 	doublings := min(earlierDrains, 10) // More could overflow, and would exceed longestDrain anyway.
 	pause := min(firstDrain<<doublings, longestDrain)
-	s.launchFault = tasklog.Clean(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
+	s.launchFault = tasklog.Truncate(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
 	s.logger.Error("the node drains itself", "reason", s.launchFault)
 	time.AfterFunc(pause, s.endLaunchFault)
 	signal(s.changed)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/compress"
 )
 
 const joinToken = "join-token-of-the-test"
@@ -140,14 +141,14 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 	case r.URL.Path == agentproto.ConnectPath && bearer == "Bearer "+cmp.Or(credential, "none"):
 		if conn, err := websocket.Accept(w, r, nil); err == nil {
-			s.converse(r, conn)
+			s.runSession(r, conn)
 		}
 	default:
 		http.Error(w, `{"error": {"message": "the token is not valid"}}`, http.StatusUnauthorized)
 	}
 }
 
-func (s *server) converse(r *http.Request, conn *websocket.Conn) {
+func (s *server) runSession(r *http.Request, conn *websocket.Conn) {
 	defer conn.CloseNow() //nolint:errcheck // it may be closed already
 	conn.SetReadLimit(agentproto.MaxFrameBytes)
 	for {
@@ -178,6 +179,9 @@ func (s *server) answer(conn *websocket.Conn, frame *agentproto.FromAgent) agent
 		s.status = *frame.Status
 	}
 	for _, report := range frame.Reports {
+		if report.Packed {
+			report.Log.Data, _ = compress.Unpack(report.Log.Data) // A test then misses the chunk's text.
+		}
 		if s.ended == nil {
 			s.attempts[report.Attempt].record(report)
 		} else if report.Ended != nil {

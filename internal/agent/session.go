@@ -40,8 +40,8 @@ type sentFrame struct {
 	bulkBytes int64
 }
 
-// converse holds one session. It returns nil once the agent has left.
-func (a *agent) converse(ctx context.Context, server *link.Server) error {
+// runSession holds one session. It returns nil once the agent has left.
+func (a *agent) runSession(ctx context.Context, server *link.Server) error {
 	conn, err := a.dial(ctx, server)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (a *agent) converse(ctx context.Context, server *link.Server) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	s := &session{agent: a, conn: conn, acked: make(chan struct{}, 1)}
-	s.silence = time.AfterFunc(a.patience(), func() { end(errSilent) })
+	s.silence = time.AfterFunc(a.answerTimeout(), func() { end(errSilent) })
 	defer s.silence.Stop()
 	if err := s.greet(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -96,10 +96,9 @@ func (s *session) greet(ctx context.Context) error {
 	if welcome == nil || welcome.Lease <= 0 || welcome.Heartbeat <= 0 {
 		return fmt.Errorf("the server's first frame has no lease and heartbeat: %+v", welcome)
 	}
-	s.spool.SetPacking(welcome.TakesPacked)
-	s.tenure.begin(sent, time.Duration(welcome.Lease), func() { s.tasks.apply(&agentproto.FromServer{Stop: frame.Stop}) })
-	s.heartbeat = s.tenure.fraction(4, time.Duration(welcome.Heartbeat))
-	s.silence.Reset(s.heartbeat + s.patience())
+	s.leaseKeeper.begin(sent, time.Duration(welcome.Lease), func() { s.tasks.apply(&agentproto.FromServer{Stop: frame.Stop}) })
+	s.heartbeat = s.leaseKeeper.fraction(4, time.Duration(welcome.Heartbeat))
+	s.silence.Reset(s.heartbeat + s.answerTimeout())
 	return s.apply(&frame)
 }
 
@@ -127,11 +126,11 @@ func (s *session) apply(frame *agentproto.FromServer) error {
 		renewed = acked.time
 	}
 	if !renewed.IsZero() {
-		s.tenure.renew(renewed)
-		s.silence.Reset(s.heartbeat + s.patience())
+		s.leaseKeeper.renew(renewed)
+		s.silence.Reset(s.heartbeat + s.answerTimeout())
 		signal(s.acked)
 	}
-	if !s.tenure.holds() {
+	if !s.leaseKeeper.holds() {
 		return errLapsed
 	}
 	s.tasks.apply(frame)

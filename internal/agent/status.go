@@ -30,7 +30,7 @@ type status struct {
 	logger  *slog.Logger
 	changed chan struct{} // signalled when the server needs a new status
 	recheck chan struct{} // signalled to have the node checked again at once
-	sshLack error         // why the node cannot offer SSH; probed only once, because that starts a process
+	sshErr  error         // why the node cannot offer SSH; probed only once, because that starts a process
 
 	// Both count since the last launch that worked.
 	failedLaunches, drains atomic.Int32
@@ -71,7 +71,7 @@ func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner
 		logger:  logger,
 		changed: make(chan struct{}, 1),
 		recheck: make(chan struct{}, 1),
-		sshLack: node.SSH.Probe(),
+		sshErr:  node.SSH.Probe(),
 	}, nil
 }
 
@@ -82,7 +82,7 @@ func (s *status) watch(ctx context.Context) (stop func()) {
 	watchers.Go(func() { s.monitor.Run(ctx, func() { signal(s.changed) }) })
 	s.look(ctx)
 	s.awaitFirstProbe(ctx)
-	watchers.Go(func() { s.keepLooking(ctx) })
+	watchers.Go(func() { s.keepChecking(ctx) })
 	return func() {
 		cancel()
 		watchers.Wait()

@@ -20,7 +20,7 @@ type survey struct {
 	diskFault string
 }
 
-func (s *status) keepLooking(ctx context.Context) {
+func (s *status) keepChecking(ctx context.Context) {
 	ticker := time.NewTicker(surveyInterval)
 	defer ticker.Stop()
 	for {
@@ -46,7 +46,7 @@ func (s *status) look(ctx context.Context) {
 	}
 	offer(model.FeatureContainers, s.reachEngine(ctx))
 	offer(model.FeatureLaunch, nil)
-	offer(model.FeatureSSH, s.sshLack)
+	offer(model.FeatureSSH, s.sshErr)
 	offer(model.FeatureUsers, s.node.Users.Isolation())
 
 	s.mu.Lock()

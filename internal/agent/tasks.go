@@ -79,7 +79,7 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 	}
 	// Attempts start last, so that one which the same frame stops never runs.
 	for _, assignment := range frame.Assign {
-		if assignment.Lanes == 0 {
+		if assignment.Slots == 0 {
 			t.startNow(assignment.Attempt)
 		}
 	}
@@ -107,10 +107,10 @@ func (t *tasks) admit(assignment agentproto.Assignment) {
 		job = &jobSlots{}
 		t.slots[id.Job] = job
 	}
-	w := &waitingAttempt{id: id, attempt: attempt, reports: reports, slots: assignment.Lanes}
+	w := &waitingAttempt{id: id, attempt: attempt, reports: reports, slots: assignment.Slots}
 	job.waiting = append(job.waiting, w)
 	if w.slots > 0 {
-		w.expiry = time.AfterFunc(agentproto.MaxAhead, func() { t.expire(job, w) })
+		w.expiry = time.AfterFunc(agentproto.PrefetchTimeout, func() { t.expire(job, w) })
 	}
 }
 
@@ -173,7 +173,7 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	stillWaiting := t.finish(w.id)
 	// While the job has enough work here, a success can wait to share a commit with later ones.
 	if stillWaiting > prefetchReserve && outcome.Succeeded() {
-		w.reports.AppendAtLeisure(agentproto.Report{Ended: &outcome})
+		w.reports.AppendBatched(agentproto.Report{Ended: &outcome})
 	} else {
 		w.reports.Append(agentproto.Report{Ended: &outcome})
 	}

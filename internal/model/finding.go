@@ -9,7 +9,7 @@ type Finding struct {
 
 // The levels of a finding.
 const (
-	Fine    = "ok"
-	Warning = "warning"
-	Broken  = "error"
+	LevelOK      = "ok"
+	LevelWarning = "warning"
+	LevelError   = "error"
 )

@@ -14,11 +14,11 @@ const examineTimeout = 10 * time.Second
 
 // Examine asks a pool's cluster whether this server may do there what it needs to.
 func Examine(ctx context.Context, pool model.Pool) model.Finding {
-	level, message := model.Fine, "may run pods in namespace "+pool.Kubernetes.Namespace
+	level, message := model.LevelOK, "may run pods in namespace "+pool.Kubernetes.Namespace
 	if denied, err := deniedVerbs(ctx, addressOf(pool)); err != nil {
-		level, message = model.Broken, "cannot use its Kubernetes cluster: "+clause(err.Error())
+		level, message = model.LevelError, "cannot use its Kubernetes cluster: "+clause(err.Error())
 	} else if len(denied) > 0 {
-		level, message = model.Broken, fmt.Sprintf("may not %s pods in namespace %s: give its account the role in deploy/kubernetes",
+		level, message = model.LevelError, fmt.Sprintf("may not %s pods in namespace %s: give its account the role in deploy/kubernetes",
 			strings.Join(denied, ", "), pool.Kubernetes.Namespace)
 	}
 	return model.Finding{Subject: "pools", Level: level, Message: "pool " + pool.Name + " " + message}

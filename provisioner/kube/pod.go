@@ -177,7 +177,7 @@ func (l *loop) slots(p *pod) int {
 	case p.Deleting:
 		return 0
 	case !p.Served:
-		return p.Places
+		return p.Slots
 	case !joined || node.IsOutOfService():
 		return node.Tasks
 	}

@@ -143,7 +143,7 @@ func (l *loop) order(j *job, lacksRoom bool) {
 	wanted = min(j.need.Tasks, max(j.need.AtOnce, wanted))
 	for range t.podsFor(wanted - held) {
 		l.save(l.track(store.Machine{
-			Name: t.newName(), Request: uuid.NewString(), Job: j.number, JobName: j.need.Name.String(), Pool: j.pool, Places: t.layout.Tasks,
+			Name: t.newName(), Request: uuid.NewString(), Job: j.number, JobName: j.need.Name.String(), Pool: j.pool, Slots: t.layout.Tasks,
 		}))
 	}
 }

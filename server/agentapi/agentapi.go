@@ -7,47 +7,27 @@ import (
 	"log/slog"
 	"regexp"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/candor-batch/candor/internal/control/assignment"
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/logs"
 	"github.com/candor-batch/candor/internal/control/trust"
-	"github.com/candor-batch/candor/internal/control/vault"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server/auth"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
 
-// Options are what the routes work with.
-type Options struct {
+// API serves agents. It is set up by its fields.
+type API struct {
 	Store       *store.Store
 	Engine      *engine.Engine
 	Logs        *logs.Service
+	Assignments *assignment.Builder
 	Machines    *provisioner.Reconciler
 	Guard       *auth.Guard
-	Vault       *vault.Vault
-	Key         secretkey.Key
-	MaxLogBytes int64 // of one attempt
-	// URL and Authority are how jobs reach this server, and whom they trust for it.
-	URL       string
-	Authority []byte
-	Logger    *slog.Logger
-}
-
-// API serves agents.
-type API struct {
-	Options
-	specs *lru.Cache[int64, *spec]
-}
-
-// New returns the API.
-func New(opts Options) *API {
-	specs, _ := lru.New[int64, *spec](128) // fails only for a size below 1
-	return &API{Options: opts, specs: specs}
+	Logger      *slog.Logger
 }
 
 // Routes declares the routes. Each checks its own kinds of token.
@@ -81,7 +61,7 @@ func (a *API) join(r *rest.Request) (any, error) {
 	if err := r.Decode(&asked); err != nil {
 		return nil, cmp.Or(denied, err)
 	}
-	job, zone, isMachine, err := a.Machines.Admit(ctx, r.Token, asked.Name, asked.AgentID)
+	machine, isMachine, err := a.Machines.Admit(ctx, r.Token, asked.Name, asked.AgentID)
 	switch {
 	case err != nil:
 		return nil, err
@@ -97,12 +77,18 @@ func (a *API) join(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	credential := auth.NewToken()
-	err = a.Engine.Join(ctx, engine.Joiner{Name: asked.Name, AgentID: asked.AgentID, CredentialHash: auth.Hash(credential), Job: job, Zone: zone})
+	joiner := engine.Joiner{Name: asked.Name, AgentID: asked.AgentID, CredentialHash: auth.Hash(credential)}
+	if isMachine {
+		joiner.Job = machine.Job
+		joiner.Kind = machine.Pool.MachineKind()
+		joiner.Zone = machine.Zone
+	}
+	err = a.Engine.Join(ctx, joiner)
 	return agentproto.JoinResponse{Credential: credential}, err
 }
 
 func checkProtocol(version int) error {
-	if version != agentproto.Version {
+	if version < agentproto.OldestVersion || version > agentproto.Version {
 		return model.FailedPrecondition.Errorf("the agent speaks protocol %d and the server %d: run the same release of Candor on both", version, agentproto.Version)
 	}
 	return nil

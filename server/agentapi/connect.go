@@ -10,6 +10,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/server/auth"
@@ -34,7 +35,7 @@ func (a *API) connect(r *rest.Request) (any, error) {
 	defer func() { _ = socket.CloseNow() }()
 	socket.SetReadLimit(agentproto.MaxFrameBytes)
 
-	err = a.converse(r.Context(), socket, name, hash)
+	err = a.runSession(r.Context(), socket, name, hash)
 	if refusal, ok := errors.AsType[*model.Error](err); ok && isFinal(refusal) {
 		a.Logger.Warn("an agent is refused", "node", name, "reason", refusal.Message)
 		_ = wsjson.Write(r.Context(), socket, agentproto.FromServer{Refusal: refusal.Message})
@@ -49,7 +50,7 @@ func isFinal(refusal *model.Error) bool {
 	return refusal.Kind != model.Unavailable && refusal.Kind != model.Unauthenticated
 }
 
-func (a *API) converse(ctx context.Context, socket *websocket.Conn, name string, hash []byte) error {
+func (a *API) runSession(ctx context.Context, socket *websocket.Conn, name string, hash []byte) error {
 	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
 	first, err := receive(greeting, socket)
 	cancel()
@@ -116,9 +117,6 @@ func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *
 			return err
 		}
 		orders.Ack = acks.release(orders.Ack)
-		if orders.Welcome != nil {
-			orders.Welcome.TakesPacked = true
-		}
 		if err := a.send(ctx, socket, orders); err != nil {
 			return err
 		}
@@ -140,21 +138,21 @@ func (a *API) relayHeldAcks(ctx context.Context, socket *websocket.Conn, acks *h
 	}
 }
 
-// send completes the assignments. If they are too large for one frame, the last
+// send builds the assignments. If they are too large for one frame, the last
 // frame has all that must come after them.
-func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.Orders) error {
+func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *state.Orders) error {
 	frame := agentproto.FromServer{Refusal: orders.Refusal, Welcome: orders.Welcome}
 	size := 0
 	if orders.Welcome != nil {
 		frame.Stop = orders.Stop // The agent must have these before any paused task goes on.
 	}
-	for i := range orders.Assign {
-		assignment := &orders.Assign[i]
-		switch err := a.complete(ctx, assignment, orders.TimeLimits[i]); {
-		case errors.Is(err, model.NotFound): // The job has been deleted meanwhile.
+	for _, placement := range orders.Start {
+		assignment, err := a.Assignments.Build(ctx, placement)
+		if errors.Is(err, model.NotFound) { // The job has been deleted meanwhile.
 			continue
-		case err != nil:
-			a.Logger.Warn("an assignment cannot be completed yet", "job", assignment.JobID, "error", err)
+		}
+		if err != nil {
+			a.Logger.Warn("an assignment cannot be built yet", "job", placement.Attempt.Job, "error", err)
 			return model.Unavailable.Errorf("%v", err)
 		}
 		if size > agentproto.MaxBatchBytes {
@@ -164,8 +162,8 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *engine.O
 			frame = agentproto.FromServer{}
 			size = 0
 		}
-		frame.Assign = append(frame.Assign, *assignment)
-		size += sizeOf(assignment)
+		frame.Assign = append(frame.Assign, assignment)
+		size += assignment.Size()
 	}
 	frame.Ack = orders.Ack
 	frame.Stop = orders.Stop

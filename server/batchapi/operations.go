@@ -15,6 +15,7 @@ import (
 	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // CancelJob stops a job. For one that has finished, the operation is done at once.
@@ -129,7 +130,7 @@ func operation(o *store.Operation) (*longrunningpb.Operation, error) {
 		return op, nil
 	}
 	var result proto.Message = &emptypb.Empty{}
-	if o.Verb == store.VerbCancel {
+	if o.Verb == record.VerbCancel {
 		result = &batchpb.CancelJobResponse{}
 	}
 	response, err := anypb.New(result)

@@ -27,6 +27,12 @@ var statuses = map[model.Kind]int{
 	model.Unavailable:        http.StatusServiceUnavailable,
 }
 
+// ErrDiskFull is what every caller is told while the database has no room.
+var ErrDiskFull = &model.Error{
+	Kind:    model.Unavailable,
+	Message: "the database's disk is full: delete jobs that are no longer needed, or make room on that disk",
+}
+
 // Public returns what a caller is told of an error. The cause of a failure goes to the log only.
 func Public(err error, logger *slog.Logger) *model.Error {
 	if refusal, ok := errors.AsType[*model.Error](err); ok {
@@ -37,6 +43,8 @@ func Public(err error, logger *slog.Logger) *model.Error {
 		return &model.Error{Kind: model.Unavailable, Message: "the server is shutting down; try again"}
 	case store.IsBadData(err):
 		return &model.Error{Kind: model.InvalidArgument, Message: "the request holds a NUL byte, text that is not UTF-8, or a number out of range"}
+	case store.IsDiskFull(err):
+		return ErrDiskFull
 	case store.IsOutage(err):
 		logger.Warn("the database is away", "error", err)
 		return &model.Error{Kind: model.Unavailable, Message: "the database cannot be reached; try again"}

@@ -156,7 +156,7 @@ func (c *containerRun) outcome() model.Outcome {
 	}
 	if err != nil {
 		a.tell(c.index, "failed: "+err.Error())
-		return model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: tasklog.Clean(err.Error())}
+		return model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: tasklog.Truncate(err.Error())}
 	}
 	outcome := model.Outcome{ExitCode: result.ExitCode}
 	if result.ExitCode != 0 {

@@ -187,7 +187,7 @@ func (a *Attempt) writeEndNotice(cause error) {
 
 // failForOutput keeps a job whose output file is incomplete from being called a success.
 func (a *Attempt) failForOutput(err error) {
-	detail := tasklog.Clean(fmt.Sprintf("the job's output file is incomplete (%v)", err))
+	detail := tasklog.Truncate(fmt.Sprintf("the job's output file is incomplete (%v)", err))
 	a.log.Notice(0, "%s; the rest of the output is in this log alone", detail)
 	a.fail(model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseOutputFailed, Detail: detail})
 }

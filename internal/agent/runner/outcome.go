@@ -68,10 +68,10 @@ func (a *Attempt) launchFailure(ctx context.Context, err error, i int) model.Out
 		if !a.hasBegun {
 			a.Stop(model.StopNodeFault) // Not even an alwaysRun runnable may run now.
 			a.tell(i, "could not start through a fault of node "+a.node.Name+": "+err.Error())
-			return model.Outcome{Stopped: model.StopNodeFault, Detail: tasklog.Clean(err.Error())}
+			return model.Outcome{Stopped: model.StopNodeFault, Detail: tasklog.Truncate(err.Error())}
 		}
 	}
-	outcome := model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: tasklog.Clean(err.Error())}
+	outcome := model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseLaunchFailed, Detail: tasklog.Truncate(err.Error())}
 	if _, ok := errors.AsType[*container.PullError](err); ok {
 		outcome.Cause = model.CauseImagePullFailed
 	}

@@ -124,7 +124,7 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 	switch {
 	case !terminated:
 		// A prefetched task is so short that this line would be a third of all that it stores.
-		isPrefetched := a.task.Lanes > 0
+		isPrefetched := a.task.Slots > 0
 		if !outcome.Succeeded() || !isPrefetched || a.task.LogsPath != "" {
 			a.log.Record(i, "Task %s runnable %d exited with status %d", a.taskID(), i, outcome.ExitCode)
 		}

@@ -131,7 +131,7 @@ func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *st
 	}
 	recordEnd := a.recordStep(model.JobStep{
 		ID:    strconv.Itoa(grant.Step),
-		Name:  tasklog.Clean(ask.Name),
+		Name:  tasklog.Truncate(ask.Name),
 		Tasks: ask.Tasks,
 		CPUs:  ask.Tasks * ask.CPUsPerTask,
 		Nodes: hostlist.Fold(nodes),
@@ -148,7 +148,7 @@ func stepOutcome(reported *model.Outcome) model.Outcome {
 	if reported == nil {
 		return model.Outcome{Stopped: model.StopCancelled}
 	}
-	outcome := model.Outcome{ExitCode: reported.ExitCode & 0xff, Signal: tasklog.Clean(reported.Signal), Usage: reported.Usage}
+	outcome := model.Outcome{ExitCode: reported.ExitCode & 0xff, Signal: tasklog.Truncate(reported.Signal), Usage: reported.Usage}
 	switch {
 	case outcome.Signal != "":
 		outcome.Cause = model.CauseSignal

@@ -76,8 +76,8 @@ func (q *Queue) Start() error {
 	return nil
 }
 
-// AppendAtLeisure is Append for an end that nobody waits for.
-func (q *Queue) AppendAtLeisure(report agentproto.Report) { q.add(report, false) }
+// AppendBatched is Append for an end that nobody waits for.
+func (q *Queue) AppendBatched(report agentproto.Report) { q.add(report, false) }
 
 // isOverflowing reports whether the queue holds so much in memory that its task's output must wait.
 func (q *Queue) isOverflowing() bool {
@@ -87,9 +87,7 @@ func (q *Queue) isOverflowing() bool {
 func (q *Queue) add(report agentproto.Report, urgent bool) {
 	s := q.spool
 	chunk := report.Log
-	if s.packs.Load() {
-		report.Pack() // This is slow, so it comes before the lock.
-	}
+	report.Pack() // This is slow, so it comes before the lock.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for chunk != nil && q.isOverflowing() && !s.closed {

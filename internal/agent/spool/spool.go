@@ -13,7 +13,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -41,7 +40,6 @@ const (
 type Spool struct {
 	dir, bootID string
 	ready       chan struct{}
-	packs       atomic.Bool
 
 	mu        sync.Mutex
 	drained   *sync.Cond // overflow has shrunk, or the spool has closed
@@ -67,9 +65,6 @@ func Open(dir, bootID string) (*Spool, error) {
 	}
 	return s, nil
 }
-
-// SetPacking says whether later chunks of log are compressed before they are kept.
-func (s *Spool) SetPacking(on bool) { s.packs.Store(on) }
 
 // Begin makes the Queue of a new attempt, or returns nil if it is held already.
 func (s *Spool) Begin(id model.AttemptID) *Queue {

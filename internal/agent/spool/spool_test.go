@@ -42,6 +42,21 @@ func output(data []byte) agentproto.Report {
 	return agentproto.Report{Log: &model.LogChunk{Stream: model.Stdout, Data: data}}
 }
 
+// noise is output that packing cannot shrink.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+// textOf is what a report's chunk of log holds, whether it is packed or not.
+func textOf(t *testing.T, r agentproto.Report) []byte {
+	if r.Packed {
+		return must(compress.Unpack(r.Log.Data))(t)
+	}
+	return r.Log.Data
+}
+
 var success = agentproto.Report{Ended: &model.Outcome{}}
 
 func take(t *testing.T, s *Spool) (reports []agentproto.Report, receipt Receipt) {
@@ -81,7 +96,7 @@ func TestEveryReportArrivesInOrderWhateverIsLostOnTheWay(t *testing.T) {
 				if task := r.Attempt.Task; r.Seq == seqs[task]+1 {
 					seqs[task] = r.Seq
 					if r.Log != nil {
-						heard[task] = append(heard[task], r.Log.Data...)
+						heard[task] = append(heard[task], textOf(t, r)...)
 					}
 				}
 			}
@@ -103,6 +118,9 @@ func TestEveryReportArrivesInOrderWhateverIsLostOnTheWay(t *testing.T) {
 				send()
 			default:
 				data := bytes.Repeat([]byte{byte(step)}, 1+random.IntN(agentproto.MaxChunkBytes>>random.IntN(4)))
+				if step%2 == 0 {
+					copy(data[1:], noise(len(data)))
+				}
 				written[task] = append(written[task], data...)
 				queues[task].Append(output(data))
 			}
@@ -124,7 +142,7 @@ func TestAResultDoesNotWaitBehindAnotherTasksOutput(t *testing.T) {
 	s := open(t, t.TempDir(), "boot")
 	chatty := start(t, s, model.AttemptID{Task: 0})
 	for range 20 {
-		chatty.Append(output(make([]byte, agentproto.MaxChunkBytes)))
+		chatty.Append(output(noise(agentproto.MaxChunkBytes)))
 	}
 	s.Begin(model.AttemptID{Task: 1}).Append(success)
 	if reports, _ := take(t, s); reports[0].Ended == nil {
@@ -194,7 +212,7 @@ func TestOutputThatIsDroppedIsCountedInANotice(t *testing.T) {
 	s.Abandon()
 	const written = 2 * maxOverflow
 	for range written / agentproto.MaxChunkBytes {
-		q.Append(output(make([]byte, agentproto.MaxChunkBytes)))
+		q.Append(output(noise(agentproto.MaxChunkBytes)))
 	}
 	q.Append(success)
 	heard := map[model.Stream][]byte{}
@@ -203,7 +221,7 @@ func TestOutputThatIsDroppedIsCountedInANotice(t *testing.T) {
 		s.Ack(receipt)
 		for _, r := range reports {
 			if r.Log != nil {
-				heard[r.Log.Stream] = append(heard[r.Log.Stream], r.Log.Data...)
+				heard[r.Log.Stream] = append(heard[r.Log.Stream], textOf(t, r)...)
 			}
 		}
 	}
@@ -217,7 +235,7 @@ func TestAResultPassesBulkOutputThatHasNoRoom(t *testing.T) {
 	s := open(t, t.TempDir(), "boot")
 	flood := start(t, s, model.AttemptID{Task: 0})
 	for range 3 {
-		flood.Append(output(make([]byte, agentproto.MaxChunkBytes)))
+		flood.Append(output(noise(agentproto.MaxChunkBytes)))
 	}
 	start(t, s, model.AttemptID{Task: 1}).Append(success)
 	if batch := must(s.Take(0))(t); len(batch.Reports) != 2 || batch.BulkBytes != 0 {
@@ -233,11 +251,10 @@ func TestPackedOutputOutlivesItsAgent(t *testing.T) {
 	dir := t.TempDir()
 	text := bytes.Repeat([]byte("a line\n"), 10_000)
 	s := open(t, dir, "boot")
-	s.SetPacking(true)
 	start(t, s, model.AttemptID{}).Append(output(text))
 	s.Close()
 	reports, _ := take(t, open(t, dir, "boot"))
-	if !reports[1].Packed || !bytes.Equal(must(compress.Unpack(reports[1].Log.Data))(t), text) {
+	if !reports[1].Packed || !bytes.Equal(textOf(t, reports[1]), text) {
 		t.Errorf("the chunk has come back as %d other bytes", len(reports[1].Log.Data))
 	}
 }

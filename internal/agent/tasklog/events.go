@@ -17,8 +17,8 @@ const (
 	cutMark      = "... (cut)"
 )
 
-// Clean cuts text to the length that an event or an outcome may have, and marks the cut.
-func Clean(text string) string {
+// Truncate cuts text to the length that an event or an outcome may have, and marks the cut.
+func Truncate(text string) string {
 	if len(text) <= maxTextBytes {
 		return text
 	}
@@ -40,7 +40,7 @@ func (l *Log) event(runnable int, eventType, description string) {
 	*count++
 	switch {
 	case *count <= maxEvents:
-		l.report(agentproto.Report{Event: &model.Event{Type: eventType, Description: Clean(description), Time: time.Now().UTC()}})
+		l.report(agentproto.Report{Event: &model.Event{Type: eventType, Description: Truncate(description), Time: time.Now().UTC()}})
 	case *count == maxEvents+1:
 		l.notice(runnable, "an attempt keeps %d %s events; later ones are left out", maxEvents, kind)
 	}

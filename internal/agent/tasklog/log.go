@@ -188,7 +188,7 @@ func noticeChunk(runnable int, format string, args ...any) model.LogChunk {
 }
 
 func lineChunk(runnable int, stream model.Stream, text string) model.LogChunk {
-	text = strings.ReplaceAll(Clean(text), "\n", " ")
+	text = strings.ReplaceAll(Truncate(text), "\n", " ")
 	return model.LogChunk{Runnable: runnable, Stream: stream, Time: time.Now().UTC(), Data: []byte(text + "\n")}
 }
 

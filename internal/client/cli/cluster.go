@@ -26,7 +26,7 @@ func (a *app) applyCommand() *cobra.Command {
 	})
 	// The flag is a list so that a second -f is refused. Otherwise it would silently replace the first.
 	cmd.Flags().StringArrayVarP(&files, "file", "f", nil, "the cluster `file` (- for standard input)")
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (a *app) removeCommand() *cobra.Command {
@@ -45,11 +45,11 @@ func (a *app) removeCommand() *cobra.Command {
 		}
 		return kinds, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (a *app) clusterCommand() *cobra.Command {
-	return a.reading(a.command("cluster", "Print all that has been applied, as YAML that apply accepts", func(ctx context.Context, _ []string) error {
+	return a.withJSONFlag(a.command("cluster", "Print all that has been applied, as YAML that apply accepts", func(ctx context.Context, _ []string) error {
 		return a.printDocument(a.api.GetCluster(ctx))
 	}))
 }
@@ -60,17 +60,17 @@ func (a *app) queuesCommand() *cobra.Command {
 		return show(a, view.Queues)(a.api.ListQueues(ctx, &client.ListQueuesParams{Hidden: optional(all)}))
 	})
 	cmd.Flags().BoolVarP(&all, "all", "A", false, "list the hidden queues too")
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (a *app) quotasCommand() *cobra.Command {
-	return a.reading(a.command("quotas", "List the quotas: limit, in use, reserved but idle, and free", func(ctx context.Context, _ []string) error {
+	return a.withJSONFlag(a.command("quotas", "List the quotas: limit, in use, reserved but idle, and free", func(ctx context.Context, _ []string) error {
 		return show(a, view.Quotas)(a.api.ListQuotas(ctx))
 	}))
 }
 
 func (a *app) reservationsCommand() *cobra.Command {
-	return a.reading(a.command("reservations", "List the reservations, with the jobs that use them", func(ctx context.Context, _ []string) error {
+	return a.withJSONFlag(a.command("reservations", "List the reservations, with the jobs that use them", func(ctx context.Context, _ []string) error {
 		return show(a, view.Reservations)(a.api.ListReservations(ctx))
 	}))
 }

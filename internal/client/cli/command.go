@@ -59,8 +59,8 @@ func forEach(names []string, do func(string) error) error {
 	return errors.Join(failures...)
 }
 
-// reading gives a command the --json flag.
-func (a *app) reading(cmd *cobra.Command) *cobra.Command {
+// withJSONFlag gives a command the --json flag.
+func (a *app) withJSONFlag(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	return cmd
 }

@@ -18,7 +18,7 @@ const maxClockSkew = 2 * time.Second
 
 func (a *app) doctorCommand() *cobra.Command {
 	var readyOnly bool
-	cmd := a.reading(a.command("doctor", "Check the database, disks, clocks, nodes and pools", func(ctx context.Context, _ []string) error {
+	cmd := a.withJSONFlag(a.command("doctor", "Check the database, disks, clocks, nodes and pools", func(ctx context.Context, _ []string) error {
 		_, err := client.Read(a.api.CheckReadiness(ctx))
 		if refusedAs(err, "UNAVAILABLE") {
 			return a.printFindings([]model.Finding{brokenFinding("server", err)})
@@ -52,7 +52,7 @@ func (a *app) examineServer(ctx context.Context) ([]model.Finding, error) {
 		return server.Findings, nil
 	}
 	message := fmt.Sprintf("this machine and the server differ by %v", skew.Round(time.Second))
-	return append(server.Findings, model.Finding{Subject: "clocks", Level: model.Warning, Message: message}), nil
+	return append(server.Findings, model.Finding{Subject: "clocks", Level: model.LevelWarning, Message: message}), nil
 }
 
 // examineCluster returns the findings about nodes and pools. A request that fails is a finding too.
@@ -69,7 +69,7 @@ func (a *app) examineCluster(ctx context.Context) []model.Finding {
 }
 
 func brokenFinding(subject string, err error) model.Finding {
-	return model.Finding{Subject: subject, Level: model.Broken, Message: err.Error()}
+	return model.Finding{Subject: subject, Level: model.LevelError, Message: err.Error()}
 }
 
 // printFindings prints the findings, and makes the command fail if any of them is an error.
@@ -83,7 +83,7 @@ func (a *app) printFindings(findings []model.Finding) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(findings, func(f model.Finding) bool { return f.Level == model.Broken }) {
+	if slices.ContainsFunc(findings, func(f model.Finding) bool { return f.Level == model.LevelError }) {
 		return errReported
 	}
 	return nil

@@ -45,13 +45,13 @@ func cutOff(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
-// passing reports whether a server was there, but could not answer just then.
-func passing(err error) bool {
+// isTransient reports whether a server was there, but could not answer just then.
+func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*client.APIError](err); ok {
-		return turnedAway(refusal.Code) || refusal.Code == http.StatusTooManyRequests
+		return isUnavailableStatus(refusal.Code) || refusal.Code == http.StatusTooManyRequests
 	}
 	answerIsLate := errors.Is(err, context.DeadlineExceeded) && !neverSent(err)
-	return answerIsLate || cutOff(err) || errors.Is(err, errTurnedAway)
+	return answerIsLate || cutOff(err) || errors.Is(err, errUnavailable)
 }
 
 // unreachable reports whether no Candor server was there that could serve the request.
@@ -101,8 +101,8 @@ func (a *app) whyUnavailable(effect error) error {
 // to come back. Jobs outlive a restart, so those who watch them should too.
 const reconnectTimeout = time.Minute
 
-// persist makes a call that is safe to repeat until it is answered.
-func persist[T any](ctx context.Context, a *app, call func() (T, error)) (T, error) {
+// retryUntilAnswered makes a call that is safe to repeat until it is answered.
+func retryUntilAnswered[T any](ctx context.Context, a *app, call func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = 50 * time.Millisecond
 	pauses.MaxInterval = 2 * time.Second
@@ -112,7 +112,7 @@ func persist[T any](ctx context.Context, a *app, call func() (T, error)) (T, err
 		if err == nil {
 			return value, nil
 		}
-		if !unreachable(err) && !passing(err) {
+		if !unreachable(err) && !isTransient(err) {
 			return value, backoff.Permanent(err)
 		}
 		if lost.IsZero() {

@@ -51,7 +51,7 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&filter, "filter", "", "keep to the jobs that meet a `condition`, such as labels.team=ml")
 	cmd.Flags().BoolVarP(&all, "all", "A", false, "list every project and location")
 	cmd.Flags().UintVarP(&last, "last", "n", 0, "list only the newest `N`")
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func addStateFlag(cmd *cobra.Command, states *[]string, offered ...string) {
@@ -108,7 +108,7 @@ func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client
 }
 
 func (a *app) describeCommand() *cobra.Command {
-	return a.reading(a.jobCommand("describe JOB", "Print a job with its defaults and events, as YAML that submit accepts", func(ctx context.Context, job jobRef) error {
+	return a.withJSONFlag(a.jobCommand("describe JOB", "Print a job with its defaults and events, as YAML that submit accepts", func(ctx context.Context, job jobRef) error {
 		return a.printDocument(a.api.GetJob(ctx, job.project, job.location, job.id))
 	}))
 }

@@ -36,7 +36,7 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the job finishes")
 	cmd.Flags().BoolVar(&options.agent, "agent", false, "include the agent's record of each step")
 	options.addFlags(cmd)
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (o *logOptions) addFlags(cmd *cobra.Command) {
@@ -48,7 +48,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	getJob := func() (client.JobSummary, error) { return a.poll(ctx, job, nil, 0) }
 	summary, err := getJob()
 	if options.toStderr && err != nil {
-		summary, err = persist(ctx, a, getJob)
+		summary, err = retryUntilAnswered(ctx, a, getJob)
 	}
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		case options.follow:
 			params.Wait = seconds(longPoll)
 		}
-		page, readErr := persist(ctx, a, func() (client.LogPage, error) {
+		page, readErr := retryUntilAnswered(ctx, a, func() (client.LogPage, error) {
 			return client.Decode[client.LogPage](a.api.ReadLogs(ctx, job.project, job.location, job.id, params))
 		})
 		caughtUp := !options.follow && !page.More

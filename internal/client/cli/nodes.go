@@ -14,13 +14,13 @@ import (
 )
 
 func (a *app) nodesCommand() *cobra.Command {
-	return a.reading(a.command("nodes", "List the nodes, with their use, devices and troubles", func(ctx context.Context, _ []string) error {
+	return a.withJSONFlag(a.command("nodes", "List the nodes, with their use, devices and troubles", func(ctx context.Context, _ []string) error {
 		return show(a, view.Nodes)(a.api.ListNodes(ctx))
 	}))
 }
 
 func (a *app) nodeCommand() *cobra.Command {
-	describe := a.reading(a.command("describe NODE", "Show a node with its devices and history", func(ctx context.Context, args []string) error {
+	describe := a.withJSONFlag(a.command("describe NODE", "Show a node with its devices and history", func(ctx context.Context, args []string) error {
 		return show(a, view.Node)(a.api.GetNode(ctx, args[0]))
 	}))
 

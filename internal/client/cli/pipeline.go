@@ -24,7 +24,7 @@ func (a *app) report(ctx context.Context, job jobRef, end client.JobSummary) err
 	if a.junitFile == "" && summaryFile == "" {
 		return nil
 	}
-	why, err := persist(ctx, a, func() (client.Explanation, error) { return a.explain(ctx, job) })
+	why, err := retryUntilAnswered(ctx, a, func() (client.Explanation, error) { return a.explain(ctx, job) })
 	if err != nil {
 		return err
 	}

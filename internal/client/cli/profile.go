@@ -13,7 +13,7 @@ import (
 func (a *app) profileCommand() *cobra.Command {
 	var task int
 	var cmd *cobra.Command
-	cmd = a.reading(a.jobCommand("profile JOB", "Plot what a job's tasks have used, beside what they asked for", func(ctx context.Context, job jobRef) error {
+	cmd = a.withJSONFlag(a.jobCommand("profile JOB", "Plot what a job's tasks have used, beside what they asked for", func(ctx context.Context, job jobRef) error {
 		params := &client.GetProfileParams{}
 		if cmd.Flags().Changed("task") {
 			params.Task = &task

@@ -152,7 +152,7 @@ func (a *app) cancelOnSignal(ctx context.Context, interrupts <-chan os.Signal, j
 	}
 	a.screen.say("Cancelling " + job.id + ". Press Ctrl-C again to leave without waiting.")
 	go func() {
-		_, err := persist(ctx, a, func() (any, error) { return nil, a.cancel(ctx, job) })
+		_, err := retryUntilAnswered(ctx, a, func() (any, error) { return nil, a.cancel(ctx, job) })
 		// FAILED_PRECONDITION means that the job has just finished by itself.
 		if err != nil && !refusedAs(err, "FAILED_PRECONDITION") {
 			abandon(err)

@@ -42,7 +42,7 @@ func (a *app) secretCommand() *cobra.Command {
 	}
 	set.Flags().StringVar(&file, "from-file", "", "store the exact bytes of this `file` (- for standard input)")
 
-	list := a.reading(a.command("list", "List the project's secrets, without their values", func(ctx context.Context, _ []string) error {
+	list := a.withJSONFlag(a.command("list", "List the project's secrets, without their values", func(ctx context.Context, _ []string) error {
 		return show(a, view.Secrets)(a.api.ListSecrets(ctx, a.project))
 	}))
 	remove := a.command("delete SECRET", "Remove a secret with all of its versions", func(ctx context.Context, args []string) error {

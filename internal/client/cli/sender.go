@@ -51,7 +51,7 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 		switch {
 		case err != nil && request.Context().Err() != nil:
 			return nil, err
-		case err == nil && !turnedAway(response.StatusCode):
+		case err == nil && !isUnavailableStatus(response.StatusCode):
 			return response, nil
 		}
 		s.current.Store(int64((at + 1) % len(s.servers)))
@@ -62,7 +62,7 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 				return response, nil
 			}
 			_ = response.Body.Close()
-			err = fmt.Errorf("%s answered %s: %w", s.servers[at].url, response.Status, errTurnedAway)
+			err = fmt.Errorf("%s answered %s: %w", s.servers[at].url, response.Status, errUnavailable)
 		}
 		failures = append(failures, err)
 		if last {
@@ -100,12 +100,12 @@ func (s server) responds(ctx context.Context) bool {
 }
 
 var (
-	errStopped    = errors.New("has stopped")
-	errTurnedAway = errors.New("it is not ready")
+	errStopped     = errors.New("has stopped")
+	errUnavailable = errors.New("it is not ready")
 )
 
-// turnedAway reports whether a status is one that a server, or a proxy, gives while it cannot serve.
-func turnedAway(status int) bool {
+// isUnavailableStatus reports whether a status is one that a server, or a proxy, gives while it cannot serve.
+func isUnavailableStatus(status int) bool {
 	return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
 }
 

@@ -37,7 +37,7 @@ func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) 
 
 func (h slurmHost) Wait(ctx context.Context, name model.JobName) error {
 	for {
-		job, err := persist(ctx, h.app, func() (client.JobSummary, error) {
+		job, err := retryUntilAnswered(ctx, h.app, func() (client.JobSummary, error) {
 			return h.poll(ctx, jobRef{name.Project, name.Location, name.ID}, nil, longPoll)
 		})
 		if err != nil || finished(job) {

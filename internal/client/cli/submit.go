@@ -66,9 +66,9 @@ func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobR
 		return client.Decode[created](a.api.CreateJobWithBody(ctx, a.project, a.location, params, fileContentType, bytes.NewReader(spec)))
 	}
 	job, err := create()
-	if passing(err) {
+	if isTransient(err) {
 		// The job may have been stored, but the request id makes it safe to ask again.
-		job, err = persist(ctx, a, create)
+		job, err = retryUntilAnswered(ctx, a, create)
 		if unreachable(err) {
 			err = fmt.Errorf("%w\nThe job may have been stored: look at `candor jobs` before you submit it again.", err) //nolint:staticcheck // it ends in a sentence of advice
 		}

@@ -37,7 +37,7 @@ func (a *app) tasksCommand() *cobra.Command {
 	})
 	addStateFlag(cmd, &states, "pending", "assigned", "running", "succeeded", "failed", "unexecuted")
 	cmd.Flags().BoolVar(&everyAttempt, "attempts", false, "list every attempt, not only each task's latest")
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 // findTasks returns the tasks that are in some states, or all, in the order of their indexes.

@@ -33,7 +33,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		},
 	}
 	cmd.AddCommand(a.createTokenCommand(),
-		a.reading(a.command("list", "List the tokens that have not expired", func(ctx context.Context, _ []string) error {
+		a.withJSONFlag(a.command("list", "List the tokens that have not expired", func(ctx context.Context, _ []string) error {
 			return show(a, view.Tokens)(a.api.ListTokens(ctx))
 		})),
 		a.command("revoke ID...", "Revoke tokens", func(ctx context.Context, args []string) error {
@@ -57,7 +57,7 @@ func (a *app) auditCommand() *cobra.Command {
 		return show(a, view.Audit)(a.api.ReadAudit(ctx, &client.ReadAuditParams{PageSize: &last}))
 	})
 	cmd.Flags().IntVarP(&last, "last", "n", 100, "list the newest `N`, up to 1000")
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (a *app) createTokenCommand() *cobra.Command {

@@ -75,7 +75,7 @@ func (w *watcher) watch(ctx context.Context) (client.JobSummary, error) {
 	job, err := firstPoll()
 	serverExists := w.reached || refusedAs(err, "UNAVAILABLE")
 	if err != nil && serverExists {
-		job, err = persist(ctx, w.app, firstPoll)
+		job, err = retryUntilAnswered(ctx, w.app, firstPoll)
 	}
 	if err != nil {
 		return job, err
@@ -114,7 +114,7 @@ func (w *watcher) reason(ctx context.Context, job client.JobSummary) (client.Exp
 // next waits for the job to change. The first poll only spaces out the requests, and
 // the second waits for a new version. Both end at once if the job finishes.
 func (w *watcher) next(ctx context.Context, last client.JobSummary) (client.JobSummary, error) {
-	job, err := persist(ctx, w.app, func() (client.JobSummary, error) {
+	job, err := retryUntilAnswered(ctx, w.app, func() (client.JobSummary, error) {
 		job, err := w.poll(ctx, w.job, nil, pollInterval)
 		if err != nil || job.Version != last.Version || job.UID != last.UID {
 			return job, err

@@ -20,7 +20,7 @@ func (a *app) whyCommand() *cobra.Command {
 		})(a.api.ExplainJob(ctx, job.project, job.location, job.id))
 	})
 	addAllFlag(cmd, &all)
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\nIt exits 0 if the job would start now, 1 if it would wait, and 2 if it would be refused."
 	cmd.ValidArgsFunction = nil
 	addAllFlag(cmd, &all)
-	return a.reading(cmd)
+	return a.withJSONFlag(cmd)
 }
 
 func addAllFlag(cmd *cobra.Command, all *bool) {

@@ -49,17 +49,17 @@ func ClusterFindings(nodes []model.Node, poolWarnings []string) (all []model.Fin
 	}
 	for _, subject := range subjects {
 		for _, trouble := range slices.Sorted(maps.Keys(troubled[subject])) {
-			all = append(all, model.Finding{Subject: subject, Level: model.Warning, Message: hostlist.Fold(troubled[subject][trouble]) + ": " + trouble})
+			all = append(all, model.Finding{Subject: subject, Level: model.LevelWarning, Message: hostlist.Fold(troubled[subject][trouble]) + ": " + trouble})
 		}
 		if len(troubled[subject]) == 0 {
-			all = append(all, model.Finding{Subject: subject, Level: model.Fine, Message: "no trouble on " + count(ready, "ready node")})
+			all = append(all, model.Finding{Subject: subject, Level: model.LevelOK, Message: "no trouble on " + count(ready, "ready node")})
 		}
 	}
 	for _, warning := range poolWarnings {
-		all = append(all, model.Finding{Subject: "pools", Level: model.Broken, Message: warning})
+		all = append(all, model.Finding{Subject: "pools", Level: model.LevelError, Message: warning})
 	}
 	if len(poolWarnings) == 0 {
-		all = append(all, model.Finding{Subject: "pools", Level: model.Fine, Message: "no cloud has failed to answer"})
+		all = append(all, model.Finding{Subject: "pools", Level: model.LevelOK, Message: "no cloud has failed to answer"})
 	}
 	return all
 }

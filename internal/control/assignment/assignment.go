@@ -1,5 +1,5 @@
-// Package assignment builds what an agent is told to run. It joins the engine's facts
-// about an attempt to the job's stored spec, its project's rules, its secrets and its
+// Package assignment builds what an agent is told to run. It joins the engine's placement
+// of an attempt to the job's stored spec, its project's rules, its secrets and its
 // keys, none of which the engine holds. It is internal to Candor.
 package assignment
 
@@ -18,30 +18,13 @@ import (
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/secretkey"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/store"
 )
-
-// Facts are what the engine has decided about an attempt.
-type Facts struct {
-	Attempt    model.AttemptID
-	Retry      int // how many retries the task has used
-	AssignTime time.Time
-	// TimeLimit applies if the job sets none of its own. It is 0 for none.
-	TimeLimit time.Duration
-
-	// Hosts are all of the job's nodes. The attempt runs on the one at NodeIndex.
-	Hosts     []agentproto.Host
-	NodeIndex int
-	Devices   []agentproto.Device
-	// Slots is set for a prefetched attempt: it is how many attempts of the job may run on the node at once.
-	Slots int
-	// Images are those that the job has settled on so far.
-	Images model.Images
-}
 
 // Store is the part of *store.Store that a Builder reads.
 type Store interface {
@@ -88,83 +71,83 @@ func NewBuilder(options Options) *Builder {
 
 // Build returns the whole assignment of an attempt, which shares its parts with others and
 // must not be changed. The error is of the kind model.NotFound if the job has been deleted.
-func (b *Builder) Build(ctx context.Context, facts Facts) (agentproto.Assignment, error) {
-	j, err := b.job(ctx, facts.Attempt.Job)
+func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentproto.Assignment, error) {
+	j, err := b.job(ctx, placement.Attempt.Job)
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
 	a := agentproto.Assignment{
-		Attempt:      facts.Attempt,
-		Retry:        facts.Retry,
+		Attempt:      placement.Attempt,
+		Retry:        placement.Retry,
 		JobID:        j.name.ID,
 		JobUID:       j.uid,
 		TaskCount:    int(j.group.GetTaskCount()),
-		Images:       facts.Images,
-		Devices:      facts.Devices,
+		Images:       placement.Images,
+		Devices:      placement.Devices,
 		RunAsNonRoot: j.group.GetRunAsNonRoot(),
 		MaxLogBytes:  b.options.MaxLogBytes,
-		Launch:       launch(j, facts),
-		API:          b.apiAccess(j, facts),
+		Launch:       launch(j, placement),
+		API:          b.apiAccess(j, placement),
 		Confinement:  b.confinement(j),
-		Lanes:        facts.Slots,
+		Slots:        placement.Slots,
 		Pausable:     true,
-		NodeIndex:    facts.NodeIndex,
-		NodeCount:    len(facts.Hosts),
+		NodeIndex:    placement.NodeIndex,
+		NodeCount:    len(placement.Hosts),
 		HostsFile:    j.group.GetRequireHostsFile(),
 	}
 	a.Profile, a.ProfileInterval = j.spec.Profile()
 	if logs := j.spec.Batch.GetLogsPolicy(); logs.GetDestination() == batchpb.LogsPolicy_PATH {
 		a.LogsPath = logs.GetLogsPath()
 	}
-	b.addPeers(&a, j, facts.Hosts)
+	b.addPeers(&a, j, placement.Hosts)
 
-	a.Spec, err = j.taskSpecWithLimit(facts.TimeLimit)
+	a.Spec, err = j.taskSpecWithLimit(placement.TimeLimit)
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
 	if environments := j.group.GetTaskEnvironments(); len(environments) > 0 {
-		a.Environment, err = proto.Marshal(environments[facts.Attempt.Task])
+		a.Environment, err = proto.Marshal(environments[placement.Attempt.Task])
 		if err != nil {
 			return agentproto.Assignment{}, err
 		}
 	}
-	a.Secrets, err = b.openSecrets(ctx, j.spec.Secrets(facts.Attempt.Task))
+	a.Secrets, err = b.openSecrets(ctx, j.spec.Secrets(placement.Attempt.Task))
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
 	return a, nil
 }
 
-func launch(j *job, facts Facts) model.Launch {
+func launch(j *job, placement state.Placement) model.Launch {
 	if j.launcher == nil {
 		return model.Launch{}
 	}
 	attempt := slurmspec.Attempt{
-		ID:        facts.Attempt,
+		ID:        placement.Attempt,
 		Project:   j.name.Project,
 		Queue:     j.queue,
 		Owner:     j.owner,
 		TaskCount: int(j.group.GetTaskCount()),
 		CPUMilli:  j.group.GetTaskSpec().GetComputeResource().GetCpuMilli(),
-		Devices:   len(facts.Devices),
-		Node:      facts.Hosts[facts.NodeIndex].Name,
+		Devices:   len(placement.Devices),
+		Node:      placement.Hosts[placement.NodeIndex].Name,
 	}
 	if j.launcher.SpansNodes(attempt.TaskCount) { // An array may have thousands of nodes, and its elements need only their own.
-		for _, host := range facts.Hosts {
+		for _, host := range placement.Hosts {
 			attempt.Nodes = append(attempt.Nodes, host.Name)
 		}
 	}
 	return j.launcher.Launch(attempt)
 }
 
-func (b *Builder) apiAccess(j *job, facts Facts) *agentproto.APIAccess {
+func (b *Builder) apiAccess(j *job, placement state.Placement) *agentproto.APIAccess {
 	if !j.hasToken {
 		return nil
 	}
 	return &agentproto.APIAccess{
 		URL:       b.options.URL,
 		Authority: b.options.Authority,
-		Token:     b.options.JobToken(facts.Attempt, j.uid, facts.AssignTime),
+		Token:     b.options.JobToken(placement.Attempt, j.uid, placement.AssignTime),
 		Project:   j.name.Project,
 		Location:  j.name.Location,
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/candor-batch/candor/internal/control/assignment"
+	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
@@ -87,9 +88,9 @@ func (w *world) Open(_ context.Context, name string) ([]byte, bool, error) {
 
 func secret(id string) string { return "projects/lab/secrets/" + id + "/versions/1" }
 
-// factsOf describes an attempt of a task on the second of two nodes.
-func factsOf(task, attempt int) assignment.Facts {
-	return assignment.Facts{
+// placementOf describes an attempt of a task on the second of two nodes.
+func placementOf(task, attempt int) state.Placement {
+	return state.Placement{
 		Attempt:    model.AttemptID{Job: jobNumber, Task: task, Number: attempt},
 		AssignTime: time.Unix(100, 0),
 		Hosts:      hosts,
@@ -97,9 +98,9 @@ func factsOf(task, attempt int) assignment.Facts {
 	}
 }
 
-func (w *world) build(facts assignment.Facts) agentproto.Assignment {
+func (w *world) build(placement state.Placement) agentproto.Assignment {
 	w.t.Helper()
-	built, err := w.builder.Build(w.t.Context(), facts)
+	built, err := w.builder.Build(w.t.Context(), placement)
 	check(w.t, err)
 	return built
 }
@@ -118,35 +119,35 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func TestAnAssignmentJoinsTheFactsToTheJob(t *testing.T) {
+func TestAnAssignmentJoinsThePlacementToTheJob(t *testing.T) {
 	w := newWorld(t, `
 taskGroups: [{runAsNonRoot: true, taskEnvironments: [{variables: {N: a}}, {variables: {N: b}}], taskSpec: {`+script+`}}]
 logsPolicy: {destination: PATH, logsPath: /logs}
 candor: {profile: TASK, profileInterval: 2s}`)
-	facts := factsOf(1, 3)
-	facts.Retry = 2
-	facts.Slots = 4
-	facts.Devices = []agentproto.Device{{ID: "g0", Resource: "nvidia-l4"}}
-	facts.Images = model.Images{"debian": "sha256:1"}
-	got := w.build(facts)
+	placement := placementOf(1, 3)
+	placement.Retry = 2
+	placement.Slots = 4
+	placement.Devices = []agentproto.Device{{ID: "g0", Resource: "nvidia-l4"}}
+	placement.Images = model.Images{"debian": "sha256:1"}
+	got := w.build(placement)
 
 	var environment batchpb.Environment
 	check(t, proto.Unmarshal(got.Environment, &environment))
 	equal(t, "the task's own variable", environment.GetVariables()["N"], "b")
 	equal(t, "the assignment", got, agentproto.Assignment{
-		Attempt: facts.Attempt, Retry: 2, JobID: "train", JobUID: "train-uid", TaskCount: 2,
-		Spec: got.Spec, Environment: got.Environment, Images: facts.Images, Devices: facts.Devices,
+		Attempt: placement.Attempt, Retry: 2, JobID: "train", JobUID: "train-uid", TaskCount: 2,
+		Spec: got.Spec, Environment: got.Environment, Images: placement.Images, Devices: placement.Devices,
 		RunAsNonRoot: true, LogsPath: "/logs", MaxLogBytes: 1000, Profile: "task", ProfileInterval: model.Duration(2 * time.Second),
-		Lanes: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],
+		Slots: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],
 	})
 }
 
 func TestTheEnginesTimeLimitAppliesToAJobWithoutOne(t *testing.T) {
 	limitOf := func(w *world, engines time.Duration) time.Duration {
-		facts := factsOf(0, 0)
-		facts.TimeLimit = engines
+		placement := placementOf(0, 0)
+		placement.TimeLimit = engines
 		var spec batchpb.TaskSpec
-		check(t, proto.Unmarshal(w.build(facts).Spec, &spec))
+		check(t, proto.Unmarshal(w.build(placement).Spec, &spec))
 		equal(t, "the number of runnables", len(spec.GetRunnables()), 1)
 		return spec.GetMaxRunDuration().AsDuration()
 	}
@@ -169,7 +170,7 @@ func TestATaskIsToldOfTheNodesThatItNeeds(t *testing.T) {
 		"an array":           {sbatchArray, hosts[:1]},
 		"steps across nodes": {sbatchAllocation, hosts},
 	} {
-		got := newWorld(t, c.file).build(factsOf(1, 0))
+		got := newWorld(t, c.file).build(placementOf(1, 0))
 		equal(t, name, got.Hosts, c.want)
 		equal(t, name+" has an SSH key", got.SSHSeed != nil, name == "SSH")
 	}
@@ -182,9 +183,9 @@ const (
 )
 
 func TestAnSbatchJobGetsALaunchAndAToken(t *testing.T) {
-	facts := factsOf(1, 3)
-	facts.Devices = make([]agentproto.Device, 2)
-	got := newWorld(t, sbatchAllocation).build(facts)
+	placement := placementOf(1, 3)
+	placement.Devices = make([]agentproto.Device, 2)
+	got := newWorld(t, sbatchAllocation).build(placement)
 	equal(t, "the access", got.API, &agentproto.APIAccess{
 		URL: "https://server", Authority: []byte("PEM"), Token: "{7 1 3} train-uid 100", Project: "lab", Location: "local",
 	})
@@ -197,44 +198,44 @@ func TestAnSbatchJobGetsALaunchAndAToken(t *testing.T) {
 }
 
 func TestAStepKeyIsSharedOnlyByTheNodesOfOneAllocation(t *testing.T) {
-	sameKey := func(w *world, a, b assignment.Facts) bool {
+	sameKey := func(w *world, a, b state.Placement) bool {
 		return bytes.Equal(w.build(a).StepSeed, w.build(b).StepSeed)
 	}
 	array := newWorld(t, sbatchArray)
-	equal(t, "an attempt that is sent again", sameKey(array, factsOf(0, 0), factsOf(0, 0)), true)
-	equal(t, "two elements", sameKey(array, factsOf(0, 0), factsOf(1, 0)), false)
-	equal(t, "two attempts", sameKey(array, factsOf(0, 0), factsOf(0, 1)), false)
+	equal(t, "an attempt that is sent again", sameKey(array, placementOf(0, 0), placementOf(0, 0)), true)
+	equal(t, "two elements", sameKey(array, placementOf(0, 0), placementOf(1, 0)), false)
+	equal(t, "two attempts", sameKey(array, placementOf(0, 0), placementOf(0, 1)), false)
 
 	allocation := newWorld(t, sbatchAllocation)
-	equal(t, "two nodes", sameKey(allocation, factsOf(0, 0), factsOf(1, 0)), true)
+	equal(t, "two nodes", sameKey(allocation, placementOf(0, 0), placementOf(1, 0)), true)
 	other := newWorld(t, sbatchAllocation)
 	other.job.UID = "other-uid"
-	equal(t, "two jobs", bytes.Equal(allocation.build(factsOf(0, 0)).StepSeed, other.build(factsOf(0, 0)).StepSeed), false)
+	equal(t, "two jobs", bytes.Equal(allocation.build(placementOf(0, 0)).StepSeed, other.build(placementOf(0, 0)).StepSeed), false)
 }
 
 func TestAConfinedJobFollowsItsProjectsCurrentRules(t *testing.T) {
 	const file = "taskGroups: [{taskSpec: {" + script + "}}]"
 	w := newWorld(t, file)
 	w.job.Demand.Confined = true
-	equal(t, "at first", w.build(factsOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
+	equal(t, "at first", w.build(placementOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
 	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{HostPaths: []string{"/data"}, Privileged: true}}}
-	equal(t, "after a change", w.build(factsOf(0, 1)).Confinement,
+	equal(t, "after a change", w.build(placementOf(0, 1)).Confinement,
 		&agentproto.Confinement{Project: "lab", User: "lab-user", HostPaths: []string{"/data"}, Privileged: true})
 
 	onOwnMachines := newWorld(t, file)
 	onOwnMachines.job.Demand.Confined = true
 	onOwnMachines.job.Demand.Pool = "cloud"
-	equal(t, "in a pool", onOwnMachines.build(factsOf(0, 0)).Confinement, nil)
+	equal(t, "in a pool", onOwnMachines.build(placementOf(0, 0)).Confinement, nil)
 }
 
 func TestATaskGetsOnlyItsOwnSecrets(t *testing.T) {
 	w := newWorld(t, fmt.Sprintf(`taskGroups:
   - taskEnvironments: [{secretVariables: {A: %s}}, {secretVariables: {A: %s}}]
     taskSpec: {environment: {secretVariables: {B: %s, C: %s}}, %s}`, secret("first"), secret("second"), secret("missing"), secret("foreign"), script))
-	equal(t, "the secrets", w.build(factsOf(1, 0)).Secrets, map[string][]byte{secret("second"): []byte("value of " + secret("second"))})
+	equal(t, "the secrets", w.build(placementOf(1, 0)).Secrets, map[string][]byte{secret("second"): []byte("value of " + secret("second"))})
 
 	w.outage = errors.New("the database is away")
-	if _, err := w.builder.Build(t.Context(), factsOf(1, 0)); !errors.Is(err, w.outage) {
+	if _, err := w.builder.Build(t.Context(), placementOf(1, 0)); !errors.Is(err, w.outage) {
 		t.Errorf("a secret that cannot be read for now gives %v", err)
 	}
 }
@@ -242,16 +243,16 @@ func TestATaskGetsOnlyItsOwnSecrets(t *testing.T) {
 func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
 	w := newWorld(t, "taskGroups: [{taskCount: 3, taskSpec: {"+script+"}}]")
 	w.outage = errors.New("the database is away")
-	if _, err := w.builder.Build(t.Context(), factsOf(0, 0)); !errors.Is(err, w.outage) {
+	if _, err := w.builder.Build(t.Context(), placementOf(0, 0)); !errors.Is(err, w.outage) {
 		t.Errorf("an outage gives %v", err)
 	}
 	w.outage = nil
 	for task := range 3 {
-		w.build(factsOf(task, 0))
+		w.build(placementOf(task, 0))
 	}
 	equal(t, "the reads", w.reads, 2)
 
-	deleted := assignment.Facts{Attempt: model.AttemptID{Job: jobNumber + 1}}
+	deleted := state.Placement{Attempt: model.AttemptID{Job: jobNumber + 1}}
 	if _, err := w.builder.Build(t.Context(), deleted); !errors.Is(err, model.NotFound) {
 		t.Errorf("a deleted job gives %v", err)
 	}

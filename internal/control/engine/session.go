@@ -64,8 +64,8 @@ func (s *Session) Report(ctx context.Context, frame *agentproto.FromAgent) error
 	}})
 }
 
-// next waits for the next orders. An error means that the session is over.
-func (s *Session) next(ctx context.Context) (*state.Orders, error) {
+// Orders waits for the next orders. An error means that the session is over.
+func (s *Session) Orders(ctx context.Context) (*state.Orders, error) {
 	for {
 		orders := s.collect()
 		switch {

@@ -9,16 +9,17 @@ import (
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Cancel stops a job. The operation is done once no task of the job is left on a node.
 func (s *Service) Cancel(ctx context.Context, caller trust.Caller, job model.JobName, requestID string) (*store.Operation, error) {
-	return s.operate(ctx, caller, job, store.Operation{Verb: store.VerbCancel}, requestID)
+	return s.operate(ctx, caller, job, store.Operation{Verb: record.VerbCancel}, requestID)
 }
 
 // Delete stops a job and removes it. The operation keeps the reason.
 func (s *Service) Delete(ctx context.Context, caller trust.Caller, job model.JobName, reason, requestID string) (*store.Operation, error) {
-	return s.operate(ctx, caller, job, store.Operation{Verb: store.VerbDelete, Message: reason}, requestID)
+	return s.operate(ctx, caller, job, store.Operation{Verb: record.VerbDelete, Message: reason}, requestID)
 }
 
 // operate begins an operation. A request id that has begun the same one before returns that.

@@ -44,7 +44,7 @@ type Need struct {
 // NodeUse is how a machine that has joined is doing.
 type NodeUse struct {
 	Job   int64
-	IsPod bool
+	Kind  model.MachineKind
 	State model.NodeState
 	Tasks int // how many it holds now
 	Slots int // how many of its job's tasks it can hold in all, by what its agent reports

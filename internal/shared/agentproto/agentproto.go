@@ -14,8 +14,13 @@ import (
 	"github.com/candor-batch/candor/internal/shared/compress"
 )
 
-// Version changes only when old and new programs cannot work together.
-const Version = 1
+// An agent speaks Version, and a server accepts every version from OldestVersion to that.
+// So servers can be upgraded before agents, and an agent never works for an older server.
+// Version 2 has Assignment.Launch and packed reports.
+const (
+	Version       = 2
+	OldestVersion = 1
+)
 
 // The routes. Their refusals have Google's error body; one with a 4xx status
 // other than 429 is final.
@@ -166,9 +171,6 @@ type FromServer struct {
 type Welcome struct {
 	Lease     model.Duration `json:"lease"`
 	Heartbeat model.Duration `json:"heartbeat"` // the longest gap between frames
-	// TakesPacked invites the agent to pack its reports. An agent can meet a server
-	// that does not, while the servers are upgraded one after another.
-	TakesPacked bool `json:"takesPacked,omitempty"`
 }
 
 // Stop ends an attempt: signal, grace, kill, and no further runnable. The

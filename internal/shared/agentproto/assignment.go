@@ -14,8 +14,6 @@ type Assignment struct {
 	JobID     string          `json:"jobId"`
 	JobUID    string          `json:"jobUid"`
 	TaskCount int             `json:"taskCount"`
-	// AssignTime stays on the server, which signs it into the attempt's token.
-	AssignTime time.Time `json:"-"`
 
 	// Spec is a batchpb.TaskSpec in protobuf's binary form, with defaults.
 	Spec []byte `json:"spec"`
@@ -48,9 +46,9 @@ type Assignment struct {
 	// Confinement is set for a non-admin's job on a shared node.
 	Confinement *Confinement `json:"confinement,omitempty"`
 
-	// Lanes is set for an assignment that is made ahead. It starts once fewer of its job's
-	// attempts than this run on the node, or else ends as StopUnused after MaxAhead.
-	Lanes int `json:"lanes,omitempty"`
+	// Slots is set for a prefetched attempt. That starts once fewer of its job's attempts
+	// than this run on the node, or else ends as StopUnused after PrefetchTimeout.
+	Slots int `json:"lanes,omitempty"`
 
 	// Pausable is always set. An agent that has yet to be upgraded pauses only such
 	// attempts when its lease is over.
@@ -90,8 +88,8 @@ func (a *Assignment) Size() int {
 	return size
 }
 
-// MaxAhead is how long after it arrives an assignment that was made ahead may start.
-const MaxAhead = 250 * time.Millisecond
+// PrefetchTimeout is how long after it arrives a prefetched attempt may start.
+const PrefetchTimeout = 250 * time.Millisecond
 
 // Device is a device that one attempt has to itself.
 type Device struct {

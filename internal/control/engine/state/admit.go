@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Admit makes a stored job live. Jobs must be admitted in the order of their numbers.
 type Admit struct {
-	Job *store.Job
+	Job *record.Job
 	// Attempts has the latest attempt of each task that is on a node or is to run again.
-	Attempts []store.Attempt
+	Attempts []record.Attempt
 	Results  Results
 }
 
@@ -49,10 +49,10 @@ func (m *Machine) admit(in Admit) *job {
 	return j
 }
 
-func (m *Machine) restoreAttempt(j *job, stored store.Attempt) {
+func (m *Machine) restoreAttempt(j *job, stored record.Attempt) {
 	n := m.nodes[stored.Node] // A node is removed only when it has no attempts.
 	a := &attempt{Attempt: stored, job: j, node: n}
-	if a.Ahead {
+	if a.Prefetched {
 		n.prefetched = append(n.prefetched, a)
 	} else {
 		m.occupySlot(a, a.AssignTime)

@@ -8,12 +8,12 @@ import (
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // attempt is one that has been given to a node, and has not ended.
 type attempt struct {
-	store.Attempt
+	record.Attempt
 	job  *job
 	node *node
 	slot *sched.Task // It is nil while the attempt is prefetched.
@@ -79,7 +79,7 @@ func (m *Machine) stop(a *attempt, reason model.StopReason) {
 	}
 	a.Stopping = reason
 	m.needsPass = true
-	if !a.Ahead {
+	if !a.Prefetched {
 		m.cluster.Stopping(a.slot)
 	}
 	m.markAttempt(a)

@@ -8,7 +8,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 func stopped(reason model.StopReason) model.Outcome { return model.Outcome{Stopped: reason} }
@@ -192,7 +192,7 @@ func TestShortTasksArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 				w.send(a, agentproto.FromAgent{Status: &a.status})
 			},
 		},
-		"the job is cancelled": {meanwhile: func(w *world) { w.operate(store.VerbCancel, 1) }},
+		"the job is cancelled": {meanwhile: func(w *world) { w.operate(record.VerbCancel, 1) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -208,7 +208,7 @@ func TestShortTasksArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 				w.wait(c.taskTime)
 				w.run(job, task, exit(0))
 			}
-			prefetched := slices.ContainsFunc(w.db.latest(job, model.TaskAssigned), func(a store.Attempt) bool { return a.Ahead })
+			prefetched := slices.ContainsFunc(w.db.latest(job, model.TaskAssigned), func(a record.Attempt) bool { return a.Prefetched })
 			equal(t, "whether tasks are prefetched", prefetched, c.prefetches)
 		})
 	}

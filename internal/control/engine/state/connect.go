@@ -5,21 +5,24 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Join gives a node a new credential, and adds the node if it is new.
 type Join struct {
 	Name, AgentID  string
 	CredentialHash []byte
-	Job            int64 // A pool's machine serves this one job.
-	Zone           string
+
+	// These are set for a pool's machine, which serves one job.
+	Job  int64
+	Kind model.MachineKind
+	Zone string
 }
 
 func (in Join) apply(m *Machine) error {
 	n := m.nodes[in.Name]
 	if n == nil {
-		n = m.addNode(store.Node{Name: in.Name, Job: in.Job, Zone: in.Zone})
+		n = m.addNode(record.Node{Name: in.Name, Job: in.Job, Kind: in.Kind, Zone: in.Zone})
 	}
 	if n.Job != in.Job || n.isHeldAgainst(in.AgentID) {
 		return model.AlreadyExists.Errorf("another agent already has the name %s: choose another --name, or stop that agent and run `candor node remove %[1]s`", in.Name)
@@ -103,7 +106,7 @@ func (m *Machine) repeatOrders(a *attempt) {
 		return
 	}
 	m.sendImages(a)
-	if a.Barrier != store.NoBarrier {
+	if a.Barrier != record.NoBarrier {
 		a.firstBarrier = 0
 		a.job.barrierMoved = true
 		m.markJob(a.job)

@@ -7,20 +7,20 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Operate begins a cancellation or a deletion. The operation is done once the job has no
 // task left on any node.
 type Operate struct {
-	Operation store.Operation
+	Operation record.Operation
 	By        string
 }
 
 func (in Operate) apply(m *Machine) error {
 	op := in.Operation
 	op.CreateTime = m.now
-	isDeletion := op.Verb == store.VerbDelete
+	isDeletion := op.Verb == record.VerbDelete
 	changes := &m.turn.Changes
 	m.turn.bytes += rowBytes
 

@@ -9,10 +9,11 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 func TestAnOperationIsDoneOnceTheTasksHaveLeftTheirNodes(t *testing.T) {
-	for verb, during := range map[string]model.JobState{store.VerbCancel: model.JobCancelling, store.VerbDelete: model.JobDeleting} {
+	for verb, during := range map[string]model.JobState{record.VerbCancel: model.JobCancelling, record.VerbDelete: model.JobDeleting} {
 		t.Run(verb, func(t *testing.T) {
 			w := newWorld(t)
 			a := w.node("n1", 1)
@@ -26,7 +27,7 @@ func TestAnOperationIsDoneOnceTheTasksHaveLeftTheirNodes(t *testing.T) {
 			equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Failed: 1, Unexecuted: 2})
 			equal(t, "the job", w.job(job).State, model.JobCancelled)
 			equal(t, "the operation's end", w.db.operations[0].EndTime, w.now)
-			equal(t, "whether the job is deleted", w.db.deleted[job], verb == store.VerbDelete)
+			equal(t, "whether the job is deleted", w.db.deleted[job], verb == record.VerbDelete)
 		})
 	}
 }
@@ -36,7 +37,7 @@ func TestCancellingAFinishedJobChangesNothing(t *testing.T) {
 	w.node("n1", 1)
 	job := w.submit(model.Demand{})
 	w.run(job, 0, exit(0))
-	w.operate(store.VerbCancel, job)
+	w.operate(record.VerbCancel, job)
 	equal(t, "the job", w.job(job).State, model.JobSucceeded)
 	equal(t, "the operation's end", w.db.operations[0].EndTime, w.now)
 	refused(t, w.try(state.Hold{Job: job, Name: w.job(job).Name, Held: true}), model.FailedPrecondition, "job1 has ended")
@@ -190,7 +191,7 @@ func TestAQueueWithJobsCannotBeRemoved(t *testing.T) {
 	job := w.submit(model.Demand{Queue: "short"})
 	removal := state.RemoveEntry{Kind: "queue", Name: "short"}
 	refused(t, w.try(removal), model.FailedPrecondition, "still has jobs")
-	w.operate(store.VerbCancel, job)
+	w.operate(record.VerbCancel, job)
 	w.apply(removal)
 	equal(t, "the queues", len(w.db.config.Queues), 1)
 }
@@ -204,7 +205,7 @@ func TestAJobStartsTasksOnlyWhileItHasItsRights(t *testing.T) {
 			})
 		}
 	}
-	admins := func(admins store.Admins) func(*world) {
+	admins := func(admins record.Admins) func(*world) {
 		return func(w *world) { w.apply(state.SetAdmins{Admins: admins}) }
 	}
 	for name, c := range map[string]struct {
@@ -215,8 +216,8 @@ func TestAJobStartsTasksOnlyWhileItHasItsRights(t *testing.T) {
 			demand: model.Demand{Confined: true, Needs: []model.Permission{{List: model.AllowBuckets, Name: "data"}}},
 			grant:  allow("data"), revoke: allow("other"),
 		},
-		"an admin's token":           {grant: admins(store.Admins{Tokens: []model.Grantor{token}}), revoke: admins(store.Admins{})},
-		"another token of its owner": {grant: admins(store.Admins{Users: []string{"ada"}}), revoke: admins(store.Admins{Users: []string{"bob"}})},
+		"an admin's token":           {grant: admins(record.Admins{Tokens: []model.Grantor{token}}), revoke: admins(record.Admins{})},
+		"another token of its owner": {grant: admins(record.Admins{Users: []string{"ada"}}), revoke: admins(record.Admins{Users: []string{"bob"}})},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -242,7 +243,7 @@ func TestEachChangeOfStateIsNotifiedOnce(t *testing.T) {
 	job := w.submit(model.Demand{TaskCount: 3, Notify: []model.Subscription{
 		{Topic: topic, State: "CANCELLED"}, {Topic: topic, OfTasks: true}, {Topic: topic, OfTasks: true, State: "FAILED"}, {Topic: "gone"},
 	}})
-	w.operate(store.VerbCancel, job)
+	w.operate(record.VerbCancel, job)
 	w.obeyStops(a)
 	var got []string
 	for _, n := range w.db.notifications {

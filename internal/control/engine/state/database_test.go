@@ -7,18 +7,18 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // database keeps what a Machine commits, as package store would.
 type database struct {
 	config        model.ClusterConfig
-	admins        store.Admins
-	jobs          []*store.Job // A job's number is its index plus one.
+	admins        record.Admins
+	jobs          []*record.Job // A job's number is its index plus one.
 	deleted       map[int64]bool
-	attempts      map[taskID][]store.Attempt
-	nodes         map[string]store.Node
-	operations    []store.Operation
+	attempts      map[taskID][]record.Attempt
+	nodes         map[string]record.Node
+	operations    []record.Operation
 	logs          []state.Log
 	notifications []state.Notification
 }
@@ -33,8 +33,8 @@ func newDatabase() *database {
 	return &database{
 		config:   model.ClusterConfig{Queues: []model.Queue{queue}},
 		deleted:  map[int64]bool{},
-		attempts: map[taskID][]store.Attempt{},
-		nodes:    map[string]store.Node{},
+		attempts: map[taskID][]record.Attempt{},
+		nodes:    map[string]record.Node{},
 	}
 }
 
@@ -108,19 +108,19 @@ func (db *database) saveJob(change state.JobChange) {
 	}
 }
 
-func (db *database) read(number int64) *store.Job {
+func (db *database) read(number int64) *record.Job {
 	j := *db.jobs[number-1]
 	j.Waits = slices.Clone(j.Waits)
 	return &j
 }
 
-func (db *database) history(job int64, task int) []store.Attempt {
+func (db *database) history(job int64, task int) []record.Attempt {
 	return db.attempts[taskID{job, task}]
 }
 
 // latest lists the last attempt of each of a job's tasks, if that is in one of the states.
-func (db *database) latest(job int64, states ...model.TaskState) []store.Attempt {
-	var found []store.Attempt
+func (db *database) latest(job int64, states ...model.TaskState) []record.Attempt {
+	var found []record.Attempt
 	for task := range db.jobs[job-1].NextTask {
 		history := db.history(job, task)
 		if len(history) > 0 && slices.Contains(states, history[len(history)-1].State) {

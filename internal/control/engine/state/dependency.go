@@ -6,7 +6,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // A job can only name older jobs. So dependencies have no cycle, and admitting jobs in the
@@ -17,7 +17,7 @@ import (
 type Results map[int64]model.JobState
 
 // UnknownResults lists the jobs that a job still depends on and that the Machine does not hold.
-func (m *Machine) UnknownResults(j *store.Job) []int64 {
+func (m *Machine) UnknownResults(j *record.Job) []int64 {
 	if j.NextTask > 0 {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // maxFollowed bounds the other jobs that one explanation looks into.
@@ -82,7 +82,7 @@ func (m *Machine) silentNodes(j *job) []model.Blocker {
 
 // Preview says what would keep a job waiting if it were submitted now. It leaves out what
 // its pool would say.
-func (m *Machine) Preview(now time.Time, stored *store.Job, results Results, seesAll bool) explain.Wait {
+func (m *Machine) Preview(now time.Time, stored *record.Job, results Results, seesAll bool) explain.Wait {
 	m.Schedule(now)
 	j := newJob(stored)
 	j.sched.Early = stored.Demand.BeginTime.After(now)

@@ -5,10 +5,10 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
-func isLive(a store.Attempt) bool {
+func isLive(a record.Attempt) bool {
 	return a.State == model.TaskAssigned || a.State == model.TaskRunning
 }
 
@@ -77,7 +77,7 @@ func (w *world) checkDatabase(c state.Changes) {
 	}
 }
 
-func (w *world) checkCounts(j *store.Job) {
+func (w *world) checkCounts(j *record.Job) {
 	w.t.Helper()
 	count := func(state model.TaskState) int { return len(w.db.latest(j.Number, state)) }
 	want := model.TaskCounts{
@@ -105,7 +105,7 @@ func (w *world) checkNodes() {
 		if j.Tasks.Live() == 0 {
 			continue
 		}
-		withSlot := slices.DeleteFunc(w.db.latest(j.Number, model.TaskAssigned, model.TaskRunning), func(a store.Attempt) bool { return a.Ahead })
+		withSlot := slices.DeleteFunc(w.db.latest(j.Number, model.TaskAssigned, model.TaskRunning), func(a record.Attempt) bool { return a.Prefetched })
 		if len(withSlot) > j.Demand.Parallelism {
 			w.t.Fatalf("job %d has %d tasks under way, and a parallelism of %d", j.Number, len(withSlot), j.Demand.Parallelism)
 		}

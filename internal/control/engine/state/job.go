@@ -8,12 +8,12 @@ import (
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // job is a live job. Tasks that have never been assigned take no memory.
 type job struct {
-	store.Progress
+	record.Progress
 	sched   sched.Job // This is the job as the scheduler sees it.
 	uid     string
 	grantor model.Grantor
@@ -41,7 +41,7 @@ type turnFlags struct {
 // nextAttempt is the attempt that a pending task will get.
 type nextAttempt struct{ task, number, retry, falseStarts int }
 
-func newJob(stored *store.Job) *job {
+func newJob(stored *record.Job) *job {
 	return &job{
 		Progress: stored.Progress,
 		uid:      stored.UID,
@@ -72,7 +72,7 @@ func (j *job) mayRerun() bool {
 }
 
 // addRerun notes that an attempt's task is to run again.
-func (j *job) addRerun(a *store.Attempt) {
+func (j *job) addRerun(a *record.Attempt) {
 	at, _ := slices.BinarySearchFunc(j.reruns, a.Task, func(r nextAttempt, task int) int { return task - r.task })
 	next := nextAttempt{task: a.Task, number: a.Number + 1, retry: a.NextRetry, falseStarts: a.FalseStarts}
 	j.reruns = slices.Insert(j.reruns, at, next)

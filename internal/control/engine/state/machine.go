@@ -18,7 +18,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Machine holds the live jobs and the nodes. It is not safe for concurrent use.
@@ -27,7 +27,7 @@ type Machine struct {
 	now   time.Time
 
 	config  *model.ClusterConfig
-	admins  store.Admins
+	admins  record.Admins
 	cluster *sched.Cluster
 
 	jobs       map[int64]*job // These are the live jobs, and those that finished in this turn.
@@ -47,8 +47,8 @@ type Machine struct {
 type Snapshot struct {
 	Config    model.ClusterConfig
 	RecentUse []sched.RecentUse
-	Admins    store.Admins
-	Nodes     []store.Node
+	Admins    record.Admins
+	Nodes     []record.Node
 }
 
 // New returns a Machine without jobs. The lease is how long a node may be silent before its

@@ -9,11 +9,11 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 type node struct {
-	store.Node
+	record.Node
 	sched sched.Node // The scheduler has it once the agent has said what the node holds.
 
 	attempts   map[model.AttemptID]*attempt
@@ -45,7 +45,7 @@ func (n *node) sortedAttempts() []*attempt {
 	})
 }
 
-func (m *Machine) addNode(stored store.Node) *node {
+func (m *Machine) addNode(stored record.Node) *node {
 	n := &node{Node: stored, attempts: map[model.AttemptID]*attempt{}}
 	n.sched = sched.Node{Name: n.Name, Job: n.Job}
 	if n.State != model.NodeLost {

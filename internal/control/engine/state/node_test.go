@@ -7,7 +7,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 func TestWhatAnAgentHoldsIsSettledWhenItConnects(t *testing.T) {
@@ -27,7 +27,7 @@ func TestWhatAnAgentHoldsIsSettledWhenItConnects(t *testing.T) {
 		"the assignment never arrived, and the job was cancelled": {
 			before: func(w *world, a *agent) {
 				clear(a.held)
-				w.operate(store.VerbCancel, 1)
+				w.operate(record.VerbCancel, 1)
 			},
 			attempts: []string{"0 FAILED CANCELLED"},
 		},

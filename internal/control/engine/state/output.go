@@ -6,7 +6,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Output is the result of one turn. None of it may leave the server before Changes are committed.
@@ -22,17 +22,17 @@ type Output struct {
 // Changes are the writes of one transaction. They must be made in the order of the fields.
 type Changes struct {
 	Reopened []Reopened
-	Attempts []store.Attempt
+	Attempts []record.Attempt
 	Logs     []Log
 	Events   []JobEvent
 	Jobs     []JobChange
 
-	Operations      []store.Operation
+	Operations      []record.Operation
 	EndedOperations []int64 // The operations of these jobs are done.
 	DeletedJobs     []int64
 
 	RemovedNodes []string
-	Nodes        []store.Node
+	Nodes        []record.Node
 	NodeHistory  []NodeChange
 
 	Notifications []Notification
@@ -57,7 +57,7 @@ type Log struct {
 
 // JobChange is a job's new progress. The flags name the larger parts, which seldom need writing.
 type JobChange struct {
-	store.Progress
+	record.Progress
 	DroppedChanged bool
 	ImagesChanged  bool
 	// EventsRepeat says that the job has had an event of a kind that can come any number of
@@ -121,12 +121,10 @@ func (o *Orders) Merge(later *Orders) {
 // Placement is what the engine has decided about an attempt that is to start. The rest of
 // an assignment comes from the job's spec, which the engine does not hold.
 type Placement struct {
-	Attempt       model.AttemptID
-	Retry         int
-	JobID, JobUID string
-	TaskCount     int
-	AssignTime    time.Time
-	TimeLimit     time.Duration // Zero means none.
+	Attempt    model.AttemptID
+	Retry      int
+	AssignTime time.Time
+	TimeLimit  time.Duration // It applies if the job sets none of its own. Zero means none.
 
 	NodeIndex int
 	Hosts     []agentproto.Host // These are shared, and must not be changed.

@@ -34,7 +34,7 @@ func (m *Machine) PoolView() poolapi.View {
 		if !n.inPool() || !n.hasReported() {
 			continue
 		}
-		use := poolapi.NodeUse{Job: n.Job, IsPod: n.Zone == "", State: n.State, Tasks: len(n.attempts)}
+		use := poolapi.NodeUse{Job: n.Job, Kind: n.Kind, State: n.State, Tasks: len(n.attempts)}
 		if j := m.jobs[n.Job]; j != nil {
 			use.Slots = n.sched.Slots(j.demand())
 		}

@@ -70,11 +70,11 @@ func (m *Machine) prefetch() {
 func (m *Machine) topUp(j *job, n *node) {
 	slots, prefetched := n.countAttempts(j)
 	// Each slot gets as many as it would run in a quarter of the time that the node keeps them.
-	perSlot := int(agentproto.MaxAhead / 4 / max(j.pace.mean, time.Millisecond))
+	perSlot := int(agentproto.PrefetchTimeout / 4 / max(j.pace.mean, time.Millisecond))
 	wanted := min(prefetchPerNode, slots*min(prefetchPerSlot, perSlot))
 	for range min(wanted-prefetched, j.Tasks.Pending-lastTasks) {
 		a := m.newAttempt(j, n, nil)
-		a.Ahead = true
+		a.Prefetched = true
 		n.prefetched = append(n.prefetched, a)
 		m.orderStart(a)
 	}
@@ -87,7 +87,7 @@ func (n *node) countAttempts(j *job) (slots, prefetched int) {
 	for _, a := range n.attempts {
 		switch {
 		case a.job != j:
-		case a.Ahead:
+		case a.Prefetched:
 			prefetched++
 		default:
 			slots++
@@ -99,7 +99,7 @@ func (n *node) countAttempts(j *job) (slots, prefetched int) {
 // vacate frees an attempt's slot, or hands it to the next attempt that waits for one.
 func (m *Machine) vacate(a *attempt) {
 	n := a.node
-	if a.Ahead {
+	if a.Prefetched {
 		n.prefetched = slices.DeleteFunc(n.prefetched, func(other *attempt) bool { return other == a })
 		return
 	}
@@ -110,7 +110,7 @@ func (m *Machine) vacate(a *attempt) {
 	}
 	next := n.prefetched[at]
 	n.prefetched = slices.Delete(n.prefetched, at, at+1)
-	next.Ahead = false
+	next.Prefetched = false
 	m.occupySlot(next, m.now)
 	m.markAttempt(next)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 var seeds = flag.Uint64("seeds", 30, "how many random histories each property tries")
@@ -100,9 +100,9 @@ func (h *history) control(job int64) {
 	}
 	switch h.IntN(8) {
 	case 0:
-		h.operate(store.VerbCancel, job)
+		h.operate(record.VerbCancel, job)
 	case 1:
-		h.operate(store.VerbDelete, job)
+		h.operate(record.VerbDelete, job)
 	case 2:
 		_ = h.try(state.Hold{Job: job, Held: h.oneIn(2)})
 	case 3:
@@ -207,7 +207,7 @@ func liveJobs(m *state.Machine) []state.LiveJob {
 	jobs := m.LiveJobs()
 	slices.SortFunc(jobs, func(a, b state.LiveJob) int { return cmp.Compare(a.Number, b.Number) })
 	for _, j := range jobs {
-		slices.SortFunc(j.Attempts, func(a, b store.Attempt) int { return compareIDs(a.ID(), b.ID()) })
+		slices.SortFunc(j.Attempts, func(a, b record.Attempt) int { return compareIDs(a.ID(), b.ID()) })
 	}
 	return jobs
 }

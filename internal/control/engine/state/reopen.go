@@ -5,7 +5,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Requester is who asks for a job to run again.
@@ -19,10 +19,10 @@ type Requester struct {
 //
 // The job must have been read after the last turn was committed, and no input may come between.
 type Reopen struct {
-	Job    *store.Job
+	Job    *record.Job
 	States []model.TaskState
 	// Attempts has the latest attempt of each task that is PENDING or in one of the States.
-	Attempts []store.Attempt
+	Attempts []record.Attempt
 	Results  Results
 	By       Requester
 }
@@ -51,7 +51,7 @@ func (in Reopen) apply(m *Machine) error {
 	return nil
 }
 
-func (in Reopen) reopenedJob() *store.Job {
+func (in Reopen) reopenedJob() *record.Job {
 	old := &in.Job.Progress
 	tasks := model.TaskCounts{Unexecuted: len(old.Dropped)}
 	if !slices.Contains(in.States, model.TaskSucceeded) {
@@ -60,7 +60,7 @@ func (in Reopen) reopenedJob() *store.Job {
 	tasks.Pending = old.Tasks.Total() - tasks.Total()
 
 	reopened := *in.Job
-	reopened.Progress = store.Progress{
+	reopened.Progress = record.Progress{
 		Number:   old.Number,
 		Version:  old.Version,
 		State:    model.JobQueued,
@@ -77,7 +77,7 @@ func (in Reopen) reopenedJob() *store.Job {
 }
 
 // reopenedAttempts gives each task that had ended all of its retries again.
-func (in Reopen) reopenedAttempts() []store.Attempt {
+func (in Reopen) reopenedAttempts() []record.Attempt {
 	attempts := slices.Clone(in.Attempts)
 	for i := range attempts {
 		a := &attempts[i]
@@ -90,7 +90,7 @@ func (in Reopen) reopenedAttempts() []store.Attempt {
 	return attempts
 }
 
-func (m *Machine) checkReopen(j *store.Job, pending int) error {
+func (m *Machine) checkReopen(j *record.Job, pending int) error {
 	pool := j.Demand.Pool
 	poolExists := slices.ContainsFunc(m.config.Pools, func(p model.Pool) bool { return p.Name == pool })
 	switch {

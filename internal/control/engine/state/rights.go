@@ -5,11 +5,11 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // SetAdmins says which admins' tokens exist now. Any server may have made or revoked one.
-type SetAdmins struct{ store.Admins }
+type SetAdmins struct{ record.Admins }
 
 func (in SetAdmins) apply(m *Machine) error {
 	if slices.Equal(in.Tokens, m.admins.Tokens) && slices.Equal(in.Users, m.admins.Users) {
@@ -22,7 +22,7 @@ func (in SetAdmins) apply(m *Machine) error {
 
 // KnowsGrantor is false for an admin's job whose token the last SetAdmins did not list. The
 // token may be newer than that, so the caller should read the admins again before Admit.
-func (m *Machine) KnowsGrantor(j *store.Job) bool {
+func (m *Machine) KnowsGrantor(j *record.Job) bool {
 	return m.knowsGrantor(j.Grantor, &j.Demand)
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // NeedsPass reports whether Schedule may start something.
@@ -66,9 +66,9 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 // takeAttempt makes the attempt of a job's next task, as yet without a node.
 func (m *Machine) takeAttempt(j *job, state model.TaskState) *attempt {
 	next := j.takeTask()
-	return &attempt{job: j, Attempt: store.Attempt{
+	return &attempt{job: j, Attempt: record.Attempt{
 		Job:         j.Number,
-		Barrier:     store.NoBarrier,
+		Barrier:     record.NoBarrier,
 		FalseStarts: next.falseStarts,
 		Attempt:     model.Attempt{Task: next.task, Number: next.number, Retry: next.retry, AssignTime: m.now, State: state},
 	}}
@@ -78,9 +78,8 @@ func (m *Machine) takeAttempt(j *job, state model.TaskState) *attempt {
 func (m *Machine) orderStart(a *attempt) {
 	j := a.job
 	placement := Placement{
-		Attempt: a.ID(),
-		Retry:   a.Retry,
-		JobID:   j.name().ID, JobUID: j.uid, TaskCount: j.demand().TaskCount,
+		Attempt:    a.ID(),
+		Retry:      a.Retry,
 		AssignTime: a.AssignTime,
 		TimeLimit:  m.cluster.TimeLimit(&j.sched),
 		NodeIndex:  a.NodeIndex,
@@ -88,7 +87,7 @@ func (m *Machine) orderStart(a *attempt) {
 		Devices:    a.visibleDevices(),
 		Images:     j.Images,
 	}
-	if a.Ahead {
+	if a.Prefetched {
 		placement.Slots, _ = a.node.countAttempts(j)
 	}
 	orders := m.orders(a.node)

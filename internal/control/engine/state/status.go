@@ -6,7 +6,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // The methods of this file only read. Call them between turns.
@@ -139,8 +139,8 @@ type LiveJob struct {
 
 	Pending, NextTask int
 	Dropped           []int
-	Reruns            []int           // These tasks wait to run again, in order.
-	Attempts          []store.Attempt // These are on nodes, in no order.
+	Reruns            []int            // These tasks wait to run again, in order.
+	Attempts          []record.Attempt // These are on nodes, in no order.
 	Awaits            []sched.Await
 }
 

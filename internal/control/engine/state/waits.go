@@ -7,7 +7,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 const (
@@ -78,7 +78,7 @@ func (j *job) endWaits(current []model.Wait, now time.Time) (ended bool) {
 	for i, w := range j.Waits {
 		goesOn := slices.ContainsFunc(current, func(kind model.Wait) bool { return isSameKind(kind, w.Wait) })
 		if w.Open && !goesOn {
-			j.Waits[i] = store.Wait{Wait: w.Until(now)}
+			j.Waits[i] = record.Wait{Wait: w.Until(now)}
 			ended = true
 		}
 	}
@@ -88,11 +88,11 @@ func (j *job) endWaits(current []model.Wait, now time.Time) (ended bool) {
 // beginWaits opens those of the current waits that are not open yet.
 func (j *job) beginWaits(current []model.Wait, now time.Time) (begun bool) {
 	for _, kind := range current {
-		at := slices.IndexFunc(j.Waits, func(w store.Wait) bool { return isSameKind(kind, w.Wait) })
+		at := slices.IndexFunc(j.Waits, func(w record.Wait) bool { return isSameKind(kind, w.Wait) })
 		if at < 0 {
 			at = len(j.Waits)
 			kind.FirstTime = now
-			j.Waits = append(j.Waits, store.Wait{Wait: kind})
+			j.Waits = append(j.Waits, record.Wait{Wait: kind})
 		}
 		if w := &j.Waits[at]; !w.Open {
 			w.Open = true

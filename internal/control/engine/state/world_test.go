@@ -12,6 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 const (
@@ -301,7 +302,7 @@ func (w *world) configure(change func(*model.ClusterConfig)) {
 
 func (w *world) operate(verb string, job int64) {
 	w.t.Helper()
-	w.apply(state.Operate{Operation: store.Operation{Verb: verb, Job: job}, By: "bob"})
+	w.apply(state.Operate{Operation: record.Operation{Verb: verb, Job: job}, By: "bob"})
 }
 
 // reopen runs a job's failed tasks again, and those in further states.
@@ -312,7 +313,7 @@ func (w *world) reopen(job int64, further ...model.TaskState) error {
 	return w.try(state.Reopen{Job: w.db.read(job), States: states, Attempts: attempts, Results: w.db.results(), By: state.Requester{User: "ada"}})
 }
 
-func (w *world) job(number int64) *store.Job { return w.db.jobs[number-1] }
+func (w *world) job(number int64) *record.Job { return w.db.jobs[number-1] }
 
 // attempts describes each of a task's attempts as "RETRY STATE", with how it ended if it did not succeed.
 func (w *world) attempts(job int64, task int) []string {
