@@ -65,7 +65,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	return store.Restore(ctx, c.DatabaseURL, backup, hasKey)
 }
 
-// contents leaves out what a new file system has.
+// contents lists a folder's entries, except those that a new file system already has.
 func contents(folder datadir.Dir) []os.DirEntry {
 	entries, _ := os.ReadDir(string(folder)) // It need not exist.
 	return slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == "lost+found" })

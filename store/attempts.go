@@ -8,6 +8,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
+// The column "ahead" holds Prefetched.
 const attemptColumns = `a.job, a.task, a.number, a.retry, a.next_retry, a.state, a.node, a.zone, a.node_index, a.devices,
 	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead, a.false_starts`
 

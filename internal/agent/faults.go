@@ -5,6 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
@@ -54,7 +56,7 @@ func (s *status) setFilesFault(fault string) {
 func (s *status) launched(err error) {
 	if err == nil {
 		s.failedLaunches.Store(0)
-		s.drains.Store(0)
+		s.launchedSinceDrain.Store(true)
 		return
 	}
 	diskFault := s.diskFault()
@@ -74,9 +76,10 @@ func (s *status) launched(err error) {
 
 // drainForAWhile has the server send no tasks until a pause is over. The caller holds s.mu.
 func (s *status) drainForAWhile(cause error) {
-	earlierDrains := s.drains.Add(1) - 1
-	doublings := min(earlierDrains, 10) // More could overflow, and would exceed longestDrain anyway.
-	pause := min(firstDrain<<doublings, longestDrain)
+	if s.launchedSinceDrain.Swap(false) || s.drainPauses == nil {
+		s.drainPauses = &backoff.ExponentialBackOff{InitialInterval: firstDrain, MaxInterval: longestDrain, Multiplier: 2}
+	}
+	pause := s.drainPauses.NextBackOff()
 	s.launchFault = tasklog.Truncate(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
 	s.logger.Error("the node drains itself", "reason", s.launchFault)
 	time.AfterFunc(pause, s.endLaunchFault)

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/container"
 	"github.com/candor-batch/candor/internal/agent/devices"
@@ -32,13 +34,15 @@ type status struct {
 	recheck chan struct{} // signalled to have the node checked again at once
 	sshErr  error         // why the node cannot offer SSH; probed only once, because that starts a process
 
-	// Both count since the last launch that worked.
-	failedLaunches, drains atomic.Int32
+	// These begin again with each launch that works.
+	failedLaunches     atomic.Int32
+	launchedSinceDrain atomic.Bool
 
 	mu          sync.Mutex
 	survey      survey
 	engine      *container.Engine
 	launchFault string
+	drainPauses *backoff.ExponentialBackOff
 	filesFault  string
 }
 

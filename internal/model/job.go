@@ -67,7 +67,8 @@ type Demand struct {
 	Notify []Subscription `json:"notify,omitempty"`
 
 	Profile string `json:"profile,omitempty"`
-	// Slurm is what sbatch has stored for Slurm's other commands to show. Only the client reads it.
+	// Slurm is what sbatch has stored for Slurm's other commands to show. Apart from
+	// UnmarshalJSON, only the client reads it.
 	Slurm RawJSON `json:"slurm,omitempty"`
 }
 

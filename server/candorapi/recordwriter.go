@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/candor-batch/candor/internal/control/engine"
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/indexes"
-	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -193,7 +193,7 @@ func (w *recordWriter) addUnstarted(reruns indexes.Set, job *engine.LiveJob, fro
 func (w *recordWriter) endRecord(job *engine.LiveJob, ended int64) error {
 	record := model.JobRecord{
 		Number: job.Number, ID: job.Name.ID, Request: w.requestOf(job), State: job.State, Held: job.Held,
-		Created: job.Created, Ended: ended, Reason: w.reasonOf(job),
+		Created: job.Created, Ended: ended, Reason: explain.ListedReason(job.Reason, job.Held && job.Pending > 0, job.Demand, w.timeLimits[job.Demand.Queue]),
 		Waiting: w.current.waiting.String(), Abandoned: w.current.abandoned.String(), Stopping: w.current.stopping,
 	}
 	for _, await := range job.Awaits {
@@ -208,21 +208,6 @@ func (w *recordWriter) endRecord(job *engine.LiveJob, ended int64) error {
 	}
 	w.current = openRecord{}
 	return w.out.err
-}
-
-// reasonOf is what a job waits for. It shows a hold or a release at once, before the engine has reviewed the job again.
-func (w *recordWriter) reasonOf(job *engine.LiveJob) string {
-	limit := w.timeLimits[job.Demand.Queue]
-	asksTooMuchTime := limit > 0 && job.Demand.MaxRunDuration > limit
-	switch {
-	case job.Held && job.Pending > 0:
-		return slurmspec.Reason(model.Held)
-	case job.Reason == model.Held:
-		return ""
-	case job.Reason == model.QueueLimit && asksTooMuchTime:
-		return slurmspec.ReasonTimeLimit
-	}
-	return slurmspec.Reason(job.Reason)
 }
 
 // requestOf is the position of a job's request in the page's list, which has each request once.

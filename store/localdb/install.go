@@ -13,7 +13,7 @@ import (
 
 const (
 	binVariable = "CANDOR_POSTGRES_BIN"
-	// oldestMajor is the first with idle_session_timeout, which frees a frozen leader's lock.
+	// oldestMajor is the oldest version of Postgres that Candor supports.
 	oldestMajor = 14
 )
 

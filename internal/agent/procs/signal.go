@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -76,13 +77,12 @@ func (list lister) resume() {
 // poll calls done at growing intervals until it returns true. It returns false if the time is up first.
 func poll(timeout time.Duration, done func() bool) bool {
 	deadline := time.Now().Add(timeout)
-	pause := 500 * time.Microsecond
+	pauses := backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, MaxInterval: 50 * time.Millisecond, Multiplier: 2}
 	for !done() {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(pause)
-		pause = min(2*pause, 50*time.Millisecond)
+		time.Sleep(pauses.NextBackOff())
 	}
 	return true
 }

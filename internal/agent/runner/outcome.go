@@ -37,7 +37,7 @@ func (s stopped) Error() string {
 	case model.StopRequeued:
 		return "it was requeued"
 	case model.StopUnused:
-		return "its node has no free place for it"
+		return "its node has no free slot for it"
 	case model.StopStale:
 		return "the server has given up on this attempt"
 	}

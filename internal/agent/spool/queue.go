@@ -108,7 +108,7 @@ func (q *Queue) add(report agentproto.Report, urgent bool) {
 	q.record(report, urgent)
 }
 
-// record needs the spool's lock.
+// record appends a report. The caller holds the spool's lock.
 func (q *Queue) record(report agentproto.Report, urgent bool) {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)

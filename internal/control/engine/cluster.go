@@ -45,7 +45,7 @@ func (e *Engine) Reservations(ctx context.Context) ([]model.ReservationStatus, e
 // Load is what the engine holds, in sums.
 type Load = state.Load
 
-// Load adds it up.
+// Load returns the engine's current totals.
 func (e *Engine) Load(ctx context.Context) (Load, error) {
 	return query(ctx, e, (*state.Machine).Load)
 }

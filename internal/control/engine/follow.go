@@ -10,7 +10,7 @@ import (
 const (
 	// followEvery is how soon a server that does not lead learns of a new leader, and of a job's news.
 	followEvery = 100 * time.Millisecond
-	// stallTimeout is how long a server may hold a lock without a word. A leader speaks every second.
+	// stallTimeout is how long a server may hold a lock without sending a statement. A leader sends one every second.
 	stallTimeout     = 5 * time.Second
 	checkStallsEvery = time.Second
 )

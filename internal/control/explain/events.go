@@ -63,10 +63,11 @@ func ending(location string, a *model.Attempt) (google, ours string) {
 		return google + " with exit code 0.", ""
 	}
 	ours = " " + sentence(capitalize(Outcome(*o)))
+	onVM := a.Zone != "" // Only a VM can be a Spot VM.
 	switch cause := googleCauses[o.ExitCode]; {
 	case o.Stopped != "":
 		return google + ".", ours
-	case o.Cause == model.CausePreempted && a.Zone == "":
+	case o.Cause == model.CausePreempted && !onVM:
 		google += " due to preemption"
 	case cause != "":
 		google += " due to " + cause

@@ -97,7 +97,7 @@ func stopped(reason model.StopReason) string {
 	case model.StopRequeued:
 		return "it was requeued"
 	case model.StopUnused:
-		return "its node had no free place for it"
+		return "its node had no free slot for it"
 	case model.StopNodeFault:
 		return "its node could not start it"
 	case model.StopGang:

@@ -59,7 +59,7 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 	}
 	for _, p := range s.need {
 		if has := s.layout.installed.row(closest)[p.column]; has < p.amount {
-			short := s.ruledOut(func(n *Node) bool { return s.layout.installed.row(n.index)[p.column] < p.amount })
+			short := s.countNodes(func(n *Node) bool { return s.layout.installed.row(n.index)[p.column] < p.amount })
 			elsewhere := short < len(s.layout.nodes)
 			named, most := closest, has
 			for node := range s.layout.nodes { // If no node has enough, name the one that has most.
@@ -119,7 +119,7 @@ func (s *survey) gang(causes []Blocker) Blocker {
 // outOfUse names the unavailable nodes and the faulty devices among some nodes.
 func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
 	alike := func(flaw flaws) int { // It counts all the nodes that a flaw rules out, not only those that are named.
-		return s.ruledOut(func(n *Node) bool { return s.slotsOn(n.index, of) > s.slotsOn(n.index, of&^flaw) })
+		return s.countNodes(func(n *Node) bool { return s.slotsOn(n.index, of) > s.slotsOn(n.index, of&^flaw) })
 	}
 	down, faulty := alike(unavailable), alike(faultyDevice)
 	for _, node := range nodes {

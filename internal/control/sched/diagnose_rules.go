@@ -19,7 +19,7 @@ func (s *survey) lacking(closest []int) (found []Blocker) {
 			if n := s.layout.nodes[node]; !n.Info.Has(feature) {
 				b.Fixes = append(b.Fixes, Fix{Kind: AddFeature, Name: n.Name, Key: string(feature)})
 				if b.Detail == nil {
-					b.Nodes = s.ruledOut(func(n *Node) bool { return !n.Info.Has(feature) })
+					b.Nodes = s.countNodes(func(n *Node) bool { return !n.Info.Has(feature) })
 					b.Detail = Lacking{feature, n.Name, n.Info.Lacks[feature], b.Nodes < len(s.layout.nodes)}
 				}
 			}
@@ -57,7 +57,7 @@ func (s *survey) unselected(closest []int) (found []Blocker) {
 		}
 		found = append(found, Blocker{
 			Code: model.NodeSelectorMismatch, Detail: detail, Fixes: []Fix{fix},
-			Nodes: s.ruledOut(func(n *Node) bool { return slices.Contains(unmet(n), rule) }),
+			Nodes: s.countNodes(func(n *Node) bool { return slices.Contains(unmet(n), rule) }),
 		})
 	}
 	return found
@@ -68,7 +68,7 @@ func (s *survey) spread(ignore flaws) Blocker {
 	domain, tasks := s.best(ignore)
 	return Blocker{
 		Code: model.TopologyUnsatisfied, Resource: resourceTasks, Needed: int64(s.atOnce), Available: int64(tasks),
-		Nodes:  s.ruledOut(func(n *Node) bool { return domain == 0 || s.domainOf(n.index) != domain }),
+		Nodes:  s.countNodes(func(n *Node) bool { return domain == 0 || s.domainOf(n.index) != domain }),
 		Detail: Spread{s.job.Demand.TopologyKey, s.domains[domain]}, Fixes: []Fix{{Kind: DropTopology}},
 	}
 }
@@ -112,7 +112,7 @@ func (e *exam) namedReservation(s *survey) Blocker {
 	}
 	return Blocker{
 		Code: model.ReservationUnavailable, Detail: Reserved{Name: wanted, Unknown: at < 0}, Fixes: []Fix{{Kind: UseReservation}},
-		Nodes: s.ruledOut(func(n *Node) bool { return s.flawsOf(n.index)&reserved != 0 }),
+		Nodes: s.countNodes(func(n *Node) bool { return s.flawsOf(n.index)&reserved != 0 }),
 	}
 }
 

@@ -136,8 +136,8 @@ func (s *survey) closest(ignore flaws) []int {
 	return nodes
 }
 
-// ruledOut counts the nodes that pass a test.
-func (s *survey) ruledOut(test func(n *Node) bool) (count int) {
+// countNodes counts the nodes that pass a test.
+func (s *survey) countNodes(test func(n *Node) bool) (count int) {
 	for _, n := range s.layout.nodes {
 		if test(n) {
 			count++

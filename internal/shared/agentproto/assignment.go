@@ -48,7 +48,7 @@ type Assignment struct {
 
 	// Slots is set for a prefetched attempt. That starts once fewer of its job's attempts
 	// than this run on the node, or else ends as StopUnused after PrefetchTimeout.
-	Slots int `json:"lanes,omitempty"`
+	Slots int `json:"lanes,omitempty"` // Agents of protocol 1 know it by this name.
 
 	// Pausable is always set. An agent that has yet to be upgraded pauses only such
 	// attempts when its lease is over.

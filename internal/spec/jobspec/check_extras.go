@@ -42,7 +42,7 @@ func (j *Job) options() Options {
 	o.Queue = cmp.Or(o.Queue, labels[queueLabel])
 	o.Profile = cmp.Or(o.Profile, labels[profileLabel])
 	if label, ok := labels[minAvailableLabel]; ok && o.MinAvailable == 0 {
-		o.MinAvailable, _ = strconv.ParseInt(label, 10, 64) // Complete refuses a bad one.
+		o.MinAvailable, _ = strconv.ParseInt(label, 10, 64) // Parse refuses a bad one.
 	}
 	return o
 }

@@ -46,7 +46,7 @@ func (j *Job) Demand() model.Demand {
 	if d.Barriers || g.GetRequireHostsFile() || g.GetPermissiveSsh() {
 		d.Gang = d.Parallelism // With a barrier, that is every task.
 	}
-	excluded, _ := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes) // Complete refuses a bad list.
+	excluded, _ := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes) // Parse refuses a bad list.
 	d.ExcludeNodes = sortedSet(excluded)
 	j.amendDemand(&d)
 	return d

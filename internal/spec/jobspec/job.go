@@ -1,8 +1,8 @@
 // Package jobspec turns the bytes of a job file into a checked job with
 // Google's defaults. It is pure, and internal to Candor.
 //
-// Package syntax makes a tree of the bytes. Read walks that tree beside the
-// descriptors of Google's own types, and Complete checks what the values mean.
+// Package syntax makes a tree of the bytes. Parse walks that tree beside the
+// descriptors of Google's own types, and then checks what the values mean.
 package jobspec
 
 import (
@@ -29,13 +29,14 @@ type Error = syntax.Error
 type Problem = syntax.Problem
 
 // Job is a Batch v1 job with the fields that Google's Go types lack. Demand,
-// NotApplied and Secrets are for a job that Complete has accepted.
+// NotApplied and Secrets are for a job that Parse has accepted.
 type Job struct {
 	Batch  *batchpb.Job
 	Extras Extras
 }
 
-// Parse is Read and Complete, with the mistakes of both in one *Error.
+// Parse reads and checks a job file, names the job and fills in Google's defaults. All of
+// its mistakes come back in one *Error.
 func Parse(data []byte, name model.JobName) (*Job, error) {
 	root, err := parseTree(data)
 	if err != nil {
@@ -54,14 +55,6 @@ func Parse(data []byte, name model.JobName) (*Job, error) {
 	locator.job(root)
 	c.Locate(locator.lines)
 	return nil, c.Err()
-}
-
-// Complete checks every field, names the job and fills in Google's defaults.
-// Mistakes come back as an *Error, and may leave the job half completed.
-func (j *Job) Complete(name model.JobName) error {
-	var c checker
-	c.job(j, name)
-	return c.Err()
 }
 
 func parseTree(data []byte) (*syntax.Node, error) {

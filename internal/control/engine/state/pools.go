@@ -110,7 +110,7 @@ func (m *Machine) failOnMachine(j *job, f *poolapi.Failure) {
 	m.updateJob(j)
 }
 
-// poolBlockers hold while the job has a task for which a machine is wanted.
+// poolBlockers returns the pool's last report, or nothing if no task of the job needs a machine.
 func (j *job) poolBlockers() []model.Blocker {
 	if !j.wantsMachine() {
 		return nil

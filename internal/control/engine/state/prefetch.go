@@ -13,7 +13,7 @@ import (
 // that comes free. Prefetching goes on only while the scheduler would decide the same. A
 // node gives back what it has not started after a moment, so no other job waits longer than that.
 const (
-	prefetchPerSlot = 8
+	prefetchPerSlot = 16
 	prefetchPerNode = 32
 	// A job must have so many successes in a row before its pace is trusted.
 	minTimedTasks = 16

@@ -107,7 +107,7 @@ type Load struct {
 	OldestWaiting time.Duration
 }
 
-// Load adds it up.
+// Load returns the current totals.
 func (m *Machine) Load() Load {
 	load := Load{Jobs: len(m.jobs), Waiting: map[model.Code]int{}}
 	for _, j := range m.jobs {

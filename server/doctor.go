@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -25,15 +24,6 @@ func (p *parts) examine(r *rest.Request) (any, error) {
 		}
 	}
 	return map[string]any{"findings": findings, "time": time.Now().UTC()}, nil
-}
-
-func (p *parts) makeBackup(r *rest.Request) (any, error) {
-	r.Writer.Header().Set("Content-Type", "application/zip")
-	if err := p.store.Backup(r.Context(), r.Writer); err != nil {
-		p.config.Logger.Error("a backup failed", "error", err)
-		panic(http.ErrAbortHandler) // The status may have been sent already.
-	}
-	return rest.Written{}, nil
 }
 
 // maxClockSkew is far more than NTP leaves, and less than a user would notice in times and timeouts.
