@@ -15,13 +15,19 @@ import (
 // only then.
 type Changes struct {
 	batch pgx.Batch
+	// A partition can add a notice to thousands of logs at once, so they share one statement, which comes last.
+	chunks chunkColumns
 }
 
 // Empty reports whether there is nothing to write.
-func (c *Changes) Empty() bool { return c.batch.Len() == 0 }
+func (c *Changes) Empty() bool { return c.batch.Len() == 0 && len(c.chunks.jobs) == 0 }
 
 // Commit writes all the changes or none.
 func (l *Leader) Commit(ctx context.Context, c *Changes) error {
+	if len(c.chunks.jobs) > 0 {
+		c.batch.Queue(takeLock, outputLock)
+		c.chunks.queue(&c.batch)
+	}
 	if err := sendStorable(ctx, l.conn, &c.batch); err != nil {
 		return fmt.Errorf("commit %d changes: %w", c.batch.Len(), err)
 	}

@@ -41,10 +41,7 @@ func (o *Output) AddLog(from Origin, chunk *model.LogChunk, unpackedSize int) {
 // AddLog appends a chunk to an attempt's log. The commit then waits for at most one
 // transaction of each OutputWriter, so that positions stay in the order of commits.
 func (c *Changes) AddLog(node string, id model.AttemptID, seq int, chunk *model.LogChunk) {
-	var chunks chunkColumns
-	chunks.add(Origin{Node: node, Attempt: id, Seq: seq}, chunk, 0)
-	c.batch.Queue(takeLock, outputLock)
-	chunks.queue(&c.batch)
+	c.chunks.add(Origin{Node: node, Attempt: id, Seq: seq}, chunk, 0)
 }
 
 // chunkColumns are chunks of logs, arranged for one statement.

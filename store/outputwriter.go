@@ -159,6 +159,14 @@ SELECT number, project, coalesce((SELECT bytes FROM project_output o WHERE o.pro
 FROM jobs j WHERE number = ANY ($1)`, jobs)
 }
 
+// UndeletedBytes is how much output a project has stored, without that of the jobs which wait to be purged.
+func (w *OutputWriter) UndeletedBytes(ctx context.Context, project string) (bytes int64, err error) {
+	err = w.conn.QueryRow(ctx, `
+SELECT coalesce((SELECT bytes FROM project_output WHERE project = $1), 0)
+	- coalesce((SELECT sum(bytes) FROM purges JOIN job_output USING (job) WHERE project = $1), 0)::bigint`, project).Scan(&bytes)
+	return bytes, err
+}
+
 // ReusableBytes estimates how much output fits into the pages that removed output has left.
 // Postgres keeps most such pages, so the disk does not show them as free.
 func (w *OutputWriter) ReusableBytes(ctx context.Context) (bytes int64, err error) {

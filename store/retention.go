@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,17 +53,15 @@ type Part struct {
 // isExpiryNotice picks the one row that stands for all that has expired of a job's logs.
 const isExpiryNotice = `(task = 0 AND attempt = 0 AND seq = -1)`
 
-// The parts of a job. The notice of expiry draws its position under outputLock, as every row of a log does.
+// The parts of a job.
 var (
 	Logs = Part{"logs", `
 WITH gone AS (
 	DELETE FROM logs WHERE ctid = ANY (` + someLogs("NOT "+isExpiryNotice) + `) RETURNING job
-), locked AS MATERIALIZED (
-	SELECT pg_advisory_xact_lock(` + strconv.FormatInt(outputLock, 10) + `) FROM (SELECT count(*) FROM gone) all_removed
 ), notices AS (
 	INSERT INTO logs (job, task, attempt, seq, runnable, stream, time, data)
 	SELECT number, 0, 0, -1, 0, 'notice', now(), convert_to(E'candor: earlier output was removed, because it was older than --log-retention\n', 'UTF8')
-	FROM jobs, locked WHERE number IN (SELECT job FROM gone) AND NOT deleted ON CONFLICT DO NOTHING
+	FROM jobs WHERE number IN (SELECT job FROM gone) AND NOT deleted ON CONFLICT DO NOTHING
 )
 SELECT count(*) FROM gone`}
 	Samples = Part{"samples", `
@@ -88,7 +85,12 @@ func (s *Store) ExpireRows(ctx context.Context, part Part, before time.Time) (mo
 		return false, err
 	}
 	var removed int
-	if err := s.pool.QueryRow(ctx, part.remove, jobs, rowsAtOnce).Scan(&removed); err != nil {
+	var removal pgx.Batch
+	// The notice of expiry draws its position under this lock, as every row of a log does. It is
+	// taken before any row is deleted, because a writer that holds it may wait for such a row.
+	removal.Queue(takeLock, outputLock)
+	removal.Queue(part.remove, jobs, rowsAtOnce).QueryRow(func(row pgx.Row) error { return row.Scan(&removed) })
+	if err := s.pool.SendBatch(ctx, &removal).Close(); err != nil {
 		return false, err
 	}
 	if removed > 0 {

@@ -33,15 +33,20 @@ FROM output_state, `+allOutputBytes+` counts (stored) WHERE id = 1`, rewriteBelo
 	if err != nil || !worthRewriting {
 		return err
 	}
-	// All writers would queue behind a rewrite that waits for a long reader, such as a backup.
-	if _, err := conn.Exec(ctx, `SET lock_timeout = '200ms'`); err != nil {
+	// All writers would queue behind a rewrite that waits for a long reader, such as a backup, or that takes long itself.
+	if _, err := conn.Exec(ctx, `SET lock_timeout = '200ms'; SET statement_timeout = '20s'`); err != nil {
 		return err
 	}
 	_, err = conn.Exec(ctx, `VACUUM FULL logs`)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == pgerrcode.LockNotAvailable {
-		return nil
+	if hasTimedOut(err) {
+		return nil // The room stays in the table, where new logs use it.
 	}
 	return err
+}
+
+func hasTimedOut(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (refusal.Code == pgerrcode.LockNotAvailable || refusal.Code == pgerrcode.QueryCanceled)
 }
 
 const minRewriteGain = 1 << 20

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,9 @@ import (
 
 // maxErrorBytes bounds what is read of a refusal, which need not be Candor's.
 const maxErrorBytes = 1 << 20
+
+// ErrIncomplete is the error of [Read] for an answer that began, but could not be read to its end.
+var ErrIncomplete = errors.New("the server's answer broke off")
 
 func (e *APIError) Error() string { return e.Message }
 
@@ -42,7 +46,7 @@ func Read(response *http.Response, err error) ([]byte, error) {
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), 16<<20)+bytes.MinRead))
 	if _, err := body.ReadFrom(response.Body); err != nil {
-		return nil, fmt.Errorf("read the server's answer: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrIncomplete, err)
 	}
 	return body.Bytes(), nil
 }

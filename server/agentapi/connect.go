@@ -63,7 +63,7 @@ func (a *API) runSession(ctx context.Context, socket *websocket.Conn, name strin
 	if err := checkProtocol(first.Hello.Protocol); err != nil {
 		return err
 	}
-	if _, err := a.Logs.Take(ctx, name, first); err != nil {
+	if _, err := a.storeOutput(ctx, name, first); err != nil {
 		return err
 	}
 	session, err := a.Engine.Connect(ctx, name, hash, first)
@@ -99,7 +99,7 @@ func (a *API) relayReports(ctx context.Context, socket *websocket.Conn, node str
 		if err != nil {
 			return err
 		}
-		receipt, err := a.Logs.Take(ctx, node, frame)
+		receipt, err := a.storeOutput(ctx, node, frame)
 		if err != nil {
 			return err
 		}

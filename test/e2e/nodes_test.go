@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
 )
@@ -148,4 +150,30 @@ func TestATaskThatNoNodeCanLaunchIsRequeuedOnlySoOften(t *testing.T) {
 	})
 	equal(t, "attempts", endings(s.Client, "job"), append(slices.Repeat([]string{"0/0 0 NODE_FAULT"}, 10), "0/0 50000 LAUNCH_FAILED"))
 	contains(t, onlyFailure(t, s.Client, "job").Message, "11 times", "make the task's folder")
+}
+
+func TestALockOnTheLogsCostsNoNodeItsLease(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t, "--no-local-node", "--node-lease", "4s"), rig.NewFolder(t)
+	s.Agent("busy")
+	s.Submit("chatty", rig.Job("until [ -e "+f.File("go")+" ]; do echo x; sleep 0.05; done"))
+	rig.Eventually(t, "the task prints", func() bool { return s.Logs("chatty") != "" })
+	witness := s.Agent("witness")
+
+	db := rig.Must(pgx.Connect(t.Context(), s.Database()))
+	defer func() { _ = db.Close(t.Context()) }()
+	rig.Must(db.Exec(t.Context(), `BEGIN; LOCK logs`))
+	rig.Eventually(t, "output waits for the lock", func() bool {
+		var waits bool
+		err := db.QueryRow(t.Context(), `SELECT count(*) > 0 FROM pg_locks WHERE relation = 'logs'::regclass AND NOT granted`).Scan(&waits)
+		return err == nil && waits
+	})
+	// Once a node that fell silent later is lost, a whole lease has passed.
+	witness.Kill()
+	s.AwaitNode("witness", model.NodeLost)
+	rig.Must(db.Exec(t.Context(), `COMMIT`))
+
+	f.Open("go")
+	s.Await("chatty", model.JobSucceeded)
+	equal(t, "attempts", endings(s.Client, "chatty"), []string{"0/0 0"})
 }

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ func (s *session) jobs(q query) (all []*job, err error) {
 		if q.isForLiveJobs() && !q.steps {
 			page, err = decodeRecords(s.api.ListLiveJobs(s.ctx))
 		} else {
-			page, err = decodeRecords(s.api.ListJobRecords(s.ctx, params))
+			page, err = s.readPage(params)
 		}
 		if err != nil {
 			return nil, s.loadFailure("jobs", err)
@@ -69,6 +70,26 @@ func (s *session) jobs(q query) (all []*job, err error) {
 		}
 		params.PageToken = &page.NextPageToken
 	}
+}
+
+// readPage asks again if an answer breaks off, as it does when a job is deleted while the
+// server lists it. The next answer simply lacks that job.
+func (s *session) readPage(params *client.ListJobRecordsParams) (page model.JobRecords, err error) {
+	const tries = 3
+	for range tries {
+		page, err = decodeRecords(s.api.ListJobRecords(s.ctx, params))
+		if !hasBrokenOff(err) {
+			break
+		}
+	}
+	return page, err
+}
+
+func hasBrokenOff(err error) bool {
+	if refusal, ok := errors.AsType[*client.APIError](err); ok {
+		return refusal.Status == string(model.Unavailable)
+	}
+	return errors.Is(err, client.ErrIncomplete)
 }
 
 func decodeRequests(encoded []model.JobRequest) ([]jobRequest, error) {

@@ -49,6 +49,13 @@ func (e *Engine) RemoveNode(ctx context.Context, name string) error {
 	return e.call(ctx, applying(state.RemoveNode{Node: name}))
 }
 
+// Excuse keeps a node's lease running while the server holds up one of its frames.
+func (e *Engine) Excuse(ctx context.Context, name string) {
+	if t, _ := e.currentTerm(); t != nil {
+		_ = t.post(ctx, applying(state.Excuse{Node: name})) // A new term renews every lease anyway.
+	}
+}
+
 // Connected reports whether a node's agent is connected to this engine now.
 func (e *Engine) Connected(ctx context.Context, name string) bool {
 	connected, _ := query(ctx, e, func(m *state.Machine) bool { return m.IsConnected(name) })

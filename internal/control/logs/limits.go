@@ -63,13 +63,8 @@ func (l *limits) refresh(ctx context.Context, conn *store.OutputWriter, jobs []i
 	}
 	unknown := slices.DeleteFunc(jobs, func(job int64) bool { return l.projectOf[job] != "" })
 	if len(unknown) > 0 {
-		outputs, err := conn.ProjectOutputs(ctx, unknown)
-		if err != nil {
+		if err := l.readProjects(ctx, conn, unknown); err != nil {
 			return err
-		}
-		for _, o := range outputs {
-			l.projectOf[o.Job] = o.Project
-			l.stored[o.Project] = o.Bytes
 		}
 	}
 	if l.disk == nil {
@@ -84,6 +79,28 @@ func (l *limits) refresh(ctx context.Context, conn *store.OutputWriter, jobs []i
 		// New rows do not fill the old pages exactly.
 		l.diskRoom.reusable = reusable - l.disk.reserve/16
 		l.diskRoom.reusableIsKnown = true
+	}
+	return nil
+}
+
+func (l *limits) readProjects(ctx context.Context, conn *store.OutputWriter, jobs []int64) error {
+	outputs, err := conn.ProjectOutputs(ctx, jobs)
+	if err != nil {
+		return err
+	}
+	for _, o := range outputs {
+		if _, known := l.stored[o.Project]; !known {
+			// Purging deleted jobs can take long, and must not keep a project from printing.
+			// Leaving them out costs a query, so it is done only where it may matter.
+			if o.Bytes >= budget(l.config(), o.Project, l.disk)/2 {
+				o.Bytes, err = conn.UndeletedBytes(ctx, o.Project)
+			}
+			if err != nil {
+				return err
+			}
+			l.stored[o.Project] = o.Bytes
+		}
+		l.projectOf[o.Job] = o.Project
 	}
 	return nil
 }

@@ -409,3 +409,14 @@ func TestSamplesStepsAndEventsMayHoldAnyText(t *testing.T) {
 		t.Errorf("%d rows take %d bytes", len(rows), f.stored("alpha"))
 	}
 }
+
+func TestADeletedJobLeavesTheBudgetBeforeItIsPurged(t *testing.T) {
+	f := newFixture(t)
+	f.config.Store(&model.ClusterConfig{Projects: []model.Project{{Name: "alpha", MaxLogGiB: 100_000.0 / gib}}})
+	f.take(f.start(), printed(1, 0, 1, noise(100_000)))
+	f.exec(`INSERT INTO purges VALUES (1)`)
+	f.take(f.start(), printed(2, 0, 1, "kept\n"))
+	if f.log(2) != "kept\n" {
+		t.Errorf("the log is %q", f.log(2))
+	}
+}

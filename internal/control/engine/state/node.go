@@ -34,8 +34,25 @@ func (n *node) isLost() bool { return n.lastHeard.IsZero() }
 
 // hasFeaturesFor repeats a check of the scheduler's, for the attempts that start without asking it.
 func (n *node) hasFeaturesFor(j *job) bool {
+	if n.inPool() {
+		return !n.isTooOldFor(j)
+	}
 	lacks := func(f model.Feature) bool { return !n.Info.Has(f) }
-	return n.inPool() || !slices.ContainsFunc(j.demand().Features, lacks)
+	return !slices.ContainsFunc(j.demand().Features, lacks)
+}
+
+// isTooOldFor reports whether the node's agent is of a release that would run a job wrongly.
+func (n *node) isTooOldFor(j *job) bool {
+	return slices.Contains(j.demand().Features, model.FeatureLaunch) && !n.Info.Has(model.FeatureLaunch)
+}
+
+// upgradeReason drains a pool's machine whose agent is too old for its job. The scheduler takes
+// such a machine's features for granted, and nobody upgrades its agent, so its pool must replace it.
+func (m *Machine) upgradeReason(n *node) string {
+	if j := m.jobs[n.Job]; j != nil && n.isTooOldFor(j) {
+		return "its agent is of an earlier release, so it is being replaced"
+	}
+	return ""
 }
 
 // sortedAttempts lists the node's attempts by job and task.
@@ -131,7 +148,7 @@ func (m *Machine) addNodeHistory(n *node, what string) {
 const missedHeartbeats = 3
 
 func (m *Machine) stateOf(n *node) (state model.NodeState, reason string) {
-	drainReason := cmp.Or(n.DrainReason, n.Info.Fault)
+	drainReason := cmp.Or(n.DrainReason, n.Info.Fault, m.upgradeReason(n))
 	switch {
 	case n.Left:
 		return model.NodeStopped, "its agent was shut down"

@@ -225,3 +225,17 @@ func TestAnAssignmentIsNotSentAgainToANodeThatLacksAFeature(t *testing.T) {
 	equal(t, "the attempts", w.attempts(job, 0), []string{"0 PENDING UNUSED"})
 	contains(t, w.machine.Explain(w.now, job, true).Blockers[0].Fix, "upgrade the agent of n1")
 }
+
+func TestANodeIsNotLostWhileTheServerHoldsUpItsFrames(t *testing.T) {
+	w := newWorld(t)
+	w.disconnect(w.node("n1", 1))
+	w.wait(lease)
+	w.apply(state.Excuse{Node: "n1"})
+	w.wait(lease)
+	equal(t, "the node", w.nodeState("n1"), model.NodeNotResponding)
+
+	w.wait(time.Second)
+	w.apply(state.Excuse{Node: "n1"})
+	w.wait(time.Second)
+	equal(t, "the node, when the excuse comes too late", w.nodeState("n1"), model.NodeLost)
+}

@@ -60,3 +60,20 @@ func TestAMachineThatCannotBeSetUpFailsItsJob(t *testing.T) {
 	equal(t, "the reason", w.job(job).Reason, string(model.CauseSetupFailed))
 	equal(t, "the log", string(w.db.logs[0].Chunk.Data), "no such image")
 }
+
+func TestAMachineWhoseAgentIsTooOldForItsJobIsReplaced(t *testing.T) {
+	w, job := poolWorld(t, 3)
+	old := w.join(newAgent("old", 2, 0), job)
+	w.start(job, 0)
+	delete(old.held, model.AttemptID{Job: job, Task: 1})
+	w.job(job).Demand.Features = []model.Feature{model.FeatureLaunch} // A new release adds this as it reads the job.
+	w.restart()
+	w.connect(old)
+	w.run(job, 0, exit(0))
+	equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Succeeded: 1, Pending: 2})
+	equal(t, "whether its pool is to replace it", w.machine.PoolView().Nodes["old"].IsOutOfService(), true)
+
+	replacement := newAgent("new", 2, 0)
+	replacement.status.Info.Features = []model.Feature{model.FeatureLaunch}
+	equal(t, "the attempts of its replacement", len(w.join(replacement, job).held), 2)
+}

@@ -63,3 +63,14 @@ func (m *Machine) takeEnd(a *attempt, r *agentproto.Report) {
 	}
 	m.end(a, *r.Ended, r.Time)
 }
+
+// Excuse says that the server itself is holding up a node's frame. The node is then not to
+// blame for its silence, and keeps its tasks.
+type Excuse struct{ Node string }
+
+func (in Excuse) apply(m *Machine) error {
+	if n := m.nodes[in.Node]; n != nil && !n.isLost() {
+		n.lastHeard = m.now
+	}
+	return nil
+}
