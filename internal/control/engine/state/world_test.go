@@ -308,7 +308,7 @@ func (w *world) operate(verb string, job int64) {
 // reopen runs a job's failed tasks again, and those in further states.
 func (w *world) reopen(job int64, further ...model.TaskState) error {
 	w.t.Helper()
-	states := append(further, model.TaskFailed)
+	states := append([]model.TaskState{model.TaskFailed}, further...)
 	attempts := w.db.latest(job, append(slices.Clone(states), model.TaskPending)...)
 	return w.try(state.Reopen{Job: w.db.read(job), States: states, Attempts: attempts, Results: w.db.results(), By: state.Requester{User: "ada"}})
 }
