@@ -16,7 +16,7 @@ type Detail int
 // The degrees of detail.
 const (
 	Brief      Detail = iota // enough for Summary
-	WithDemand               // and Demand, Grantor, ReopenTime, Cause, Failure, Waits and Images
+	WithDemand               // and Demand, Grantor, ReopenTime, Cause, Failure, Waits, Met and Images
 	WithSpec                 // Brief, and Demand, Spec, Extras and Events
 )
 
@@ -26,7 +26,7 @@ func (d Detail) query() string {
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped`
 	switch d {
 	case WithDemand:
-		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time`
+		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time, s.met`
 	case WithSpec:
 		columns += `, j.demand, j.spec, j.extras,
 		ARRAY(SELECT (e.type, e.description, e.time) FROM job_events e WHERE e.job = j.number ORDER BY e.position)`
@@ -43,7 +43,7 @@ func (d Detail) fields(j *Job) []any {
 	}
 	switch d {
 	case WithDemand:
-		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images, nullable(&j.ReopenTime))
+		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images, nullable(&j.ReopenTime), &j.Met)
 	case WithSpec:
 		fields = append(fields, &j.Demand, &j.Spec, &j.Extras, &j.Events)
 	}

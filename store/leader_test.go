@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -151,5 +152,16 @@ func TestAJobsMarkMovesWithItAndItsLog(t *testing.T) {
 	commit(t, leader, func(c *Changes) { c.SaveJob(&j.Progress) })
 	if ended := read(); !ended.Finished || ended.Version == first.Version {
 		t.Errorf("ending moves the mark from %+v to %+v", first, ended)
+	}
+}
+
+func TestMetDependenciesAreReadBack(t *testing.T) {
+	s, leader := lead(t)
+	j := submitOne(t, s)
+	j.Met = []int64{7, 3}
+	commit(t, leader, func(c *Changes) { c.SaveJob(&j.Progress) })
+	live, err := leader.LiveJobs(t.Context(), 0, 1)
+	if err != nil || !slices.Equal(live[0].Met, j.Met) {
+		t.Errorf("a new term reads %+v; error: %v", live, err)
 	}
 }

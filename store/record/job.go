@@ -25,6 +25,7 @@ type Progress struct {
 	Cause      model.Cause // of the first task that failed for good
 	Failure    string      // what the job's last event is to say, if it fails
 	Waits      []Wait
+	Met        []int64 // These jobs have ended as this one requires, which stands even if they are run again.
 	Images     model.Images
 }
 

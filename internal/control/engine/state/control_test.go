@@ -263,3 +263,17 @@ func TestATurnsSizeCountsTheTextThatItWrites(t *testing.T) {
 	w.turn()
 	equal(t, "the size of the next turn", w.machine.TurnBytes(), 0)
 }
+
+func TestADependencyThatWasMetStaysMet(t *testing.T) {
+	w := newWorld(t)
+	w.node("n1", 1)
+	first := w.submit(model.Demand{})
+	demand := model.Demand{Hold: true, After: []model.Dependency{{Number: first, State: "SUCCEEDED", Fatal: true}}}
+	early := w.submit(demand)
+	w.run(first, 0, exit(0))
+	late := w.submit(demand)
+	equal(t, "the refusal", w.reopen(first, model.TaskSucceeded), nil)
+	w.run(first, 0, exit(1))
+	w.restart()
+	equal(t, "the jobs", []model.JobState{w.job(early).State, w.job(late).State}, []model.JobState{model.JobQueued, model.JobQueued})
+}

@@ -44,6 +44,9 @@ func (m *Machine) resultOf(number int64, results Results) model.JobState {
 func (m *Machine) unmet(j *job, results Results) []sched.Await {
 	var awaits []sched.Await
 	for _, d := range j.demand().After {
+		if slices.Contains(j.Met, d.Number) {
+			continue
+		}
 		result := m.resultOf(d.Number, results)
 		switch {
 		case !result.Finished():
@@ -65,6 +68,21 @@ func (m *Machine) awaitDependencies(j *job, results Results) {
 		if isListed := len(others) > 0 && others[len(others)-1] == j; !isListed {
 			m.dependants[a.Number] = append(others, j)
 		}
+	}
+	for _, d := range j.demand().After {
+		isAwaited := slices.ContainsFunc(j.sched.Awaits, func(a sched.Await) bool { return a.Number == d.Number })
+		if !isAwaited {
+			m.recordMet(j, d.Number)
+		}
+	}
+}
+
+// recordMet stores that a job no longer waits for another. Otherwise a new term would look at
+// that job again, which may have been run again and have failed since.
+func (m *Machine) recordMet(j *job, other int64) {
+	if !slices.Contains(j.Met, other) {
+		j.Met = append(j.Met, other)
+		m.markJob(j)
 	}
 }
 
@@ -97,6 +115,8 @@ func (m *Machine) tellDependants(of *job) {
 		}
 		if stillWaits {
 			m.dependants[of.Number] = append(m.dependants[of.Number], j)
+		} else {
+			m.recordMet(j, of.Number)
 		}
 		m.updateJob(j)
 	}

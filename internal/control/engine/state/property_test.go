@@ -213,8 +213,7 @@ func liveJobs(m *state.Machine) []state.LiveJob {
 }
 
 func TestANewTermKnowsWhatTheLastOneDid(t *testing.T) {
-	// A new term checks a dependency that was met again, and the other job may have been run again since.
-	options := gocmp.Options{cmpopts.EquateEmpty(), cmpopts.IgnoreFields(state.LiveJob{}, "Demand", "Name", "Awaits")}
+	options := gocmp.Options{cmpopts.EquateEmpty(), cmpopts.IgnoreFields(state.LiveJob{}, "Demand", "Name")}
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		h := newHistory(t, seed)
 		for step := range steps {

@@ -120,6 +120,7 @@ func (m *Machine) takeChange(j *job) JobChange {
 	j.UpdateTime = m.now
 	change := JobChange{Progress: j.Progress, DroppedChanged: j.droppedChanged, ImagesChanged: j.imagesChanged, EventsRepeat: j.eventsRepeat}
 	change.Waits = slices.Clone(j.Waits)
+	change.Met = slices.Clone(j.Met)
 	j.turnFlags = turnFlags{}
 	return change
 }
