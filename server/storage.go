@@ -8,7 +8,7 @@ import (
 )
 
 // wireStorage sets up the parts that take in logs and remove old rows.
-func (p *parts) wireStorage() error {
+func (p *parts) wireStorage() {
 	var disk *logs.Disk
 	if p.config.DatabaseURL == "" {
 		disk = logs.NewDisk(p.config.DataDir.Path(datadir.Postgres), p.config.DiskReserveMiB<<20)
@@ -28,5 +28,4 @@ func (p *parts) wireStorage() error {
 		Logger:     p.config.Logger,
 	}
 	p.engine.Duties = append(p.engine.Duties, cleaner.Run)
-	return nil
 }

@@ -59,9 +59,7 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 	if err := p.wireControl(ctx, creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}
-	if err := p.wireStorage(); err != nil {
-		return nil, err
-	}
+	p.wireStorage()
 	if err := p.wireTransport(creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func TestAnAllocationIsTranslated(t *testing.T) {
 	script := Script{Args: []string{"a b"}, Job: Job{
-		Name: "train {time}", Tasks: 7, CPUsPerTask: 2, MemoryPerCPU: 100, WorkDir: "/work", SubmitDir: "/home/ada", SubmitHost: "login",
+		Name: "train {time}", Tasks: 7, CPUsPerTask: 2, MemoryPerCPU: 100, WorkDir: "/scratch", SubmitDir: "/home/ada", SubmitHost: "login",
 		Input: "in", Error: "/logs/%x-%N.%3j", Append: true, Umask: "027",
 	}}
 	got := script.Launcher().Launch(Attempt{
@@ -28,7 +28,7 @@ func TestAnAllocationIsTranslated(t *testing.T) {
 	})
 	equal(t, "the launch", got, model.Launch{
 		Args:          []string{"a b"},
-		Dir:           &model.Path{Name: "/work", Option: "--chdir"},
+		Dir:           &model.Path{Name: "/scratch", Option: "--chdir"},
 		Input:         &model.Path{Name: "in", Option: "--input"},
 		Output:        &model.Path{Name: "slurm-42.out", Option: "--output"},
 		Errors:        &model.Path{Name: "/logs/train {time}-n2.042", Option: "--error"},
@@ -74,14 +74,14 @@ func TestAnElementOfAnArrayIsAJobOfItsOwn(t *testing.T) {
 func TestFilePatterns(t *testing.T) {
 	words := FileWords{'j': "42", 'x': "my%j"}
 	for pattern, want := range map[string]string{
-		"out-%j":   "/work/out-42",
+		"out-%j":   "/scratch/out-42",
 		"/abs/%5j": "/abs/00042",
-		"%99j":     "/work/0000000042",
-		"%9x":      "/work/my%j",
-		"%%j-%q":   "/work/%j-%q",
-		`a\%j-%j`:  "/work/a%j-%j",
+		"%99j":     "/scratch/0000000042",
+		"%9x":      "/scratch/my%j",
+		"%%j-%q":   "/scratch/%j-%q",
+		`a\%j-%j`:  "/scratch/a%j-%j",
 	} {
-		equal(t, pattern, words.File("/work", pattern), want)
+		equal(t, pattern, words.File("/scratch", pattern), want)
 	}
 }
 
