@@ -14,14 +14,11 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
-	"github.com/candor-batch/candor/internal/agent/container"
+	"github.com/candor-batch/candor/internal/agent/lease"
 	"github.com/candor-batch/candor/internal/agent/link"
 	"github.com/candor-batch/candor/internal/agent/machine"
-	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/runner"
-	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/agent/spool"
-	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/agent/watchdog"
 )
 
@@ -49,6 +46,7 @@ var helperChecked bool
 // started as one of the agent's helpers, it does that work and exits.
 func RunHelper() {
 	watchdog.Main()
+	runner.RunHelper()
 	helperChecked = true
 }
 
@@ -65,76 +63,42 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	a := &agent{config: config, logger: cmp.Or(config.Logger, slog.Default()), servers: servers, process: rand.Text()}
-	node := &runner.Node{
-		Name:          config.Name,
-		EnforceMemory: config.EnforceMemory,
-		Pod:           config.Pod,
-		Sampler:       sampler.New("/"),
-		ServerURL:     config.serverForTasks,
-	}
-	// Sampling outlasts ctx, because tasks are still measured while they stop.
-	sampling, stopSampling := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopSampling()
-	go node.Sampler.Run(sampling)
-	node.Users, err = runner.NewUsers(config.TaskUser)
-	if err != nil {
-		return err
-	}
 	a.folder, err = openFolder(ctx, config.DataDir, config.Name)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer a.folder.close()
-	node.Pulls, err = container.OpenPullRecord(a.folder.Path(pullsFile))
+	a.status, err = newStatus(config, a.folder, cgroup.Discover(), a.logger)
 	if err != nil {
 		return err
 	}
-
-	layout := cgroup.Discover()
-	node.Processes = procs.Open(a.folder.number(), layout)
-	defer node.Processes.Close()
-	if config.EnforceMemory && !node.Processes.CanLimitMemory() {
-		return errors.New("--enforce-memory needs a memory cgroup that the agent may write to: run it as root, or in a systemd unit with Delegate=yes")
+	clock := lease.New()
+	id := runner.ID(a.folder.digest())
+	node, err := runner.Open(ctx, runner.Config{
+		Name: config.Name, NodeID: id, ID: id, DataDir: string(a.folder.Dir), WorkDir: a.folder.Path(workDir), VolumesDir: a.folder.Path(volumesDir),
+		PullsFile: a.folder.Path(pullsFile), TaskUser: config.TaskUser, EnforceMemory: config.EnforceMemory, MemoryMiB: a.status.fixed.MemoryMiB,
+		Buckets: config.Buckets, Disks: config.Disks, Pod: config.Pod, ServerURL: config.serverForTasks, Devices: a.status.devices,
+		Launched: a.status.launched, Lease: clock, Logger: a.logger,
+	})
+	if err != nil {
+		return err
 	}
+	defer node.Close()
+	a.status.node = node
+	a.status.fixed.Warnings = node.Warnings()
 	a.spool, err = spool.Open(a.folder.Path(spoolDir), machine.BootID())
 	if err != nil {
 		return err
 	}
 	defer a.spool.Close()
-	node.Volumes, err = volumes.NewNode(a.folder.Path(volumesDir), config.Buckets)
-	if err != nil {
-		return err
-	}
-	node.Volumes.Disks = config.Disks
-	a.status, err = newStatus(config, a.folder, layout, node, a.logger)
-	if err != nil {
-		return err
-	}
-
-	// The first check of the node removes an earlier agent's containers. That must
-	// happen before their workspaces and volumes are removed.
 	stopWatching := a.status.watch(ctx)
 	defer stopWatching()
-	workspaces, workspacesErr := runner.OpenWorkspaces(a.folder.Path(workDir), a.folder.instance())
-	volumesErr := node.Volumes.Clean()
-	if err := errors.Join(workspacesErr, volumesErr); err != nil {
-		a.logger.Warn("could not remove all that earlier tasks left", "error", err)
-	}
-	node.Workspaces = workspaces
-	defer node.Workspaces.Close()
-
 	a.tasks = newTasks(node, a.spool, newTaskLimit(machine.FileLimit(), a.status.setFilesFault))
-	a.leaseKeeper, err = newLeaseKeeper(a.tasks, a.folder, node.Processes.Scope(), a.logger)
+	a.leaseKeeper, err = newLeaseKeeper(clock, a.tasks, a.folder, node.Processes.Scope(), a.logger)
 	if err != nil {
 		return err
 	}
 	defer a.leaseKeeper.close()
-	node.Lease = a.leaseKeeper.lease
-	node.Guard = a.leaseKeeper.watchdog.Guard
-	node.Engine = a.status.containerEngine
-	node.Devices = a.status.devices
-	node.Launched = a.status.launched
-	node.DiskFault = a.status.diskFault
 	return a.serve(ctx)
 }
 
@@ -156,7 +120,7 @@ func (a *agent) serve(ctx context.Context) error {
 		}
 		a.tasks.leave()
 		select {
-		case <-time.After(procs.Grace + shutdownTimeout):
+		case <-time.After(runner.MaxShutdownGrace + shutdownTimeout):
 			disconnect()
 		case <-connection.Done():
 		}

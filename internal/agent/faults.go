@@ -2,13 +2,11 @@ package agent
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/candor-batch/candor/internal/agent/tasklog"
-	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
 // A node drains itself after several launches in a row have failed through its own fault.
@@ -19,21 +17,6 @@ const (
 	firstDrain        = 10 * time.Second
 	longestDrain      = 5 * time.Minute
 )
-
-// diskFault describes the first full disk among those that tasks use. It returns "" if all have room.
-func (s *status) diskFault() string {
-	// Tasks that run as another user than the agent work in the temporary folder.
-	dirs := []string{string(s.folder.Dir), s.folder.Path(workDir), s.folder.Path(volumesDir), os.TempDir()}
-	if engine, err := s.containerEngine(); err == nil {
-		dirs = append(dirs, engine.DataDir())
-	}
-	for _, dir := range dirs {
-		if fault := diskspace.Fault(dir); fault != "" {
-			return fault
-		}
-	}
-	return ""
-}
 
 // setDiskFault records a full disk, or with "" that there is room again. The caller holds s.mu.
 func (s *status) setDiskFault(fault string) {
@@ -59,7 +42,7 @@ func (s *status) launched(err error) {
 		s.launchedSinceDrain.Store(true)
 		return
 	}
-	diskFault := s.diskFault()
+	diskFault := s.node.DiskFault()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer signal(s.recheck)

@@ -29,8 +29,8 @@ type leaseKeeper struct {
 	paused bool
 }
 
-func newLeaseKeeper(tasks *tasks, folder *folder, scope procs.Scope, logger *slog.Logger) (*leaseKeeper, error) {
-	k := &leaseKeeper{lease: lease.New(), tasks: tasks, logger: logger}
+func newLeaseKeeper(clock *lease.Lease, tasks *tasks, folder *folder, scope procs.Scope, logger *slog.Logger) (*leaseKeeper, error) {
+	k := &leaseKeeper{lease: clock, tasks: tasks, logger: logger}
 	k.timer = time.AfterFunc(time.Hour, k.check)
 	k.timer.Stop() // The first lease starts it.
 	var err error

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"math"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
-	"github.com/candor-batch/candor/internal/agent/container"
 	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/runner"
@@ -32,7 +30,6 @@ type status struct {
 	logger  *slog.Logger
 	changed chan struct{} // signalled when the server needs a new status
 	recheck chan struct{} // signalled to have the node checked again at once
-	sshErr  error         // why the node cannot offer SSH; probed only once, because that starts a process
 
 	// These begin again with each launch that works.
 	failedLaunches     atomic.Int32
@@ -40,18 +37,16 @@ type status struct {
 
 	mu          sync.Mutex
 	survey      survey
-	engine      *container.Engine
 	launchFault string
 	drainPauses *backoff.ExponentialBackOff
 	filesFault  string
 }
 
-func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner.Node, logger *slog.Logger) (*status, error) {
+func newStatus(config Config, folder *folder, layout cgroup.Layout, logger *slog.Logger) (*status, error) {
 	info := model.NodeInfo{
 		Address:   config.Address,
 		Version:   version.String(),
 		Labels:    config.Labels,
-		Warnings:  node.Processes.Warnings(),
 		CPUMilli:  cmp.Or(int64(math.Round(config.CPUs*1000)), machine.CPUMilli(layout)),
 		MemoryMiB: config.MemoryMiB,
 	}
@@ -70,12 +65,10 @@ func newStatus(config Config, folder *folder, layout cgroup.Layout, node *runner
 	return &status{
 		fixed:   info,
 		folder:  folder,
-		node:    node,
 		monitor: monitor,
 		logger:  logger,
 		changed: make(chan struct{}, 1),
 		recheck: make(chan struct{}, 1),
-		sshErr:  node.SSH.Probe(),
 	}, nil
 }
 
@@ -90,9 +83,6 @@ func (s *status) watch(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		watchers.Wait()
-		if s.engine != nil {
-			_ = s.engine.Close()
-		}
 	}
 }
 
@@ -140,13 +130,3 @@ func (s *status) take(localAddress string) agentproto.Status {
 func (s *status) hasChanged() bool { return len(s.changed) > 0 }
 
 func (s *status) devices() []model.DeviceReport { return s.monitor.Snapshot().Devices }
-
-// containerEngine returns the node's container engine, or the reason why it has none.
-func (s *status) containerEngine() (*container.Engine, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.engine == nil {
-		return nil, errors.New(s.survey.lacks[model.FeatureContainers])
-	}
-	return s.engine, nil
-}

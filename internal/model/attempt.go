@@ -19,6 +19,8 @@ const (
 	CauseTaskTimeout     Cause = "TASK_TIMEOUT"
 	CauseRunnableTimeout Cause = "RUNNABLE_TIMEOUT"
 	CauseOutOfMemory     Cause = "OUT_OF_MEMORY"
+	CauseProcessLimit    Cause = "PROCESS_LIMIT"
+	CauseDiskFull        Cause = "DISK_FULL"
 	CauseLaunchFailed    Cause = "LAUNCH_FAILED"
 	CauseImagePullFailed Cause = "IMAGE_PULL_FAILED"
 	CauseOutputFailed    Cause = "OUTPUT_FAILED"

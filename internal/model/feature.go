@@ -16,6 +16,10 @@ const (
 	// FeatureLaunch says that the node applies an assignment's Launch. An agent of a release
 	// from before that field would ignore it, and so run the task wrongly.
 	FeatureLaunch Feature = "launch-options"
+	// FeatureGracePeriod says that the node applies an assignment's GracePeriod.
+	FeatureGracePeriod Feature = "grace-period"
+	// FeatureContainerRoot says that the node applies a confinement's ContainerRoot.
+	FeatureContainerRoot Feature = "container-root"
 )
 
 const (

@@ -16,6 +16,8 @@ type NodeInfo struct {
 	MemoryMiB int64             `json:"memoryMib"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Features  []Feature         `json:"features,omitempty"`
+	// MaxTasks is how many tasks the node has file descriptors for. It is 0 if the node does not say.
+	MaxTasks int `json:"maxTasks,omitempty"`
 	// Lacks says why a feature is absent, as in "cannot reach /var/run/docker.sock".
 	Lacks map[Feature]string `json:"lacks,omitempty"`
 	// Fault is why the node has drained itself, if it has.

@@ -39,7 +39,7 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	config.AttachStdout = true
 	config.AttachStderr = true
 	host.LogConfig.Type = "none" // A second copy of the output would fill the node's disk.
-	t.limitMemory(host, spec)
+	t.applyLimits(host, spec)
 	t.scopeNames(&request, flags.Name)
 
 	if spec.Container.GetBlockExternalNetwork() {
@@ -62,21 +62,6 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	config.Env = lastOfEachName(slices.Concat(spec.Env, config.Env, access.Env))
 	grantDevices(host, access, flags.GPUs)
 	return request, t.bindVolumes(host, spec.Container.GetVolumes(), access.Driver)
-}
-
-func (t *Task) limitMemory(host *container.HostConfig, spec Spec) {
-	limit := t.config.MemoryLimitBytes
-	if limit == 0 {
-		return
-	}
-	if host.Memory > limit || host.MemorySwap > limit || host.MemorySwap < 0 {
-		spec.note(fmt.Sprintf("--memory and --memory-swap are lowered to the task's %d MiB, which this node enforces", limit>>20))
-	}
-	const engineMinimum = 6 << 20
-	if host.Memory == 0 || host.Memory > limit {
-		host.Memory = max(limit, engineMinimum)
-	}
-	host.MemorySwap = host.Memory // This counts memory and swap together.
 }
 
 // scopeNames prefixes container names with the task's name. Tasks on one node can then use

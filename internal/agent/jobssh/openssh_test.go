@@ -42,7 +42,7 @@ func startTask(t *testing.T, a agentproto.Assignment, index, uid int, nodeFiles 
 	must(err)
 	t.Cleanup(func() { _ = remove.Tree(home) })
 	must(os.Chmod(home, 0o755))
-	storage, err := volumes.NewNode(t.TempDir(), nil)
+	storage, err := volumes.NewNode(t.TempDir(), new(volumes.Buckets))
 	must(err)
 	machine, err := storage.Mount(t.Context(), volumes.Request{Files: nodeFiles})
 	must(err)

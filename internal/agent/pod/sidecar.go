@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -64,7 +64,7 @@ func Serve(ctx context.Context, sidecar int) error {
 	if err != nil {
 		return err
 	}
-	tracker := procs.Open(uint32(sidecar)+1, cgroup.Discover())
+	tracker := openTracker(sidecar)
 	defer tracker.Close()
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
@@ -140,7 +140,9 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	case <-stopRequested:
 	}
 	// The command's daemons end with it, as they would in a container of its own.
-	err = group.Terminate()
+	grace, endGrace := context.WithTimeout(context.Background(), 2*time.Second)
+	defer endGrace()
+	err = group.Terminate(grace.Done())
 	result := Result{Status: syscall.WaitStatus(syscall.SIGKILL)}
 	if err == nil || process.Exited() { // Otherwise it is stuck, and Status would block.
 		result.Status = process.Status()
@@ -155,7 +157,7 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 
 // startCommand reads a Command and starts it in a new group.
 func startCommand(in *gob.Decoder, tracker *procs.Tracker, pipes []int) (*procs.Group, *procs.Process, error) {
-	group, err := tracker.NewGroup(0)
+	group, err := newGroup(tracker)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -134,8 +134,8 @@ func (g *Group) Resume() {
 	lister(g.membersLocked).resume()
 }
 
-// Terminate ends all processes, and lets no more start.
-func (g *Group) Terminate() error {
+// Terminate ends all processes, and lets no more start. Closing grace ends their time between SIGTERM and SIGKILL.
+func (g *Group) Terminate(grace <-chan struct{}) error {
 	g.mu.Lock()
 	g.ended = true
 	for _, p := range g.processes {
@@ -144,13 +144,13 @@ func (g *Group) Terminate() error {
 		}
 	}
 	g.mu.Unlock()
-	return g.terminate(g.members, true)
+	return g.terminate(g.members, true, grace)
 }
 
-// terminate sends the listed processes SIGTERM and, after the Grace, SIGKILL. A paused group gets
+// terminate sends the listed processes SIGTERM and, after the grace, SIGKILL. A paused group gets
 // only SIGKILL, because its task may already run elsewhere. wholeGroup says that the list covers
 // all of the group's processes.
-func (g *Group) terminate(list lister, wholeGroup bool) error {
+func (g *Group) terminate(list lister, wholeGroup bool, grace <-chan struct{}) error {
 	seen := map[int]bool{}
 	recording := lister(func() []int {
 		members := list()
@@ -169,7 +169,7 @@ func (g *Group) terminate(list lister, wholeGroup bool) error {
 	g.mu.Unlock()
 
 	if !paused {
-		recording.askToEnd(members)
+		recording.askToEnd(members, grace)
 	}
 	if wholeGroup && g.cgroup != nil {
 		g.cgroup.Kill()

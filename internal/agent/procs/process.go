@@ -62,7 +62,9 @@ func (p *Process) Exited() bool {
 }
 
 // Terminate ends the process and its descendants, but leaves the task's other runnables alone.
-func (p *Process) Terminate() error { return p.group.terminate(p.family, false) }
+func (p *Process) Terminate(grace <-chan struct{}) error {
+	return p.group.terminate(p.family, false, grace)
+}
 
 // family lists those of the process and its descendants that are alive.
 func (p *Process) family() []int {

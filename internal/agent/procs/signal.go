@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Grace is how long a process has between SIGTERM and SIGKILL.
-const Grace = 2 * time.Second
-
 // killTimeout is how long a process may take to die. One that takes longer is
 // stuck in the kernel, as on a dead NFS server, or belongs to another user.
 const killTimeout = 10 * time.Second
@@ -26,13 +23,20 @@ func (e *SurvivorsError) Error() string {
 // A lister returns the living processes of some set. Each call looks them up again.
 type lister func() []int
 
-// askToEnd sends SIGTERM and waits up to Grace for the set to empty.
-func (list lister) askToEnd(members []int) {
+// askToEnd sends SIGTERM and waits for the set to empty, or for grace to be closed.
+func (list lister) askToEnd(members []int, grace <-chan struct{}) {
 	for _, pid := range members {
 		_ = unix.Kill(pid, unix.SIGTERM)
 		_ = unix.Kill(pid, unix.SIGCONT) // A stopped process would not act on the SIGTERM.
 	}
-	poll(Grace, func() bool { return len(list()) == 0 })
+	pauses := newPollPauses()
+	for len(list()) > 0 {
+		select {
+		case <-grace:
+			return
+		case <-time.After(pauses.NextBackOff()):
+		}
+	}
 }
 
 // kill sends SIGKILL until the set is empty.
@@ -77,7 +81,7 @@ func (list lister) resume() {
 // poll calls done at growing intervals until it returns true. It returns false if the time is up first.
 func poll(timeout time.Duration, done func() bool) bool {
 	deadline := time.Now().Add(timeout)
-	pauses := backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, MaxInterval: 50 * time.Millisecond, Multiplier: 2}
+	pauses := newPollPauses()
 	for !done() {
 		if time.Now().After(deadline) {
 			return false
@@ -85,4 +89,8 @@ func poll(timeout time.Duration, done func() bool) bool {
 		time.Sleep(pauses.NextBackOff())
 	}
 	return true
+}
+
+func newPollPauses() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, MaxInterval: 50 * time.Millisecond, Multiplier: 2}
 }

@@ -51,9 +51,20 @@ type Tracker struct {
 	inUse  map[mark]bool
 }
 
-// Open kills whatever an earlier agent with this node number has left, and
+// Config says whose tasks a Tracker keeps. A node has one supervisor, and for a while
+// after an upgrade two or more.
+type Config struct {
+	Node uint32 // differs between the nodes on a machine, and is the same for all of a node's supervisors
+	// Supervisor differs between all supervisors on a machine. One that replaces a dead one has its number.
+	Supervisor uint32
+	Layout     cgroup.Layout
+}
+
+// Open kills whatever a dead supervisor with this number has left, and
 // makes this process the one that inherits its tasks' orphans.
-func Open(node uint32, layout cgroup.Layout) *Tracker {
+func Open(config Config) *Tracker {
+	node := config.Supervisor
+	layout := config.Layout
 	t := &Tracker{scope: Scope{Node: node}, inUse: map[mark]bool{}}
 	adoptOrphans()
 	blockInheritance()

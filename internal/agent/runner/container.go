@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/agent/container"
-	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/model"
@@ -42,7 +40,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	if a.hostsFile != "" {
 		env["BATCH_HOSTS_FILE"] = googleHostsFile
 	}
-	streams := []io.WriteCloser{a.log.Writer(i, model.Stdout), a.log.Writer(i, model.Stderr)}
+	streams := []io.WriteCloser{a.watchOutput(i, a.log.Writer(i, model.Stdout)), a.watchOutput(i, a.log.Writer(i, model.Stderr))}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
 	spec.Username, spec.Password, err = a.registryLogin(r.GetContainer())
 	if err != nil {
@@ -68,14 +66,14 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 
 func (a *Attempt) beginContainers(engine *container.Engine) {
 	config := container.TaskConfig{
-		Attempt:          a.task.Attempt,
-		Volumes:          a.view.Folders(),
-		Devices:          a.task.Devices,
-		MemoryLimitBytes: a.memoryLimit,
-		Images:           a.images,
-		Pulls:            a.node.Pulls,
-		Confinement:      a.task.Confinement,
-		Pin:              a.view.Pin,
+		Attempt:     a.task.Attempt,
+		Volumes:     a.view.Folders(),
+		Devices:     a.task.Devices,
+		Limits:      a.containerLimits(),
+		Images:      a.images,
+		Pulls:       a.node.Pulls,
+		Confinement: a.task.Confinement,
+		Pin:         a.view.Pin,
 	}
 	overridesImageUser := a.task.Confinement != nil || a.task.RunAsNonRoot || a.node.Users.chosen
 	if overridesImageUser {
@@ -87,15 +85,11 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	if a.ssh != nil {
 		config.Extra = append(config.Extra, a.ssh.Folders()...)
 	}
-	release := a.node.Guard(a.task.Attempt)
 	a.mu.Lock()
 	a.containers = engine.Task(config)
 	a.mu.Unlock()
 	a.matchContainers()
-	a.undo = append(a.undo, func() error {
-		defer release()
-		return a.containers.Close(a.ctx)
-	})
+	a.undo = append(a.undo, func() error { return a.containers.Close(a.ctx) })
 }
 
 var secretName = regexp.MustCompile(`^projects/[^/]+/secrets/[^/]+/versions/[^/]+$`)
@@ -117,31 +111,33 @@ func (c *containerRun) root() (pid int, mark uint64) { return c.container.PID, 0
 
 func (c *containerRun) exited() <-chan struct{} { return c.done }
 
-func (c *containerRun) terminate() bool {
+func (c *containerRun) terminate(cause error) bool {
 	select {
 	case <-c.done:
 		return false
 	default:
 	}
 	ctx := context.Background()
-	if !c.endsGracefully(ctx) {
+	if !c.endsGracefully(ctx, cause) {
 		c.killErr = c.container.Kill(ctx)
 	}
 	return true
 }
 
 // endsGracefully asks the container to end, and waits for the grace period. A paused one must not run again.
-func (c *containerRun) endsGracefully(ctx context.Context) bool {
+func (c *containerRun) endsGracefully(ctx context.Context, cause error) bool {
 	if c.attempt.isPaused() {
 		return false
 	}
+	grace, release := c.attempt.beginGrace(cause)
+	defer release()
 	if err := c.container.Terminate(ctx); err != nil {
 		return false
 	}
 	select {
 	case <-c.done:
 		return true
-	case <-time.After(procs.Grace):
+	case <-grace.Done():
 		return false
 	}
 }
@@ -162,8 +158,5 @@ func (c *containerRun) outcome() model.Outcome {
 	if result.ExitCode != 0 {
 		outcome.Cause = model.CauseExitCode
 	}
-	if result.OOMKilled {
-		return a.outOfMemory(c.index, outcome, result.MemoryLimitBytes)
-	}
-	return outcome
+	return a.blameContainerLimits(c.index, outcome, result)
 }

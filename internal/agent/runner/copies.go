@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -191,7 +192,7 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}
-	err := c.process.Terminate() // Its daemons end with it.
+	err := c.attempt.endProcess(c.process, cmp.Or(context.Cause(ctx), errFinished)) // Its daemons end with it.
 	if err == nil || c.process.Exited() {
 		outcome = outcomeOf(c.process.Status())
 		outcome.Usage = c.process.Usage()

@@ -18,6 +18,9 @@ func (a *Attempt) setPaused(paused bool) {
 	defer a.mu.Unlock()
 	changed := a.paused != paused
 	a.paused = paused
+	if paused && a.ctx.Err() != nil { // It could make no use of the rest of its grace.
+		a.endMercy()
+	}
 	switch {
 	case a.group == nil:
 	case paused:

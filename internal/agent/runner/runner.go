@@ -8,44 +8,12 @@ import (
 	"sync/atomic"
 
 	"github.com/candor-batch/candor/internal/agent/container"
-	"github.com/candor-batch/candor/internal/agent/jobssh"
-	"github.com/candor-batch/candor/internal/agent/lease"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/agent/procs"
-	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
-	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
-
-// Node is what all attempts on a machine share.
-type Node struct {
-	Name          string
-	ServerURL     func() string // as tasks can reach it; "" if that is not known
-	Processes     *procs.Tracker
-	Sampler       *sampler.Sampler
-	Volumes       *volumes.Node
-	Workspaces    *Workspaces
-	Users         Users
-	SSH           jobssh.Node
-	EnforceMemory bool
-	Pod           *pod.Pod // nil outside Kubernetes
-	// Lease is the clock of all attempts. It stands still while they are paused.
-	Lease *lease.Lease
-
-	// Engine returns the container engine, or why there is none.
-	Engine  func() (*container.Engine, error)
-	Pulls   *container.PullRecord
-	Devices func() []model.DeviceReport
-	// Guard is called before an attempt's first container starts, and release after its last has gone.
-	Guard func(model.AttemptID) (release func())
-	// Launched is called with nil for each launch that worked, and with the error of each that
-	// failed through a fault of the node.
-	Launched func(error)
-	// DiskFault says which of the disks that tasks use is full, or returns "".
-	DiskFault func() string
-}
 
 // Reporter takes an attempt's reports in order.
 type Reporter interface {
@@ -66,14 +34,22 @@ type Attempt struct {
 	ctx context.Context // its cause is why all that still runs must end
 	end context.CancelCauseFunc
 
+	// mercy ends when no grace period may go on any longer.
+	mercy    context.Context
+	endMercy context.CancelFunc
+
 	setup
+	attemptLimits
+	attemptFolders
 	hasBegun      bool           // a script or a container has been started
 	background    sync.WaitGroup // the runnables that run in the background
 	stepServer    sync.WaitGroup // the goroutines that serve steps
 	copiesStarted atomic.Int32   // counts the copies of steps
 	hasLeftovers  atomic.Bool    // a script has exited and left processes behind
 	cutPipeNotice sync.Once
-	pausing       sync.Mutex // puts changes to containers in order
+	// endProcesses is endAllProcesses with one grace period, however often it is called.
+	endProcesses func() error
+	pausing      sync.Mutex // puts changes to containers in order
 
 	mu         sync.Mutex
 	group      *procs.Group
@@ -81,7 +57,6 @@ type Attempt struct {
 	inSidecars []*pod.Process
 	pipes      []*pipe
 	failure    *model.Outcome // the first failure, which is the outcome
-	oomKills   int64          // those that a runnable has been blamed for
 	paused     bool
 	released   int           // barriers up to this index are open
 	moved      chan struct{} // signals that released has grown
@@ -93,6 +68,8 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
+	a.mercy, a.endMercy = context.WithCancel(context.Background())
+	a.endProcesses = sync.OnceValue(a.endAllProcesses)
 	return a
 }
 
@@ -103,6 +80,8 @@ func (a *Attempt) Run() model.Outcome {
 	a.end(errFinished)
 	usage := a.cleanUp()
 
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	var outcome model.Outcome
 	if a.failure != nil {
 		outcome = *a.failure
@@ -123,8 +102,13 @@ func (a *Attempt) prepareAndRun() {
 	a.runAll()
 }
 
-// Stop ends the attempt, unless it is ending already.
-func (a *Attempt) Stop(reason model.StopReason) { a.end(stopped(reason)) }
+// Stop ends the attempt. One that is ending already keeps its first reason.
+func (a *Attempt) Stop(reason model.StopReason) {
+	if reason == model.StopStale || reason == model.StopShutdown {
+		a.hurry(stopped(reason))
+	}
+	a.end(stopped(reason))
+}
 
 // fail keeps the first failure.
 func (a *Attempt) fail(outcome model.Outcome) {

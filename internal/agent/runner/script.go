@@ -77,7 +77,7 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 // addPipe makes a pipe to the log, and to a file if there is one. The caller closes the end that it returns.
 func (s *script) addPipe(stream model.Stream, file *os.File) (writeEnd int, err error) {
 	a := s.attempt
-	sink := a.masked(a.copyTo(file, a.log.Writer(s.index, stream)))
+	sink := a.masked(a.copyTo(file, a.watchOutput(s.index, a.log.Writer(s.index, stream))))
 	if stream == model.Stderr && a.user.uid != 0 {
 		s.denials = &denialWatch{WriteCloser: sink}
 		sink = s.denials
@@ -108,18 +108,19 @@ func (s *script) root() (pid int, mark uint64) { return s.process.Identity() }
 
 func (s *script) exited() <-chan struct{} { return s.process.Done() }
 
-func (s *script) terminate() bool {
+func (s *script) terminate(cause error) bool {
 	if s.process.Exited() {
 		return s.process.WasCutShort()
 	}
 	if s.process.HasPipeReader() {
 		s.attempt.noteCutPipe(s.index)
 	}
-	end := s.process.Terminate
+	var err error
 	if s.attempt.ctx.Err() != nil {
-		end = s.attempt.endProcesses
+		err = s.attempt.endProcesses()
+	} else {
+		err = s.attempt.endProcess(s.process, cause)
 	}
-	err := end()
 	s.stuck = err != nil && !s.process.Exited()
 	return true
 }
@@ -137,10 +138,7 @@ func (s *script) outcome() model.Outcome {
 		outcome.Detail = fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)
 		a.log.Notice(s.index, "runnable %d was refused something: %s", s.index, outcome.Detail)
 	}
-	if a.takeOOMKills() {
-		return a.outOfMemory(s.index, outcome, a.memoryLimit)
-	}
-	return outcome
+	return a.blameLimits(s.index, outcome)
 }
 
 func outcomeOf(status syscall.WaitStatus) model.Outcome {

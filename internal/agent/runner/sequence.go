@@ -23,7 +23,7 @@ type running interface {
 	// exited is closed when the runnable has ended. Its daemons may live on.
 	exited() <-chan struct{}
 	// terminate ends the runnable, and reports false if it had ended by itself.
-	terminate() bool
+	terminate(cause error) bool
 	// outcome follows exited or terminate. It completes the runnable's output.
 	outcome() model.Outcome
 }
@@ -112,10 +112,10 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 	case <-process.exited():
 		if a.ctx.Err() != nil { // On a busy node, the task's end may have killed it before this goroutine ran.
 			<-ctx.Done()
-			terminated = process.terminate()
+			terminated = process.terminate(context.Cause(ctx))
 		}
 	case <-ctx.Done():
-		terminated = process.terminate()
+		terminated = process.terminate(context.Cause(ctx))
 	}
 	peak := watch.End()
 	outcome := process.outcome()
@@ -123,6 +123,7 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 	isBackground := a.spec.GetRunnables()[i].GetBackground()
 	switch {
 	case !terminated:
+		outcome = a.blameDisk(i, outcome)
 		// A prefetched task is so short that this line would be a third of all that it stores.
 		isPrefetched := a.task.Slots > 0
 		if !outcome.Succeeded() || !isPrefetched || a.task.LogsPath != "" {

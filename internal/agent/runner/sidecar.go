@@ -109,7 +109,7 @@ func (s *sidecarRun) root() (pid int, mark uint64) { return s.PID, s.Mark }
 
 func (s *sidecarRun) exited() <-chan struct{} { return s.Ended }
 
-func (s *sidecarRun) terminate() bool {
+func (s *sidecarRun) terminate(error) bool {
 	select {
 	case <-s.Ended:
 		return false

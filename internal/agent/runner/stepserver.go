@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/step"
@@ -93,7 +92,9 @@ func (a *Attempt) serveSteps() error {
 func (a *Attempt) answerStepClient(conn *step.Conn, allocation *step.Allocation) {
 	defer conn.Close()
 	// When the task ends, the connection lasts long enough to say how the copies ended.
-	stop := context.AfterFunc(a.ctx, func() { _ = conn.SetDeadline(time.Now().Add(procs.Grace + time.Second)) })
+	stop := context.AfterFunc(a.ctx, func() {
+		_ = conn.SetDeadline(time.Now().Add(gracePeriod(a.task.GracePeriod, context.Cause(a.ctx)) + time.Second))
+	})
 	defer stop()
 
 	request, err := conn.Receive()

@@ -29,7 +29,7 @@ const mountTimeout = 3 * time.Minute
 // in the node's own namespace, where the container engine can see it.
 type sources struct {
 	Request
-	buckets map[string]string
+	buckets *Buckets
 	mounted map[string]string // as in Node.Disks
 	dir     string            // holds the attempt's mount points and scratch folders
 	disks   map[string]string // scratch folders by deviceName
@@ -53,7 +53,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 			return f, err
 		}
 		if key, ok := s.mapping(remote); ok {
-			f.Source = s.buckets[key]
+			f.Source = s.buckets.folders[key]
 			f.Source, err = f.resolve("." + strings.TrimPrefix(remote, key))
 		} else {
 			f.Source, err = s.gcsfuse(ctx, remote, o)
@@ -91,7 +91,7 @@ func bucketPath(remote string) (string, error) {
 // mapping finds the longest key of the bucket map that covers a path.
 func (s *sources) mapping(remote string) (string, bool) {
 	for key := remote; key != "."; key = path.Dir(key) {
-		if _, ok := s.buckets[key]; ok {
+		if _, ok := s.buckets.folders[key]; ok {
 			return key, true
 		}
 	}

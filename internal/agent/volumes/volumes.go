@@ -37,41 +37,19 @@ type Node struct {
 	Disks map[string]string
 
 	dir     string
-	buckets map[string]string
+	buckets *Buckets
 }
 
-// NewNode checks the bucket map, whose keys are BUCKET or BUCKET/DIR, and returns a Node.
+// NewNode returns a Node that serves some buckets.
 //
 // dir will hold scratch folders and network mounts. Call Clean before removing it or any
 // parent of it, or the removal would reach into mounted storage.
-func NewNode(dir string, buckets map[string]string) (*Node, error) {
+func NewNode(dir string, buckets *Buckets) (*Node, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("find the folder for volumes: %w", err)
 	}
-	n := &Node{dir: dir, buckets: map[string]string{}}
-	for name, folder := range buckets {
-		if err := n.mapBucket(name, folder); err != nil {
-			return nil, fmt.Errorf("map the bucket %s: %w", name, err)
-		}
-	}
-	return n, nil
-}
-
-func (n *Node) mapBucket(name, folder string) error {
-	key, err := bucketPath(name)
-	if err != nil {
-		return err
-	}
-	folder, err = realFolder(folder)
-	if err != nil {
-		return err
-	}
-	if other, mapped := n.buckets[key]; mapped && other != folder {
-		return errors.New("it is mapped twice")
-	}
-	n.buckets[key] = folder
-	return nil
+	return &Node{dir: dir, buckets: buckets}, nil
 }
 
 // Probe says which kinds of volume the node can mount, and why not the others.
@@ -98,7 +76,7 @@ func (n *Node) Probe() (features []model.Feature, lacks map[model.Feature]string
 	offer(model.FeatureMounts, cannotMount)
 	offer(model.FeatureNFS, needs("mount.nfs", "it comes with nfs-common or nfs-utils"))
 	offer(model.FeatureGCSFuse, needs("gcsfuse", "install it, or map buckets to folders with --bucket NAME=DIR"))
-	for key := range n.buckets {
+	for key := range n.buckets.folders {
 		bucket, _, _ := strings.Cut(key, "/")
 		offer(model.BucketFeature(bucket), cannotMount)
 	}

@@ -41,7 +41,11 @@ func folderWith(t *testing.T, files ...string) string {
 
 func newNode(t *testing.T, buckets map[string]string) *Node {
 	t.Helper()
-	node, err := NewNode(t.TempDir(), buckets)
+	mapped, err := NewBuckets(buckets)
+	if err != nil {
+		t.Fatal(err)
+	}
+	node, err := NewNode(t.TempDir(), mapped)
 	must(t, err)
 	return node
 }
@@ -63,7 +67,7 @@ func TestBadBucketMaps(t *testing.T) {
 		`".."`:            {"b/..": dir},
 		"mapped twice":    {"b": dir, "gs://b/": t.TempDir()},
 	} {
-		_, err := NewNode(t.TempDir(), buckets)
+		_, err := NewBuckets(buckets)
 		wantError(t, err, says)
 	}
 }
@@ -128,7 +132,7 @@ func TestMountOptionsAsUsersWriteThem(t *testing.T) {
 
 func TestNoVolumesNeedNoFolderAndNoPrivilege(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "volumes")
-	node, err := NewNode(dir, nil)
+	node, err := NewNode(dir, new(Buckets))
 	must(t, err)
 	view, err := node.Mount(t.Context(), Request{})
 	must(t, err)

@@ -31,6 +31,9 @@ type Assignment struct {
 	LogsPath     string   `json:"logsPath,omitempty"` // set for the PATH destination
 	MaxLogBytes  int64    `json:"maxLogBytes"`
 
+	// GracePeriod is the time from SIGTERM to SIGKILL. Without it the node goes by why it stops the task.
+	GracePeriod *model.Duration `json:"gracePeriod,omitempty"`
+
 	// Profile is "all", "task", "none", or "" for a coarse series.
 	Profile         string         `json:"profile,omitempty"`
 	ProfileInterval model.Duration `json:"profileInterval,omitzero"`
@@ -110,6 +113,8 @@ type Confinement struct {
 	User       string   `json:"user"` // a name, or UID[:GID]
 	HostPaths  []string `json:"hostPaths,omitempty"`
 	Privileged bool     `json:"privileged,omitempty"`
+	// ContainerRoot lets containers run as their image's user.
+	ContainerRoot bool `json:"containerRoot,omitempty"`
 }
 
 // APIAccess lets a task's scripts call the server.

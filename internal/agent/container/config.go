@@ -1,0 +1,48 @@
+package container
+
+import (
+	"io"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
+	"github.com/candor-batch/candor/internal/agent/volumes"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
+)
+
+// TaskConfig is what all of an attempt's containers have in common.
+type TaskConfig struct {
+	Attempt model.AttemptID
+	Volumes []volumes.Folder
+	// Extra is bound into every container, whatever volumes it names. An example is the hosts file.
+	Extra   []volumes.Folder
+	Devices []agentproto.Device
+	User    string // UID:GID, for a container without --user; "" leaves the image's
+	Limits  Limits
+	// Confinement is set for a non-admin's task, whose paths then go through Pin.
+	Confinement *agentproto.Confinement
+	Pin         func(path string) (string, error)
+	Images      JobImages
+	Pulls       *PullRecord
+}
+
+// Spec is one container runnable.
+type Spec struct {
+	Container *batchpb.Runnable_Container
+	// Env holds the task's variables as NAME=VALUE. If a name repeats, the last one wins. It has
+	// none of the node's own variables, such as PATH. Those for devices are added by Start.
+	Env []string
+	// Username and Password are the container's, with secrets looked up.
+	Username, Password string
+	// Stdout and Stderr are written from one goroutine. The engine gives up on a
+	// reader that is still blocked two seconds after the exit.
+	Stdout, Stderr io.Writer
+	// Note, if set, takes lines for the task's log, such as that a pull has begun.
+	Note func(string)
+}
+
+func (s Spec) note(line string) {
+	if s.Note != nil {
+		s.Note(line)
+	}
+}

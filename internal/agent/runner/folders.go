@@ -1,0 +1,104 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/candor-batch/candor/internal/agent/jobssh"
+	"github.com/candor-batch/candor/internal/agent/tasklog"
+	"github.com/candor-batch/candor/internal/agent/volumes"
+)
+
+// nodeFolders is the part of a Node that gives tasks their files.
+type nodeFolders struct {
+	Volumes    *volumes.Node
+	Workspaces *Workspaces
+}
+
+// attemptFolders is the files as one attempt sees them.
+type attemptFolders struct {
+	workspace *workspace
+	view      *volumes.View
+	enter     func(func() error) error // calls a function within the view; nil if the task sees the node's own files
+	hostsFile string
+	ssh       *jobssh.Member // nil without permissiveSsh
+}
+
+// openFolders removes the folders that a dead supervisor has left, and prepares to make new ones.
+func (n *Node) openFolders() error {
+	buckets, err := n.openBuckets()
+	if err != nil {
+		return err
+	}
+	n.Volumes, err = volumes.NewNode(n.VolumesDir, buckets)
+	if err != nil {
+		return err
+	}
+	n.Volumes.Disks = n.Disks
+	workspaces, workspacesErr := OpenWorkspaces(n.WorkDir, n.ID.String())
+	volumesErr := n.Volumes.Clean()
+	if err := errors.Join(workspacesErr, volumesErr); err != nil {
+		n.Logger.Warn("could not remove all that earlier tasks left", "error", err)
+	}
+	n.Workspaces = workspaces
+	n.onClose(workspaces.Close)
+	return nil
+}
+
+// prepareFolders gives the attempt its folder, its volumes and its view of the node.
+func (a *Attempt) prepareFolders() error {
+	for _, stage := range []func() error{a.makeWorkspace, a.writeHostsFile, a.joinSSH, a.mount, a.confine, a.openPathLog} {
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Attempt) makeWorkspace() error {
+	workspace, err := a.node.Workspaces.take(a.task.JobUID, a.user)
+	if err != nil {
+		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
+	}
+	a.workspace = workspace
+	a.undo = append(a.undo, workspace.release)
+	return nil
+}
+
+func (a *Attempt) mount() error {
+	request := volumes.Request{Volumes: a.spec.GetVolumes(), Files: a.peerFiles(), UID: a.user.uid, GID: a.user.gid, Note: a.noter(0)}
+	view, err := a.node.Volumes.Mount(a.ctx, request)
+	if err != nil {
+		return err
+	}
+	a.view = view
+	if len(request.Volumes)+len(request.Files) > 0 {
+		a.enter = view.Do
+	}
+	a.undo = append(a.undo, view.Close)
+	return nil
+}
+
+// openPathLog opens the log's files from within the task's volumes, where logsPath usually is.
+func (a *Attempt) openPathLog() error {
+	if a.task.LogsPath == "" {
+		return nil
+	}
+	var files *tasklog.Files
+	writer := a.node.Users.usual // As on Google, runAsNonRoot does not keep the log from being written.
+	if a.task.Confinement != nil {
+		writer = a.user
+	}
+	err := a.view.Do(func() error {
+		return writer.accessFiles(func() (err error) {
+			files, err = tasklog.OpenFiles(a.task.LogsPath, a.taskName(), a.taskID())
+			return err
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("open the log at logsPath: %w", err)
+	}
+	a.log.CopyTo(files)
+	a.undo = append(a.undo, a.log.CloseFiles)
+	return nil
+}

@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// The times from SIGTERM to SIGKILL that hold unless a job sets its own.
+const (
+	defaultGrace    = 2 * time.Second
+	preemptionGrace = 30 * time.Second
+)
+
+// MaxShutdownGrace bounds the grace when the node shuts down, so that its tasks
+// have ended before systemd loses patience.
+const MaxShutdownGrace = time.Minute
+
+// gracePeriod returns the time from SIGTERM to SIGKILL, given the job's own setting and the cause of the end.
+func gracePeriod(own *model.Duration, cause error) time.Duration {
+	reason, _ := errors.AsType[stopped](cause)
+	grace := defaultGrace
+	if own != nil {
+		grace = time.Duration(*own)
+	} else if model.StopReason(reason) == model.StopPreempted {
+		grace = preemptionGrace
+	}
+	_, isEvicted := errors.AsType[*evicted](cause)
+	switch {
+	case isEvicted: // The node needs the room now.
+		return 0
+	case errors.Is(cause, errFinished): // Only what the task has left behind is still running.
+		return min(grace, defaultGrace)
+	case model.StopReason(reason) == model.StopStale: // The task may already run elsewhere.
+		return min(grace, defaultGrace)
+	case model.StopReason(reason) == model.StopShutdown:
+		return min(grace, MaxShutdownGrace)
+	}
+	return grace
+}
+
+// beginGrace starts a grace period. The returned context ends with it. A later, more urgent
+// reason to stop the task cuts it short, and so does a pause.
+func (a *Attempt) beginGrace(cause error) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(a.mercy, gracePeriod(a.task.GracePeriod, cause))
+}
+
+// hurry shortens the grace periods that are under way to the one that a further cause would give.
+func (a *Attempt) hurry(cause error) {
+	time.AfterFunc(gracePeriod(a.task.GracePeriod, cause), a.endMercy)
+}
+
+// evicted is the cause with which evict ends an attempt.
+type evicted struct{ reason string }
+
+func (e *evicted) Error() string { return e.reason }
+
+// evict fails the attempt with an outcome, and kills all of it at once. reason is a clause for its log.
+// It may be called at any time, and does not wait.
+func (a *Attempt) evict(outcome model.Outcome, reason string) {
+	if a.ctx.Err() == nil {
+		a.fail(outcome)
+	}
+	a.end(&evicted{reason})
+	a.endMercy()
+}
+
+// endProcess ends one runnable's or copy's processes, and leaves the task's others alone.
+func (a *Attempt) endProcess(process *procs.Process, cause error) error {
+	grace, release := a.beginGrace(cause)
+	defer release()
+	return process.Terminate(grace.Done())
+}
+
+// endAllProcesses ends all scripts' processes, once the attempt's context has ended.
+func (a *Attempt) endAllProcesses() error {
+	grace, release := a.beginGrace(context.Cause(a.ctx))
+	defer release()
+	return a.group.Terminate(grace.Done())
+}
