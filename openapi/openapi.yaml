@@ -1282,6 +1282,7 @@ components:
         after: {type: array, items: {$ref: "#/components/schemas/After"}}
         beginTime: *time
         hold: {type: boolean}
+        gracePeriod: {$ref: "#/components/schemas/Duration"}
         profile: {type: string, description: "`all`, `task` or `none`."}
         slurm: {$ref: "#/components/schemas/SlurmScript"}
         profileInterval: {$ref: "#/components/schemas/Duration"}
@@ -1725,9 +1726,9 @@ components:
       description: A stable name for why an attempt failed. More may be added.
       type: string
       enum: [EXIT_CODE, SIGNAL, TASK_TIMEOUT, RUNNABLE_TIMEOUT, OUT_OF_MEMORY, LAUNCH_FAILED, IMAGE_PULL_FAILED,
-        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED]
+        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED, DISK_FULL, PROCESS_LIMIT]
       x-enum-varnames: [ExitCode, Signal, TaskTimeout, RunnableTimeout, OutOfMemory, LaunchFailed, ImagePullFailed,
-        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed]
+        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed, DiskFull, ProcessLimit]
     Wait:
       description: A blocker that a job has had.
       type: object
@@ -1848,9 +1849,10 @@ components:
         memoryMib: {type: integer, format: int64}
         labels: *strings
         features: {type: array, description: "What it offers, such as `container-engine`.", items: {type: string}}
+        maxTasks: {type: integer, description: How many tasks it has file descriptors for. Absent if its agent does not say.}
         lacks: {type: object, description: Why each absent feature is absent., additionalProperties: {type: string}}
         fault: {type: string, description: "Why it has drained itself, if it has."}
-        warnings: {type: array, description: Troubles that stop no task., items: {type: string}}
+        warnings: {type: array, description: "Troubles that stop no task, such as a limit that it cannot enforce.", items: {type: string}}
         job: {type: string, description: The full name of the job that a VM was made for.}
         state: {$ref: "#/components/schemas/NodeState"}
         reason: {type: string, description: Why it is in this state.}
@@ -2203,7 +2205,7 @@ components:
         reservations: {type: array, items: {$ref: "#/components/schemas/ReservationStatus"}}
         warnings: *gaps
     Project:
-      description: The rules for the jobs of a project's non-admins.
+      description: The settings of a project. `taskUser` and `allow` are for the jobs of its non-admins.
       type: object
       additionalProperties: false
       required: [name]
@@ -2211,7 +2213,17 @@ components:
         name: {type: string}
         taskUser: {type: string, description: "Whom they run as on own nodes. By default, a user id of the project's own."}
         maxLogGib: {type: number, format: double, description: "The budget for the stored logs of all its jobs, after compression."}
+        registries: {type: array, items: {$ref: "#/components/schemas/Registry"}}
         allow: {$ref: "#/components/schemas/Allow"}
+    Registry:
+      description: The login with which a project's jobs pull the images of one host.
+      type: object
+      additionalProperties: false
+      required: [host, username, password]
+      properties:
+        host: {type: string, description: "As images name it, such as `registry.example.com:5000`."}
+        username: {type: string}
+        password: {type: string, description: "The name of a secret: `projects/P/secrets/ID`, with or without `/versions/V`."}
     Allow:
       description: What a non-admin's job may name. `*` stands for all of a kind.
       type: object
@@ -2226,6 +2238,7 @@ components:
         instanceTemplates: *list
         topics: *list
         privileged: {type: boolean}
+        containerRoot: {type: boolean, description: "Containers on own nodes run as their image's user, or as any that they name."}
     Issuer:
       description: A source of OpenID Connect tokens that Candor trusts.
       type: object

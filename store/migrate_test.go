@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -80,16 +81,18 @@ SELECT 'lab', 'local', id, id, 'ada', now(), 0, 'default', '{}', demand::jsonb, 
 	('google', '{"features": ["mounts"]}'),
 	('sbatch', '{"slurm": {"name": "x"}}'),
 	('no-requeue', '{"slurm": {"name": "x", "noRequeue": true}, "features": ["project-users"]}')) AS old(id, demand)`)
+	grace := new(model.Duration(model.ScriptGracePeriod))
 	for id, want := range map[string]model.Demand{
 		"google":     {Features: []model.Feature{model.FeatureMounts}},
-		"sbatch":     {Features: []model.Feature{model.FeatureLaunch}, JobToken: true},
-		"no-requeue": {Features: []model.Feature{model.FeatureLaunch, model.FeatureUsers}, JobToken: true, NoRequeue: true},
+		"sbatch":     {Features: []model.Feature{model.FeatureLaunch}, JobToken: true, GracePeriod: grace},
+		"no-requeue": {Features: []model.Feature{model.FeatureLaunch, model.FeatureUsers}, JobToken: true, NoRequeue: true, GracePeriod: grace},
 	} {
 		var got model.Demand
 		if err := conn.QueryRow(t.Context(), `SELECT demand FROM jobs WHERE id = $1`, id).Scan(&got); err != nil {
 			t.Fatal(err)
 		}
-		if !slices.Equal(got.Features, want.Features) || got.JobToken != want.JobToken || got.NoRequeue != want.NoRequeue {
+		got.Slurm = ""
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s has the demand %+v, want %+v", id, got, want)
 		}
 	}

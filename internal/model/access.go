@@ -10,14 +10,31 @@ import (
 	"time"
 )
 
-// Project is the rules for the jobs of a project's non-admins.
+// Project is the settings of a project. TaskUser and Allow are for the jobs of its non-admins.
 type Project struct {
 	Name string `json:"name"`
 	// TaskUser is whom they run as on own nodes. By default it is a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty"`
 	Allow    Allow  `json:"allow,omitzero"`
 	// MaxLogGiB is the budget for the stored logs of all its jobs. Zero means the default.
-	MaxLogGiB float64 `json:"maxLogGib,omitempty"`
+	MaxLogGiB  float64    `json:"maxLogGib,omitempty"`
+	Registries []Registry `json:"registries,omitempty"`
+}
+
+// Registry is the login with which a project's jobs pull the images of one host.
+type Registry struct {
+	Host     string `json:"host"` // in lower case, with its port if images name one
+	Username string `json:"username"`
+	// Password names a secret: projects/P/secrets/ID, with or without /versions/V.
+	Password string `json:"password"`
+}
+
+// PasswordVersion names the version of the secret that holds the password.
+func (r Registry) PasswordVersion() string {
+	if namesVersion := strings.Count(r.Password, "/") > 3; namesVersion {
+		return r.Password
+	}
+	return r.Password + "/versions/latest"
 }
 
 // Allow is what a non-admin's job may name. "*" stands for all of a kind.
@@ -31,13 +48,18 @@ type Allow struct {
 	InstanceTemplates []string `json:"instanceTemplates,omitempty"`
 	Topics            []string `json:"topics,omitempty"` // beside the project's own
 	Privileged        bool     `json:"privileged,omitempty"`
+	// ContainerRoot lets containers on own nodes run as their image's user, or as any that they name.
+	ContainerRoot bool `json:"containerRoot,omitempty"`
 }
 
 // Permission is something that a job uses, and that its project's Allow must have.
 type Permission struct {
 	List string `json:"list"`           // the field of Allow, as the cluster file spells it
-	Name string `json:"name,omitempty"` // empty for AllowPrivileged
+	Name string `json:"name,omitempty"` // empty if the field is a switch, as AllowPrivileged is
 }
+
+// IsSwitch reports whether the permission is a field that is true or false, and not an entry of a list.
+func (p Permission) IsSwitch() bool { return p.List == AllowPrivileged || p.List == AllowContainerRoot }
 
 // Forbidden is why a job that was accepted may no longer start tasks.
 type Forbidden struct {
@@ -59,6 +81,7 @@ const (
 	AllowInstanceTemplates = "instanceTemplates"
 	AllowTopics            = "topics"
 	AllowPrivileged        = "privileged"
+	AllowContainerRoot     = "containerRoot"
 )
 
 // Project returns a project's rules. One that the cluster file does not name is allowed nothing.

@@ -47,7 +47,7 @@ type StopReason string
 // The reasons to stop an attempt.
 const (
 	StopCancelled StopReason = "CANCELLED"     // the job was cancelled or deleted
-	StopGang      StopReason = "GANG_BROKEN"   // a task that shares its barriers failed
+	StopGang      StopReason = "GANG_BROKEN"   // another task of its gang has failed or was lost
 	StopShutdown  StopReason = "NODE_SHUTDOWN" // the agent was asked to exit
 	StopPreempted StopReason = "PREEMPTED"     // a job of higher priority needs its resources
 	StopDevice    StopReason = "DEVICE_FAILED" // the engine records the end as CauseDeviceFailed

@@ -6,14 +6,20 @@ import (
 )
 
 // UnmarshalJSON also reads the demand of an sbatch job from a release that had no JobToken,
-// NoRequeue or FeatureLaunch, and fills those in. A migration would have to rewrite the row
-// of every such job, finished ones too, since any of them can be requeued.
+// NoRequeue, FeatureLaunch or GracePeriod, and fills those in. A migration would have to rewrite
+// the row of every such job, finished ones too, since any of them can be requeued.
 func (d *Demand) UnmarshalJSON(data []byte) error {
 	type withoutMethods Demand
 	if err := json.Unmarshal(data, (*withoutMethods)(d)); err != nil {
 		return err
 	}
-	if d.Slurm == "" || d.JobToken {
+	if d.Slurm == "" {
+		return nil
+	}
+	if d.GracePeriod == nil {
+		d.GracePeriod = new(Duration(ScriptGracePeriod))
+	}
+	if d.JobToken {
 		return nil
 	}
 	var older struct{ NoRequeue bool }

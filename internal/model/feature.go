@@ -22,6 +22,11 @@ const (
 	FeatureContainerRoot Feature = "container-root"
 )
 
+// ComesWithRelease reports whether a node gains the feature by an upgrade of its agent alone.
+func (f Feature) ComesWithRelease() bool {
+	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot
+}
+
 const (
 	bucketPrefix = "bucket:"
 	diskPrefix   = "disk:"

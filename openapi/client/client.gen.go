@@ -112,6 +112,7 @@ func (e BlockerCode) Valid() bool {
 // Defines values for Cause.
 const (
 	CauseDeviceFailed    Cause = "DEVICE_FAILED"
+	CauseDiskFull        Cause = "DISK_FULL"
 	CauseExitCode        Cause = "EXIT_CODE"
 	CauseImagePullFailed Cause = "IMAGE_PULL_FAILED"
 	CauseLaunchFailed    Cause = "LAUNCH_FAILED"
@@ -119,6 +120,7 @@ const (
 	CauseOutOfMemory     Cause = "OUT_OF_MEMORY"
 	CauseOutputFailed    Cause = "OUTPUT_FAILED"
 	CausePreempted       Cause = "PREEMPTED"
+	CauseProcessLimit    Cause = "PROCESS_LIMIT"
 	CauseRunnableTimeout Cause = "RUNNABLE_TIMEOUT"
 	CauseSignal          Cause = "SIGNAL"
 	CauseTaskTimeout     Cause = "TASK_TIMEOUT"
@@ -130,6 +132,8 @@ const (
 func (e Cause) Valid() bool {
 	switch e {
 	case CauseDeviceFailed:
+		return true
+	case CauseDiskFull:
 		return true
 	case CauseExitCode:
 		return true
@@ -144,6 +148,8 @@ func (e Cause) Valid() bool {
 	case CauseOutputFailed:
 		return true
 	case CausePreempted:
+		return true
+	case CauseProcessLimit:
 		return true
 	case CauseRunnableTimeout:
 		return true
@@ -670,7 +676,10 @@ type AllocationPolicy struct {
 
 // Allow What a non-admin's job may name. `*` stands for all of a kind.
 type Allow struct {
-	Buckets           []string `json:"buckets,omitempty,omitzero"`
+	Buckets []string `json:"buckets,omitempty,omitzero"`
+
+	// ContainerRoot Containers on own nodes run as their image's user, or as any that they name.
+	ContainerRoot     bool     `json:"containerRoot,omitempty,omitzero"`
 	Disks             []string `json:"disks,omitempty,omitzero"`
 	HostPaths         []string `json:"hostPaths,omitempty,omitzero"`
 	InstanceTemplates []string `json:"instanceTemplates,omitempty,omitzero"`
@@ -838,7 +847,10 @@ type CandorOptions struct {
 
 	// ExcludeNodes A host list, such as `node[3-4]`.
 	ExcludeNodes string `json:"excludeNodes,omitempty,omitzero"`
-	Hold         bool   `json:"hold,omitempty,omitzero"`
+
+	// GracePeriod A span of time in seconds, such as `2.003s`.
+	GracePeriod Duration `json:"gracePeriod,omitempty,omitzero"`
+	Hold        bool     `json:"hold,omitempty,omitzero"`
 
 	// MinAvailable A whole number. Answers write it as a string; requests may use either form.
 	MinAvailable Int64 `json:"minAvailable,omitempty,omitzero"`
@@ -1634,9 +1646,12 @@ type Node struct {
 	Labels map[string]string `json:"labels,omitempty,omitzero"`
 
 	// Lacks Why each absent feature is absent.
-	Lacks     map[string]string `json:"lacks,omitempty,omitzero"`
-	MemoryMib int64             `json:"memoryMib"`
-	Name      string            `json:"name"`
+	Lacks map[string]string `json:"lacks,omitempty,omitzero"`
+
+	// MaxTasks How many tasks it has file descriptors for. Absent if its agent does not say.
+	MaxTasks  int    `json:"maxTasks,omitempty,omitzero"`
+	MemoryMib int64  `json:"memoryMib"`
+	Name      string `json:"name"`
 
 	// Reason Why it is in this state.
 	Reason string    `json:"reason,omitempty,omitzero"`
@@ -1657,7 +1672,7 @@ type Node struct {
 	// Version Of its agent.
 	Version string `json:"version"`
 
-	// Warnings Troubles that stop no task.
+	// Warnings Troubles that stop no task, such as a limit that it cannot enforce.
 	Warnings []string `json:"warnings,omitempty,omitzero"`
 }
 
@@ -1818,14 +1833,15 @@ type Profile struct {
 	Series  []Series  `json:"series"`
 }
 
-// Project The rules for the jobs of a project's non-admins.
+// Project The settings of a project. `taskUser` and `allow` are for the jobs of its non-admins.
 type Project struct {
 	// Allow What a non-admin's job may name. `*` stands for all of a kind.
 	Allow Allow `json:"allow,omitempty,omitzero"`
 
 	// MaxLogGib The budget for the stored logs of all its jobs, after compression.
-	MaxLogGib float64 `json:"maxLogGib,omitempty,omitzero"`
-	Name      string  `json:"name"`
+	MaxLogGib  float64    `json:"maxLogGib,omitempty,omitzero"`
+	Name       string     `json:"name"`
+	Registries []Registry `json:"registries,omitempty,omitzero"`
 
 	// TaskUser Whom they run as on own nodes. By default, a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty,omitzero"`
@@ -1964,6 +1980,16 @@ type QuotaStatus struct {
 
 	// ReservedIdle Charged for reserved machines that nothing uses.
 	ReservedIdle float64 `json:"reservedIdle"`
+}
+
+// Registry The login with which a project's jobs pull the images of one host.
+type Registry struct {
+	// Host As images name it, such as `registry.example.com:5000`.
+	Host string `json:"host"`
+
+	// Password The name of a secret: `projects/P/secrets/ID`, with or without `/versions/V`.
+	Password string `json:"password"`
+	Username string `json:"username"`
 }
 
 // Remedy Steps that were tried together on a copy of the cluster.

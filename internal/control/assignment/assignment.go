@@ -86,6 +86,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		Devices:      placement.Devices,
 		RunAsNonRoot: j.group.GetRunAsNonRoot(),
 		MaxLogBytes:  b.options.MaxLogBytes,
+		GracePeriod:  j.gracePeriod,
 		Launch:       launch(j, placement),
 		API:          b.apiAccess(j, placement),
 		Confinement:  b.confinement(j),
@@ -160,10 +161,11 @@ func (b *Builder) confinement(j *job) *agentproto.Confinement {
 	}
 	rules := b.options.Config().Project(j.name.Project)
 	return &agentproto.Confinement{
-		Project:    j.name.Project,
-		User:       cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
-		HostPaths:  rules.Allow.HostPaths,
-		Privileged: rules.Allow.Privileged,
+		Project:       j.name.Project,
+		User:          cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
+		HostPaths:     rules.Allow.HostPaths,
+		Privileged:    rules.Allow.Privileged,
+		ContainerRoot: rules.Allow.ContainerRoot,
 	}
 }
 

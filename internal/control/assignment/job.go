@@ -21,6 +21,7 @@ type job struct {
 	name              model.JobName
 	uid, owner, queue string
 	hasToken          bool
+	gracePeriod       *model.Duration
 	projectUID        int // 0 unless the job is confined to its project on shared nodes
 
 	spec     *jobspec.Job
@@ -59,14 +60,15 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		return nil, err
 	}
 	j := &job{
-		name:     stored.Name,
-		uid:      stored.UID,
-		owner:    stored.Owner,
-		queue:    stored.Queue,
-		hasToken: stored.Demand.JobToken,
-		spec:     spec,
-		group:    spec.Batch.GetTaskGroups()[0],
-		launcher: spec.Launcher(),
+		name:        stored.Name,
+		uid:         stored.UID,
+		owner:       stored.Owner,
+		queue:       stored.Queue,
+		hasToken:    stored.Demand.JobToken,
+		gracePeriod: stored.Demand.GracePeriod,
+		spec:        spec,
+		group:       spec.Batch.GetTaskGroups()[0],
+		launcher:    spec.Launcher(),
 	}
 	j.taskSpec, err = proto.Marshal(j.group.GetTaskSpec())
 	if err != nil {

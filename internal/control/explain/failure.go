@@ -68,6 +68,10 @@ func Outcome(o model.Outcome) string {
 		return fmt.Sprintf("%s exceeded its timeout of %v after %v", who, o.Limit, o.Elapsed)
 	case model.CauseOutOfMemory:
 		return who + " was killed for memory: " + memory(o) + prefixed("; ", o.Detail)
+	case model.CauseProcessLimit:
+		return who + " reached the limit on processes" + detail
+	case model.CauseDiskFull:
+		return who + " ran out of disk space" + detail
 	case model.CauseLaunchFailed, model.CauseImagePullFailed:
 		return who + " could not start" + detail
 	case "":
@@ -101,7 +105,7 @@ func stopped(reason model.StopReason) string {
 	case model.StopNodeFault:
 		return "its node could not start it"
 	case model.StopGang:
-		return "a task that shares its barriers ended early"
+		return "another task of its gang has failed or was lost"
 	case model.StopShutdown:
 		return "its node's agent was shut down"
 	}
@@ -132,6 +136,10 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 		return "raise that runnable's timeout"
 	case model.CauseOutOfMemory:
 		return fmt.Sprintf("raise computeResource.memoryMib from %d", s.Demand.PerTask.MemoryMiB)
+	case model.CauseProcessLimit:
+		return "start fewer processes and threads at once, or have an admin raise the node's limit"
+	case model.CauseDiskFull:
+		return "write less there, or write to a volume; otherwise an admin must free space on that disk"
 	case model.CauseOutputFailed:
 		return "make room for the file, or choose another with --output; the output is also in: candor logs " + Reference(s.Name)
 	case model.CauseImagePullFailed:

@@ -27,8 +27,8 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 	}
 	var names []string
 	for _, p := range f.Lacks[:min(len(f.Lacks), mostLacking)] {
-		if p.List == model.AllowPrivileged {
-			names = append(names, "allow.privileged")
+		if p.IsSwitch() {
+			names = append(names, "allow."+p.List)
 		} else {
 			names = append(names, fmt.Sprintf("%q in allow.%s", p.Name, p.List))
 		}

@@ -104,6 +104,10 @@ func feature(f model.Feature) string {
 		return "an SSH server"
 	case model.FeatureLaunch:
 		return "an agent of the server's release"
+	case model.FeatureGracePeriod:
+		return "an agent that applies its gracePeriod"
+	case model.FeatureContainerRoot:
+		return "an agent that applies allow.containerRoot"
 	}
 	return string(f)
 }

@@ -88,10 +88,10 @@ func addFeature(node string, f model.Feature) string {
 	if _, ok := f.Disk(); ok {
 		return "serve the job's location from a Compute Engine pool"
 	}
-	switch f {
-	case model.FeatureUsers:
+	switch {
+	case f == model.FeatureUsers:
 		return "run the agent of " + node + " as root, or with --task-user to have all projects share one user"
-	case model.FeatureLaunch:
+	case f.ComesWithRelease():
 		return "upgrade the agent of " + node
 	}
 	return "give " + node + " " + feature(f)

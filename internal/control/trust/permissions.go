@@ -25,6 +25,10 @@ func Confine(job *batchpb.Job, d *model.Demand, project model.Project) error {
 	case d.Pool == "":
 		// On a shared node, the job must run as its project's own user.
 		d.Features = append(d.Features, model.FeatureUsers)
+		// An agent of an earlier release would silently run the containers as that user too.
+		if project.Allow.ContainerRoot && slices.Contains(d.Features, model.FeatureContainers) {
+			d.Features = append(d.Features, model.FeatureContainerRoot)
+		}
 		slices.Sort(d.Features)
 	case !d.InPods:
 		d.NoAccount = !model.Covers(project.Allow.ServiceAccounts, DefaultAccount)
@@ -53,9 +57,12 @@ func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Pe
 func (u use) refusal(project string) string {
 	what := syntax.Quote(u.permission.Name)
 	remedy := "add it to allow." + u.permission.List
-	if u.permission.List == model.AllowPrivileged {
+	if u.permission.IsSwitch() {
 		what = u.privilege + " on a shared node"
-		remedy = "set allow.privileged"
+		remedy = "set allow." + u.permission.List
+	}
+	if u.permission.List == model.AllowContainerRoot {
+		remedy += ", or the wider allow.privileged,"
 	}
 	return fmt.Sprintf("%s: the jobs of project %s may not use %s; an admin must %s under projects in the cluster file", u.field, project, what, remedy)
 }
@@ -83,6 +90,8 @@ func Allows(project model.Project, p model.Permission) bool {
 	switch p.List {
 	case model.AllowPrivileged:
 		return allow.Privileged
+	case model.AllowContainerRoot:
+		return allow.ContainerRoot || allow.Privileged
 	case model.AllowSecrets:
 		return allowsSecret(project, p.Name)
 	case model.AllowBuckets:

@@ -71,6 +71,7 @@ func TestEachUseTakesItsPermission(t *testing.T) {
 		{onOwnNodes, container(`volumes: ["named:/a"]`), "", privileged, "named volume", "allow.privileged"},
 		{onOwnNodes, container("options: --privileged"), "", privileged, "container.options", "allow.privileged"},
 		{onOwnNodes, container("options: --user 0"), "", privileged, "--user", "allow.privileged"},
+		{onOwnNodes, container("options: --user 0"), "", model.Allow{ContainerRoot: true}, "--user", "allow.containerRoot"},
 		{onOwnNodes, script, "notifications: [{pubsubTopic: projects/rival/topics/t}]", model.Allow{Topics: []string{"*"}}, "pubsubTopic", "allow.topics"},
 		{onVMs, script, "allocationPolicy: {serviceAccount: {email: a@b.c}}", model.Allow{ServiceAccounts: []string{"a@b.c"}}, "serviceAccount.email", "allow.serviceAccounts"},
 		{onVMs, script, "allocationPolicy: {instances: [{instanceTemplate: big}]}", model.Allow{InstanceTemplates: []string{"big"}}, "instanceTemplate", "allow.instanceTemplates"},
@@ -139,6 +140,53 @@ func TestWhereAPermissionEnds(t *testing.T) {
 	}
 }
 
+func TestContainerRootAllowsNothingElseOfPrivileged(t *testing.T) {
+	for _, options := range []string{"--privileged", "--cap-add SYS_ADMIN", "--group-add 0", "--pid host", "--userns host", "-v named:/a"} {
+		d := onOwnNodes
+		err := Confine(parse(t, container("options: '--user 0 "+options+"'"), ""), &d, lab(model.Allow{ContainerRoot: true}))
+		if err == nil || !strings.Contains(err.Error(), "set allow.privileged") || strings.Contains(err.Error(), "--user ") {
+			t.Errorf("%s: got %v", options, err)
+		}
+	}
+}
+
+func TestOnlyContainersOnOwnNodesNeedAnAgentThatKnowsContainerRoot(t *testing.T) {
+	withContainers := []model.Feature{model.FeatureContainers}
+	for name, c := range map[string]struct {
+		demand        model.Demand
+		allowed, want bool
+	}{
+		"a container":            {demand: model.Demand{Features: withContainers}, allowed: true, want: true},
+		"without the permission": {demand: model.Demand{Features: withContainers}},
+		"a script":               {allowed: true},
+		"in a pod":               {demand: model.Demand{Features: withContainers, Pool: "kube", InPods: true}, allowed: true},
+	} {
+		err := Confine(parse(t, script, ""), &c.demand, lab(model.Allow{ContainerRoot: c.allowed}))
+		if err != nil || slices.Contains(c.demand.Features, model.FeatureContainerRoot) != c.want {
+			t.Errorf("%s: got %v, %v", name, c.demand.Features, err)
+		}
+	}
+}
+
+func TestAContainerMayBindOnlyItsOwnHostsFile(t *testing.T) {
+	for _, c := range []struct {
+		source                 string
+		hasHostsFile, accepted bool
+	}{
+		{"/etc/cloudbatch-taskgroup-hosts", true, true},
+		{"/etc/cloudbatch-taskgroup-hosts", false, false},
+		{"/etc/cloudbatch-taskgroup-hosts.d", true, false},
+		{"/etc", true, false},
+	} {
+		job := parse(t, container(`volumes: ["`+c.source+`:/hosts"]`), "")
+		job.GetTaskGroups()[0].RequireHostsFile = c.hasHostsFile
+		d := onOwnNodes
+		if err := Confine(job, &d, lab(model.Allow{})); (err == nil) != c.accepted {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
 func TestAVMGetsTheDefaultAccountOnlyWhileThatIsAllowed(t *testing.T) {
 	job := parse(t, script, "")
 	without := onVMs
@@ -171,7 +219,8 @@ func drawJob(t *rapid.T) (*batchpb.Job, model.Demand) {
 	taskSpec := oneOf(t, "task spec",
 		script, bucket("reads"), bucket("reads/open/a"), volume("nfs: {server: filer, remotePath: /data}"),
 		secret("projects/lab/secrets/key"), secret("projects/rival/secrets/key"),
-		container("options: --privileged"), container(`volumes: ["/scratch/a:/a"]`), container(`volumes: ["/etc:/a", "/scratch:/b"]`))
+		container("options: --privileged"), container("options: --user 0"),
+		container(`volumes: ["/scratch/a:/a"]`), container(`volumes: ["/etc:/a", "/scratch:/b"]`))
 	fields := oneOf(t, "fields",
 		"", "notifications: [{pubsubTopic: projects/rival/topics/t}]", "allocationPolicy: {serviceAccount: {email: a@b.c}}",
 		"allocationPolicy: {instances: [{instanceTemplate: big}]}", "allocationPolicy: {instances: [{policy: {disks: [{existingDisk: d}]}}]}")
@@ -193,6 +242,7 @@ func drawAllow(t *rapid.T, base model.Allow) model.Allow {
 		InstanceTemplates: more(base.InstanceTemplates, "big", "small"),
 		Topics:            more(base.Topics, "projects/rival/topics/t", "projects/rival/topics/u"),
 		Privileged:        base.Privileged || rapid.Bool().Draw(t, "privileged"),
+		ContainerRoot:     base.ContainerRoot || rapid.Bool().Draw(t, "containerRoot"),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/podproto"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 	"github.com/candor-batch/candor/internal/spec/syntax"
@@ -24,20 +25,21 @@ const (
 type use struct {
 	field      string
 	permission model.Permission
-	privilege  string // what takes model.AllowPrivileged, in words
+	privilege  string // for a permission that is a switch: what takes it, in words
 }
 
 // finder collects the uses of one job.
 type finder struct {
 	project string
 	// sharesNode is false on VMs and in pods, where a job may do as it likes with its own machine.
-	sharesNode bool
-	uses       []use
+	sharesNode   bool
+	hasHostsFile bool
+	uses         []use
 }
 
 func usesOf(job *batchpb.Job, d *model.Demand, project string) []use {
-	f := &finder{project: project, sharesNode: d.Pool == ""}
 	group := job.GetTaskGroups()[0]
+	f := &finder{project: project, sharesNode: d.Pool == "", hasHostsFile: group.GetRequireHostsFile()}
 	spec := group.GetTaskSpec()
 	f.environment(specPath+".environment", spec.GetEnvironment())
 	for i, e := range group.GetTaskEnvironments() {
@@ -69,9 +71,10 @@ func (f *finder) add(field, list, name string) {
 	f.uses = append(f.uses, use{field: field, permission: model.Permission{List: list, Name: name}})
 }
 
-func (f *finder) privilege(field, what string) {
+// privilege notes something that a job may do on a shared node only if a switch of model.Allow is set.
+func (f *finder) privilege(field, allow, what string) {
 	if f.sharesNode {
-		f.uses = append(f.uses, use{field: field, permission: model.Permission{List: model.AllowPrivileged}, privilege: what})
+		f.uses = append(f.uses, use{field: field, permission: model.Permission{List: allow}, privilege: what})
 	}
 }
 
@@ -107,7 +110,7 @@ func (f *finder) volume(at string, v *batchpb.Volume) {
 		// With these, an NFS client would go to another server than the one that is allowed.
 		namesServer := strings.Contains(word, "addr=") || strings.Contains(word, "mounthost=")
 		if isRiskyFlag || namesServer {
-			f.privilege(at+".mountOptions", word)
+			f.privilege(at+".mountOptions", model.AllowPrivileged, word)
 		}
 	}
 }
@@ -125,7 +128,11 @@ func (f *finder) container(at string, container *batchpb.Runnable_Container, vol
 		return
 	}
 	for _, flag := range flags.Privileges() {
-		f.privilege(at+".options", flag)
+		if flag == "--user" {
+			f.privilege(at+".options", model.AllowContainerRoot, flag)
+		} else {
+			f.privilege(at+".options", model.AllowPrivileged, flag)
+		}
 	}
 	for i, entry := range container.GetVolumes() {
 		if source, _, bound := strings.Cut(entry, ":"); bound {
@@ -142,9 +149,11 @@ func (f *finder) bind(field, source string, volumes []*batchpb.Volume) {
 	inVolume := slices.ContainsFunc(volumes, func(v *batchpb.Volume) bool {
 		return model.Covers([]string{v.GetMountPath()}, source) || model.Covers([]string{source}, v.GetMountPath())
 	})
+	// The node gives the job a hosts file of its own under this path.
+	isHostsFile := f.hasHostsFile && path.Clean(source) == podproto.HostsFile
 	if !path.IsAbs(source) {
-		f.privilege(field, "the named volume "+syntax.Quote(source))
-	} else if !inVolume {
+		f.privilege(field, model.AllowPrivileged, "the named volume "+syntax.Quote(source))
+	} else if !inVolume && !isHostsFile {
 		f.add(field, model.AllowHostPaths, source)
 	}
 }

@@ -16,6 +16,7 @@ func (r *reader) project(p *model.Project) decoder {
 		field{"name", scalar(&p.Name, asName)},
 		field{"taskUser", scalar(&p.TaskUser, asName)},
 		field{"maxLogGib", scalar(&p.MaxLogGiB, (*syntax.Node).AsFloat)},
+		field{"registries", list(r, &p.Registries, r.registry)},
 		field{"allow", r.object(
 			field{"buckets", list(r, &a.Buckets, name)},
 			field{"secrets", list(r, &a.Secrets, name)},
@@ -26,6 +27,7 @@ func (r *reader) project(p *model.Project) decoder {
 			field{"instanceTemplates", list(r, &a.InstanceTemplates, name)},
 			field{"topics", list(r, &a.Topics, name)},
 			field{"privileged", scalar(&a.Privileged, (*syntax.Node).AsBool)},
+			field{"containerRoot", scalar(&a.ContainerRoot, (*syntax.Node).AsBool)},
 		)},
 	)
 }
@@ -70,6 +72,7 @@ func (c *checker) project(at string, p model.Project) {
 	if inRange := p.MaxLogGiB >= minLogGiB && p.MaxLogGiB <= maxLogGiB; !inRange && p.MaxLogGiB != 0 {
 		c.Failf(at+".maxLogGib", "must be from %g to %d, not %g; for the default, leave it out", minLogGiB, maxLogGiB, p.MaxLogGiB)
 	}
+	c.registries(at+".registries", p)
 	all := func(list string, names []string, form syntax.Form) {
 		each(at+".allow."+list, names, func(at, name string) { c.Required(at, name, form) })
 	}

@@ -80,6 +80,9 @@ func (c *checker) options(j *Job) {
 	if interval := time.Duration(o.ProfileInterval); interval != 0 && (interval < minProfileInterval || interval > time.Hour) {
 		c.Failf("candor.profileInterval", "must be from %v to 1h, not %v", minProfileInterval, interval)
 	}
+	if grace := o.GracePeriod; grace != nil && time.Duration(*grace) > model.MaxGracePeriod {
+		c.Failf("candor.gracePeriod", "must be from 0s to 1h, not %v", time.Duration(*grace))
+	}
 	if o.Slurm != nil {
 		c.slurm(o.Slurm, j.group())
 	}

@@ -39,6 +39,7 @@ func (j *Job) Demand() model.Demand {
 		SkipQuota:      j.Batch.GetLabels()[model.SkipQuotaLabel] == "true",
 		TopologyKey:    o.TopologyKey,
 		MaxRunDuration: model.Duration(spec.GetMaxRunDuration().AsDuration()),
+		GracePeriod:    o.GracePeriod,
 		Retry:          retryPolicy(spec),
 		Notify:         j.subscriptions(),
 	}
@@ -63,6 +64,9 @@ func (j *Job) features() []model.Feature {
 	g := j.group()
 	if g.GetPermissiveSsh() {
 		features = append(features, model.FeatureSSH)
+	}
+	if j.options().GracePeriod != nil {
+		features = append(features, model.FeatureGracePeriod)
 	}
 	if slices.ContainsFunc(g.GetTaskSpec().GetRunnables(), func(r *batchpb.Runnable) bool { return r.GetContainer() != nil }) {
 		features = append(features, model.FeatureContainers)

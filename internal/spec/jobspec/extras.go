@@ -28,6 +28,7 @@ type Options struct {
 	After           []After           `json:"after,omitempty"`
 	BeginTime       time.Time         `json:"beginTime,omitzero"`
 	Hold            bool              `json:"hold,omitempty"`
+	GracePeriod     *model.Duration   `json:"gracePeriod,omitempty"` // nil for the default, since 0 is valid
 	Profile         string            `json:"profile,omitempty"`
 	ProfileInterval model.Duration    `json:"profileInterval,omitzero"`
 	Slurm           *slurmspec.Script `json:"slurm,omitempty"`

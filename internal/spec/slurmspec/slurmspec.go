@@ -52,6 +52,10 @@ func (j *Job) Amend(d *model.Demand) {
 	d.JobToken = true
 	d.Features = append(d.Features, model.FeatureLaunch)
 	slices.Sort(d.Features)
+	// The default does not need FeatureGracePeriod, so the job still runs on agents that have yet to be upgraded.
+	if d.GracePeriod == nil {
+		d.GracePeriod = new(model.Duration(model.ScriptGracePeriod))
+	}
 	for i, dependency := range d.After {
 		if !dependency.Fatal { // Google's own dependencies keep Google's meaning.
 			d.After[i].Cancelled = true

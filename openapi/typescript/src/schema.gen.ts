@@ -1634,6 +1634,7 @@ export interface components {
             /** Format: date-time */
             beginTime?: string;
             hold?: boolean;
+            gracePeriod?: components["schemas"]["Duration"];
             /** @description `all`, `task` or `none`. */
             profile?: string;
             slurm?: components["schemas"]["SlurmScript"];
@@ -2053,7 +2054,7 @@ export interface components {
          * @description A stable name for why an attempt failed. More may be added.
          * @enum {string}
          */
-        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED";
+        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED" | "DISK_FULL" | "PROCESS_LIMIT";
         /** @description A blocker that a job has had. */
         Wait: {
             code: components["schemas"]["BlockerCode"];
@@ -2174,13 +2175,15 @@ export interface components {
             };
             /** @description What it offers, such as `container-engine`. */
             features?: string[];
+            /** @description How many tasks it has file descriptors for. Absent if its agent does not say. */
+            maxTasks?: number;
             /** @description Why each absent feature is absent. */
             lacks?: {
                 [key: string]: string;
             };
             /** @description Why it has drained itself, if it has. */
             fault?: string;
-            /** @description Troubles that stop no task. */
+            /** @description Troubles that stop no task, such as a limit that it cannot enforce. */
             warnings?: string[];
             /** @description The full name of the job that a VM was made for. */
             job?: string;
@@ -2554,7 +2557,7 @@ export interface components {
             /** @description What the list lacks, such as a pool that does not answer. */
             warnings?: string[];
         };
-        /** @description The rules for the jobs of a project's non-admins. */
+        /** @description The settings of a project. `taskUser` and `allow` are for the jobs of its non-admins. */
         Project: {
             name: string;
             /** @description Whom they run as on own nodes. By default, a user id of the project's own. */
@@ -2564,7 +2567,16 @@ export interface components {
              * @description The budget for the stored logs of all its jobs, after compression.
              */
             maxLogGib?: number;
+            registries?: components["schemas"]["Registry"][];
             allow?: components["schemas"]["Allow"];
+        };
+        /** @description The login with which a project's jobs pull the images of one host. */
+        Registry: {
+            /** @description As images name it, such as `registry.example.com:5000`. */
+            host: string;
+            username: string;
+            /** @description The name of a secret: `projects/P/secrets/ID`, with or without `/versions/V`. */
+            password: string;
         };
         /** @description What a non-admin's job may name. `*` stands for all of a kind. */
         Allow: {
@@ -2577,6 +2589,8 @@ export interface components {
             instanceTemplates?: string[];
             topics?: string[];
             privileged?: boolean;
+            /** @description Containers on own nodes run as their image's user, or as any that they name. */
+            containerRoot?: boolean;
         };
         /** @description A source of OpenID Connect tokens that Candor trusts. */
         Issuer: {

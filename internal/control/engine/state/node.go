@@ -43,7 +43,8 @@ func (n *node) hasFeaturesFor(j *job) bool {
 
 // isTooOldFor reports whether the node's agent is of a release that would run a job wrongly.
 func (n *node) isTooOldFor(j *job) bool {
-	return slices.Contains(j.demand().Features, model.FeatureLaunch) && !n.Info.Has(model.FeatureLaunch)
+	needsUpgrade := func(f model.Feature) bool { return f.ComesWithRelease() && !n.Info.Has(f) }
+	return slices.ContainsFunc(j.demand().Features, needsUpgrade)
 }
 
 // upgradeReason drains a pool's machine whose agent is too old for its job. The scheduler takes
