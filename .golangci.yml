@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [real]
+  build-tags: [real, slow]
   allow-serial-runners: true # wait for another run instead of failing
 
 linters:

@@ -16,7 +16,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT := sudo env "PATH=$$PATH" "GOFLAGS=$$GOFLAGS" CGO_ENABLED=$(CGO_ENABLED)
 endif
 
-.PHONY: build run demo test test-real lint generate bench chaos dist clean postgres compiler
+.PHONY: build run demo test test-real test-slow lint generate bench chaos dist clean postgres compiler
 
 build: compiler
 	go build -o bin/ ./cmd/candor ./test/fakecompute/cmd/fake-compute
@@ -33,6 +33,9 @@ test: postgres compiler
 
 test-real: compiler
 	$(AS_ROOT) scripts/test-real $(PKG)
+
+test-slow: compiler
+	$(AS_ROOT) scripts/test-slow $(ARGS)
 
 lint: compiler
 	scripts/lint

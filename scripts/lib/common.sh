@@ -11,6 +11,7 @@ kube_debs=$cache/kube/debs
 kube_dir=$cache/kube/1.34
 nomad_dir=$cache/nomad
 gcloud_dir=$cache/gcloud
+guest_dir=$cache/guest/$(cksum <"$scripts/lib/guest-disk.sh" | cut -d" " -f1)
 lint_dir=$cache/golangci-lint/2.12.2
 
 say() { echo "${0##*/}: $*" >&2; }
@@ -20,3 +21,10 @@ die() { say "$@"; exit 125; }
 
 # Prints the comment at the top of the script.
 usage() { sed -n '2,/^set /s/^# \?//p' "$0"; }
+
+# fail_if_skipped LOG: dies if the output of `go test -v` shows a skipped test, or a package without tests.
+fail_if_skipped() {
+  if grep -E '^ *--- SKIP: |\[no tests to run\]$|\[no test files\]$' "$1" >&2; then
+    die "the tests above did not run, which counts as a failure"
+  fi
+}

@@ -145,3 +145,17 @@ run_command() {
   wait "$pid" || status=$?
   exit "$status"
 }
+
+# busybox_tar PROGRAM: writes the test image's file system to $tmp/busybox.tar.
+busybox_tar() (
+  umask 022
+  mkdir -p "$tmp"/rootfs/{bin,etc,root,tmp,usr/bin}
+  cd "$tmp/rootfs" || exit
+  chmod 1777 tmp
+  cp "$1" bin/
+  for applet in $(bin/busybox --list); do [[ -e bin/$applet ]] || ln -s busybox "bin/$applet"; done
+  ln -s /bin/env usr/bin/env
+  printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/:/bin/false >etc/passwd
+  printf '%s\n' root:x:0: nogroup:x:65534: >etc/group
+  tar -cf "$tmp/busybox.tar" .
+)
