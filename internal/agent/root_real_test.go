@@ -5,6 +5,7 @@ package agent
 import (
 	"crypto/ed25519"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -58,21 +59,21 @@ func smallDisk(t *testing.T) string {
 	return dir
 }
 
-func TestANodeWatchesTheDiskOnWhichNonAdminsTasksWork(t *testing.T) {
+func TestANodeWatchesTheTemporaryFolderInWhichOtherUsersTasksWork(t *testing.T) {
 	t.Parallel()
 	dir := smallDisk(t)
 	s, _ := connect(t, func(_ *server, n *node) { n.env = append(n.env, "TMPDIR="+dir) })
-	confined := func(task *assignment) { task.Confinement = &agentproto.Confinement{User: "70000"} }
-	hog := s.assign(script("cat /dev/zero >big; echo full; sleep 600"), confined)
+	nonRoot := func(task *assignment) { task.RunAsNonRoot = true }
+	hog := s.assign(script("cat /dev/zero >big; echo full; sleep 600"), nonRoot)
 	hog.awaitOutput("full")
 
-	victim := s.assign("runnables: [{script: {text: 'true'}}, {script: {text: echo ran}, alwaysRun: true}]", confined)
+	victim := s.assign("runnables: [{script: {text: 'true'}}, {script: {text: echo ran}, alwaysRun: true}]", nonRoot)
 	contains(t, victim.ends("NODE_FAULT", 0).Detail, "no space left")
 	contains(t, s.info().Fault, dir+" is full")
 
 	hog.stop(model.StopCancelled)
 	s.await("the fault to clear", func() bool { return s.status.Info.Fault == "" })
-	s.assign(script("echo room"), confined).prints("room\n")
+	s.assign(script("echo room"), nonRoot).prints("room\n")
 }
 
 func TestAFullDiskDrainsANodeAndLosesNoReport(t *testing.T) {
@@ -116,16 +117,27 @@ func TestAnSSHSessionIsPartOfItsTask(t *testing.T) {
 	}
 }
 
-func TestAScriptThatNamesGooglesHostsFileFindsIt(t *testing.T) {
+func TestScriptsFindGooglesHostsFile(t *testing.T) {
 	t.Parallel()
 	const path = "/etc/cloudbatch-taskgroup-hosts"
 	hosts := func(task *assignment) {
 		task.HostsFile = true
 		task.Hosts = []agentproto.Host{{Name: "a"}, {Name: "b"}}
 	}
-	s, _ := connect(t)
+	bucket := t.TempDir()
+	check(t, os.WriteFile(bucket+"/run.sh", []byte("cat "+path), 0o644))
+	s, _ := connect(t, func(_ *server, n *node) { n.config.Buckets = map[string]string{"b": bucket} })
 	s.assign(script("cat "+path+"; id -un"), hosts).prints("a\nb\nroot\n")
+	s.assign("volumes: [{gcs: {remotePath: b}, mountPath: /mnt/b}]\nrunnables: [{script: {path: /mnt/b/run.sh}}]", hosts).prints("a\nb\n")
+	const unnamed = "cat /etc/cloudbatch-*"
+	s.assign(script(unnamed), hosts, inSandbox(70000)).prints("a\nb\n")
+	s.assign(script(unnamed), hosts, func(task *assignment) { task.RunAsNonRoot = true }).prints("a\nb\n")
 	equal(t, syscall.Access(path, 0), error(syscall.ENOENT))
+
+	// Root's other scripts may install packages, so their /etc is the node's own.
+	var etc syscall.Stat_t
+	check(t, syscall.Stat("/etc", &etc))
+	s.assign(script("stat -c %d /etc"), hosts).prints(fmt.Sprintln(etc.Dev))
 
 	s, _ = connect(t, unprivileged)
 	a := s.assign(script("cat "+path), hosts)

@@ -23,19 +23,38 @@ func (a *Attempt) offerCommands() error {
 	if len(names) == 0 {
 		return nil
 	}
-	dir, err := a.node.Workspaces.commandsDir(names, a.user)
-	if err != nil {
-		return nodeFault{fmt.Errorf("offer Candor's commands: %w", err)}
+	if err := a.findCommands(); err != nil {
+		return err
 	}
-	a.commandsDir = dir
 
 	// A login shell sets PATH anew, but it keeps the functions that it inherits.
 	shell := interpreter(a.spec.GetRunnables()[0].GetScript().GetText())
 	if len(shell) > 1 && loginFlag.MatchString(shell[1]) {
 		for _, name := range names {
-			a.extraVariables["BASH_FUNC_"+name+"%%"] = fmt.Sprintf(`() { %s "$@"; }`, shellescape.Quote(dir+"/"+name))
+			a.extraVariables["BASH_FUNC_"+name+"%%"] = fmt.Sprintf(`() { %s "$@"; }`, shellescape.Quote(a.commandsDir+"/"+name))
 		}
 	}
+	return nil
+}
+
+// findCommands sets commandsDir, if the launch lists any commands and it is not set yet.
+func (a *Attempt) findCommands() error {
+	names := a.task.Launch.Commands
+	if len(names) == 0 || a.commandsDir != "" {
+		return nil
+	}
+	workspaces := a.node.Workspaces
+	key := commandsKey{names: strings.Join(names, "/"), forOtherUsers: a.user.credential != nil, forSandboxes: a.needsSandbox()}
+	dir, err := workspaces.commandsDir(key, func() (string, error) {
+		if key.forSandboxes {
+			return a.node.sandboxes.MakeDir("commands-")
+		}
+		return os.MkdirTemp(workspaces.parentFor(a.user), workspaces.prefix)
+	})
+	if err != nil {
+		return nodeFault{fmt.Errorf("offer Candor's commands: %w", err)}
+	}
+	a.commandsDir = dir
 	return nil
 }
 
@@ -47,13 +66,13 @@ func (a *Attempt) addCommandsToPath(v variables) {
 
 // commandsKey says which tasks can share a folder of commands.
 type commandsKey struct {
-	names         string
+	names         string // joined by slashes
 	forOtherUsers bool
+	forSandboxes  bool
 }
 
 // commandsDir returns a folder that holds this program, and a link to it under each name.
-func (w *Workspaces) commandsDir(names []string, user *User) (string, error) {
-	key := commandsKey{names: strings.Join(names, "/"), forOtherUsers: user.credential != nil}
+func (w *Workspaces) commandsDir(key commandsKey, makeDir func() (string, error)) (string, error) {
 	w.commandsMu.Lock()
 	defer w.commandsMu.Unlock()
 	if dir, found := w.commandsDirs[key]; found {
@@ -61,15 +80,11 @@ func (w *Workspaces) commandsDir(names []string, user *User) (string, error) {
 			return dir, nil
 		}
 	}
-	parent := w.dir
-	if key.forOtherUsers {
-		parent = os.TempDir()
-	}
-	dir, err := os.MkdirTemp(parent, w.prefix)
+	dir, err := makeDir()
 	if err != nil {
 		return "", err
 	}
-	if err := fillCommandsDir(dir, names, key.forOtherUsers); err != nil {
+	if err := fillCommandsDir(dir, strings.Split(key.names, "/"), key.forOtherUsers); err != nil {
 		return "", errors.Join(err, remove.Tree(dir))
 	}
 	w.commandsDirs[key] = dir

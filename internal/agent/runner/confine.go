@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/agent/sandbox"
 )
 
 // Isolation says why the node cannot take non-admins' jobs, or returns nil.
@@ -46,24 +48,20 @@ func (a *Attempt) chooseUser() (err error) {
 	return err
 }
 
-// confine keeps a non-admin's processes from gaining rights by a setuid program,
-// which their own volumes could deceive, and from making files that another
-// project can read. A process inherits both settings from the thread that forks it.
-// A task with a view has a thread of its own, and all other confined tasks share one.
+// confine restricts the thread that starts a non-admin's processes, which inherit that. A sandbox's
+// thread is confined already. On a node without sandboxes, the tasks that have no volumes share one.
 func (a *Attempt) confine() error {
-	if a.task.Confinement == nil {
+	isConfined := a.sandbox != nil && !a.hasOwnThread
+	if a.task.Confinement == nil || isConfined {
 		return nil
 	}
 	if a.enter == nil {
 		a.enter = onConfinedThread
 	}
-	return a.enter(func() error {
-		if err := unix.Unshare(unix.CLONE_FS); err != nil {
-			return nodeFault{fmt.Errorf("confine the task: %w", err)}
-		}
-		unix.Umask(0o077)
-		return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-	})
+	if err := a.enter(sandbox.Confine); err != nil {
+		return nodeFault{fmt.Errorf("confine the task: %w", err)}
+	}
+	return nil
 }
 
 // confinedThread takes the functions to call on the thread that confined tasks share.

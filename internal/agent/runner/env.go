@@ -71,6 +71,7 @@ func (a *Attempt) resolveVariables() error {
 		if err := a.overlay(layered, r.GetEnvironment()); err != nil {
 			return err
 		}
+		a.makeTempDir(layered)
 		a.variables = append(a.variables, layered)
 	}
 	return nil
@@ -132,6 +133,9 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 		if value := os.Getenv(name); value != "" {
 			v[name] = value
 		}
+	}
+	if a.sandbox != nil { // The agent's would lead past the job's own /tmp, to a folder that all jobs share.
+		delete(v, "TMPDIR")
 	}
 	a.addImageEnv(v)
 	a.addTaskEnv(v, own)

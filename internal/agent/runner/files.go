@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -68,10 +69,7 @@ func (a *Attempt) chooseScriptDir() error {
 
 // asUser calls f with the task's view of the files, and with its user's rights to them.
 func (a *Attempt) asUser(f func() error) error {
-	if a.enter == nil {
-		return a.user.accessFiles(f)
-	}
-	return a.enter(func() error { return a.user.accessFiles(f) })
+	return a.inView(func() error { return a.user.accessFiles(f) })
 }
 
 // enterableDir checks that the task's user can enter a folder. An empty name means the
@@ -92,6 +90,7 @@ func (a *Attempt) explainPath(action string, path model.Path, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}
+	err = a.explainHidden(path.Name, err)
 	fix := "choose another with " + path.Option
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -135,14 +134,14 @@ func (a *Attempt) openOutput(named *model.Path) (*os.File, error) {
 		return nil, nil
 	}
 	path := a.inScriptDir(*named)
-	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !a.task.Launch.Append {
-		mode |= os.O_TRUNC
+		flags |= os.O_TRUNC
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, outputFolderTimeout)
 	defer cancel()
 	for {
-		file, err := a.openFile(path.Name, mode)
+		file, err := a.openFile(path.Name, flags)
 		if err == nil {
 			return file, nil
 		}
@@ -153,12 +152,23 @@ func (a *Attempt) openOutput(named *model.Path) (*os.File, error) {
 	}
 }
 
-// openFile opens a file until the task's end. It does not wait for the other end of a named pipe.
-func (a *Attempt) openFile(path string, mode int) (*os.File, error) {
+// open is os.OpenFile for a path that the job has named. It does not wait for the other end of a named pipe.
+func (a *Attempt) open(path string, flags int, mode os.FileMode) (*os.File, error) {
+	flags |= syscall.O_NONBLOCK | syscall.O_NOCTTY
+	if a.sandbox != nil {
+		return sandbox.OpenFile(path, flags, mode)
+	}
+	return os.OpenFile(path, flags, mode)
+}
+
+// openFile opens a file until the task's end.
+func (a *Attempt) openFile(path string, flags int) (*os.File, error) {
 	var file *os.File
-	err := a.asUser(func() (err error) {
-		file, err = os.OpenFile(path, mode|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o666)
-		return err
+	err := a.inViewOf(path, func() error {
+		return a.user.accessFiles(func() (err error) {
+			file, err = a.open(path, flags, 0o666)
+			return err
+		})
 	})
 	if err != nil {
 		return nil, err

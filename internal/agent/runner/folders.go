@@ -3,8 +3,10 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/candor-batch/candor/internal/agent/jobssh"
+	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 )
@@ -13,15 +15,18 @@ import (
 type nodeFolders struct {
 	Volumes    *volumes.Node
 	Workspaces *Workspaces
+	sandboxes  *sandbox.Pool // nil if the node cannot make any
 }
 
 // attemptFolders is the files as one attempt sees them.
 type attemptFolders struct {
-	workspace *workspace
-	view      *volumes.View
-	enter     func(func() error) error // calls a function within the view; nil if the task sees the node's own files
-	hostsFile string
-	ssh       *jobssh.Member // nil without permissiveSsh
+	sandbox      *sandbox.Sandbox // nil for an admin's task, and on a node that cannot make any
+	workspace    *workspace
+	view         *volumes.View
+	enter        func(func() error) error // calls a function within the view; nil if the task sees the node's own files
+	hasOwnThread bool                     // the view has mounts of its own, and so a thread
+	hostsFile    string
+	ssh          *jobssh.Member // nil without permissiveSsh
 }
 
 // openFolders removes the folders that a dead supervisor has left, and prepares to make new ones.
@@ -36,18 +41,19 @@ func (n *Node) openFolders() error {
 	}
 	n.Volumes.Disks = n.Disks
 	workspaces, workspacesErr := OpenWorkspaces(n.WorkDir, n.ID.String())
+	releasedErr := removeFromTempDir("candor-" + n.NodeID.String() + "-") // Earlier releases named their folders so.
 	volumesErr := n.Volumes.Clean()
-	if err := errors.Join(workspacesErr, volumesErr); err != nil {
+	if err := errors.Join(workspacesErr, releasedErr, volumesErr); err != nil {
 		n.Logger.Warn("could not remove all that earlier tasks left", "error", err)
 	}
 	n.Workspaces = workspaces
 	n.onClose(workspaces.Close)
-	return nil
+	return n.openSandboxes(buckets.Folders())
 }
 
 // prepareFolders gives the attempt its folder, its volumes and its view of the node.
 func (a *Attempt) prepareFolders() error {
-	for _, stage := range []func() error{a.makeWorkspace, a.writeHostsFile, a.joinSSH, a.mount, a.confine, a.openPathLog} {
+	for _, stage := range []func() error{a.joinSandbox, a.makeWorkspace, a.writeHostsFile, a.joinSSH, a.mount, a.confine, a.openPathLog} {
 		if err := stage(); err != nil {
 			return err
 		}
@@ -56,7 +62,11 @@ func (a *Attempt) prepareFolders() error {
 }
 
 func (a *Attempt) makeWorkspace() error {
-	workspace, err := a.node.Workspaces.take(a.task.JobUID, a.user)
+	key := workspaceKey{jobUID: a.task.JobUID, user: a.user, parent: a.node.Workspaces.parentFor(a.user)}
+	if a.sandbox != nil {
+		key.parent = a.sandbox.Dir()
+	}
+	workspace, err := a.node.Workspaces.take(key)
 	if err != nil {
 		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
 	}
@@ -66,17 +76,47 @@ func (a *Attempt) makeWorkspace() error {
 }
 
 func (a *Attempt) mount() error {
-	request := volumes.Request{Volumes: a.spec.GetVolumes(), Files: a.peerFiles(), UID: a.user.uid, GID: a.user.gid, Note: a.noter(0)}
+	if err := a.mountView(a.peerFiles(a.mayShadowEtc())); err != nil {
+		return err
+	}
+	// A script.path may lie in a volume, so it can be read only now.
+	if a.lacksGoogleHostsFile() {
+		if err := a.view.Close(); err != nil {
+			return err
+		}
+		return a.mountView(a.peerFiles(true))
+	}
+	return nil
+}
+
+func (a *Attempt) mountView(files map[string]string) error {
+	request := volumes.Request{
+		Volumes: a.spec.GetVolumes(),
+		Files:   files,
+		Sandbox: a.sandbox,
+		UID:     a.user.uid,
+		GID:     a.user.gid,
+		Note:    a.noter(0),
+	}
 	view, err := a.node.Volumes.Mount(a.ctx, request)
 	if err != nil {
 		return err
 	}
 	a.view = view
-	if len(request.Volumes)+len(request.Files) > 0 {
+	a.hasOwnThread = len(request.Volumes)+len(request.Files) > 0
+	if a.hasOwnThread {
 		a.enter = view.Do
 	}
 	a.undo = append(a.undo, view.Close)
 	return nil
+}
+
+// inView calls f with the task's view of the files.
+func (a *Attempt) inView(f func() error) error {
+	if a.enter == nil {
+		return f()
+	}
+	return a.enter(f)
 }
 
 // openPathLog opens the log's files from within the task's volumes, where logsPath usually is.
@@ -89,14 +129,15 @@ func (a *Attempt) openPathLog() error {
 	if a.task.Confinement != nil {
 		writer = a.user
 	}
-	err := a.view.Do(func() error {
+	path := filepath.Join("/", a.task.LogsPath) // On Google, a task starts in /.
+	err := a.inViewOf(path, func() error {
 		return writer.accessFiles(func() (err error) {
 			files, err = tasklog.OpenFiles(a.task.LogsPath, a.taskName(), a.taskID())
 			return err
 		})
 	})
 	if err != nil {
-		return fmt.Errorf("open the log at logsPath: %w", err)
+		return fmt.Errorf("open the log at logsPath: %w", a.explainHidden(path, err))
 	}
 	a.log.CopyTo(files)
 	a.undo = append(a.undo, a.log.CloseFiles)

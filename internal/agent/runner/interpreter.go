@@ -2,12 +2,13 @@ package runner
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 )
@@ -27,20 +28,7 @@ func (a *Attempt) commandLine(i int, s *batchpb.Runnable_Script) ([]string, erro
 		}
 		return append(interpreter(s.GetText()), path), nil
 	}
-	path := s.GetPath()
-	var head []byte
-	err := a.view.Do(func() error {
-		return a.user.accessFiles(func() (err error) {
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(a.workspace.workDir(), s.GetPath())
-				if _, err := os.Stat(path); err != nil {
-					path = filepath.Join("/", s.GetPath()) // On Google, a task starts in /.
-				}
-			}
-			head, err = readHead(path)
-			return err
-		})
-	})
+	path, head, err := a.readScript(s.GetPath(), maxShebang)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read script.path: %w", err)
@@ -50,8 +38,27 @@ func (a *Attempt) commandLine(i int, s *batchpb.Runnable_Script) ([]string, erro
 	return append(interpreter(string(head)), path), nil
 }
 
-func readHead(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+// readScript finds the file that a script.path names, and reads its start with the task's rights.
+func (a *Attempt) readScript(named string, maxBytes int64) (path string, head []byte, err error) {
+	path = named
+	err = a.asUser(func() error {
+		if !filepath.IsAbs(named) {
+			path = filepath.Join(a.workspace.workDir(), named)
+			if _, err := os.Stat(path); err != nil {
+				path = filepath.Join("/", named) // On Google, a task starts in /.
+			}
+		}
+		head, err = a.readHead(path, maxBytes)
+		return err
+	})
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		failed.Err = a.explainHidden(path, failed.Err)
+	}
+	return path, head, err
+}
+
+func (a *Attempt) readHead(path string, maxBytes int64) ([]byte, error) {
+	file, err := a.open(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +66,7 @@ func readHead(path string) ([]byte, error) {
 	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	return io.ReadAll(io.LimitReader(file, maxShebang))
+	return io.ReadAll(io.LimitReader(file, maxBytes))
 }
 
 // interpreter splits a #! line as Linux does: a program, and at most one argument.

@@ -68,17 +68,23 @@ func (a *Attempt) masked(sink io.WriteCloser) io.WriteCloser {
 // applyUmask lets the submitter choose who may read the job's files. It applies to a
 // confined task only, as no other task's thread has a umask of its own.
 func (a *Attempt) applyUmask() error {
-	mask := a.task.Launch.Umask
-	if mask == nil || a.task.Confinement == nil {
-		return nil
+	if a.task.Confinement != nil {
+		a.enter = a.withUmask(a.enter)
 	}
-	enter := a.enter
-	a.enter = func(f func() error) error {
+	return nil
+}
+
+// withUmask wraps a way into a confined thread, so that calls run with the submitter's umask.
+func (a *Attempt) withUmask(enter func(func() error) error) func(func() error) error {
+	mask := a.task.Launch.Umask
+	if mask == nil {
+		return enter
+	}
+	return func(f func() error) error {
 		return enter(func() error {
 			previous := unix.Umask(*mask)
 			defer unix.Umask(previous)
 			return f()
 		})
 	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -42,21 +43,53 @@ func (a *Attempt) hostList() string {
 }
 
 // peerFiles are the files that the task's scripts see in place of the node's.
-func (a *Attempt) peerFiles() map[string]string {
+func (a *Attempt) peerFiles(withHostsFile bool) map[string]string {
 	files := map[string]string{}
 	if a.ssh != nil {
 		maps.Copy(files, a.ssh.Files())
 	}
-	// Adding a file to /etc shadows that folder, so only a script that names it gets it.
-	if a.task.HostsFile && slices.ContainsFunc(a.spec.GetRunnables(), namesGoogleHostsFile) {
-		if err := volumes.ProbeMounts(); err != nil {
-			a.log.Notice(0, "%s is missing (%v); read the file that $BATCH_HOSTS_FILE names", googleHostsFile, err)
-		} else {
-			files[googleHostsFile] = a.hostList()
-		}
+	if !withHostsFile {
+		return files
 	}
+	if err := volumes.ProbeMounts(); err != nil {
+		if slices.ContainsFunc(a.spec.GetRunnables(), namesGoogleHostsFile) {
+			a.log.Notice(0, "%s is missing (%v); read the file that $BATCH_HOSTS_FILE names", googleHostsFile, err)
+		}
+		return files
+	}
+	files[googleHostsFile] = a.hostList()
 	return files
 }
+
+// mayShadowEtc reports whether the task's scripts get the hosts file at Google's path. That takes
+// a shadow of /etc, in which useradd or apt cannot replace a file. Only root could do so
+// anyway, so root's scripts get it only if the task names the path.
+func (a *Attempt) mayShadowEtc() bool {
+	if !a.task.HostsFile || !slices.ContainsFunc(a.spec.GetRunnables(), isScript) {
+		return false
+	}
+	path := []byte(googleHostsFile)
+	isNamed := bytes.Contains(a.task.Spec, path) || bytes.Contains(a.task.Environment, path)
+	return a.user.uid != 0 || isNamed
+}
+
+// lacksGoogleHostsFile reports whether only the file of a script.path names the hosts file at Google's path.
+func (a *Attempt) lacksGoogleHostsFile() bool {
+	if !a.task.HostsFile || a.mayShadowEtc() {
+		return false
+	}
+	const maxScriptBytes = 1 << 20
+	return slices.ContainsFunc(a.spec.GetRunnables(), func(r *batchpb.Runnable) bool {
+		path := r.GetScript().GetPath()
+		if path == "" {
+			return false
+		}
+		_, text, _ := a.readScript(path, maxScriptBytes) // An earlier runnable may have yet to make it.
+		return bytes.Contains(text, []byte(googleHostsFile))
+	})
+}
+
+func isScript(r *batchpb.Runnable) bool { return r.GetScript() != nil }
 
 func namesGoogleHostsFile(r *batchpb.Runnable) bool {
 	return strings.Contains(r.GetScript().GetText(), googleHostsFile)

@@ -48,15 +48,13 @@ func (s *workspace) create() error {
 }
 
 func (s *workspace) createOuterDir() (err error) {
-	if s.key.user.credential == nil {
+	if s.key.parent == s.pool.dir {
 		if err := os.MkdirAll(s.pool.dir, 0o700); err != nil {
 			return err
 		}
-		s.dir, err = os.MkdirTemp(s.pool.dir, s.pool.prefix)
-		return err
 	}
-	s.dir, err = os.MkdirTemp("", s.pool.prefix)
-	if err != nil {
+	s.dir, err = os.MkdirTemp(s.key.parent, s.pool.prefix)
+	if err != nil || s.key.user.credential == nil {
 		return err
 	}
 	// The outer folder stays the agent's, so that another user can plant no link in it.

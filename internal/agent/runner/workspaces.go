@@ -22,8 +22,7 @@ const (
 // Workspaces gives each attempt a folder of its own.
 type Workspaces struct {
 	dir string
-	// prefix starts each workspace's name. Those of other users' tasks are in the
-	// temporary folder, as the data folder is closed to them.
+	// prefix starts each workspace's name, and tells it from another supervisor's in the temporary folder.
 	prefix string
 
 	mu   sync.Mutex
@@ -37,26 +36,40 @@ type Workspaces struct {
 type workspaceKey struct {
 	jobUID string
 	user   *User
+	parent string // the folder that holds the workspace
 }
 
 // OpenWorkspaces removes what an earlier agent with this id has left. The result can be
 // used even if there is an error, since leftovers do not keep tasks from running.
 func OpenWorkspaces(dir, id string) (*Workspaces, error) {
-	w := &Workspaces{dir: dir, prefix: "candor-" + id + "-", commandsDirs: map[commandsKey]string{}}
+	w := &Workspaces{dir: dir, prefix: "candor-task-" + id + "-", commandsDirs: map[commandsKey]string{}}
 	// The folder itself stays, because it may be a disk that the operator has mounted there.
 	own, err := fs.Glob(os.DirFS(dir), "candor-*")
 	for _, name := range own {
 		err = errors.Join(err, remove.TreeAndMounts(filepath.Join(dir, name)))
 	}
-	others, globErr := filepath.Glob(filepath.Join(os.TempDir(), w.prefix+"*"))
-	for _, path := range others {
-		err = errors.Join(err, remove.TreeAndMounts(path))
-	}
-	return w, errors.Join(err, globErr, os.MkdirAll(dir, 0o700))
+	return w, errors.Join(err, removeFromTempDir(w.prefix), os.MkdirAll(dir, 0o700))
 }
 
-func (w *Workspaces) take(jobUID string, user *User) (*workspace, error) {
-	key := workspaceKey{jobUID, user}
+// removeFromTempDir removes the entries of the temporary folder whose names have a prefix.
+func removeFromTempDir(prefix string) error {
+	names, err := fs.Glob(os.DirFS(os.TempDir()), prefix+"*")
+	for _, name := range names {
+		err = errors.Join(err, remove.TreeAndMounts(filepath.Join(os.TempDir(), name)))
+	}
+	return err
+}
+
+// parentFor returns where the folders of a task without a sandbox go. The data folder is
+// closed to other users than the agent's, so theirs are in the temporary folder.
+func (w *Workspaces) parentFor(user *User) string {
+	if user.credential == nil {
+		return w.dir
+	}
+	return os.TempDir()
+}
+
+func (w *Workspaces) take(key workspaceKey) (*workspace, error) {
 	if s := w.takeIdle(func(s *workspace) bool { return s.key == key }); s != nil {
 		return s, nil
 	}

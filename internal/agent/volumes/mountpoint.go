@@ -23,13 +23,15 @@ var shadowed = []string{"/", "/mnt", "/mnt/disks", "/media"}
 // Its last user removes it, and that may be another task or even another agent.
 const madeMark = "trusted.candor.mountpoint"
 
-// mountPoint is one view's claim on a folder to mount on. At most one field is set.
+// mountPoint is one view's claim on a folder to mount on. At most one of shadow and held is set.
 type mountPoint struct {
 	// shadow is the folder to shadow, so that the mount point can be made in it.
 	shadow string
 	// held is the real folder, with a shared flock that keeps others from removing it.
 	// Removing a mount point would unmount it from every other task's view.
 	held *os.File
+	// isInVolume says that the folder lies within another volume, and so was opened by the node's path.
+	isInVolume bool
 }
 
 // reserve claims a mount point, which may lie within one of the outer volumes.

@@ -65,7 +65,7 @@ func TestCleanAfterACrashUnmountsAndDeletesNoData(t *testing.T) {
 	node := newNode(t, nil)
 	crashed, err := node.Mount(t.Context(), Request{Volumes: []*batchpb.Volume{bucket("b", "/mnt/v"), disk("d", "/mnt/d")}})
 	must(t, err)
-	crashed.thread.stop()
+	crashed.thread.Stop()
 	must(t, node.Clean())
 	wantEmpty(t, node.dir)
 	wantOutput(t, &View{}, 0, "echo [$(ls "+dir+")]", "[args data]")

@@ -27,6 +27,7 @@ import (
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
+	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
@@ -86,9 +87,9 @@ func (n *Node) Probe() (features []model.Feature, lacks map[model.Feature]string
 
 // ProbeMounts says why this process cannot give a task a View of its own, or returns nil.
 func ProbeMounts() error {
-	t, err := newThread()
+	t, err := sandbox.NewThread()
 	if err == nil {
-		t.stop()
+		t.Stop()
 	}
 	return err
 }
@@ -110,6 +111,9 @@ type Request struct {
 	// Files maps a path to the content that scripts see there instead of the node's own,
 	// read-only. If the node lacks such a file, its folder is shadowed.
 	Files map[string]string
+	// Sandbox, if set, is what scripts see around the volumes, in place of the node's files.
+	// It must outlive the View.
+	Sandbox *sandbox.Sandbox
 	// UID and GID own the folders that are made in a bucket for the task.
 	UID, GID int
 	// Note, if set, is called with lines for the task's log, which name options that had no effect.
@@ -118,7 +122,7 @@ type Request struct {
 
 // Mount prepares an attempt's volumes. Its error names the volume.
 func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) {
-	v := &View{node: n, files: request.Files}
+	v := &View{node: n, files: request.Files, sandbox: request.Sandbox}
 	if len(request.Volumes)+len(request.Files) == 0 {
 		return v, nil
 	}
