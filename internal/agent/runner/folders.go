@@ -62,11 +62,13 @@ func (a *Attempt) prepareFolders() error {
 }
 
 func (a *Attempt) makeWorkspace() error {
-	key := workspaceKey{jobUID: a.task.JobUID, user: a.user, parent: a.node.Workspaces.parentFor(a.user)}
+	workspaces := a.node.Workspaces
+	key := workspaceKey{jobUID: a.task.JobUID, user: a.user, parent: workspaces.parentFor(a.user), prefix: workspaces.prefix}
 	if a.sandbox != nil {
 		key.parent = a.sandbox.Dir()
+		key.prefix = "" // The path of a Unix socket in the folder must stay short.
 	}
-	workspace, err := a.node.Workspaces.take(key)
+	workspace, err := workspaces.take(key)
 	if err != nil {
 		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
 	}

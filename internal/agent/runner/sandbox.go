@@ -29,7 +29,7 @@ func (n *Node) openSandboxes(buckets []string) error {
 		}
 		config.Private = append(config.Private, resolved)
 	}
-	config.Dir = filepath.Join(config.Private[0], n.Workspaces.prefix+"jobs")
+	config.Dir = filepath.Join(config.Private[0], "candor-jobs")
 	pool, err := sandbox.Open(config)
 	if err != nil {
 		n.warn("non-admins' jobs share the node's /tmp and /dev/shm, and see all of its processes and bucket folders (%v)", err)

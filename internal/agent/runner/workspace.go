@@ -53,7 +53,7 @@ func (s *workspace) createOuterDir() (err error) {
 			return err
 		}
 	}
-	s.dir, err = os.MkdirTemp(s.key.parent, s.pool.prefix)
+	s.dir, err = os.MkdirTemp(s.key.parent, s.key.prefix)
 	if err != nil || s.key.user.credential == nil {
 		return err
 	}

@@ -37,6 +37,7 @@ type workspaceKey struct {
 	jobUID string
 	user   *User
 	parent string // the folder that holds the workspace
+	prefix string // the start of its name
 }
 
 // OpenWorkspaces removes what an earlier agent with this id has left. The result can be
