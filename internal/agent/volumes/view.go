@@ -61,7 +61,6 @@ func (v *View) Close() error {
 		}
 		if v.dir != "" {
 			v.closeErr = remove.TreeAndMounts(v.dir)
-			v.node.buckets.release(v.dir)
 		}
 	})
 	return v.closeErr
