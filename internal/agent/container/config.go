@@ -29,6 +29,8 @@ type TaskConfig struct {
 // Spec is one container runnable.
 type Spec struct {
 	Container *batchpb.Runnable_Container
+	// IsBackground says that the task does not wait for the runnable.
+	IsBackground bool
 	// Env holds the task's variables as NAME=VALUE. If a name repeats, the last one wins. It has
 	// none of the node's own variables, such as PATH. Those for devices are added by Start.
 	Env []string

@@ -42,7 +42,7 @@ type Result struct {
 func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (_ *Container, err error) {
 	api := t.engine.api
 	image := spec.Container.GetImageUri()
-	created, err := api.ContainerCreate(ctx, request)
+	created, err := t.create(ctx, request, spec)
 	if err != nil {
 		return nil, fmt.Errorf("create a container of %s: %w", image, err)
 	}

@@ -22,6 +22,9 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	config := &flags.Config
 	host := &flags.Host
 	request := client.ContainerCreateOptions{Config: config, HostConfig: host, Platform: flags.Platform}
+	if err := flags.CheckDetach(spec.IsBackground); err != nil {
+		return request, err
+	}
 
 	config.Cmd = spec.Container.GetCommands()
 	if entrypoint := spec.Container.GetEntrypoint(); entrypoint != "" {

@@ -42,6 +42,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	}
 	streams := []io.WriteCloser{a.watchOutput(i, a.log.Writer(i, model.Stdout)), a.watchOutput(i, a.log.Writer(i, model.Stderr))}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
+	spec.IsBackground = r.GetBackground()
 	spec.Username, spec.Password, err = a.registryLogin(r.GetContainer())
 	if err != nil {
 		return nil, err

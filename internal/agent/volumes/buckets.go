@@ -41,3 +41,6 @@ func (b *Buckets) add(name, folder string) error {
 
 // Folders lists the node's folders of all buckets, without links.
 func (b *Buckets) Folders() []string { return slices.Compact(slices.Sorted(maps.Values(b.folders))) }
+
+// release gives up the shared folders that the attempt with this folder has used.
+func (b *Buckets) release(string) {}

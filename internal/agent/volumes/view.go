@@ -61,6 +61,7 @@ func (v *View) Close() error {
 		}
 		if v.dir != "" {
 			v.closeErr = remove.TreeAndMounts(v.dir)
+			v.node.buckets.release(v.dir)
 		}
 	})
 	return v.closeErr

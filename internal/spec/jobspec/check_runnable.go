@@ -29,7 +29,7 @@ func (c *checker) runnables(runnables []*batchpb.Runnable) {
 					"replace those with plain spaces", syntax.Quote(line))
 			}
 		case r.GetContainer() != nil:
-			c.container(at+".container", r.GetContainer())
+			c.container(at+".container", r.GetContainer(), r.GetBackground())
 		case r.GetBarrier() == nil:
 			c.Failf(at, "needs a script, a container or a barrier; in YAML, check for a stray - before it")
 		}
@@ -78,7 +78,7 @@ var (
 	}, Words: "an image's name in lower case and with no scheme, such as debian:12 or registry.example/team/tool:1.0"}
 )
 
-func (c *checker) container(at string, container *batchpb.Runnable_Container) {
+func (c *checker) container(at string, container *batchpb.Runnable_Container, isBackground bool) {
 	c.Required(at+".imageUri", container.GetImageUri(), imageForm)
 	for i, bind := range container.GetVolumes() {
 		bindAt := syntax.Index(at+".volumes", i)
@@ -88,16 +88,19 @@ func (c *checker) container(at string, container *batchpb.Runnable_Container) {
 			c.Failf(bindAt, "%v", err)
 		}
 	}
-	c.containerOptions(at, container)
+	c.containerOptions(at, container, isBackground)
 	c.credential(at+".username", container.GetUsername())
 	c.credential(at+".password", container.GetPassword())
 }
 
-func (c *checker) containerOptions(at string, container *batchpb.Runnable_Container) {
+func (c *checker) containerOptions(at string, container *batchpb.Runnable_Container, isBackground bool) {
 	if container.GetOptions() == "" {
 		return
 	}
 	flags, err := runflags.Parse(container.GetOptions())
+	if err == nil {
+		err = flags.CheckDetach(isBackground)
+	}
 	switch {
 	case err != nil:
 		c.Failf(at+".options", "%s", strings.ReplaceAll(err.Error(), "\n", "; "))

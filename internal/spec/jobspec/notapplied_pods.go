@@ -12,7 +12,7 @@ import (
 // they ask for what happens anyway. The flagsOfPods shape the pod itself, so they hold
 // only if they do not depend on a task's variables.
 var (
-	flagsOfTasks = []string{"env", "workdir", "entrypoint", "rm", "init", "interactive", "quiet", "sig-proxy", "restart", "no-healthcheck", "disable-content-trust"}
+	flagsOfTasks = []string{"env", "workdir", "entrypoint", "rm", "detach", "init", "interactive", "quiet", "sig-proxy", "restart", "no-healthcheck", "disable-content-trust"}
 	flagsOfPods  = []string{"user", "volume", "tmpfs", "shm-size", "memory", "cpus", "read-only", "pull", "gpus"}
 )
 

@@ -104,6 +104,7 @@ func switchFlags(o *Options) map[string]setter {
 		"publish-all":      one(&h.PublishAllPorts, boolean),
 		"init":             one(&h.Init, pointer(boolean)),
 		"oom-kill-disable": one(&h.OomKillDisable, pointer(boolean)),
+		"detach":           one(&o.Detach, boolean),
 		"tty":              one(&o.Config.Tty, boolean),
 		"no-healthcheck":   one(&o.Config.Healthcheck, noHealthcheck),
 		"interactive":      always,
@@ -125,7 +126,6 @@ const (
 
 // refused are the other flags of docker run, each with the reason.
 var refused = map[string]string{
-	"detach":         "set background on the runnable instead",
 	"detach-keys":    "a task has no keyboard",
 	"attach":         ownLogs,
 	"log-driver":     ownLogs,

@@ -37,10 +37,19 @@ type Options struct {
 	Pull     PullPolicy
 	Platform *ocispec.Platform
 	GPUs     *GPUs
+	Detach   bool // see CheckDetach
 	// Notes tell the user of what is allowed but may surprise: an unset variable.
 	Notes []string
 
 	ports int // published or exposed so far
+}
+
+// CheckDetach refuses --detach unless the runnable is a background one, where the flag asks for what happens anyway.
+func (o *Options) CheckDetach(isBackground bool) error {
+	if o.Detach && !isBackground {
+		return &Error{Flag: "--detach", Reason: "not supported: set background on the runnable instead"}
+	}
+	return nil
 }
 
 // PullPolicy is when an image is pulled. With the zero value, each job asks the registry,
@@ -169,7 +178,7 @@ func flagSet(o *Options) (*pflag.FlagSet, map[string]setter) {
 		setters[name] = target
 	}
 	for name := range refused {
-		declare(name, name == "detach" || name == "help" || name == "use-api-socket")
+		declare(name, name == "help" || name == "use-api-socket")
 	}
 	return set, setters
 }

@@ -75,10 +75,25 @@ func TestHonoured(t *testing.T) {
 	}
 }
 
+func TestDetachNeedsABackgroundRunnable(t *testing.T) {
+	t.Parallel()
+	for options, detaches := range map[string]bool{"-d": true, "-td": true, "--detach": true, "--detach=false": false, "-t": false} {
+		flags, err := Parse(options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := flags.CheckDetach(true); err != nil {
+			t.Errorf("%s in the background: %v", options, err)
+		}
+		if err := flags.CheckDetach(false); (err != nil) != detaches {
+			t.Errorf("%s in the foreground gave the error %v", options, err)
+		}
+	}
+}
+
 func TestRefused(t *testing.T) {
 	t.Parallel()
 	for options, want := range map[string]string{
-		"-dit":                        "--detach: not supported: set background",
 		"--log-driver $D":             "--log-driver: not supported",
 		"--shm_size 1g":               "--shm_size: not a flag",
 		"-Z":                          "-Z: not a flag",
@@ -102,7 +117,7 @@ func TestRefused(t *testing.T) {
 		"--security-opt seccomp=a":    "not read from a file",
 		"--network a --net b":         "only one network",
 		"-p 1-65535:1-65535":          "the limit is 4096 ports",
-		"-d --cpus x --ip 10.0.0.1":   "instead\n--cpus: \"x\" is not a number of CPUs such as 1.5\n--ip:",
+		"--help --cpus x --ip 10.0.0.1":   "container\n--cpus: \"x\" is not a number of CPUs such as 1.5\n--ip:",
 		strings.Repeat("-i ", 30_000): "the limit is 65536",
 	} {
 		_, err := Parse(options)
