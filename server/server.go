@@ -54,7 +54,7 @@ func (s *server) onStop(stop func() error) { s.stops = append(s.stops, stop) }
 
 // keep runs a part until its turn to stop. Its error before then stops the server.
 func (s *server) keep(part func(context.Context) error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(s.ctx))
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(s.ctx))
 	done := make(chan error, 1)
 	go func() {
 		defer close(done)
@@ -66,7 +66,7 @@ func (s *server) keep(part func(context.Context) error) {
 		}
 	}()
 	s.onStop(func() error {
-		cancel()
+		cancel(context.Cause(s.ctx))
 		return <-done
 	})
 }
@@ -188,7 +188,7 @@ func (s *server) startLocalNode(p *parts) error {
 		return serveHTTP(agentapi.Trusted(ctx), socket, p.localNode, s.Logger)
 	})
 	if s.NoLocalNode {
-		return node.Retire()
+		return node.Retire(s.ctx)
 	}
 	joined := make(chan struct{})
 	defer close(joined)

@@ -27,7 +27,7 @@ type nodeSettings struct {
 func (s *nodeSettings) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("node", pflag.ContinueOnError)
 	flags.Float64Var(&s.CPUs, "cpus", 0, "the CPUs that the node offers (default: all)")
-	flags.Int64Var(&s.MemoryMiB, "memory-mib", 0, "the memory that the node offers (default: all)")
+	flags.Int64Var(&s.MemoryMiB, "memory-mib", 0, "the memory that the node offers (default: all but a reserve for the system)")
 	flags.StringArrayVar(&s.labels, "label", nil, "a label of the node, as `KEY=VALUE`; may be repeated")
 	flags.StringVar(&s.Address, "address", "", "where other nodes reach the node (default: its address towards the server)")
 	flags.StringArrayVar(&s.buckets, "bucket", nil, "a folder that stands for a Cloud Storage bucket, as `NAME=DIR`; may be repeated")

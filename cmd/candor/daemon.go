@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
 
@@ -35,9 +34,8 @@ func daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *
 		if *asJSON {
 			handler = slog.NewJSONHandler(os.Stderr, options)
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), hangup.StopSignals()...)
+		ctx, stop := hangup.UntilSignalled(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop) // With the handler removed, a second signal ends the process at once.
 		return run(ctx, slog.New(handler))
 	}
 	return cmd

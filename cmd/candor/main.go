@@ -13,8 +13,9 @@ import (
 var usualGCPercent int
 
 func main() {
+	commands := daemons()
 	// A client command ends so soon that collecting garbage would only slow it down.
 	// The server and the agent restore the usual setting.
 	usualGCPercent = debug.SetGCPercent(800)
-	os.Exit(cli.Main(os.Args, daemons()...))
+	os.Exit(cli.Main(os.Args, commands...))
 }

@@ -12,6 +12,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete, list, watch]}
   # For `why` to quote Kubernetes' warnings, and to try again as soon as a quota has room.
   - {apiGroups: [""], resources: [events, resourcequotas], verbs: [list, watch]}
+  # For the pull secrets of projects that have `registries`. Leave it out if none has.
+  - {apiGroups: [""], resources: [secrets], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

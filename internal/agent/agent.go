@@ -1,42 +1,34 @@
 // Package agent is the program that runs on every node. It is internal to Candor.
 //
-// This package holds the conversation with the server. The runner package runs
-// each attempt, and the spool keeps its reports until the server has them.
+// This package holds the conversation with the server, and watches the node's devices. The tasks
+// belong to another process, the supervisor, so the agent can crash or be replaced while they run on.
 package agent
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/candor-batch/candor/internal/agent/cgroup"
-	"github.com/candor-batch/candor/internal/agent/lease"
+	"github.com/candor-batch/candor/internal/agent/idle"
 	"github.com/candor-batch/candor/internal/agent/link"
-	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/runner"
-	"github.com/candor-batch/candor/internal/agent/spool"
-	"github.com/candor-batch/candor/internal/agent/watchdog"
+	"github.com/candor-batch/candor/internal/agent/supervisor"
+	"github.com/candor-batch/candor/internal/shared/hangup"
 )
-
-// shutdownTimeout is how long a stopping agent waits for the server to accept its
-// last reports. Those that it could not deliver stay in the spool.
-const shutdownTimeout = 5 * time.Second
 
 // agent holds the parts of a running agent.
 type agent struct {
 	config      Config
 	logger      *slog.Logger
 	servers     []*link.Server
-	process     string // a random id, by which the server notices that the agent has restarted
 	folder      *folder
-	spool       *spool.Spool
 	status      *status
-	tasks       *tasks
-	leaseKeeper *leaseKeeper
+	supervisors *supervisors
+	// lease is the length of the server's lease. It is 0 until a server has welcomed this agent.
+	lease time.Duration
 }
 
 // helperChecked is set once RunHelper has found that this process is not a helper.
@@ -45,15 +37,16 @@ var helperChecked bool
 // RunHelper must be the first call in main and TestMain. If this process was
 // started as one of the agent's helpers, it does that work and exits.
 func RunHelper() {
-	watchdog.Main()
+	supervisor.Main()
 	runner.RunHelper()
 	helperChecked = true
 }
 
-// Run serves as a node until ctx is cancelled, which is a clean stop.
+// Run serves as a node until ctx ends. If the cause of that is hangup.ErrRestart, it leaves the
+// tasks running for the next agent. Otherwise it stops them.
 func Run(ctx context.Context, config Config) error {
 	if !helperChecked {
-		return errors.New("agent.RunHelper was not called, so this program cannot be its own watchdog")
+		return errors.New("agent.RunHelper was not called, so this program cannot be its own supervisor")
 	}
 	if err := config.check(); err != nil {
 		return err
@@ -62,48 +55,33 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	a := &agent{config: config, logger: cmp.Or(config.Logger, slog.Default()), servers: servers, process: rand.Text()}
+	a := &agent{config: config, logger: cmp.Or(config.Logger, slog.Default()), servers: servers}
 	a.folder, err = openFolder(ctx, config.DataDir, config.Name)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer a.folder.close()
-	a.status, err = newStatus(config, a.folder, cgroup.Discover(), a.logger)
+	a.status, err = newStatus(config, a.logger)
 	if err != nil {
 		return err
 	}
-	clock := lease.New()
-	id := runner.ID(a.folder.digest())
-	node, err := runner.Open(ctx, runner.Config{
-		Name: config.Name, NodeID: id, ID: id, DataDir: string(a.folder.Dir), WorkDir: a.folder.Path(workDir), VolumesDir: a.folder.Path(volumesDir),
-		PullsFile: a.folder.Path(pullsFile), TaskUser: config.TaskUser, EnforceMemory: config.EnforceMemory, MemoryMiB: a.status.fixed.MemoryMiB,
-		Buckets: config.Buckets, Disks: config.Disks, Pod: config.Pod, ServerURL: config.serverForTasks, Devices: a.status.devices,
-		Launched: a.status.launched, Lease: clock, Logger: a.logger,
-	})
+	settings, err := config.forSupervisors(a.folder.identity.AgentID, a.status.fixed.MemoryMiB)
 	if err != nil {
 		return err
 	}
-	defer node.Close()
-	a.status.node = node
-	a.status.fixed.Warnings = node.Warnings()
-	a.spool, err = spool.Open(a.folder.Path(spoolDir), machine.BootID())
+	stopProbing := a.status.startProbing(ctx)
+	defer stopProbing()
+	a.supervisors, err = openSupervisors(ctx, newLauncher(a.folder.Dir, settings, config.Pod, a.logger))
 	if err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
-	defer a.spool.Close()
-	stopWatching := a.status.watch(ctx)
-	defer stopWatching()
-	a.tasks = newTasks(node, a.spool, newTaskLimit(machine.FileLimit(), a.status.setFilesFault))
-	a.leaseKeeper, err = newLeaseKeeper(clock, a.tasks, a.folder, node.Processes.Scope(), a.logger)
-	if err != nil {
-		return err
-	}
-	defer a.leaseKeeper.close()
+	defer a.supervisors.close()
+	a.status.awaitFirstProbe(ctx)
+	go idle.ReleaseMemory(ctx)
 	return a.serve(ctx)
 }
 
-// serve talks to the server until it refuses the agent or ctx ends, and returns
-// when no task is left.
+// serve talks to the server until it refuses the agent or ctx ends.
 func (a *agent) serve(ctx context.Context) error {
 	// The connection outlasts ctx, so that the server hears how the stopped tasks ended.
 	connection, disconnect := context.WithCancel(context.WithoutCancel(ctx))
@@ -111,26 +89,33 @@ func (a *agent) serve(ctx context.Context) error {
 	stopping.Go(func() {
 		select {
 		case <-ctx.Done():
-			a.logger.Info("stopping")
-			// Only Kubernetes knows why a pod ends, so the agent leaves it to tell the server.
-			if a.config.Pod != nil {
-				disconnect()
-			}
-		case <-connection.Done():
-		}
-		a.tasks.leave()
-		select {
-		case <-time.After(runner.MaxShutdownGrace + shutdownTimeout):
-			disconnect()
+			a.stop(context.Cause(ctx), disconnect)
 		case <-connection.Done():
 		}
 	})
 	err := a.stayConnected(connection)
 	disconnect()
 	stopping.Wait()
-	a.spool.Abandon()
-	a.tasks.wait()
+	// A server that sends an agent away may start its tasks elsewhere at once. One that has
+	// never let it in still takes them for the previous agent's, so a mistaken restart costs no work.
+	if err != nil && a.lease > 0 {
+		a.supervisors.leave()
+	}
 	return err
+}
+
+func (a *agent) stop(cause error, disconnect func()) {
+	inPod := a.config.Pod != nil
+	if errors.Is(cause, hangup.ErrRestart) && !inPod {
+		a.logger.Info("exiting; the tasks run on for the next agent")
+		disconnect()
+		return
+	}
+	a.logger.Info("stopping")
+	if inPod { // Only Kubernetes knows why a pod ends, so the agent leaves it to tell the server.
+		disconnect()
+	}
+	a.supervisors.leave()
 }
 
 // unlessStopped returns err, or nil if the agent has been asked to stop.

@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -16,18 +13,16 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// BenchmarkTrivialTasks runs an array through an agent in this process, so that
-// -cpuprofile sees it. Its CPU time includes the test's server, and not the tasks.
+// BenchmarkTrivialTasks runs an array through a node. It reports the CPU time of the agent
+// and its supervisor, without that of the tasks.
 func BenchmarkTrivialTasks(b *testing.B) {
 	for _, slots := range []int{2, 16} {
 		b.Run(fmt.Sprint("slots=", slots), func(b *testing.B) {
-			s := newServer(b)
-			s.update(func() { s.ended = make(chan model.Outcome, slots) })
-			runInProcess(b, s)
+			s, n := connect(b, func(s *server, _ *node) { s.update(func() { s.ended = make(chan model.Outcome, slots) }) })
+			pids := []int{n.cmd.Process.Pid, n.supervisor()}
 			task := newAssignment(b, script("true"))
-			b.ReportAllocs()
 			b.ResetTimer()
-			before := ownCPUTime()
+			before := cpuTime(b, pids)
 			for i := range b.N + slots {
 				if i >= slots {
 					if outcome := <-s.ended; !outcome.Succeeded() {
@@ -41,7 +36,7 @@ func BenchmarkTrivialTasks(b *testing.B) {
 			}
 			b.StopTimer()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
-			b.ReportMetric(float64((ownCPUTime()-before).Microseconds())/float64(b.N), "agent-µs/task")
+			b.ReportMetric(float64((cpuTime(b, pids)-before).Microseconds())/float64(b.N), "agent-µs/task")
 		})
 	}
 }
@@ -55,10 +50,10 @@ func BenchmarkXargs(b *testing.B) {
 }
 
 // BenchmarkFlood has a task print 1 GB. It reports the anonymous memory of the agent and its
-// watchdog, both when idle and at its peak.
+// supervisor, both when idle and at its peak.
 func BenchmarkFlood(b *testing.B) {
 	s, n := connect(b, func(s *server, _ *node) { s.update(func() { s.ended = make(chan model.Outcome, 1) }) })
-	pids := []int{n.cmd.Process.Pid, n.watchdog()}
+	pids := []int{n.cmd.Process.Pid, n.supervisor()}
 	idle := anonymousMiB(b, pids)
 	peak := 0.0
 	b.SetBytes(1e9)
@@ -89,21 +84,13 @@ func anonymousMiB(b *testing.B, pids []int) (total float64) {
 	return total
 }
 
-func runInProcess(b *testing.B, s *server) {
-	b.Setenv("DOCKER_HOST", "unix://"+b.TempDir()+"/none")
-	config := Config{Server: s.url, Token: joinToken, Name: "node-1", DataDir: b.TempDir(), Logger: slog.New(slog.DiscardHandler)}
-	ctx, stop := context.WithCancel(b.Context())
-	result := make(chan error)
-	go func() { result <- Run(ctx, config) }()
-	b.Cleanup(func() {
-		stop()
-		check(b, <-result)
-	})
-	s.awaitHello(1)
-}
-
-func ownCPUTime() time.Duration {
-	var used syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used)
-	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
+func cpuTime(b *testing.B, pids []int) (total time.Duration) {
+	for _, pid := range pids {
+		process, err := procfs.NewProc(pid)
+		check(b, err)
+		stat, err := process.Stat()
+		check(b, err)
+		total += time.Duration(stat.CPUTime() * float64(time.Second))
+	}
+	return total
 }

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/pod"
-	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/agent/supervisor"
 )
 
 // PIDFile is the file in the data folder that holds the agent's process id. Run
@@ -33,7 +33,7 @@ type Config struct {
 	Address string
 
 	CPUs      float64 // 0 offers all that the machine has
-	MemoryMiB int64   // 0 offers all that the machine has
+	MemoryMiB int64   // 0 offers what the machine has to spare
 	Labels    map[string]string
 	Buckets   map[string]string // maps a bucket's name to the folder that stands for it
 	Disks     map[string]string // maps a volume's deviceName to where that disk is mounted
@@ -69,13 +69,27 @@ func (c Config) check() error {
 	return nil
 }
 
-// serverForTasks returns the address at which tasks reach the server. A local node
-// uses a Unix socket itself, so it reads the URL from the server's data folder.
-func (c Config) serverForTasks() string {
-	socket, isLocal := strings.CutPrefix(c.Server, "unix:")
-	if !isLocal {
-		return c.Server
+// forSupervisors returns the settings that concern tasks. A supervisor does not start in the agent's working folder.
+func (c Config) forSupervisors(agentID string, memoryMiB int64) (supervisor.Settings, error) {
+	buckets, bucketsErr := absolute(c.Buckets)
+	disks, disksErr := absolute(c.Disks)
+	return supervisor.Settings{
+		Name: c.Name, AgentID: agentID, Server: c.Server, TaskUser: c.TaskUser,
+		EnforceMemory: c.EnforceMemory, MemoryMiB: memoryMiB, Buckets: buckets, Disks: disks,
+	}, errors.Join(bucketsErr, disksErr)
+}
+
+func absolute(folders map[string]string) (map[string]string, error) {
+	result := maps.Clone(folders)
+	for name, folder := range folders {
+		if folder == "" { // The supervisor says what is wrong with that.
+			continue
+		}
+		path, err := filepath.Abs(folder)
+		if err != nil {
+			return nil, fmt.Errorf("find the folder %s: %w", folder, err)
+		}
+		result[name] = path
 	}
-	url, _ := datadir.Dir(filepath.Dir(socket)).Read(datadir.URL) // The file is missing until the server is ready.
-	return url
+	return result, nil
 }

@@ -31,7 +31,7 @@ func (a *agent) stayConnected(ctx context.Context) error {
 	pauses := newReconnectPauses()
 	lastLogged := map[*link.Server]string{} // so that a repeated error is logged once
 	for {
-		lastRound := a.tasks.isLeaving()
+		lastRound := a.supervisors.isLeaving()
 		for _, server := range a.servers {
 			began := time.Now()
 			err := a.runSession(ctx, server)
@@ -46,7 +46,8 @@ func (a *agent) stayConnected(ctx context.Context) error {
 				pauses.Reset()
 				clear(lastLogged)
 			}
-			if lastLogged[server] != err.Error() {
+			_, isSupervisors := errors.AsType[supervisorError](err)
+			if !isSupervisors && lastLogged[server] != err.Error() {
 				lastLogged[server] = err.Error()
 				a.logger.Warn("no connection to the server", "server", server.Address, "error", err)
 			}
@@ -56,7 +57,9 @@ func (a *agent) stayConnected(ctx context.Context) error {
 		}
 		select {
 		case <-time.After(pauses.next(a.maxBackOff())):
-		case <-a.tasks.leaving:
+		case <-a.supervisors.leaving:
+		case <-ctx.Done():
+			return nil
 		}
 	}
 }
@@ -76,8 +79,16 @@ func (p *reconnectPauses) next(limit time.Duration) time.Duration {
 	return min(p.NextBackOff(), limit)
 }
 
+// leaseFraction returns the lease's length over divisor, but at most limit. Before the first lease it returns limit.
+func (a *agent) leaseFraction(divisor int, limit time.Duration) time.Duration {
+	if a.lease == 0 {
+		return limit
+	}
+	return min(a.lease/time.Duration(divisor), limit)
+}
+
 // maxBackOff is short enough for several tries to fit into one lease.
-func (a *agent) maxBackOff() time.Duration { return a.leaseKeeper.fraction(4, maxBackOff) }
+func (a *agent) maxBackOff() time.Duration { return a.leaseFraction(4, maxBackOff) }
 
 // answerTimeout returns how long a server may take to answer before the agent gives up on it.
 func (a *agent) answerTimeout() time.Duration {
@@ -85,7 +96,7 @@ func (a *agent) answerTimeout() time.Duration {
 	if len(a.servers) > 1 {
 		limit = failoverTimeout
 	}
-	return max(a.leaseKeeper.fraction(2, limit), minAnswerTimeout)
+	return max(a.leaseFraction(2, limit), minAnswerTimeout)
 }
 
 // dial connects with the node's credential. If the node has none, or the server no

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/candor-batch/candor/internal/agent/runner"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
@@ -172,7 +173,7 @@ func TestANodeThatKeepsFailingToLaunchDrainsItself(t *testing.T) {
 	work := filepath.Join(n.config.DataDir, workDir)
 	check(t, os.Remove(work))
 	check(t, os.WriteFile(work, nil, 0o644))
-	for range maxFailedLaunches {
+	for range 3 {
 		equal(t, s.info().Fault, "")
 		s.assign(script("true")).ends("NODE_FAULT", 0)
 	}
@@ -185,22 +186,23 @@ func TestANodeThatKeepsFailingToLaunchDrainsItself(t *testing.T) {
 
 func TestANodeGivesBackTheTasksThatItHasNoFileDescriptorsFor(t *testing.T) {
 	t.Parallel()
-	const maxTasks = 8
-	s, _ := connect(t, func(_ *server, n *node) {
-		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, filesOfAgent+maxTasks*filesPerTask)
+	const maxTasks = 100
+	s, _ := connect(t, unprivileged, func(_ *server, n *node) {
+		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, 2*maxTasks*runner.FilesPerScript)
 	})
-	wait, open := gate(t)
+	equal(t, s.info().MaxTasks, maxTasks)
 	var running []*attempt
 	for range maxTasks {
-		running = append(running, s.assign(script(wait)))
+		running = append(running, s.assign(script("echo $$; exec sleep 600")))
 	}
 	for range 300 {
 		s.assign(script("true")).ends("UNUSED", 0)
 	}
-	contains(t, s.info().Fault, "open files is enough for 8 tasks")
-	open()
+	contains(t, s.info().Fault, "open files is enough for 100 tasks")
 	for _, a := range running {
-		a.ends("", 0)
+		a.pids()
+		a.stop(model.StopCancelled)
+		a.ends("CANCELLED", 0)
 	}
 	equal(t, s.info().Fault, "")
 }

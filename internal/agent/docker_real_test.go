@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/candor-batch/candor/internal/agent/supervisor"
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
@@ -36,7 +38,7 @@ func docker(t testing.TB, args ...string) string {
 func (n *node) ownLabel() string {
 	f := folder{Dir: datadir.Dir(n.config.DataDir)}
 	check(n.t, f.loadIdentity(n.config.Name))
-	return "--filter=label=candor.agent=" + f.instance()
+	return "--filter=label=candor.agent=" + supervisor.ID(f.identity.AgentID, contract.Slot{DataDir: f.Dir}).String()
 }
 
 // containers returns one line with the state of each of the node's containers.

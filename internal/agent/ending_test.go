@@ -115,47 +115,11 @@ func TestAStoppedAgentEndsItsTasksAndSaysSo(t *testing.T) {
 	t.Parallel()
 	s, n := connect(t)
 	a := s.assign(script(daemons + "sleep 600"))
-	pids := append(a.pids(), n.watchdog())
+	pids := append(a.pids(), n.supervisor())
 	n.signal(syscall.SIGTERM)
 	a.ends("NODE_SHUTDOWN", 0)
 	code, _ := n.wait()
 	equal(t, code, 0)
 	s.await("the agent to say that it is leaving", func() bool { return s.leaving })
-	wantGone(t, pids)
-}
-
-func TestTheWatchdogEndsTheTasksOfAKilledAgent(t *testing.T) {
-	withAndWithoutCgroups(t, func(t *testing.T, s *server, n *node) {
-		a := s.assign(script(daemons + "sleep 600"))
-		pids := append(a.pids(), n.watchdog())
-		n.signal(syscall.SIGKILL)
-		awaitStates(t, pids, "-")
-
-		n.start()
-		equal(t, s.awaitHello(2).Attempts, []model.AttemptID{a.id})
-		contains(t, a.ends("NODE_LOST", model.ExitNodeLost).Detail, "agent died")
-	})
-}
-
-func TestAWatchdogThatDiesIsReplaced(t *testing.T) {
-	t.Parallel()
-	s, n := connect(t)
-	pids := s.assign(script(daemons + "sleep 600")).pids()
-	first := n.watchdog()
-	check(t, syscall.Kill(first, syscall.SIGKILL))
-	awaitStates(t, []int{first}, "-")
-	n.watchdog()
-	n.signal(syscall.SIGKILL)
 	awaitStates(t, pids, "-")
-}
-
-func TestTheNextAgentEndsWhatNoWatchdogDid(t *testing.T) {
-	withAndWithoutCgroups(t, func(t *testing.T, s *server, n *node) {
-		pids := s.assign(script(daemons + "exec sleep 600")).pids()
-		n.killWithItsWatchdog()
-		awaitStates(t, pids, "S")
-		n.start()
-		s.awaitHello(2)
-		wantGone(t, pids)
-	})
 }

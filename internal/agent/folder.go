@@ -3,9 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,22 +15,13 @@ import (
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
-// The entries of an agent's data folder, beside PIDFile.
-const (
-	identityFile = "identity.json"
-	pullsFile    = "pulls.json"
-	watchdogLock = "watchdog.lock"
-	spoolDir     = "spool"
-	volumesDir   = "volumes"
-	workDir      = "work"
-)
+// identityFile is an entry of an agent's data folder, as PIDFile is. contract.Slot names the supervisors' entries.
+const identityFile = "identity.json"
 
 const (
 	identityVersion = 1
 	// pidLockTimeout allows for another program that takes the lock briefly, to see whether an agent runs.
 	pidLockTimeout = 300 * time.Millisecond
-	// watchdogLockTimeout is how long the previous agent's watchdog may take to end its tasks.
-	watchdogLockTimeout = 3 * time.Minute
 )
 
 // identity is what the server knows a node by. It is stored in identityFile.
@@ -48,8 +36,7 @@ type identity struct {
 type folder struct {
 	datadir.Dir
 	identity identity
-	// These files are open and locked.
-	pid, watchdog *os.File
+	pid      *os.File // open and locked
 }
 
 // openFolder creates and locks a data folder, and loads the identity of the node called name.
@@ -66,7 +53,7 @@ func openFolder(ctx context.Context, dir, name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.takeOver(ctx, name); err != nil {
+	if err := f.takeOver(name); err != nil {
 		f.close()
 		return nil, err
 	}
@@ -85,22 +72,17 @@ func createFolder(dir string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-// takeOver publishes this agent's process id, waits until the previous agent's watchdog
-// has finished, and loads the identity.
-func (f *folder) takeOver(ctx context.Context, name string) error {
-	err := os.WriteFile(f.Path(PIDFile), fmt.Appendln(nil, os.Getpid()), 0o600)
-	if err != nil {
-		return err
-	}
-	f.watchdog, err = lock(ctx, f.Path(watchdogLock), watchdogLockTimeout)
-	if err != nil {
+// takeOver publishes this agent's process id, and loads the identity.
+func (f *folder) takeOver(name string) error {
+	// The id is padded and overwrites the last one, so that an agent can be restarted on a full disk.
+	if _, err := f.pid.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0); err != nil {
 		return err
 	}
 	return f.loadIdentity(name)
 }
 
 // lock opens a file and waits up to timeout for an exclusive flock on it. A lock
-// library would hide the open file, which the watchdog has to inherit.
+// library would hide the open file, which a supervisor has to inherit.
 func lock(ctx context.Context, path string, timeout time.Duration) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -112,7 +94,7 @@ func lock(ctx context.Context, path string, timeout time.Duration) (*os.File, er
 		if err == nil {
 			return file, nil
 		}
-		canWait := ctx.Err() == nil && !time.Now().After(deadline)
+		canWait := ctx.Err() == nil && time.Now().Before(deadline)
 		if !errors.Is(err, syscall.EWOULDBLOCK) || !canWait {
 			return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), file.Close())
 		}
@@ -166,21 +148,4 @@ func (f *folder) saveCredential(credential string) error {
 	return nil
 }
 
-// digest tells the agents on one machine apart, even if one's data folder is a copy of
-// another's. Each agent labels its processes, containers and files with it.
-func (f *folder) digest() []byte {
-	sum := sha256.Sum256([]byte(f.identity.AgentID + string(f.Dir)))
-	return sum[:8]
-}
-
-// instance is the digest as text, for the names of containers and folders.
-func (f *folder) instance() string { return hex.EncodeToString(f.digest()) }
-
-// number is the digest as a number, for the marks of processes.
-func (f *folder) number() uint32 { return binary.BigEndian.Uint32(f.digest()) }
-
-func (f *folder) close() {
-	_ = f.watchdog.Close()
-	_ = f.pid.Truncate(0)
-	_ = f.pid.Close()
-}
+func (f *folder) close() { _ = f.pid.Close() }

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	ossignal "os/signal"
 	"path/filepath"
 	"reflect"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/candor-batch/candor/internal/shared/hangup"
 )
 
 const (
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	if text == "" {
 		os.Exit(m.Run())
 	}
-	ctx, _ := ossignal.NotifyContext(context.Background(), syscall.SIGTERM)
+	ctx, _ := hangup.UntilSignalled(context.Background())
 	var config Config
 	if err := json.Unmarshal([]byte(text), &config); err != nil {
 		panic(err)

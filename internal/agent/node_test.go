@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -13,6 +14,9 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/candor-batch/candor/internal/agent/supervisor"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // node is an agent in a process of its own.
@@ -77,6 +81,7 @@ func (n *node) start() *node {
 		run.signal(syscall.SIGCONT)
 		run.signal(syscall.SIGTERM)
 		_, said := run.wait()
+		check(n.t, StopTasks(context.Background(), datadir.Dir(run.config.DataDir)))
 		if n.t.Failed() || strings.Contains(said, "DATA RACE") || strings.Contains(said, "panic") {
 			n.t.Errorf("the agent said:\n%s", said)
 		}
@@ -117,27 +122,38 @@ func (n *node) stop() {
 	equal(n.t, code, 0)
 }
 
-func (n *node) killWithItsWatchdog() {
+func (n *node) kill() {
 	n.t.Helper()
-	watchdog := n.watchdog()
-	n.signal(syscall.SIGSTOP) // Otherwise the agent might start another watchdog.
-	check(n.t, syscall.Kill(watchdog, syscall.SIGKILL))
 	n.signal(syscall.SIGKILL)
 	n.wait()
 }
 
-// watchdog waits until the agent has a watchdog, and returns its id.
-func (n *node) watchdog() (pid int) {
-	n.t.Helper()
-	eventually(n.t, "a watchdog", func() bool {
-		processes, _ := procfs.AllProcs()
-		return slices.ContainsFunc(processes, func(p procfs.Proc) bool {
-			stat, _ := p.Stat()
-			pid = p.PID
-			return stat.Comm == "candor-watchdog" && stat.State != "Z" && stat.PPID == n.cmd.Process.Pid
-		})
+// supervisors lists the ids of the node's living supervisors.
+func (n *node) supervisors() (pids []int) {
+	processes, _ := procfs.AllProcs()
+	for _, p := range processes {
+		args, _ := p.CmdLine()
+		if len(args) == 2 && args[0] == supervisor.ProcessName && strings.HasPrefix(args[1], n.config.DataDir+"/") {
+			pids = append(pids, p.PID)
+		}
+	}
+	// A child that has yet to exec has the same arguments.
+	return slices.DeleteFunc(slices.Clone(pids), func(pid int) bool {
+		process, _ := procfs.NewProc(pid)
+		stat, err := process.Stat()
+		return err != nil || slices.Contains(pids, stat.PPID)
 	})
-	return pid
+}
+
+// supervisor waits until the node has exactly one supervisor, and returns its id.
+func (n *node) supervisor() (pid int) {
+	n.t.Helper()
+	var pids []int
+	eventually(n.t, "one supervisor", func() bool {
+		pids = n.supervisors()
+		return len(pids) == 1
+	})
+	return pids[0]
 }
 
 func (n *node) hasSpooled(text string) bool {
@@ -147,6 +163,12 @@ func (n *node) hasSpooled(text string) bool {
 		return strings.Contains(string(data), text)
 	})
 }
+
+// The entries of the data folder that tests put on disks of their own.
+const (
+	workDir  = "work"
+	spoolDir = "spool"
+)
 
 const nobody = 65534
 

@@ -6,29 +6,48 @@ import (
 	"net/http"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-func TestNoContainerOutlivesAKilledAgent(t *testing.T) {
+func TestAContainerOutlivesItsAgent(t *testing.T) {
 	t.Parallel()
 	s, n := connect(t, withDocker)
-	spec := runnables(shell("echo up; sleep 600", "blockExternalNetwork: true"))
+	dir := openDir(t)
+	text, open := counterIn(t, dir)
+	a := s.assign(runnables(shell(text, "volumes: ["+dir+":"+dir+"]")))
+	a.awaitOutput("\n3\n")
+	n.kill()
+	eventually(t, "output while there is no agent", func() bool { return n.spooledBytes() > 2000 })
 
-	s.assign(spec).awaitOutput("up")
-	n.signal(syscall.SIGKILL)
-	n.awaitContainers("")
-
+	n.env = append(n.env, "TZ=New") // The new supervisor must leave the old one's container alone.
 	n.start()
 	s.awaitHello(2)
-	a := s.assign(spec)
+	s.assign(runnables(shell("echo new"))).prints("new\n")
+	open()
+	wantWholeCount(t, a)
+}
+
+func TestNoContainerOutlivesAKilledSupervisor(t *testing.T) {
+	t.Parallel()
+	s, n := connect(t, withDocker)
+	a := s.assign(runnables(shell("echo up; sleep 600", "blockExternalNetwork: true")))
 	a.awaitOutput("up")
-	n.killWithItsWatchdog()
-	equal(t, n.containers(), "running")
-	n.start()
+	check(t, syscall.Kill(n.supervisor(), syscall.SIGKILL))
 	a.ends("NODE_LOST", model.ExitNodeLost)
 	equal(t, n.containers(), "")
+}
+
+func TestAContainerHasItsGracePeriod(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, withDocker)
+	a := s.assign(runnables(shell("trap 'sleep 3; echo saved; exit' TERM; echo up; sleep 600 & wait")), withGrace(time.Hour))
+	a.awaitOutput("up")
+	a.stop(model.StopCancelled)
+	a.ends("CANCELLED", 0)
+	equal(t, a.log(model.Stdout), "up\nsaved\n")
 }
 
 func TestContainersPauseWithoutALease(t *testing.T) {

@@ -10,38 +10,55 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/link"
 	"github.com/candor-batch/candor/internal/agent/machine"
-	"github.com/candor-batch/candor/internal/agent/spool"
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-var (
-	errSilent = errors.New("the server has stopped answering")
-	// After a lapse, what the connection still holds may be long out of date.
-	errLapsed = errors.New("the lease has run out")
-)
+var errSilent = errors.New("the server has stopped answering")
 
-// session is one connection: a goroutine that sends, and one that receives.
+// supervisorError ends a session through no fault of the server's.
+type supervisorError struct{ error }
+
+// session is one connection to a server. It passes each supervisor's frames on, and hands out the answers.
 type session struct {
 	*agent
-	conn      *link.Conn
-	heartbeat time.Duration
-	silence   *time.Timer // ends the session unless an Ack puts it off
-	acked     chan struct{}
+	conn    *link.Conn
+	feeds   []*feed
+	silence *time.Timer   // ends the session unless an Ack puts it off
+	quiet   time.Duration // how long the server may say nothing
+	// room has an element for each frame in flight.
+	room chan struct{}
+	// sentDevices is what the current supervisor has been told of the node's devices, or nil.
+	sentDevices *[]model.DeviceReport
 
-	mu       sync.Mutex // held from an Ack until its frame is applied
+	sending sync.Mutex // held from numbering a frame until it is written
+	count   uint64
+
+	mu       sync.Mutex
 	inFlight []sentFrame
-	window   link.Window
 }
 
+// feed is one supervisor's part in a session.
+type feed struct {
+	conn      *contract.Conn
+	isCurrent bool          // it takes the new tasks
+	busy      contract.Busy // guarded by session.mu
+}
+
+// sentFrame says whose frame awaits an Ack, and by which number that supervisor knows it.
 type sentFrame struct {
-	batch     uint64
-	time      time.Time
-	receipt   spool.Receipt
-	bulkBytes int64
+	batch    uint64
+	from     *feed // nil for the agent's own
+	ownBatch uint64
 }
 
 // runSession holds one session. It returns nil once the agent has left.
 func (a *agent) runSession(ctx context.Context, server *link.Server) error {
+	members, err := a.supervisors.all(ctx)
+	if err != nil || len(members) == 0 { // All have left.
+		return err
+	}
 	conn, err := a.dial(ctx, server)
 	if err != nil {
 		return err
@@ -49,43 +66,56 @@ func (a *agent) runSession(ctx context.Context, server *link.Server) error {
 	defer conn.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	s := &session{agent: a, conn: conn, acked: make(chan struct{}, 1)}
+	s := &session{agent: a, conn: conn, room: make(chan struct{}, agentproto.MaxBatchesInFlight)}
 	s.silence = time.AfterFunc(a.answerTimeout(), func() { end(errSilent) })
 	defer s.silence.Stop()
-	if err := s.greet(ctx); err != nil {
+	if err := s.greet(ctx, members); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	a.logger.Info("connected", "server", server.Address, "node", a.config.Name)
+	return s.relay(ctx, end)
+}
 
-	received := make(chan error, 1)
-	go func() {
-		err := s.receive(ctx)
-		end(err)
-		received <- err
-	}()
-	err = s.send(ctx)
-	if err != nil {
-		// A write fails first if the server has refused the agent and hung up.
-		s.silence.Reset(time.Second)
-	} else {
-		end(nil)
+var errAllDone = errors.New("all supervisors have left")
+
+// relay runs the session until something ends it.
+func (s *session) relay(ctx context.Context, end context.CancelCauseFunc) error {
+	var received error
+	var feeds, others sync.WaitGroup
+	others.Go(func() {
+		received = s.receive(ctx)
+		end(received)
+	})
+	others.Go(func() { s.reportDevices(ctx) })
+	for _, f := range s.feeds {
+		feeds.Go(func() {
+			if err := s.forward(ctx, f); err != nil {
+				end(err)
+			}
+		})
 	}
-	if refusal, ok := errors.AsType[*link.Refusal](<-received); ok {
+	feeds.Wait()
+	end(errAllDone)
+	others.Wait()
+	if refusal, ok := errors.AsType[*link.Refusal](received); ok {
 		return refusal
 	}
-	if err != nil {
-		return context.Cause(ctx)
+	if err := context.Cause(ctx); !errors.Is(err, errAllDone) {
+		return err
 	}
 	return nil
 }
 
-func (s *session) greet(ctx context.Context) error {
-	s.spool.Rewind()
-	hello := &agentproto.Hello{Protocol: agentproto.Version, Process: s.process, BootID: machine.BootID(),
-		Status: s.status.take(s.conn.LocalAddress), Attempts: s.spool.Held(), Logged: s.spool.Logged()}
-	sent := time.Now()
-	hello.Status.Time = sent
-	if err := s.conn.Send(ctx, agentproto.FromAgent{Hello: hello, Leaving: s.tasks.isLeaving()}, nil); err != nil {
+// greet tells the server what all supervisors hold, and starts their leases with its answer.
+func (s *session) greet(ctx context.Context, members []*member) error {
+	hello := &agentproto.Hello{Protocol: agentproto.Version, Process: members[0].first.Process, BootID: machine.BootID()}
+	for _, m := range members {
+		if err := s.addFeed(ctx, m, hello); err != nil {
+			return supervisorError{err}
+		}
+	}
+	hello.Status = s.status.take(s.conn.LocalAddress)
+	if err := s.conn.Send(ctx, agentproto.FromAgent{Hello: hello, Leaving: s.supervisors.isLeaving()}, nil); err != nil {
 		return err
 	}
 	frame, err := s.conn.Receive(ctx)
@@ -96,10 +126,96 @@ func (s *session) greet(ctx context.Context) error {
 	if welcome == nil || welcome.Lease <= 0 || welcome.Heartbeat <= 0 {
 		return fmt.Errorf("the server's first frame has no lease and heartbeat: %+v", welcome)
 	}
-	s.leaseKeeper.begin(sent, time.Duration(welcome.Lease), func() { s.tasks.apply(&agentproto.FromServer{Stop: frame.Stop}) })
-	s.heartbeat = s.leaseKeeper.fraction(4, time.Duration(welcome.Heartbeat))
-	s.silence.Reset(s.heartbeat + s.answerTimeout())
-	return s.apply(&frame)
+	s.lease = time.Duration(welcome.Lease)
+	s.quiet = s.leaseFraction(4, time.Duration(welcome.Heartbeat)) + s.answerTimeout()
+	s.silence.Reset(s.quiet)
+	s.distribute(&frame)
+	return nil
+}
+
+// addFeed opens a session with a supervisor, and adds its greeting to hello.
+func (s *session) addFeed(ctx context.Context, m *member, hello *agentproto.Hello) error {
+	conn, err := dialSupervisor(ctx, m.slot, contract.Open{Session: true})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	var greeting contract.Greeting
+	if _, err := conn.Receive(&greeting); err != nil {
+		return err
+	}
+	f := &feed{conn: conn, isCurrent: m.slot == s.supervisors.current, busy: greeting.Busy}
+	s.feeds = append(s.feeds, f)
+	hello.Attempts = append(hello.Attempts, greeting.Attempts...)
+	hello.Logged = append(hello.Logged, greeting.Logged...)
+	if f.isCurrent {
+		hello.Process = m.first.Process
+		s.status.setState(greeting.State)
+	}
+	return nil
+}
+
+// forward passes a supervisor's frames to the server. It returns nil if the session can go on without that supervisor.
+func (s *session) forward(ctx context.Context, f *feed) error {
+	for {
+		var frame contract.Frame
+		reports, err := f.conn.Receive(&frame)
+		if err != nil {
+			return supervisorError{err}
+		}
+		s.mu.Lock()
+		f.busy = frame.Busy
+		s.mu.Unlock()
+		if frame.Done && f.isCurrent && !s.supervisors.isLeaving() {
+			return supervisorError{errors.New("the supervisor was stopped")}
+		}
+		if frame.Done {
+			return nil
+		}
+		hasState := frame.State != nil && f.isCurrent
+		if hasState {
+			s.status.setState(*frame.State)
+		}
+		s.send(ctx, sentFrame{from: f, ownBatch: frame.Batch}, hasState, reports)
+	}
+}
+
+// reportDevices tells the server of each change in the devices.
+func (s *session) reportDevices(ctx context.Context) {
+	for {
+		select {
+		case <-s.status.changed:
+			s.send(ctx, sentFrame{}, true, nil)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// send writes a frame once there is room for it.
+func (s *session) send(ctx context.Context, sent sentFrame, withStatus bool, reports []byte) {
+	select {
+	case s.room <- struct{}{}:
+	case <-ctx.Done():
+		return
+	}
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	s.count++
+	sent.batch = s.count
+	// The agent leaves before it tells the supervisors to, so Leaving is sent no later than any StopShutdown.
+	frame := agentproto.FromAgent{Batch: s.count, Leaving: s.supervisors.isLeaving()}
+	if withStatus {
+		frame.Status = new(s.status.take(s.conn.LocalAddress))
+	}
+	s.mu.Lock()
+	s.inFlight = append(s.inFlight, sent)
+	s.mu.Unlock()
+	if err := s.conn.Send(ctx, frame, reports); err != nil {
+		// A write fails first if the server has refused the agent and hung up, so the receiver gets a moment.
+		s.silence.Reset(time.Second)
+		<-ctx.Done()
+	}
 }
 
 func (s *session) receive(ctx context.Context) error {
@@ -108,104 +224,6 @@ func (s *session) receive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := s.apply(&frame); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *session) apply(frame *agentproto.FromServer) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var renewed time.Time
-	for len(s.inFlight) > 0 && s.inFlight[0].batch <= frame.Ack {
-		acked := s.inFlight[0]
-		s.inFlight = s.inFlight[1:]
-		s.spool.Ack(acked.receipt)
-		s.window.Acked(acked.bulkBytes, time.Since(acked.time))
-		renewed = acked.time
-	}
-	if !renewed.IsZero() {
-		s.leaseKeeper.renew(renewed)
-		s.silence.Reset(s.heartbeat + s.answerTimeout())
-		signal(s.acked)
-	}
-	if !s.leaseKeeper.holds() {
-		return errLapsed
-	}
-	s.tasks.apply(frame)
-	if frame.Resume {
-		s.status.resume()
-	}
-	return nil
-}
-
-// send writes a frame whenever there is something to say and room for it.
-func (s *session) send(ctx context.Context) error {
-	beat := time.NewTicker(s.heartbeat)
-	defer beat.Stop()
-	leaving := s.tasks.leaving
-	var count uint64
-	var beatDue, statusDue, saidLeaving bool
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-s.spool.Ready():
-		case <-s.acked:
-		case <-leaving:
-			leaving = nil
-		case <-s.status.changed:
-			statusDue = true
-		case <-beat.C:
-			beatDue = true
-		}
-		s.mu.Lock()
-		inFlight := len(s.inFlight)
-		bulkRoom := s.window.Room()
-		done := saidLeaving && inFlight == 0 && len(s.spool.Held()) == 0
-		s.mu.Unlock()
-		if done {
-			return nil
-		}
-		if inFlight >= agentproto.MaxBatchesInFlight {
-			continue
-		}
-
-		batch, err := s.spool.Take(bulkRoom)
-		if err != nil {
-			s.logger.Error("cannot send reports", "error", err)
-			return err
-		}
-		// Leaving is read after the Take, so that it is sent no later than any StopShutdown.
-		next := agentproto.FromAgent{Batch: count + 1, Leaving: s.tasks.isLeaving()}
-		// The same holds for a fault, or the server would send the task that met it right back.
-		statusDue = statusDue || s.status.hasChanged()
-		if statusDue {
-			next.Status = new(s.status.take(s.conn.LocalAddress))
-			next.Status.Time = time.Now()
-		}
-		hasNews := len(batch.Reports) > 0 || statusDue || next.Leaving != saidLeaving
-		if !hasNews && !beatDue {
-			continue
-		}
-		count = next.Batch
-		saidLeaving = next.Leaving
-		beatDue, statusDue = false, false
-		s.mu.Lock()
-		s.inFlight = append(s.inFlight, sentFrame{batch: count, time: time.Now(), receipt: batch.Receipt, bulkBytes: batch.BulkBytes})
-		s.window.Sent(batch.BulkBytes)
-		s.mu.Unlock()
-		if err := s.conn.Send(ctx, next, batch.Reports); err != nil {
-			return err
-		}
-	}
-}
-
-// signal wakes whoever waits on a channel with room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		s.distribute(&frame)
 	}
 }

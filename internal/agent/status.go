@@ -7,42 +7,32 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/machine"
-	"github.com/candor-batch/candor/internal/agent/runner"
+	"github.com/candor-batch/candor/internal/agent/pod"
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/version"
 )
 
-// status keeps track of the node's resources, features and faults, which the agent reports to the server.
+// status is what the agent reports of the node: its size, its devices, and the state of its supervisor.
 type status struct {
 	fixed   model.NodeInfo // the part that cannot change while the agent runs
-	folder  *folder
-	node    *runner.Node
+	pod     *pod.Pod
 	monitor *devices.Monitor
 	logger  *slog.Logger
-	changed chan struct{} // signalled when the server needs a new status
-	recheck chan struct{} // signalled to have the node checked again at once
+	changed chan struct{} // signalled when the devices have changed
 
-	// These begin again with each launch that works.
-	failedLaunches     atomic.Int32
-	launchedSinceDrain atomic.Bool
-
-	mu          sync.Mutex
-	survey      survey
-	launchFault string
-	drainPauses *backoff.ExponentialBackOff
-	filesFault  string
+	mu    sync.Mutex
+	state contract.State
 }
 
-func newStatus(config Config, folder *folder, layout cgroup.Layout, logger *slog.Logger) (*status, error) {
+func newStatus(config Config, logger *slog.Logger) (*status, error) {
+	layout := cgroup.Discover()
 	info := model.NodeInfo{
 		Address:   config.Address,
 		Version:   version.String(),
@@ -62,27 +52,24 @@ func newStatus(config Config, folder *folder, layout cgroup.Layout, logger *slog
 	if err != nil {
 		return nil, err
 	}
-	return &status{
-		fixed:   info,
-		folder:  folder,
-		monitor: monitor,
-		logger:  logger,
-		changed: make(chan struct{}, 1),
-		recheck: make(chan struct{}, 1),
-	}, nil
+	return &status{fixed: info, pod: config.Pod, monitor: monitor, logger: logger, changed: make(chan struct{}, 1)}, nil
 }
 
-// watch checks the node once before it returns, and then keeps checking until stop is called.
-func (s *status) watch(ctx context.Context) (stop func()) {
+// startProbing checks the devices until stop is called.
+func (s *status) startProbing(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var watchers sync.WaitGroup
-	watchers.Go(func() { s.monitor.Run(ctx, func() { signal(s.changed) }) })
-	s.look(ctx)
-	s.awaitFirstProbe(ctx)
-	watchers.Go(func() { s.keepChecking(ctx) })
+	var prober sync.WaitGroup
+	prober.Go(func() {
+		s.monitor.Run(ctx, func() {
+			select {
+			case s.changed <- struct{}{}:
+			default:
+			}
+		})
+	})
 	return func() {
 		cancel()
-		watchers.Wait()
+		prober.Wait()
 	}
 }
 
@@ -105,6 +92,16 @@ func (s *status) awaitFirstProbe(ctx context.Context) {
 	}
 }
 
+// setState takes the state of the supervisor that gets the new tasks.
+func (s *status) setState(state contract.State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state.Fault != "" && state.Fault != s.state.Fault {
+		s.logger.Error("the node drains itself", "reason", state.Fault)
+	}
+	s.state = state
+}
+
 // take returns the current status and clears the changed signal, since the result includes every change so far.
 func (s *status) take(localAddress string) agentproto.Status {
 	select {
@@ -112,21 +109,20 @@ func (s *status) take(localAddress string) agentproto.Status {
 	default:
 	}
 	probes := s.monitor.Snapshot()
-	if s.node.Pod != nil {
-		probes.Devices = s.node.Pod.Devices()
+	if s.pod != nil {
+		probes.Devices = s.pod.Devices()
 		probes.Probed = true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	info := s.fixed
 	info.Address = cmp.Or(info.Address, localAddress)
-	info.Features = s.survey.features
-	info.Lacks = s.survey.lacks
-	info.Fault = cmp.Or(s.survey.diskFault, s.launchFault, s.filesFault)
-	info.Warnings = slices.Concat(info.Warnings, probes.Warnings)
-	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed}
+	info.Features = s.state.Features
+	info.Lacks = s.state.Lacks
+	info.Fault = s.state.Fault
+	info.MaxTasks = s.state.MaxTasks
+	info.Warnings = slices.Concat(s.state.Warnings, probes.Warnings)
+	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed, Time: time.Now()}
 }
-
-func (s *status) hasChanged() bool { return len(s.changed) > 0 }
 
 func (s *status) devices() []model.DeviceReport { return s.monitor.Snapshot().Devices }

@@ -1,7 +1,7 @@
 // Package local runs the server's own machine as a node. It is internal to Candor.
 //
-// The node is `candor agent` in a session of its own, so that it and its tasks
-// outlive a crash of the server. The next server adopts it.
+// The node is `candor agent` in a session of its own, so that it
+// outlives a crash of the server. The next server adopts it.
 package local
 
 import (
@@ -21,7 +21,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/candor-batch/candor/internal/agent"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/hangup"
 )
 
 // Node is the local node of one data folder.
@@ -32,8 +34,8 @@ type Node struct {
 	Logger *slog.Logger
 }
 
-// Run keeps the agent running until ctx ends, and then stops it. If the agent
-// exits before joined is closed, its settings are at fault, and Run says why.
+// Run keeps the agent running until ctx ends, and then stops it. Its tasks run on if the
+// cause of that is hangup.ErrRestart. If the agent exits before joined is closed, its settings are at fault, and Run says why.
 func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval = 50 * time.Millisecond
@@ -46,7 +48,7 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 		}
 		select {
 		case <-ctx.Done():
-			return p.stop()
+			return n.end(ctx, p)
 		case <-p.exited:
 		}
 		select {
@@ -62,18 +64,33 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return n.end(ctx, nil)
 		case <-time.After(pause.NextBackOff()):
 		}
 	}
 }
 
-// Retire stops an agent that a crashed server has left behind. A server without a local node calls it.
-func (n *Node) Retire() error {
-	if p := n.adopt(); p != nil {
-		return p.stop()
+// Retire stops the agent and the tasks that an earlier server has left behind. A server without a local node calls it.
+func (n *Node) Retire(ctx context.Context) error { return n.stop(ctx, n.adopt()) }
+
+// end ends the agent, if there is one, as the cause of ctx's end demands.
+func (n *Node) end(ctx context.Context, p *process) error {
+	if !errors.Is(context.Cause(ctx), hangup.ErrRestart) {
+		return n.stop(context.WithoutCancel(ctx), p)
+	}
+	if p != nil && !p.exitsOn(syscall.SIGUSR2, restartTimeout) {
+		n.Logger.Warn("the local node's agent has not exited, and is left for the next server to adopt")
 	}
 	return nil
+}
+
+// stop ends the agent, if there is one, and all tasks.
+func (n *Node) stop(ctx context.Context, p *process) error {
+	if p != nil && !p.exitsOn(syscall.SIGTERM, stopTimeout) {
+		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopTimeout), p.Kill())
+	}
+	// Tasks are left only if no agent was there to stop them.
+	return agent.StopTasks(ctx, datadir.Dir(n.Folder.Path(datadir.LocalNode)))
 }
 
 type process struct {
@@ -82,18 +99,22 @@ type process struct {
 	adopted bool
 }
 
-// stopTimeout covers the tasks' grace and the agent's last reports.
-const stopTimeout = 30 * time.Second
+const (
+	// stopTimeout covers the tasks' grace and the agent's last reports.
+	stopTimeout    = model.MaxShutdownGracePeriod + 20*time.Second
+	restartTimeout = 10 * time.Second
+)
 
-func (p *process) stop() error {
+// exitsOn sends the agent a signal, and reports whether it exits in time.
+func (p *process) exitsOn(signal syscall.Signal, timeout time.Duration) bool {
 	// A stopped agent must be continued to hear the signal. Both calls fail if it has exited already.
-	_ = p.Signal(syscall.SIGTERM)
+	_ = p.Signal(signal)
 	_ = p.Signal(syscall.SIGCONT)
 	select {
 	case <-p.exited:
-		return nil
-	case <-time.After(stopTimeout):
-		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopTimeout), p.Kill())
+		return true
+	case <-time.After(timeout):
+		return false
 	}
 }
 
@@ -112,7 +133,7 @@ func (n *Node) adoptOrLaunch() (*process, error) {
 	n.Logger.Info("adopted the local node of an earlier server", "pid", p.Pid)
 	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.Pid)) // It may be exiting.
 	if !strings.HasSuffix(string(command), strings.Join(n.arguments(), "\x00")+"\x00") {
-		n.Logger.Warn("the local node keeps its earlier settings, so that its tasks run on; restart the server to apply the new ones")
+		n.Logger.Warn("the local node keeps its earlier settings; to apply the new ones while its tasks run on, send the server SIGUSR2 and start it again")
 	}
 	return p, nil
 }

@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 )
 
@@ -23,6 +25,7 @@ type PullRecord struct {
 	path string
 
 	mu           sync.Mutex
+	loaded       fs.FileInfo // of the file that repositories was read from
 	repositories map[string]repositoryRecord
 }
 
@@ -37,23 +40,40 @@ type repositoryRecord struct {
 
 // OpenPullRecord reads the record in a file, which need not exist.
 func OpenPullRecord(path string) (*PullRecord, error) {
-	r := &PullRecord{path: path, repositories: map[string]repositoryRecord{}}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	}
-	if err := json.Unmarshal(text, &r.repositories); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
+	r := &PullRecord{path: path}
+	if err := r.load(); err != nil {
+		return nil, err
 	}
 	return r, nil
+}
+
+// load reads the file again if it has been replaced. After an upgrade, several supervisors share it.
+func (r *PullRecord) load() error {
+	info, err := os.Stat(r.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	isKnown := err == nil && os.SameFile(info, r.loaded) && info.ModTime().Equal(r.loaded.ModTime()) && info.Size() == r.loaded.Size()
+	if isKnown {
+		return nil
+	}
+	text, err := os.ReadFile(r.path)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", r.path, err)
+	}
+	var repositories map[string]repositoryRecord
+	if err := json.Unmarshal(text, &repositories); err != nil {
+		return fmt.Errorf("read %s: %w", r.path, err)
+	}
+	r.loaded = info
+	r.repositories = repositories
+	return nil
 }
 
 func (r *PullRecord) lookUp(repository string) repositoryRecord {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	_ = r.load() // If that fails, what was read last still holds.
 	return r.repositories[repository]
 }
 
@@ -96,13 +116,22 @@ func (r *PullRecord) refused(repository, project string) error {
 func (r *PullRecord) change(repository string, edit func(*repositoryRecord)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	lock := flock.New(filepath.Dir(r.path), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("lock the record of who may use images: %w", err)
+	}
+	defer lock.Close()
+	if err := r.load(); err != nil {
+		return err
+	}
 	before := r.repositories[repository]
 	after := repositoryRecord{Private: before.Private, Projects: slices.Clone(before.Projects), Public: slices.Clone(before.Public)}
 	edit(&after)
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	repositories := maps.Clone(r.repositories)
+	repositories := map[string]repositoryRecord{}
+	maps.Copy(repositories, r.repositories)
 	repositories[repository] = after
 	text, err := json.Marshal(repositories)
 	if err != nil {

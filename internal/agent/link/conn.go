@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -17,9 +18,9 @@ type Conn struct {
 	socket       *websocket.Conn
 }
 
-// Send writes a frame. Its reports come from the spool, encoded already, and are
+// Send writes a frame. Its reports are encoded already, with commas between them, and are
 // spliced in: encoding/json would scan every byte of log once more.
-func (c *Conn) Send(ctx context.Context, frame agentproto.FromAgent, reports []json.RawMessage) error {
+func (c *Conn) Send(ctx context.Context, frame agentproto.FromAgent, reports []byte) error {
 	text, err := json.Marshal(frame)
 	if err != nil {
 		return err
@@ -31,22 +32,8 @@ func (c *Conn) Send(ctx context.Context, frame agentproto.FromAgent, reports []j
 }
 
 // withReports adds a field to an encoded frame, which must have another field already.
-func withReports(frame []byte, reports []json.RawMessage) []byte {
-	const key = `,"reports":[`
-	size := len(frame) + len(key)
-	for _, report := range reports {
-		size += len(report) + 1
-	}
-	text := make([]byte, 0, size)
-	text = append(text, frame[:len(frame)-1]...)
-	text = append(text, key...)
-	for i, report := range reports {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = append(text, report...)
-	}
-	return append(text, "]}"...)
+func withReports(frame, reports []byte) []byte {
+	return slices.Concat(frame[:len(frame)-1], []byte(`,"reports":[`), reports, []byte("]}"))
 }
 
 // Receive reads a frame. One that refuses the agent is returned as a *Refusal.

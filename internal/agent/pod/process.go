@@ -90,13 +90,30 @@ func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, 
 }
 
 // SetPaused stops or continues the command, if it still runs.
-func (p *Process) SetPaused(paused bool) { _ = p.out.Encode(paused) }
+func (p *Process) SetPaused(paused bool) {
+	if paused {
+		p.instruct(pause)
+	} else {
+		p.instruct(resume)
+	}
+}
 
-// Terminate ends the command, and waits for that.
-func (p *Process) Terminate() {
-	_ = p.conn.CloseWrite() // This fails only if the command has already ended.
-	select {
-	case <-p.Ended:
-	case <-p.Lost:
+func (p *Process) instruct(next instruction) {
+	_ = p.out.Encode(next) // This fails only if the command has already ended.
+}
+
+// Terminate ends the command, and waits for that. Closing grace ends its time between SIGTERM and SIGKILL.
+func (p *Process) Terminate(grace <-chan struct{}) {
+	p.instruct(terminate)
+	for {
+		select {
+		case <-grace:
+			grace = nil
+			_ = p.conn.CloseWrite() // This fails only if the command has already ended.
+		case <-p.Ended:
+			return
+		case <-p.Lost:
+			return
+		}
 	}
 }

@@ -28,14 +28,26 @@ import (
 // each side notice when the other has ended.
 //
 // If the two output pipes are attached, the agent sends a Command next. The sidecar answers
-// with started, and later with a Result. In between, the agent may send true to pause the
-// command and false to resume it, or close its sending side to end it.
+// with started, and later with a Result. In between, the agent may send instructions.
+// When it closes its sending side, the command is ended.
+
+// instruction is what the agent tells a sidecar about a running command.
+type instruction int
+
+const (
+	pause instruction = iota
+	resume
+	// terminate has the command sent SIGTERM. Its grace lasts until the agent closes its sending side.
+	terminate
+)
 
 // Command is what a container runnable starts.
 type Command struct {
 	Args []string
 	Env  map[string]string // overrides the image's variables
 	Dir  string            // "" keeps the image's working directory
+	// ShutdownGrace is the time from SIGTERM to SIGKILL if the whole pod is ended.
+	ShutdownGrace time.Duration
 }
 
 // started is the sidecar's first answer to a Command.
@@ -117,11 +129,12 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	in := gob.NewDecoder(conn)
 	out := gob.NewEncoder(conn)
 	killsBefore := OOMKills()
-	group, process, err := startCommand(in, tracker, pipes)
+	var command Command
+	group, process, err := startCommand(in, &command, tracker, pipes)
 	for _, fd := range pipes {
 		_ = unix.Close(fd)
 	}
-	// Errors in sending are ignored. They mean that the agent is gone, which followPauses notices too.
+	// Errors in sending are ignored. They mean that the agent is gone, which awaitEnd notices too.
 	if err != nil {
 		_ = out.Encode(started{Error: err.Error()})
 		return
@@ -129,20 +142,7 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	pid, mark := process.Identity()
 	_ = out.Encode(started{PID: pid, Mark: mark})
 
-	stopRequested := make(chan struct{})
-	go func() {
-		defer close(stopRequested)
-		followPauses(in, group)
-	}()
-	select {
-	case <-process.Done():
-		process.AwaitFilters(ctx)
-	case <-stopRequested:
-	}
-	// The command's daemons end with it, as they would in a container of its own.
-	grace, endGrace := context.WithTimeout(context.Background(), 2*time.Second)
-	defer endGrace()
-	err = group.Terminate(grace.Done())
+	err = awaitEnd(ctx, in, group, process, command.ShutdownGrace)
 	result := Result{Status: syscall.WaitStatus(syscall.SIGKILL)}
 	if err == nil || process.Exited() { // Otherwise it is stuck, and Status would block.
 		result.Status = process.Status()
@@ -156,13 +156,12 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 }
 
 // startCommand reads a Command and starts it in a new group.
-func startCommand(in *gob.Decoder, tracker *procs.Tracker, pipes []int) (*procs.Group, *procs.Process, error) {
+func startCommand(in *gob.Decoder, command *Command, tracker *procs.Tracker, pipes []int) (*procs.Group, *procs.Process, error) {
 	group, err := newGroup(tracker)
 	if err != nil {
 		return nil, nil, err
 	}
-	var command Command
-	if err := in.Decode(&command); err != nil {
+	if err := in.Decode(command); err != nil {
 		group.Close()
 		return nil, nil, err
 	}
@@ -174,17 +173,61 @@ func startCommand(in *gob.Decoder, tracker *procs.Tracker, pipes []int) (*procs.
 	return group, process, nil
 }
 
-// followPauses pauses and resumes a group as the agent asks, until the agent stops sending.
-func followPauses(in *gob.Decoder, group *procs.Group) {
+// awaitEnd waits until a command exits or must be ended. Its daemons end with it, as they would in a container of its own.
+func awaitEnd(ctx context.Context, in *gob.Decoder, group *procs.Group, process *procs.Process, shutdownGrace time.Duration) error {
+	terminating := make(chan struct{})
+	hungUp := make(chan struct{})
+	go func() {
+		defer close(hungUp)
+		followInstructions(in, group, sync.OnceFunc(func() { close(terminating) }))
+	}()
+	length := model.DefaultGracePeriod
+	select {
+	case <-process.Done():
+		process.AwaitFilters(ctx)
+	case <-terminating:
+	case <-hungUp:
+		length = shutdownGrace
+	}
+	select {
+	case <-terminating:
+		if ctx.Err() == nil {
+			return group.Terminate(agentsGrace(ctx, hungUp, shutdownGrace))
+		}
+	default:
+	}
+	grace, release := context.WithTimeout(context.WithoutCancel(ctx), length)
+	defer release()
+	return group.Terminate(grace.Done())
+}
+
+// agentsGrace ends when the agent hangs up. If the end of the whole pod has cut the connection, it lasts for the time given.
+func agentsGrace(ctx context.Context, hungUp <-chan struct{}, shutdownGrace time.Duration) <-chan struct{} {
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		<-hungUp
+		if ctx.Err() != nil {
+			time.Sleep(shutdownGrace)
+		}
+	}()
+	return over
+}
+
+// followInstructions does as the agent asks, until the agent stops sending.
+func followInstructions(in *gob.Decoder, group *procs.Group, onTerminate func()) {
 	for {
-		var paused bool
-		if err := in.Decode(&paused); err != nil {
+		var next instruction
+		if err := in.Decode(&next); err != nil {
 			return
 		}
-		if paused {
+		switch next {
+		case pause:
 			group.Pause()
-		} else {
+		case resume:
 			group.Resume()
+		case terminate:
+			onTerminate()
 		}
 	}
 }

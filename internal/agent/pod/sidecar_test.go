@@ -80,7 +80,7 @@ func TestASidecarRunsCommands(t *testing.T) {
 			for _, paused := range c.pauses {
 				process.SetPaused(paused)
 			}
-			process.Terminate()
+			process.Terminate(nil)
 			if got := process.Result.Status.Signal(); got != c.want {
 				t.Errorf("ended by %v, want %v", got, c.want)
 			}

@@ -134,7 +134,7 @@ func (a *Attempt) openPathLog() error {
 	path := filepath.Join("/", a.task.LogsPath) // On Google, a task starts in /.
 	err := a.inViewOf(path, func() error {
 		return writer.accessFiles(func() (err error) {
-			files, err = tasklog.OpenFiles(a.task.LogsPath, a.taskName(), a.taskID())
+			files, err = tasklog.OpenFiles(a.task.LogsPath, a.taskName(), a.taskID(), a.open)
 			return err
 		})
 	})

@@ -9,35 +9,25 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// The times from SIGTERM to SIGKILL that hold unless a job sets its own.
-const (
-	defaultGrace    = 2 * time.Second
-	preemptionGrace = 30 * time.Second
-)
-
-// MaxShutdownGrace bounds the grace when the node shuts down, so that its tasks
-// have ended before systemd loses patience.
-const MaxShutdownGrace = time.Minute
-
 // gracePeriod returns the time from SIGTERM to SIGKILL, given the job's own setting and the cause of the end.
 func gracePeriod(own *model.Duration, cause error) time.Duration {
 	reason, _ := errors.AsType[stopped](cause)
-	grace := defaultGrace
+	grace := model.DefaultGracePeriod
 	if own != nil {
 		grace = time.Duration(*own)
 	} else if model.StopReason(reason) == model.StopPreempted {
-		grace = preemptionGrace
+		grace = model.PreemptionGracePeriod
 	}
 	_, isEvicted := errors.AsType[*evicted](cause)
 	switch {
 	case isEvicted: // The node needs the room now.
 		return 0
 	case errors.Is(cause, errFinished): // Only what the task has left behind is still running.
-		return min(grace, defaultGrace)
+		return min(grace, model.DefaultGracePeriod)
 	case model.StopReason(reason) == model.StopStale: // The task may already run elsewhere.
-		return min(grace, defaultGrace)
+		return min(grace, model.DefaultGracePeriod)
 	case model.StopReason(reason) == model.StopShutdown:
-		return min(grace, MaxShutdownGrace)
+		return min(grace, model.MaxShutdownGracePeriod)
 	}
 	return grace
 }

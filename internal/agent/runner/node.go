@@ -70,11 +70,12 @@ type Node struct {
 	sshErr   error    // why the node cannot offer SSH; probed only once, because that starts a process
 	warnings []string // what this machine does not let the node enforce
 	closers  []func()
+	launches chan struct{} // has an element for each script that is being started
 }
 
 // Open ends and removes whatever a dead supervisor with this ID has left, and prepares to run tasks.
 func Open(ctx context.Context, config Config) (_ *Node, err error) {
-	n := &Node{Config: config, Sampler: sampler.New("/")}
+	n := &Node{Config: config, Sampler: sampler.New("/"), launches: make(chan struct{}, maxLaunches)}
 	defer func() {
 		if err != nil {
 			n.Close()

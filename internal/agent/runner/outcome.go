@@ -27,7 +27,7 @@ func (s stopped) Error() string {
 	case model.StopCancelled:
 		return "the job was cancelled"
 	case model.StopGang:
-		return "a task that shares its barriers failed"
+		return "another task of its gang has failed or was lost"
 	case model.StopShutdown:
 		return "the node's agent is shutting down"
 	case model.StopPreempted:

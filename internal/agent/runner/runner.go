@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/candor-batch/candor/internal/agent/container"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/agent/procs"
@@ -25,11 +27,13 @@ type Reporter interface {
 // Attempt is one run of a task. Its methods may be called at any time, and only
 // Run waits for the task or its log.
 type Attempt struct {
-	node     *Node
-	task     agentproto.Assignment
-	reporter Reporter
-	log      *tasklog.Log
-	images   *jobImages
+	node      *Node
+	task      agentproto.Assignment
+	reporter  Reporter
+	log       *tasklog.Log
+	images    *jobImages
+	specErr   error // why the spec cannot be read
+	fileCount int
 
 	ctx context.Context // its cause is why all that still runs must end
 	end context.CancelCauseFunc
@@ -65,6 +69,8 @@ type Attempt struct {
 // New prepares an attempt.
 func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a := &Attempt{node: n, task: task, reporter: reporter, released: -1, moved: make(chan struct{}, 1)}
+	a.specErr = proto.Unmarshal(task.Spec, &a.spec)
+	a.fileCount = countFiles(&a.task, &a.spec)
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())

@@ -50,6 +50,8 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 		Credential: a.user.credential,
 		Enter:      a.enter,
 	}
+	a.node.launches <- struct{}{}
+	defer func() { <-a.node.launches }()
 	s := &script{attempt: a, index: i}
 	stdout, err := s.addPipe(model.Stdout, files.output)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -28,8 +27,8 @@ func (a *Attempt) prepare() error {
 	if err := a.reporter.Start(); err != nil {
 		return nodeFault{fmt.Errorf("record the task's start: %w", err)}
 	}
-	if err := proto.Unmarshal(a.task.Spec, &a.spec); err != nil {
-		return fmt.Errorf("read the task's spec: %w", err)
+	if a.specErr != nil {
+		return fmt.Errorf("read the task's spec: %w", a.specErr)
 	}
 	if allowed := a.spec.GetMaxRunDuration().AsDuration(); allowed > 0 {
 		a.taskLimit = a.newLimit(model.CauseTaskTimeout, allowed)

@@ -64,6 +64,7 @@ func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable
 	env.add(flags.Config.Env)
 	a.addDeviceEnv(env, a.noter(i))
 	command := pod.Command{Env: env, Dir: flags.Config.WorkingDir, Args: c.GetCommands()}
+	command.ShutdownGrace = gracePeriod(a.task.GracePeriod, stopped(model.StopShutdown))
 	entrypoint := flags.Config.Entrypoint
 	if c.GetEntrypoint() != "" {
 		entrypoint = []string{c.GetEntrypoint()}
@@ -109,12 +110,14 @@ func (s *sidecarRun) root() (pid int, mark uint64) { return s.PID, s.Mark }
 
 func (s *sidecarRun) exited() <-chan struct{} { return s.Ended }
 
-func (s *sidecarRun) terminate(error) bool {
+func (s *sidecarRun) terminate(cause error) bool {
 	select {
 	case <-s.Ended:
 		return false
 	default:
-		s.Terminate()
+		grace, release := s.attempt.beginGrace(cause)
+		defer release()
+		s.Terminate(grace.Done())
 		return true
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -20,7 +19,7 @@ type Queue struct {
 	seq    int
 	ended  bool
 
-	file     *os.File // nil until the attempt starts
+	file     *handle // nil until the attempt starts
 	onDisk   int64
 	overflow []byte
 
@@ -65,8 +64,8 @@ func (q *Queue) Start() error {
 	if err != nil {
 		return err
 	}
-	if _, err := file.WriteAt(q.overflow, 0); err != nil {
-		discard(file)
+	if err := file.writeAt(q.overflow, 0); err != nil {
+		s.discard(file)
 		return err
 	}
 	s.overflow -= len(q.overflow)
@@ -150,7 +149,7 @@ func (q *Queue) ack(offset int64) {
 
 func (q *Queue) write(data []byte) {
 	if q.file != nil && len(q.overflow) == 0 {
-		if _, err := q.file.WriteAt(data, q.onDisk); err == nil {
+		if err := q.file.writeAt(data, q.onDisk); err == nil {
 			q.onDisk += int64(len(data))
 			return
 		}
@@ -181,7 +180,7 @@ func (q *Queue) unsent(limit int64) ([]byte, error) {
 	data := make([]byte, min(limit, q.backlog()))
 	fromDisk := min(max(q.onDisk-q.sent, 0), int64(len(data)))
 	if fromDisk > 0 {
-		if _, err := q.file.ReadAt(data[:fromDisk], q.sent); err != nil {
+		if err := q.file.readAt(data[:fromDisk], q.sent); err != nil {
 			return nil, fmt.Errorf("read the spool: %w", err)
 		}
 	}
@@ -207,6 +206,6 @@ func (q *Queue) compact() {
 	// The header goes first, so that no crash between the two forgets the count.
 	q.write(q.header.encode())
 	if q.file != nil {
-		_ = q.file.Truncate(q.onDisk) // At worst, acknowledged reports are sent again.
+		_ = q.file.truncate(q.onDisk) // At worst, acknowledged reports are sent again.
 	}
 }

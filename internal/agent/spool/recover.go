@@ -38,9 +38,10 @@ func (s *Spool) recover() error {
 			return errors.Join(err, file.Close())
 		}
 		if q == nil {
-			discard(file)
+			s.discard(s.hold(file))
 			continue
 		}
+		q.file = s.hold(file)
 		s.queues[q.header.attempt()] = q
 		if !q.ended {
 			q.endAsLost()
@@ -52,7 +53,7 @@ func (s *Spool) recover() error {
 // recoverQueue reads a file up to its first damage. It returns nil for one that
 // names no attempt.
 func (s *Spool) recoverQueue(file *os.File, reader *bufio.Reader) (*Queue, error) {
-	q := &Queue{spool: s, file: file, onDisk: headerSize, acked: headerSize, due: time.Now()}
+	q := &Queue{spool: s, onDisk: headerSize, acked: headerSize, due: time.Now()}
 	if err := binary.Read(reader, binary.LittleEndian, &q.header); err != nil && !isEnd(err) {
 		return nil, err
 	}
@@ -84,9 +85,9 @@ func (s *Spool) recoverQueue(file *os.File, reader *bufio.Reader) (*Queue, error
 	return q, file.Truncate(q.onDisk)
 }
 
-// endAsLost ends an attempt that was under way when its agent died.
+// endAsLost ends an attempt that was under way when its supervisor died.
 func (q *Queue) endAsLost() {
-	outcome := model.Outcome{ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "the node's agent died while the task ran"}
+	outcome := model.Outcome{ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "the node's supervisor died while the task ran"}
 	if q.header.BootID != newHeader(model.AttemptID{}, q.spool.bootID).BootID {
 		outcome = model.Outcome{ExitCode: model.ExitRebooted, Cause: model.CauseRebooted, Detail: "the node was rebooted while the task ran"}
 		q.seq = max(q.seq, rebootSeq)

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -29,8 +28,6 @@ const (
 	maxOverflow     = 4 << 20
 	maxOverflowEach = 16 << 10
 
-	// maxSpareFiles bounds the emptied files that are kept to save creating one.
-	maxSpareFiles = 64
 	// smallBacklog is the most that an attempt may have to send and still go
 	// ahead of bulk output.
 	smallBacklog = 32 << 10
@@ -44,7 +41,8 @@ type Spool struct {
 	mu        sync.Mutex
 	drained   *sync.Cond // overflow has shrunk, or the spool has closed
 	queues    map[model.AttemptID]*Queue
-	spare     []*os.File
+	spare     []*handle
+	openFiles int
 	overflow  int
 	batches   uint64
 	timer     *time.Timer
@@ -76,16 +74,6 @@ func (s *Spool) Begin(id model.AttemptID) *Queue {
 	q := &Queue{spool: s, header: newHeader(id, s.bootID), acked: headerSize, sent: headerSize}
 	s.queues[id] = q
 	return q
-}
-
-func (s *Spool) emptyFile() (*os.File, error) {
-	last := len(s.spare) - 1
-	if last < 0 {
-		return os.CreateTemp(s.dir, "")
-	}
-	file := s.spare[last]
-	s.spare = s.spare[:last]
-	return file, nil
 }
 
 // Logged says how far the log of each attempt has been acknowledged.
@@ -233,22 +221,6 @@ func (s *Spool) Ack(receipt Receipt) {
 	s.drained.Broadcast()
 }
 
-func (s *Spool) recycle(file *os.File) {
-	switch {
-	case file == nil:
-	case len(s.spare) < maxSpareFiles && file.Truncate(0) == nil:
-		s.spare = append(s.spare, file)
-	default:
-		discard(file)
-	}
-}
-
-// discard deletes a file that holds nothing of worth.
-func discard(file *os.File) {
-	_ = os.Remove(file.Name())
-	_ = file.Close()
-}
-
 // Rewind makes all unacknowledged reports unsent, for a new connection. Earlier
 // Receipts are void.
 func (s *Spool) Rewind() {
@@ -279,12 +251,12 @@ func (s *Spool) Close() {
 	s.drained.Broadcast()
 	for _, q := range s.queues {
 		if q.file != nil {
-			_, _ = q.file.WriteAt(q.overflow, q.onDisk) // The disk may have room again.
-			_ = q.file.Close()
+			_ = q.file.writeAt(q.overflow, q.onDisk) // The disk may have room again.
+			s.release(q.file)
 		}
 	}
 	for _, file := range s.spare {
-		discard(file)
+		s.discard(file)
 	}
 	s.queues = map[model.AttemptID]*Queue{}
 	s.spare = nil

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -21,9 +20,12 @@ type Files struct {
 	buffer   []byte
 }
 
+// Opener is like os.OpenFile. It must not wait for the other end of a named pipe.
+type Opener func(path string, flags int, mode os.FileMode) (*os.File, error)
+
 // OpenFiles opens the log at logsPath for appending: three files named after
 // task if that is a folder, or else the one file. taskID goes into each line.
-func OpenFiles(logsPath, task, taskID string) (*Files, error) {
+func OpenFiles(logsPath, task, taskID string, open Opener) (*Files, error) {
 	f := &Files{taskID: taskID, byStream: map[model.Stream]*os.File{}}
 	path := filepath.Join("/", logsPath) // On Google, a task starts in /.
 	info, err := os.Stat(path)
@@ -32,7 +34,7 @@ func OpenFiles(logsPath, task, taskID string) (*Files, error) {
 	if isFolder {
 		outputPath = filepath.Join(path, "output-"+task+".log")
 	}
-	f.output, err = openForAppend(outputPath)
+	f.output, err = open.forAppend(outputPath)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func OpenFiles(logsPath, task, taskID string) (*Files, error) {
 		return f, nil
 	}
 	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
-		file, err := openForAppend(filepath.Join(path, string(stream)+"-"+task+".log"))
+		file, err := open.forAppend(filepath.Join(path, string(stream)+"-"+task+".log"))
 		if err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
@@ -49,12 +51,11 @@ func OpenFiles(logsPath, task, taskID string) (*Files, error) {
 	return f, nil
 }
 
-func openForAppend(path string) (*os.File, error) {
+func (open Opener) forAppend(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	// Without O_NONBLOCK, a FIFO that no one reads would hang the launch.
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o644)
+	return open(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 }
 
 // write appends whole lines in each call to the kernel, so that tasks can share a file.

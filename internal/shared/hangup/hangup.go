@@ -1,4 +1,4 @@
-// Package hangup lets Candor's programs honour nohup. It is internal to Candor.
+// Package hangup says which signals end Candor's programs, and lets them honour nohup. It is internal to Candor.
 package hangup
 
 import (

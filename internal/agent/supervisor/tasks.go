@@ -1,13 +1,15 @@
-package agent
+package supervisor
 
 import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/runner"
 	"github.com/candor-batch/candor/internal/agent/spool"
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
@@ -16,9 +18,12 @@ import (
 type tasks struct {
 	node    *runner.Node
 	spool   *spool.Spool
-	limit   *taskLimit
+	limit   *fileLimit
+	onIdle  func()        // called when the last attempt has reported its end
 	leaving chan struct{} // closed once nothing more may start
+	leave   func()        // stops all attempts, including any that the server assigns from now on
 	all     sync.WaitGroup
+	count   atomic.Int64 // of the attempts in all
 
 	mu       sync.Mutex
 	attempts map[model.AttemptID]*runner.Attempt // both running and waiting
@@ -43,8 +48,9 @@ type waitingAttempt struct {
 	expiry *time.Timer
 }
 
-func newTasks(node *runner.Node, spool *spool.Spool, limit *taskLimit) *tasks {
-	return &tasks{
+func newTasks(node *runner.Node, spool *spool.Spool, limit *fileLimit, onIdle func()) *tasks {
+	t := &tasks{
+		onIdle:   onIdle,
 		node:     node,
 		spool:    spool,
 		limit:    limit,
@@ -52,6 +58,11 @@ func newTasks(node *runner.Node, spool *spool.Spool, limit *taskLimit) *tasks {
 		attempts: map[model.AttemptID]*runner.Attempt{},
 		slots:    map[int64]*jobSlots{},
 	}
+	t.leave = sync.OnceFunc(func() {
+		close(t.leaving)
+		t.each(func(attempt *runner.Attempt) { attempt.Stop(model.StopShutdown) })
+	})
+	return t
 }
 
 // apply carries out the orders in one frame from the server.
@@ -101,6 +112,7 @@ func (t *tasks) admit(assignment agentproto.Assignment) {
 	}
 	t.attempts[id] = attempt
 	t.all.Add(1)
+	t.count.Add(1)
 
 	job := t.slots[id.Job]
 	if job == nil {
@@ -141,7 +153,7 @@ func (t *tasks) startNow(id model.AttemptID) {
 	if w.expiry != nil {
 		w.expiry.Stop()
 	}
-	withinLimit := t.limit.tryAcquire()
+	withinLimit := t.limit.tryAcquire(w.attempt.FileCount())
 	if !withinLimit {
 		w.attempt.Stop(model.StopUnused)
 	}
@@ -168,7 +180,7 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	defer t.all.Done()
 	outcome := w.attempt.Run()
 	if withinLimit {
-		t.limit.release()
+		t.limit.release(w.attempt.FileCount())
 	}
 	stillWaiting := t.finish(w.id)
 	// While the job has enough work here, a success can wait to share a commit with later ones.
@@ -176,6 +188,9 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 		w.reports.AppendBatched(agentproto.Report{Ended: &outcome})
 	} else {
 		w.reports.Append(agentproto.Report{Ended: &outcome})
+	}
+	if left := t.count.Add(-1); left == 0 {
+		t.onIdle()
 	}
 }
 
@@ -205,19 +220,19 @@ func (t *tasks) each(f func(*runner.Attempt)) {
 	calls.Wait()
 }
 
-// leave stops all attempts, including any that the server assigns from now on.
-func (t *tasks) leave() {
-	close(t.leaving)
-	t.each(func(attempt *runner.Attempt) { attempt.Stop(model.StopShutdown) })
+// busy counts the running attempts of each job.
+func (t *tasks) busy() contract.Busy {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	busy := contract.Busy{}
+	for id, job := range t.slots {
+		busy[id] = job.busy
+	}
+	return busy
 }
 
-func (t *tasks) isLeaving() bool {
-	select {
-	case <-t.leaving:
-		return true
-	default:
-		return false
-	}
-}
+func (t *tasks) isLeaving() bool { return isClosed(t.leaving) }
+
+func (t *tasks) isIdle() bool { return t.count.Load() == 0 }
 
 func (t *tasks) wait() { t.all.Wait() }

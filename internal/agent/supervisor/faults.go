@@ -1,4 +1,4 @@
-package agent
+package supervisor
 
 import (
 	"fmt"
@@ -17,14 +17,6 @@ const (
 	firstDrain        = 10 * time.Second
 	longestDrain      = 5 * time.Minute
 )
-
-// setDiskFault records a full disk, or with "" that there is room again. The caller holds s.mu.
-func (s *status) setDiskFault(fault string) {
-	if fault != "" && s.survey.diskFault == "" {
-		s.logger.Error("the node drains itself until there is room", "reason", fault)
-	}
-	s.survey.diskFault = fault
-}
 
 // setFilesFault records that the node is out of file descriptors, or with "" that it no longer is.
 func (s *status) setFilesFault(fault string) {
@@ -47,7 +39,7 @@ func (s *status) launched(err error) {
 	defer s.mu.Unlock()
 	defer signal(s.recheck)
 	if diskFault != "" {
-		s.setDiskFault(diskFault)
+		s.survey.diskFault = diskFault
 		signal(s.changed)
 		return
 	}
@@ -64,7 +56,6 @@ func (s *status) drainForAWhile(cause error) {
 	}
 	pause := s.drainPauses.NextBackOff()
 	s.launchFault = tasklog.Truncate(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
-	s.logger.Error("the node drains itself", "reason", s.launchFault)
 	time.AfterFunc(pause, s.endLaunchFault)
 	signal(s.changed)
 }

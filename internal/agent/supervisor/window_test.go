@@ -1,4 +1,4 @@
-package link
+package supervisor
 
 import (
 	"testing"
@@ -6,7 +6,7 @@ import (
 )
 
 func TestTheWindowFollowsTheDelayOfAcknowledgements(t *testing.T) {
-	var w Window
+	var w window
 	roundTrips := func(delay time.Duration) {
 		for range 20 {
 			bytes := w.Room()

@@ -71,7 +71,7 @@ func TestPausedTimeCountsAgainstNoLimit(t *testing.T) {
 	a.ends("", 0)
 }
 
-func TestTheWatchdogPausesTheTasksOfAFrozenAgent(t *testing.T) {
+func TestTheTasksOfAFrozenAgentPause(t *testing.T) {
 	t.Parallel()
 	s, n := connect(t, withShortLease)
 	pids := s.assign(script(daemons + "exec sleep 600")).pids()

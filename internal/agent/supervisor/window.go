@@ -1,4 +1,4 @@
-package link
+package supervisor
 
 import (
 	"time"
@@ -17,17 +17,17 @@ const (
 	targetDelay = 5 * time.Millisecond
 )
 
-// Window limits the bulk output that a connection has in flight. Frames arrive in order, so all
+// window limits the bulk output that a connection has in flight. Frames arrive in order, so all
 // of it stands before the next heartbeat or result. The limit shrinks while acknowledgements
-// are slow, as on a thin link or with a busy server. The zero Window is ready for use.
-type Window struct {
+// are slow, as on a thin link or with a busy server. The zero window is ready for use.
+type window struct {
 	limit         int64
 	quickest      time.Duration // of the acknowledgements so far
 	bytes, frames int64         // in flight
 }
 
 // Room is how many bytes of bulk output the next frame may have.
-func (w *Window) Room() int64 {
+func (w *window) Room() int64 {
 	if w.frames >= maxBulkFrames {
 		return 0
 	}
@@ -35,7 +35,7 @@ func (w *Window) Room() int64 {
 }
 
 // Sent notes a frame with so many bytes of bulk output.
-func (w *Window) Sent(bytes int64) {
+func (w *window) Sent(bytes int64) {
 	if bytes > 0 {
 		w.bytes += bytes
 		w.frames++
@@ -43,7 +43,7 @@ func (w *Window) Sent(bytes int64) {
 }
 
 // Acked notes the acknowledgement of such a frame, and how long that took.
-func (w *Window) Acked(bytes int64, delay time.Duration) {
+func (w *window) Acked(bytes int64, delay time.Duration) {
 	if bytes == 0 {
 		return
 	}

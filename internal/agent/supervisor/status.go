@@ -1,0 +1,117 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/candor-batch/candor/internal/agent/runner"
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// surveyInterval is how soon a node notices a full disk, or an engine that has
+// come or gone, when no failed launch tells it.
+const surveyInterval = 5 * time.Second
+
+// status keeps track of the features and faults that decide which tasks the node can take.
+type status struct {
+	node     *runner.Node
+	maxTasks int
+	changed  chan struct{} // signalled when the server needs a new state
+	recheck  chan struct{} // signalled to have the node checked again at once
+
+	// These begin again with each launch that works.
+	failedLaunches     atomic.Int32
+	launchedSinceDrain atomic.Bool
+
+	mu          sync.Mutex
+	survey      survey
+	launchFault string
+	drainPauses *backoff.ExponentialBackOff
+	filesFault  string
+	stopFault   string
+}
+
+// survey is what may change about a node while its supervisor runs, devices aside.
+type survey struct {
+	features  []model.Feature
+	lacks     map[model.Feature]string
+	diskFault string
+}
+
+func newStatus() *status {
+	return &status{changed: make(chan struct{}, 1), recheck: make(chan struct{}, 1)}
+}
+
+// watch checks the node once before it returns, and then keeps checking until stop is called.
+func (s *status) watch(node *runner.Node, maxTasks int) (stop func()) {
+	s.node = node
+	s.maxTasks = maxTasks
+	ctx, cancel := context.WithCancel(context.Background())
+	s.look(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { s.keepChecking(ctx) })
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+func (s *status) keepChecking(ctx context.Context) {
+	ticker := time.NewTicker(surveyInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-s.recheck:
+		}
+		s.look(ctx)
+	}
+}
+
+func (s *status) look(ctx context.Context) {
+	now := survey{diskFault: s.node.DiskFault()}
+	now.features, now.lacks = s.node.Probe(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil || reflect.DeepEqual(now, s.survey) {
+		return
+	}
+	s.survey = now
+	signal(s.changed)
+}
+
+// take returns the current state and clears the changed signal, since the result includes every change so far.
+func (s *status) take() contract.State {
+	select {
+	case <-s.changed:
+	default:
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return contract.State{
+		Features: s.survey.features,
+		Lacks:    s.survey.lacks,
+		Fault:    cmp.Or(s.stopFault, s.survey.diskFault, s.launchFault, s.filesFault),
+		Warnings: s.node.Warnings(),
+		MaxTasks: s.maxTasks,
+	}
+}
+
+func (s *status) hasChanged() bool { return len(s.changed) > 0 }
+
+// setStopping keeps new tasks away from a supervisor that was sent a signal, which its agent knows nothing of.
+func (s *status) setStopping() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopFault = "its supervisor was sent a signal to stop"
+	signal(s.changed)
+}
