@@ -163,11 +163,21 @@ join() {
   printf 'CANDOR_TOKEN=%s\nPATH=%s\n' "$token" "$PATH" >"$home/environment"
   # Not enabled: after a reboot, the disks must be mounted first.
   cat >/etc/systemd/system/candor-agent.service <<UNIT
+[Unit]
+# At a shutdown the tasks then end before what they use.
+After=network-online.target remote-fs.target docker.service
+
 [Service]
 EnvironmentFile=$home/environment
 ExecStart=$home/candor agent $flags
 Delegate=yes
-KillMode=mixed
+# The supervisor and its tasks outlive a crash or a restart of the agent.
+KillMode=process
+RestartKillSignal=SIGUSR2
+TimeoutStopSec=120
+OOMPolicy=continue
+TasksMax=infinity
+LimitNOFILE=1048576
 Restart=on-failure
 RestartSec=1
 StandardOutput=journal+console
