@@ -19,6 +19,11 @@ reservations:
     nodes: gpu[01-02]
     specificReservationRequired: true
 
+projects:
+  - name: genomics
+    # The password is a secret: printf %s "$password" | candor secret set --project genomics pull
+    registries: [{host: registry.example.com, username: robot, password: projects/genomics/secrets/pull}]
+
 # With a pool, the jobs of its locations get Compute Engine VMs, which cost money.
 # pools:
 #   - name: cloud

@@ -11,6 +11,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/logs"
 	"github.com/candor-batch/candor/internal/control/notify"
 	"github.com/candor-batch/candor/internal/control/vault"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/openapi"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/provisioner/gce"
@@ -77,7 +78,9 @@ func (p *parts) wireControl(ctx context.Context, creds *credentials, advertiseUR
 		Store: p.store, Open: gce.Open, AdvertiseURL: advertiseURL, CACert: creds.authority, Key: creds.key.For("machines"),
 		Poll: c.CloudPoll, SetupTimeout: c.SetupTimeout, Logger: c.Logger,
 	}
-	pools.Pods = kube.New(pools)
+	// The engine is made below, and is there by the time that it has the provisioner run.
+	config := func() *model.ClusterConfig { return p.engine.Config() }
+	pools.Pods = kube.New(pools, kube.Logins{Config: config, OpenSecret: p.vault.Open})
 	p.machines = provisioner.New(pools)
 	p.engine, err = engine.New(ctx, engine.Options{
 		Store: p.store, Lease: c.NodeLease, Provision: p.machines.Run, Address: peer, Timings: p.metrics.Timings, Logger: c.Logger,

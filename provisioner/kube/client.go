@@ -92,8 +92,36 @@ func (c *client) create(ctx context.Context, pod *corev1.Pod, dryRun bool) (*cor
 	return made, request.Do(ctx).Into(made)
 }
 
-func (c *client) delete(ctx context.Context, name string) error {
-	err := c.rest.Delete().Namespace(c.namespace).Resource("pods").Name(name).Timeout(callTimeout).Do(ctx).Error()
+// replaceSecret creates a secret. One that is left from an earlier try may have an outdated password.
+func (c *client) replaceSecret(ctx context.Context, secret *corev1.Secret) error {
+	create := func() error {
+		return c.rest.Post().Namespace(c.namespace).Resource("secrets").Timeout(callTimeout).Body(secret).Do(ctx).Error()
+	}
+	if err := create(); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	if err := c.delete(ctx, "secrets", secret.Name); err != nil {
+		return err
+	}
+	return create()
+}
+
+// deletePod deletes a pod, and first its pull secret if it may have one.
+func (c *client) deletePod(ctx context.Context, name string, withSecret bool) error {
+	if withSecret {
+		// A role without the right to delete secrets is one that has created none.
+		if err := c.delete(ctx, "secrets", name); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return c.delete(ctx, "pods", name)
+}
+
+// delete overrides a job's own grace period. Candor deletes only pods that are idle, or whose
+// tasks it has given up and may already run elsewhere.
+func (c *client) delete(ctx context.Context, resource, name string) error {
+	options := &metav1.DeleteOptions{GracePeriodSeconds: new(terminationSeconds(model.DefaultGracePeriod))}
+	err := c.rest.Delete().Namespace(c.namespace).Resource(resource).Name(name).Body(options).Timeout(callTimeout).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

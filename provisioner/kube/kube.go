@@ -13,12 +13,15 @@ import (
 )
 
 // Reconciler keeps the pools' pods in step with what jobs need.
-type Reconciler struct{ options provisioner.Options }
+type Reconciler struct {
+	options provisioner.Options
+	logins  Logins
+}
 
 // New makes a Reconciler. It reaches no cluster until a pool names one. Options.Poll
 // is how soon it tries again what a cluster has refused.
-func New(options provisioner.Options) *Reconciler {
-	return &Reconciler{options.WithDefaults()}
+func New(options provisioner.Options, logins Logins) *Reconciler {
+	return &Reconciler{options: options.WithDefaults(), logins: logins}
 }
 
 // Check asks whether the cluster would admit a job's pod. Only a real pod shows

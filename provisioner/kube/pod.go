@@ -107,7 +107,8 @@ func (l *loop) follow(p *pod) {
 		p.seen = live
 	}
 	if p.Deleting {
-		if live == nil && (p.deleted || p.seen != nil) {
+		leavesNothing := p.deleted || !p.mayHavePullSecret()
+		if live == nil && leavesNothing {
 			l.forget(p)
 		}
 		return
@@ -128,6 +129,12 @@ func (l *loop) follow(p *pod) {
 			l.update.Drain[p.Name] = "its image is not the job's"
 		}
 	}
+	if node.Tasks > 0 && l.isWithinGrace(p, live) {
+		if node.State == model.NodeReady {
+			l.update.Drain[p.Name] = "Kubernetes is ending its pod"
+		}
+		return
+	}
 	gone := live == nil && l.shouldBeListed(p)
 	if end := terminationReasonOf(p, gone); end != nil {
 		p.endedAt = cmp.Or(p.endedAt, l.now)
@@ -137,6 +144,21 @@ func (l *loop) follow(p *pod) {
 	} else if !p.Served && p.isPlaced() && l.isDue(p.lastProgress.Add(l.options.SetupTimeout)) {
 		l.giveUp(p, launchFailure(fmt.Sprintf("pod %s did not join within %s: it %s", p.Name, l.options.SetupTimeout, stageOf(p)), ""))
 	}
+}
+
+// isWithinGrace reports whether someone else has deleted a pod, and its tasks may still use a grace
+// period longer than the default. To give them up now would cut that short, and start their next
+// attempts before they have saved their work.
+func (l *loop) isWithinGrace(p *pod, live *corev1.Pod) bool {
+	if live == nil || live.DeletionGracePeriodSeconds == nil {
+		return false
+	}
+	seconds := *live.DeletionGracePeriodSeconds
+	if seconds <= terminationSeconds(model.DefaultGracePeriod) {
+		return false
+	}
+	p.endedAt = cmp.Or(p.endedAt, l.now)
+	return !l.isDue(p.endedAt.Add(time.Duration(min(seconds, terminationSeconds(model.MaxGracePeriod))) * time.Second))
 }
 
 // shouldBeListed reports whether the watch would show a pod by now if it existed.

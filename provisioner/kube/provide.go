@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -188,9 +189,11 @@ func (l *loop) create(p *pod) {
 	client := p.cluster.client
 	sent := l.now
 	wanted := j.template.pod(p.Name, l.options.Token(p.Request))
+	project := j.need.Name.Project
 	p.busy = true
 	go func() {
-		made, err := client.create(l.ctx, wanted, false)
+		made, err := l.logins.createWithLogins(l.ctx, client, project, wanted)
+		_, lacksLogin := errors.AsType[loginError](err)
 		l.post(l.ctx, func() {
 			p.busy = false
 			switch {
@@ -200,6 +203,8 @@ func (l *loop) create(p *pod) {
 				j.refusal = nil
 				l.save(p)
 			case p.Deleting:
+			case lacksLogin:
+				l.fail(j, poolapi.Failure{Outcome: launchFailure(clause(err.Error()), "").Outcome})
 			case apierrors.IsInvalid(err):
 				l.fail(j, poolapi.Failure{Outcome: launchFailure("Kubernetes refuses its pod: "+clause(err.Error()), "").Outcome})
 			default:

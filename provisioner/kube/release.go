@@ -78,8 +78,9 @@ func (l *loop) sendDeletions() {
 		p.busy = true
 		client := p.cluster.client
 		name := p.Name
+		withSecret := p.mayHavePullSecret()
 		go func() {
-			err := client.delete(l.ctx, name)
+			err := client.deletePod(l.ctx, name, withSecret)
 			l.post(l.ctx, func() {
 				if err != nil && p.deleteAt.IsZero() {
 					l.options.Logger.Warn("cannot delete a pod", "pod", name, "error", err)

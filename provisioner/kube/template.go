@@ -7,11 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -32,9 +34,14 @@ const (
 	agentMiB = 48
 	// fetchMiB is the memory limit for the download, whose unwritten pages count.
 	fetchMiB = 256
-	// graceSeconds lets the agent give its tasks their own grace.
-	graceSeconds = 5
+	// agentExitTime is what the agent needs to end, beyond its tasks' grace period.
+	agentExitTime = 3 * time.Second
 )
+
+// terminationSeconds is how long Kubernetes waits for a pod whose tasks have a grace period.
+func terminationSeconds(grace time.Duration) int64 {
+	return int64(math.Ceil((min(grace, model.MaxShutdownGracePeriod) + agentExitTime).Seconds()))
+}
 
 //go:embed fetch.sh
 var fetchScript string
@@ -72,7 +79,7 @@ func newTemplate(job provisioner.Job, options provisioner.Options, installation 
 		Annotations: map[string]string{"candor-job-name": job.Name.String(), "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
 	}
 	b.Pod.Spec = corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(graceSeconds)),
+		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(terminationSeconds(d.GraceFor(model.StopShutdown))),
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), ShareProcessNamespace: new(true),
 		SecurityContext: &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		Volumes:         []corev1.Volume{{Name: "candor", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},

@@ -102,7 +102,11 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 	}
 	b.addPeers(&a, j, placement.Hosts)
 
-	a.Spec, err = j.taskSpecWithLimit(placement.TimeLimit)
+	taskSpec, passwords, err := b.taskSpecWithLogins(j)
+	if err != nil {
+		return agentproto.Assignment{}, err
+	}
+	a.Spec, err = j.withTimeLimit(taskSpec, placement.TimeLimit)
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
@@ -112,7 +116,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 			return agentproto.Assignment{}, err
 		}
 	}
-	a.Secrets, err = b.openSecrets(ctx, j.spec.Secrets(placement.Attempt.Task))
+	a.Secrets, err = b.openSecrets(ctx, append(passwords, j.spec.Secrets(placement.Attempt.Task)...))
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}

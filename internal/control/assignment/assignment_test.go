@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -218,9 +220,9 @@ func TestAConfinedJobFollowsItsProjectsCurrentRules(t *testing.T) {
 	w := newWorld(t, file)
 	w.job.Demand.Confined = true
 	equal(t, "at first", w.build(placementOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
-	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{HostPaths: []string{"/data"}, Privileged: true}}}
+	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true}}}
 	equal(t, "after a change", w.build(placementOf(0, 1)).Confinement,
-		&agentproto.Confinement{Project: "lab", User: "lab-user", HostPaths: []string{"/data"}, Privileged: true})
+		&agentproto.Confinement{Project: "lab", User: "lab-user", HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true})
 
 	onOwnMachines := newWorld(t, file)
 	onOwnMachines.job.Demand.Confined = true
@@ -255,5 +257,65 @@ func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
 	deleted := state.Placement{Attempt: model.AttemptID{Job: jobNumber + 1}}
 	if _, err := w.builder.Build(t.Context(), deleted); !errors.Is(err, model.NotFound) {
 		t.Errorf("a deleted job gives %v", err)
+	}
+}
+
+func TestTheGracePeriodIsTheJobsOwnOrSbatchs(t *testing.T) {
+	seconds := func(n time.Duration) *model.Duration { return new(model.Duration(n * time.Second)) }
+	for candor, c := range map[string]struct {
+		want         *model.Duration
+		needsFeature bool
+	}{
+		"":                                  {nil, false},
+		"gracePeriod: 0":                    {seconds(0), true},
+		"grace_period: 2 min":               {seconds(120), true},
+		"slurm: {name: x}":                  {seconds(30), false},
+		"slurm: {name: x}, gracePeriod: 0s": {seconds(0), true},
+	} {
+		w := newWorld(t, "{taskGroups: [{taskSpec: {"+script+"}}], candor: {"+candor+"}}")
+		stored, err := json.Marshal(w.job.Demand)
+		check(t, err)
+		w.job.Demand = model.Demand{}
+		check(t, json.Unmarshal(stored, &w.job.Demand))
+		equal(t, candor, w.build(placementOf(0, 0)).GracePeriod, c.want)
+		equal(t, candor+" needs a new agent", slices.Contains(w.job.Demand.Features, model.FeatureGracePeriod), c.needsFeature)
+	}
+}
+
+func TestAContainerWithoutALoginGetsItsProjects(t *testing.T) {
+	const file = `taskGroups:
+  - taskSpec:
+      runnables:
+        - container: {imageUri: registry.example/app}
+        - container: {imageUri: registry.example/app, username: own}
+        - container: {imageUri: other.example/app}
+        - script: {text: 'true'}`
+	registry := func(password string) []model.Registry {
+		return []model.Registry{{Host: "registry.example", Username: "robot", Password: password}, {Host: "unused.example", Username: "x", Password: secret("unused")}}
+	}
+	const latest = "projects/lab/secrets/pull/versions/latest"
+	none := []string{":", "own:", ":", ":"}
+	w := newWorld(t, file) // One job goes through all cases, as the cluster file changes.
+	for _, c := range []struct {
+		project         model.Project
+		logins, secrets []string
+	}{
+		{model.Project{Name: "lab", Registries: registry("projects/lab/secrets/pull")}, []string{"robot:" + latest, "own:", ":", ":"}, []string{latest}},
+		{model.Project{Name: "lab", Registries: registry(secret("missing"))}, []string{"robot:" + secret("missing"), "own:", ":", ":"}, nil},
+		{model.Project{Name: "rival", Registries: registry(secret("pull"))}, none, nil},
+	} {
+		w.config.Projects = []model.Project{c.project}
+		placement := placementOf(0, 0)
+		placement.TimeLimit = time.Hour
+		built := w.build(placement)
+		var spec batchpb.TaskSpec
+		check(t, proto.Unmarshal(built.Spec, &spec))
+		var logins []string
+		for _, r := range spec.GetRunnables() {
+			logins = append(logins, r.GetContainer().GetUsername()+":"+r.GetContainer().GetPassword())
+		}
+		equal(t, "the logins", logins, c.logins)
+		equal(t, "the secrets", slices.Sorted(maps.Keys(built.Secrets)), c.secrets)
+		equal(t, "the time limit", spec.GetMaxRunDuration().AsDuration(), time.Hour)
 	}
 }

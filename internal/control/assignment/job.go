@@ -83,13 +83,13 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 	return j, nil
 }
 
-// taskSpecWithLimit is the encoded TaskSpec, with a time limit added if it has none.
-func (j *job) taskSpecWithLimit(limit time.Duration) ([]byte, error) {
+// withTimeLimit adds a time limit to the job's encoded TaskSpec, if that has none.
+func (j *job) withTimeLimit(taskSpec []byte, limit time.Duration) ([]byte, error) {
 	hasOwnLimit := j.group.GetTaskSpec().GetMaxRunDuration().AsDuration() != 0
 	if limit <= 0 || hasOwnLimit {
-		return j.taskSpec, nil
+		return taskSpec, nil
 	}
 	// Protobuf merges a message with whatever follows it, so the spec need not be encoded again.
 	addition := &batchpb.TaskSpec{MaxRunDuration: durationpb.New(limit)}
-	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(j.taskSpec), addition)
+	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(taskSpec), addition)
 }

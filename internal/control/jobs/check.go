@@ -10,6 +10,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/clusterfile"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/store"
 )
@@ -49,7 +50,7 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 	e.Summary = explain.CheckSummary(e.Blockers)
 	check := &model.Check{StartsNow: len(e.Blockers) == 0, Notes: []string{}, Explanation: *e}
 	check.Notes = append(check.Notes, sub.Notes...)
-	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, spec)...)
+	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, name.Project, spec)...)
 	return check, nil
 }
 
@@ -81,9 +82,14 @@ func (s *Service) poolBlockers(ctx context.Context, caller trust.Caller, job *st
 }
 
 // notesOnSecrets warns of each secret that the first task would not find.
-func (s *Service) notesOnSecrets(ctx context.Context, spec *jobspec.Job) []string {
+func (s *Service) notesOnSecrets(ctx context.Context, project string, spec *jobspec.Job) []string {
+	secrets := spec.Secrets(0)
+	for _, registry := range clusterfile.Logins(s.engine.Config().Project(project), spec.Batch.GetTaskGroups()[0].GetTaskSpec()) {
+		secrets = append(secrets, registry.PasswordVersion())
+	}
+	slices.Sort(secrets)
 	var notes []string
-	for _, secret := range spec.Secrets(0) {
+	for _, secret := range slices.Compact(secrets) {
 		_, found, err := s.secrets.Open(ctx, secret)
 		if err == nil && !found {
 			notes = append(notes, "The secret "+secret+" does not exist, so tasks would fail to launch; `candor secret set` makes it.")

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"cloud.google.com/go/batch/apiv1/batchpb"
 	"github.com/distribution/reference"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -18,6 +19,25 @@ const (
 
 // dockerHub lists the names of Docker Hub. The first stands for all of them.
 var dockerHub = []string{"docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"}
+
+// Logins finds the project's login for each container of a task that gives none of its own.
+// The keys are the indexes of the runnables.
+func Logins(project model.Project, task *batchpb.TaskSpec) map[int]model.Registry {
+	if len(project.Registries) == 0 {
+		return nil
+	}
+	logins := map[int]model.Registry{}
+	for i, r := range task.GetRunnables() {
+		container := r.GetContainer()
+		if container == nil || container.GetUsername() != "" || container.GetPassword() != "" {
+			continue
+		}
+		if registry, found := RegistryFor(project, container.GetImageUri()); found {
+			logins[i] = registry
+		}
+	}
+	return logins
+}
 
 // RegistryFor finds a project's login for the host of an image. Hosts match only as a whole,
 // and with the same port, so that a password never goes to any other server.

@@ -110,6 +110,8 @@ func TestMistakesAroundTheTaskGroup(t *testing.T) {
 		{parts{job: "candor: {minAvailable: 3}", group: "taskCount: 2"}, "candor.minAvailable", "only 2 run at once"},
 		{parts{job: "labels: {candor-min-available: two}"}, "labels.candor-min-available", "whole number"},
 		{parts{job: "labels: {candor-queue: a}, candor: {queue: b}"}, "labels.candor-queue", "make them agree"},
+		{parts{job: "candor: {gracePeriod: 61m}"}, "candor.gracePeriod", "from 0s to 1h"},
+		{parts{job: "candor: {gracePeriod: 30}"}, "candor.gracePeriod", "has no unit"},
 		{parts{job: "candor: {devices: {cpuMilli: 1}}"}, "candor.devices.cpuMilli", "computeResource"},
 		{parts{job: "candor: {excludeNodes: 'n[1-99999]'}"}, "candor.excludeNodes", "limit is 10000"},
 		{parts{job: "candor: {after: {state: FAILED}}"}, "candor.after[0].job", "required"},

@@ -35,7 +35,7 @@ func (j *Job) NotAppliedInPods() []string {
 		c := r.GetContainer()
 		at := fmt.Sprintf(specPath+".runnables[%d].container", i)
 		add(c.GetBlockExternalNetwork(), "%s.blockExternalNetwork", at)
-		add(c.GetUsername()+c.GetPassword() != "", "%s.username and password (for the pull, which uses the pool's imagePullSecrets)", at)
+		add(c.GetUsername()+c.GetPassword() != "", "%s.username and password (for the pull, which uses the project's registries and the pool's imagePullSecrets)", at)
 		for _, flag := range runflags.Given(c.GetOptions()) {
 			holds := slices.Contains(flagsOfTasks, flag.Name) || slices.Contains(flagsOfPods, flag.Name) && !flag.Deferred
 			add(!holds, "%s.options --%s", at, flag.Name)
