@@ -1801,6 +1801,7 @@ components:
         limit: {$ref: "#/components/schemas/Duration"}
         elapsed: {$ref: "#/components/schemas/Duration"}
         memoryLimitMib: {type: integer, format: int64}
+        withinRequest: {type: boolean, description: "For `OUT_OF_MEMORY`: the task used no more than it asked for."}
         detail: {type: string, description: What the numbers cannot tell.}
         usage: {$ref: "#/components/schemas/Usage"}
     StopReason:

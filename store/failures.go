@@ -26,7 +26,7 @@ WITH kinds AS (
 	SELECT min(ARRAY[task, number]) AS first, count(*) AS count, count(DISTINCT node) AS nodes,
 		min(coalesce((outcome->'usage'->>'peakMemoryBytes')::bigint, 0)) AS peak
 	FROM attempts WHERE job = $1 AND outcome ? 'cause'
-	GROUP BY outcome->'cause', outcome->'exitCode', outcome->'runnable'
+	GROUP BY outcome->'cause', outcome->'exitCode', outcome->'runnable', outcome->'withinRequest'
 	ORDER BY count DESC, first LIMIT $2
 )
 SELECT `+attemptColumns+`, k.count, k.nodes, k.peak,

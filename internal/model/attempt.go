@@ -74,6 +74,9 @@ type Outcome struct {
 	// MemoryLimitMiB is the enforced limit, for CauseOutOfMemory. It is 0 if the
 	// whole node ran out of memory.
 	MemoryLimitMiB int64 `json:"memoryLimitMib,omitempty"`
+	// WithinRequest says, for CauseOutOfMemory, that the task used no more than it asked for.
+	// Something else took the node's memory.
+	WithinRequest bool `json:"withinRequest,omitempty"`
 	// Detail explains a cause that the other fields cannot, with a clause such as
 	// "secret projects/p/secrets/s/versions/1 does not exist".
 	Detail string `json:"detail,omitempty"`

@@ -35,7 +35,7 @@ type Demand struct {
 
 	// Gang is how many tasks start together or not at all; 0 for no gang.
 	Gang int `json:"gang,omitempty"`
-	// Barriers couples the tasks: when one fails, all stop.
+	// Barriers says that the tasks wait for each other at some of their runnables.
 	Barriers bool `json:"barriers,omitempty"`
 
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
@@ -73,6 +73,9 @@ type Demand struct {
 	// UnmarshalJSON, only the client reads it.
 	Slurm RawJSON `json:"slurm,omitempty"`
 }
+
+// IsGang reports whether the job's tasks depend on each other. When one of them fails or is lost, all are stopped.
+func (d *Demand) IsGang() bool { return d.Gang > 1 || d.Barriers }
 
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"

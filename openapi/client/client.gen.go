@@ -1801,6 +1801,9 @@ type Outcome struct {
 
 	// Usage What the kernel counted for an attempt. What is absent was not measured.
 	Usage Usage `json:"usage,omitempty,omitzero"`
+
+	// WithinRequest For `OUT_OF_MEMORY`: the task used no more than it asked for.
+	WithinRequest bool `json:"withinRequest,omitempty,omitzero"`
 }
 
 // PlacementPolicy How close together a job's machines must be.

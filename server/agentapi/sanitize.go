@@ -13,6 +13,7 @@ const (
 	maxNameBytes = 253
 	maxTextBytes = 16 << 10
 	maxDevices   = 4096
+	maxWarnings  = 64               // of one node
 	maxClockSkew = 10 * time.Second // This allows for a slow way to the server.
 	maxAmount    = 1 << 40
 )
@@ -54,6 +55,7 @@ func sanitizeHello(hello *agentproto.Hello) bool {
 
 func sanitizeStatus(s *agentproto.Status) bool {
 	info := &s.Info
+	info.Warnings = info.Warnings[:min(len(info.Warnings), maxWarnings)]
 	if skew := time.Since(s.Time).Abs(); !s.Time.IsZero() && skew > maxClockSkew {
 		info.Warnings = append(info.Warnings, "its clock differs from the server's by "+skew.Round(time.Second).String()+": run NTP on both")
 	}
@@ -71,7 +73,8 @@ func sanitizeStatus(s *agentproto.Status) bool {
 		truncate(&d.ID, &d.Resource, &d.Code, &d.Message)
 	}
 	amountsFit := min(info.CPUMilli, info.MemoryMiB) >= 0 && max(info.CPUMilli, info.MemoryMiB) <= maxAmount
-	return amountsFit && len(s.Devices) <= maxDevices
+	maxTasksFits := info.MaxTasks >= 0 && int64(info.MaxTasks) <= maxAmount
+	return amountsFit && maxTasksFits && len(s.Devices) <= maxDevices
 }
 
 func sanitizeReport(r *agentproto.Report) bool {

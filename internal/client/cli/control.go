@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,9 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 		}
 		for _, job := range stopping {
 			state := a.awaitStop(cmd.Context(), job, deadline)
+			if !noWait && strings.HasSuffix(state, "_IN_PROGRESS") {
+				state += "; its tasks may still be within their grace period, which `candor why` shows"
+			}
 			a.screen.say(view.Escape(job.id + ": " + state))
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
@@ -26,8 +27,8 @@ type privateServer struct {
 
 const (
 	privateLog = "server.log"
-	// stopTimeout covers the grace period of a cancelled task and Postgres's shutdown.
-	stopTimeout = time.Minute
+	// stopTimeout covers the grace period of the tasks and Postgres's shutdown.
+	stopTimeout = model.MaxShutdownGracePeriod + time.Minute
 )
 
 // startPrivateServer starts a server and returns once it accepts jobs. Whenever

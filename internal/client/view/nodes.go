@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,7 +52,27 @@ func troubles(n client.Node) []string {
 			list = append(list, d.ID+" is "+deviceState(d)+parenthesis(d.Code))
 		}
 	}
-	return append(list, n.Warnings...)
+	if len(n.Warnings) == 0 {
+		return list
+	}
+	// What a node cannot enforce comes first and never changes. The last warning is the likeliest to be news.
+	earlier := len(n.Warnings) - 1
+	list = append(list, n.Warnings[earlier])
+	if earlier > 0 {
+		list = append(list, count(earlier, "more warning")+" in `candor node describe`")
+	}
+	return list
+}
+
+func taskUse(n client.Node) string {
+	if n.MaxTasks == 0 {
+		return strconv.Itoa(n.Tasks)
+	}
+	text := fmt.Sprintf("%d of at most %d", n.Tasks, n.MaxTasks)
+	if n.Tasks >= n.MaxTasks {
+		text += " (it has no file descriptors for more: raise its agent's LimitNOFILE or ulimit -n)"
+	}
+	return text
 }
 
 func deviceState(d client.Device) string {
@@ -81,7 +102,7 @@ func Node(n client.Node, now time.Time) string {
 	}
 	facts.add("Address:", n.Address)
 	facts.add("Agent:", n.Version)
-	facts.add("Tasks:", n.Tasks)
+	facts.add("Tasks:", taskUse(n))
 	facts.add("CPUs:", cpus(n.Used.CPUMilli)+" of "+cpus(n.CPUMilli)+" reserved")
 	facts.add("Memory:", memory(n.Used.MemoryMib)+" of "+memory(n.MemoryMib)+" reserved")
 	facts.add("Labels:", pairs(n.Labels))

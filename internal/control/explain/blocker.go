@@ -106,7 +106,7 @@ func (s Subject) message(b sched.Blocker) string {
 	case sched.Await:
 		return awaited(d)
 	case sched.Regrouping:
-		return fmt.Sprintf("its tasks share barriers, and start again once the last %d have stopped", d.Live)
+		return fmt.Sprintf("its tasks are a gang, and start again once the last %d have stopped", d.Live)
 	case sched.PerNodeCap:
 		return fmt.Sprintf("every node with room already runs its taskCountPerNode of %d", b.Available)
 	case sched.Behind:

@@ -28,6 +28,8 @@ type Wait struct {
 	Blockers []model.Blocker
 	Estimate *model.Estimate
 	Remedies []model.Remedy
+	// Stopping is a sentence on those of the job's own tasks that are being stopped, if there are any.
+	Stopping string
 }
 
 // Wait puts a diagnosis into words, together with what the job's pool reports. For a
@@ -87,6 +89,8 @@ func (s Subject) estimate(e sched.Estimate, blockers []model.Blocker) *model.Est
 	}
 	var why string
 	switch {
+	case e.AfterGrace:
+		return &model.Estimate{StartTime: e.Start, Message: "That holds if the tasks that are being stopped use up their grace period. They may end sooner."}
 	case !e.Start.IsZero():
 		return &model.Estimate{StartTime: e.Start, Message: "That holds if each task before it runs to its time limit and no job overtakes it."}
 	case !WaitingHelps(blockers):

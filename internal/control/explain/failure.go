@@ -69,7 +69,7 @@ func Outcome(o model.Outcome) string {
 	case model.CauseOutOfMemory:
 		return who + " was killed for memory: " + memory(o) + prefixed("; ", o.Detail)
 	case model.CauseProcessLimit:
-		return who + " reached the limit on processes" + detail
+		return who + " could not start more processes" + detail
 	case model.CauseDiskFull:
 		return who + " ran out of disk space" + detail
 	case model.CauseLaunchFailed, model.CauseImagePullFailed:
@@ -119,10 +119,20 @@ func (s Subject) pattern(g Failures) string {
 		found = append(found, fmt.Sprintf("all %d ran on %s, while tasks succeeded on other nodes", g.Count, g.First.Node))
 	}
 	const near = 0.9
-	if request := s.Demand.PerTask.MemoryMiB; float64(g.LeastPeak) >= near*float64(request<<20) && g.LeastPeak > 0 {
+	request := s.Demand.PerTask.MemoryMiB
+	usedMostOfIt := g.LeastPeak > 0 && float64(g.LeastPeak) >= near*float64(request<<20)
+	if usedMostOfIt && !s.keptToRequest(g.First.Outcome) {
 		found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, of %d MiB requested", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak), request))
 	}
 	return strings.Join(found, "; ")
+}
+
+// keptToRequest reports whether a task was killed for memory though it used no more than it asked for.
+func (s Subject) keptToRequest(o *model.Outcome) bool {
+	// An agent of an earlier release does not say so, but its figures may.
+	peak := o.Usage.PeakMemoryBytes
+	peakIsWithin := o.MemoryLimitMiB == 0 && peak > 0 && peak <= s.Demand.PerTask.MemoryMiB<<20
+	return o.Cause == model.CauseOutOfMemory && (o.WithinRequest || peakIsWithin)
 }
 
 func (s Subject) fixOfFailure(a model.Attempt) string {
@@ -135,6 +145,9 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseRunnableTimeout:
 		return "raise that runnable's timeout"
 	case model.CauseOutOfMemory:
+		if s.keptToRequest(o) {
+			return "the task kept to its request, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
+		}
 		return fmt.Sprintf("raise computeResource.memoryMib from %d", s.Demand.PerTask.MemoryMiB)
 	case model.CauseProcessLimit:
 		return "start fewer processes and threads at once, or have an admin raise the node's limit"

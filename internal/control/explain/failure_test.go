@@ -23,6 +23,8 @@ func TestTheEventOfATasksEnd(t *testing.T) {
 		" with exit code 137. The task was killed for memory: the limit is 64 MiB, and the task's peak was 63 MiB.": {
 			ExitCode: 137, Cause: model.CauseOutOfMemory, MemoryLimitMiB: 64, Usage: model.Usage{PeakMemoryBytes: 63 << 20},
 		},
+		" with exit code 1. Runnable 0 ran out of disk space: /work is full.":             {ExitCode: 1, Cause: model.CauseDiskFull, Runnable: new(0), Detail: "/work is full"},
+		" with exit code 2. The task could not start more processes: the limit is 9.":     {ExitCode: 2, Cause: model.CauseProcessLimit, Detail: "the limit is 9"},
 		" due to Spot VM preemption with exit code 50001. The task ended with PREEMPTED.": {ExitCode: model.ExitPreempted, Cause: model.CausePreempted},
 		" due to Batch no longer receives VM updates with exit code 50002. École is lost.": {
 			ExitCode: model.ExitNodeLost, Cause: model.CauseNodeLost, Detail: "école is lost",
@@ -53,12 +55,34 @@ func failureOf(group explain.Failures, cause model.Cause) model.Failure {
 
 func TestTheFixOfAFailure(t *testing.T) {
 	for cause, want := range map[model.Cause]string{
-		model.CauseExitCode:    "",
-		model.CauseOutOfMemory: "raise computeResource.memoryMib from 100",
-		model.CauseTaskTimeout: "the limit is that of queue short: choose another queue, or have its maxRunDuration raised",
-		model.CauseNodeLost:    "set maxRetryCount to have such tasks run again, or: candor retry job",
+		model.CauseExitCode:     "",
+		model.CauseOutOfMemory:  "raise computeResource.memoryMib from 100",
+		model.CauseTaskTimeout:  "the limit is that of queue short: choose another queue, or have its maxRunDuration raised",
+		model.CauseProcessLimit: "start fewer processes and threads at once, or have an admin raise the node's limit",
+		model.CauseDiskFull:     "write less there, or write to a volume; otherwise an admin must free space on that disk",
+		model.CauseNodeLost:     "set maxRetryCount to have such tasks run again, or: candor retry job",
 	} {
 		equal(t, string(cause), failureOf(explain.Failures{}, cause).Fix, want)
+	}
+}
+
+func TestATaskWithinItsRequestIsNotToldToAskForMore(t *testing.T) {
+	subject := explain.Subject{Demand: &model.Demand{PerTask: model.Resources{MemoryMiB: 100}}}
+	peak := func(mib int64) model.Usage { return model.Usage{PeakMemoryBytes: mib << 20} }
+	for name, c := range map[string]struct {
+		outcome model.Outcome
+		blamed  bool
+	}{
+		"over its request":              {model.Outcome{Usage: peak(300)}, true},
+		"at an enforced limit":          {model.Outcome{MemoryLimitMiB: 100, Usage: peak(99)}, true},
+		"within, as its node says":      {model.Outcome{WithinRequest: true, Usage: peak(300)}, false},
+		"within, by its peak":           {model.Outcome{Usage: peak(95)}, false},
+		"within, and under a limit too": {model.Outcome{WithinRequest: true, MemoryLimitMiB: 100, Usage: peak(95)}, false},
+	} {
+		c.outcome.Cause = model.CauseOutOfMemory
+		failure := subject.Failure(explain.Failures{First: model.Attempt{Outcome: &c.outcome}, LeastPeak: c.outcome.Usage.PeakMemoryBytes})
+		equal(t, name+": the advice to ask for more", strings.Contains(failure.Fix, "memoryMib"), c.blamed)
+		equal(t, name+": the hint at its use", failure.Pattern != "", c.blamed)
 	}
 }
 

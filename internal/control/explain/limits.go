@@ -37,9 +37,14 @@ func (s Subject) limitReached(b sched.Blocker, d sched.LimitReached) string {
 func (s Subject) holders(h sched.Holders, units func(int64) string) string {
 	var names []string
 	for _, holder := range h.Top {
-		if s.sees(holder.Job.Project) {
-			names = append(names, fmt.Sprintf("%s (%s)", s.jobName(holder.Job), units(holder.Amount)))
+		if !s.sees(holder.Job.Project) {
+			continue
 		}
+		held := units(holder.Amount)
+		if holder.Stopping {
+			held += ", within its grace period"
+		}
+		names = append(names, fmt.Sprintf("%s (%s)", s.jobName(holder.Job), held))
 	}
 	if len(names) == 0 && h.Jobs > 0 {
 		return plural(h.Jobs, "other job")

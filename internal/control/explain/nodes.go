@@ -18,7 +18,7 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 	case sched.TooLarge:
 		return tooLarge(b, d)
 	case sched.TooFewNodes:
-		return fmt.Sprintf("all the nodes together hold %s of this size, even when empty", plural(b.Available, "task"))
+		return fmt.Sprintf("all the nodes together hold %s of this size, even when empty", plural(b.Available, "task")) + prefixed("; ", taskCap(d.Capped))
 	case sched.Gang:
 		return gang(b, d)
 	case sched.Lacking:
@@ -37,6 +37,9 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 
 func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 	units := func(n int64) string { return number(b.Resource, n) }
+	if d.Capped.Node != "" {
+		return "it needs room for " + plural(b.Needed, "more task") + ", and " + taskCap(d.Capped) + prefixed("; held by ", s.holders(d.Holders, units))
+	}
 	text := "it needs " + amount(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
 	switch d.Free {
 	case 0:
@@ -47,6 +50,13 @@ func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 		text += amount(b.Resource, d.Free) + " are free, at most " + units(d.MostOnOne) + " on one node"
 	}
 	return text + prefixed("; held by ", s.holders(d.Holders, units))
+}
+
+func taskCap(c sched.TaskCap) string {
+	if c.Node == "" {
+		return ""
+	}
+	return c.Node + " has file descriptors for only " + plural(c.MaxTasks, "task") + " at once"
 }
 
 func tooLarge(b sched.Blocker, d sched.TooLarge) string {

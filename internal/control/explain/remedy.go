@@ -67,6 +67,8 @@ func (s Subject) step(f sched.Fix) model.Step {
 		return step
 	case sched.AddFeature:
 		return byAdmin(addFeature(f.Name, model.Feature(f.Key)), "")
+	case sched.RaiseMaxTasks:
+		return byAdmin("raise the limit on open files of the agent of "+f.Name+" (LimitNOFILE in its unit, or ulimit -n), and restart it", "")
 	case sched.JoinNodes:
 		return byAdmin(s.joinNodes(f), "")
 	}

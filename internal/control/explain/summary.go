@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -31,6 +32,12 @@ func Summary(id string, tasks model.TaskCounts, e *model.Explanation, verdict st
 		return id + " is waiting: " + waiting(e.Blockers)
 	}
 	return id + " is running: " + progress(tasks) + ". The rest wait: " + waiting(e.Blockers)
+}
+
+// Stopping says that some tasks have been told to end, and how long they may take.
+func Stopping(tasks int, grace time.Duration) string {
+	return fmt.Sprintf("%s %s been told to stop, and %s a grace period of %s from SIGTERM to SIGKILL.",
+		plural(tasks, "task"), verb(tasks, "has", "have"), verb(tasks, "has", "have"), formatDuration(model.Duration(grace)))
 }
 
 // CheckSummary is Summary for a job that has not been submitted.

@@ -126,6 +126,19 @@ func TestWhyAJobWaits(t *testing.T) {
 			c.submit(holder)
 			c.submit(newJob("default", "wide", 4))
 		}, []string{"PRIORITY, TIME: the free room is held for wide, which is to start by 13:00:00 UTC; a maxRunDuration that ends before then would let this job in"}},
+		"the node has no file descriptors to spare": {func(c *cluster, _ *sched.Job) {
+			c.nodes[0].Info.MaxTasks = 1
+			c.submit(newJob("default", "holder", 1))
+		}, []string{"INSUFFICIENT_RESOURCES, TIME: it needs room for 1 more task, and n0 has file descriptors for only 1 task at once; held by holder (1) " +
+			"[raise the limit on open files of the agent of n0 (LimitNOFILE in its unit, or ulimit -n), and restart it]"}},
+		"a gang has too few file descriptors": {func(c *cluster, j *sched.Job) {
+			c.nodes[0].Info.MaxTasks = 1
+			makeGang(j, 2)
+		}, []string{
+			"GANG_UNSCHEDULABLE, ADMIN: its 2 tasks must start together, and 1 task fits [join nodes (candor agent) with room for 1 task of 2 CPUs and 1 MiB of memory]",
+			"NEVER_FITS, ADMIN: all the nodes together hold 1 task of this size, even when empty; n0 has file descriptors for only 1 task at once " +
+				"[join nodes (candor agent) with room for 1 task of 2 CPUs and 1 MiB of memory]",
+		}},
 		"too large": {func(_ *cluster, j *sched.Job) { j.Demand.PerTask.CPUMilli = 64000 },
 			[]string{"NEVER_FITS, OWNER: each task needs 64 CPUs, and the largest node, n0, has 4 [submit it again with computeResource.cpuMilli at most 4000]"}},
 		"a feature is lacking": {func(_ *cluster, j *sched.Job) { j.Demand.Features = []model.Feature{model.FeatureContainers} },

@@ -39,13 +39,16 @@ func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.J
 		e.History = append(e.History, w.Until(now))
 	}
 	e.Summary = explain.Summary(name.ID, job.Tasks, e, job.Failure)
+	if wait.Stopping != "" {
+		e.Summary += " " + wait.Stopping
+	}
 	return e, nil
 }
 
-// currentWait reads a job together with what it waits for, which is nothing once it has stopped.
+// currentWait reads a job together with what it waits for, which is nothing once it has finished.
 func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name model.JobName) (*store.Job, explain.Wait, error) {
 	job, err := s.store.Job(ctx, name, store.WithDemand)
-	if err != nil || !job.State.Active() {
+	if err != nil || job.State.Finished() {
 		return job, explain.Wait{}, err
 	}
 	wait, err := s.engine.Explain(ctx, job.Number, caller.SeesAll())
@@ -54,7 +57,7 @@ func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name mod
 	}
 	// The engine has brought the job's record up to date, and the job may have ended meanwhile.
 	job, err = s.store.JobByNumber(ctx, job.Number, store.WithDemand)
-	if err != nil || !job.State.Active() {
+	if err != nil || job.State.Finished() {
 		return job, explain.Wait{}, err
 	}
 	return job, wait, nil

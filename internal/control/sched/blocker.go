@@ -55,8 +55,9 @@ type Holders struct {
 
 // Holder is a job with the amount that it holds.
 type Holder struct {
-	Job    model.JobName
-	Amount int64
+	Job      model.JobName
+	Amount   int64
+	Stopping bool // all of its tasks have been told to end
 }
 
 // Shortage is the detail of a resource that other tasks hold.
@@ -66,6 +67,13 @@ type Shortage struct {
 	Free, MostOnOne int64
 	Reservation     string
 	Holders         Holders
+	Capped          TaskCap // set if the resource is the number of tasks that a node takes
+}
+
+// TaskCap is a node that has file descriptors for only so many tasks.
+type TaskCap struct {
+	Node     string
+	MaxTasks int
 }
 
 // TooLarge is the detail of a task that is larger than Node, the closest.
@@ -76,7 +84,9 @@ type TooLarge struct {
 }
 
 // TooFewNodes is the detail of a gang that is larger than the cluster.
-type TooFewNodes struct{}
+type TooFewNodes struct {
+	Capped TaskCap // set if a node would hold more but for that
+}
 
 // Gang is the detail of model.GangUnschedulable.
 type Gang struct {
@@ -156,6 +166,7 @@ const (
 	ReviveNode                // Name
 	ClearDevice               // Name, Key
 	AddFeature                // Name, Key
+	RaiseMaxTasks             // Name
 	JoinNodes                 // for To tasks; Key is their value of the topology key
 
 	// From here on, the job is changed and submitted again.

@@ -45,7 +45,7 @@ func (p *pass) candidatesBelow(priority int) *candidates {
 func (c *Cluster) candidatesBelow(priority int) *candidates {
 	var tasks []*Task
 	c.tasks.Scan(func(t *Task) bool {
-		if t.deadline != stopping && c.mayStop(t, priority) {
+		if !t.stopping && c.mayStop(t, priority) {
 			tasks = append(tasks, t)
 		}
 		return true

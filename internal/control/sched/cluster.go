@@ -39,6 +39,7 @@ type Cluster struct {
 	kept     []*Job // the jobs for which room has stood idle; they keep their position
 
 	tasks       *btree.BTreeG[*Task] // in the order in which they are expected to end
+	stopping    map[*Task]bool       // those of the tasks that have been told to end
 	lastTask    int64
 	preemptible [maxPriority + 1]int // how many tasks may be preempted, by priority
 	use         ledger
@@ -57,6 +58,7 @@ func New(cfg model.ClusterConfig) *Cluster {
 		classes:  map[classKey]*class{},
 		accounts: map[accountKey]*account{},
 		tasks:    newSet(endsBefore),
+		stopping: map[*Task]bool{},
 		use:      newLedger(),
 		review:   review{jobs: newSet(isOlder)},
 	}
@@ -100,6 +102,15 @@ type Node struct {
 
 	index int // in Cluster.nodes
 	used  model.Resources
+	tasks int
+}
+
+// maxTasks is how many tasks the node takes, however small they are.
+func (n *Node) maxTasks() int64 {
+	if n.Info.MaxTasks <= 0 {
+		return unbounded
+	}
+	return int64(min(n.Info.MaxTasks, unbounded))
 }
 
 // Used is what the node's tasks have reserved.
@@ -156,21 +167,22 @@ type Task struct {
 	Job  *Job
 	Node *Node
 
-	deadline int64 // when its time limit ends, in Unix nanoseconds; or never, or stopping
+	deadline int64 // when it is killed at the latest, in Unix nanoseconds; or never
+	stopping bool  // it has been told to end
 	order    int64 // grows with each task that is placed
 }
 
-// Two deadlines have a special meaning: the task has no time limit, or has been told to end.
-const (
-	never    = math.MaxInt64
-	stopping = 0
-)
+// never is the deadline of a task that has no time limit.
+const never = math.MaxInt64
 
-func deadline(start time.Time, limit time.Duration) int64 {
-	if limit == 0 || int64(limit) > never-start.UnixNano() {
+// deadline is when a task of a job is killed at the latest. The grace period counts, or else a job
+// could fill a short gap and then outstay it. The default of a few seconds is too small to matter.
+func (c *Cluster) deadline(j *Job, start time.Time) int64 {
+	limit := c.TimeLimit(j)
+	if limit == 0 || int64(limit) > never-start.UnixNano()-int64(j.grace()) {
 		return never
 	}
-	return start.UnixNano() + int64(limit)
+	return start.UnixNano() + int64(limit) + int64(j.grace())
 }
 
 // endsBefore expects tasks without a time limit to end oldest first. The guess
@@ -185,7 +197,7 @@ func endsBefore(a, b *Task) bool {
 // Restore adds a task that was placed at an earlier time. Call Update after the job's last.
 func (c *Cluster) Restore(j *Job, n *Node, placed, now time.Time) *Task {
 	c.lastTask++
-	t := &Task{Job: j, Node: n, deadline: deadline(placed, c.TimeLimit(j)), order: c.lastTask}
+	t := &Task{Job: j, Node: n, deadline: c.deadline(j, placed), order: c.lastTask}
 	c.count(t, +1, now)
 	c.tasks.Set(t)
 	return t
@@ -206,19 +218,21 @@ func (c *Cluster) Apply(plan *Plan, now time.Time) {
 		c.Update(t.Job)
 	}
 	for _, victim := range plan.Victims {
-		c.Stopping(victim.Task)
+		c.Stopping(victim.Task, model.StopPreempted, now)
 	}
 	c.kept = plan.kept
 }
 
-// Stopping says that a task has been told to end.
-func (c *Cluster) Stopping(t *Task) {
-	if t.deadline == stopping {
+// Stopping says that a task has been told to end. It keeps its room for up to its grace period.
+func (c *Cluster) Stopping(t *Task, reason model.StopReason, now time.Time) {
+	if t.stopping {
 		return
 	}
 	c.tasks.Delete(t)
-	t.deadline = stopping
+	t.deadline = min(t.deadline, now.Add(t.Job.Demand.GraceFor(reason)).UnixNano())
+	t.stopping = true
 	c.tasks.Set(t)
+	c.stopping[t] = true
 	t.Job.stoppingTasks++
 	c.Update(t.Job)
 }
@@ -227,7 +241,8 @@ func (c *Cluster) Stopping(t *Task) {
 func (c *Cluster) End(t *Task, now time.Time) {
 	c.tasks.Delete(t)
 	c.count(t, -1, now)
-	if t.deadline == stopping {
+	if t.stopping {
+		delete(c.stopping, t)
 		t.Job.stoppingTasks--
 	}
 }
@@ -236,6 +251,7 @@ func (c *Cluster) End(t *Task, now time.Time) {
 func (c *Cluster) count(t *Task, sign int, now time.Time) {
 	j := t.Job
 	t.Node.used.Add(j.Demand.PerTask, sign)
+	t.Node.tasks += sign
 	j.live += sign
 	if j.onNode == nil {
 		j.onNode = map[*Node]int{}

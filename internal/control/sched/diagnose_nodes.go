@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -23,7 +24,7 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 	if most := s.tasks(allFlaws); most < r.atOnce {
 		domain, usable := s.best(busy)
 		cause := Blocker{
-			Code: model.NeverFits, Resource: resourceTasks, Needed: int64(r.atOnce), Available: int64(most), Detail: TooFewNodes{},
+			Code: model.NeverFits, Resource: resourceTasks, Needed: int64(r.atOnce), Available: int64(most), Detail: TooFewNodes{s.cappedWhenEmpty()},
 			Fixes: []Fix{{Kind: JoinNodes, Key: r.domains[domain], To: int64(r.atOnce - usable)}},
 		}
 		return s, append(found, s.gang([]Blocker{cause}))
@@ -171,7 +172,7 @@ func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
 	}
 	for _, p := range short {
 		total, mostOnOne, tasks := s.supply(p, counted, now)
-		detail := Shortage{Free: total, MostOnOne: mostOnOne, Holders: e.nodeHolders(p.resource, counted)}
+		detail := Shortage{Free: total, MostOnOne: mostOnOne, Holders: e.nodeHolders(p, counted)}
 		b := Blocker{Code: model.InsufficientResources, Resource: p.resource, Needed: p.amount, Available: mostOnOne, WaitingHelps: true}
 		if s.atOnce > 1 {
 			if tasks >= s.atOnce { // There is enough, but some of it is where a task cannot use it.
@@ -189,6 +190,11 @@ func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
 			b.Code = model.ReservationUnavailable
 			detail.Reservation = wanted
 		}
+		if p.column == tasksColumn {
+			n := s.tightest(counted, now)
+			detail.Capped = TaskCap{Node: n.Name, MaxTasks: n.Info.MaxTasks}
+			b.Fixes = []Fix{{Kind: RaiseMaxTasks, Name: n.Name}}
+		}
 		b.Detail = detail
 		found = append(found, b)
 	}
@@ -200,6 +206,24 @@ func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
 	}
 	found[0].Causes = s.wouldHelp(now)
 	return found
+}
+
+// tightest finds the node that has the file descriptors for the fewest further tasks.
+func (s *survey) tightest(nodes []int, ignore flaws) *Node {
+	left := func(node int) int64 { return s.freeOn(node, ignore)[tasksColumn] }
+	return s.layout.nodes[slices.MinFunc(nodes, func(a, b int) int { return cmp.Compare(left(a), left(b)) })]
+}
+
+// cappedWhenEmpty finds a node that has resources for more of the request's tasks than its MaxTasks.
+func (s *survey) cappedWhenEmpty() TaskCap {
+	resources := s.need[:len(s.need)-1] // The last portion is that of tasksColumn.
+	perNode := cmp.Or(s.job.Demand.TasksPerNode, unbounded)
+	for i, n := range s.layout.nodes {
+		if int64(min(resources.slots(s.layout.installed.row(i)), perNode)) > n.maxTasks() {
+			return TaskCap{Node: n.Name, MaxTasks: n.Info.MaxTasks}
+		}
+	}
+	return TaskCap{}
 }
 
 // wouldHelp finds what else would make room at once, besides the end of other tasks.
@@ -220,7 +244,7 @@ func (s *survey) wouldHelp(now flaws) (causes []Blocker) {
 	return causes
 }
 
-func (e *exam) nodeHolders(resource string, nodes []int) Holders {
+func (e *exam) nodeHolders(p portion, nodes []int) Holders {
 	if !e.full {
 		return Holders{}
 	}
@@ -230,7 +254,7 @@ func (e *exam) nodeHolders(resource string, nodes []int) Holders {
 	}
 	held := map[*Job]int64{}
 	e.cluster.tasks.Scan(func(t *Task) bool {
-		if amount := t.Job.Demand.PerTask.Get(resource); t.Node.Job == 0 && among[t.Node.index] && amount > 0 {
+		if amount := p.of(t.Job); t.Node.Job == 0 && among[t.Node.index] && amount > 0 {
 			held[t.Job] += amount
 		}
 		return true

@@ -135,6 +135,8 @@ func (t *trial) changeNode(f Fix) {
 		d.SetAside = false
 	case AddFeature:
 		n.Info.Features = append(slices.Clone(n.Info.Features), model.Feature(f.Key))
+	case RaiseMaxTasks:
+		n.Info.MaxTasks = 0
 	default:
 		n.State = model.NodeReady
 	}

@@ -32,6 +32,8 @@ func label(key, value string) nodeOption { return func(n *sched.Node) { n.Info.L
 
 func state(s model.NodeState) nodeOption { return func(n *sched.Node) { n.State = s } }
 
+func maxTasks(most int) nodeOption { return func(n *sched.Node) { n.Info.MaxTasks = most } }
+
 func npus(count int, faulty ...int) nodeOption {
 	return func(n *sched.Node) {
 		for i := range count {
@@ -69,6 +71,9 @@ func memory(gib int64) option   { return func(j *sched.Job) { j.Demand.PerTask.M
 func devices(n int64) option    { return func(j *sched.Job) { j.Demand.PerTask.Set(npu, n) } }
 func lasts(d time.Duration) option {
 	return func(j *sched.Job) { j.Demand.MaxRunDuration = model.Duration(d) }
+}
+func grace(d time.Duration) option {
+	return func(j *sched.Job) { j.Demand.GracePeriod = new(model.Duration(d)) }
 }
 func queue(name string) option    { return func(j *sched.Job) { j.Demand.Queue = name } }
 func project(name string) option  { return func(j *sched.Job) { j.Name.Project = name } }

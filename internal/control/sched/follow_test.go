@@ -91,6 +91,8 @@ func (w *world) changeNodes(j *sched.Job, f sched.Fix) {
 		find(w.node(f.Name).Devices, func(d model.Device) bool { return d.ID == f.Key }).Healthy = true
 	case sched.AddFeature:
 		w.node(f.Name).Info.Features = []model.Feature{model.Feature(f.Key)}
+	case sched.RaiseMaxTasks:
+		w.node(f.Name).Info.MaxTasks = 1000
 	case sched.JoinNodes:
 		for range f.To {
 			n := node(fmt.Sprint("n", len(w.nodes), "-", w.numbers), 0, npus(int(d.PerTask.Get(npu))))

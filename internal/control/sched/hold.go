@@ -59,7 +59,7 @@ func (h *hold) take(t *Task, m *room) {
 		return
 	}
 	if left, isHeld := h.free[t.Node.index]; isHeld {
-		m.layout.add(left, t.Job.Demand.PerTask, -1)
+		m.layout.addTask(left, t, -1)
 	}
 	h.charge(m.config.chargesOf(t, nil), 1)
 }

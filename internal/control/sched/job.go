@@ -2,6 +2,7 @@ package sched
 
 import (
 	"fmt"
+	"time"
 	"unique"
 
 	"github.com/tidwall/btree"
@@ -46,6 +47,14 @@ func isOlder(a, b *Job) bool { return a.Number < b.Number }
 func (j *Job) gated() bool { return j.Held || j.Early || len(j.Awaits) > 0 || j.Forbidden != nil }
 
 func (j *Job) inPool() bool { return j.Demand.Pool != "" }
+
+// grace is the grace period that the job has set, or else 0.
+func (j *Job) grace() time.Duration {
+	if j.Demand.GracePeriod == nil {
+		return 0
+	}
+	return time.Duration(*j.Demand.GracePeriod)
+}
 
 // regrouping reports whether a gang must wait for all its tasks to stop before it starts again.
 func (j *Job) regrouping() bool {
@@ -105,6 +114,7 @@ type classKey struct {
 	location, pool, reservation string
 	priority, atOnce, perNode   int
 	timeLimit                   model.Duration
+	grace                       time.Duration
 	skipQuota                   bool
 	only                        *Job // set if the job's running tasks bear on where the next may go
 }
@@ -124,7 +134,7 @@ func (j *Job) classKey() classKey {
 	d := &j.Demand
 	key := classKey{
 		account: j.account, shape: j.shape, location: j.Name.Location, pool: d.Pool, reservation: d.Reservation,
-		priority: d.Priority, atOnce: j.AtOnce(), perNode: d.TasksPerNode, timeLimit: d.MaxRunDuration, skipQuota: d.SkipQuota,
+		priority: d.Priority, atOnce: j.AtOnce(), perNode: d.TasksPerNode, timeLimit: d.MaxRunDuration, grace: j.grace(), skipQuota: d.SkipQuota,
 	}
 	if j.granted > 0 || j.live > 0 && (d.TasksPerNode > 0 || d.TopologyKey != "") {
 		key.only = j

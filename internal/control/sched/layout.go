@@ -11,7 +11,6 @@ import (
 // Amounts are vectors with one column for each resource that some node has.
 type layout struct {
 	nodes       []*Node
-	resources   []string
 	column      map[string]int
 	usable      table
 	installed   table          // with the faulty devices
@@ -25,6 +24,7 @@ type layout struct {
 const (
 	cpuColumn = iota
 	memoryColumn
+	tasksColumn // Each task takes 1 of its node's MaxTasks.
 	firstDeviceColumn
 )
 
@@ -52,11 +52,13 @@ func newLayout(nodes []*Node, cfg *config) *layout {
 			l.column[d.Resource] = 0
 		}
 	}
-	l.resources = append([]string{model.ResourceCPU, model.ResourceMemory}, slices.Sorted(maps.Keys(l.column))...)
-	for i, resource := range l.resources {
-		l.column[resource] = i
+	devices := slices.Sorted(maps.Keys(l.column))
+	for i, resource := range devices {
+		l.column[resource] = firstDeviceColumn + i
 	}
-	width := len(l.resources) + 1
+	l.column[model.ResourceCPU] = cpuColumn
+	l.column[model.ResourceMemory] = memoryColumn
+	width := firstDeviceColumn + len(devices) + 1
 	l.usable = table{width, make([]int64, width*len(nodes))}
 	l.installed = l.usable.clone()
 	l.reservation = make([]*reservation, len(nodes))
@@ -64,6 +66,8 @@ func newLayout(nodes []*Node, cfg *config) *layout {
 		usable := n.size(false)
 		l.add(l.usable.row(i), usable, 1)
 		l.add(l.installed.row(i), n.size(true), 1)
+		l.usable.row(i)[tasksColumn] = n.maxTasks()
+		l.installed.row(i)[tasksColumn] = n.maxTasks()
 		if n.State != model.NodeLost && n.State != model.NodeStopped {
 			l.total.Add(usable, 1)
 		}
@@ -85,6 +89,12 @@ func (l *layout) add(row []int64, r model.Resources, times int64) {
 	}
 }
 
+// addTask adds what a task takes, or with a sign of -1 subtracts it.
+func (l *layout) addTask(row []int64, t *Task, sign int64) {
+	l.add(row, t.Job.Demand.PerTask, sign)
+	row[tasksColumn] += sign
+}
+
 // need is one task's amounts, the scarcest kind first.
 type need []portion
 
@@ -94,18 +104,26 @@ type portion struct {
 	amount   int64
 }
 
+// of is how much of the portion's resource one task of a job takes.
+func (p portion) of(j *Job) int64 {
+	if p.column == tasksColumn {
+		return 1
+	}
+	return j.Demand.PerTask.Get(p.resource)
+}
+
 func (l *layout) need(r model.Resources) need {
 	var n need
 	for resource, amount := range r.All() {
 		column, known := l.column[resource]
 		if !known {
-			column = len(l.resources)
+			column = l.usable.width - 1
 		}
 		if amount > 0 {
 			n = append(n, portion{resource, column, amount})
 		}
 	}
-	return n
+	return append(n, portion{resourceTasks, tasksColumn, 1})
 }
 
 // unbounded is more tasks than any job has, and small enough to be summed.

@@ -115,6 +115,8 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 		return "the node's state"
 	case d.TasksPerNode > 0 && b.count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
 		return "tasks per node"
+	case n.Info.MaxTasks > 0 && b.count(func(r *run) bool { return r.Node == n }) >= n.Info.MaxTasks:
+		return "the node's file descriptors"
 	case (d.Pool != "" || n.Job != 0) && n.Job != j.Number:
 		return "a VM is for its own job"
 	case d.Pool != "":

@@ -49,7 +49,7 @@ func (p *pass) fillMachines() {
 		}
 		if len(chosen) >= j.AtOnce() {
 			for _, m := range chosen {
-				p.start(j, m, deadline(p.now, p.cluster.TimeLimit(j)))
+				p.start(j, m, p.cluster.deadline(j, p.now))
 			}
 		}
 	}
@@ -57,10 +57,10 @@ func (p *pass) fillMachines() {
 
 // Slots is how many tasks of a demand the node holds when it is empty.
 func (n *Node) Slots(d *model.Demand) int {
-	slots := int64(unbounded)
+	slots := n.maxTasks()
 	size := n.size(false)
 	if d.TasksPerNode > 0 {
-		slots = int64(d.TasksPerNode)
+		slots = min(slots, int64(d.TasksPerNode))
 	}
 	for resource, amount := range d.PerTask.All() {
 		if amount > 0 {

@@ -88,12 +88,11 @@ func (p *pass) holdCleared(r *request, nodes []int, after *room) {
 // done so, and the claims are taken.
 func (p *pass) roomAfterVictims() *room {
 	m := p.room.clone()
-	p.cluster.tasks.Scan(func(t *Task) bool {
-		if t.deadline == stopping && !t.Job.inPool() {
+	for t := range p.cluster.stopping {
+		if !t.Job.inPool() {
 			m.give(t, 1)
 		}
-		return t.deadline == stopping
-	})
+	}
 	for _, v := range p.plan.Victims {
 		m.give(v.Task, 1)
 	}
@@ -111,7 +110,7 @@ func (p *pass) clearedBelow(priority int) *room {
 	if p.cleared[priority] == nil {
 		m := p.room.clone()
 		p.cluster.tasks.Scan(func(t *Task) bool {
-			if t.deadline == stopping && !t.Job.inPool() || p.cluster.mayStop(t, priority) {
+			if t.stopping && !t.Job.inPool() || p.cluster.mayStop(t, priority) {
 				m.give(t, 1)
 			}
 			return true

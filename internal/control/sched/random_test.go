@@ -25,6 +25,9 @@ func (d dice) node(name string) *sched.Node {
 	if d.chance(85) {
 		label("rack", pick(d, "1", "2"))(n)
 	}
+	if d.chance(30) {
+		n.Info.MaxTasks = 1 + d.IntN(4)
+	}
 	if d.chance(70) {
 		n.Info.Features = []model.Feature{model.FeatureContainers}
 	}

@@ -25,7 +25,7 @@ const anyDomain = -1
 
 func (c *Cluster) request(j *Job, now time.Time) *request {
 	r := &request{
-		job: j, layout: c.layout(), charges: c.config.charges(j, nil), deadline: deadline(now, c.TimeLimit(j)),
+		job: j, layout: c.layout(), charges: c.config.charges(j, nil), deadline: c.deadline(j, now),
 		wants: j.wants(), atOnce: j.AtOnce(), pinned: anyDomain, last: -1,
 	}
 	if j.inPool() {

@@ -76,11 +76,13 @@ func (e *exam) competes(r, other *request) bool {
 }
 
 // Estimate is when a job starts if every task before it uses up its time limit.
-// At most one field is set; none, if the wait is not for tasks to end.
+// At most one of the first three fields is set; none, if the wait is not for tasks to end.
 type Estimate struct {
 	Start     time.Time
 	Unlimited *model.JobName // it depends on this job, which has no time limit
 	TooFar    bool           // too many jobs are ahead
+	// AfterGrace goes with Start. The last task that the job waits for has been told to end already.
+	AfterGrace bool
 }
 
 // estimate plays the jobs ahead forward. The exam's job has its gates open, so it takes the real job too.
@@ -113,11 +115,11 @@ func (e *exam) estimate(gated *Job) Estimate {
 				if gated.Early && gated.Demand.BeginTime.After(start) {
 					start = gated.Demand.BeginTime
 				}
-				return Estimate{Start: start.UTC()}
+				return Estimate{Start: start.UTC(), AfterGrace: future.last != nil && future.last.stopping}
 			}
 			for _, node := range nodes {
 				r.count(node, 1)
-				ends := deadline(time.Unix(0, future.at), e.cluster.TimeLimit(j))
+				ends := e.cluster.deadline(j, time.Unix(0, future.at))
 				future.start(&Task{Job: j, Node: r.layout.nodes[node], deadline: ends, order: never})
 			}
 		}

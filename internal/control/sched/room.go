@@ -20,6 +20,7 @@ func (c *Cluster) room() *room {
 	m := &room{config: c.config, layout: l, free: l.usable.clone(), spare: make([]int64, len(c.config.limits))}
 	for i, n := range l.nodes {
 		l.add(m.free.row(i), n.used, -1)
+		m.free.row(i)[tasksColumn] -= int64(n.tasks)
 	}
 	for i := range m.spare {
 		usage := c.usageOf(&c.config.limits[i])
@@ -35,7 +36,7 @@ func (m *room) clone() *room {
 // give frees what a task holds, or with a sign of -1 takes it. The task must be on an own
 // node, since a pool's job keeps its slots for its next tasks.
 func (m *room) give(t *Task, sign int64) {
-	m.layout.add(m.free.row(t.Node.index), t.Job.Demand.PerTask, sign)
+	m.layout.addTask(m.free.row(t.Node.index), t, sign)
 	var buffer [8]charge
 	m.charge(m.config.chargesOf(t, buffer[:0]), int(-sign))
 }

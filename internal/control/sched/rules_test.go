@@ -37,6 +37,17 @@ func TestWhatStarts(t *testing.T) {
 			jobs:  jobs{job("a", 2, lasts(time.Hour)), job("big", 4), job("long", 1, lasts(2*time.Hour)), job("open", 1), job("short", 1, lasts(time.Minute))},
 			want:  "a@x short@x",
 		},
+		"a grace period counts towards a job's end": {
+			nodes: nodes{node("x", 4)},
+			jobs:  jobs{job("a", 2, lasts(time.Hour)), job("big", 4), job("slow", 1, lasts(time.Minute), grace(time.Hour)), job("quick", 1, lasts(time.Minute), grace(time.Minute))},
+			want:  "a@x quick@x",
+		},
+		"a node takes no more than its MaxTasks": {
+			nodes: nodes{node("x", 4, maxTasks(2)), node("y", 8, maxTasks(1))}, jobs: jobs{job("a", 1, tasks(9))}, want: "a@x a@x a@y",
+		},
+		"a victim frees one of its node's MaxTasks": {
+			config: preempting, nodes: nodes{node("x", 8, maxTasks(1))}, jobs: jobs{job("low", 1), job("urgent", 1, priority(9))}, want: "low@x -low@x",
+		},
 		"the fewest victims": {
 			config: preempting, nodes: nodes{node("x", 4), node("y", 4)}, jobs: jobs{job("many", 1, tasks(4)), job("one", 4), job("urgent", 4, priority(9))},
 			want: "many@x many@x many@x many@x one@y -one@y",

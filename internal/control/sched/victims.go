@@ -119,7 +119,7 @@ func (s *victimSearch) floor(node int) cost {
 			if u.freed {
 				continue
 			}
-			amount := u.tasks[0].Job.Demand.PerTask.Get(p.resource)
+			amount := p.of(u.tasks[0].Job)
 			largest = max(largest, amount)
 			sum += amount * int64(len(u.tasks))
 			least.rank = min(least.rank, u.rank)

@@ -2127,6 +2127,8 @@ export interface components {
             elapsed?: components["schemas"]["Duration"];
             /** Format: int64 */
             memoryLimitMib?: number;
+            /** @description For `OUT_OF_MEMORY`: the task used no more than it asked for. */
+            withinRequest?: boolean;
             /** @description What the numbers cannot tell. */
             detail?: string;
             usage?: components["schemas"]["Usage"];

@@ -12,6 +12,13 @@ export const cpuUse = ({ used, cpuMilli }) => meter([[used.cpuMilli, "busy"]], c
 /** @param {API["Node"]} node */
 export const memoryUse = ({ used, memoryMib }) => meter([[used.memoryMib, "busy"]], memoryMib, `${size(used.memoryMib)} of ${size(memoryMib)}`);
 
+/** @param {API["Node"]} node */
+function taskUse({ tasks, maxTasks }) {
+  if (!maxTasks) return tasks;
+  const use = `${tasks} of at most ${maxTasks}`;
+  return tasks < maxTasks ? use : `${use}. It has no file descriptors for more: raise its agent's LimitNOFILE or ulimit -n.`;
+}
+
 /** @param {API["Device"]} device */
 const healthOf = (device) => (!device.healthy ? "UNHEALTHY" : device.setAside ? "SET_ASIDE" : "HEALTHY");
 
@@ -43,8 +50,9 @@ export function show(visit) {
         Since: moment(node.since), "Drained by": node.drainedBy, Job: node.job && jobLink(node.job), Address: node.address, Agent: node.version, Kernel: node.kernel,
         Labels: Object.entries(node.labels ?? {}).map((label) => label.join("=")).join(" "), Offers: node.features?.join(", "),
       }),
-      section("Use", facts({ CPUs: cpuUse(node), Memory: memoryUse(node), Devices: deviceUse(node), Tasks: node.tasks }),
-        node.fault && h("p", { class: "mistake" }, node.fault), [...(node.warnings ?? []), ...lacks].map((text) => h("p", { class: "muted" }, text))),
+      section("Use", facts({ CPUs: cpuUse(node), Memory: memoryUse(node), Devices: deviceUse(node), Tasks: taskUse(node) }),
+        node.fault && h("p", { class: "mistake" }, node.fault), lacks.map((text) => h("p", { class: "muted" }, text))),
+      node.warnings?.length ? section("Warnings", h("ul", {}, node.warnings.map((text) => h("li", {}, text)))) : null,
       node.devices?.length ? section("Devices", deviceTable(node)) : null,
       section("History", table(node.history ?? [], { Time: (c) => moment(c.time), State: (c) => badge(c.state), Reason: (c) => c.reason })));
   }, 3000);

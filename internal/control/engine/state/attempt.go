@@ -80,7 +80,7 @@ func (m *Machine) stop(a *attempt, reason model.StopReason) {
 	a.Stopping = reason
 	m.needsPass = true
 	if !a.Prefetched {
-		m.cluster.Stopping(a.slot)
+		m.cluster.Stopping(a.slot, reason, m.now)
 	}
 	m.markAttempt(a)
 	m.orderStop(a.node, a.ID(), reason)
@@ -110,7 +110,7 @@ func (m *Machine) end(a *attempt, reported model.Outcome, at time.Time) {
 	if reported.Stopped == model.StopPreempted && a.isBlameless(reported) && len(j.live) == 0 {
 		m.addRepeatableEvent(j, explain.TaskEnded(j.name().Location, &a.Attempt.Attempt))
 	}
-	if j.demand().Barriers {
+	if j.demand().IsGang() {
 		m.leaveGang(j, state)
 	}
 	m.updateJob(j)

@@ -116,43 +116,6 @@ func TestAVictimIsRequeuedAndToldForWhom(t *testing.T) {
 	contains(t, w.db.history(low, 0)[0].Outcome.Detail, w.job(urgent).Name.ID)
 }
 
-func gangWorld(t *testing.T, retries int) (w *world, nodes []*agent, job int64) {
-	w = newWorld(t)
-	nodes = []*agent{w.node("n1", 1), w.node("n2", 1)}
-	job = w.submit(model.Demand{TaskCount: 2, Gang: 2, Barriers: true, Retry: model.RetryPolicy{MaxRetries: retries}})
-	return w, nodes, job
-}
-
-func TestABarrierOpensOnceAllTasksHaveReachedIt(t *testing.T) {
-	w, _, job := gangWorld(t, 0)
-	first, firstID := w.holder(job, 0)
-	second, secondID := w.holder(job, 1)
-	equal(t, "the hosts that the first task is told", len(first.held[firstID].Hosts), 2)
-
-	w.report(first, agentproto.Report{Attempt: firstID, Barrier: new(1)})
-	equal(t, "the releases while one task waits", first.releases, nil)
-	second.deaf = true
-	w.report(second, agentproto.Report{Attempt: secondID, Barrier: new(1)})
-	equal(t, "the first task's releases", first.releases, []agentproto.Release{{Attempt: firstID, Through: 1}})
-
-	w.connect(second)
-	equal(t, "the release that was lost", second.releases, []agentproto.Release{{Attempt: secondID, Through: 1}})
-}
-
-func TestAGangFailsOrStartsAgainAsAWhole(t *testing.T) {
-	for retries, want := range [][]string{
-		{"0 FAILED EXIT_CODE", "0 FAILED GANG_BROKEN"},
-		{"0 PENDING EXIT_CODE", "1 ASSIGNED", "0 PENDING GANG_BROKEN", "0 ASSIGNED"},
-	} {
-		w, _, job := gangWorld(t, retries)
-		other, _ := w.holder(job, 1)
-		w.run(job, 0, exit(1))
-		equal(t, "the first task's attempts while the other stops", len(w.attempts(job, 0)), 1)
-		w.obeyStops(other)
-		equal(t, "the attempts", append(w.attempts(job, 0), w.attempts(job, 1)...), want)
-	}
-}
-
 func TestTheFirstProposalPinsAnImage(t *testing.T) {
 	w := newWorld(t)
 	a := w.node("n1", 2)

@@ -18,10 +18,11 @@ func (m *Machine) reachBarrier(a *attempt, runnable int) {
 	m.markJob(a.job)
 }
 
-// leaveGang follows the end of a task that shares barriers. Unless it has succeeded, the
-// others would wait for it for ever, so they are stopped.
+// leaveGang follows the end of a gang's task. Unless it has succeeded, the others would wait for
+// it for ever and hold their nodes meanwhile, so they are stopped. If it is to run again, they
+// are too, and all start together once the last has ended.
 func (m *Machine) leaveGang(j *job, state model.TaskState) {
-	j.barrierMoved = true
+	j.barrierMoved = j.demand().Barriers
 	if state != model.TaskSucceeded {
 		m.stopAll(j, model.StopGang)
 	}

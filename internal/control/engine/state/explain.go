@@ -13,8 +13,8 @@ import (
 // maxFollowed bounds the other jobs that one explanation looks into.
 const maxFollowed = 4
 
-// Explain says why a job's pending tasks do not start, and which of its other tasks are on
-// silent nodes. It schedules first, and brings the job's own record up to date with the answer.
+// Explain says why a job's pending tasks do not start, and which of its other tasks are on silent
+// nodes or are being stopped. It schedules first, and brings the job's own record up to date with the answer.
 func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wait {
 	j := m.liveJob(number)
 	if j == nil {
@@ -24,7 +24,28 @@ func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wai
 	q := inquiry{machine: m, seesAll: seesAll}
 	wait := q.explain(j)
 	wait.Blockers = append(wait.Blockers, m.silentNodes(j)...)
+	wait.Stopping = m.stoppingTasks(j)
 	return wait
+}
+
+// stoppingTasks puts into words how many of a job's tasks are within their grace period.
+func (m *Machine) stoppingTasks(j *job) string {
+	var tasks int
+	var longest time.Duration
+	limit := m.cluster.TimeLimit(&j.sched)
+	for _, a := range j.live {
+		// A node stops a task at its time limit by itself, and reports only the end.
+		isOverdue := limit > 0 && a.State == model.TaskRunning && m.now.Sub(a.StartTime) > limit
+		// A silent node may not have heard the order. It has a blocker of its own.
+		if (a.Stopping != "" || isOverdue) && a.node.State != model.NodeNotResponding {
+			tasks++
+			longest = max(longest, j.demand().GraceFor(a.Stopping))
+		}
+	}
+	if tasks == 0 {
+		return ""
+	}
+	return explain.Stopping(tasks, longest)
 }
 
 // inquiry is one explanation, which may follow a job's dependencies to other jobs.

@@ -74,6 +74,7 @@ func (w *world) checkDatabase(c state.Changes) {
 	}
 	if len(c.Attempts) > 0 {
 		w.checkNodes()
+		w.checkGangs(c)
 	}
 }
 
@@ -122,6 +123,23 @@ func (w *world) checkNodes() {
 	for name, used := range cpus {
 		if has := w.db.nodes[name].Info.CPUMilli; used > has {
 			w.t.Fatalf("node %s has %d millicores, and %d are given out", name, has, used)
+		}
+	}
+}
+
+// checkGangs makes sure that a gang which has lost a member in a turn has no task left that is not told to stop.
+func (w *world) checkGangs(c state.Changes) {
+	w.t.Helper()
+	for _, lost := range c.Attempts {
+		if lost.Outcome == nil || lost.Outcome.Succeeded() || !w.job(lost.Job).Demand.IsGang() {
+			continue
+		}
+		for _, a := range w.db.latest(lost.Job, model.TaskAssigned, model.TaskRunning) {
+			// The whole gang may have started again in the same turn.
+			isNew := slices.ContainsFunc(c.Attempts, func(changed record.Attempt) bool { return changed.ID() == a.ID() })
+			if a.Stopping == "" && !isNew {
+				w.t.Fatalf("attempt %v runs on, though its gang has lost %v", a.ID(), lost.ID())
+			}
 		}
 	}
 }

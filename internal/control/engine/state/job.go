@@ -67,7 +67,7 @@ func (j *job) inPool() bool { return j.demand().Pool != "" }
 // mayRerun reports whether a task of the job that has ended may still run again.
 func (j *job) mayRerun() bool {
 	isAbandoned := j.Tasks.Unexecuted > len(j.Dropped)
-	hasBrokenGang := j.demand().Barriers && j.Tasks.Failed > 0
+	hasBrokenGang := j.demand().IsGang() && j.Tasks.Failed > 0
 	return j.State.Active() && !isAbandoned && !hasBrokenGang
 }
 

@@ -119,6 +119,6 @@ func (m *Machine) vacate(a *attempt) {
 func (m *Machine) occupySlot(a *attempt, since time.Time) {
 	a.slot = m.cluster.Restore(&a.job.sched, &a.node.sched, since, m.now)
 	if a.Stopping != "" {
-		m.cluster.Stopping(a.slot)
+		m.cluster.Stopping(a.slot, a.Stopping, m.now)
 	}
 }

@@ -49,7 +49,7 @@ func (h *history) oneIn(n int) bool { return h.IntN(n) == 0 }
 
 func (h *history) submitAny() {
 	d := model.Demand{TaskCount: 1 + h.IntN(5), Priority: h.IntN(3), Retry: model.RetryPolicy{MaxRetries: h.IntN(3)}}
-	switch h.IntN(8) {
+	switch h.IntN(9) {
 	case 0:
 		d.Gang = d.TaskCount
 		d.Barriers = true
@@ -65,6 +65,8 @@ func (h *history) submitAny() {
 		if len(h.db.jobs) > 0 {
 			d.After = []model.Dependency{{Number: h.anyJob(), State: "SUCCEEDED", Fatal: true}}
 		}
+	case 6:
+		d.Gang = 1 + h.IntN(d.TaskCount)
 	}
 	h.submit(d)
 }
@@ -117,7 +119,7 @@ func (h *history) control(job int64) {
 }
 
 func (h *history) disturb(a *agent) {
-	switch h.IntN(8) {
+	switch h.IntN(9) {
 	case 0:
 		h.disconnect(a)
 	case 1:
@@ -135,6 +137,9 @@ func (h *history) disturb(a *agent) {
 		h.setFault(a, h.IntN(2), "XID 79", h.oneIn(2))
 	case 6:
 		h.restart()
+	case 7: // A new agent adopts the tasks of the last.
+		a.process++
+		h.connect(a)
 	default:
 		h.mend(a)
 	}
