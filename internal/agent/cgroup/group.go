@@ -1,12 +1,11 @@
 package cgroup
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,125 +17,148 @@ import (
 // a cgroup's peak, so a reported peak below this may be that of an earlier task.
 const reusablePeak = 4 << 20
 
-// Group is the cgroup of one task. It keeps the control files that every task needs open.
+// Limits are what one task may use. A field that is zero sets nothing, and neither does
+// one whose controller the node lacks.
+type Limits struct {
+	CPUMilli      int64 // its weight against other tasks
+	MemoryRequest int64 // bytes
+	MemoryLimit   int64 // bytes
+	Processes     int64 // threads count too
+	DeniedDevices []Device
+}
+
+// Group is the cgroup of one task.
 type Group struct {
-	tree *Tree
-	name string
-	fds  []int // all that it has open
+	tree   *Tree
+	name   string
+	dirs   []string // one in each hierarchy
+	limits Limits
 
-	dir       int    // on v2, the folder that a new process is cloned into
-	moves     []move // on v1, one for each hierarchy
-	populated counter
-	cpu       counter
-	cpuUnit   time.Duration
+	unified           string // "" without v2
+	memory, cpu, pids controller
+
+	files        []*controlFile // all of those below
+	isHot        bool           // it keeps them open
+	folder       *controlFile   // on v2, what a new process is cloned into
+	moves        []move         // on v1, one for each hierarchy
+	events       *controlFile
+	cpuUsage     *controlFile
+	peak         *controlFile
+	memoryEvents *controlFile
+	pidsEvents   *controlFile
+	pidsCurrent  *controlFile
+
 	cpuBefore time.Duration // used by earlier tasks in this cgroup
-	peak      counter
-	oomKills  counter
-	limited   bool // it has a memory limit
+	hasForked atomic.Bool
+	// refusedAtKill is not nil once Kill has forbidden all forks. It holds how many had been refused until then.
+	refusedAtKill atomic.Pointer[int64]
+
+	containers containers
 }
 
-// move holds the two open "tasks" files by which a thread enters a v1 cgroup and leaves it again.
-type move struct{ in, out int }
+// move holds the two "tasks" files by which a thread enters a v1 cgroup and leaves it again.
+type move struct{ in, out *controlFile }
 
-// counter is a number in an open control file. It follows key at the start of a line, or
-// is the file's only content if key is empty. The zero counter stands for a file that
-// this kernel lacks, and reads as 0.
-type counter struct {
-	fd  int
-	key string
-}
-
-func (c counter) read() int64 {
-	if c.fd == 0 {
-		return 0
+// newGroup works out a group's folders and files. It does not create them.
+func newGroup(t *Tree, name string, deniesDevices bool) *Group {
+	pool := t.pool
+	if deniesDevices {
+		pool.Devices = t.devices.legacy
 	}
-	var buffer [512]byte
-	n, _ := unix.Pread(c.fd, buffer[:], 0)
-	for line := range bytes.Lines(buffer[:max(n, 0)]) {
-		if rest, found := bytes.CutPrefix(line, []byte(c.key)); found {
-			value, _ := strconv.ParseInt(string(bytes.TrimSpace(rest)), 10, 64)
-			return value
+	layout := pool.Child(name)
+	g := &Group{tree: t, name: name, dirs: layout.Dirs(), unified: layout.Unified.Dir}
+	g.memory = t.memory.child(name)
+	g.cpu = t.cpu.child(name)
+	g.pids = t.pids.child(name)
+
+	file := func(dir, name string, flags int) *controlFile {
+		f := newControlFile(dir, name, flags)
+		if f != nil {
+			g.files = append(g.files, f)
+		}
+		return f
+	}
+	for i, dir := range pool.Dirs() {
+		if exit := t.exits[dir]; exit != nil {
+			g.moves = append(g.moves, move{in: file(g.dirs[i], "tasks", unix.O_WRONLY), out: exit})
 		}
 	}
-	return 0
+	g.folder = file(g.unified, "", unix.O_DIRECTORY)
+	g.events = file(g.unified, "cgroup.events", unix.O_RDONLY)
+	if g.unified != "" {
+		g.cpuUsage = file(g.unified, "cpu.stat", unix.O_RDONLY)
+	} else {
+		g.cpuUsage = file(layout.CPUAcct.Dir, "cpuacct.usage", unix.O_RDONLY)
+	}
+	g.peak = file(g.memory.Dir, g.memory.peakFile(), unix.O_RDONLY)
+	g.memoryEvents = file(g.memory.Dir, g.memory.oomFile(), unix.O_RDONLY)
+	g.pidsEvents = file(g.pids.Dir, "pids.events", unix.O_RDONLY)
+	g.pidsCurrent = file(g.pids.Dir, "pids.current", unix.O_RDONLY)
+	return g
 }
 
-// create makes the group's folder in each hierarchy and opens its control files.
-func (g *Group) create(memoryLimit int64) error {
-	t := g.tree
-	for _, parent := range t.Dirs() {
-		if err := os.MkdirAll(filepath.Join(parent, g.name), 0o755); err != nil {
+// Name differs between all groups in a pool.
+func (g *Group) Name() string { return g.name }
+
+func (g *Group) keepFilesOpen() {
+	g.isHot = true
+	for _, f := range g.files {
+		f.keepOpen()
+	}
+}
+
+// apply writes those limits that differ from the previous task's.
+func (g *Group) apply(limits Limits) error {
+	previous := g.limits
+	g.limits = limits
+	if limits.CPUMilli != previous.CPUMilli {
+		if err := g.cpu.setWeight(limits.CPUMilli); err != nil {
 			return err
 		}
 	}
-	var errs []error
-	open := func(parent, name string, mode int) int {
-		path := filepath.Join(parent, g.name, name)
-		fd, err := unix.Open(path, mode|unix.O_CLOEXEC, 0)
-		if err != nil {
-			if name != "memory.peak" { // Kernels before 5.19 lack this file.
-				errs = append(errs, &fs.PathError{Op: "open", Path: path, Err: err})
-			}
-			return 0
+	if limits.Processes != previous.Processes {
+		if err := g.pids.limitProcesses(limits.Processes); err != nil {
+			return err
 		}
-		g.fds = append(g.fds, fd)
-		return fd
 	}
-	openCounter := func(parent, name, key string) counter {
-		return counter{fd: open(parent, name, unix.O_RDONLY), key: key}
+	if limits.MemoryRequest != previous.MemoryRequest {
+		g.publishRequest()
+		if err := g.memory.protectMemory(limits.MemoryRequest); err != nil {
+			return err
+		}
 	}
+	if limits.MemoryLimit > 0 {
+		return g.limitMemory(limits.MemoryLimit)
+	}
+	return nil
+}
 
-	for parent, home := range t.legacy {
-		g.moves = append(g.moves, move{in: open(parent, "tasks", unix.O_WRONLY), out: int(home.Fd())})
+func (c controller) limitProcesses(limit int64) error {
+	if c.Dir == "" {
+		return nil
 	}
-	if t.unified != "" {
-		g.dir = open(t.unified, "", unix.O_DIRECTORY)
-		g.populated = openCounter(t.unified, "cgroup.events", "populated ")
-		g.cpu = openCounter(t.unified, "cpu.stat", "usage_usec ")
-		g.cpuUnit = time.Microsecond
-	} else if t.cpuacct != "" {
-		g.cpu = openCounter(t.cpuacct, "cpuacct.usage", "")
-		g.cpuUnit = time.Nanosecond
+	if limit == 0 {
+		return set(c.Dir, "pids.max", "max")
 	}
-	switch t.memory {
-	case "": // Memory is not counted.
-	case t.unified:
-		g.peak = openCounter(t.memory, "memory.peak", "")
-		g.oomKills = openCounter(t.memory, "memory.events", "oom_kill ")
-	default:
-		g.peak = openCounter(t.memory, "memory.max_usage_in_bytes", "")
-		g.oomKills = openCounter(t.memory, "memory.oom_control", "oom_kill ")
+	return setNumber(c.Dir, "pids.max", limit)
+}
+
+// protectMemory has the kernel take pages from other tasks first, as long as the cgroup holds less than this. Only v2 can.
+func (c controller) protectMemory(bytes int64) error {
+	if !c.isV2 {
+		return nil
 	}
-	if memoryLimit > 0 {
-		errs = append(errs, g.limitMemory(memoryLimit))
-	}
-	return errors.Join(errs...)
+	return setNumber(c.Dir, "memory.low", bytes)
 }
 
 func (g *Group) limitMemory(limit int64) error {
-	if !g.tree.CountsMemory() {
-		return errors.New("no memory controller")
-	}
-	g.limited = true
-	dir := filepath.Join(g.tree.memory, g.name)
-	value := strconv.FormatInt(limit, 10)
-	if g.tree.memory == g.tree.unified {
-		if err := set(dir, "memory.max", value); err != nil {
-			return err
-		}
-		return limitSwap(dir, "memory.swap.max", "0")
-	}
-	if err := set(dir, "memory.limit_in_bytes", value); err != nil {
+	if err := setNumber(g.memory.Dir, g.memory.limitFile(), limit); err != nil {
 		return err
 	}
-	return limitSwap(dir, "memory.memsw.limit_in_bytes", value) // v1 limits memory and swap together.
-}
-
-// limitSwap keeps a task at its memory limit from swapping instead of being killed.
-// A kernel that does not count swap lacks the file, which is no error.
-func limitSwap(dir, name, value string) error {
-	err := set(dir, name, value)
-	if errors.Is(err, fs.ErrNotExist) {
+	// A task at its limit must be killed, and not swap. v1 limits memory and swap together.
+	swapFile := g.memory.pick("memory.memsw.limit_in_bytes", "memory.swap.max")
+	err := set(g.memory.Dir, swapFile, g.memory.pick(strconv.FormatInt(limit, 10), "0"))
+	if errors.Is(err, fs.ErrNotExist) { // This kernel does not count swap.
 		return nil
 	}
 	return err
@@ -145,69 +167,98 @@ func limitSwap(dir, name, value string) error {
 // Fork calls fork so that the process which it starts with attr begins its life in the group.
 //
 // On v1 the calling thread enters the group for the time of the call, so the goroutine must be
-// locked to its thread. That should not be the main thread, because the kernel charges all of
-// the agent's memory to the main thread's cgroup.
+// locked to its thread. That must not be the main thread, because the kernel charges all of the
+// supervisor's memory to the main thread's cgroup, and looks only at main threads for a process to kill.
 func (g *Group) Fork(attr *syscall.SysProcAttr, fork func() error) error {
-	attr.UseCgroupFD = g.tree.unified != ""
-	attr.CgroupFD = g.dir
-	thisThread := []byte("0")
-	defer func() {
-		for _, m := range g.moves {
-			_, _ = unix.Write(m.out, thisThread) // Returning to the agent's own cgroup cannot fail.
-		}
-	}()
+	const thisThread = "0"
+	g.hasForked.Store(true)
 	for _, m := range g.moves {
-		if _, err := unix.Write(m.in, thisThread); err != nil {
-			return os.NewSyscallError("enter the cgroup "+g.name, err)
+		if err := m.in.write(thisThread); err != nil {
+			return err
 		}
+		defer m.out.write(thisThread) //nolint:errcheck // Returning to the supervisor's own cgroup cannot fail.
 	}
-	return fork()
+	if g.folder == nil {
+		return fork()
+	}
+	return g.folder.use(func(fd int) error {
+		attr.UseCgroupFD = true
+		attr.CgroupFD = fd
+		return fork()
+	})
 }
 
 // Members lists the group's processes.
 func (g *Group) Members() []int {
-	if g.tree.unified != "" && g.populated.read() == 0 {
+	if g.isHot && g.events != nil && g.events.number("populated ") == 0 {
 		return nil
 	}
-	return Members(filepath.Join(g.tree.Dirs()[0], g.name))
+	return Members(g.dirs[0])
 }
 
-// Kill sends SIGKILL to all members in one step, so that none can escape by forking.
-// That takes v2 and Linux 5.14. Elsewhere it does nothing.
+// Threads returns how many processes and threads the group holds, or 0 if they are not counted.
+func (g *Group) Threads() int64 { return g.pidsCurrent.number("") }
+
+// Kill makes sure that no member escapes SIGKILL by forking. With v2 and Linux 5.14 it kills
+// them all in one step. Elsewhere it forbids forks, and the caller must send the signals.
 func (g *Group) Kill() {
-	if g.tree.unified != "" {
-		_ = set(filepath.Join(g.tree.unified, g.name), "cgroup.kill", "1")
+	if err := set(g.unified, "cgroup.kill", "1"); err == nil {
+		return
 	}
+	refused := g.RefusedForks()
+	g.refusedAtKill.Store(&refused)
+	_ = set(g.pids.Dir, "pids.max", "0")
 }
 
 // CPUTime returns the CPU time that the task has used, or 0 if it is not counted.
 func (g *Group) CPUTime() time.Duration {
-	return time.Duration(g.cpu.read())*g.cpuUnit - g.cpuBefore
+	if g.unified != "" {
+		return time.Duration(g.cpuUsage.number("usage_usec "))*time.Microsecond - g.cpuBefore
+	}
+	return time.Duration(g.cpuUsage.number("")) - g.cpuBefore
 }
 
 // PeakMemory returns the most bytes that were charged at once, or 0 if memory is not counted.
-func (g *Group) PeakMemory() int64 { return g.peak.read() }
+func (g *Group) PeakMemory() int64 { return g.peak.number("") }
 
 // OOMKills returns how many members the kernel has killed for lack of memory.
-func (g *Group) OOMKills() int64 { return g.oomKills.read() }
+func (g *Group) OOMKills() int64 { return g.memoryEvents.number("oom_kill ") }
 
-// Release ends the task's use of the group. The group may be reused if the task ended
-// cleanly, which means that none of its processes had to be signalled.
-func (g *Group) Release(endedCleanly bool) {
-	g.cpuBefore += g.CPUTime()
-	g.tree.put(g, endedCleanly && g.looksUnused())
+// RefusedForks returns how often a member could not start a process or a thread because of a limit.
+func (g *Group) RefusedForks() int64 {
+	if refused := g.refusedAtKill.Load(); refused != nil {
+		return *refused
+	}
+	return g.pidsEvents.number("max ")
+}
+
+// PeakThreads returns the most processes and threads that the group has held, or 0 before Linux 6.1.
+func (g *Group) PeakThreads() int64 { return getNumber(g.pids.Dir, "pids.peak", "") }
+
+// Release ends the task's use of the group, and returns what the task has used. The group may be
+// reused if the task ended cleanly, which means that none of its processes had to be signalled.
+func (g *Group) Release(endedCleanly bool) (cpu time.Duration, peakMemory int64) {
+	cpu = g.CPUTime()
+	peakMemory = g.PeakMemory()
+	g.cpuBefore += cpu
+	g.hasForked.Store(false)
+	g.tree.put(g, endedCleanly && peakMemory < reusablePeak && g.looksUnused())
+	return cpu, peakMemory
 }
 
 // looksUnused reports whether the group has no limit or count that would mislead its next task.
 func (g *Group) looksUnused() bool {
-	return !g.limited && g.PeakMemory() < reusablePeak && g.OOMKills() == 0
+	if g.limits.MemoryLimit > 0 || g.containers.everUsed() {
+		return false
+	}
+	return g.OOMKills() == 0 && g.RefusedForks() == 0
 }
 
 func (g *Group) remove() {
-	for _, fd := range g.fds {
-		_ = unix.Close(fd)
+	for _, f := range g.files {
+		f.close()
 	}
-	for _, parent := range g.tree.Dirs() {
-		Remove(filepath.Join(parent, g.name))
+	for _, dir := range slices.Backward(g.dirs) {
+		Remove(dir)
 	}
 }

@@ -1,5 +1,13 @@
-// Package cgroup gives each task a control group below the agent's own, on
-// cgroup v2, v1 or a mix of both. It is internal to Candor.
+// Package cgroup gives each task a control group, on cgroup v2, v1 or a mix of both.
+// It is internal to Candor.
+//
+// The groups of all of a node's tasks lie side by side in one cgroup, the pool. Each has its
+// supervisor's name at the start of its own:
+//
+//	HOME/candor-NODE/                     the pool
+//	    SUPERVISOR/                       empty; keeps other supervisors from removing the pool
+//	    SUPERVISOR-7/                     a task's scripts
+//	    SUPERVISOR-7-containers/          its containers, if the engine can put them here
 //
 // It reads and writes the control files directly. A general library opens and parses so
 // many of them that it would dominate the cost of a task that runs for a millisecond.
@@ -7,15 +15,17 @@ package cgroup
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
-// Location is this process's cgroup in one hierarchy. It is zero if the hierarchy
+// Location is a cgroup in one hierarchy. It is zero if the hierarchy
 // is not mounted.
 type Location struct {
 	Mount string
@@ -36,10 +46,78 @@ func (l Location) Lineage() []string {
 	return dirs
 }
 
-// Layout holds this process's cgroup in each of the hierarchies that Candor uses.
+// child returns the cgroup of this name below l.
+func (l Location) child(name string) Location {
+	if l.Dir == "" {
+		return Location{}
+	}
+	return Location{Mount: l.Mount, Dir: filepath.Join(l.Dir, name)}
+}
+
+// Layout holds a cgroup in each of the hierarchies that Candor uses.
 type Layout struct {
-	Unified              Location // v2
-	Memory, CPU, CPUAcct Location // v1
+	Unified                             Location // v2
+	Memory, CPU, CPUAcct, PIDs, Devices Location // v1
+}
+
+// Child returns the cgroup of this name below each of l's.
+func (l Layout) Child(name string) Layout {
+	return l.mapped(func(location Location) Location { return location.child(name) })
+}
+
+// At returns the cgroup that has this path in each of l's hierarchies.
+func (l Layout) At(path string) Layout {
+	return l.mapped(func(location Location) Location {
+		return Location{Mount: location.Mount, Dir: location.Mount}.child(path)
+	})
+}
+
+func (l Layout) mapped(change func(Location) Location) Layout {
+	return Layout{
+		Unified: change(l.Unified),
+		Memory:  change(l.Memory),
+		CPU:     change(l.CPU),
+		CPUAcct: change(l.CPUAcct),
+		PIDs:    change(l.PIDs),
+		Devices: change(l.Devices),
+	}
+}
+
+// Dirs returns each of the layout's folders once. Two v1 controllers may share one.
+func (l Layout) Dirs() []string {
+	var dirs []string
+	for _, location := range []Location{l.Unified, l.Memory, l.PIDs, l.CPU, l.CPUAcct, l.Devices} {
+		if location.Dir != "" && !slices.Contains(dirs, location.Dir) {
+			dirs = append(dirs, location.Dir)
+		}
+	}
+	return dirs
+}
+
+// controller is a cgroup in the hierarchy that has a certain controller. It is zero if none has.
+type controller struct {
+	Location
+	isV2 bool
+}
+
+// controller returns legacy if it is mounted, and otherwise the cgroup on v2.
+func (l Layout) controller(legacy Location) controller {
+	if legacy.Dir != "" {
+		return controller{Location: legacy}
+	}
+	return controller{Location: l.Unified, isV2: l.Unified.Dir != ""}
+}
+
+// pick returns what applies to the controller's version.
+func (c controller) pick(v1, v2 string) string {
+	if c.isV2 {
+		return v2
+	}
+	return v1
+}
+
+func (c controller) child(name string) controller {
+	return controller{Location: c.Location.child(name), isV2: c.isV2}
 }
 
 // Discover reads this process's Layout. What it cannot find stays zero.
@@ -55,6 +133,8 @@ func Discover() Layout {
 		Memory:  locate("memory", memberships, mounts),
 		CPU:     locate("cpu", memberships, mounts),
 		CPUAcct: locate("cpuacct", memberships, mounts),
+		PIDs:    locate("pids", memberships, mounts),
+		Devices: locate("devices", memberships, mounts),
 	}
 }
 
@@ -97,13 +177,16 @@ func isHierarchyOf(controller string, mount *procfs.MountInfo) bool {
 
 const procsFile = "cgroup.procs"
 
+var ownPID = os.Getpid()
+
 // Members lists the processes in a cgroup and in those below it, except the calling process.
 func Members(dir string) []int {
 	var pids []int
 	text, _ := os.ReadFile(filepath.Join(dir, procsFile))
 	for word := range bytes.FieldsSeq(text) {
 		// A process of another PID namespace is listed as 0.
-		if pid, _ := strconv.Atoi(string(word)); pid > 0 && pid != os.Getpid() {
+		pid, _ := strconv.Atoi(string(word))
+		if pid > 0 && pid != ownPID {
 			pids = append(pids, pid)
 		}
 	}
@@ -128,19 +211,11 @@ func Children(dir string) []string {
 // Remove deletes a cgroup and those below it. One that still holds a process cannot be
 // deleted, and is left for the next sweep.
 func Remove(dir string) {
+	if err := unix.Rmdir(dir); !errors.Is(err, unix.EBUSY) {
+		return
+	}
 	for _, child := range Children(dir) {
 		Remove(child)
 	}
-	_ = os.Remove(dir)
-}
-
-// set writes a value to a control file. It never creates the file.
-func set(dir, name, value string) error {
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = file.WriteString(value)
-	return err
+	_ = unix.Rmdir(dir)
 }

@@ -1,78 +1,123 @@
 package cgroup
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// Tree is one agent's cgroups: a folder of the same name in each hierarchy that
-// it can use. It hands out the Groups in them.
+// Tree is a node's pool, as one of its supervisors uses it. It hands out that supervisor's Groups.
 type Tree struct {
-	unified string // the folder on v2; "" if there is none
-	memory  string // the folder that counts memory, on v1 or v2; "" if there is none
-	cpuacct string // the folder that counts CPU time on v1; used only without v2
-	// legacy maps each v1 folder to the open "tasks" file of the agent's own cgroup in
-	// that hierarchy, by which a thread returns after a fork.
-	legacy map[string]*os.File
+	home  Layout
+	pool  Layout // only in the hierarchies that are in use
+	owner string
+
+	memory, cpu, pids controller // the pool's; zero for one that cannot be used
+	lacks             Lacks
+	// exits maps each of the pool's v1 folders to the "tasks" file of the home in that
+	// hierarchy, by which a thread returns after a fork.
+	exits   map[string]*controlFile
+	mirrors []string
+	devices deviceFilter
+	maxHot  int
+	// rivalAdded signals that a container has started beside the home.
+	rivalAdded chan struct{}
 
 	mu       sync.Mutex
 	made     int // how many groups were ever made, for their names
+	hot      int // how many groups keep their files open
 	idle     []*Group
+	active   map[string]*Group // by name
 	removals sync.WaitGroup
 }
 
-// Open makes the agent's folder in each hierarchy where it is allowed to. It fails, and
-// says why, only if there is none.
-func Open(layout Layout, name string) (*Tree, error) {
-	t := &Tree{legacy: map[string]*os.File{}}
-	var unifiedErr, memoryErr error
-	t.unified, unifiedErr = openUnified(layout.Unified, name)
-	memoryOnV2 := false
-	if t.unified != "" && layout.Memory.Dir == "" {
-		memoryOnV2 = delegateMemory(t.unified)
+// Lacks says why each controller cannot be used. A field is nil if it can.
+type Lacks struct{ Memory, CPU, PIDs error }
+
+// Open joins the pool with this name below home, or makes it. owner starts the names of all
+// groups that the Tree makes. Open fails, and says why, only if no hierarchy can hold the pool.
+func Open(home Layout, name, owner string) (*Tree, error) {
+	t := &Tree{
+		home:       home,
+		owner:      owner,
+		exits:      map[string]*controlFile{},
+		maxHot:     maxHotGroups(),
+		rivalAdded: make(chan struct{}, 1),
+		active:     map[string]*Group{},
 	}
-	if memoryOnV2 {
-		t.memory = t.unified
-	} else {
-		t.memory, memoryErr = t.openLegacy(layout.Memory, name)
+	unifiedErr := t.openUnified(name)
+	// open prepares one controller, on whichever version has it.
+	open := func(controllerName string, legacyHome Location, legacyPool *Location) (controller, error) {
+		if legacyHome.Dir != "" {
+			var err error
+			*legacyPool, err = t.openLegacy(legacyHome, name)
+			return controller{Location: *legacyPool}, err
+		}
+		if unifiedErr != nil {
+			return controller{}, unifiedErr
+		}
+		return t.enable(controllerName)
 	}
-	if t.unified == "" && t.memory == "" {
-		return nil, fmt.Errorf("v2: %w; v1: %w", unifiedErr, memoryErr)
+	t.memory, t.lacks.Memory = open("memory", home.Memory, &t.pool.Memory)
+	if unifiedErr != nil && t.lacks.Memory != nil {
+		if home.Memory.Dir == "" {
+			return nil, unifiedErr
+		}
+		return nil, t.lacks.Memory
 	}
-	if t.unified == "" {
-		t.cpuacct, _ = t.openLegacy(layout.CPUAcct, name) // Without it, CPU time comes from rusage.
+	t.cpu, t.lacks.CPU = open("cpu", home.CPU, &t.pool.CPU)
+	t.pids, t.lacks.PIDs = open("pids", home.PIDs, &t.pool.PIDs)
+	if unifiedErr != nil {
+		t.pool.CPUAcct, _ = t.openLegacy(home.CPUAcct, name) // Without it, CPU time comes from rusage.
 	}
+	t.openLegacyDevices(name)
+	t.mirrors = t.findMirrors()
 	return t, nil
 }
 
-var errNotMounted = errors.New("not mounted")
-
-// openUnified makes the agent's folder on v2, and checks that processes can be started below it.
-func openUnified(own Location, name string) (string, error) {
-	if own.Dir == "" {
+// join makes the pool's folder if need be, and in it the empty cgroup that keeps the
+// node's other supervisors from removing it.
+func (t *Tree) join(pool Location) (anchor string, err error) {
+	if pool.Dir == "" {
 		return "", errNotMounted
 	}
-	dir := filepath.Join(own.Dir, name)
-	if err := tryCloneInto(filepath.Join(dir, "trial")); err != nil {
-		Remove(dir)
-		return "", err
+	anchor = filepath.Join(pool.Dir, t.owner)
+	err = os.MkdirAll(anchor, 0o755)
+	if errors.Is(err, fs.ErrNotExist) { // Another supervisor has just removed the pool.
+		err = os.MkdirAll(anchor, 0o755)
 	}
-	return dir, nil
+	return anchor, err
 }
 
-// tryCloneInto makes a temporary cgroup to find out whether a process can be started directly
-// in one. That takes Linux 5.7 and a seccomp filter that allows clone3.
-func tryCloneInto(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+// openUnified joins the pool on v2, and checks that processes can be started in it.
+func (t *Tree) openUnified(name string) error {
+	pool := t.home.Unified.child(name)
+	anchor, err := t.join(pool)
+	if err != nil {
 		return err
 	}
-	defer Remove(dir)
+	if err := tryCloneInto(anchor); err != nil {
+		Remove(anchor)
+		_ = unix.Rmdir(pool.Dir)
+		return err
+	}
+	t.pool.Unified = pool
+	return nil
+}
+
+// tryCloneInto finds out whether a process can be started directly in a cgroup. That
+// takes Linux 5.7 and a seccomp filter that allows clone3.
+func tryCloneInto(dir string) error {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -87,107 +132,162 @@ func tryCloneInto(dir string) error {
 	return fmt.Errorf("start a process in %s: %w", dir, err)
 }
 
-// delegateMemory turns on v2's memory controller below dir, and reports whether it could.
-func delegateMemory(dir string) bool {
-	own := filepath.Dir(dir)
-	err := enableMemory(own)
-	if errors.Is(err, syscall.EBUSY) {
-		err = enableMemoryFromLeaf(own, dir+"-agent")
+// enable turns on a v2 controller for the pool and for the groups in it.
+func (t *Tree) enable(name string) (controller, error) {
+	home := t.home.Unified.Dir
+	available := strings.Fields(string(get(home, "cgroup.controllers")))
+	if !slices.Contains(available, name) {
+		return controller{}, fmt.Errorf("the cgroup %s has not been given the %s controller", home, name)
 	}
-	if err != nil {
-		return false
+	// Beside processes the kernel refuses the memory controller. It accepts cpu and pids,
+	// but then lets no process into the cgroups below.
+	isRoot := get(home, "cgroup.type") == nil
+	if !isRoot && len(bytes.TrimSpace(get(home, procsFile))) > 0 {
+		return controller{}, fmt.Errorf("the cgroup %s holds other processes", home)
 	}
-	return enableMemory(dir) == nil
-}
-
-// enableMemory turns on the memory controller for a cgroup's children. The kernel answers
-// EBUSY while the cgroup itself holds processes.
-func enableMemory(dir string) error { return set(dir, "cgroup.subtree_control", "+memory") }
-
-// enableMemoryFromLeaf moves the agent out of its own cgroup into a leaf below it, so that
-// enableMemory can succeed. If other processes remain there it still fails, and the agent moves back.
-func enableMemoryFromLeaf(own, leaf string) (err error) {
-	const thisProcess = "0"
-	defer func() {
-		if err != nil {
-			_ = set(own, procsFile, thisProcess)
-			Remove(leaf)
+	for _, dir := range []string{home, t.pool.Unified.Dir} {
+		if err := set(dir, "cgroup.subtree_control", "+"+name); err != nil {
+			return controller{}, err
 		}
-	}()
-	if err := os.MkdirAll(leaf, 0o755); err != nil {
-		return err
 	}
-	if err := set(leaf, procsFile, thisProcess); err != nil {
-		return err
-	}
-	return enableMemory(own)
+	return controller{Location: t.pool.Unified, isV2: true}, nil
 }
 
-// openLegacy makes the agent's folder in one v1 hierarchy.
-func (t *Tree) openLegacy(own Location, name string) (string, error) {
-	if own.Dir == "" {
-		return "", errNotMounted
+// openLegacy joins the pool in one v1 hierarchy.
+func (t *Tree) openLegacy(home Location, name string) (Location, error) {
+	pool := home.child(name)
+	if t.exits[pool.Dir] != nil { // Two controllers may share a hierarchy.
+		return pool, nil
 	}
-	dir := filepath.Join(own.Dir, name)
-	if t.legacy[dir] != nil { // Two controllers may share a hierarchy.
-		return dir, nil
+	if _, err := t.join(pool); err != nil {
+		return Location{}, err
 	}
-	home, err := os.OpenFile(filepath.Join(own.Dir, "tasks"), os.O_WRONLY, 0)
-	if err != nil {
-		return "", err
+	exit := newControlFile(home.Dir, "tasks", unix.O_WRONLY)
+	exit.keepOpen()
+	if !exit.isOpen {
+		Pools{pool.Dir}.Remove(t.owner)
+		return Location{}, fmt.Errorf("%s cannot be written", exit.path)
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", errors.Join(err, home.Close())
-	}
-	t.legacy[dir] = home
-	return dir, nil
+	t.exits[pool.Dir] = exit
+	return pool, nil
 }
 
-// Dirs returns the agent's folders. Each of them holds the cgroups of all tasks.
-func (t *Tree) Dirs() []string {
-	dirs := slices.Compact([]string{t.unified, t.memory, t.cpuacct})
-	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" })
+// Lacks says which controllers cannot be used.
+func (t *Tree) Lacks() Lacks { return t.lacks }
+
+// Pools returns all folders in which the Tree or a container engine may make this node's cgroups.
+func (t *Tree) Pools() Pools {
+	pools := t.pool.Dirs()
+	for _, dir := range append([]string{t.devices.legacy.Dir}, t.mirrors...) {
+		if dir != "" && !slices.Contains(pools, dir) {
+			pools = append(pools, dir)
+		}
+	}
+	return pools
 }
 
-// CountsMemory reports whether a Group has a peak and can have a limit.
-func (t *Tree) CountsMemory() bool { return t.memory != "" }
+// LimitProcesses limits the processes and threads of all tasks together.
+func (t *Tree) LimitProcesses(limit int64) error { return setNumber(t.pids.Dir, "pids.max", limit) }
 
-// Get returns an empty Group. A memoryLimit of 0 means none.
-func (t *Tree) Get(memoryLimit int64) (*Group, error) {
+// Get returns an empty Group with these limits.
+func (t *Tree) Get(limits Limits) (*Group, error) {
+	g := t.takeIdle(limits)
+	if g == nil {
+		var err error
+		g, err = t.create(limits.DeniedDevices)
+		if err != nil {
+			return nil, fmt.Errorf("create a cgroup: %w", err)
+		}
+	}
+	if err := g.apply(limits); err != nil {
+		t.put(g, false)
+		return nil, fmt.Errorf("limit a cgroup: %w", err)
+	}
 	t.mu.Lock()
-	if len(t.idle) > 0 && memoryLimit == 0 {
-		defer t.mu.Unlock()
-		last := len(t.idle) - 1
-		g := t.idle[last]
-		t.idle = t.idle[:last]
-		return g, nil
+	defer t.mu.Unlock()
+	t.active[g.name] = g
+	return g, nil
+}
+
+// takeIdle returns the group that was released last among those that can take these limits, or nil.
+func (t *Tree) takeIdle(limits Limits) *Group {
+	if limits.MemoryLimit > 0 { // The peak of an earlier task could lie above it.
+		return nil
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, g := range slices.Backward(t.idle) {
+		if !slices.Equal(g.limits.DeniedDevices, limits.DeniedDevices) {
+			continue
+		}
+		t.idle = slices.Delete(t.idle, i, i+1)
+		if !g.isHot && t.hot < t.maxHot {
+			t.hot++
+			g.keepFilesOpen()
+		}
+		return g
+	}
+	return nil
+}
+
+func (t *Tree) create(denied []Device) (*Group, error) {
+	t.mu.Lock()
 	t.made++
-	g := &Group{tree: t, name: "task-" + strconv.Itoa(t.made)}
+	name := t.owner + "-" + strconv.Itoa(t.made)
 	t.mu.Unlock()
 
-	if err := g.create(memoryLimit); err != nil {
+	g := newGroup(t, name, len(denied) > 0)
+	for i, dir := range g.dirs {
+		err := os.Mkdir(dir, 0o755)
+		if err == nil {
+			continue
+		}
+		for _, made := range g.dirs[:i] {
+			Remove(made)
+		}
+		if errors.Is(err, fs.ErrExist) { // It holds a process of an earlier supervisor that could not be killed.
+			return t.create(denied)
+		}
+		return nil, err
+	}
+	if err := t.devices.deny(g, denied); err != nil {
 		g.remove()
-		return nil, fmt.Errorf("create a cgroup: %w", err)
+		return nil, err
 	}
 	return g, nil
 }
 
-// maxIdle bounds the groups that are kept for reuse, because each holds a few open files.
+// maxIdle bounds the groups that are kept for reuse.
 const maxIdle = 64
+
+// maxHotGroups returns how many groups may keep their files open. A group does so once it is
+// reused, which is a sign of short tasks. All of them hold less than 5% of the allowed descriptors.
+func maxHotGroups() int {
+	var files unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // It fails only for a bad pointer.
+	return int(min(files.Cur/256, 32))
+}
 
 // put keeps a group for the next task, or removes it in the background.
 func (t *Tree) put(g *Group, reusable bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if reusable && len(t.idle) < maxIdle {
+	delete(t.active, g.name)
+	if reusable {
 		t.idle = append(t.idle, g)
-		return
+		if len(t.idle) <= maxIdle {
+			return
+		}
+		g = t.idle[0]
+		t.idle = slices.Delete(t.idle, 0, 1)
+	}
+	if g.isHot {
+		t.hot--
 	}
 	t.removals.Go(g.remove)
 }
 
-// Close removes the agent's folders. All Groups must have been released.
+// Close removes this supervisor's cgroups, and the pool if no other uses it. All Groups must have been released.
 func (t *Tree) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -196,10 +296,8 @@ func (t *Tree) Close() {
 		g.remove()
 	}
 	t.idle = nil
-	for _, home := range t.legacy {
-		_ = home.Close()
+	for _, exit := range t.exits {
+		exit.close()
 	}
-	for _, dir := range t.Dirs() {
-		Remove(dir)
-	}
+	t.Pools().Remove(t.owner)
 }

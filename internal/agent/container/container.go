@@ -13,16 +13,21 @@ import (
 	"github.com/moby/moby/client"
 )
 
+// killedBySIGKILL is the exit code of a container that SIGKILL has ended.
+const killedBySIGKILL = 137
+
 // Container is a container that has started.
 type Container struct {
 	// PID is its first process, or 0 if the agent cannot see that.
 	PID int
 
-	task        *Task
-	id          string
-	stopSignal  string
-	memoryLimit int64
-	killed      atomic.Bool
+	task         *Task
+	id           string
+	stopSignal   string
+	memoryLimit  int64
+	processLimit int64
+	cgroup       string // its path; "" if the agent cannot see it
+	killed       atomic.Bool
 
 	done   chan struct{}
 	result Result
@@ -36,6 +41,8 @@ type Result struct {
 	// which the container may have survived.
 	OOMKilled        bool
 	MemoryLimitBytes int64 // what it ran under, or 0
+	// ProcessLimit is the limit on processes and threads if the container has reached it, and otherwise 0.
+	ProcessLimit int64
 }
 
 // launch creates and starts a container, and follows it in the background until it ends.
@@ -73,16 +80,23 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	}
 
 	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, done: make(chan struct{})}
+	if limit := request.HostConfig.PidsLimit; limit != nil {
+		c.processLimit = *limit
+	}
+	stopCounting := func() {}
 	if seen, err := api.ContainerInspect(ctx, c.id, client.ContainerInspectOptions{}); err == nil {
 		c.stopSignal = cmp.Or(seen.Container.Config.StopSignal, c.stopSignal)
-		if cgroup := cgroupOf(seen.Container.State.Pid, c.id); cgroup != "" {
+		c.cgroup = cgroupOf(seen.Container.State.Pid, c.id)
+		if c.cgroup != "" {
 			c.PID = seen.Container.State.Pid
-			t.meter.watch(life, cgroup)
+			t.meter.watch(life, c.cgroup)
+			stopCounting = t.addCgroup(c.cgroup)
 		}
 	}
 	go func() {
 		defer close(c.done)
 		defer endLife()
+		defer stopCounting()
 		copyErr := copyOutput(stream.Reader, request.Config.Tty, spec)
 		c.result, c.err = c.finish(life, exit)
 		c.err = errors.Join(c.err, copyErr)
@@ -116,19 +130,30 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 	defer cancel()
 	result := Result{ExitCode: code, MemoryLimitBytes: c.memoryLimit}
 	if seen, err := engine.api.ContainerInspect(ctx, c.id, client.ContainerInspectOptions{}); err == nil {
-		result.OOMKilled = seen.Container.State.OOMKilled
+		result.OOMKilled = seen.Container.State.OOMKilled && c.confirmsOOMKill(code)
 	}
 	if c.looksOOMKilled(code) {
 		result.OOMKilled = true
+	}
+	if c.task.meter.reachedProcessLimit(c.cgroup, c.processLimit) {
+		result.ProcessLimit = c.processLimit
 	}
 	_ = engine.removeContainer(ctx, c.id) // If this fails, Task.Close tries again and reports the error.
 	return result, nil
 }
 
+// confirmsOOMKill reports whether the engine's word of a kill for memory can be believed. On cgroup v1
+// it also says so of a container whose neighbour was killed.
+func (c *Container) confirmsOOMKill(exitCode int) bool {
+	if !hierarchies().HasMemoryOnV1() || c.memoryLimit > 0 {
+		return true
+	}
+	return exitCode == killedBySIGKILL || c.task.meter.reading(c.cgroup).OOMKills > 0
+}
+
 // looksOOMKilled reports whether the container reached its memory limit and died of a SIGKILL that
 // the agent did not send. The engine misses such a kill if it hears of the exit before the kernel's notice.
 func (c *Container) looksOOMKilled(exitCode int) bool {
-	const killedBySIGKILL = 137
 	if exitCode != killedBySIGKILL || c.killed.Load() {
 		return false
 	}

@@ -13,8 +13,8 @@
 //	result, err := c.Wait()
 //	usage := task.Usage()
 //
-// All that a Task makes is labelled, so a watchdog or a later agent needs only
-// the agent's id for Engine.Pause, Engine.Remove and Engine.RemoveAll.
+// All that a Task makes is labelled, so another process needs only
+// the id that Connect was given for Engine.Pause, Engine.Remove and Engine.RemoveAll.
 package container
 
 import (
@@ -42,11 +42,13 @@ const (
 type Engine struct {
 	api     *client.Client
 	agentID string
-	// prefix starts the names of this agent's containers, networks and cgroups.
+	// prefix starts the names of this agent's containers and networks.
 	prefix string
 	// cgroupfs says that a cgroup parent is a plain folder, not a systemd slice.
 	cgroupfs bool
-	dataDir  string
+	// These say whether the engine can apply a weight for CPU and a limit on processes.
+	weighsCPU, limitsProcesses bool
+	dataDir                    string
 
 	// ids caches the id of the image that was last found for a digest and a platform. A digest may
 	// stand for the images of several platforms, but the engine remembers only one of them for it.
@@ -101,13 +103,15 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 	digest := sha256.Sum256([]byte(agentID))
 	ids, _ := lru.New[digestKey, string](1024) // It fails only for a size below 1.
 	return &Engine{
-		ids:      ids,
-		api:      api,
-		agentID:  agentID,
-		prefix:   fmt.Sprintf("candor-%x-", digest[:5]),
-		cgroupfs: system.Info.CgroupDriver == "cgroupfs",
-		dataDir:  system.Info.DockerRootDir,
-		pulls:    map[pullKey]*sharedPull{},
+		ids:             ids,
+		api:             api,
+		agentID:         agentID,
+		prefix:          fmt.Sprintf("candor-%x-", digest[:5]),
+		cgroupfs:        system.Info.CgroupDriver == "cgroupfs",
+		weighsCPU:       system.Info.CPUShares,
+		limitsProcesses: system.Info.PidsLimit,
+		dataDir:         system.Info.DockerRootDir,
+		pulls:           map[pullKey]*sharedPull{},
 	}, nil
 }
 

@@ -53,17 +53,17 @@ func (e *Engine) Unpause(ctx context.Context, id model.AttemptID) error {
 	})
 }
 
-// Remove kills and removes an attempt's containers, network and cgroup.
+// Remove kills and removes an attempt's containers and network.
 func (e *Engine) Remove(ctx context.Context, id model.AttemptID) error {
-	return e.removeMatching(ctx, e.ofAttempt(id), e.prefix+attemptName(id))
+	return e.removeMatching(ctx, e.ofAttempt(id))
 }
 
 // RemoveAll is Remove for every attempt that this agent ever ran.
 func (e *Engine) RemoveAll(ctx context.Context) error {
-	return e.removeMatching(ctx, e.ofAgent(), e.prefix+"*")
+	return e.removeMatching(ctx, e.ofAgent())
 }
 
-func (e *Engine) removeMatching(ctx context.Context, labels client.Filters, cgroups string) error {
+func (e *Engine) removeMatching(ctx context.Context, labels client.Filters) error {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	err := e.each(ctx, "remove", labels, func(ctx context.Context, c container.Summary) error {
@@ -72,7 +72,6 @@ func (e *Engine) removeMatching(ctx context.Context, labels client.Filters, cgro
 	if err != nil {
 		return err
 	}
-	removeCgroups(cgroups)
 	networks, err := e.api.NetworkList(ctx, client.NetworkListOptions{Filters: labels})
 	if err != nil {
 		return fmt.Errorf("list networks: %w", err)

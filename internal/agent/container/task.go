@@ -16,14 +16,15 @@ import (
 type Task struct {
 	engine *Engine
 	config TaskConfig
-	name   string // names its network and cgroup, and starts the names of its containers
+	name   string // names its network, and starts the names of its containers
 	meter  meter
 
-	mu         sync.Mutex // held while a container is made, so that Pause and Close miss none
-	launches   int
-	hasNetwork bool
-	resumed    chan struct{} // not nil while paused
-	closed     bool
+	mu           sync.Mutex // held while a container is made, so that Pause and Close miss none
+	launches     int
+	cgroupParent string // as the engine is told it; set before the first container
+	hasNetwork   bool
+	resumed      chan struct{} // not nil while paused
+	closed       bool
 }
 
 // Task begins an attempt. It costs nothing until a container is started.
@@ -60,10 +61,10 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	t.launches++
-	if t.launches == 1 && t.engine.cgroupfs {
-		t.meter.makeParent(t.name)
+	if t.launches == 1 {
+		t.chooseCgroupParent()
 	}
-	request.HostConfig.CgroupParent = t.meter.parent
+	request.HostConfig.CgroupParent = t.cgroupParent
 	if request.Name == "" {
 		request.Name = fmt.Sprintf("%s_%d", t.name, t.launches)
 	}
@@ -143,6 +144,7 @@ func (t *Task) Close(ctx context.Context) error {
 		return nil
 	}
 	t.meter.readParent()
+	defer t.removeCgroupParent()
 	return t.engine.Remove(ctx, t.config.Attempt)
 }
 

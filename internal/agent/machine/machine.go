@@ -2,7 +2,6 @@
 package machine
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -22,7 +21,8 @@ func CPUMilli(layout cgroup.Layout) int64 {
 	milli := int64(runtime.NumCPU()) * 1000
 	limit := func(quotaAndPeriod []int64) {
 		if len(quotaAndPeriod) == 2 {
-			quota, period := quotaAndPeriod[0], quotaAndPeriod[1]
+			quota := quotaAndPeriod[0]
+			period := quotaAndPeriod[1]
 			milli = min(milli, max(1, quota*1000/period))
 		}
 	}
@@ -35,30 +35,29 @@ func CPUMilli(layout cgroup.Layout) int64 {
 	return milli
 }
 
-// MemoryMiB returns the machine's memory, or the tightest limit of this process's
-// cgroups if that is less.
-func MemoryMiB(layout cgroup.Layout) (int64, error) {
-	var info unix.Sysinfo_t
-	if err := unix.Sysinfo(&info); err != nil {
-		return 0, fmt.Errorf("measure memory: %w", err)
+// ProcessLimit returns how many processes and threads can exist at once, on the machine and in these cgroups.
+func ProcessLimit(layout cgroup.Layout) int64 {
+	limit := layout.ProcessLimit()
+	for _, ids := range positives("/proc/sys/kernel", "pid_max") {
+		limit = min(limit, ids)
 	}
-	bytes := int64(info.Totalram) * int64(info.Unit)
-	for _, dir := range append(layout.Unified.Lineage(), layout.Memory.Lineage()...) {
-		for _, limit := range positives(dir, "memory.max", "memory.limit_in_bytes") {
-			bytes = min(bytes, limit)
-		}
+	// By default the kernel lets one user have half of all threads, and tasks may share a user.
+	for _, threads := range positives("/proc/sys/kernel", "threads-max") {
+		limit = min(limit, threads/2)
 	}
-	return bytes >> 20, nil
+	const kernelMaximum = 4 << 20
+	return min(limit, kernelMaximum)
 }
 
-// positives returns the numbers in some control files of a cgroup. It leaves out "max"
+// positives returns the numbers in some files of a cgroup or of /proc/sys. It leaves out "max"
 // and -1, which stand for no limit.
 func positives(dir string, names ...string) []int64 {
 	var numbers []int64
 	for _, name := range names {
 		text, _ := os.ReadFile(filepath.Join(dir, name))
 		for word := range strings.FieldsSeq(string(text)) {
-			if n, err := strconv.ParseInt(word, 10, 64); err == nil && n > 0 {
+			n, err := strconv.ParseInt(word, 10, 64)
+			if err == nil && n > 0 {
 				numbers = append(numbers, n)
 			}
 		}

@@ -27,8 +27,8 @@ func TestTheTightestLimitOfAnyAncestorCounts(t *testing.T) {
 			}
 		}
 		layout := map[string]cgroup.Layout{"v2": {Unified: location}, "v1": {CPU: location, Memory: location}}[version]
-		if memory, err := MemoryMiB(layout); CPUMilli(layout) != 500 || memory != 64 {
-			t.Errorf("%s: %d millicores and %d MiB (%v), want 500 and 64", version, CPUMilli(layout), memory, err)
+		if memory, err := MemoryMiB(layout); CPUMilli(layout) != 500 || memory != 48 {
+			t.Errorf("%s: %d millicores and %d MiB (%v), want 500 and 64 less the reserve", version, CPUMilli(layout), memory, err)
 		}
 	}
 }

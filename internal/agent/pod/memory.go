@@ -34,7 +34,8 @@ func OOMKills() int64 {
 // MemoryLimit returns this container's memory limit in bytes, or 0 if it has none.
 func MemoryLimit() int64 {
 	const unlimited = 1 << 62 // cgroup v1 shows a huge number where there is no limit.
-	if limit := firstNumber(readCgroup("memory.max", "memory.limit_in_bytes")); limit < unlimited {
+	limit := firstNumber(readCgroup("memory.max", "memory.limit_in_bytes"))
+	if limit < unlimited {
 		return limit
 	}
 	return 0

@@ -12,4 +12,4 @@ func openTracker(sidecar int) *procs.Tracker {
 }
 
 // newGroup makes the group of one command. Its limits are those of its container, which Kubernetes has set.
-func newGroup(tracker *procs.Tracker) (*procs.Group, error) { return tracker.NewGroup(0) }
+func newGroup(tracker *procs.Tracker) (*procs.Group, error) { return tracker.NewGroup(procs.Limits{}) }

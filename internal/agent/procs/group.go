@@ -17,17 +17,22 @@ import (
 // ErrEnded refuses a start in a Group that is being terminated.
 var ErrEnded = errors.New("the task is ending")
 
+// ErrProcessLimit refuses a start in a Group that has as many processes as it may.
+var ErrProcessLimit = errors.New("the task has reached its limit of processes")
+
 // Group is all the processes of one task.
 type Group struct {
-	tracker *Tracker
-	mark    mark
-	cgroup  *cgroup.Group // nil on a node without cgroups
+	tracker     *Tracker
+	mark        mark
+	cgroup      *cgroup.Group // nil on a node without cgroups
+	oomScoreAdj int
 
 	mu        sync.Mutex
 	processes []*Process
 	firstFork time.Time
 	paused    bool
 	ended     bool
+	closed    bool        // its cgroup may be another task's now
 	signalled bool        // some process had to be ended with a signal
 	rusage    model.Usage // the total of the leaders that have been reaped
 }
@@ -39,7 +44,7 @@ type Command struct {
 	Env        []string
 	Dir        string
 	Files      []uintptr
-	Credential *syscall.Credential // nil keeps the agent's user
+	Credential *syscall.Credential // nil keeps the supervisor's user
 	// Enter, if set, calls its argument on a thread in the task's mount namespace.
 	Enter func(func() error) error
 }
@@ -63,11 +68,15 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if g.cgroup != nil {
 		launch = func() error { return g.cgroup.Fork(attr.Sys, fork) }
 	}
+	threadsBefore := g.threads()
 	var err error
 	if command.Enter != nil {
 		err = command.Enter(launch)
 	} else {
 		offMainThread(func() { err = launch() })
+	}
+	if errors.Is(err, unix.EAGAIN) && threadsBefore > 0 && g.cgroup.RefusedForks() > 0 {
+		return nil, ErrProcessLimit
 	}
 	if err != nil {
 		return nil, err
@@ -76,6 +85,7 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if len(g.processes) == 1 {
 		g.firstFork = time.Now()
 	}
+	g.adjustOOMScore(p, threadsBefore)
 	go p.wait(pidFD)
 	if g.paused {
 		lister(g.membersLocked).pause()
@@ -137,14 +147,19 @@ func (g *Group) Resume() {
 // Terminate ends all processes, and lets no more start. Closing grace ends their time between SIGTERM and SIGKILL.
 func (g *Group) Terminate(grace <-chan struct{}) error {
 	g.mu.Lock()
+	g.endLocked()
+	g.mu.Unlock()
+	return g.terminate(g.members, true, grace)
+}
+
+// endLocked lets no more processes start, and notes which still run. The caller holds g.mu.
+func (g *Group) endLocked() {
 	g.ended = true
 	for _, p := range g.processes {
 		if !p.Exited() {
 			p.cutShort.Store(true)
 		}
 	}
-	g.mu.Unlock()
-	return g.terminate(g.members, true, grace)
 }
 
 // terminate sends the listed processes SIGTERM and, after the grace, SIGKILL. A paused group gets
@@ -171,8 +186,8 @@ func (g *Group) terminate(list lister, wholeGroup bool, grace <-chan struct{}) e
 	if !paused {
 		recording.askToEnd(members, grace)
 	}
-	if wholeGroup && g.cgroup != nil {
-		g.cgroup.Kill()
+	if wholeGroup {
+		g.killCgroup()
 	}
 	err := recording.kill()
 	awaitReaped(seen)
@@ -193,14 +208,6 @@ func awaitReaped(pids map[int]bool) {
 	})
 }
 
-// OOMKills returns how many processes the kernel has killed for lack of memory. It is 0 without a cgroup.
-func (g *Group) OOMKills() int64 {
-	if g.cgroup == nil {
-		return 0
-	}
-	return g.cgroup.OOMKills()
-}
-
 // addUsage adds what a reaped leader has used, which includes the children that it waited for.
 func (g *Group) addUsage(used model.Usage) {
 	g.mu.Lock()
@@ -214,23 +221,24 @@ func (g *Group) Close() model.Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.processes = nil
+	g.closed = true
 	g.tracker.forget(g)
 	var usage model.Usage
 	if g.cgroup != nil {
-		usage = model.Usage{CPUTime: model.Duration(g.cgroup.CPUTime()), PeakMemoryBytes: g.cgroup.PeakMemory()}
-		g.cgroup.Release(!g.signalled)
+		cpu, peak := g.cgroup.Release(!g.signalled)
+		usage = model.Usage{CPUTime: model.Duration(cpu), PeakMemoryBytes: peak}
 	}
 	if usage.CPUTime == 0 {
 		usage.CPUTime = g.rusage.CPUTime
 	}
-	// A child inherits the agent's peak, so only a higher peak can be the task's own.
+	// A child inherits the supervisor's peak, so only a higher peak can be the task's own.
 	if usage.PeakMemoryBytes == 0 && g.rusage.PeakMemoryBytes > ownPeak() {
 		usage.PeakMemoryBytes = g.rusage.PeakMemoryBytes
 	}
 	return usage
 }
 
-// ownPeak returns the agent's own peak of memory in bytes. It adds a margin, because the
+// ownPeak returns the supervisor's own peak of memory in bytes. It adds a margin, because the
 // kernel sums its per-CPU counts lazily.
 func ownPeak() int64 {
 	const margin = 2 << 20

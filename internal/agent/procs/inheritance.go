@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// blockInheritance keeps tasks from inheriting what the agent itself inherited when it was
+// blockInheritance keeps tasks from inheriting what the supervisor itself inherited when it was
 // started: open files, and signals that nohup or a shell's & had set to be ignored.
 var blockInheritance = sync.OnceFunc(func() {
 	files, _ := os.ReadDir("/proc/self/fd")
@@ -18,7 +18,7 @@ var blockInheritance = sync.OnceFunc(func() {
 		}
 	}
 	// An ignored signal stays ignored across an exec, but a caught one is reset. So the
-	// agent catches these signals, into a channel that nobody reads.
+	// supervisor catches these signals, into a channel that nobody reads.
 	discarded := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
 		if signal.Ignored(s) {

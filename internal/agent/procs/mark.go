@@ -6,35 +6,37 @@ import (
 	"strconv"
 )
 
-// A mark says which agent, task and runnable a process belongs to. It is stored as the
+// A mark says which supervisor, task and runnable a process belongs to. It is stored as the
 // process's soft RLIMIT_LOCKS, which Linux has not enforced since 2.4 and which every
 // descendant inherits. Unlike a session, it survives setsid. Unlike a variable, it
 // survives `env -i` and daemons that overwrite their environment with a title.
 //
-// From the highest bit down, it holds markedBit, the node, the group and the runnable.
+// From the highest bit down, it holds markedBit, the supervisor, the group and the runnable.
 type mark uint64
 
 const (
-	runnableBits = 12
-	groupBits    = 22
-	nodeBits     = 28
+	runnableBits   = 12
+	groupBits      = 22
+	supervisorBits = 28
 
-	nodeShift      = runnableBits + groupBits
-	markedBit mark = 1 << (nodeShift + nodeBits)
+	supervisorShift      = runnableBits + groupBits
+	markedBit       mark = 1 << (supervisorShift + supervisorBits)
 )
 
 // NoRunnable is Command.Runnable for a process that belongs to the task as a whole.
 const NoRunnable = 1<<runnableBits - 1
 
-func nodeMark(node uint32) mark { return markedBit | mark(node%(1<<nodeBits))<<nodeShift }
+func supervisorMark(number uint32) mark {
+	return markedBit | mark(number%(1<<supervisorBits))<<supervisorShift
+}
 
 func (m mark) withGroup(serial uint32) mark { return m | mark(serial%(1<<groupBits))<<runnableBits }
 
 func (m mark) withRunnable(index int) mark { return m | mark(index%(1<<runnableBits)) }
 
-// node and group clear the lower parts of a mark.
-func (m mark) node() mark  { return m >> nodeShift << nodeShift }
-func (m mark) group() mark { return m >> runnableBits << runnableBits }
+// supervisor and group clear the lower parts of a mark.
+func (m mark) supervisor() mark { return m >> supervisorShift << supervisorShift }
+func (m mark) group() mark      { return m >> runnableBits << runnableBits }
 
 // markOf returns a process's mark, or 0 if it has none. This needs no privilege, and works for a zombie too.
 func markOf(pid int) mark {

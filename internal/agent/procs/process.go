@@ -38,7 +38,7 @@ func (p *Process) Status() syscall.WaitStatus {
 // Usage waits for the process to exit, and returns what it used, including the children that it waited for.
 func (p *Process) Usage() model.Usage {
 	<-p.done
-	// A child inherits the agent's peak, so only a higher peak can be the process's own.
+	// A child inherits the supervisor's peak, so only a higher peak can be the process's own.
 	if p.usage.PeakMemoryBytes <= ownPeak() {
 		return model.Usage{CPUTime: p.usage.CPUTime}
 	}
@@ -77,8 +77,8 @@ func (p *Process) owns(e entry) bool {
 		return true
 	}
 	// The session identifies descendants that have lost the mark, as sudo's children do. The
-	// session's id may have been reused by an unrelated process, but the agent is not the parent of that.
-	lostMark := e.mark.node() != p.mark.node()
+	// session's id may have been reused by an unrelated process, but the supervisor is not the parent of that.
+	lostMark := e.mark.supervisor() != p.mark.supervisor()
 	return lostMark && e.session == p.pid && e.parent == ownPID
 }
 

@@ -23,7 +23,7 @@ type table map[int]entry
 var procFS = sync.OnceValues(procfs.NewDefaultFS)
 
 // add looks a process up and adds it, unless it is dead or cannot belong to a task. A task
-// starts in a session of its own, and can never return to the agent's session.
+// starts in a session of its own, and can never return to the supervisor's session.
 func (t table) add(pid, ownSession int) {
 	session, err := unix.Getsid(pid)
 	if err != nil || session == 0 || session == ownSession {

@@ -39,10 +39,19 @@ func (list lister) askToEnd(members []int, grace <-chan struct{}) {
 	}
 }
 
+// roundsBeforePause is the round in which kill first stops what is left. A fork bomb
+// replaces each process that dies, but a stopped one keeps its place under the limit.
+const roundsBeforePause = 4
+
 // kill sends SIGKILL until the set is empty.
 func (list lister) kill() error {
 	var members []int
+	rounds := 0
 	allDead := poll(killTimeout, func() bool {
+		rounds++
+		if rounds == roundsBeforePause {
+			list.pause()
+		}
 		members = list()
 		for _, pid := range members {
 			_ = unix.Kill(pid, unix.SIGKILL)
@@ -58,7 +67,7 @@ func (list lister) kill() error {
 // pause stops the set, including any process that it forks meanwhile.
 //
 // It uses signals and not the cgroup freezer, because signals work on every node and a fork into
-// a frozen cgroup would hang the agent. Parents, which have the lower ids, stop first and resume
+// a frozen cgroup would hang the supervisor. Parents, which have the lower ids, stop first and resume
 // last, so that they do not see a child stop.
 func (list lister) pause() {
 	stopped := map[int]bool{}

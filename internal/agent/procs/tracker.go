@@ -1,7 +1,7 @@
 // Package procs starts a task's processes and keeps track of all their descendants, in
 // order to measure, pause and end them. It is internal to Candor.
 //
-// Each task has a cgroup, if the agent may make one. Each process also carries a mark,
+// Each task has a cgroup, if the supervisor may make one. Each process also carries a mark,
 // which tells a task's runnables apart and stands in for the cgroup where there is none.
 package procs
 
@@ -12,11 +12,20 @@ import (
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 )
 
-// Scope is all that another process must know to find one agent's tasks.
+// Scope is all that another process must know to find the scripts of one supervisor's tasks.
 type Scope struct {
-	Node    uint32   // differs between the agents on a machine
-	Cgroups []string // the agent's folder in each cgroup hierarchy
+	Supervisor uint32
+	Cgroups    cgroup.Pools
 }
+
+// ScopeBelow returns the Scope of a supervisor whose node has its pool below these cgroups.
+func ScopeBelow(config Config) Scope {
+	return Scope{Supervisor: config.Supervisor, Cgroups: config.Layout.Child(poolName(config.Node)).Dirs()}
+}
+
+func poolName(node uint32) string { return cgroup.PoolName(hexName(node)) }
+
+func hexName(number uint32) string { return fmt.Sprintf("%08x", number) }
 
 // Pause stops the processes of all tasks.
 func (s Scope) Pause() { lister(s.members).pause() }
@@ -24,27 +33,21 @@ func (s Scope) Pause() { lister(s.members).pause() }
 // Sweep kills all tasks' processes and removes their cgroups.
 func (s Scope) Sweep() error {
 	err := lister(s.members).kill()
-	for _, dir := range s.Cgroups {
-		cgroup.Remove(dir)
-	}
+	s.Cgroups.Remove(hexName(s.Supervisor))
 	return err
 }
 
 func (s Scope) members() []int {
-	pids := scan(0, nil).family(func(e entry) bool { return e.mark.node() == nodeMark(s.Node) })
-	for _, dir := range s.Cgroups {
-		for _, group := range cgroup.Children(dir) {
-			pids = append(pids, cgroup.Members(group)...)
-		}
-	}
-	return pids
+	marked := scan(0, nil).family(func(e entry) bool { return e.mark.supervisor() == supervisorMark(s.Supervisor) })
+	return append(marked, s.Cgroups.Members(hexName(s.Supervisor))...)
 }
 
-// Tracker makes the Groups of one agent.
+// Tracker makes the Groups of one supervisor.
 type Tracker struct {
-	scope    Scope
-	cgroups  *cgroup.Tree // nil on a node without cgroups
-	warnings []string
+	scope      Scope
+	cgroups    *cgroup.Tree // nil on a node without cgroups
+	cgroupsErr error        // why there are none
+	warnings   []string
 
 	mu     sync.Mutex
 	serial uint32
@@ -63,36 +66,22 @@ type Config struct {
 // Open kills whatever a dead supervisor with this number has left, and
 // makes this process the one that inherits its tasks' orphans.
 func Open(config Config) *Tracker {
-	node := config.Supervisor
-	layout := config.Layout
-	t := &Tracker{scope: Scope{Node: node}, inUse: map[mark]bool{}}
+	t := &Tracker{scope: Scope{Supervisor: config.Supervisor}, inUse: map[mark]bool{}}
 	adoptOrphans()
 	blockInheritance()
-	cgroups, err := cgroup.Open(layout, fmt.Sprintf("candor-%08x", node))
-	if err == nil {
-		t.cgroups = cgroups
-		t.scope.Cgroups = cgroups.Dirs()
-	}
-	switch {
-	case err != nil:
-		t.warn("no cgroups (%v): memory cannot be enforced, a kill for memory shows as SIGKILL, "+
-			"peak memory is that of the largest process, and usage leaves out daemons", err)
-	case !t.cgroups.CountsMemory():
-		t.warn("no memory cgroup: memory cannot be enforced, a kill for memory shows as SIGKILL, " +
-			"and peak memory is that of the largest process")
+	owner := hexName(config.Supervisor)
+	t.cgroups, t.cgroupsErr = cgroup.Open(config.Layout, poolName(config.Node), owner)
+	if t.cgroups != nil {
+		t.scope.Cgroups = t.cgroups.Pools()
 	}
 	if !canMark() {
 		t.warn("the hard limit on file locks (ulimit -Hx) is not unlimited, so tasks' processes cannot be marked: " +
 			"a runnable's timeout misses its daemons, and without cgroups so does the task's end")
 	}
 	if err := lister(t.scope.members).kill(); err != nil {
-		t.warn("left by an earlier agent: %v", err)
+		t.warn("left by an earlier supervisor: %v", err)
 	}
-	for _, dir := range t.scope.Cgroups {
-		for _, old := range cgroup.Children(dir) {
-			cgroup.Remove(old)
-		}
-	}
+	t.scope.Cgroups.RemoveGroups(owner)
 	return t
 }
 
@@ -100,20 +89,27 @@ func (t *Tracker) warn(format string, args ...any) {
 	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
 }
 
-// Scope returns what the watchdog needs to find this agent's tasks.
+// Scope returns what another process needs to find this supervisor's tasks.
 func (t *Tracker) Scope() Scope { return t.scope }
 
 // Warnings say what this machine does not allow, and what is lost by that.
 func (t *Tracker) Warnings() []string { return t.warnings }
 
-// CanLimitMemory reports whether NewGroup can take a limit.
-func (t *Tracker) CanLimitMemory() bool { return t.cgroups != nil && t.cgroups.CountsMemory() }
+// Cgroups returns the node's pool of cgroups, or the reason why there is none.
+func (t *Tracker) Cgroups() (*cgroup.Tree, error) { return t.cgroups, t.cgroupsErr }
 
-// NewGroup makes the Group of one task. A memoryLimit of 0 bytes means none.
-func (t *Tracker) NewGroup(memoryLimit int64) (*Group, error) {
-	g := &Group{tracker: t}
+// Limits are what one task may use.
+type Limits struct {
+	cgroup.Limits
+	// OOMScoreAdj is given to each of its processes. With 0 they keep the supervisor's.
+	OOMScoreAdj int
+}
+
+// NewGroup makes the Group of one task.
+func (t *Tracker) NewGroup(limits Limits) (*Group, error) {
+	g := &Group{tracker: t, oomScoreAdj: limits.OOMScoreAdj}
 	if t.cgroups != nil {
-		taskCgroup, err := t.cgroups.Get(memoryLimit)
+		taskCgroup, err := t.cgroups.Get(limits.Limits)
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +119,7 @@ func (t *Tracker) NewGroup(memoryLimit int64) (*Group, error) {
 	defer t.mu.Unlock()
 	for g.mark == 0 || t.inUse[g.mark] { // The serial number may wrap around while a long task runs.
 		t.serial++
-		g.mark = nodeMark(t.scope.Node).withGroup(t.serial)
+		g.mark = supervisorMark(t.scope.Supervisor).withGroup(t.serial)
 	}
 	t.inUse[g.mark] = true
 	return g, nil
@@ -135,7 +131,7 @@ func (t *Tracker) forget(g *Group) {
 	delete(t.inUse, g.mark)
 }
 
-// Close removes the agent's cgroups. All Groups must have been closed.
+// Close removes the supervisor's cgroups. All Groups must have been closed.
 func (t *Tracker) Close() {
 	if t.cgroups != nil {
 		t.cgroups.Close()

@@ -1,10 +1,12 @@
 package runner
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/container"
+	"github.com/candor-batch/candor/internal/agent/limits"
+	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -12,36 +14,102 @@ import (
 // nodeLimits is the part of a Node that measures and limits tasks.
 type nodeLimits struct {
 	Processes *procs.Tracker
+
+	cpuMilli      int64 // what the machine has
+	memoryBudget  limits.Memory
+	processBudget limits.Processes
+	memoryGuard   *limits.Guard // nil without a memory cgroup
 }
 
 // attemptLimits is what one attempt may use.
 type attemptLimits struct {
+	groupLimits procs.Limits
 	memoryLimit int64 // bytes; 0 unless it is enforced
-	oomKills    int64 // those that a runnable has been blamed for; guarded by Attempt.mu
+
+	// Attempt.mu guards these.
+	oomKills     int64 // those that have been blamed on a runnable or on the task
+	refusedForks int64 // likewise
 }
 
 // openLimits kills the processes that a dead supervisor has left, and prepares to limit new ones.
 func (n *Node) openLimits() error {
-	home, err := cgroup.Settle("candor-" + n.NodeID.String())
-	if err != nil {
-		n.warn("%v", err)
+	config := procs.Config{Node: n.NodeID.Number(), Supervisor: n.ID.Number(), Layout: cgroup.Discover()}
+	if n.Pod != nil { // Kubernetes sets a pod's limits.
+		n.openTracker(config)
+		return nil
 	}
-	n.Processes = procs.Open(procs.Config{Node: n.NodeID.Number(), Supervisor: n.ID.Number(), Layout: home})
+	home, settleErr := cgroup.Settle("candor-" + n.NodeID.String())
+	if settleErr != nil {
+		n.warn("%v", settleErr)
+	}
+	if home != config.Layout { // Releases without supervisors kept their cgroups where they were started.
+		_ = procs.ScopeBelow(config).Sweep() // Opening the tracker reports what survives.
+	}
+	config.Layout = home
+	n.openTracker(config)
+
+	memory, err := machine.MemoryBytes(home)
+	if err != nil {
+		return err
+	}
+	n.cpuMilli = machine.CPUMilli(home)
+	n.memoryBudget = limits.NewMemory(memory, n.MemoryMiB<<20)
+	n.processBudget = limits.NewProcesses(machine.ProcessLimit(home))
+	return n.limitPool()
+}
+
+func (n *Node) openTracker(config procs.Config) {
+	n.Processes = procs.Open(config)
 	n.onClose(n.Processes.Close)
 	for _, warning := range n.Processes.Warnings() {
 		n.warn("%s", warning)
 	}
-	if n.EnforceMemory && !n.Processes.CanLimitMemory() {
-		return errors.New("--enforce-memory needs a memory cgroup that the agent may write to: run it as root, or in a systemd unit with Delegate=yes")
+}
+
+// limitPool sets the limits of all tasks together, and warns of each that the machine does not allow.
+func (n *Node) limitPool() error {
+	tree, err := n.Processes.Cgroups()
+	if err != nil {
+		n.warn("no cgroups (%v): scripts have no limits on memory, CPU, processes or devices, a kill for memory shows as SIGKILL, "+
+			"peak memory is that of the largest process, and usage leaves out daemons", err)
+		return n.checkEnforceMemory(err)
+	}
+	lacks := tree.Lacks()
+	if lacks.Memory != nil {
+		n.warn("no memory cgroup (%v): a task within its request may be killed for another's use, that shows as SIGKILL, "+
+			"and peak memory is that of the largest process", lacks.Memory)
+	} else {
+		n.guardMemory(tree)
+	}
+	if lacks.CPU != nil {
+		n.warn("no cpu cgroup (%v): CPU is not shared by what tasks asked for", lacks.CPU)
+	} else {
+		n.keepRunning(tree.BalanceCPU)
+	}
+	pidsErr := lacks.PIDs
+	if pidsErr == nil {
+		pidsErr = tree.LimitProcesses(n.processBudget.Pool)
+	}
+	if pidsErr != nil {
+		n.warn("no pids cgroup (%v): one task can use up the node's processes", pidsErr)
+	}
+	return n.checkEnforceMemory(lacks.Memory)
+}
+
+// checkEnforceMemory takes the reason why there is no memory cgroup, or nil.
+func (n *Node) checkEnforceMemory(lack error) error {
+	if n.EnforceMemory && lack != nil {
+		return fmt.Errorf("--enforce-memory needs a memory cgroup that the agent may write to, as root or in a systemd unit with Delegate=yes: %w", lack)
 	}
 	return nil
 }
 
+// makeGroup makes the cgroup of the attempt's scripts.
 func (a *Attempt) makeGroup() error {
-	if a.node.EnforceMemory && !a.task.Launch.NoMemoryLimit {
-		a.memoryLimit = a.spec.GetComputeResource().GetMemoryMib() << 20
+	if a.node.Pod == nil {
+		a.chooseLimits()
 	}
-	group, err := a.node.Processes.NewGroup(a.memoryLimit)
+	group, err := a.node.Processes.NewGroup(a.groupLimits)
 	if err != nil {
 		return nodeFault{err}
 	}
@@ -51,18 +119,46 @@ func (a *Attempt) makeGroup() error {
 	if a.paused {
 		group.Pause()
 	}
+	a.guardMemory()
 	return nil
+}
+
+func (a *Attempt) chooseLimits() {
+	n := a.node
+	asked := a.spec.GetComputeResource()
+	request := asked.GetMemoryMib() << 20
+	if n.EnforceMemory && !a.task.Launch.NoMemoryLimit {
+		a.memoryLimit = request
+	}
+	a.groupLimits = procs.Limits{
+		Limits: cgroup.Limits{
+			CPUMilli:      asked.GetCpuMilli(),
+			MemoryRequest: request,
+			MemoryLimit:   a.memoryLimit,
+			Processes:     n.processBudget.OfTask(asked.GetCpuMilli(), n.cpuMilli),
+		},
+		OOMScoreAdj: n.memoryBudget.OOMScoreAdj(request),
+	}
 }
 
 // containerLimits are the limits of the attempt's containers.
 func (a *Attempt) containerLimits() container.Limits {
-	return container.Limits{MemoryLimitBytes: a.memoryLimit}
+	return container.Limits{
+		MemoryLimitBytes: a.memoryLimit,
+		CPUMilli:         a.groupLimits.CPUMilli,
+		Processes:        a.groupLimits.Processes,
+		OOMScoreAdj:      a.groupLimits.OOMScoreAdj,
+		Group:            a.group.Cgroup(),
+	}
 }
 
 // blameLimits amends the outcome of a script that has ended.
 func (a *Attempt) blameLimits(i int, outcome model.Outcome) model.Outcome {
 	if a.takeOOMKills() {
 		return a.outOfMemory(i, outcome, a.memoryLimit)
+	}
+	if a.takeRefusedForks() {
+		return a.outOfProcesses(i, outcome, a.processLimitClause())
 	}
 	return outcome
 }
@@ -72,5 +168,40 @@ func (a *Attempt) blameContainerLimits(i int, outcome model.Outcome, result cont
 	if result.OOMKilled {
 		return a.outOfMemory(i, outcome, result.MemoryLimitBytes)
 	}
+	if result.ProcessLimit > 0 {
+		return a.outOfProcesses(i, outcome, ownProcessLimitClause(result.ProcessLimit))
+	}
 	return outcome
+}
+
+// takeRefusedForks reports whether forks have been refused that no runnable is blamed for yet.
+func (a *Attempt) takeRefusedForks() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.refusedForks
+	a.refusedForks = a.group.RefusedForks()
+	return a.refusedForks > before
+}
+
+// processLimitClause says which limit has refused the forks of the attempt's scripts.
+func (a *Attempt) processLimitClause() string {
+	limit := a.groupLimits.Processes
+	peak := a.group.PeakThreads()
+	if limit == 0 || (0 < peak && peak < limit) {
+		return "the node had no room for more processes and threads"
+	}
+	return ownProcessLimitClause(limit)
+}
+
+func ownProcessLimitClause(limit int64) string {
+	return fmt.Sprintf("it may have %d processes and threads at once, and more if it asks for more CPU", limit)
+}
+
+// outOfProcesses amends the outcome of a runnable that could not start a process. One that copes with that does not fail.
+func (a *Attempt) outOfProcesses(i int, outcome model.Outcome, clause string) model.Outcome {
+	a.tell(i, "could not start a process or a thread: "+clause)
+	if outcome.Succeeded() {
+		return outcome
+	}
+	return model.Outcome{ExitCode: outcome.ExitCode, Cause: model.CauseProcessLimit, Detail: clause}
 }

@@ -1,28 +1,124 @@
 package runner
 
 import (
+	"context"
 	"fmt"
+	"time"
 
+	"github.com/candor-batch/candor/internal/agent/cgroup"
+	"github.com/candor-batch/candor/internal/agent/limits"
+	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/model"
 )
 
+// guardMemory limits the memory of all tasks together, and starts to watch it.
+func (n *Node) guardMemory(tree *cgroup.Tree) {
+	if err := tree.LimitMemory(n.memoryBudget.Pool); err != nil {
+		n.warn("no memory is reserved for the system: %v", err)
+	}
+	alarms := make(chan struct{}, 1)
+	n.memoryGuard = limits.NewGuard(tree, machine.Kernel{}, n.memoryBudget.Margin)
+	n.keepRunning(func(ctx context.Context) { tree.WatchMemory(ctx, n.memoryBudget.Margin, alarms) })
+	n.keepRunning(func(ctx context.Context) { n.memoryGuard.Run(ctx, alarms) })
+}
+
+// guardMemory lets the node's guard kill the attempt when memory runs short.
+func (a *Attempt) guardMemory() {
+	n := a.node
+	if n.memoryGuard == nil {
+		return
+	}
+	// The guard must not wait for a task, which may be stuck in a fork on a dead file server.
+	task := &limits.Task{
+		Evict:         func(use cgroup.MemoryUse) { go a.evictForMemory(use) },
+		CheckOOMKills: func() { go a.evictAfterOOMKill() },
+	}
+	if a.task.Launch.NoMemoryLimit { // It has named no amount, so it is ranked by its share of the CPUs.
+		task.Allowance = min(a.groupLimits.CPUMilli, n.cpuMilli) * n.MemoryMiB / n.cpuMilli << 20
+	}
+	remove := n.memoryGuard.Add(a.group.Cgroup().Name(), task)
+	a.undo = append(a.undo, func() error {
+		remove()
+		return nil
+	})
+}
+
+// evictForMemory kills an attempt that the guard has chosen.
+func (a *Attempt) evictForMemory(use cgroup.MemoryUse) {
+	const roundUp = 1<<20 - 1
+	detail := fmt.Sprintf("it used %d MiB and asked for %d MiB", (use.Used+roundUp)>>20, use.Request>>20)
+	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseOutOfMemory, Detail: detail}
+	a.evict(outcome, "the node ran short of memory, and this task was furthest over its request: "+detail)
+	a.group.Kill() // The attempt would take milliseconds to get there.
+}
+
+// evictAfterOOMKill kills the rest of an attempt that has lost a process because the node ran out of
+// memory. One with a limit of its own runs on, and fails when its runnable ends.
+func (a *Attempt) evictAfterOOMKill() {
+	if a.memoryLimit > 0 || a.ctx.Err() != nil {
+		return
+	}
+	a.mu.Lock()
+	hasNewKills := a.group.OOMKills() > a.oomKills
+	a.mu.Unlock()
+	if hasNewKills {
+		a.evict(a.killedByKernel(exitKilled, 0), "the node ran out of memory")
+	}
+}
+
 // outOfMemory amends the outcome of a runnable in which the kernel killed a process.
 // That fails it even if it exits with 0, as the last command of a pipe would.
 func (a *Attempt) outOfMemory(i int, outcome model.Outcome, limitBytes int64) model.Outcome {
+	exitCode := outcome.ExitCode
+	if outcome.Succeeded() {
+		exitCode = exitKilled
+	}
+	killed := a.killedByKernel(exitCode, limitBytes)
 	reason := "the node ran out of memory"
-	if limitBytes > 0 {
-		reason = fmt.Sprintf("it reached the memory limit of %d MiB", limitBytes>>20)
+	if killed.MemoryLimitMiB > 0 {
+		reason = fmt.Sprintf("it reached the memory limit of %d MiB", killed.MemoryLimitMiB)
 	}
 	a.tell(i, "had a process killed by the kernel: "+reason)
-	killed := model.Outcome{ExitCode: outcome.ExitCode, Cause: model.CauseOutOfMemory, MemoryLimitMiB: limitBytes >> 20}
-	if outcome.Succeeded() {
-		killed.ExitCode = exitKilled
+	return killed
+}
+
+// killedByKernel returns the outcome of an attempt that has lost a process for memory, under this limit or none.
+func (a *Attempt) killedByKernel(exitCode int, limitBytes int64) model.Outcome {
+	killed := model.Outcome{ExitCode: exitCode, Cause: model.CauseOutOfMemory, MemoryLimitMiB: limitBytes >> 20}
+	if p := a.node.Pod; p != nil {
+		if p.Tasks > 1 {
+			killed.Detail = "the tasks of a pod share its memory, so the process may have been another task's"
+		}
+		return killed
 	}
-	if a.node.Pod != nil && a.node.Pod.Tasks > 1 {
-		killed.Detail = "the tasks of a pod share its memory, so the process may have been another task's"
+	request := a.groupLimits.MemoryRequest
+	peak := a.peakMemory()
+	mayHaveReachedLimit := limitBytes > 0 && (peak == 0 || peak > limitBytes*9/10)
+	if mayHaveReachedLimit {
+		return killed
+	}
+	killed.MemoryLimitMiB = 0
+	killed.Detail = fmt.Sprintf("it asked for %d MiB", request>>20)
+	// The peak includes file cache, so a higher one does not prove that the task was over its request.
+	guard := a.node.memoryGuard
+	wasWithin := 0 < peak && peak <= request
+	if wasWithin || (guard != nil && guard.AllWereWithinRequest(time.Now())) {
+		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", request>>20)
 	}
 	return killed
+}
+
+// peakMemory returns the most bytes that the attempt may have held so far, or 0 if that is not known.
+func (a *Attempt) peakMemory() int64 {
+	a.mu.Lock()
+	containers := a.containers
+	a.mu.Unlock()
+	peak := a.group.PeakMemory()
+	if containers != nil {
+		peak += containers.Usage().PeakMemoryBytes
+	}
+	return peak
 }
 
 // takeOOMKills reports whether there are kills that no runnable is blamed for yet.
@@ -38,9 +134,12 @@ func (a *Attempt) takeOOMKills() bool {
 }
 
 // failForLastOOMKills covers the processes that no script waits for, such as those that
-// a step or ssh has started here from another node.
+// a step or ssh has started here from another node. It also notes if they met the limit on processes.
 func (a *Attempt) failForLastOOMKills() {
 	if a.takeOOMKills() {
 		a.fail(a.outOfMemory(noRunnable, model.Outcome{}, a.memoryLimit))
+	}
+	if a.takeRefusedForks() {
+		a.outOfProcesses(noRunnable, model.Outcome{}, a.processLimitClause())
 	}
 }
