@@ -13,8 +13,8 @@
 //	result, err := c.Wait()
 //	usage := task.Usage()
 //
-// All that a Task makes is labelled, so another process needs only
-// the id that Connect was given for Engine.Pause, Engine.Remove and Engine.RemoveAll.
+// All that a Task makes is labelled with the id that Connect was given, so that the successor
+// of a dead supervisor needs only that id for Engine.RemoveAll.
 package container
 
 import (

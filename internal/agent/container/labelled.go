@@ -31,8 +31,8 @@ func (e *Engine) ofAttempt(id model.AttemptID) client.Filters {
 	return e.ofAgent().Add("label", attemptLabel+"="+attemptName(id))
 }
 
-// Pause freezes an attempt's running containers.
-func (e *Engine) Pause(ctx context.Context, id model.AttemptID) error {
+// pause freezes an attempt's running containers.
+func (e *Engine) pause(ctx context.Context, id model.AttemptID) error {
 	return e.each(ctx, "pause", e.ofAttempt(id), func(ctx context.Context, c container.Summary) error {
 		if c.State != container.StateRunning {
 			return nil
@@ -42,8 +42,8 @@ func (e *Engine) Pause(ctx context.Context, id model.AttemptID) error {
 	})
 }
 
-// Unpause lets an attempt's containers go on, whoever paused them.
-func (e *Engine) Unpause(ctx context.Context, id model.AttemptID) error {
+// unpause lets an attempt's containers go on.
+func (e *Engine) unpause(ctx context.Context, id model.AttemptID) error {
 	return e.each(ctx, "unpause", e.ofAttempt(id), func(ctx context.Context, c container.Summary) error {
 		if c.State != container.StatePaused {
 			return nil
@@ -53,12 +53,12 @@ func (e *Engine) Unpause(ctx context.Context, id model.AttemptID) error {
 	})
 }
 
-// Remove kills and removes an attempt's containers and network.
-func (e *Engine) Remove(ctx context.Context, id model.AttemptID) error {
+// remove kills and removes an attempt's containers and network.
+func (e *Engine) remove(ctx context.Context, id model.AttemptID) error {
 	return e.removeMatching(ctx, e.ofAttempt(id))
 }
 
-// RemoveAll is Remove for every attempt that this agent ever ran.
+// RemoveAll kills and removes the containers and networks of all attempts that were ever run with this id.
 func (e *Engine) RemoveAll(ctx context.Context) error {
 	return e.removeMatching(ctx, e.ofAgent())
 }

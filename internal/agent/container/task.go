@@ -109,10 +109,10 @@ func (t *Task) Pause(ctx context.Context) error {
 	if t.launches == 0 {
 		return nil
 	}
-	return t.engine.Pause(ctx, t.config.Attempt)
+	return t.engine.pause(ctx, t.config.Attempt)
 }
 
-// Unpause undoes Pause, and Engine.Pause too.
+// Unpause undoes Pause.
 func (t *Task) Unpause(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -120,7 +120,7 @@ func (t *Task) Unpause(ctx context.Context) error {
 	if t.launches == 0 {
 		return nil
 	}
-	return t.engine.Unpause(ctx, t.config.Attempt)
+	return t.engine.unpause(ctx, t.config.Attempt)
 }
 
 // wakeStarts lets the calls of Start that wait for the end of a pause go on. The caller holds t.mu.
@@ -145,7 +145,7 @@ func (t *Task) Close(ctx context.Context) error {
 	}
 	t.meter.readParent()
 	defer t.removeCgroupParent()
-	return t.engine.Remove(ctx, t.config.Attempt)
+	return t.engine.remove(ctx, t.config.Attempt)
 }
 
 func (t *Task) labels() map[string]string {

@@ -49,7 +49,7 @@ func (p *Process) AwaitFilters(ctx context.Context) (anyLeft bool) {
 func (p *Process) HasPipeReader() bool { return slices.ContainsFunc(p.family(), readsPipe) }
 
 // HasPipeReader reports whether any of the group's processes reads from a pipe.
-func (g *Group) HasPipeReader() bool { return slices.ContainsFunc(g.members(), readsPipe) }
+func (g *Group) HasPipeReader() bool { return slices.ContainsFunc(g.Members(), readsPipe) }
 
 func readsPipe(pid int) bool { return inputOf(pid).isPipe }
 

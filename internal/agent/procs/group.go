@@ -96,7 +96,8 @@ func (g *Group) Start(command Command) (*Process, error) {
 // minPIDWrapTime is a time within which the kernel cannot use up all process ids and start again.
 const minPIDWrapTime = 500 * time.Millisecond
 
-func (g *Group) members() []int {
+// Members lists the living processes of the task's scripts. After Close there are none.
+func (g *Group) Members() []int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.membersLocked()
@@ -136,7 +137,7 @@ func (g *Group) Pause() {
 	lister(g.membersLocked).pause()
 }
 
-// Resume undoes Group.Pause, and Scope.Pause too.
+// Resume undoes Pause.
 func (g *Group) Resume() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -149,7 +150,7 @@ func (g *Group) Terminate(grace <-chan struct{}) error {
 	g.mu.Lock()
 	g.endLocked()
 	g.mu.Unlock()
-	return g.terminate(g.members, true, grace)
+	return g.terminate(g.Members, true, grace)
 }
 
 // endLocked lets no more processes start, and notes which still run. The caller holds g.mu.

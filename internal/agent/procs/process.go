@@ -68,7 +68,7 @@ func (p *Process) Terminate(grace <-chan struct{}) error {
 
 // family lists those of the process and its descendants that are alive.
 func (p *Process) family() []int {
-	return lookUp(p.group.members()).family(p.owns)
+	return lookUp(p.group.Members()).family(p.owns)
 }
 
 // owns reports whether a process is p itself or descends from it.

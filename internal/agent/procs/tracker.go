@@ -12,39 +12,33 @@ import (
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 )
 
-// Scope is all that another process must know to find the scripts of one supervisor's tasks.
-type Scope struct {
-	Supervisor uint32
-	Cgroups    cgroup.Pools
+// scope finds the scripts of one supervisor's tasks, without any record of them.
+type scope struct {
+	supervisor uint32
+	pools      cgroup.Pools
 }
 
-// ScopeBelow returns the Scope of a supervisor whose node has its pool below these cgroups.
-func ScopeBelow(config Config) Scope {
-	return Scope{Supervisor: config.Supervisor, Cgroups: config.Layout.Child(poolName(config.Node)).Dirs()}
+// Sweep kills the scripts of a dead supervisor's tasks, and removes their cgroups.
+// Open does that too, but only below the cgroups that it is given.
+func Sweep(config Config) error {
+	s := scope{supervisor: config.Supervisor, pools: config.Layout.Child(poolName(config.Node)).Dirs()}
+	err := lister(s.members).kill()
+	s.pools.Remove(hexName(s.supervisor))
+	return err
 }
 
 func poolName(node uint32) string { return cgroup.PoolName(hexName(node)) }
 
 func hexName(number uint32) string { return fmt.Sprintf("%08x", number) }
 
-// Pause stops the processes of all tasks.
-func (s Scope) Pause() { lister(s.members).pause() }
-
-// Sweep kills all tasks' processes and removes their cgroups.
-func (s Scope) Sweep() error {
-	err := lister(s.members).kill()
-	s.Cgroups.Remove(hexName(s.Supervisor))
-	return err
-}
-
-func (s Scope) members() []int {
-	marked := scan(0, nil).family(func(e entry) bool { return e.mark.supervisor() == supervisorMark(s.Supervisor) })
-	return append(marked, s.Cgroups.Members(hexName(s.Supervisor))...)
+func (s scope) members() []int {
+	marked := scan(0, nil).family(func(e entry) bool { return e.mark.supervisor() == supervisorMark(s.supervisor) })
+	return append(marked, s.pools.Members(hexName(s.supervisor))...)
 }
 
 // Tracker makes the Groups of one supervisor.
 type Tracker struct {
-	scope      Scope
+	scope      scope
 	cgroups    *cgroup.Tree // nil on a node without cgroups
 	cgroupsErr error        // why there are none
 	warnings   []string
@@ -66,13 +60,13 @@ type Config struct {
 // Open kills whatever a dead supervisor with this number has left, and
 // makes this process the one that inherits its tasks' orphans.
 func Open(config Config) *Tracker {
-	t := &Tracker{scope: Scope{Supervisor: config.Supervisor}, inUse: map[mark]bool{}}
+	t := &Tracker{scope: scope{supervisor: config.Supervisor}, inUse: map[mark]bool{}}
 	adoptOrphans()
 	blockInheritance()
 	owner := hexName(config.Supervisor)
 	t.cgroups, t.cgroupsErr = cgroup.Open(config.Layout, poolName(config.Node), owner)
 	if t.cgroups != nil {
-		t.scope.Cgroups = t.cgroups.Pools()
+		t.scope.pools = t.cgroups.Pools()
 	}
 	if !canMark() {
 		t.warn("the hard limit on file locks (ulimit -Hx) is not unlimited, so tasks' processes cannot be marked: " +
@@ -81,16 +75,13 @@ func Open(config Config) *Tracker {
 	if err := lister(t.scope.members).kill(); err != nil {
 		t.warn("left by an earlier supervisor: %v", err)
 	}
-	t.scope.Cgroups.RemoveGroups(owner)
+	t.scope.pools.RemoveGroups(owner)
 	return t
 }
 
 func (t *Tracker) warn(format string, args ...any) {
 	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
 }
-
-// Scope returns what another process needs to find this supervisor's tasks.
-func (t *Tracker) Scope() Scope { return t.scope }
 
 // Warnings say what this machine does not allow, and what is lost by that.
 func (t *Tracker) Warnings() []string { return t.warnings }
@@ -119,7 +110,7 @@ func (t *Tracker) NewGroup(limits Limits) (*Group, error) {
 	defer t.mu.Unlock()
 	for g.mark == 0 || t.inUse[g.mark] { // The serial number may wrap around while a long task runs.
 		t.serial++
-		g.mark = supervisorMark(t.scope.Supervisor).withGroup(t.serial)
+		g.mark = supervisorMark(t.scope.supervisor).withGroup(t.serial)
 	}
 	t.inUse[g.mark] = true
 	return g, nil

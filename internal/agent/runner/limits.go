@@ -43,7 +43,7 @@ func (n *Node) openLimits() error {
 		n.warn("%v", settleErr)
 	}
 	if home != config.Layout { // Releases without supervisors kept their cgroups where they were started.
-		_ = procs.ScopeBelow(config).Sweep() // Opening the tracker reports what survives.
+		_ = procs.Sweep(config) // Opening the tracker reports what survives.
 	}
 	config.Layout = home
 	n.openTracker(config)
