@@ -45,6 +45,8 @@ func (t *Tree) openLegacyDevices(name string) {
 func (t *Tree) CanDenyDevices() error {
 	f := &t.devices
 	f.probe.Do(func() {
+		t.creating.Lock()
+		defer t.creating.Unlock()
 		noDevice := []Device{{}}
 		switch {
 		case f.legacy.Dir != "":
@@ -94,9 +96,7 @@ func denyOnV2(dir string, denied []Device) error {
 	})
 }
 
-// memlockMu is held while RLIMIT_MEMLOCK is raised.
-var memlockMu sync.Mutex
-
+// loadProgram may change a limit of this process for a moment, so calls must not overlap.
 func loadProgram(instructions asm.Instructions) (*ebpf.Program, error) {
 	spec := &ebpf.ProgramSpec{Name: "candor_devices", Type: ebpf.CGroupDevice, Instructions: instructions}
 	program, err := ebpf.NewProgram(spec)
@@ -104,8 +104,6 @@ func loadProgram(instructions asm.Instructions) (*ebpf.Program, error) {
 		return program, err
 	}
 	// Before Linux 5.11, all of a user's programs count against this limit, which is often tiny.
-	memlockMu.Lock()
-	defer memlockMu.Unlock()
 	var previous unix.Rlimit
 	unlimited := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
 	if unix.Prlimit(0, unix.RLIMIT_MEMLOCK, &unlimited, &previous) != nil {

@@ -258,6 +258,8 @@ func (g *Group) remove() {
 	for _, f := range g.files {
 		f.close()
 	}
+	g.tree.removing.Lock()
+	defer g.tree.removing.Unlock()
 	for _, dir := range slices.Backward(g.dirs) {
 		Remove(dir)
 	}

@@ -33,8 +33,11 @@ type Tree struct {
 	// rivalAdded signals that a container has started beside the home.
 	rivalAdded chan struct{}
 
+	// The kernel makes and removes one cgroup at a time. Waiting here instead does not occupy a thread.
+	creating, removing sync.Mutex
+	made               int // how many groups were ever made, for their names; guarded by creating
+
 	mu       sync.Mutex
-	made     int // how many groups were ever made, for their names
 	hot      int // how many groups keep their files open
 	idle     []*Group
 	active   map[string]*Group // by name
@@ -194,7 +197,9 @@ func (t *Tree) Get(limits Limits) (*Group, error) {
 	g := t.takeIdle(limits)
 	if g == nil {
 		var err error
+		t.creating.Lock()
 		g, err = t.create(limits.DeniedDevices)
+		t.creating.Unlock()
 		if err != nil {
 			return nil, fmt.Errorf("create a cgroup: %w", err)
 		}
@@ -230,12 +235,10 @@ func (t *Tree) takeIdle(limits Limits) *Group {
 	return nil
 }
 
+// create makes a new group. The caller holds t.creating.
 func (t *Tree) create(denied []Device) (*Group, error) {
-	t.mu.Lock()
 	t.made++
 	name := t.owner + "-" + strconv.Itoa(t.made)
-	t.mu.Unlock()
-
 	g := newGroup(t, name, len(denied) > 0)
 	for i, dir := range g.dirs {
 		err := os.Mkdir(dir, 0o755)

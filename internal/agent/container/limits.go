@@ -34,6 +34,14 @@ func (t *Task) applyLimits(host *container.HostConfig, spec Spec) {
 	t.limitMemory(host, spec)
 }
 
+// Warnings say which limits the engine cannot enforce.
+func (e *Engine) Warnings() []string {
+	if !e.limitsProcesses {
+		return []string{"the container engine has no pids cgroup: one container can use up the node's processes"}
+	}
+	return nil
+}
+
 func (t *Task) limitProcesses(host *container.HostConfig, spec Spec) {
 	limit := t.config.Limits.Processes
 	if limit == 0 || !t.engine.limitsProcesses {

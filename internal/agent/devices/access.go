@@ -45,7 +45,7 @@ func VisibilityVariable(resource string) string {
 // Env returns the variables, as NAME=VALUE, that show a script its own devices. If the node has
 // a kind of device of which the task was given none, the variables hide all of that kind.
 func Env(own []agentproto.Device, onNode []model.DeviceReport) []string {
-	gpus, npus := vendorIDs(own)
+	gpus, npus := vendorIDs(withUUIDs(own, onNode))
 	env := variables(own, gpus, logicalIDs(npus))
 	if len(gpus) == 0 && slices.ContainsFunc(onNode, func(d model.DeviceReport) bool { return IsGPU(d.Resource) }) {
 		env = append(env, cudaVariable+"=")
@@ -54,6 +54,18 @@ func Env(own []agentproto.Device, onNode []model.DeviceReport) []string {
 		env = append(env, ascendVariable+"=")
 	}
 	return env
+}
+
+// withUUIDs names GPUs by UUID where that is known. CUDA counts only the GPUs that a
+// script can open, so an index would name another GPU, or none.
+func withUUIDs(own []agentproto.Device, onNode []model.DeviceReport) []agentproto.Device {
+	named := slices.Clone(own)
+	for i, d := range named {
+		if IsGPU(d.Resource) {
+			named[i].ID = cmp.Or(filesOf(onNode).uuids[d.ID], d.ID)
+		}
+	}
+	return named
 }
 
 // Access is what a container needs to use its task's devices.
@@ -92,7 +104,7 @@ func ForContainer(own []agentproto.Device, privileged bool) Access {
 		}
 	}
 	for _, d := range own {
-		if strings.HasPrefix(filepath.Clean(d.ID), devDir+"/") {
+		if isDevicePath(d.ID) {
 			access.Files = append(access.Files, existing(d.ID)...)
 		}
 	}

@@ -37,9 +37,12 @@ func (a *ascend) list(ctx context.Context) ([]model.DeviceReport, error) {
 	var npus []model.DeviceReport
 	seen := map[string]bool{}
 	for _, row := range rows {
-		card, chip := row[1], row[2]
-		number, physical := row[3], row[4]
-		family, suffix := row[5], row[6]
+		card := row[1]
+		chip := row[2]
+		number := row[3]
+		physical := row[4]
+		family := row[5]
+		suffix := row[6]
 		switch {
 		case physical != "":
 			number = physical

@@ -133,6 +133,10 @@ func sleep(ctx context.Context, duration time.Duration, interrupt <-chan struct{
 func (g *Guard) hasTasks() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	select {
+	case <-g.woken: // The answer covers the tasks that were added so far.
+	default:
+	}
 	return len(g.tasks) > 0
 }
 

@@ -2,9 +2,11 @@ package runner
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/container"
+	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/limits"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/procs"
@@ -136,9 +138,47 @@ func (a *Attempt) chooseLimits() {
 			MemoryRequest: request,
 			MemoryLimit:   a.memoryLimit,
 			Processes:     n.processBudget.OfTask(asked.GetCpuMilli(), n.cpuMilli),
+			DeniedDevices: a.deniedDevices(),
 		},
 		OOMScoreAdj: n.memoryBudget.OOMScoreAdj(request),
 	}
+}
+
+// deniedDevices returns the device files that the attempt's scripts must not open, if the node can enforce that.
+func (a *Attempt) deniedDevices() []cgroup.Device {
+	denied, unknown := devices.Denied(a.task.Devices, a.node.Devices())
+	if len(denied)+len(unknown) == 0 || a.node.canDenyDevices() != nil {
+		return nil
+	}
+	if len(unknown) > 0 {
+		a.log.Notice(0, "the node cannot tell which device files belong to %s, so this task can open every GPU", strings.Join(unknown, ", "))
+	}
+	return denied
+}
+
+func (n *Node) canDenyDevices() error {
+	tree, err := n.Processes.Cgroups()
+	if err != nil {
+		return err
+	}
+	return tree.CanDenyDevices()
+}
+
+// LimitWarnings say what cannot be enforced on the devices and the container engine that the node has now.
+func (n *Node) LimitWarnings() []string {
+	if n.Pod != nil {
+		return nil
+	}
+	var warnings []string
+	if devices.HasFiles(n.Devices()) {
+		if err := n.canDenyDevices(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("no rules for devices (%v): a script can open devices that are not its own", err))
+		}
+	}
+	if engine, err := n.Engine(); err == nil {
+		warnings = append(warnings, engine.Warnings()...)
+	}
+	return warnings
 }
 
 // containerLimits are the limits of the attempt's containers.
@@ -194,7 +234,7 @@ func (a *Attempt) processLimitClause() string {
 }
 
 func ownProcessLimitClause(limit int64) string {
-	return fmt.Sprintf("it may have %d processes and threads at once, and more if it asks for more CPU", limit)
+	return fmt.Sprintf("the task may have %d processes and threads at once", limit)
 }
 
 // outOfProcesses amends the outcome of a runnable that could not start a process. One that copes with that does not fail.

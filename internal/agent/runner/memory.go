@@ -104,6 +104,7 @@ func (a *Attempt) killedByKernel(exitCode int, limitBytes int64) model.Outcome {
 	guard := a.node.memoryGuard
 	wasWithin := 0 < peak && peak <= request
 	if wasWithin || (guard != nil && guard.AllWereWithinRequest(time.Now())) {
+		killed.WithinRequest = true
 		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", request>>20)
 	}
 	return killed

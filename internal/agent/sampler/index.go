@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -29,16 +30,20 @@ func (x *processIndex) forget(w *Watch) {
 
 // refresh brings each watch's list of processes up to date.
 func (x *processIndex) refresh(watches map[*Watch]struct{}) {
+	firstNewPID := math.MaxInt
 	for w := range watches {
 		w.pids = w.pids[:0]
-		if !w.indexed {
+		if !w.indexed && w.PID != 0 {
 			x.add(w)
+			firstNewPID = min(firstNewPID, w.PID)
 		}
 	}
 	living := listProcesses()
-	maps.DeleteFunc(x.owners, func(pid int, _ *Watch) bool {
+	maps.DeleteFunc(x.owners, func(pid int, owner *Watch) bool {
 		_, lives := slices.BinarySearch(living, pid)
-		return !lives
+		// A new watch's first processes may have been seen before the watch was, and recorded as nobody's.
+		mayHaveOwner := owner == nil && pid > firstNewPID
+		return !lives || mayHaveOwner
 	})
 	for _, pid := range living {
 		if w := x.ownerOf(pid); w != nil {
@@ -51,11 +56,6 @@ func (x *processIndex) refresh(watches map[*Watch]struct{}) {
 
 func (x *processIndex) add(w *Watch) {
 	w.indexed = true
-	if w.PID == 0 {
-		return
-	}
-	// The watch's first processes may have been seen before the watch was, and recorded as nobody's.
-	maps.DeleteFunc(x.owners, func(pid int, owner *Watch) bool { return owner == nil && pid > w.PID })
 	x.owners[w.PID] = w
 	if w.Mark != 0 {
 		x.marks[w.Mark] = w

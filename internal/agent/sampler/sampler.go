@@ -7,6 +7,7 @@ package sampler
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,14 +42,38 @@ type Sampler struct {
 
 	mu      sync.Mutex
 	watches map[*Watch]struct{}
-	next    time.Time // when the loop wakes; zero if it has nothing to do
+	copies  map[stepKey][]*Watch // of the steps whose storage is sampled
+	next    time.Time            // when the loop wakes; zero if it has nothing to do
 	index   processIndex
 	node    node
 }
 
 // New returns a sampler that reads the kernel's /proc and /sys below root.
 func New(root string) *Sampler {
-	return &Sampler{woken: make(chan struct{}, 1), watches: map[*Watch]struct{}{}, index: newProcessIndex(), node: node{root: root}}
+	return &Sampler{
+		woken:   make(chan struct{}, 1),
+		watches: map[*Watch]struct{}{},
+		copies:  map[stepKey][]*Watch{},
+		index:   newProcessIndex(),
+		node:    node{root: root},
+	}
+}
+
+// stepKey is the same for all copies of one attempt's step.
+type stepKey struct {
+	owner any
+	step  string
+}
+
+func (t *Target) stepKey() stepKey { return stepKey{owner: t.Owner, step: t.Step} }
+
+// forgetCopy takes a watch from the copies of its step. The caller holds s.mu.
+func (s *Sampler) forgetCopy(w *Watch) {
+	key := w.stepKey()
+	s.copies[key] = slices.DeleteFunc(s.copies[key], func(other *Watch) bool { return other == w })
+	if len(s.copies[key]) == 0 {
+		delete(s.copies, key)
+	}
 }
 
 // Watch is the sampling of one Target.
@@ -88,6 +113,9 @@ func (s *Sampler) Watch(t Target) *Watch {
 		_, _ = s.node.watts(now)
 	}
 	s.watches[w] = struct{}{}
+	if t.Profile == "all" {
+		s.copies[w.stepKey()] = append(s.copies[w.stepKey()], w)
+	}
 	if s.next.IsZero() || w.due.Before(s.next) {
 		s.next = w.due
 		select {
@@ -116,6 +144,9 @@ func (w *Watch) End() (peakBytes int64) {
 	defer w.sampler.mu.Unlock()
 	delete(w.sampler.watches, w)
 	w.sampler.index.forget(w)
+	if w.Profile == "all" {
+		w.sampler.forgetCopy(w)
+	}
 	for _, s := range w.series {
 		s.flush(time.Now())
 	}
@@ -200,10 +231,8 @@ func (w *Watch) sample(ctx context.Context, now time.Time) {
 // sampleStorage covers all of the step's copies on this node.
 func (w *Watch) sampleStorage(now time.Time) {
 	var total counters
-	for other := range w.sampler.watches {
-		if other.Step == w.Step && other.Owner == w.Owner {
-			total.add(other.last)
-		}
+	for _, other := range w.sampler.copies[w.stepKey()] {
+		total.add(other.last)
 	}
 	used := total.since(w.storage)
 	w.storage = total
