@@ -1,0 +1,149 @@
+package sharedfs
+
+import (
+	"context"
+	"errors"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// These requests add, remove and rename the entries of a folder. A new entry belongs to the folder's owner.
+var _ interface {
+	fs.NodeCreater
+	fs.NodeMkdirer
+	fs.NodeMknoder
+	fs.NodeSymlinker
+	fs.NodeLinker
+	fs.NodeUnlinker
+	fs.NodeRmdirer
+	fs.NodeRenamer
+} = (*node)(nil)
+
+func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out *fuse.EntryOut) (
+	child *fs.Inode, handle fs.FileHandle, replyFlags uint32, errno syscall.Errno,
+) {
+	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
+		var fd int
+		err := n.asOwner(parent, func() (err error) {
+			fd, err = unix.Openat(folder, name, realFlags(flags)|unix.O_CREAT|unix.O_EXCL, newFileMode(modeOf(parent), mode))
+			return err
+		})
+		if errors.Is(err, unix.EEXIST) && flags&unix.O_EXCL == 0 {
+			return n.stale(ctx) // Someone else has just made the name, which could be a link or a device.
+		}
+		if err != nil {
+			return err
+		}
+		stat, err := statOf(fd)
+		if err != nil {
+			_ = unix.Close(fd)
+			return err
+		}
+		n.modes.Remove(n.idOf(stat)) // Not all storage lets idOf tell a new file from a removed one.
+		n.markCreated(fd, stat)
+		child = n.newChild(ctx, stat, out)
+		handle = n.newFile(child, fd)
+		return nil
+	})
+	return child, handle, 0, errno
+}
+
+// addEntry calls add as the folder's owner, and returns the node of the entry that it has made.
+func (n *node) addEntry(ctx context.Context, name string, out *fuse.EntryOut, add func(folder int, folderMode uint32) error) (
+	child *fs.Inode, errno syscall.Errno,
+) {
+	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
+		err := n.asOwner(parent, func() error { return add(folder, modeOf(parent)) })
+		if err != nil {
+			return err
+		}
+		child, err = n.findChild(ctx, folder, name, out)
+		return err
+	})
+	return child, errno
+}
+
+func (n *node) Mkdir(ctx context.Context, name string, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	child, errno := n.addEntry(ctx, name, out, func(folder int, folderMode uint32) error {
+		return unix.Mkdirat(folder, name, newFolderMode(folderMode))
+	})
+	if errno == fs.OK && child.Mode() != unix.S_IFDIR { // Someone else has replaced it already.
+		return nil, unix.EEXIST
+	}
+	return child, errno
+}
+
+// Mknod makes pipes, sockets and empty files, but no devices.
+func (n *node) Mknod(ctx context.Context, name string, mode, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	kind := mode & unix.S_IFMT
+	if kind == unix.S_IFCHR || kind == unix.S_IFBLK {
+		return nil, unix.EPERM
+	}
+	return n.addEntry(ctx, name, out, func(folder int, folderMode uint32) error {
+		return unix.Mknodat(folder, name, kind|newFileMode(folderMode, mode), 0)
+	})
+}
+
+func (n *node) Symlink(ctx context.Context, target, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.addEntry(ctx, name, out, func(folder int, _ uint32) error { return unix.Symlinkat(target, folder, name) })
+}
+
+// Link gives no second name to a device or a setuid program, which would then outlast the operator's removal of it.
+func (n *node) Link(ctx context.Context, target fs.InodeEmbedder, name string, out *fuse.EntryOut) (child *fs.Inode, errno syscall.Errno) {
+	errno = target.(*node).withReal(ctx, func(fd int, stat *unix.Statx_t) error {
+		isDevice := typeOf(stat) == unix.S_IFCHR || typeOf(stat) == unix.S_IFBLK
+		if isDevice || isSetID(stat) {
+			return unix.EPERM
+		}
+		var linkErrno syscall.Errno
+		child, linkErrno = n.addEntry(ctx, name, out, func(folder int, _ uint32) error {
+			return unix.Linkat(unix.AT_FDCWD, pathOf(fd), folder, name, unix.AT_SYMLINK_FOLLOW)
+		})
+		return errorOf(linkErrno)
+	})
+	return child, errno
+}
+
+func (n *node) Unlink(ctx context.Context, name string) syscall.Errno {
+	return n.removeEntry(ctx, name, 0)
+}
+
+func (n *node) Rmdir(ctx context.Context, name string) syscall.Errno {
+	return n.removeEntry(ctx, name, unix.AT_REMOVEDIR)
+}
+
+func (n *node) removeEntry(ctx context.Context, name string, flags int) syscall.Errno {
+	return n.withReal(ctx, func(folder int, _ *unix.Statx_t) error {
+		return n.permitted(folder, func() error { return unix.Unlinkat(folder, name, flags) })
+	})
+}
+
+func (n *node) Rename(ctx context.Context, name string, newParent fs.InodeEmbedder, newName string, flags uint32) syscall.Errno {
+	if flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 { // RENAME_WHITEOUT would make a device.
+		return unix.EINVAL
+	}
+	return n.withReal(ctx, func(from int, _ *unix.Statx_t) error {
+		return errorOf(newParent.(*node).withReal(ctx, func(to int, target *unix.Statx_t) error {
+			rename := func() error { return unix.Renameat2(from, name, to, newName, uint(flags)) }
+			err := n.permitted(from, rename)
+			if isDenied(err) {
+				err = n.asOwner(target, rename)
+			}
+			if isDenied(err) && newParent.EmbeddedInode() != n.EmbeddedInode() {
+				return unix.EXDEV // No one user may change both folders. This answer makes mv copy and remove instead.
+			}
+			return err
+		}))
+	})
+}
+
+// errorOf is the reverse of fs.ToErrno.
+func errorOf(errno syscall.Errno) error {
+	if errno == fs.OK {
+		return nil
+	}
+	return errno
+}
