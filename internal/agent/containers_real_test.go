@@ -140,3 +140,36 @@ func TestContainersShareTheirTasksVolumes(t *testing.T) {
 	check(t, err)
 	equal(t, string(kept), "script\nbox\n")
 }
+
+func TestAContainerMayNameGooglesHostsFileAsASource(t *testing.T) {
+	t.Parallel()
+	const path = "/etc/cloudbatch-taskgroup-hosts"
+	hosts := func(task *assignment) {
+		task.HostsFile = true
+		task.Hosts = []agentproto.Host{{Name: "a"}}
+	}
+	etc := t.TempDir()
+	s, _ := connect(t, withDocker)
+	spec := runnables(
+		shell("cat "+path, "volumes: ['"+path+":"+path+"']"),
+		shell("cat /hosts", "options: '--mount type=bind,src="+path+",dst=/hosts'"),
+		shell("cat $BATCH_HOSTS_FILE", "volumes: ['"+etc+":/etc']"),
+	)
+	s.assign(spec, hosts).prints("a\na\na\n")
+	s.assign(spec, hosts, inSandbox(70001, etc)).prints("a\na\na\n")
+	contains(t, s.assign(spec).ends("LAUNCH_FAILED", model.ExitOther).Detail, "requireHostsFile")
+	for _, file := range []string{path, filepath.Join(etc, filepath.Base(path))} {
+		_, err := os.Lstat(file)
+		equal(t, os.IsNotExist(err), true)
+	}
+}
+
+func TestABackgroundContainerMayAskToBeDetached(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, withDocker)
+	wait, open := gate(t)
+	a := s.assign(runnables("background: true, "+shell("echo up; sleep 600", "options: -td --init"), "script: {text: '"+wait+"'}"))
+	a.awaitOutput("up")
+	open()
+	a.ends("", 0)
+}

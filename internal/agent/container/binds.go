@@ -53,7 +53,7 @@ func (t *Task) bindVolumes(host *container.HostConfig, entries, driver []string)
 		b.implied = append(b.implied, volumes.Folder{Source: path, MountPath: path, ReadOnly: true})
 	}
 	for _, f := range b.implied {
-		if !b.isTaken(f.MountPath) {
+		if !slices.Contains(targetsOf(host), f.MountPath) {
 			host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeBind, Source: f.Source, Target: f.MountPath, ReadOnly: f.ReadOnly})
 		}
 	}
@@ -72,7 +72,7 @@ func (b *binder) addBind(entry string) error {
 		if len(parts) == 3 {
 			modes = strings.Split(parts[2], ",")
 		}
-		source, readOnly, err := b.locate(parts[0], parts[1], slices.Contains(modes, "ro"))
+		source, readOnly, err := b.locate(filepath.Clean(parts[0]), parts[1], slices.Contains(modes, "ro"))
 		if err != nil || source == "" {
 			return err
 		}
@@ -107,32 +107,62 @@ func (b *binder) addMount(m mount.Mount) (err error) {
 // locate returns the node's path for a source and whether it must be read-only. It also adds the
 // volumes below the source to b.implied. The path is empty if only those volumes are to be mounted.
 func (b *binder) locate(source, target string, readOnly bool) (string, bool, error) {
+	if source == HostsFile {
+		return b.hostsFile()
+	}
 	before := len(b.implied)
 	if err := b.imply(source, target, readOnly); err != nil {
 		return "", false, err
 	}
 	holdsVolumes := len(b.implied) > before
 	if volume, ok := volumes.Holding(b.volumes, source); ok {
-		path, err := b.inVolume(volume, source)
+		path, err := b.inVolume(volume, source, readOnly)
 		return path, readOnly || volume.ReadOnly, err
 	}
 	if _, err := os.Stat(source); errors.Is(err, os.ErrNotExist) && holdsVolumes {
 		return "", false, nil
 	}
-	path, err := b.task.hostPath(source)
+	path, err := b.task.hostPath(source, readOnly)
 	if err != nil && holdsVolumes { // The task may not have the folder itself, but still gets the volumes in it.
 		return "", false, nil
 	}
 	return path, readOnly, err
 }
 
+// hostsFile is locate for the job's hosts file. The node has none at that path, and the engine would make a folder there.
+func (b *binder) hostsFile() (path string, readOnly bool, err error) {
+	extra := b.task.config.Extra
+	at := slices.IndexFunc(extra, func(f volumes.Folder) bool { return f.MountPath == HostsFile })
+	if at < 0 {
+		return "", false, errors.New("the job has no hosts file; set requireHostsFile on its task group")
+	}
+	return extra[at].Source, true, nil
+}
+
+// moveHostsFileOutOfBinds keeps the engine from making the hosts file's mount point in a folder
+// that the container binds at /etc, which may be the node's own.
+func moveHostsFileOutOfBinds(config *container.Config, host *container.HostConfig) {
+	bindsEtc := slices.ContainsFunc(bindsOf(host), func(b bind) bool { return b.target == filepath.Dir(HostsFile) })
+	at := slices.IndexFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == HostsFile })
+	if !bindsEtc || at < 0 {
+		return
+	}
+	host.Mounts[at].Target = filepath.Join("/run", filepath.Base(HostsFile))
+	if variable := slices.Index(config.Env, "BATCH_HOSTS_FILE="+HostsFile); variable >= 0 {
+		config.Env[variable] = "BATCH_HOSTS_FILE=" + host.Mounts[at].Target
+	}
+}
+
 // inVolume returns the node's path for a path within a volume. For a confined task it is pinned.
-func (b *binder) inVolume(volume volumes.Folder, path string) (string, error) {
+func (b *binder) inVolume(volume volumes.Folder, path string, readOnly bool) (string, error) {
 	path, err := volume.Locate(path)
 	if err != nil || b.task.config.Confinement == nil {
 		return path, err
 	}
-	return b.task.config.Pin(path)
+	if volume.Kind == volumes.Shared || volume.Kind == volumes.Scratch {
+		return b.task.config.Files.Pin(path)
+	}
+	return b.task.pin(path, readOnly || volume.ReadOnly)
 }
 
 // imply adds the volumes that lie below source to b.implied, each at the same path below target.
@@ -142,22 +172,11 @@ func (b *binder) imply(source, target string, readOnly bool) error {
 		if err != nil || below == "." || !filepath.IsLocal(below) {
 			continue
 		}
-		path, err := b.inVolume(volume, volume.MountPath)
+		path, err := b.inVolume(volume, volume.MountPath, readOnly)
 		if err != nil {
 			return err
 		}
 		b.implied = append(b.implied, volumes.Folder{Source: path, MountPath: filepath.Join(target, below), ReadOnly: readOnly || volume.ReadOnly})
 	}
 	return nil
-}
-
-// isTaken reports whether the container already has a mount at target.
-func (b *binder) isTaken(target string) bool {
-	_, isTmpfs := b.host.Tmpfs[target]
-	return isTmpfs ||
-		slices.ContainsFunc(b.host.Mounts, func(m mount.Mount) bool { return m.Target == target }) ||
-		slices.ContainsFunc(b.host.Binds, func(bind string) bool {
-			parts := strings.Split(bind, ":")
-			return parts[min(1, len(parts)-1)] == target
-		})
 }

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"fmt"
 	"io"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -17,14 +18,26 @@ type TaskConfig struct {
 	// Extra is bound into every container, whatever volumes it names. An example is the hosts file.
 	Extra   []volumes.Folder
 	Devices []agentproto.Device
-	User    string // UID:GID, for a container without --user; "" leaves the image's
+	User    *User // for a container without --user; nil leaves the image's
 	Limits  Limits
-	// Confinement is set for a non-admin's task, whose paths then go through Pin.
+	// Confinement is set for a non-admin's task, whose paths are then pinned.
 	Confinement *agentproto.Confinement
-	Pin         func(path string) (string, error)
+	Files       *volumes.View
 	Images      JobImages
 	Pulls       *PullRecord
 }
+
+// HostsFile is where Google keeps a job's hosts file. As the source of a bind, it means the one in TaskConfig.Extra.
+const HostsFile = "/etc/cloudbatch-taskgroup-hosts"
+
+// User is whom a task's containers run as.
+type User struct {
+	UID, GID int
+	Name     string // on the node; a number if it has none there
+}
+
+// String returns the user as the engine takes it.
+func (u User) String() string { return fmt.Sprintf("%d:%d", u.UID, u.GID) }
 
 // Spec is one container runnable.
 type Spec struct {

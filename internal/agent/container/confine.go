@@ -8,6 +8,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
+	"github.com/candor-batch/candor/internal/agent/sharedfs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
@@ -19,6 +20,9 @@ func (t *Task) confine(flags *runflags.Options, volumes []string) error {
 		return nil
 	}
 	refused := flags.Privileges()
+	if t.config.Confinement.ContainerRoot {
+		refused = slices.DeleteFunc(refused, func(flag string) bool { return flag == "--user" })
+	}
 	ownBinds := &runflags.Options{Host: container.HostConfig{Binds: volumes}}
 	for _, source := range append(flags.Sources(), ownBinds.Sources()...) {
 		if !filepath.IsAbs(source) {
@@ -29,12 +33,31 @@ func (t *Task) confine(flags *runflags.Options, volumes []string) error {
 		return fmt.Errorf("NOT_PERMITTED: an admin must set allow.privileged for the project before its containers may have %s", strings.Join(slices.Compact(refused), ", "))
 	}
 	flags.Host.SecurityOpt = []string{"no-new-privileges"}
+	// Root could make devices with the first, and read or forge other containers' traffic with the second.
+	flags.Host.CapDrop = append(flags.Host.CapDrop, "MKNOD", "NET_RAW")
 	return nil
+}
+
+// pin returns the path to bind for a file or folder that outlasts a confined task. The path must contain no links.
+// A container that may be root, but is not privileged, writes through FUSE, so that it can leave no setuid program there.
+func (t *Task) pin(path string, readOnly bool) (string, error) {
+	confinement := t.config.Confinement
+	if !confinement.ContainerRoot || confinement.Privileged {
+		return t.config.Files.Pin(path)
+	}
+	if readOnly {
+		return t.config.Files.PinReadOnly(path)
+	}
+	shared, err := t.config.Files.Share(path, sharedfs.User{})
+	if err != nil {
+		return "", fmt.Errorf("with allow.containerRoot, a container can write to the node's files only through FUSE: %w", err)
+	}
+	return shared, nil
 }
 
 // hostPath returns the path to bind for a folder of the node itself. For a confined task, it
 // follows links, which the task may have made, and checks that they lead to an allowed folder.
-func (t *Task) hostPath(source string) (string, error) {
+func (t *Task) hostPath(source string, readOnly bool) (string, error) {
 	confinement := t.config.Confinement
 	if confinement == nil {
 		return source, nil
@@ -53,5 +76,5 @@ func (t *Task) hostPath(source string) (string, error) {
 	if err != nil || !model.Covers(allowed, resolved) {
 		return "", fmt.Errorf("NOT_PERMITTED: %s does not lead into the project's allow.hostPaths", source)
 	}
-	return t.config.Pin(resolved)
+	return t.pin(resolved, readOnly)
 }

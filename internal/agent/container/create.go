@@ -2,11 +2,176 @@ package container
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"github.com/candor-batch/candor/internal/agent/sharedfs"
+	"github.com/candor-batch/candor/internal/agent/volumes"
 )
 
+// imageDefaults is what an image says of how its containers run.
+type imageDefaults struct {
+	user, workingDir     string
+	env, entrypoint, cmd []string
+}
+
 // create creates a container, ready to be started. If it fails, no container is left.
-func (t *Task) create(ctx context.Context, request client.ContainerCreateOptions, _ Spec) (client.ContainerCreateResult, error) {
-	return t.engine.api.ContainerCreate(ctx, request)
+func (t *Task) create(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (client.ContainerCreateResult, error) {
+	user := t.config.User
+	hasTasksUser := user != nil && user.UID != 0 && request.Config.User == user.String()
+	hasRootsBuckets := slices.ContainsFunc(t.config.Volumes, func(f volumes.Folder) bool { return f.Kind == volumes.RootsBucket })
+	if !hasTasksUser && !hasRootsBuckets {
+		return t.engine.api.ContainerCreate(ctx, request)
+	}
+	image, err := t.engine.defaultsOf(ctx, request.Config.Image)
+	if err != nil {
+		return client.ContainerCreateResult{}, err
+	}
+	if hasRootsBuckets {
+		t.shareBuckets(request, image, spec)
+	}
+	if !hasTasksUser {
+		return t.engine.api.ContainerCreate(ctx, request)
+	}
+	return t.createForUser(ctx, request, image, spec)
+}
+
+func (e *Engine) defaultsOf(ctx context.Context, id string) (imageDefaults, error) {
+	image, err := e.api.ImageInspect(ctx, id)
+	if err != nil {
+		return imageDefaults{}, fmt.Errorf("look at its image: %w", err)
+	}
+	c := image.Config
+	if c == nil {
+		return imageDefaults{}, nil
+	}
+	return imageDefaults{user: c.User, workingDir: c.WorkingDir, env: c.Env, entrypoint: c.Entrypoint, cmd: c.Cmd}, nil
+}
+
+// shareBuckets opens the buckets of a root task to a container that is not root.
+func (t *Task) shareBuckets(request client.ContainerCreateOptions, image imageDefaults, spec Spec) {
+	user := request.Config.User
+	if user == "" {
+		user = image.user
+	}
+	name, group, _ := strings.Cut(user, ":")
+	if name == "" || name == "root" || name == "0" {
+		return
+	}
+	// Only the engine knows the id behind a name. The files then seem to be root's, but can be used all the same.
+	owner := sharedfs.User{UID: parseID(name), GID: parseID(group)}
+	for _, b := range bindsOf(request.HostConfig) {
+		holdsSource := func(f volumes.Folder) bool { return f.Kind == volumes.RootsBucket && isWithin(f.Source, b.source) }
+		if !slices.ContainsFunc(t.config.Volumes, holdsSource) {
+			continue
+		}
+		shared, err := t.config.Files.Share(b.source, owner)
+		if err != nil {
+			spec.note(fmt.Sprintf("the container can use only those files in %s that its user may: %v", b.target, err))
+			continue
+		}
+		b.setSource(shared)
+	}
+}
+
+// parseID returns 0 for a text that is not the id of a user or group.
+func parseID(text string) uint32 {
+	id, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0
+	}
+	return uint32(id)
+}
+
+// createForUser creates a container that runs as the task's user, for whom its image was not
+// made, and gives that user a home, the working folder and a name.
+func (t *Task) createForUser(ctx context.Context, request client.ContainerCreateOptions, image imageDefaults, spec Spec) (client.ContainerCreateResult, error) {
+	bindFolders, err := t.holdBackFolders(request.HostConfig)
+	if err != nil {
+		spec.note("the container's user is not given a HOME or the working folder, because " + err.Error())
+		return t.engine.api.ContainerCreate(ctx, request)
+	}
+	plan := planHandover(request, image, *t.config.User)
+	created, err := t.createAndHandOver(ctx, request, plan, spec)
+	if errors.Is(err, errRootFolderKept) {
+		spec.note("the container starts in " + plan.home + ", because this engine cannot let its user write to /")
+		request.Config.WorkingDir = plan.home
+		plan.workingDir = plan.home
+		created, err = t.createAndHandOver(ctx, request, plan, spec)
+	}
+	if err != nil {
+		return created, err
+	}
+	if err := bindFolders(); err != nil {
+		return created, errors.Join(err, t.engine.removeContainer(ctx, created.ID))
+	}
+	return created, nil
+}
+
+// createAndHandOver leaves no container if it fails. A container whose folders cannot be
+// handed over may still do its work, so that is only noted, unless another working folder would help.
+func (t *Task) createAndHandOver(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (client.ContainerCreateResult, error) {
+	created, err := t.engine.api.ContainerCreate(ctx, request)
+	if err != nil {
+		return created, err
+	}
+	files := containerFiles{api: t.engine.api, id: created.ID}
+	err = plan.apply(ctx, files)
+	if errors.Is(err, errRootFolderKept) && plan.canLeaveRootFolder(ctx, files) {
+		if err := t.engine.removeContainer(ctx, created.ID); err != nil {
+			return created, err
+		}
+		return created, errRootFolderKept
+	}
+	if err != nil {
+		spec.note("the container's user may be unable to write to its HOME or working folder: " + err.Error())
+	}
+	return created, nil
+}
+
+// holdBackFolders puts an empty folder in the place of each folder of the node that a container binds,
+// and returns the function that mounts the real ones there. The engine changes a container's files as
+// root and with its binds in place, so a link in the image could otherwise lead it to the node's own files.
+func (t *Task) holdBackFolders(host *container.HostConfig) (bindFolders func() error, err error) {
+	if len(host.VolumesFrom) > 0 {
+		return nil, errors.New("it has --volumes-from")
+	}
+	binds := bindsOf(host)
+	var folders []bind
+	for _, b := range binds {
+		if b.propagates {
+			return nil, errors.New("mounts propagate to " + b.target)
+		}
+		if b.isFolder() {
+			folders = append(folders, b)
+		}
+	}
+	points := make([]string, len(folders))
+	steps := make([]func() error, len(folders))
+	for i, folder := range folders {
+		points[i], steps[i], err = t.config.Files.BindLater(folder.source)
+		if err != nil {
+			return nil, err
+		}
+		if err := makeMountPoints(points[i], folder.target, binds); err != nil {
+			return nil, err
+		}
+	}
+	for i, folder := range folders { // Nothing is changed until nothing can fail.
+		folder.setSource(points[i])
+	}
+	return func() error {
+		for _, step := range steps {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
 }

@@ -33,8 +33,8 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 		}
 		config.Entrypoint = []string{entrypoint}
 	}
-	if config.User == "" {
-		config.User = t.config.User
+	if config.User == "" && t.config.User != nil {
+		config.User = t.config.User.String()
 	}
 	labels := t.labels()
 	maps.Copy(labels, config.Labels)
@@ -64,7 +64,11 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	access := devices.ForContainer(own, host.Privileged)
 	config.Env = lastOfEachName(slices.Concat(spec.Env, config.Env, access.Env))
 	grantDevices(host, access, flags.GPUs)
-	return request, t.bindVolumes(host, spec.Container.GetVolumes(), access.Driver)
+	if err := t.bindVolumes(host, spec.Container.GetVolumes(), access.Driver); err != nil {
+		return request, err
+	}
+	moveHostsFileOutOfBinds(config, host)
+	return request, nil
 }
 
 // scopeNames prefixes container names with the task's name. Tasks on one node can then use

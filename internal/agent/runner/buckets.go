@@ -1,11 +1,45 @@
 package runner
 
-import "github.com/candor-batch/candor/internal/agent/volumes"
+import (
+	"os"
+	"path/filepath"
 
-// openBuckets checks the node's map of buckets.
+	"github.com/candor-batch/candor/internal/agent/sharedfs"
+	"github.com/candor-batch/candor/internal/agent/volumes"
+)
+
+// sharedMountsDir is the folder in VolumesDir that holds the mounts of package sharedfs.
+const sharedMountsDir = "candor-buckets"
+
+// openBuckets checks the node's map of buckets, and prepares to open them whole to tasks that are not root.
 func (n *Node) openBuckets() (*volumes.Buckets, error) {
-	return volumes.NewBuckets(n.Buckets)
+	buckets, err := volumes.NewBuckets(n.Buckets)
+	if err != nil {
+		return nil, err
+	}
+	if os.Geteuid() != 0 { // Such a node has no volumes, and Probe says so.
+		return buckets, nil
+	}
+	dir, err := filepath.Abs(filepath.Join(n.VolumesDir, sharedMountsDir))
+	if err != nil {
+		return nil, err
+	}
+	mounter, err := sharedfs.NewMounter(dir)
+	if err != nil {
+		n.Logger.Warn("could not remove the mounts of buckets that earlier tasks left", "error", err)
+	}
+	n.onClose(mounter.Close)
+	if len(n.Buckets) > 0 {
+		if err := mounter.Probe(); err != nil {
+			n.warn("in buckets, tasks that are not root can use only the files that their user may, because FUSE is not available: %v", err)
+			return buckets, nil
+		}
+	}
+	for _, folder := range buckets.Share(mounter, []string{n.DataDir, n.WorkDir, n.VolumesDir, os.TempDir()}) {
+		n.warn("in the bucket folder %s, tasks that are not root can use only the files that their user may, because it holds Candor's own files", folder)
+	}
+	return buckets, nil
 }
 
 // RunHelper does the work of one of the runner's helper processes and exits, if this process was started as one.
-func RunHelper() {}
+func RunHelper() { sharedfs.RunHelper() }

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 
@@ -38,7 +37,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	env := variables{}
 	a.addTaskEnv(env, a.variables[i])
 	if a.hostsFile != "" {
-		env["BATCH_HOSTS_FILE"] = googleHostsFile
+		env["BATCH_HOSTS_FILE"] = container.HostsFile
 	}
 	streams := []io.WriteCloser{a.watchOutput(i, a.log.Writer(i, model.Stdout)), a.watchOutput(i, a.log.Writer(i, model.Stderr))}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
@@ -74,14 +73,13 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 		Images:      a.images,
 		Pulls:       a.node.Pulls,
 		Confinement: a.task.Confinement,
-		Pin:         a.view.Pin,
+		Files:       a.view,
 	}
-	overridesImageUser := a.task.Confinement != nil || a.task.RunAsNonRoot || a.node.Users.chosen
-	if overridesImageUser {
-		config.User = fmt.Sprintf("%d:%d", a.user.uid, a.user.gid)
+	if a.overridesImageUser() {
+		config.User = &container.User{UID: a.user.uid, GID: a.user.gid, Name: a.user.name}
 	}
 	if a.hostsFile != "" {
-		config.Extra = []volumes.Folder{{Source: a.hostsFile, MountPath: googleHostsFile, ReadOnly: true}}
+		config.Extra = []volumes.Folder{{Source: a.hostsFile, MountPath: container.HostsFile, ReadOnly: true}}
 	}
 	if a.ssh != nil {
 		config.Extra = append(config.Extra, a.ssh.Folders()...)
@@ -91,6 +89,17 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	a.mu.Unlock()
 	a.matchContainers()
 	a.undo = append(a.undo, func() error { return a.containers.Close(a.ctx) })
+}
+
+// overridesImageUser reports whether the task's containers run as its scripts' user.
+func (a *Attempt) overridesImageUser() bool {
+	switch {
+	case a.task.RunAsNonRoot:
+		return true
+	case a.task.Confinement != nil:
+		return !a.task.Confinement.ContainerRoot
+	}
+	return a.node.Users.chosen
 }
 
 var secretName = regexp.MustCompile(`^projects/[^/]+/secrets/[^/]+/versions/[^/]+$`)

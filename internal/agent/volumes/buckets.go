@@ -4,12 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+
+	"github.com/candor-batch/candor/internal/agent/sharedfs"
 )
 
 // Buckets are the folders that stand for buckets on one node.
 type Buckets struct {
 	folders map[string]string // by BUCKET or BUCKET/DIR
+	mounter *sharedfs.Mounter // nil until Share
+	// unshared lists the folders that tasks use with their own user's rights, although there is a mounter.
+	unshared []string
 }
 
 // NewBuckets checks a bucket map, whose keys are BUCKET or BUCKET/DIR.
@@ -42,5 +48,39 @@ func (b *Buckets) add(name, folder string) error {
 // Folders lists the node's folders of all buckets, without links.
 func (b *Buckets) Folders() []string { return slices.Compact(slices.Sorted(maps.Values(b.folders))) }
 
+// Share lets tasks that are not root read and write every file of their buckets. It leaves
+// out, and returns, the folders that hold one of the private paths. Call it before any task runs.
+func (b *Buckets) Share(mounter *sharedfs.Mounter, private []string) (unshared []string) {
+	b.mounter = mounter
+	for _, folder := range b.Folders() {
+		if slices.ContainsFunc(private, func(path string) bool { return holds(folder, path) }) {
+			b.unshared = append(b.unshared, folder)
+		}
+	}
+	return b.unshared
+}
+
+// holds reports whether a path, which may not exist yet, lies in a folder that is named without links.
+func holds(folder, path string) bool {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return true
+	}
+	existing, _, err := nearestExisting(path)
+	if err != nil {
+		return true
+	}
+	_, inside := below(folder, existing)
+	return inside
+}
+
+func (b *Buckets) canShare(folder string) bool {
+	return b.mounter != nil && !slices.Contains(b.unshared, folder)
+}
+
 // release gives up the shared folders that the attempt with this folder has used.
-func (b *Buckets) release(string) {}
+func (b *Buckets) release(attemptDir string) {
+	if b.mounter != nil {
+		b.mounter.Release(attemptDir)
+	}
+}

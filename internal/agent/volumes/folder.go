@@ -1,6 +1,7 @@
 package volumes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,10 +14,27 @@ type Folder struct {
 	Source    string // on the node; no part of it is a link
 	MountPath string // as the task sees it
 	ReadOnly  bool
+	Kind      Kind
 
+	// origin is the node's own path of the folder that Source shows through FUSE, or "".
+	origin   string
 	flags    uintptr // further MS_ flags for mounting it into a script's view
 	uid, gid int     // the owner of the folders that Locate makes
 }
+
+// Kind says whose rights count in a folder, and what a task can leave there.
+type Kind int
+
+const (
+	// Plain storage checks the rights of the task's user, and keeps any owner and mode that root sets.
+	Plain Kind = iota
+	// RootsBucket is plain too. It is a root task's bucket, which View.Share can open to a container's user.
+	RootsBucket
+	// Shared storage is a bucket that is mounted through FUSE. It takes no setuid bits and no devices.
+	Shared
+	// Scratch is a folder that only its task can reach, and that is removed with the task.
+	Scratch
+)
 
 // Holding returns the innermost volume that contains a path. The path must be clean, and as the task sees it.
 func Holding(folders []Folder, path string) (innermost Folder, ok bool) {
@@ -52,10 +70,32 @@ func (f Folder) resolve(rel string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if inOrigin, inside := below(f.origin, path); inside && f.origin != "" { // A link has named the node's own path.
+		path = filepath.Join(f.Source, inOrigin)
+	}
 	if _, inside := below(f.Source, path); !inside {
-		return "", fmt.Errorf("%s is a symlink that leads out of %s", rel, f.Source)
+		return "", fmt.Errorf("%s is a symlink that leads out of %s", rel, cmp.Or(f.origin, f.Source))
 	}
 	return path, nil
+}
+
+// descend is resolve for a task that may be allowed only a part of the volume. No link may lead out of the
+// folder that it is in. Otherwise a task could make a link in its part, and name that in its next job.
+func (f Folder) descend(rel string) (string, error) {
+	reached := f.Source
+	walked := "."
+	for name := range strings.SplitSeq(filepath.Clean(rel), "/") {
+		walked = filepath.Join(walked, name)
+		next, err := f.resolve(walked)
+		if err != nil {
+			return "", err
+		}
+		if _, inside := below(reached, next); !inside {
+			return "", fmt.Errorf("%s is a symlink that leads out of the folder that it is in", walked)
+		}
+		reached = next
+	}
+	return reached, nil
 }
 
 func (f Folder) mkdirAll(rel string) error {

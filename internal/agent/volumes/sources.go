@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/agent/sharedfs"
 	"github.com/candor-batch/candor/internal/spec/mountopts"
 )
 
@@ -53,9 +54,9 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 			return f, err
 		}
 		if key, ok := s.mapping(remote); ok {
-			f.Source = s.buckets.folders[key]
-			f.Source, err = f.resolve("." + strings.TrimPrefix(remote, key))
+			err = s.openMapped(&f, s.buckets.folders[key], "."+strings.TrimPrefix(remote, key))
 		} else {
+			f.Kind = Shared
 			f.Source, err = s.gcsfuse(ctx, remote, o)
 			unapplied = nil
 		}
@@ -66,6 +67,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 		f.Source = s.mounted[volume.GetDeviceName()]
 		unapplied = nil // The VM has mounted the disk with these options.
 	case volume.GetDeviceName() != "":
+		f.Kind = Scratch
 		f.Source, err = s.scratch(volume.GetDeviceName())
 	default:
 		err = errors.New("it has none of gcs, nfs and deviceName")
@@ -74,6 +76,36 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 		s.Note(fmt.Sprintf("mountOptions not applied to the volume at %s: %s", f.MountPath, strings.Join(unapplied, " ")))
 	}
 	return f, err
+}
+
+// openMapped makes f a folder within one that the bucket map names.
+func (s *sources) openMapped(f *Folder, mapped, rel string) (err error) {
+	f.Source = mapped
+	canShare := s.buckets.canShare(mapped)
+	if s.UID == 0 {
+		if canShare {
+			f.Kind = RootsBucket
+		}
+		f.Source, err = f.resolve(rel)
+		return err
+	}
+	if !canShare {
+		f.Source, err = f.descend(rel)
+		return err
+	}
+	point, err := s.buckets.mounter.Mount(s.dir, mapped, sharedfs.User{UID: uint32(s.UID), GID: uint32(s.GID)})
+	if err != nil {
+		return err
+	}
+	f.Kind = Shared
+	f.Source = point
+	f.origin = mapped
+	f.Source, err = f.descend(rel)
+	if err != nil {
+		return err
+	}
+	f.origin = filepath.Join(mapped, strings.TrimPrefix(f.Source, point))
+	return nil
 }
 
 // bucketPath cleans BUCKET[/DIR].
@@ -139,7 +171,8 @@ func (s *sources) mountWith(ctx context.Context, program string, args []string) 
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	cmd.WaitDelay = time.Second // A daemon may keep the pipe.
 	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	err = procs.Unmarked(cmd.Start) // gcsfuse's daemon must not be mistaken for a task's process.
 	if err == nil {
 		err = cmd.Wait()
@@ -154,14 +187,15 @@ func (s *sources) mountWith(ctx context.Context, program string, args []string) 
 		return "", fmt.Errorf("%s: %w: %s", name, err, strings.Join(strings.Fields(string(tail)), " "))
 	}
 	// With the option bg, mount.nfs succeeds without having mounted.
-	if mounts, err := mountinfo.GetMounts(mountinfo.SingleEntryFilter(point)); err != nil || len(mounts) == 0 {
+	mounts, err := mountinfo.GetMounts(mountinfo.SingleEntryFilter(point))
+	if err != nil || len(mounts) == 0 {
 		return "", errors.Join(fmt.Errorf("%s succeeded but mounted nothing", name), err)
 	}
 	return point, nil
 }
 
-// scratch returns the folder that stands in for a disk. Any user may write to it, because a
-// container picks its own user. The permissions of its parent keep the node's other users out.
+// scratch returns the folder that stands in for a disk. The task's user owns it. Any user may write to it,
+// because a container may pick its own user. The permissions of its parent keep the node's other users out.
 func (s *sources) scratch(deviceName string) (string, error) {
 	if dir, ok := s.disks[deviceName]; ok {
 		return dir, nil
@@ -171,5 +205,10 @@ func (s *sources) scratch(deviceName string) (string, error) {
 		return "", err
 	}
 	s.disks[deviceName] = dir
+	if s.UID != 0 {
+		if err := os.Chown(dir, s.UID, s.GID); err != nil {
+			return "", err
+		}
+	}
 	return dir, os.Chmod(dir, 0o777) //nolint:gosec // See above.
 }
