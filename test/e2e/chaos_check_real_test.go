@@ -272,7 +272,8 @@ func (a *arena) awaitNothingHeld() {
 		"no container is left": func() bool {
 			return rig.Run(a.t, rig.Command("docker", "ps", "--all", "--quiet", "--filter", "volume="+a.records.Path)).Stdout == ""
 		},
-		"no VM is left": func() bool { return len(a.cloud.VMs()) == 0 },
+		"no retired supervisor is left": func() bool { return len(rig.Supervisors(a.spools)) == len(a.agents) },
+		"no VM is left":                 func() bool { return len(a.cloud.VMs()) == 0 },
 		"no quota is held": func() bool {
 			return !slices.ContainsFunc(rig.Get[struct{ Quotas []model.QuotaStatus }](s.Client, "/candor/v1/quotas").Quotas, func(q model.QuotaStatus) bool { return q.InUse > 0 })
 		},

@@ -30,6 +30,8 @@ type arena struct {
 	disk    string     // the tmpfs that holds Postgres's data
 	spools  string     // the tmpfs that holds the agents' data
 	cloud   *fakecompute.Server
+	// copyOfProgram is what agents are upgraded to, and from there back again.
+	copyOfProgram string
 
 	servers    []*rig.Server
 	agents     []*rig.Process
@@ -58,7 +60,7 @@ func tmpfs(t *testing.T) string {
 
 // newArena starts an installation. The settings are added to the database's URL.
 func newArena(t *testing.T, settings string) *arena {
-	a := &arena{t: t, records: rig.NewFolder(t), disk: tmpfs(t), spools: tmpfs(t)}
+	a := &arena{t: t, records: rig.NewFolder(t), disk: tmpfs(t), spools: tmpfs(t), copyOfProgram: rig.CopyOfProgram(t)}
 	db := rig.Must(localdb.Start(t.Context(), a.disk+"/postgres", localdb.Options{Revive: true, ExitWithCaller: true}))
 	t.Cleanup(func() { _ = db.Stop() })
 	socket := rig.Must(pgconn.ParseConfig(db.URL())).Host + "/.s.PGSQL.5432"
@@ -90,6 +92,13 @@ func newArena(t *testing.T, settings string) *arena {
 		first.AwaitNode(name, model.NodeReady)
 	}
 	return a
+}
+
+func (a *arena) otherProgram(program string) string {
+	if program == rig.Program {
+		return a.copyOfProgram
+	}
+	return rig.Program
 }
 
 func nodeName(agent int) string { return fmt.Sprint("n", agent) }

@@ -30,6 +30,8 @@ const (
 	stageTyped    = "typed"
 	stageAccepted = "accepted"
 	stageCutOff   = "accepted while a node had been cut off for longer than the lease"
+	// stageOutlived is counted under the name of a restart, when a task has run on through it.
+	stageOutlived = "outlived"
 )
 
 func (t *tally) add(command, stage string) {
@@ -116,15 +118,16 @@ const (
 // runDrills takes the drills in turn while faults are injected. Since a fault can
 // spoil a drill, it then makes up for those that were never completed.
 func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
-	run := func(d drill) {
-		// The task's lines last for a minute unless it is hurried, so that it outlives the cut.
+	newJob := func() *trackedJob {
+		// The task's lines last for a minute unless it is hurried, so that it outlives the fault.
 		j := &trackedJob{name: fmt.Sprint("drill", len(all)), location: "local", beats: 1200, recorded: true}
 		all = append(all, j)
-		a.runDrill(d, j)
+		return j
 	}
 	drills := allDrills()
 	for turn := 0; injecting.Err() == nil; turn++ {
-		run(drills[turn%len(drills)])
+		a.runDrill(drills[turn%len(drills)], newJob())
+		a.runRestartDrill(restarts[turn%len(restarts)], newJob())
 		select {
 		case <-injecting.Done():
 		case <-time.After(drillGap):
@@ -132,7 +135,12 @@ func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 	}
 	for range calmRounds {
 		for _, d := range a.drillsLeft() {
-			run(d)
+			a.runDrill(d, newJob())
+		}
+		for _, restart := range restarts {
+			if a.typed.count(restart, stageOutlived) == 0 {
+				a.runRestartDrill(restart, newJob())
+			}
 		}
 	}
 	return all
@@ -174,6 +182,28 @@ func (a *arena) runDrill(d drill, j *trackedJob) {
 	}
 	if a.awaitCopy(j, 2) {
 		a.typed.add(d.command, d.cut)
+	}
+}
+
+// runRestartDrill restarts the agent under a running task, and counts the drill if that first attempt succeeds.
+// Another fault may spoil it, as by keeping the servers away for a whole lease. The checker looks at the task's log.
+func (a *arena) runRestartDrill(restart string, j *trackedJob) {
+	a.submit(j, a.job(a.script(j, "true"), "maxRetryCount: 0", "priority: 99"))
+	defer a.hurry(j)
+	if !a.awaitCopy(j, 1) {
+		return
+	}
+	node := a.latestAttempt(j).Node
+	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
+	a.begin(a.faultOn(node, restart))()
+	a.hurry(j)
+	var attempt model.Attempt
+	rig.Eventually(a.t, "the task of "+j.id+" ends", func() bool {
+		attempt = a.latestAttempt(j)
+		return attempt.Outcome != nil
+	})
+	if attempt.Number == 0 && attempt.Outcome.Succeeded() {
+		a.typed.add(restart, stageOutlived)
 	}
 }
 

@@ -3,13 +3,17 @@
 package e2e
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/test/fakecompute"
 	"github.com/candor-batch/candor/test/rig"
 )
@@ -86,9 +90,20 @@ func (a *arena) faults() []fault {
 			}},
 			fault{"server frozen", target, 8 * time.Second, func() healFunc { return frozen(s.Process) }})
 	}
-	for i, command := range a.commands {
+	for i := range a.agents {
 		target := nodeName(i)
-		start := func() { a.agents[i] = rig.Launch(a.t, rig.Again(command)) }
+		start := func() { a.agents[i] = rig.Launch(a.t, rig.Again(a.commands[i])) }
+		upgrade := func() {
+			a.commands[i] = rig.Command(a.otherProgram(a.commands[i].Path), a.commands[i].Args[1:]...)
+			start()
+		}
+		exit := func() {
+			// Until it has set up its signals, a Go program ignores this one.
+			rig.Eventually(a.t, "the agent exits", func() bool {
+				a.agents[i].Signal(syscall.SIGUSR2)
+				return a.agents[i].Exited()
+			})
+		}
 		all = append(all, onWires("agent link", target, a.toServers[i]...)...)
 		all = append(all,
 			fault{"agent killed", target, time.Second, func() healFunc {
@@ -99,6 +114,17 @@ func (a *arena) faults() []fault {
 				a.agents[i].Stop()
 				return healBy(start)
 			}},
+			fault{"agent restarted", target, time.Second, func() healFunc {
+				exit()
+				return healBy(start)
+			}},
+			fault{"agent upgraded", target, time.Second, func() healFunc {
+				exit()
+				return healBy(upgrade)
+			}},
+			fault{"supervisor killed", target, time.Second, func() healFunc { return a.signalSupervisor(target, syscall.SIGKILL) }},
+			fault{"supervisor stopped", target, time.Second, func() healFunc { return a.signalSupervisor(target, syscall.SIGTERM) }},
+			fault{"supervisor frozen", target, time.Second, func() healFunc { return a.signalSupervisor(target, syscall.SIGSTOP) }},
 			fault{"agent frozen", target, 6 * time.Second, func() healFunc { return frozen(a.agents[i]) }})
 	}
 	for _, code := range []string{"ZONE_RESOURCE_POOL_EXHAUSTED", "RESPONSE_LOST", "BACKEND_ERROR"} {
@@ -131,6 +157,40 @@ func (a *arena) faults() []fault {
 		fault{"Postgres's disk full", "postgres", 2 * time.Second, func() healFunc { return a.fill(a.disk) }},
 		fault{"agents' disk full", "spools", 2 * time.Second, func() healFunc { return a.fill(a.spools) }})
 }
+
+// signalSupervisor sends a signal to one of a node's supervisors. It is the agent's job to put that right.
+// The fault lasts until it has, since nothing guards the tasks of a node that has lost both.
+func (a *arena) signalSupervisor(node string, signal syscall.Signal) healFunc {
+	folder := a.spools + "/" + node
+	pids := rig.Supervisors(folder)
+	if len(pids) == 0 {
+		return nothingToHeal(false)
+	}
+	pid := pids[rand.IntN(len(pids))]
+	err := syscall.Kill(pid, signal)
+	return func() bool {
+		rig.Eventually(a.t, "the supervisor of "+node+" is back", func() bool {
+			return rig.State(strconv.Itoa(pid)) != "T" && isEverySlotServed(folder)
+		})
+		return err == nil
+	}
+}
+
+// isEverySlotServed reports whether a supervisor listens in each of a node's slots.
+func isEverySlotServed(folder string) bool {
+	slots := rig.Must(contract.Slots(datadir.Dir(folder)))
+	for _, slot := range slots {
+		conn, err := slot.Dir().Dial(context.Background(), contract.Socket)
+		if err != nil {
+			return false
+		}
+		_ = conn.Close()
+	}
+	return len(slots) > 0
+}
+
+// restarts are the faults that must not cost a running task anything.
+var restarts = []string{"agent killed", "agent restarted", "agent upgraded"}
 
 // cuts are the faults that keep a node from the servers while its tasks stay alive.
 var cuts = []string{"agent link partitioned", "agent frozen"}

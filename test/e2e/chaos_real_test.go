@@ -5,9 +5,7 @@ package e2e
 import (
 	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,6 +55,13 @@ func TestChaos(t *testing.T) {
 	for _, d := range a.drillsLeft() {
 		t.Errorf("no %s took effect on a task stranded by %q, so the run says nothing of that", d.command, d.cut)
 	}
+	for _, restart := range restarts {
+		count := a.typed.count(restart, stageOutlived)
+		t.Logf("%s: %d drills in which the task ran on", restart, count)
+		if count == 0 {
+			t.Errorf("no task was seen to outlive %q", restart)
+		}
+	}
 	for _, f := range a.faults() {
 		if *faultCount >= 1000 && counts[f.name] == 0 {
 			t.Errorf("%q never struck, so the run says nothing of it", f.name)
@@ -70,19 +75,14 @@ func TestTheCheckerSeesBrokenFencing(t *testing.T) {
 	j := &trackedJob{name: "job0", location: "local", beats: 300, recorded: true}
 	a.submit(j, rig.Job(a.script(j, "true"), "maxRetryCount: 1"))
 	a.servers[0].Await(j.id, model.JobRunning)
-	agent := a.agents[a.servers[0].Attempts(j.id)[0].Node[1]-'0']
-	guards := []int{agent.PID()}
-	for _, child := range childrenOf(agent.PID()) {
-		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", child)); strings.Contains(string(command), "watchdog") {
-			guards = append(guards, child)
-		}
-	}
+	node := a.servers[0].Attempts(j.id)[0].Node
+	guards := append([]int{a.agents[node[1]-'0'].PID()}, rig.Supervisors(a.spools+"/"+node)...)
 	signal := func(signal syscall.Signal) {
 		for _, pid := range guards {
 			_ = syscall.Kill(pid, signal)
 		}
 	}
-	signal(syscall.SIGSTOP) // With the agent and its watchdog frozen, nothing pauses the task.
+	signal(syscall.SIGSTOP) // With the agent and its supervisor frozen, nothing pauses the task.
 	defer signal(syscall.SIGCONT)
 	contains(t, strings.Join(a.check([]*trackedJob{j}).violations, "\n"), "ran twice at once")
 }

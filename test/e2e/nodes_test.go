@@ -117,10 +117,11 @@ func TestAFailedDeviceEndsItsTaskAndStaysAside(t *testing.T) {
 	s.Await("whole", model.JobSucceeded)
 }
 
-func TestAKilledAgentFailsOnlyTheTasksThatHadBegun(t *testing.T) {
+func TestAKilledSupervisorFailsOnlyTheTasksThatHadBegun(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
-	command := s.AgentCommand("worker")
+	data := t.TempDir()
+	command := s.AgentCommand("worker", "--data-dir", data)
 	agent := rig.Launch(t, command)
 	s.Submit("begun", rig.Job("echo up; sleep 600"))
 	rig.Eventually(t, "the first task prints", func() bool { return s.Logs("begun") != "" })
@@ -128,13 +129,14 @@ func TestAKilledAgentFailsOnlyTheTasksThatHadBegun(t *testing.T) {
 	s.Submit("unbegun", rig.Job("echo ran >> "+f.File("runs")))
 	s.Await("unbegun", model.JobScheduled)
 	agent.Kill()
+	equal(t, "killing the supervisor", syscall.Kill(rig.Supervisors(data)[0], syscall.SIGKILL), nil)
 	rig.Launch(t, rig.Again(command))
 
 	s.Await("unbegun", model.JobSucceeded)
 	equal(t, "attempts", endings(s.Client, "unbegun"), []string{"0/0 0 NODE_FAULT", "0/0 0"})
 	equal(t, "runs", f.Lines("runs"), []string{"ran"})
 	s.Await("begun", model.JobFailed)
-	equal(t, "the log", s.Logs("begun"), "up\ncandor: the node's agent died while the task ran; its last output may be missing\n")
+	equal(t, "the log", s.Logs("begun"), "up\ncandor: the node's supervisor died while the task ran; its last output may be missing\n")
 }
 
 func TestATaskThatNoNodeCanLaunchIsRequeuedOnlySoOften(t *testing.T) {

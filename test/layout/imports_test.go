@@ -28,7 +28,7 @@ var mayImport = map[string][]string{
 	"internal/client":  {"internal/model", "internal/shared", "internal/spec", "openapi"},
 	"provisioner":      {"internal/model", "internal/shared", "internal/spec", "store", "internal/control"},
 	// The local node is an agent that the server starts.
-	"provisioner/local": {"internal/shared", "internal/agent"},
+	"provisioner/local": {"internal/model", "internal/shared", "internal/agent"},
 	"server":            {"internal/model", "internal/shared", "internal/spec", "store", "internal/control", "provisioner", "openapi"},
 	"cmd":               {"internal", "provisioner", "server"},
 	"examples":          {"openapi/client"},

@@ -81,6 +81,12 @@ func (s *Server) RestartUnder(wrapper string) {
 	s.launch(Command(wrapper, append([]string{Program}, s.flags...)...))
 }
 
+// RestartAs is like Restart, but runs another program.
+func (s *Server) RestartAs(program string) {
+	s.T.Helper()
+	s.launch(Command(program, s.flags...))
+}
+
 func (s *Server) launch(cmd *exec.Cmd) {
 	s.T.Helper()
 	s.Process = Launch(s.T, cmd)

@@ -18,7 +18,7 @@ func (a *Attempt) FileCount() int { return a.fileCount }
 
 func countFiles(task *agentproto.Assignment, spec *batchpb.TaskSpec) int {
 	const (
-		perContainer = 4 // its output, the wait for its exit, and calls to the engine
+		perContainer = 5 // its output, the wait for its exit, its cgroup, and calls to the engine
 		perPathLog   = 3
 		perSSH       = 8
 		perStepper   = 8 // the listener, and one step with one copy
