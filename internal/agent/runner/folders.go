@@ -9,13 +9,15 @@ import (
 	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
+	"github.com/candor-batch/candor/internal/agent/workdisk"
 )
 
 // nodeFolders is the part of a Node that gives tasks their files.
 type nodeFolders struct {
-	Volumes    *volumes.Node
-	Workspaces *Workspaces
-	sandboxes  *sandbox.Pool // nil if the node cannot make any
+	Volumes     *volumes.Node
+	Workspaces  *Workspaces
+	sandboxes   *sandbox.Pool // nil if the node cannot make any
+	diskWatches []*workdisk.Watch
 }
 
 // attemptFolders is the files as one attempt sees them.
@@ -26,7 +28,8 @@ type attemptFolders struct {
 	enter        func(func() error) error // calls a function within the view; nil if the task sees the node's own files
 	hasOwnThread bool                     // the view has mounts of its own, and so a thread
 	hostsFile    string
-	ssh          *jobssh.Member // nil without permissiveSsh
+	ssh          *jobssh.Member        // nil without permissiveSsh
+	tails        map[int][]*outputTail // of the streams of each runnable that runs; guarded by Attempt.mu
 }
 
 // openFolders removes the folders that a dead supervisor has left, and prepares to make new ones.
@@ -48,12 +51,25 @@ func (n *Node) openFolders() error {
 	}
 	n.Workspaces = workspaces
 	n.onClose(workspaces.Close)
-	return n.openSandboxes(buckets.Folders())
+	if err := n.openSandboxes(buckets.Folders()); err != nil {
+		return err
+	}
+	return n.watchDisks()
 }
 
 // prepareFolders gives the attempt its folder, its volumes and its view of the node.
 func (a *Attempt) prepareFolders() error {
-	for _, stage := range []func() error{a.joinSandbox, a.makeWorkspace, a.writeHostsFile, a.joinSSH, a.mount, a.confine, a.openPathLog} {
+	stages := []func() error{
+		a.joinSandbox,
+		a.makeWorkspace,
+		a.writeHostsFile,
+		a.joinSSH,
+		a.mount,
+		a.confine,
+		a.joinDiskWatches,
+		a.openPathLog,
+	}
+	for _, stage := range stages {
 		if err := stage(); err != nil {
 			return err
 		}

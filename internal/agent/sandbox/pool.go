@@ -20,6 +20,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-batch/candor/internal/shared/remove"
@@ -76,6 +77,7 @@ type Pool struct {
 	idle  []*Sandbox          // oldest first
 
 	removals     sync.WaitGroup
+	removing     atomic.Int32 // counts the removals
 	removalSlots chan struct{}
 }
 
@@ -131,7 +133,8 @@ func (s *Sandbox) Release() {
 	if s.tasks > 0 {
 		return
 	}
-	if !s.spec.Lingers || s.buildErr != nil {
+	isRetired := p.boxes[s.key] != s
+	if !s.spec.Lingers || s.buildErr != nil || isRetired {
 		p.discard(s)
 		return
 	}
@@ -141,6 +144,23 @@ func (s *Sandbox) Release() {
 	p.idle = append(p.idle, s)
 	s.idleSince = time.Now()
 	s.expiry = time.AfterFunc(Linger, s.expire)
+}
+
+// Retire gives the job's next task a new sandbox, so that this one goes as soon as its tasks have ended.
+func (s *Sandbox) Retire() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.expiry != nil {
+		s.pool.discard(s)
+	}
+	s.pool.forget(s)
+}
+
+// forget keeps further tasks from finding a sandbox. The caller holds p.mu.
+func (p *Pool) forget(s *Sandbox) {
+	if p.boxes[s.key] == s {
+		delete(p.boxes, s.key)
+	}
 }
 
 func (s *Sandbox) expire() {
@@ -165,8 +185,10 @@ func (p *Pool) leaveIdle(s *Sandbox) {
 // discard forgets a sandbox that no task uses, and removes it in the background. The caller holds p.mu.
 func (p *Pool) discard(s *Sandbox) {
 	p.leaveIdle(s)
-	delete(p.boxes, s.key)
+	p.forget(s)
+	p.removing.Add(1)
 	p.removals.Go(func() {
+		defer p.removing.Add(-1)
 		if s.Thread != nil {
 			s.Stop()
 		}
@@ -184,6 +206,9 @@ func (p *Pool) DiscardIdle() {
 		p.discard(p.idle[0])
 	}
 }
+
+// IsRemoving reports whether the files of some sandbox are being removed.
+func (p *Pool) IsRemoving() bool { return p.removing.Load() > 0 }
 
 // Close removes all sandboxes, and Config.Dir. No task may use one any more.
 func (p *Pool) Close() error {

@@ -32,6 +32,9 @@ type View struct {
 // Folders returns the view's volumes, with each parent before the volumes within it.
 func (v *View) Folders() []Folder { return slices.Clone(v.folders) }
 
+// Dir returns the node's folder that holds the view's scratch folders, or "". It must not overlap with Pin.
+func (v *View) Dir() string { return v.dir }
+
 // Do runs f in the view: a process that it starts, and a file that it opens, see
 // the volumes. Goroutines that f starts do not. Calls run one at a time, so f
 // should start a process and not wait for it. A child's Pdeathsig fires on Close.
