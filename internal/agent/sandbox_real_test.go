@@ -119,6 +119,8 @@ func TestAJobReachesABucketOnlyThroughItsVolumesOrHostPaths(t *testing.T) {
 	contains(t, failure(script("true"), model.Launch{Dir: &model.Path{Name: part}}), "only through its volumes")
 	contains(t, failure(script("cat"), model.Launch{Input: &model.Path{Name: tmpBucket + "/f"}}), "only through its volumes")
 	contains(t, failure(script("cat"), model.Launch{Input: &model.Path{Name: "/proc/self/root" + bucket + "/f"}}), "cannot read the input file")
+	logged := s.assign(script("true"), inSandbox(70000), func(task *assignment) { task.LogsPath = "/proc/self/root" + bucket + "/log" })
+	logged.ends("LAUNCH_FAILED", model.ExitOther)
 }
 
 func TestWhatAJobNamesInTheNodesTmpIsNotLost(t *testing.T) {
