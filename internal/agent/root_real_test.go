@@ -153,10 +153,8 @@ func TestADataSetThatATaskLeftMountedKeepsItsFiles(t *testing.T) {
 			a.stop(model.StopCancelled)
 			a.ends("CANCELLED", 0)
 		},
-		"its agent killed": func(a *attempt) {
-			n.signal(syscall.SIGKILL)
-			n.wait()
-			n.start()
+		"its supervisor killed": func(a *attempt) {
+			check(t, syscall.Kill(n.supervisor(), syscall.SIGKILL))
 			a.ends("NODE_LOST", model.ExitNodeLost)
 		},
 	} {

@@ -3,6 +3,7 @@
 package container
 
 import (
+	"context"
 	"io"
 	"os"
 	"testing"
@@ -11,6 +12,15 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 )
+
+// unpinnedImages stands for a job that takes whichever image a task proposes.
+type unpinnedImages struct{}
+
+func (unpinnedImages) Pinned(string) string { return "" }
+
+func (unpinnedImages) Propose(_ context.Context, image model.ResolvedImage) (string, error) {
+	return image.Digest, nil
+}
 
 func TestWhatAnAttemptsContainersHaveWritten(t *testing.T) {
 	if os.Getenv("CANDOR_RIG_HOST_IP") == "" {
@@ -26,8 +36,8 @@ func TestWhatAnAttemptsContainersHaveWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 	writer := model.AttemptID{Job: 1}
-	task := engine.Task(TaskConfig{Attempt: writer, Pulls: pulls})
-	defer task.Close(t.Context()) //nolint:errcheck // The rig's engine is thrown away.
+	task := engine.Task(TaskConfig{Attempt: writer, Pulls: pulls, Images: unpinnedImages{}})
+	defer task.Close(t.Context())
 
 	output, stdout := io.Pipe()
 	commands := []string{"sh", "-c", "head -c 3500000 /dev/urandom >/big; echo; sleep 600"}
