@@ -82,6 +82,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	for _, h := range p.holds {
 		if h.hasBlocked && !slices.Contains(p.plan.kept, h.job) {
 			p.plan.kept = append(p.plan.kept, h.job)
+			p.plan.Again = true // The job moves up in the order, which may change what is held.
 		}
 	}
 	// What starts or stops changes the shares, and with them whom room is held or cleared for.
