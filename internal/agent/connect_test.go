@@ -187,7 +187,7 @@ func TestANodeThatKeepsFailingToLaunchDrainsItself(t *testing.T) {
 func TestANodeGivesBackTheTasksThatItHasNoFileDescriptorsFor(t *testing.T) {
 	t.Parallel()
 	const maxTasks = 100
-	s, _ := connect(t, unprivileged, func(_ *server, n *node) {
+	s, _ := connect(t, func(_ *server, n *node) {
 		n.wrapper = fmt.Sprintf(`ulimit -n %d; exec "$@"`, 2*maxTasks*runner.FilesPerScript)
 	})
 	equal(t, s.info().MaxTasks, maxTasks)

@@ -114,7 +114,8 @@ func (l *launcher) startProcess(m *member, config supervisor.Config, watch, lock
 	}
 	m.process = cmd.Process
 	go func() { m.exited <- cmd.Wait() }()
-	return m.watch.Send(config)
+	_ = m.watch.Send(config) // If it has died already, the wait for its answer says so.
+	return nil
 }
 
 // startInProcess runs the supervisor as a part of the agent. It closes both files.

@@ -76,7 +76,6 @@ func attach(ctx context.Context, slot contract.Slot) (*member, error) {
 		return nil, err
 	}
 	m := &member{slot: slot, watch: watch, process: peerOf(watch)}
-	m.signal(syscall.SIGCONT)
 	if err := m.awaitFirstPulse(ctx); err != nil {
 		_ = watch.Close()
 		return nil, err
@@ -119,11 +118,30 @@ func (e *versionError) Error() string {
 		e.version, contract.OldestVersion, contract.Version)
 }
 
+var errNoAnswer = errors.New("the supervisor did not answer")
+
+// keepContinuing wakes a supervisor that somebody has stopped, until ctx ends.
+func (m *member) keepContinuing(ctx context.Context) {
+	ticker := time.NewTicker(pulseInterval(0))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			m.signal(syscall.SIGCONT)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 func (m *member) awaitFirstPulse(ctx context.Context) error {
-	stop := context.AfterFunc(ctx, func() { _ = m.watch.Close() })
-	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
+	defer cancel()
+	stopClosing := context.AfterFunc(ctx, func() { _ = m.watch.Close() })
+	defer stopClosing()
+	go m.keepContinuing(ctx)
 	if _, err := m.watch.Receive(&m.first); err != nil {
-		return fmt.Errorf("the supervisor did not answer (%w); its log ends: %s", err, m.logTail())
+		return fmt.Errorf("%w (%w); its log ends: %s", errNoAnswer, err, m.logTail())
 	}
 	if version := m.first.Version; version < contract.OldestVersion || version > contract.Version {
 		return &versionError{version}

@@ -16,11 +16,11 @@ func (s *session) distribute(frame *agentproto.FromServer) {
 	for _, f := range s.feeds {
 		order := contract.Order{FromServer: *frame}
 		order.Ack = acks[f]
-		if !f.isCurrent {
-			order.Assign = nil
-		} else if len(order.Assign) > 0 {
+		if f.isCurrent {
 			s.addDevices(&order)
 			s.shareSlots(&order)
+		} else {
+			order.Assign = nil
 		}
 		if !reflect.ValueOf(order).IsZero() {
 			_ = f.conn.Send(order) // If the supervisor is gone, forward notices that.

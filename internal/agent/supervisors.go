@@ -88,8 +88,18 @@ func (s *supervisors) fillSlots(ctx context.Context) error {
 	return nil
 }
 
-// occupy adopts a slot's supervisor, or starts one.
+// occupy adopts a slot's supervisor, or starts one. It tries again if that is killed as it starts.
 func (s *supervisors) occupy(ctx context.Context, slot contract.Slot) (*member, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		m, err := s.occupyOnce(ctx, slot)
+		if !errors.Is(err, errNoAnswer) || try == tries || ctx.Err() != nil {
+			return m, err
+		}
+	}
+}
+
+func (s *supervisors) occupyOnce(ctx context.Context, slot contract.Slot) (*member, error) {
 	if slot == s.current {
 		if err := os.MkdirAll(string(slot.Dir()), 0o700); err != nil {
 			return nil, fmt.Errorf("make the supervisor's folder: %w", err)

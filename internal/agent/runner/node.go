@@ -109,7 +109,7 @@ func (n *Node) warn(format string, args ...any) {
 }
 
 // Warnings say what this machine does not let the node enforce.
-func (n *Node) Warnings() []string { return n.warnings }
+func (n *Node) Warnings() []string { return slices.Concat(n.warnings, n.LimitWarnings()) }
 
 // onClose adds a function for Close, which calls them from last to first.
 func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }

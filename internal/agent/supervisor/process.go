@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	ossignal "os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/candor-batch/candor/internal/agent/idle"
@@ -49,6 +51,8 @@ func serveAsProcess(logger *slog.Logger) error {
 	// A supervisor has no terminal, so a SIGHUP was meant for the agent.
 	ossignal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	ctx, _ := ossignal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	// Each sandbox holds a thread, and Go would end the process at 10,000.
+	debug.SetMaxThreads(math.MaxInt32)
 	go idle.ReleaseMemory(ctx)
 	return Run(ctx, config, watch, logger)
 }

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -105,7 +106,10 @@ func (s *session) apply(order *contract.Order) error {
 		return errLapsed
 	}
 	if order.Devices != nil {
-		s.devices.Store(order.Devices)
+		known := s.devices.Swap(order.Devices)
+		if !slices.Equal(*known, *order.Devices) {
+			signal(s.status.recheck)
+		}
 	}
 	s.tasks.apply(&order.FromServer)
 	if order.Resume {

@@ -38,10 +38,11 @@ type status struct {
 	stopFault   string
 }
 
-// survey is what may change about a node while its supervisor runs, devices aside.
+// survey is what may change about a node while its supervisor runs.
 type survey struct {
 	features  []model.Feature
 	lacks     map[model.Feature]string
+	warnings  []string
 	diskFault string
 }
 
@@ -80,6 +81,7 @@ func (s *status) keepChecking(ctx context.Context) {
 func (s *status) look(ctx context.Context) {
 	now := survey{diskFault: s.node.DiskFault()}
 	now.features, now.lacks = s.node.Probe(ctx)
+	now.warnings = s.node.Warnings()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if ctx.Err() != nil || reflect.DeepEqual(now, s.survey) {
@@ -101,7 +103,7 @@ func (s *status) take() contract.State {
 		Features: s.survey.features,
 		Lacks:    s.survey.lacks,
 		Fault:    cmp.Or(s.stopFault, s.survey.diskFault, s.launchFault, s.filesFault),
-		Warnings: s.node.Warnings(),
+		Warnings: s.survey.warnings,
 		MaxTasks: s.maxTasks,
 	}
 }

@@ -84,6 +84,6 @@ type Frame struct {
 // Order is an agent's message in a session. The first has Welcome, and Ack counts the supervisor's own frames.
 type Order struct {
 	agentproto.FromServer
-	// Devices are the node's. They come before the first assignment, and again when they have changed.
+	// Devices are the node's. They come with the first order, and again when they have changed.
 	Devices *[]model.DeviceReport `json:"devices,omitempty"`
 }
