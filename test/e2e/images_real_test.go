@@ -70,7 +70,8 @@ func TestAProjectRunsOnlyThePrivateImagesThatItCouldPull(t *testing.T) {
 	registry := rig.StartRegistry(t, "sesame")
 	digest := registry.Push("private")
 	image := registry.Image()
-	ada, eve := member(s.Client, "ada", "lab"), member(s.Client, "eve", "rival")
+	ada := member(s.Client, "ada", "lab")
+	eve := member(s.Client, "eve", "rival")
 	contains(t, versionSeen(ada, "own", versionJob(image, login)), "private\n")
 	id := strings.TrimSpace(rig.Run(t, exec.Command("docker", "inspect", "--format={{.Id}}", image)).Stdout)
 

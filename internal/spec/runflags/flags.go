@@ -22,7 +22,8 @@ var shorthands = map[string]string{
 
 // valueFlags are the honoured flags that take a value.
 func valueFlags(o *Options) map[string]setter {
-	c, h := &o.Config, &o.Host
+	c := &o.Config
+	h := &o.Host
 	return map[string]setter{
 		"entrypoint":  func(v string) error { c.Entrypoint = []string{v}; return nil },
 		"env":         each(&c.Env, variable),
