@@ -3,7 +3,6 @@ package sharedfs
 import (
 	"context"
 	"os"
-	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -77,20 +76,9 @@ func (f *filesystem) newFile(inode *fs.Inode, fd int) *file {
 	}
 }
 
-const zfsMagic = 0x2fc12fc1
-
-// localStorage lists the file systems on which root can open every file.
-var localStorage = []int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, zfsMagic}
-
 // PassthroughFd lets Linux 6.9 and later read and write the real file without the helper.
 // The kernel opens the file again as root for that, which a file server may refuse.
-func (f *file) PassthroughFd() (fd int, ok bool) {
-	var storage unix.Statfs_t
-	if err := unix.Fstatfs(f.fd, &storage); err != nil {
-		return -1, false
-	}
-	return f.fd, slices.Contains(localStorage, storage.Type)
-}
+func (f *file) PassthroughFd() (fd int, ok bool) { return f.fd, isOnLocalStorage(f.fd) }
 
 func (f *file) Release(context.Context) syscall.Errno {
 	f.filesystem.locks.releaseThoseOf(f)

@@ -28,6 +28,8 @@ type filesystem struct {
 	root       int // the real folder, opened with O_PATH
 	rootDevice uint64
 	user       User
+	// hasBirthTimes says that a file's time of birth never changes. On overlayfs and file servers it can.
+	hasBirthTimes bool
 
 	// modes holds what tasks have asked for with chmod.
 	modes *lru.Cache[fs.StableAttr, shownMode]
@@ -50,14 +52,15 @@ func serveMount(device, root int, user User) error {
 		return errors.Join(err, unix.Close(device))
 	}
 	f := &filesystem{
-		root:       root,
-		rootDevice: deviceOf(stat),
-		user:       user,
-		modes:      newTable[fs.StableAttr, shownMode](),
-		created:    newTable[fs.StableAttr, struct{}](),
-		retrying:   newTable[uint32, int](),
-		locks:      lockTable{files: map[lockKey]*lockFile{}},
-		open:       map[fs.StableAttr][]*os.File{},
+		root:          root,
+		rootDevice:    deviceOf(stat),
+		user:          user,
+		hasBirthTimes: isOnLocalStorage(root),
+		modes:         newTable[fs.StableAttr, shownMode](),
+		created:       newTable[fs.StableAttr, struct{}](),
+		retrying:      newTable[uint32, int](),
+		locks:         lockTable{files: map[lockKey]*lockFile{}},
+		open:          map[fs.StableAttr][]*os.File{},
 	}
 	options := &fs.Options{
 		RootStableAttr:  new(f.idOf(stat)),
@@ -91,8 +94,8 @@ func (f *filesystem) idOf(stat *unix.Statx_t) fs.StableAttr {
 	// Inode numbers repeat among the file systems that are mounted within the folder.
 	otherDevice := deviceOf(stat) ^ f.rootDevice
 	id := fs.StableAttr{Mode: typeOf(stat), Ino: stat.Ino ^ otherDevice<<32, Gen: otherDevice}
-	if stat.Mask&unix.STATX_BTIME != 0 {
-		id.Gen += uint64(timeOf(stat.Btime).UnixNano())
+	if f.hasBirthTimes && otherDevice == 0 {
+		id.Gen = uint64(timeOf(stat.Btime).UnixNano())
 	}
 	return id
 }
@@ -126,6 +129,20 @@ func (f *filesystem) duplicateOpen(id fs.StableAttr) (fd int, ok bool) {
 	}
 	fd, err := unix.Dup(int(f.open[id][0].Fd()))
 	return fd, err == nil
+}
+
+// isOnLocalStorage reports whether a file is on one of the usual file systems of a node's own disks.
+func isOnLocalStorage(fd int) bool {
+	const zfsMagic = 0x2fc12fc1
+	var storage unix.Statfs_t
+	if err := unix.Fstatfs(fd, &storage); err != nil {
+		return false
+	}
+	switch storage.Type {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, zfsMagic:
+		return true
+	}
+	return false
 }
 
 func statOf(fd int) (*unix.Statx_t, error) {

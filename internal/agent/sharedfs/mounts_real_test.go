@@ -156,3 +156,12 @@ func TestAMountKeepsTheRestrictionsOfItsStorage(t *testing.T) {
 	place{tb: t, dir: dir}.prints("cp /bin/true .; mount -o remount,ro,noexec .", "")
 	shown(t, newMounter(t), dir, ".", alpha).prints("exec 2>/dev/null; ./true || echo noexec; touch f || echo ro", "noexec ro")
 }
+
+// An agent that runs in a container may have a bucket in its image, where a first write moves a file to another layer.
+func TestAFolderOnOverlayfs(t *testing.T) {
+	layers := place{tb: t, dir: t.TempDir()}
+	layers.prints("mkdir -p lower/b/d upper work merged; echo old >lower/b/d/f", "")
+	layers.prints("mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged", "")
+	t.Cleanup(func() { must(t, unix.Unmount(layers.dir+"/merged", unix.MNT_DETACH)) })
+	shown(t, newMounter(t), layers.dir+"/merged/b", ".", alpha).prints("cd d; echo new >>f; cat f; ls ..", "old new d")
+}
