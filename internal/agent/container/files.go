@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -37,12 +38,12 @@ func (c containerFiles) stat(ctx context.Context, path string) (container.PathSt
 // follow returns where a path leads, which is the path itself unless that is a link, and the mode of what is there.
 func (c containerFiles) follow(ctx context.Context, path string) (string, fs.FileMode, error) {
 	stat, err := c.stat(ctx, path)
-	if err != nil || stat.Mode&fs.ModeSymlink == 0 {
+	target := filepath.Clean(stat.LinkTarget) // For what is not a link, Docker names no target, and Podman the path itself.
+	if err != nil || !filepath.IsAbs(target) || target == path {
 		return path, stat.Mode, err
 	}
-	path = stat.LinkTarget
-	stat, err = c.stat(ctx, path)
-	return path, stat.Mode, err
+	stat, err = c.stat(ctx, target)
+	return target, stat.Mode, err
 }
 
 // read returns a file. It returns nil if the path is missing, or is not a plain file of up to maxReadBytes.

@@ -23,9 +23,8 @@ const (
 	defaultHome = "/candor/home"
 	// defaultUserName is the name of a user who has none on the node.
 	defaultUserName = "candor"
-	// rootFolderMode is the mode of a / that has been handed over. It differs from the usual one,
-	// because the engine tells a folder's mode but not its owner.
-	rootFolderMode = 0o775
+	// rootFolderMode opens / as /tmp is open. A new owner is not enough, because Podman gives / back to root.
+	rootFolderMode = 0o1777
 	passwdFile     = "/etc/passwd"
 	// maxCheckedWords bounds the requests that canLeaveRootFolder makes.
 	maxCheckedWords = 64
@@ -34,7 +33,7 @@ const (
 )
 
 // errRootFolderKept is the result with an engine that ignores a change to / itself.
-var errRootFolderKept = errors.New("the engine does not change the owner of /")
+var errRootFolderKept = errors.New("the engine does not change the mode of /")
 
 // handover is the changes by which a container's user gets a home, the working folder and a name.
 //
@@ -140,7 +139,7 @@ func (h *handover) apply(ctx context.Context, files containerFiles) error {
 		return nil
 	}
 	root, err := files.stat(ctx, "/")
-	if err == nil && root.Mode.Perm() != rootFolderMode {
+	if err == nil && root.Mode.Perm() != fs.ModePerm {
 		return errRootFolderKept
 	}
 	return err

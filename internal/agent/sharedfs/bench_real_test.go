@@ -3,6 +3,7 @@
 package sharedfs
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -55,7 +56,7 @@ func BenchmarkRead(b *testing.B) {
 			for err == nil {
 				_, err = file.Read(block)
 			}
-			if err != io.EOF {
+			if !errors.Is(err, io.EOF) {
 				b.Fatal(err)
 			}
 			must(b, file.Close())

@@ -115,7 +115,7 @@ func (f *file) Setlk(_ context.Context, owner uint64, lock *fuse.FileLock, flags
 		err = f.lockRecord(owner, lock)
 	}
 	if err == nil && lock.Typ != unix.F_UNLCK {
-		f.inode.NotifyContent(0, 0) // The lock's last holder may have changed what the kernel has cached.
+		_ = f.inode.NotifyContent(0, 0) // The lock's last holder may have changed what the kernel has cached.
 	}
 	return fs.ToErrno(err)
 }
