@@ -5,8 +5,12 @@ package agent
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/moby/sys/mountinfo"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -95,4 +99,23 @@ func TestARootContainerLeavesNoSetuidProgramOrDeviceOnTheNode(t *testing.T) {
 	}
 	a := s.assign(runnables(shell("true", "options: --user 0")), inSandbox(70001))
 	contains(t, a.ends("LAUNCH_FAILED", model.ExitOther).Detail, "NOT_PERMITTED")
+}
+
+func TestAKilledSupervisorLeavesNoMountOfABucket(t *testing.T) {
+	t.Parallel()
+	bucket := t.TempDir()
+	s, n := connect(t, withBucket(bucket))
+	countMounts := func() int {
+		mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(n.config.DataDir))
+		check(t, err)
+		return len(slices.DeleteFunc(mounts, func(m *mountinfo.Info) bool { return m.FSType != "fuse.candor" }))
+	}
+	a := s.assign(bucketVolume+script("exec 3>/mnt/b/f; echo kept >&3; echo up; sleep 600"), inSandbox(70001))
+	a.awaitOutput("up")
+	equal(t, countMounts(), 1)
+
+	check(t, syscall.Kill(n.supervisor(), syscall.SIGKILL))
+	a.ends("NODE_LOST", model.ExitNodeLost)
+	eventually(t, "the bucket's mount to go", func() bool { return countMounts() == 0 })
+	s.assign(bucketVolume+script("cat /mnt/b/f"), inSandbox(70001)).prints("kept\n")
 }
