@@ -122,6 +122,16 @@ func TestTheTaskFurthestOverItsRequestLoses(t *testing.T) {
 	littleOver.ends("", 0)
 }
 
+func TestTheKernelPrefersEveryProcessOfATaskToTheSupervisor(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, withDocker)
+	const awaitsScore = `(until [ $(cat /proc/self/oom_score_adj) -gt 900 ]; do sleep 0.02; done; echo scored) | cat`
+	// The guard has not looked before the first task, which therefore gets the value at once.
+	for _, spec := range []string{script(awaitsScore), script(awaitsScore), runnables(shell(awaitsScore))} {
+		s.assign(asksMiB(16) + spec).prints("scored\n")
+	}
+}
+
 func TestFileCacheIsNotUse(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t, inCgroup(300, 2000))

@@ -46,7 +46,6 @@ type Group struct {
 	peak         *controlFile
 	memoryEvents *controlFile
 	pidsEvents   *controlFile
-	pidsCurrent  *controlFile
 
 	cpuBefore time.Duration // used by earlier tasks in this cgroup
 	hasForked atomic.Bool
@@ -93,7 +92,6 @@ func newGroup(t *Tree, name string, deniesDevices bool) *Group {
 	g.peak = file(g.memory.Dir, g.memory.peakFile(), unix.O_RDONLY)
 	g.memoryEvents = file(g.memory.Dir, g.memory.oomFile(), unix.O_RDONLY)
 	g.pidsEvents = file(g.pids.Dir, "pids.events", unix.O_RDONLY)
-	g.pidsCurrent = file(g.pids.Dir, "pids.current", unix.O_RDONLY)
 	return g
 }
 
@@ -195,9 +193,6 @@ func (g *Group) Members() []int {
 	}
 	return Members(g.dirs[0])
 }
-
-// Threads returns how many processes and threads the group holds, or 0 if they are not counted.
-func (g *Group) Threads() int64 { return g.pidsCurrent.number("") }
 
 // Kill makes sure that no member escapes SIGKILL by forking. With v2 and Linux 5.14 it kills
 // them all in one step. Elsewhere it forbids forks, and the caller must send the signals.

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
@@ -45,6 +46,8 @@ type Guard struct {
 	machine Machine
 	margin  int64
 	woken   chan struct{} // a task has been added
+
+	isRoomy atomic.Bool // at the last look, tasks could not have used up the room for a while
 
 	// Only Run uses these.
 	throttle  int64
@@ -96,6 +99,8 @@ const (
 	quietInterval = 20 * time.Millisecond
 	// victimTimeout is how long a victim may take to give its memory back before the next is chosen.
 	victimTimeout = time.Second
+	// oomScoreDelay is longer than the shortest tasks live.
+	oomScoreDelay = 20 * time.Millisecond
 	// blameWindow is how long a look at the tasks explains a kill by the kernel.
 	blameWindow = 2 * time.Second
 )
@@ -115,6 +120,7 @@ func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
 		}
 		spare := g.look(time.Now())
 		safeTime := time.Duration(min(spare/fillRate, maxInterval.Milliseconds())) * time.Millisecond
+		g.isRoomy.Store(safeTime >= 10*oomScoreDelay)
 		sleep(ctx, max(safeTime, minInterval), nil)
 		if safeTime < quietInterval {
 			sleep(ctx, quietInterval-max(safeTime, 0), alarms)
@@ -219,6 +225,14 @@ func (g *Guard) checkOOMKills() {
 	for _, task := range tasks {
 		task.CheckOOMKills()
 	}
+}
+
+// OOMScoreDelay returns how long a new task may go without its oom_score_adj, which matters only once memory is short.
+func (g *Guard) OOMScoreDelay() time.Duration {
+	if g.isRoomy.Load() {
+		return oomScoreDelay
+	}
+	return 0
 }
 
 // AllWereWithinRequest reports whether memory was just short although no task was over its request.

@@ -22,13 +22,13 @@ var ErrProcessLimit = errors.New("the task has reached its limit of processes")
 
 // Group is all the processes of one task.
 type Group struct {
-	tracker     *Tracker
-	mark        mark
-	cgroup      *cgroup.Group // nil on a node without cgroups
-	oomScoreAdj int
+	tracker *Tracker
+	mark    mark
+	cgroup  *cgroup.Group // nil on a node without cgroups
 
 	mu        sync.Mutex
 	processes []*Process
+	oomScores oomScores
 	firstFork time.Time
 	paused    bool
 	ended     bool
@@ -68,14 +68,13 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if g.cgroup != nil {
 		launch = func() error { return g.cgroup.Fork(attr.Sys, fork) }
 	}
-	threadsBefore := g.threads()
 	var err error
 	if command.Enter != nil {
 		err = command.Enter(launch)
 	} else {
 		offMainThread(func() { err = launch() })
 	}
-	if errors.Is(err, unix.EAGAIN) && threadsBefore > 0 && g.cgroup.RefusedForks() > 0 {
+	if errors.Is(err, unix.EAGAIN) && g.isAtProcessLimit() {
 		return nil, ErrProcessLimit
 	}
 	if err != nil {
@@ -85,7 +84,7 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if len(g.processes) == 1 {
 		g.firstFork = time.Now()
 	}
-	g.adjustOOMScore(p, threadsBefore)
+	g.scheduleOOMScores(p)
 	go p.wait(pidFD)
 	if g.paused {
 		lister(g.membersLocked).pause()
@@ -117,16 +116,19 @@ func (g *Group) membersLocked() []int {
 		}
 		return pids
 	}
-	firstPID := 0
-	if time.Since(g.firstFork) < minPIDWrapTime {
-		firstPID = g.processes[0].pid
+	// Leaders are checked before the scan, so that it sees all children of one that is found dead.
+	var livingLeaders []int
+	for _, p := range g.processes {
+		if !p.Exited() {
+			livingLeaders = append(livingLeaders, p.pid)
+		}
 	}
-	leadsAnotherTask := func(pid int) bool {
-		return isLeader(pid) && !slices.ContainsFunc(g.processes, func(p *Process) bool { return p.pid == pid })
+	firstPID := g.processes[0].pid
+	isYoung := time.Since(g.firstFork) < minPIDWrapTime && isShortRange(firstPID, lastPID())
+	if isYoung {
+		return takeSnapshot(firstPID).members(g, livingLeaders)
 	}
-	return scan(firstPID, leadsAnotherTask).family(func(e entry) bool {
-		return e.mark.group() == g.mark || slices.ContainsFunc(g.processes, func(p *Process) bool { return p.owns(e) })
-	})
+	return sharedSnapshot().members(g, livingLeaders)
 }
 
 // Pause stops all processes, and those started from now on.
@@ -223,6 +225,9 @@ func (g *Group) Close() model.Usage {
 	defer g.mu.Unlock()
 	g.processes = nil
 	g.closed = true
+	if g.oomScores.pending != nil {
+		g.oomScores.pending.Stop()
+	}
 	g.tracker.forget(g)
 	var usage model.Usage
 	if g.cgroup != nil {

@@ -2,6 +2,7 @@ package procs
 
 import (
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -11,27 +12,59 @@ import (
 // Cgroup returns the group's cgroup, or nil on a node without cgroups.
 func (g *Group) Cgroup() *cgroup.Group { return g.cgroup }
 
-// threads returns how many processes and threads the group holds, or 0 if they are not counted. The caller holds g.mu.
-func (g *Group) threads() int64 {
-	if g.cgroup == nil || len(g.processes) == 0 {
-		return 0
-	}
-	return g.cgroup.Threads()
+// oomScores gives a group's processes its oom_score_adj. They cannot inherit that,
+// or the supervisor would be the kernel's first choice while it forks.
+type oomScores struct {
+	value   int
+	delay   time.Duration
+	pending *time.Timer
+	done    map[int]bool // the processes that had it at the last look
 }
 
-// adjustOOMScore gives a process that has just started the group's oom_score_adj. It cannot inherit
-// that, or the supervisor would be the kernel's first choice while it forks. The caller holds g.mu.
-func (g *Group) adjustOOMScore(p *Process, threadsBefore int64) {
-	if g.oomScoreAdj == 0 {
-		return
+// scheduleOOMScores is called for each process that has started. The caller holds g.mu.
+func (g *Group) scheduleOOMScores(p *Process) {
+	scores := &g.oomScores
+	switch {
+	case scores.value == 0:
+	case g.cgroup == nil: // Finding its children would cost too much, and it seldom has any yet.
+		setOOMScoreAdj(p.pid, scores.value)
+	case scores.delay == 0:
+		g.adjustOOMScores()
+	case scores.pending == nil:
+		scores.pending = time.AfterFunc(scores.delay, func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			scores.pending = nil
+			g.adjustOOMScores()
+		})
 	}
-	setOOMScoreAdj(p.pid, g.oomScoreAdj)
-	hasForked := g.threads() > threadsBefore+1 // On a busy node, the process may have been faster.
-	if hasForked {
-		for _, pid := range g.cgroup.Members() {
-			setOOMScoreAdj(pid, g.oomScoreAdj)
+}
+
+// adjustOOMScores looks again until it finds no new process, since one may have forked just before
+// it got the value. The caller holds g.mu.
+func (g *Group) adjustOOMScores() {
+	const maxRounds = 4
+	scores := &g.oomScores
+	for range maxRounds {
+		foundNew := false
+		before := scores.done
+		scores.done = map[int]bool{}
+		for _, pid := range g.membersLocked() {
+			scores.done[pid] = true
+			if !before[pid] {
+				foundNew = true
+				setOOMScoreAdj(pid, scores.value)
+			}
+		}
+		if !foundNew {
+			return
 		}
 	}
+}
+
+// isAtProcessLimit reports whether the group's own processes may be the reason that a fork was refused. The caller holds g.mu.
+func (g *Group) isAtProcessLimit() bool {
+	return g.cgroup != nil && len(g.processes) > 0 && g.cgroup.RefusedForks() > 0
 }
 
 func setOOMScoreAdj(pid, value int) {

@@ -8,6 +8,7 @@ package procs
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 )
@@ -94,11 +95,13 @@ type Limits struct {
 	cgroup.Limits
 	// OOMScoreAdj is given to each of its processes. With 0 they keep the supervisor's.
 	OOMScoreAdj int
+	// OOMScoreDelay is how long they may go without it, which spares the shortest tasks the cost.
+	OOMScoreDelay time.Duration
 }
 
 // NewGroup makes the Group of one task.
 func (t *Tracker) NewGroup(limits Limits) (*Group, error) {
-	g := &Group{tracker: t, oomScoreAdj: limits.OOMScoreAdj}
+	g := &Group{tracker: t, oomScores: oomScores{value: limits.OOMScoreAdj, delay: limits.OOMScoreDelay}}
 	if t.cgroups != nil {
 		taskCgroup, err := t.cgroups.Get(limits.Limits)
 		if err != nil {

@@ -142,6 +142,9 @@ func (a *Attempt) chooseLimits() {
 		},
 		OOMScoreAdj: n.memoryBudget.OOMScoreAdj(request),
 	}
+	if n.memoryGuard != nil {
+		a.groupLimits.OOMScoreDelay = n.memoryGuard.OOMScoreDelay()
+	}
 }
 
 // deniedDevices returns the device files that the attempt's scripts must not open, if the node can enforce that.
