@@ -121,7 +121,8 @@ func (s Subject) pattern(g Failures) string {
 	const near = 0.9
 	request := s.Demand.PerTask.MemoryMiB
 	usedMostOfIt := g.LeastPeak > 0 && float64(g.LeastPeak) >= near*float64(request<<20)
-	if usedMostOfIt && !s.keptToRequest(g.First.Outcome) {
+	lackedSomethingElse := g.First.Outcome.Cause == model.CauseDiskFull || g.First.Outcome.Cause == model.CauseProcessLimit
+	if usedMostOfIt && !lackedSomethingElse && !s.keptToRequest(g.First.Outcome) {
 		found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, of %d MiB requested", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak), request))
 	}
 	return strings.Join(found, "; ")

@@ -99,6 +99,9 @@ func TestWhatFailuresHaveInCommon(t *testing.T) {
 	} {
 		equal(t, "the pattern", failureOf(c.group, model.CauseExitCode).Pattern, c.want)
 	}
+	for _, cause := range []model.Cause{model.CauseDiskFull, model.CauseProcessLimit} {
+		equal(t, "the pattern of "+string(cause), failureOf(explain.Failures{Count: 2, LeastPeak: 95 << 20}, cause).Pattern, "")
+	}
 }
 
 func TestTheEndOfAFailuresLog(t *testing.T) {
