@@ -58,6 +58,7 @@ services:
     image: candor
     pull_policy: never
     init: true
+    stop_grace_period: 90s # Its tasks get up to a minute, and are then requeued.
     entrypoint: [sh, -ec]
     command:
       - CANDOR_TOKEN=$$(cat /join/token) exec candor agent --server http://candor:8080 --name worker --data-dir /var/lib/candor

@@ -71,9 +71,10 @@ func Run(ctx context.Context, config Config) error {
 	}
 	stopProbing := a.status.startProbing(ctx)
 	defer stopProbing()
-	a.supervisors, err = openSupervisors(ctx, newLauncher(a.folder.Dir, settings, config.Pod, a.logger))
+	// A stop must wait for this step, since only the supervisors can end the tasks of an earlier agent.
+	a.supervisors, err = openSupervisors(context.WithoutCancel(ctx), newLauncher(a.folder.Dir, settings, config.Pod, a.logger))
 	if err != nil {
-		return unlessStopped(ctx, err)
+		return err
 	}
 	defer a.supervisors.close()
 	a.status.awaitFirstProbe(ctx)

@@ -53,7 +53,7 @@ func openFolder(ctx context.Context, dir, name string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.takeOver(name); err != nil {
+	if err := f.takeOver(ctx, name); err != nil {
 		f.close()
 		return nil, err
 	}
@@ -73,12 +73,12 @@ func createFolder(dir string) (string, error) {
 }
 
 // takeOver publishes this agent's process id, and loads the identity.
-func (f *folder) takeOver(name string) error {
+func (f *folder) takeOver(ctx context.Context, name string) error {
 	// The id is padded and overwrites the last one, so that an agent can be restarted on a full disk.
 	if _, err := f.pid.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0); err != nil {
 		return err
 	}
-	return f.loadIdentity(name)
+	return f.loadIdentity(ctx, name)
 }
 
 // lock opens a file and waits up to timeout for an exclusive flock on it. A lock
@@ -102,8 +102,8 @@ func lock(ctx context.Context, path string, timeout time.Duration) (*os.File, er
 	}
 }
 
-func (f *folder) loadIdentity(name string) error {
-	stored, err := f.readIdentity()
+func (f *folder) loadIdentity(ctx context.Context, name string) error {
+	stored, err := readIdentity(f.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The new id is saved before the node joins. Otherwise a crash during the join
 		// would bring the node back under another id, as if it were a second agent.
@@ -114,6 +114,9 @@ func (f *folder) loadIdentity(name string) error {
 		return fmt.Errorf("read %s: %w", f.Path(identityFile), err)
 	}
 	if stored.Name != name {
+		if BusyNode(ctx, f.Dir) != "" {
+			return fmt.Errorf("tasks of the node %s still run in %s: start it under that name, and stop it with SIGTERM before you rename it", stored.Name, f.Dir)
+		}
 		stored.Name = name
 		stored.Credential = "" // It is valid only for the old name.
 	}
@@ -121,8 +124,8 @@ func (f *folder) loadIdentity(name string) error {
 	return nil
 }
 
-func (f *folder) readIdentity() (identity, error) {
-	text, err := f.Read(identityFile)
+func readIdentity(dir datadir.Dir) (identity, error) {
+	text, err := dir.Read(identityFile)
 	if err != nil {
 		return identity{}, err
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/model"
@@ -145,6 +144,9 @@ func TestAnAgentThatCannotStartLeavesTheTasksAlone(t *testing.T) {
 	n.config.TaskUser = "no-such-user"
 	n.start().failsWith("--task-user no-such-user")
 	n.config.TaskUser = ""
+	n.config.Name = "node-2"
+	n.start().failsWith("tasks of the node node-1 still run")
+	n.config.Name = "node-1"
 	s.update(func() { s.refusal = "this agent is too new" })
 	n.start().failsWith("too new")
 	s.update(func() { s.refusal = "" })
@@ -172,6 +174,46 @@ func TestTheTasksOfAKilledSupervisorAreEndedAndReported(t *testing.T) {
 		wantGone(t, pids)
 		s.assign(script("echo next")).prints("next\n")
 	})
+}
+
+func TestTheAgentEndsAKilledSupervisorsTasksIfNoOtherCanStart(t *testing.T) {
+	withAndWithoutCgroups(t, func(t *testing.T, s *server, n *node) {
+		a := s.assign(script(daemons + "exec sleep 600"))
+		pids := a.pids()
+		obstacle := filepath.Join(n.config.DataDir, "pulls.json")
+		check(t, os.Mkdir(obstacle, 0o755))
+		check(t, syscall.Kill(n.supervisor(), syscall.SIGKILL))
+		awaitStates(t, pids, "-")
+		check(t, os.Remove(obstacle))
+		a.ends("NODE_LOST", model.ExitNodeLost)
+	})
+}
+
+func TestTasksCanBeStoppedWithNeitherAgentNorSupervisor(t *testing.T) {
+	t.Parallel()
+	s, n := connect(t)
+	pids := s.assign(script(daemons + "exec sleep 600")).pids()
+	n.kill()
+	check(t, syscall.Kill(n.supervisor(), syscall.SIGKILL))
+	check(t, StopTasks(t.Context(), datadir.Dir(n.config.DataDir)))
+	awaitStates(t, pids, "-")
+}
+
+func TestAnAgentThatIsStoppedAsItStartsRequeuesTheTasks(t *testing.T) {
+	t.Parallel()
+	s, n := connect(t)
+	a := s.assign(script("echo $$; sleep 600"))
+	a.pids()
+	first := n.supervisor()
+	n.kill()
+	check(t, syscall.Kill(first, syscall.SIGSTOP)) // This holds the next agent up for a moment.
+	n.start()
+	eventually(t, "the agent's id", func() bool {
+		text, _ := datadir.Dir(n.config.DataDir).Read(PIDFile)
+		return text == fmt.Sprint(n.cmd.Process.Pid)
+	})
+	n.stop()
+	a.ends("NODE_SHUTDOWN", 0)
 }
 
 func TestTheNextAgentEndsWhatAKilledSupervisorHasLeft(t *testing.T) {
@@ -256,44 +298,4 @@ func TestAnAgentRefusesASupervisorOfAnUnknownVersion(t *testing.T) {
 		}
 	}()
 	n.start().failsWith(fmt.Sprint("it speaks version ", contract.Version+1))
-}
-
-func withGrace(grace time.Duration) func(*assignment) {
-	return func(task *assignment) { task.GracePeriod = new(model.Duration(grace)) }
-}
-
-func TestATaskHasItsGracePeriodToSaveItsWork(t *testing.T) {
-	t.Parallel()
-	s, _ := connect(t)
-	// Saving takes longer than the default grace.
-	saves := script("trap 'sleep 2.5; echo saved; exit 0' TERM; echo $$; sleep 600 & wait")
-	long := s.assign(saves, withGrace(time.Hour))
-	preempted := s.assign(saves)
-	timedOut := s.assign(saves+"maxRunDuration: 2s", withGrace(time.Hour))
-	none := s.assign(saves, withGrace(0))
-	for a, reason := range map[*attempt]model.StopReason{long: model.StopCancelled, preempted: model.StopPreempted, none: model.StopPreempted} {
-		a.pids()
-		a.stop(reason)
-	}
-	long.ends("CANCELLED", 0)
-	preempted.ends("PREEMPTED", 0)
-	timedOut.ends("TASK_TIMEOUT", model.ExitTimeout)
-	none.ends("PREEMPTED", 0)
-	for _, a := range []*attempt{long, preempted, timedOut} {
-		contains(t, a.log(model.Stdout), "saved")
-	}
-	lacks(t, none.log(model.Stdout), "saved")
-}
-
-func TestALongGraceHoldsUpNeitherAFinishedTaskNorAStaleOne(t *testing.T) {
-	t.Parallel()
-	s, _ := connect(t)
-	s.assign(script("trap '' TERM; sleep 600 &"), withGrace(time.Hour)).ends("", 0)
-
-	a := s.assign(script("trap 'echo deaf' TERM; echo $$; while :; do sleep 0.05; done"), withGrace(time.Hour))
-	a.pids()
-	a.stop(model.StopCancelled)
-	a.awaitOutput("deaf")
-	a.stop(model.StopStale)
-	a.ends("CANCELLED", 0)
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/candor-batch/candor/internal/agent/supervisor"
 	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
-	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // supervisors are the processes that run the node's tasks. One of them takes the new tasks. Any others
@@ -113,7 +113,11 @@ func (s *supervisors) occupyOnce(ctx context.Context, slot contract.Slot) (*memb
 		s.launcher.logger.Info("adopted a running supervisor", "folder", slot.Dir())
 		return m, nil
 	}
-	return s.launcher.launch(ctx, slot, lock)
+	m, err = s.launcher.launch(ctx, slot, lock)
+	if err != nil { // Nothing else would stop the dead one's tasks before the server starts them elsewhere.
+		return nil, errors.Join(err, supervisor.Sweep(ctx, s.launcher.settings.AgentID, slot))
+	}
+	return m, nil
 }
 
 // keep sees to it that a slot has a supervisor for as long as it needs one.
@@ -263,24 +267,4 @@ func (s *supervisors) close() {
 	}
 	s.mu.Unlock()
 	s.keepers.Wait()
-}
-
-// StopTasks stops the tasks that an earlier agent has left running in a data folder, and waits for their end.
-func StopTasks(ctx context.Context, dataDir datadir.Dir) error {
-	slots, err := contract.Slots(dataDir)
-	for _, slot := range slots {
-		m, lock, claimErr := claim(ctx, slot)
-		switch {
-		case m != nil:
-			m.command(contract.Command{Leave: true})
-			_ = m.watch.CloseWrite() // It may have exited.
-			m.follow()
-			_ = m.watch.Close()
-		case lock != nil:
-			_ = lock.Close()
-		case !errors.Is(claimErr, errVacant):
-			err = errors.Join(err, claimErr)
-		}
-	}
-	return err
 }

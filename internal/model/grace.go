@@ -12,17 +12,28 @@ const (
 
 	// MaxGracePeriod bounds how long a job can keep its resources after it has been told to end.
 	MaxGracePeriod = time.Hour
+	// MaxPreemptionGracePeriod bounds how long a job can keep a more urgent one waiting.
+	MaxPreemptionGracePeriod = 5 * time.Minute
 	// MaxShutdownGracePeriod bounds the grace period when the task's node shuts down.
 	MaxShutdownGracePeriod = time.Minute
 )
 
-// GraceFor is the grace period of a task that the server stops for a reason.
-func (d *Demand) GraceFor(reason StopReason) time.Duration {
-	switch {
-	case d.GracePeriod != nil:
-		return time.Duration(*d.GracePeriod)
-	case reason == StopPreempted:
+// GracePeriod returns the grace period of a task, given its job's own setting. The reason is empty if the task has timed out.
+func GracePeriod(own *Duration, reason StopReason) time.Duration {
+	if own == nil && reason == StopPreempted {
 		return PreemptionGracePeriod
 	}
-	return DefaultGracePeriod
+	if own == nil {
+		return DefaultGracePeriod
+	}
+	limit := MaxGracePeriod
+	switch reason {
+	case StopPreempted:
+		limit = MaxPreemptionGracePeriod
+	case StopShutdown:
+		limit = MaxShutdownGracePeriod
+	case StopStale: // The task may already run elsewhere.
+		limit = DefaultGracePeriod
+	}
+	return min(time.Duration(*own), limit)
 }

@@ -71,7 +71,42 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 }
 
 // Retire stops the agent and the tasks that an earlier server has left behind. A server without a local node calls it.
-func (n *Node) Retire(ctx context.Context) error { return n.stop(ctx, n.adopt()) }
+func (n *Node) Retire(ctx context.Context) error {
+	if p := n.adopt(); p != nil {
+		return n.stop(ctx, p)
+	}
+	n.Name = agent.BusyNode(ctx, n.agentFolder())
+	if n.Name == "" {
+		return n.stop(ctx, nil)
+	}
+	// Only an agent can tell the server to requeue the tasks.
+	p, err := n.launch()
+	if err != nil {
+		return errors.Join(err, n.stop(ctx, nil))
+	}
+	n.awaitStart(p)
+	return n.stop(ctx, p)
+}
+
+// awaitStart waits until a new agent has exited or has published its id, by when it handles signals.
+func (n *Node) awaitStart(p *process) {
+	for n.agentPID() != p.Pid {
+		select {
+		case <-p.exited:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+func (n *Node) agentFolder() datadir.Dir { return datadir.Dir(n.Folder.Path(datadir.LocalNode)) }
+
+// agentPID returns the id of the latest agent's process, or 0 if there has been none.
+func (n *Node) agentPID() int {
+	text, _ := n.agentFolder().Read(agent.PIDFile)
+	pid, _ := strconv.Atoi(text)
+	return pid
+}
 
 // end ends the agent, if there is one, as the cause of ctx's end demands.
 func (n *Node) end(ctx context.Context, p *process) error {
@@ -90,7 +125,7 @@ func (n *Node) stop(ctx context.Context, p *process) error {
 		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopTimeout), p.Kill())
 	}
 	// Tasks are left only if no agent was there to stop them.
-	return agent.StopTasks(ctx, datadir.Dir(n.Folder.Path(datadir.LocalNode)))
+	return agent.StopTasks(ctx, n.agentFolder())
 }
 
 type process struct {
@@ -141,11 +176,9 @@ func (n *Node) adoptOrLaunch() (*process, error) {
 // adopt finds the agent of an earlier server, or returns nil. It goes by the lock that the agent
 // holds, because a process id alone may have been reused.
 func (n *Node) adopt() *process {
-	folder := datadir.Dir(n.Folder.Path(datadir.LocalNode))
-	lock := flock.New(folder.Path(agent.PIDFile), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(n.agentFolder().Path(agent.PIDFile), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
-	text, _ := folder.Read(agent.PIDFile)
-	pid, _ := strconv.Atoi(text)
+	pid := n.agentPID()
 	if err != nil || free || pid <= 0 {
 		_ = lock.Close()
 		return nil

@@ -80,7 +80,7 @@ func TestAGangOutlivesTheUpgradeOfItsAgent(t *testing.T) {
 	equal(t, "attempts", len(s.Attempts("gang")), 2)
 }
 
-func TestAServerWithoutALocalNodeStopsTheTasksThatWereLeftToIt(t *testing.T) {
+func TestAServerWithoutALocalNodeRequeuesTheTasksThatWereLeftToIt(t *testing.T) {
 	t.Parallel()
 	s, f := rig.Start(t), rig.NewFolder(t)
 	s.Submit("long", rig.Job(countUntil(f, "never")))
@@ -90,4 +90,6 @@ func TestAServerWithoutALocalNodeStopsTheTasksThatWereLeftToIt(t *testing.T) {
 	equal(t, "the task lives", rig.Alive(pid), true)
 	s.Restart("--no-local-node")
 	equal(t, "the task lives", rig.Alive(pid), false)
+	s.AwaitNode("local", model.NodeStopped)
+	equal(t, "why it was stopped", s.Attempts("long")[0].Outcome.Stopped, model.StopShutdown)
 }

@@ -11,31 +11,36 @@ import (
 
 // gracePeriod returns the time from SIGTERM to SIGKILL, given the job's own setting and the cause of the end.
 func gracePeriod(own *model.Duration, cause error) time.Duration {
-	reason, _ := errors.AsType[stopped](cause)
-	grace := model.DefaultGracePeriod
-	if own != nil {
-		grace = time.Duration(*own)
-	} else if model.StopReason(reason) == model.StopPreempted {
-		grace = model.PreemptionGracePeriod
-	}
-	_, isEvicted := errors.AsType[*evicted](cause)
-	switch {
-	case isEvicted: // The node needs the room now.
+	if _, isEvicted := errors.AsType[*evicted](cause); isEvicted { // The node needs the room now.
 		return 0
-	case errors.Is(cause, errFinished): // Only what the task has left behind is still running.
+	}
+	reason, _ := errors.AsType[stopped](cause)
+	grace := model.GracePeriod(own, model.StopReason(reason))
+	if errors.Is(cause, errFinished) { // Only what the task has left behind is still running.
 		return min(grace, model.DefaultGracePeriod)
-	case model.StopReason(reason) == model.StopStale: // The task may already run elsewhere.
-		return min(grace, model.DefaultGracePeriod)
-	case model.StopReason(reason) == model.StopShutdown:
-		return min(grace, model.MaxShutdownGracePeriod)
 	}
 	return grace
 }
 
-// beginGrace starts a grace period. The returned context ends with it. A later, more urgent
+// withGrace returns a context that ends with a grace period. A later, more urgent
 // reason to stop the task cuts it short, and so does a pause.
-func (a *Attempt) beginGrace(cause error) (context.Context, context.CancelFunc) {
+func (a *Attempt) withGrace(cause error) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(a.mercy, gracePeriod(a.task.GracePeriod, cause))
+}
+
+// beginGrace starts the grace period of one runnable. If the whole task is stopped, now or meanwhile,
+// its other processes get theirs at the same time, and not afterwards.
+func (a *Attempt) beginGrace(cause error) (context.Context, context.CancelFunc) {
+	grace, release := a.withGrace(cause)
+	stopWatching := context.AfterFunc(a.ctx, func() {
+		if !errors.Is(context.Cause(a.ctx), errFinished) {
+			_ = a.endProcesses() // cleanUp gets the same error.
+		}
+	})
+	return grace, func() {
+		stopWatching()
+		release()
+	}
 }
 
 // hurry shortens the grace periods that are under way to the one that a further cause would give.
@@ -67,7 +72,7 @@ func (a *Attempt) endProcess(process *procs.Process, cause error) error {
 
 // endAllProcesses ends all scripts' processes, once the attempt's context has ended.
 func (a *Attempt) endAllProcesses() error {
-	grace, release := a.beginGrace(context.Cause(a.ctx))
+	grace, release := a.withGrace(context.Cause(a.ctx))
 	defer release()
 	return a.group.Terminate(grace.Done())
 }

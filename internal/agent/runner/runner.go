@@ -110,7 +110,7 @@ func (a *Attempt) prepareAndRun() {
 
 // Stop ends the attempt. One that is ending already keeps its first reason.
 func (a *Attempt) Stop(reason model.StopReason) {
-	if reason == model.StopStale || reason == model.StopShutdown {
+	if reason == model.StopStale || reason == model.StopShutdown || reason == model.StopPreempted {
 		a.hurry(stopped(reason))
 	}
 	a.end(stopped(reason))

@@ -37,7 +37,7 @@ type Config struct {
 const pullsFile = "pulls.json"
 
 // ID tells the supervisors on one machine apart, even if one's data folder is a copy of
-// another's. The ID of slot 0 also stands for the whole node.
+// another's.
 func ID(agentID string, slot contract.Slot) runner.ID {
 	text := agentID + string(slot.DataDir)
 	if slot.Number > 0 {
@@ -45,6 +45,11 @@ func ID(agentID string, slot contract.Slot) runner.ID {
 	}
 	sum := sha256.Sum256([]byte(text))
 	return runner.ID(sum[:])
+}
+
+// nodeID stands for the whole node that a slot belongs to. It is the ID of slot 0.
+func nodeID(agentID string, slot contract.Slot) runner.ID {
+	return ID(agentID, contract.Slot{DataDir: slot.DataDir})
 }
 
 // serverForTasks returns the address at which tasks reach the server. A local node

@@ -104,7 +104,7 @@ func (s *supervisor) nodeConfig(clock *lease.Lease) runner.Config {
 	c := &s.config
 	return runner.Config{
 		Name:          c.Name,
-		NodeID:        ID(c.AgentID, contract.Slot{DataDir: c.Slot.DataDir}),
+		NodeID:        nodeID(c.AgentID, c.Slot),
 		ID:            ID(c.AgentID, c.Slot),
 		DataDir:       string(c.Slot.DataDir),
 		WorkDir:       c.Slot.WorkDir(),

@@ -229,7 +229,7 @@ func (c *Cluster) Stopping(t *Task, reason model.StopReason, now time.Time) {
 		return
 	}
 	c.tasks.Delete(t)
-	t.deadline = min(t.deadline, now.Add(t.Job.Demand.GraceFor(reason)).UnixNano())
+	t.deadline = min(t.deadline, now.Add(model.GracePeriod(t.Job.Demand.GracePeriod, reason)).UnixNano())
 	t.stopping = true
 	c.tasks.Set(t)
 	c.stopping[t] = true

@@ -1,6 +1,10 @@
 package sched
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+)
 
 // maxClaims bounds the slots that one pass clears, though it never splits a
 // gang. The end of each victim brings another pass.
@@ -84,12 +88,17 @@ func (p *pass) holdCleared(r *request, nodes []int, after *room) {
 	own.cover(r, nodes, after)
 }
 
-// roomAfterVictims is what will be free once the tasks that are told to end have
-// done so, and the claims are taken.
+// leavesSoon reports whether a task frees its room on a node no later than a new victim might.
+// One that was cancelled can have a much longer grace period.
+func (p *pass) leavesSoon(t *Task) bool {
+	return t.stopping && !t.Job.inPool() && t.deadline <= p.now.Add(model.MaxPreemptionGracePeriod).UnixNano()
+}
+
+// roomAfterVictims is what will be free once the tasks that leave soon have done so, and the claims are taken.
 func (p *pass) roomAfterVictims() *room {
 	m := p.room.clone()
 	for t := range p.cluster.stopping {
-		if !t.Job.inPool() {
+		if p.leavesSoon(t) {
 			m.give(t, 1)
 		}
 	}
@@ -110,7 +119,7 @@ func (p *pass) clearedBelow(priority int) *room {
 	if p.cleared[priority] == nil {
 		m := p.room.clone()
 		p.cluster.tasks.Scan(func(t *Task) bool {
-			if t.stopping && !t.Job.inPool() || p.cluster.mayStop(t, priority) {
+			if p.leavesSoon(t) || !t.stopping && p.cluster.mayStop(t, priority) {
 				m.give(t, 1)
 			}
 			return true

@@ -39,7 +39,7 @@ func (m *Machine) stoppingTasks(j *job) string {
 		// A silent node may not have heard the order. It has a blocker of its own.
 		if (a.Stopping != "" || isOverdue) && a.node.State != model.NodeNotResponding {
 			tasks++
-			longest = max(longest, j.demand().GraceFor(a.Stopping))
+			longest = max(longest, model.GracePeriod(j.demand().GracePeriod, a.Stopping))
 		}
 	}
 	if tasks == 0 {

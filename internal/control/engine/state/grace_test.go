@@ -21,6 +21,7 @@ func TestWhyTellsOfATaskWithinItsGracePeriod(t *testing.T) {
 		"cancelled, with its own": {model.Demand{GracePeriod: fiveMinutes}, cancel, "5m"},
 		"preempted":               {stop: preempt, grace: "30s"},
 		"preempted, with none":    {model.Demand{GracePeriod: new(model.Duration(0))}, preempt, "0s"},
+		"preempted, with an hour": {model.Demand{GracePeriod: new(model.Duration(time.Hour))}, preempt, "5m"},
 		"past its time limit":     {model.Demand{GracePeriod: fiveMinutes, MaxRunDuration: model.Duration(time.Second)}, func(w *world) { w.wait(2 * time.Second) }, "5m"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,6 +49,21 @@ func TestAJobIsToldThatItWaitsForItsVictimsGracePeriod(t *testing.T) {
 	contains(t, wait.Blockers[0].Message, "held by job1 (1, within its grace period)")
 	equal(t, "the estimate", wait.Estimate.StartTime, epoch.Add(model.PreemptionGracePeriod))
 	contains(t, wait.Estimate.Message, "grace period")
+}
+
+func TestAnUrgentJobDoesNotWaitOutACancelledTasksLongGracePeriod(t *testing.T) {
+	for grace, wantVictim := range map[time.Duration]bool{time.Minute: false, time.Hour: true} {
+		w := newWorld(t)
+		w.node("n1", 2)
+		w.configure(func(c *model.ClusterConfig) { c.Queues[0].Preemption = true })
+		cancelled := w.submit(model.Demand{GracePeriod: new(model.Duration(grace))})
+		other := w.submit(model.Demand{})
+		w.start(cancelled, 0)
+		w.start(other, 0)
+		w.operate(record.VerbCancel, cancelled)
+		w.submit(model.Demand{Priority: 50})
+		equal(t, "the other task is preempted beside one with "+grace.String(), w.machine.Explain(w.now, other, true).Stopping != "", wantVictim)
+	}
 }
 
 func TestAJobWithItsOwnGracePeriodWaitsForAnAgentThatAppliesIt(t *testing.T) {
