@@ -16,6 +16,9 @@ import (
 // diskSearchTimeout keeps a file server that does not answer from holding up a task's end.
 const diskSearchTimeout = 2 * time.Second
 
+// littleRoom is the most room with which a disk that is not full is still named as the likely cause of a failure.
+const littleRoom = 256 << 20
+
 // DiskFault describes the first full disk among those that tasks use. It returns "" if all have room.
 func (n *Node) DiskFault() string {
 	// An admin's tasks share the temporary folder, and work in it if they run as another user than the agent.
@@ -53,7 +56,7 @@ func (a *Attempt) takeTails(i int) []*outputTail {
 }
 
 // blameDisk amends the outcome of a script or container that has ended by itself. A failure is put
-// down to a disk if the runnable's last output says so, or if a disk that it works on is full.
+// down to a disk if the runnable's last output reports that error, or if a disk that it works on is full.
 func (a *Attempt) blameDisk(i int, outcome model.Outcome) model.Outcome {
 	tails := a.takeTails(i)
 	if outcome.Cause != model.CauseExitCode && outcome.Cause != model.CauseSignal {
@@ -110,11 +113,13 @@ func (a *Attempt) describeFullDisk(i int, complaint string) string {
 	switch {
 	case complaint == "":
 		return ""
-	case complaint == quotaComplaint || tightest.name == "": // A quota has nothing to do with a disk's room.
+	case complaint == quotaComplaint: // A quota has nothing to do with a disk's room.
 		return fmt.Sprintf("its output says %q, although none of its disks is full; it ran as user %s", complaint, a.user.name)
+	case tightest.name == "" || leastFree > littleRoom:
+		return fmt.Sprintf("its output says %q; its usual disks have room now, so it wrote to another, or has removed what it wrote", complaint)
 	}
 	// Many programs remove what they were writing when they fail.
-	return fmt.Sprintf("its output says %q; none of its disks is full now, and the one with the least room (%d MiB) holds %s", complaint, leastFree>>20, tightest.name)
+	return fmt.Sprintf("its output says %q; none of its disks is full now, but the one that holds %s has only %d MiB free", complaint, tightest.name, leastFree>>20)
 }
 
 // inspectDisk measures a disk, and says in what way it is full, if it is.

@@ -1,8 +1,9 @@
 package runner
 
 import (
-	"bytes"
 	"io"
+	"regexp"
+	"strings"
 	"sync"
 )
 
@@ -35,14 +36,40 @@ func (t *outputTail) Write(data []byte) (int, error) {
 
 func lastBytes(data []byte, count int) []byte { return data[max(0, len(data)-count):] }
 
-// diskComplaint returns spaceComplaint or quotaComplaint if the stream's end has it, and otherwise "".
-func (t *outputTail) diskComplaint() string {
+// text returns the stream's end.
+func (t *outputTail) text() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := bytes.ToLower(t.last) // Go and Node.js print the words in lower case.
-	for _, complaint := range []string{spaceComplaint, quotaComplaint} {
-		if bytes.Contains(text, bytes.ToLower([]byte(complaint))) {
-			return complaint
+	return string(t.last)
+}
+
+// reportOf matches a line that gives an error's words as programs report them: set off by
+// punctuation, and not within a sentence.
+// It takes lower case, in which Go and Node.js print them.
+func reportOf(words string) *regexp.Regexp {
+	const (
+		before = `(^|[-:=,(\[\]])[\s"']*`
+		after  = `\s*($|[^\w\s]|(at|in|on|for|while|when|during) )`
+	)
+	return regexp.MustCompile(before + strings.ToLower(words) + after)
+}
+
+var (
+	spaceReport = reportOf(spaceComplaint)
+	quotaReport = reportOf(quotaComplaint)
+	// notADisk matches the other things of which the kernel says that they have no space.
+	notADisk = regexp.MustCompile(`inotify|semget|shmget|/dev/full`)
+)
+
+// diskComplaint returns spaceComplaint or quotaComplaint if the stream's end reports that error, and otherwise "".
+func (t *outputTail) diskComplaint() string {
+	for line := range strings.Lines(strings.ToLower(t.text())) {
+		switch {
+		case !strings.Contains(line, "no space") && !strings.Contains(line, "quota"): // This spares most lines the patterns.
+		case spaceReport.MatchString(line) && !notADisk.MatchString(line):
+			return spaceComplaint
+		case quotaReport.MatchString(line):
+			return quotaComplaint
 		}
 	}
 	return ""

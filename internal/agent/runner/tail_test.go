@@ -20,10 +20,10 @@ func TestOnlyARecentComplaintAboutADiskCounts(t *testing.T) {
 		"another error":      {writes: []string{"No such device"}},
 		"in lower case":      {writes: []string{"write f: no space left on device\n"}, want: spaceComplaint},
 		"a quota":            {writes: []string{"OSError: [Errno 122] Disk quota exceeded"}, want: quotaComplaint},
-		"in two writes":      {writes: []string{filler, filler + "No space le", "ft on device"}, want: spaceComplaint},
-		"above a long trace": {writes: []string{spaceComplaint, filler}, want: spaceComplaint},
-		"long ago":           {writes: []string{spaceComplaint, filler, filler}},
-		"early in one write": {writes: []string{spaceComplaint + filler + filler}},
+		"in two writes":      {writes: []string{filler, filler + ": No space le", "ft on device"}, want: spaceComplaint},
+		"above a long trace": {writes: []string{spaceComplaint, "\n", filler}, want: spaceComplaint},
+		"long ago":           {writes: []string{spaceComplaint, "\n", filler, filler}},
+		"early in one write": {writes: []string{spaceComplaint + "\n" + filler + filler}},
 	} {
 		var passed strings.Builder
 		tail := &outputTail{WriteCloser: discardCloser{&passed}}
@@ -35,6 +35,30 @@ func TestOnlyARecentComplaintAboutADiskCounts(t *testing.T) {
 		}
 		if passed.String() != strings.Join(c.writes, "") {
 			t.Errorf("%s: the output was changed", name)
+		}
+	}
+}
+
+func TestOnlyTheReportOfAnErrorIsAComplaintAboutADisk(t *testing.T) {
+	for line, want := range map[string]bool{
+		"cat: write error: No space left on device":                              true,
+		"OSError: [Errno 28] No space left on device: 'out.bin'":                 true,
+		"Error: ENOSPC: no space left on device, write":                          true,
+		`Os { code: 28, kind: StorageFull, message: "No space left on device" }`: true,
+		"java.io.FileNotFoundException: out.bin (No space left on device)":       true,
+		"errno = 28, error message = 'No space left on device', buf = 0x1":       true,
+		"close failed: No space left on device at sort.pl line 3.":               true,
+		"No space left on device @ io_write - out.bin (Errno::ENOSPC)":           true,
+		"test passed: handles No space left on device":                           false,
+		`test passed: handles "No space left on device"`:                         false,
+		"hint: No space left on device means that you should clean up":           false,
+		"we retry if Disk quota exceeded":                                        false,
+		"inotify_add_watch(/data) failed: No space left on device":               false,
+		"dd: error writing '/dev/full': No space left on device":                 false,
+	} {
+		tail := &outputTail{last: []byte("before\n" + line + "\nafter\n")}
+		if got := tail.diskComplaint() != ""; got != want {
+			t.Errorf("%s: got %v, want %v", line, got, want)
 		}
 	}
 }
