@@ -55,6 +55,32 @@ func TestTheTaskThatFillsTheWorkDiskGoesAndItsNeighbourStays(t *testing.T) {
 	}
 }
 
+func TestTheTaskThatFillsTheWorkDiskOutsideItsFoldersGoesAndALargerNeighbourStays(t *testing.T) {
+	t.Parallel()
+	// The disk is low with less than 4 MiB. The task takes all but 3.5 MiB at once, and the rest slowly.
+	const fill = `exec 3>big; head -c $(($(stat -f -c '%a * %S' .) - 3500000)) /dev/zero >&3; ` +
+		`while head -c 50000 /dev/zero >&3; do sleep 0.05; done; sleep 600`
+	for name, spec := range map[string]func(dir string) string{
+		"a bucket": func(string) string {
+			return "volumes: [{gcs: {remotePath: b}, mountPath: /mnt/b}]\n" + script("cd /mnt/b; "+fill)
+		},
+		"a folder of the node": func(dir string) string { return script("cd " + dir + "; " + fill) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			disk := diskWith(t, "size=40m")
+			s, _ := connect(t, withBucket(sharedDirIn(t, disk, "")), func(_ *server, n *node) { n.config.DataDir = filepath.Join(disk, "data") })
+			neighbour := s.assign(script("head -c 24000000 /dev/zero >own; echo up; sleep 600"), inSandbox(70001))
+			neighbour.awaitOutput("up")
+
+			hog := s.assign(spec(sharedDirIn(t, disk, "")), inSandbox(70000))
+			contains(t, hog.ends("DISK_FULL", 137).Detail, "outside its own folders")
+			neighbour.stop(model.StopCancelled)
+			neighbour.ends("CANCELLED", 0)
+		})
+	}
+}
+
 func TestAFailureIsPutDownToADiskOnlyWithEvidence(t *testing.T) {
 	t.Parallel()
 	bucket := diskWith(t, "size=4m")
@@ -70,6 +96,8 @@ func TestAFailureIsPutDownToADiskOnlyWithEvidence(t *testing.T) {
 	contains(t, s.assign(volume+runnables(shell(silent))).ends("DISK_FULL", 1).Detail, "the volume at /mnt/b is full")
 
 	s.assign(volume+script("cat /dev/zero >/mnt/b/more; true")).ends("", 0)
-	s.assign(script("exit 3")).ends("EXIT_CODE", 3)
+	s.assign(script("echo 'passed: handles No space left on device'; exit 3")).ends("EXIT_CODE", 3)
+	unwatched := diskWith(t, "size=1m")
+	lacks(t, s.assign(script("cat /dev/zero >"+unwatched+"/big")).ends("DISK_FULL", 1).Detail, "/dev/shm", "/tmp")
 	s.assign("volumes: [{gcs: {remotePath: b}, mountPath: /mnt/b, mountOptions: [ro]}]\n"+script("exit 3")).ends("EXIT_CODE", 3)
 }

@@ -25,7 +25,7 @@ func (n *Node) watchDisks() error {
 		if err != nil {
 			return err
 		}
-		watch, err := workdisk.New(dir, n.freeUpDisk)
+		watch, err := workdisk.New(dir, n.freeUpDisk, n.Volumes.HelperPID)
 		if err != nil {
 			return fmt.Errorf("watch the disk of %s: %w", dir, err)
 		}
@@ -54,8 +54,9 @@ func (a *Attempt) joinDiskWatches() error {
 		dirs = append(dirs, dir)
 	}
 	task := workdisk.Task{
-		Count: func(ctx context.Context, counter *diskspace.Counter) { a.countFiles(ctx, counter, dirs) },
-		Evict: a.evictForDisk,
+		Count:     func(ctx context.Context, counter *diskspace.Counter) { a.countFiles(ctx, counter, dirs) },
+		Processes: a.allProcesses,
+		Evict:     a.evictForDisk,
 	}
 	if a.sandbox != nil {
 		task.SharedDir = a.sandbox.TmpDir()
@@ -76,18 +77,32 @@ func (a *Attempt) countFiles(ctx context.Context, counter *diskspace.Counter, di
 	for _, dir := range dirs {
 		counter.AddTree(ctx, dir)
 	}
+	for _, pid := range a.allProcesses() {
+		counter.AddDeleted(pid)
+	}
 	a.mu.Lock()
-	group := a.group
 	hasContainers := a.containers != nil
 	a.mu.Unlock()
-	if group != nil {
-		for _, pid := range group.Members() {
-			counter.AddDeleted(pid)
-		}
-	}
 	if hasContainers {
-		counter.Bytes += a.containerBytesOn(ctx, counter.Device)
+		written := a.containerBytesOn(ctx, counter.Device)
+		counter.Bytes += written
+		counter.Recent.Bytes += written // The engine does not say when they were written.
 	}
+}
+
+// allProcesses lists the processes of the task's scripts, and those of its containers if the node has cgroups.
+func (a *Attempt) allProcesses() []int {
+	a.mu.Lock()
+	group := a.group
+	a.mu.Unlock()
+	if group == nil {
+		return nil
+	}
+	pids := group.Members()
+	if cgroup := group.Cgroup(); cgroup != nil {
+		pids = append(pids, cgroup.ContainerMembers()...)
+	}
+	return pids
 }
 
 // containerBytesOn returns what the task's containers have written to a disk, or 0 if that is not known.

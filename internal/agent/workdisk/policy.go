@@ -25,8 +25,8 @@ func freeOf(disk diskspace.Disk) amounts { return amounts{bytes: disk.Free, inod
 
 // gauge is how much of one resource a disk has left.
 type gauge struct {
-	resource resource
-	free     int64
+	resource   resource
+	free, used int64
 	// With less than reserve the disk is low, and with less than floor it is full.
 	reserve, floor int64
 }
@@ -36,9 +36,11 @@ type gauge struct {
 func gaugeOf(disk diskspace.Disk, r resource) gauge {
 	g := gauge{resource: r, free: freeOf(disk)[r]}
 	if r == bytes {
+		g.used = disk.Total - disk.Free
 		g.reserve = min(clamp(disk.Total/20, 4<<20, 5<<30), disk.Total/4)
 		g.floor = min(clamp(g.reserve/10, 1<<20, 256<<20), g.reserve)
 	} else {
+		g.used = disk.Inodes - disk.FreeInodes
 		g.reserve = min(clamp(disk.Inodes/20, 64, 100_000), disk.Inodes/4)
 		g.floor = min(clamp(g.reserve/10, 16, 1000), g.reserve)
 	}
@@ -66,6 +68,8 @@ type holder struct {
 	task *entry
 	// held includes shared, the job's /tmp.
 	held, shared int64
+	outside      int64   // the size of the files outside its folders that it has been seen to enlarge
+	taken        int64   // what it has written, anywhere, in the current period
 	growth       float64 // for each second since the walk before
 	lost         int64   // how much less is free now than at the best moment since the task began
 }
@@ -73,38 +77,55 @@ type holder struct {
 // horizon is how soon a growing task must be about to fill a low disk to be evicted.
 const horizon = time.Minute
 
-// chooseVictim returns the task to evict from a disk that is low, or nil. holders are in the
-// order in which they began, and total is what they hold together.
-func chooseVictim(g gauge, holders []holder, total int64) *holder {
-	var largest, largestRunaway, latestFiller *holder
+// chooseVictim returns the task to evict from a disk that is low, or nil. unexplained is
+// the room that has gone in the current period, and that no task is known to have taken.
+func chooseVictim(g gauge, holders []holder, unexplained int64) *holder {
+	writer := mainWriter(holders, unexplained)
+	if writer != nil && writer.held+writer.outside >= g.reserve { // A smaller one may just have come last.
+		isRunaway := writer.growth > 0 && writer.growth*horizon.Seconds() >= float64(g.free)
+		if isRunaway || g.isFull() {
+			return writer
+		}
+	}
+	if !g.isFull() {
+		return nil
+	}
+	victim := largestFiller(g, holders)
+	if victim == nil || victim.held < 2*g.floor {
+		victim = writer
+	}
+	if victim == nil || victim.held < 2*g.floor { // Evicting it would not make room.
+		return nil
+	}
+	return victim
+}
+
+// mainWriter returns the task that has taken the most in the current period. It
+// returns nil if something else, which may be a task's unseen writes, has taken more.
+func mainWriter(holders []holder, unexplained int64) *holder {
+	var writer *holder
+	for i := range holders {
+		if writer == nil || holders[i].taken >= writer.taken {
+			writer = &holders[i]
+		}
+	}
+	if writer == nil || writer.taken <= 0 || writer.taken < unexplained {
+		return nil
+	}
+	return writer
+}
+
+// largestFiller returns the largest of the tasks that hold nine tenths of the room that has
+// gone since they began, or nil. Such a task has filled the disk, whoever wrote last.
+func largestFiller(g gauge, holders []holder) *holder {
+	var filler *holder
 	for i := range holders {
 		h := &holders[i]
-		if largest == nil || h.held > largest.held {
-			largest = h
-		}
-		if h.held < g.reserve { // Evicting it would not end the shortage.
-			continue
-		}
-		isRunaway := h.growth > 0 && h.growth*horizon.Seconds() >= float64(g.free)
-		if isRunaway && (largestRunaway == nil || h.held > largestRunaway.held) {
-			largestRunaway = h
-		}
-		if 2*h.held >= h.lost {
-			latestFiller = h
+		// The job's /tmp may be older than the task, so it is compared with all that is in use.
+		isFiller := 10*(h.held-h.shared) >= 9*h.lost || 10*h.held >= 9*g.used
+		if isFiller && (filler == nil || h.held > filler.held) {
+			filler = h
 		}
 	}
-	switch {
-	case largestRunaway != nil:
-		return largestRunaway
-	case !g.isFull() || largest == nil:
-		return nil
-	case latestFiller != nil: // It took most of the room that those before it had left.
-		return latestFiller
-	}
-	// No single task is to blame. If the tasks together are not either, something else has filled the disk.
-	tasksFilledIt := 2*total >= largest.lost
-	if tasksFilledIt && largest.held >= 2*g.floor {
-		return largest
-	}
-	return nil
+	return filler
 }

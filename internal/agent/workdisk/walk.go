@@ -16,7 +16,7 @@ import (
 // walk counts what each task holds, and evicts the one that is to blame, if any is.
 func (w *Watch) walk(ctx context.Context, before gauge, now time.Time) {
 	began := time.Now()
-	holders, total := w.count(ctx, before, now)
+	holders, takenByTasks := w.count(ctx, before, now)
 	w.restUntil = now.Add((1 + restFactor) * time.Since(began))
 	w.shortage.walkedAt = now
 	w.shortage.freeAtWalk = before.free
@@ -27,12 +27,17 @@ func (w *Watch) walk(ctx context.Context, before gauge, now time.Time) {
 	if !ok || !g.isLow() || ctx.Err() != nil {
 		return
 	}
-	victim := chooseVictim(g, holders, total)
+	gone := w.period.free[g.resource] - before.free
+	victim := chooseVictim(g, holders, gone-takenByTasks)
 	if victim == nil {
+		// With little room left, what happens from now on would say too little of who has filled the disk.
+		if !w.period.beganWithWalk() && 2*g.free >= g.reserve {
+			w.period.restartFrom(holders, now, freeOf(disk))
+		}
 		return
 	}
 	// Nothing tells which of a job's tasks wrote to their shared folder, and it goes only with the last of them.
-	withSharedDir := 2*victim.shared > victim.held
+	withSharedDir := 2*victim.shared > victim.held+victim.outside
 	for _, h := range holders {
 		sharesIt := withSharedDir && h.task.SharedDir == victim.task.SharedDir
 		if h.task == victim.task || sharesIt {
@@ -44,9 +49,10 @@ func (w *Watch) walk(ctx context.Context, before gauge, now time.Time) {
 	w.shortage.walkedAt = time.Time{} // If the disk is still low afterwards, another task may have to go.
 }
 
-// count returns what each task holds, oldest first, and what all hold together.
-func (w *Watch) count(ctx context.Context, g gauge, now time.Time) (holders []holder, total int64) {
+// count returns what each task holds, oldest first, and what all have taken together in the current period.
+func (w *Watch) count(ctx context.Context, g gauge, now time.Time) (holders []holder, taken int64) {
 	r := g.resource
+	p := &w.period
 	w.mu.Lock()
 	tasks := slices.SortedFunc(maps.Keys(w.tasks), func(a, b *entry) int { return cmp.Compare(a.number, b.number) })
 	for _, e := range tasks {
@@ -54,31 +60,48 @@ func (w *Watch) count(ctx context.Context, g gauge, now time.Time) (holders []ho
 	}
 	w.mu.Unlock()
 
-	inSharedDirs := map[string]diskspace.Usage{"": {}}
+	var outside map[uint64]outsideFile
+	if r == bytes {
+		outside = w.filesBeingWritten(tasks)
+	}
+	newCounter := func() *diskspace.Counter {
+		return &diskspace.Counter{Device: w.device, Since: p.began, Visit: func(inode uint64) { delete(outside, inode) }}
+	}
+	sharedDirs := map[string]*diskspace.Counter{"": {}}
 	for i, e := range tasks {
-		shared, isCounted := inSharedDirs[e.SharedDir]
+		shared, isCounted := sharedDirs[e.SharedDir]
 		if !isCounted {
-			counter := diskspace.Counter{Device: w.device}
-			counter.AddTree(ctx, e.SharedDir)
-			shared = counter.Usage
-			inSharedDirs[e.SharedDir] = shared
-			total += amountsOf(shared)[r]
+			shared = newCounter()
+			shared.AddTree(ctx, e.SharedDir)
+			sharedDirs[e.SharedDir] = shared
 		}
-		counter := diskspace.Counter{Device: w.device, Usage: shared}
-		e.Count(ctx, &counter)
-		held := amountsOf(counter.Usage)
+		own := newCounter()
+		e.Count(ctx, own)
 
+		takenInShared := p.taken(shared, r, p.sharedAtStart[e.SharedDir])
 		h := &holders[i]
-		h.held = held[r]
-		h.shared = amountsOf(shared)[r]
-		total += h.held - h.shared
-		if !e.countedAt.IsZero() { // The first count cannot tell a task that still writes from one that has stopped.
-			h.growth = float64(held[r]-e.held[r]) / now.Sub(e.countedAt).Seconds()
+		h.shared = amountsOf(shared.Usage)[r]
+		h.held = amountsOf(own.Usage)[r] + h.shared
+		h.taken = p.taken(own, r, p.ownAtStart[e]) + takenInShared
+		taken += h.taken
+		if isCounted {
+			taken -= takenInShared
 		}
-		e.held = held
+	}
+
+	grownOutside, sizesOutside := p.noteOutsideFiles(outside)
+	for i, e := range tasks {
+		h := &holders[i]
+		h.outside = sizesOutside[e]
+		h.taken += p.outsideGrowth[e]
+		taken += p.outsideGrowth[e]
+		if !e.countedAt.IsZero() { // The first count cannot tell a task that still writes from one that has stopped.
+			h.growth = float64(h.held-e.held[r]+grownOutside[e]) / now.Sub(e.countedAt).Seconds()
+		}
+		e.held[r] = h.held
 		e.countedAt = now
 	}
-	return holders, total
+	return holders, taken
 }
 
 func (w *Watch) describe(g gauge, h holder) string {
@@ -88,9 +111,12 @@ func (w *Watch) describe(g gauge, h holder) string {
 		}
 		return units.CustomSize("%.4g %s", float64(amount), 1024, []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"})
 	}
-	text := fmt.Sprintf("the disk that holds %s had room for only %s more, and the task held %s of it", w.dir, words(g.free), words(h.held))
+	text := fmt.Sprintf("the disk that holds %s had room for only %s more, and the task held %s of it", w.dir, words(g.free), words(h.held+h.outside))
 	if h.shared > 0 {
 		text += fmt.Sprintf(" (%s in its job's /tmp)", words(h.shared))
+	}
+	if h.outside > 0 {
+		text += fmt.Sprintf(" (%s in files that it was writing outside its own folders, which stay)", words(h.outside))
 	}
 	return text
 }

@@ -30,6 +30,8 @@ const (
 type Task struct {
 	// Count adds all that the task alone holds. It may be called just after the task has ended.
 	Count func(context.Context, *diskspace.Counter)
+	// Processes lists the task's processes, to find the files that it writes outside its folders.
+	Processes func() []int
 	// SharedDir, if set, is a folder that lasts until all tasks which name it have ended.
 	SharedDir string
 	// Evict ends the task without waiting. detail is a clause that names the disk and what the task held.
@@ -55,12 +57,16 @@ type Watch struct {
 	measure func(dir string) (diskspace.Disk, bool)
 	wake    chan struct{}
 
+	helperPID func() int
+	openFiles func(pid int) []diskspace.OpenFile
+
 	mu    sync.Mutex
 	tasks map[*entry]struct{}
 	added int64
 
 	// These fields are Run's own.
 	shortage  shortage
+	period    period
 	victims   []*entry
 	evictedAt time.Time
 	restUntil time.Time // no walk begins before, unless the disk has just become full
@@ -76,12 +82,22 @@ type shortage struct {
 
 // New returns a Watch for the disk that holds dir. When the disk is full, the Watch calls freeUp,
 // which starts to remove files that no task needs, and reports whether that is still under way.
-func New(dir string, freeUp func() (busy bool)) (*Watch, error) {
+// helperPID returns the process that opens the files of buckets on behalf of tasks, or 0.
+func New(dir string, freeUp func() (busy bool), helperPID func() int) (*Watch, error) {
 	device, err := diskspace.Device(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Watch{dir: dir, device: device, freeUp: freeUp, measure: diskspace.Measure, wake: make(chan struct{}, 1), tasks: map[*entry]struct{}{}}, nil
+	return &Watch{
+		dir:       dir,
+		device:    device,
+		freeUp:    freeUp,
+		measure:   diskspace.Measure,
+		wake:      make(chan struct{}, 1),
+		helperPID: helperPID,
+		openFiles: diskspace.OpenForWriting,
+		tasks:     map[*entry]struct{}{},
+	}, nil
 }
 
 // Device is the number of the disk's file system.
@@ -139,6 +155,7 @@ func (w *Watch) look(ctx context.Context, now time.Time) time.Duration {
 	}
 	w.noteFree(freeOf(disk))
 	g := scarcest(disk)
+	w.notePeriod(g, freeOf(disk), now)
 	if !g.isLow() {
 		w.shortage = shortage{}
 		seconds := min(float64(g.free-g.reserve)/fastBytesPerSecond, maxPause.Seconds())
@@ -158,6 +175,15 @@ func (w *Watch) noteFree(free amounts) {
 		for r := range free {
 			e.mostFree[r] = max(e.mostFree[r], free[r])
 		}
+	}
+}
+
+// notePeriod begins a new period, unless the disk is still losing room as it was.
+func (w *Watch) notePeriod(g gauge, free amounts, now time.Time) {
+	hasGainedRoom := g.free > w.period.free[g.resource]
+	countedOtherResource := w.period.beganWithWalk() && w.shortage.resource != g.resource
+	if !g.isLow() || hasGainedRoom || countedOtherResource || w.period.began.IsZero() {
+		w.period = newPeriod(now, free)
 	}
 }
 

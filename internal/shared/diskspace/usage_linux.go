@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,6 +30,11 @@ func Device(path string) (uint64, error) {
 type Counter struct {
 	Device uint64
 	Usage
+	// Recent is the part of Usage in files that have changed at or after Since.
+	Since  time.Time
+	Recent Usage
+	// Visit, if set, is called with the inode of each file that is counted.
+	Visit func(inode uint64)
 
 	deleted map[uint64]bool // by inode
 }
@@ -68,14 +74,29 @@ func (c *Counter) addEntry(folder int, name string) (isFolder bool) {
 		return false
 	}
 	isFolder = stat.Mode&unix.S_IFMT == unix.S_IFDIR
-	bytes := int64(stat.Blocks) * blockBytes //nolint:gosec // No file is that large.
-	if !isFolder && stat.Nlink > 1 {         // Each of a file's names stands for a share of it.
-		c.Bytes += bytes / int64(stat.Nlink)
+	if !isFolder && stat.Nlink > 1 { // Each of a file's names stands for a share of it.
+		c.add(&stat, Usage{Bytes: bytesOf(&stat) / int64(stat.Nlink)})
 		return false
 	}
-	c.Bytes += bytes
-	c.Inodes++
+	c.add(&stat, Usage{Bytes: bytesOf(&stat), Inodes: 1})
 	return isFolder
+}
+
+func (c *Counter) add(stat *unix.Statx_t, usage Usage) {
+	c.Bytes += usage.Bytes
+	c.Inodes += usage.Inodes
+	changedAt := time.Unix(stat.Ctime.Sec, int64(stat.Ctime.Nsec))
+	if !changedAt.Before(c.Since) {
+		c.Recent.Bytes += usage.Bytes
+		c.Recent.Inodes += usage.Inodes
+	}
+	if c.Visit != nil {
+		c.Visit(stat.Ino)
+	}
+}
+
+func bytesOf(stat *unix.Statx_t) int64 {
+	return int64(stat.Blocks) * blockBytes //nolint:gosec // No file is that large.
 }
 
 // AddDeleted counts the files that a process holds open although they have no name any more.
@@ -91,13 +112,20 @@ func (c *Counter) AddDeleted(pid int) {
 			c.deleted = map[uint64]bool{}
 		}
 		c.deleted[stat.Ino] = true
-		c.Bytes += int64(stat.Blocks) * blockBytes //nolint:gosec // No file is that large.
-		c.Inodes++
+		c.add(&stat, Usage{Bytes: bytesOf(&stat), Inodes: 1})
 	}
 }
 
-// stat describes a file if it is on the Counter's device. It does not wait for a network file system.
+// stat describes a file if it is on the Counter's device.
 func (c *Counter) stat(folder int, name string, flags int) (stat unix.Statx_t, ok bool) {
-	err := unix.Statx(folder, name, flags|unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stat)
-	return stat, err == nil && unix.Mkdev(stat.Dev_major, stat.Dev_minor) == c.Device
+	stat, err := cachedStat(folder, name, flags)
+	return stat, err == nil && deviceOf(&stat) == c.Device
 }
+
+// cachedStat describes a file without waiting for a network file system.
+func cachedStat(folder int, name string, flags int) (stat unix.Statx_t, err error) {
+	err = unix.Statx(folder, name, flags|unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stat)
+	return stat, err
+}
+
+func deviceOf(stat *unix.Statx_t) uint64 { return unix.Mkdev(stat.Dev_major, stat.Dev_minor) }
