@@ -79,7 +79,7 @@ func newTemplate(job provisioner.Job, options provisioner.Options, installation 
 		Annotations: map[string]string{"candor-job-name": job.Name.String(), "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
 	}
 	b.Pod.Spec = corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(terminationSeconds(d.GraceFor(model.StopShutdown))),
+		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(terminationSeconds(model.GracePeriod(d.GracePeriod, model.StopShutdown))),
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), ShareProcessNamespace: new(true),
 		SecurityContext: &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		Volumes:         []corev1.Volume{{Name: "candor", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
