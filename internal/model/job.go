@@ -53,7 +53,7 @@ type Demand struct {
 	TopologyKey    string      `json:"topologyKey,omitempty"`
 	MaxRunDuration Duration    `json:"maxRunDuration,omitzero"`
 	Retry          RetryPolicy `json:"retry,omitzero"`
-	// GracePeriod is nil if the job leaves it to the reason of the stop. See GraceFor.
+	// GracePeriod is nil if the job leaves it to the reason of the stop. The function GracePeriod has the rule.
 	GracePeriod *Duration `json:"gracePeriod,omitempty"`
 	// NoRequeue makes a task that Candor has stopped fail, instead of running again.
 	NoRequeue bool `json:"noRequeue,omitempty"`

@@ -40,7 +40,7 @@ const (
 
 // terminationSeconds is how long Kubernetes waits for a pod whose tasks have a grace period.
 func terminationSeconds(grace time.Duration) int64 {
-	return int64(math.Ceil((min(grace, model.MaxShutdownGracePeriod) + agentExitTime).Seconds()))
+	return int64(math.Ceil((grace + agentExitTime).Seconds()))
 }
 
 //go:embed fetch.sh

@@ -9,12 +9,15 @@ import (
 
 func TestAJobSeesNothingOfAnotherProject(t *testing.T) {
 	const look = `ps -eo args | grep -c '[p]assword=' || true; find /tmp /dev/shm /srv/bucket -name private -o -name old 2>/dev/null | wc -l`
+	const askSystemd = `systemctl status --full --no-pager --lines 0 2>/dev/null | grep -c '[p]assword=secret' || true`
 	onEachNode(t, func(t *testing.T, c *cluster, n node) {
 		done := newGate()
 		first := n.submit(c.alpha, script(fmt.Sprintf("touch /tmp/private /dev/shm/private; sh -c 'echo waiting; %s; :' client --password=secret", done.wait())))
 		first.awaitOutput("waiting")
 		equal(t, "what root sees", shell(t, look), "1\n1") // the process, and the bucket's file
 		n.submit(c.gamma, script(look)).prints("0\n0\n")
+		equal(t, "what systemd tells root", shell(t, askSystemd), "1")
+		n.submit(c.gamma, script(askSystemd)).prints("0\n")
 		done.open(t)
 		first.succeeds()
 	})
