@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
@@ -44,9 +45,14 @@ func VisibilityVariable(resource string) string {
 
 // Env returns the variables, as NAME=VALUE, that show a script its own devices. If the node has
 // a kind of device of which the task was given none, the variables hide all of that kind.
-func Env(own []agentproto.Device, onNode []model.DeviceReport) []string {
-	gpus, npus := vendorIDs(withUUIDs(own, onNode))
-	env := variables(own, gpus, logicalIDs(npus))
+// hasOnlyOwnNPUs says that the script can reach no other NPU, so that the driver numbers its own from 0.
+func Env(own []agentproto.Device, onNode []model.DeviceReport, hasOnlyOwnNPUs bool) []string {
+	gpus, npus := vendorIDs(withUUIDs(own, func() *nodeFiles { return filesOf(onNode) }))
+	visibleNPUs := logicalIDs(npus)
+	if hasOnlyOwnNPUs {
+		visibleNPUs = countFromZero(len(npus))
+	}
+	env := variables(own, gpus, visibleNPUs)
 	if len(gpus) == 0 && slices.ContainsFunc(onNode, func(d model.DeviceReport) bool { return IsGPU(d.Resource) }) {
 		env = append(env, cudaVariable+"=")
 	}
@@ -56,16 +62,39 @@ func Env(own []agentproto.Device, onNode []model.DeviceReport) []string {
 	return env
 }
 
-// withUUIDs names GPUs by UUID where that is known. CUDA counts only the GPUs that a
-// script can open, so an index would name another GPU, or none.
-func withUUIDs(own []agentproto.Device, onNode []model.DeviceReport) []agentproto.Device {
+// withUUIDs names GPUs by UUID where that is known. CUDA counts only the GPUs that a script can open, so an
+// index would name another GPU, or none. The number in /dev/nvidiaN is not an index at all.
+func withUUIDs(own []agentproto.Device, files func() *nodeFiles) []agentproto.Device {
 	named := slices.Clone(own)
 	for i, d := range named {
-		if IsGPU(d.Resource) {
-			named[i].ID = cmp.Or(filesOf(onNode).uuids[d.ID], d.ID)
+		if IsGPU(d.Resource) && !isDriverName(d.ID) {
+			named[i].ID = cmp.Or(files().uuids[d.ID], d.ID)
 		}
 	}
 	return named
+}
+
+// isDriverName reports whether NVIDIA's software takes an id as it is.
+func isDriverName(id string) bool { return gpuUUID.MatchString(id) || migName.MatchString(id) }
+
+// OtherNPUFiles returns the files of the node's NPUs that are not a task's own. usesNPUs
+// is false, at no cost, for a task without NPUs, and also on a node that lacks their driver.
+func OtherNPUFiles(own []agentproto.Device) (others []string, usesNPUs bool) {
+	_, npus := vendorIDs(own)
+	if len(npus) == 0 {
+		return nil, false
+	}
+	present := npuFiles()
+	usesNPUs = len(present) > 0
+	isOwn := func(path string) bool { return slices.Contains(npus, trailingNumber.FindString(path)) }
+	return slices.DeleteFunc(present, isOwn), usesNPUs
+}
+
+// npuFiles returns the files of all NPUs, by number.
+func npuFiles() []string {
+	paths, _ := filepath.Glob(filepath.Join(devDir, "davinci[0-9]*")) // The pattern is valid.
+	slices.SortFunc(paths, byNumber)
+	return paths
 }
 
 // Access is what a container needs to use its task's devices.
@@ -82,7 +111,7 @@ type Access struct {
 // unless it is privileged and so sees all of the node's.
 func ForContainer(own []agentproto.Device, privileged bool) Access {
 	var access Access
-	gpus, npus := vendorIDs(own)
+	gpus, npus := vendorIDs(withUUIDs(own, sync.OnceValue(func() *nodeFiles { return findFiles(asReports(own)) })))
 	visibleGPUs := gpus
 	visibleNPUs := logicalIDs(npus)
 	if len(gpus) > 0 && hasNVIDIADriver() {
@@ -114,6 +143,14 @@ func ForContainer(own []agentproto.Device, privileged bool) Access {
 	return access
 }
 
+func asReports(own []agentproto.Device) []model.DeviceReport {
+	var reports []model.DeviceReport
+	for _, d := range own {
+		reports = append(reports, model.DeviceReport{ID: d.ID, Resource: d.Resource})
+	}
+	return reports
+}
+
 // hasNVIDIADriver looks for the driver's control device, which is dxg under WSL.
 func hasNVIDIADriver() bool {
 	return len(existing(filepath.Join(devDir, "nvidiactl"), filepath.Join(devDir, "dxg"))) > 0
@@ -143,7 +180,7 @@ func variables(own []agentproto.Device, gpus, npus []string) []string {
 func vendorIDs(own []agentproto.Device) (gpus, npus []string) {
 	for _, d := range own {
 		id := d.ID
-		if !gpuUUID.MatchString(id) {
+		if !isDriverName(id) {
 			id = cmp.Or(trailingNumber.FindString(id), id)
 		}
 		if IsGPU(d.Resource) {
@@ -162,8 +199,7 @@ func logicalIDs(physical []string) []string {
 	if len(physical) == 0 {
 		return nil
 	}
-	present, _ := filepath.Glob(filepath.Join(devDir, "davinci[0-9]*")) // The pattern is valid.
-	slices.SortFunc(present, byNumber)
+	present := npuFiles()
 	logical := slices.Clone(physical)
 	for i, number := range physical {
 		if rank := slices.Index(present, filepath.Join(devDir, "davinci"+number)); rank >= 0 {

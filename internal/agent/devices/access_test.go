@@ -34,16 +34,19 @@ func expectWords(t *testing.T, words []string, want string) {
 func TestAScriptSeesOnlyItsOwnDevices(t *testing.T) {
 	withDeviceFiles(t)
 	node := []model.DeviceReport{{Resource: "nvidia-l4"}, {Resource: "huawei.com/Ascend910"}}
-	expectWords(t, Env(nil, nil), "")
-	expectWords(t, Env(nil, node), "CUDA_VISIBLE_DEVICES= ASCEND_RT_VISIBLE_DEVICES=")
-	expectWords(t, Env(own("fpga", "f0", "f1"), nil), "CANDOR_DEVICES=f0,f1")
-	expectWords(t, Env(own("nvidia-l4", "GPU-aaaaaaaa-1", "gpu3"), node),
+	expectWords(t, Env(nil, nil, false), "")
+	expectWords(t, Env(nil, node, false), "CUDA_VISIBLE_DEVICES= ASCEND_RT_VISIBLE_DEVICES=")
+	expectWords(t, Env(own("fpga", "f0", "f1"), nil, false), "CANDOR_DEVICES=f0,f1")
+	expectWords(t, Env(own("nvidia-l4", "GPU-aaaaaaaa-1", "gpu3"), node, false),
 		"CANDOR_DEVICES=GPU-aaaaaaaa-1,gpu3 CUDA_VISIBLE_DEVICES=GPU-aaaaaaaa-1,3 CUDA_DEVICE_ORDER=PCI_BUS_ID ASCEND_RT_VISIBLE_DEVICES=")
 
 	npus := own("huawei.com/Ascend910", "Ascend910-10", "Ascend910-4")
-	expectWords(t, Env(npus, nil), "CANDOR_DEVICES=Ascend910-10,Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=4,10")
+	expectWords(t, Env(npus, nil, false), "CANDOR_DEVICES=Ascend910-10,Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=4,10")
 	withDeviceFiles(t, "davinci2", "davinci4", "davinci10", "davinci_manager")
-	expectWords(t, Env(npus, nil), "CANDOR_DEVICES=Ascend910-10,Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=1,2")
+	expectWords(t, Env(npus, nil, false), "CANDOR_DEVICES=Ascend910-10,Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=1,2")
+	expectWords(t, Env(npus, nil, true), "CANDOR_DEVICES=Ascend910-10,Ascend910-4 ASCEND_RT_VISIBLE_DEVICES=0,1")
+	others, _ := OtherNPUFiles(npus)
+	expectWords(t, others, "/dev/davinci2")
 }
 
 func TestAContainerGetsItsOwnDevices(t *testing.T) {

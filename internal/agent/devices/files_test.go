@@ -109,7 +109,14 @@ func TestAGPUsFileIsFoundByItsMinorNumber(t *testing.T) {
 	}
 
 	byIndex := own("nvidia-l4", "gpu1")
-	expectWords(t, Env(byIndex, reports(byIndex))[:2], "CANDOR_DEVICES=gpu1 CUDA_VISIBLE_DEVICES="+secondUUID)
+	expectWords(t, Env(byIndex, reports(byIndex), false)[:2], "CANDOR_DEVICES=gpu1 CUDA_VISIBLE_DEVICES="+secondUUID)
+
+	slice := "MIG-" + secondUUID + "/1/0"
+	for id, want := range map[string]string{slice: slice, devDir + "/nvidia1": firstUUID, "gpu1": secondUUID} {
+		gpu := own("nvidia-l4", id)
+		expectWords(t, Env(gpu, reports(gpu), false)[1:2], "CUDA_VISIBLE_DEVICES="+want)
+		expectWords(t, ForContainer(gpu, false).GPUs, want)
+	}
 }
 
 func TestOnlyTheFilesOfOtherAcceleratorsAreDenied(t *testing.T) {

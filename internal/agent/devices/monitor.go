@@ -8,7 +8,7 @@
 //
 // and the task runner adds to a script's variables:
 //
-//	env = append(env, devices.Env(assignment.Devices, monitor.Snapshot().Devices)...)
+//	env = append(env, devices.Env(assignment.Devices, monitor.Snapshot().Devices, false)...)
 package devices
 
 import (

@@ -149,7 +149,7 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 }
 
 func (a *Attempt) addDeviceEnv(v variables, note func(string)) {
-	pairs := devices.Env(a.task.Devices, a.node.Devices())
+	pairs := devices.Env(a.task.Devices, a.node.Devices(), a.hasOnlyOwnNPUs())
 	if a.node.Pod != nil {
 		pairs = a.node.Pod.DeviceEnv(a.task.Devices)
 	}

@@ -65,6 +65,7 @@ func (a *Attempt) prepareFolders() error {
 		a.writeHostsFile,
 		a.joinSSH,
 		a.mount,
+		a.hideOtherNPUs,
 		a.confine,
 		a.joinDiskWatches,
 		a.openPathLog,

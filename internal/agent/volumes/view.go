@@ -22,7 +22,7 @@ type View struct {
 	files   map[string]string
 	dir     string
 	sandbox *sandbox.Sandbox // nil if the volumes lie on the node's own files
-	thread  *sandbox.Thread  // nil without volumes and files
+	thread  *sandbox.Thread  // nil while the view has no mounts of its own
 	points  []*mountPoint
 
 	closing  sync.Once
@@ -84,13 +84,7 @@ func (v *View) release(point *mountPoint) {
 
 // enter makes the view's namespace, reserves the mount points, and mounts everything.
 func (v *View) enter() error {
-	var err error
-	if v.sandbox != nil {
-		v.thread, err = v.sandbox.Copy()
-	} else {
-		v.thread, err = sandbox.NewThread()
-	}
-	if err != nil {
+	if err := v.startThread(); err != nil {
 		return err
 	}
 	for i, f := range v.folders {
@@ -118,6 +112,18 @@ func (v *View) enter() error {
 		folders = append(folders, s)
 	}
 	return v.thread.Do(func() error { return v.mountAll(files, folders) })
+}
+
+// startThread gives the view a mount namespace of its own, unless it has one.
+func (v *View) startThread() (err error) {
+	switch {
+	case v.thread != nil:
+	case v.sandbox != nil:
+		v.thread, err = v.sandbox.Copy()
+	default:
+		v.thread, err = sandbox.NewThread()
+	}
+	return err
 }
 
 // reserve claims a mount point. One within an outer volume is made in that volume's folder
