@@ -54,6 +54,24 @@ func HasFiles(onNode []model.DeviceReport) bool {
 	return len(onNode) > 0 && len(filesOf(onNode).all) > 0
 }
 
+// PathsOf returns the paths by which programs open some of a node's devices.
+func PathsOf(wanted []cgroup.Device, onNode []model.DeviceReport) []string {
+	paths := npuFiles()
+	for _, pattern := range []string{"nvidia[0-9]*", "nvidia-caps/*"} {
+		found, _ := filepath.Glob(filepath.Join(devDir, pattern)) // The pattern is valid.
+		paths = append(paths, found...)
+	}
+	for _, d := range onNode {
+		if isDevicePath(d.ID) {
+			paths = append(paths, d.ID)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		device := deviceAt(path)
+		return device == nil || !slices.Contains(wanted, device[0])
+	})
+}
+
 // nodeFiles are the files of a node's accelerators. It does not change once it is made.
 type nodeFiles struct {
 	all    []cgroup.Device // sorted; includes GPUs and NPUs that the node does not offer

@@ -135,9 +135,10 @@ func (s *script) outcome() model.Outcome {
 	status := s.process.Status()
 	a.drainOutput(a.ctx, s.process, s.pipes)
 	outcome := outcomeOf(status)
-	wasDenied := s.denials != nil && s.denials.seen.Load()
-	if outcome.Cause == model.CauseExitCode && wasDenied {
-		outcome.Detail = fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)
+	if outcome.Cause == model.CauseExitCode {
+		outcome.Detail = s.explainDenial()
+	}
+	if outcome.Detail != "" {
 		a.log.Notice(s.index, "runnable %d was refused something: %s", s.index, outcome.Detail)
 	}
 	return a.blameLimits(s.index, outcome)
