@@ -37,7 +37,7 @@ func docker(t testing.TB, args ...string) string {
 
 func (n *node) ownLabel() string {
 	f := folder{Dir: datadir.Dir(n.config.DataDir)}
-	check(n.t, f.loadIdentity(n.config.Name))
+	check(n.t, f.loadIdentity(n.t.Context(), n.config.Name))
 	return "--filter=label=candor.agent=" + supervisor.ID(f.identity.AgentID, contract.Slot{DataDir: f.Dir}).String()
 }
 

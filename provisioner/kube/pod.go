@@ -158,7 +158,7 @@ func (l *loop) isWithinGrace(p *pod, live *corev1.Pod) bool {
 		return false
 	}
 	p.endedAt = cmp.Or(p.endedAt, l.now)
-	return !l.isDue(p.endedAt.Add(time.Duration(min(seconds, terminationSeconds(model.MaxGracePeriod))) * time.Second))
+	return !l.isDue(p.endedAt.Add(time.Duration(min(seconds, terminationSeconds(model.MaxShutdownGracePeriod))) * time.Second))
 }
 
 // shouldBeListed reports whether the watch would show a pod by now if it existed.
