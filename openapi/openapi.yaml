@@ -1801,7 +1801,7 @@ components:
         limit: {$ref: "#/components/schemas/Duration"}
         elapsed: {$ref: "#/components/schemas/Duration"}
         memoryLimitMib: {type: integer, format: int64}
-        withinRequest: {type: boolean, description: "For `OUT_OF_MEMORY`: the task used no more than it asked for."}
+        withinRequest: {type: boolean, description: "For `OUT_OF_MEMORY`: the task used no more than it asked for. For `PROCESS_LIMIT`: the limit was the node's."}
         detail: {type: string, description: What the numbers cannot tell.}
         usage: {$ref: "#/components/schemas/Usage"}
     StopReason:

@@ -75,7 +75,7 @@ type Outcome struct {
 	// whole node ran out of memory.
 	MemoryLimitMiB int64 `json:"memoryLimitMib,omitempty"`
 	// WithinRequest says, for CauseOutOfMemory, that the task used no more than it asked for.
-	// Something else took the node's memory.
+	// Something else took the node's memory. For CauseProcessLimit it says that the limit was the node's.
 	WithinRequest bool `json:"withinRequest,omitempty"`
 	// Detail explains a cause that the other fields cannot, with a clause such as
 	// "secret projects/p/secrets/s/versions/1 does not exist".

@@ -70,7 +70,7 @@ type Demand struct {
 
 	Profile string `json:"profile,omitempty"`
 	// Slurm is what sbatch has stored for Slurm's other commands to show. Apart from
-	// UnmarshalJSON, only the client reads it.
+	// UnmarshalJSON, only the client reads its content.
 	Slurm RawJSON `json:"slurm,omitempty"`
 }
 

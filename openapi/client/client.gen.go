@@ -1802,7 +1802,7 @@ type Outcome struct {
 	// Usage What the kernel counted for an attempt. What is absent was not measured.
 	Usage Usage `json:"usage,omitempty,omitzero"`
 
-	// WithinRequest For `OUT_OF_MEMORY`: the task used no more than it asked for.
+	// WithinRequest For `OUT_OF_MEMORY`: the task used no more than it asked for. For `PROCESS_LIMIT`: the limit was the node's.
 	WithinRequest bool `json:"withinRequest,omitempty,omitzero"`
 }
 

@@ -122,7 +122,13 @@ func (s Subject) pattern(g Failures) string {
 	request := s.Demand.PerTask.MemoryMiB
 	usedMostOfIt := g.LeastPeak > 0 && float64(g.LeastPeak) >= near*float64(request<<20)
 	lackedSomethingElse := g.First.Outcome.Cause == model.CauseDiskFull || g.First.Outcome.Cause == model.CauseProcessLimit
-	if usedMostOfIt && !lackedSomethingElse && !s.keptToRequest(g.First.Outcome) {
+	switch {
+	case !usedMostOfIt || lackedSomethingElse || s.keptToRequest(g.First.Outcome):
+	case s.namesNoMemory():
+		if g.First.Outcome.Cause == model.CauseOutOfMemory {
+			found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, and the job named no amount", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak)))
+		}
+	default:
 		found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, of %d MiB requested", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak), request))
 	}
 	return strings.Join(found, "; ")
@@ -130,10 +136,32 @@ func (s Subject) pattern(g Failures) string {
 
 // keptToRequest reports whether a task was killed for memory though it used no more than it asked for.
 func (s Subject) keptToRequest(o *model.Outcome) bool {
-	// An agent of an earlier release does not say so, but its figures may.
+	if o.Cause != model.CauseOutOfMemory {
+		return false
+	}
+	// An agent in a pod or of an earlier release gives no verdict, but its figures may.
+	hasVerdict := o.Detail != "" && !s.Demand.InPods
 	peak := o.Usage.PeakMemoryBytes
 	peakIsWithin := o.MemoryLimitMiB == 0 && peak > 0 && peak <= s.Demand.PerTask.MemoryMiB<<20
-	return o.Cause == model.CauseOutOfMemory && (o.WithinRequest || peakIsWithin)
+	return o.WithinRequest || (peakIsWithin && !hasVerdict)
+}
+
+func (s Subject) isFromSbatch() bool { return s.Demand.Slurm != "" }
+
+// namesNoMemory reports whether the job is from sbatch without --mem, which then asks for the least that there is.
+func (s Subject) namesNoMemory() bool { return s.isFromSbatch() && s.Demand.PerTask.MemoryMiB == 1 }
+
+func (s Subject) fixOfMemory(a model.Attempt) string {
+	request := s.Demand.PerTask.MemoryMiB
+	switch {
+	case s.namesNoMemory():
+		return "say with --mem how much memory the job needs"
+	case s.keptToRequest(a.Outcome):
+		return "the task kept to its request, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
+	case s.isFromSbatch():
+		return fmt.Sprintf("ask for more than %d MiB on each node, with --mem or --mem-per-cpu", request)
+	}
+	return fmt.Sprintf("raise computeResource.memoryMib from %d", request)
 }
 
 func (s Subject) fixOfFailure(a model.Attempt) string {
@@ -146,11 +174,11 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseRunnableTimeout:
 		return "raise that runnable's timeout"
 	case model.CauseOutOfMemory:
-		if s.keptToRequest(o) {
-			return "the task kept to its request, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
-		}
-		return fmt.Sprintf("raise computeResource.memoryMib from %d", s.Demand.PerTask.MemoryMiB)
+		return s.fixOfMemory(a)
 	case model.CauseProcessLimit:
+		if o.WithinRequest {
+			return "the task kept to its own limit, so run it again; if that fails too, an admin should stop what else takes processes on " + a.Node
+		}
 		return "start fewer processes and threads at once, or have an admin raise the node's limit"
 	case model.CauseDiskFull:
 		return "write less there, or write to a volume; otherwise an admin must free space on that disk"

@@ -75,6 +75,7 @@ func TestATaskWithinItsRequestIsNotToldToAskForMore(t *testing.T) {
 	}{
 		"over its request":              {model.Outcome{Usage: peak(300)}, true},
 		"at an enforced limit":          {model.Outcome{MemoryLimitMiB: 100, Usage: peak(99)}, true},
+		"over, as its node says":        {model.Outcome{Detail: "it used 120 MiB and asked for 100 MiB", Usage: peak(95)}, true},
 		"within, as its node says":      {model.Outcome{WithinRequest: true, Usage: peak(300)}, false},
 		"within, by its peak":           {model.Outcome{Usage: peak(95)}, false},
 		"within, and under a limit too": {model.Outcome{WithinRequest: true, MemoryLimitMiB: 100, Usage: peak(95)}, false},
@@ -84,6 +85,29 @@ func TestATaskWithinItsRequestIsNotToldToAskForMore(t *testing.T) {
 		equal(t, name+": the advice to ask for more", strings.Contains(failure.Fix, "memoryMib"), c.blamed)
 		equal(t, name+": the hint at its use", failure.Pattern != "", c.blamed)
 	}
+}
+
+func TestAJobFromSbatchIsToldOfMem(t *testing.T) {
+	for _, c := range []struct {
+		request      int64
+		cause        model.Cause
+		pattern, fix string
+	}{
+		{1, model.CauseOutOfMemory, "it used at least 600 MiB of memory, and the job named no amount", "say with --mem how much memory the job needs"},
+		{1, model.CauseExitCode, "", ""},
+		{50, model.CauseOutOfMemory, "it used at least 600 MiB of memory, of 50 MiB requested", "ask for more than 50 MiB on each node, with --mem or --mem-per-cpu"},
+	} {
+		subject := explain.Subject{Demand: &model.Demand{Slurm: "{}", PerTask: model.Resources{MemoryMiB: c.request}}}
+		failure := subject.Failure(explain.Failures{First: model.Attempt{Outcome: &model.Outcome{Cause: c.cause}}, Count: 1, LeastPeak: 600 << 20})
+		equal(t, "the pattern", failure.Pattern, c.pattern)
+		equal(t, "the fix", failure.Fix, c.fix)
+	}
+}
+
+func TestATaskThatMetTheNodesLimitIsNotToldToStartFewerProcesses(t *testing.T) {
+	outcome := &model.Outcome{Cause: model.CauseProcessLimit, WithinRequest: true}
+	failure := explain.Subject{Demand: &model.Demand{}}.Failure(explain.Failures{First: model.Attempt{Outcome: outcome}})
+	equal(t, "the advice to start fewer", strings.Contains(failure.Fix, "fewer"), false)
 }
 
 func TestWhatFailuresHaveInCommon(t *testing.T) {

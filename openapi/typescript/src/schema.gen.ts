@@ -2127,7 +2127,7 @@ export interface components {
             elapsed?: components["schemas"]["Duration"];
             /** Format: int64 */
             memoryLimitMib?: number;
-            /** @description For `OUT_OF_MEMORY`: the task used no more than it asked for. */
+            /** @description For `OUT_OF_MEMORY`: the task used no more than it asked for. For `PROCESS_LIMIT`: the limit was the node's. */
             withinRequest?: boolean;
             /** @description What the numbers cannot tell. */
             detail?: string;
