@@ -122,6 +122,29 @@ func TestTheTaskFurthestOverItsRequestLoses(t *testing.T) {
 	littleOver.ends("", 0)
 }
 
+func TestWhatEndedTasksLeaveInShmCountsAgainstTheirJob(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, inCgroup(600, 2000))
+	wait, open := gate(t)
+	littleOver := s.assign(asksMiB(200) + script(holds(210, wait)))
+	littleOver.awaitOutput("up")
+	job := jobNumbers.Add(1)
+	element := func(index int, text string) *attempt {
+		return s.assign(asksMiB(100)+script(text), inSandbox(70000), elementOf(job, index))
+	}
+	sibling := element(0, "echo up; sleep 600")
+	sibling.awaitOutput("up")
+	element(1, "head -c 200M /dev/zero >/dev/shm/left").ends("", 0)
+
+	outcome := element(2, "head -c 1G /dev/zero >/dev/shm/more").ends("OUT_OF_MEMORY", 137)
+	contains(t, outcome.Detail, "its job's /dev/shm")
+	equal(t, outcome.Usage.PeakMemoryBytes > 100<<20, true)
+	contains(t, sibling.ends("OUT_OF_MEMORY", 137).Detail, "that they share")
+	element(3, "ls -A /dev/shm").prints("")
+	open()
+	littleOver.ends("", 0)
+}
+
 func TestTheKernelPrefersEveryProcessOfATaskToTheSupervisor(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t, withDocker)
@@ -170,6 +193,30 @@ func TestATaskMeetsItsOwnLimitOnProcesses(t *testing.T) {
 	lacks(t, bomb.log(model.Notice), "still there")
 	open()
 	neighbour.ends("", 0)
+}
+
+func TestAFewTasksCannotFillThePoolOfProcesses(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, inCgroup(1000, 400))
+	wait, open := gate(t)
+	neighbour := s.assign(script(wait))
+	starts := func(count int) *attempt {
+		return s.assign(script(fmt.Sprintf("for i in $(seq %d); do sleep 600 & done; echo up; wait", count)))
+	}
+	var hogs []*attempt
+	for _, count := range []int{70, 60, 60, 60} {
+		hog := starts(count)
+		hog.awaitOutput("up")
+		hogs = append(hogs, hog)
+	}
+	last := starts(20)
+	contains(t, hogs[0].ends("PROCESS_LIMIT", 137).Detail, "had 71 processes")
+	open()
+	neighbour.ends("", 0)
+	for _, a := range append(hogs[1:], last) {
+		a.stop(model.StopCancelled)
+		a.ends(string(model.StopCancelled), 0)
+	}
 }
 
 func TestScriptsAndContainersAreWeighedSideBySide(t *testing.T) {

@@ -151,6 +151,22 @@ func TestWhatAJobNamesInTheNodesTmpIsNotLost(t *testing.T) {
 	run("true", func(task *assignment) { task.Launch.Dir = &model.Path{Name: "/tmp"} }).prints("other\n")
 }
 
+func TestAHostPathInTmpThatIsMissingIsMadeOnTheNode(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	dir := sharedDirIn(t, "/tmp", "") + ".results"
+	t.Cleanup(func() { check(t, remove.Tree(dir)) })
+	s.assign(script("mkdir -p "+dir+"/a && echo result >"+dir+"/a/f; stat -c %u "+dir), inSandbox(70000, dir+"/a")).prints("70000\n")
+	equal(t, textOf(t, dir+"/a/f"), "result\n")
+}
+
+func TestAProjectsUserHasAnAccountInItsSandboxOnly(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	s.assign(script(`test "$(whoami)" = "$USER" && ssh-keygen -q -t ed25519 -N '' -f key && id -nu 0`), inSandbox(70000)).prints("root\n")
+	lacks(t, textOf(t, "/etc/passwd"), ":70000:")
+}
+
 func TestCommandsAndSSHWorkInASandbox(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t)

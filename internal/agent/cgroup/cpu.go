@@ -47,7 +47,7 @@ func (t *Tree) slice() string {
 	home := t.home.controller(t.home.CPU)
 	name := filepath.Base(filepath.Dir(home.path()))
 	// The slices of a user's own systemd are unknown to the engine's.
-	isSystemScope := strings.HasSuffix(home.Dir, ".scope") && !strings.HasPrefix(home.path(), "/user.slice/")
+	isSystemScope := strings.HasSuffix(home.Dir, ".scope") && !strings.Contains(home.path(), "/user@")
 	if !isSystemScope || !strings.HasSuffix(name, ".slice") {
 		return ""
 	}

@@ -25,6 +25,11 @@ type Limits struct {
 	MemoryLimit   int64 // bytes
 	Processes     int64 // threads count too
 	DeniedDevices []Device
+
+	// MemoryAllowance stands for the request when tasks are ranked, if it is larger.
+	MemoryAllowance int64
+	// ShmDir leads any supervisor to the /dev/shm that the task shares with others of its job.
+	ShmDir string
 }
 
 // Group is the cgroup of one task.
@@ -119,8 +124,8 @@ func (g *Group) apply(limits Limits) error {
 			return err
 		}
 	}
+	g.publishLimits(previous)
 	if limits.MemoryRequest != previous.MemoryRequest {
-		g.publishRequest()
 		if err := g.memory.protectMemory(limits.MemoryRequest); err != nil {
 			return err
 		}
@@ -220,6 +225,7 @@ func (g *Group) PeakMemory() int64 { return g.peak.number("") }
 func (g *Group) OOMKills() int64 { return g.memoryEvents.number("oom_kill ") }
 
 // RefusedForks returns how often a member could not start a process or a thread because of a limit.
+// On v2 from Linux 6.11 that is only the group's own limit. See Tree.RefusedForks.
 func (g *Group) RefusedForks() int64 {
 	if refused := g.refusedAtKill.Load(); refused != nil {
 		return *refused

@@ -2,10 +2,7 @@ package cgroup
 
 import (
 	"path/filepath"
-	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 func (c controller) limitFile() string { return c.pick("memory.limit_in_bytes", "memory.max") }
@@ -16,17 +13,20 @@ func (c controller) peakFile() string { return c.pick("memory.max_usage_in_bytes
 
 // used returns the bytes that a task holds in a cgroup: its own pages, in memory or swapped out,
 // and its files in tmpfs. The cache of other files does not count, because the kernel can drop it.
-func (c controller) used() int64 {
+// inTmpfs is the most of that which can be files in a tmpfs, or their inodes.
+func (c controller) used() (total, inTmpfs int64) {
 	stat := get(c.Dir, "memory.stat")
 	if !c.isV2 {
-		return sumIn(stat, "total_rss ", "total_shmem ", "total_swap ")
+		inTmpfs = sumIn(stat, "total_shmem ", "total_swap ")
+		return inTmpfs + sumIn(stat, "total_rss "), inTmpfs
 	}
-	resident := sumIn(stat, "anon ", "shmem ", "kernel_stack ", "pagetables ", "slab_unreclaimable ", "sock ")
-	return resident + getNumber(c.Dir, "memory.swap.current", "")
+	inTmpfs = sumIn(stat, "shmem ", "slab_unreclaimable ") + getNumber(c.Dir, "memory.swap.current", "")
+	return inTmpfs + sumIn(stat, "anon ", "kernel_stack ", "pagetables ", "sock "), inTmpfs
 }
 
 // unreclaimable returns the bytes in a cgroup that the kernel cannot drop to make room.
-func (c controller) unreclaimable() int64 {
+// inodeBytes is what the inodes of files in a tmpfs are known to take there.
+func (c controller) unreclaimable(inodeBytes int64) int64 {
 	stat := get(c.Dir, "memory.stat")
 	if c.isV2 {
 		return getNumber(c.Dir, "memory.current", "") - sumIn(stat, "active_file ", "inactive_file ", "slab_reclaimable ")
@@ -34,7 +34,7 @@ func (c controller) unreclaimable() int64 {
 	// v1 does not tell the kernel's caches, which may be huge, from the page tables and stacks that
 	// processes need. Even for tiny processes those stay below a quarter of their own pages.
 	pages := sumIn(stat, "total_rss ", "total_shmem ")
-	return pages + min(getNumber(c.Dir, "memory.kmem.usage_in_bytes", ""), pages/4)
+	return pages + min(getNumber(c.Dir, "memory.kmem.usage_in_bytes", ""), pages/4+inodeBytes)
 }
 
 // ancestors returns the cgroups above c.
@@ -90,16 +90,16 @@ func (t *Tree) Throttle(bytes int64) {
 }
 
 // Room returns the bytes that the pool holds, and how many more fit under its limit and those
-// of its ancestors. File cache counts as room.
-func (t *Tree) Room() (held, room int64) {
-	held = t.memory.unreclaimable()
+// of its ancestors. File cache counts as room. inodeBytes is what the inodes in jobs' /dev/shm take.
+func (t *Tree) Room(inodeBytes int64) (held, room int64) {
+	held = t.memory.unreclaimable(inodeBytes)
 	room = getLimit(t.memory.Dir, t.memory.limitFile()) - held
 	for _, dir := range t.containersOutsidePool() {
-		room -= t.memory.at(dir).unreclaimable()
+		room -= t.memory.at(dir).unreclaimable(0)
 	}
 	for _, ancestor := range t.memory.ancestors() {
 		if limit := ancestor.memoryLimit(); limit < Unlimited {
-			room = min(room, limit-ancestor.unreclaimable())
+			room = min(room, limit-ancestor.unreclaimable(inodeBytes))
 		}
 	}
 	return held, room
@@ -113,30 +113,35 @@ func (c controller) at(dir string) controller {
 
 // MemoryUse is what one task holds, and what it has asked for, in bytes.
 type MemoryUse struct {
-	Group         string // its name
-	Used, Request int64
+	Group              string // its name
+	Used               int64
+	InTmpfs            int64 // the most of Used that can lie in ShmDir
+	Request, Allowance int64 // see Limits
+	ShmDir             string
 }
 
 // MemoryUses covers the tasks of all of the node's supervisors.
 func (t *Tree) MemoryUses() []MemoryUse {
 	var uses []MemoryUse
-	add := func(name string, request int64, containerDirs []string) {
-		used := t.memory.child(name).used()
+	add := func(name string, limits Limits, containerDirs []string) {
+		use := MemoryUse{Group: name, Request: limits.MemoryRequest, Allowance: limits.MemoryAllowance, ShmDir: limits.ShmDir}
+		use.Used, use.InTmpfs = t.memory.child(name).used()
 		for _, dir := range containerDirs {
-			used += t.memory.at(dir).used()
+			used, _ := t.memory.at(dir).used() // A container has its own /dev/shm.
+			use.Used += used
 		}
-		uses = append(uses, MemoryUse{Group: name, Used: used, Request: request})
+		uses = append(uses, use)
 	}
 	for _, g := range t.activeGroups() {
-		add(g.name, g.limits.MemoryRequest, g.containerDirs)
+		add(g.name, g.limits, g.containerDirs)
 	}
 	for _, name := range t.othersGroups() {
 		dir := t.memory.child(name).Dir
-		request, err := strconv.ParseInt(getAttribute(dir, requestAttribute), 10, 64)
+		limits, found := publishedLimits(dir)
 		// A group without processes may wait for its next task, or hold only containers.
 		containerDirs := strings.FieldsFunc(getAttribute(dir, containersAttribute), func(r rune) bool { return r == '\n' })
-		if err == nil && len(containerDirs)+len(Members(dir)) > 0 {
-			add(name, request, containerDirs)
+		if found && len(containerDirs)+len(Members(dir)) > 0 {
+			add(name, limits, containerDirs)
 		}
 	}
 	return uses
@@ -175,34 +180,4 @@ func (t *Tree) othersGroups() []string {
 		}
 	}
 	return names
-}
-
-// A group's memory cgroup tells the node's other supervisors of its task in extended attributes,
-// which takes Linux 5.7. Without them each supervisor compares only its own tasks.
-const (
-	requestAttribute    = "user.candor.request"    // in bytes
-	containersAttribute = "user.candor.containers" // their memory cgroups, one on each line
-)
-
-func (g *Group) publishRequest() {
-	setAttribute(g.memory.Dir, requestAttribute, strconv.FormatInt(g.limits.MemoryRequest, 10))
-}
-
-func setAttribute(dir, name, value string) {
-	if dir != "" {
-		_ = unix.Setxattr(dir, name, []byte(value), 0)
-	}
-}
-
-func getAttribute(dir, name string) string {
-	size, err := unix.Getxattr(dir, name, nil)
-	if err != nil {
-		return ""
-	}
-	value := make([]byte, size)
-	size, err = unix.Getxattr(dir, name, value)
-	if err != nil {
-		return ""
-	}
-	return string(value[:min(size, len(value))])
 }

@@ -189,9 +189,6 @@ func (t *Tree) Pools() Pools {
 	return pools
 }
 
-// LimitProcesses limits the processes and threads of all tasks together.
-func (t *Tree) LimitProcesses(limit int64) error { return setNumber(t.pids.Dir, "pids.max", limit) }
-
 // Get returns an empty Group with these limits.
 func (t *Tree) Get(limits Limits) (*Group, error) {
 	g := t.takeIdle(limits)

@@ -40,10 +40,28 @@ func TestFileCacheIsRoomAndTheTightestAncestorCounts(t *testing.T) {
 	} {
 		mount := fakeHierarchy(t, files)
 		pool := controller{Location: Location{Mount: mount, Dir: filepath.Join(mount, "unit/pool")}, isV2: version == "v2"}
-		held, room := (&Tree{memory: pool}).Room()
-		if used := pool.used(); held != 450 || room != 350 || used != 475 {
+		held, room := (&Tree{memory: pool}).Room(0)
+		if used, _ := pool.used(); held != 450 || room != 350 || used != 475 {
 			t.Errorf("%s: %d held, %d of room and %d used, want 450, 350 and 475", version, held, room, used)
 		}
+	}
+}
+
+func TestInodesInTmpfsAreNoRoomOnV1(t *testing.T) {
+	mount := fakeHierarchy(t, map[string]string{"memory.stat": "total_rss 40\n", "memory.kmem.usage_in_bytes": "500\n"})
+	if held := (controller{Location: Location{Mount: mount, Dir: mount}}).unreclaimable(300); held != 350 {
+		t.Errorf("%d are held, want 350", held)
+	}
+}
+
+func TestRefusalsAtTheLimitsOfThePoolAndAboveAreCounted(t *testing.T) {
+	mount := fakeHierarchy(t, map[string]string{
+		"unit/pids.events.local": "max 1\n", "unit/pool/pids.events.local": "max 2\n",
+		"unit/pool/pids.events": "max 42\n", "unit/pool/a-1/pids.events.local": "max 40\n",
+	})
+	tree := &Tree{pids: controller{Location: Location{Mount: mount, Dir: filepath.Join(mount, "unit/pool")}, isV2: true}}
+	if refused := tree.RefusedForks(); refused != 3 {
+		t.Errorf("%d were refused, want 3", refused)
 	}
 }
 
@@ -81,6 +99,7 @@ func TestContainersGoInTheSliceOfTheSystemsScopeOnly(t *testing.T) {
 		"/system.slice/system-candor_1.slice/candor-1.scope":             "system-candor_1.slice",
 		"/system.slice/candor.service":                                   "",
 		"/user.slice/user-1.slice/user@1.service/a.slice/candor-1.scope": "",
+		"/user.slice/user-0.slice/user-0-candor_1.slice/candor-1.scope":  "user-0-candor_1.slice",
 		"/candor-1": "",
 	} {
 		tree := &Tree{home: Layout{Unified: Location{Mount: "/cgroup", Dir: "/cgroup" + home}}}

@@ -43,6 +43,8 @@ type Result struct {
 	MemoryLimitBytes int64 // what it ran under, or 0
 	// ProcessLimit is the limit on processes and threads if the container has reached it, and otherwise 0.
 	ProcessLimit int64
+	// PeakThreads is the most that counted against that limit, or 0 if that is not known.
+	PeakThreads int64
 }
 
 // launch creates and starts a container, and follows it in the background until it ends.
@@ -137,6 +139,7 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 	}
 	if c.task.meter.reachedProcessLimit(c.cgroup, c.processLimit) {
 		result.ProcessLimit = c.processLimit
+		result.PeakThreads = c.task.meter.peakThreads(c.cgroup)
 	}
 	_ = engine.removeContainer(ctx, c.id) // If this fails, Task.Close tries again and reports the error.
 	return result, nil

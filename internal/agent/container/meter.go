@@ -108,6 +108,13 @@ func (m *meter) reachedProcessLimit(path string, limit int64) bool {
 	return isNews || m.readings[path].RefusedForks > 0
 }
 
+// peakThreads returns the most processes and threads in a container or in its parent.
+func (m *meter) peakThreads(path string) int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return max(m.readings[path].PeakThreads, m.readings[m.parent].PeakThreads)
+}
+
 func (m *meter) usage() (total model.Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

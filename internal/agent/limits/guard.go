@@ -3,7 +3,6 @@ package limits
 import (
 	"cmp"
 	"context"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -11,11 +10,12 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
+	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
 // Pool is the cgroup of all of a node's tasks. cgroup.Tree implements it.
 type Pool interface {
-	Room() (held, room int64)
+	Room(inodeBytes int64) (held, room int64)
 	MemoryUses() []cgroup.MemoryUse
 	Throttle(bytes int64)
 }
@@ -26,14 +26,14 @@ type Machine interface {
 	OOMKills() int64
 }
 
-// Task is a running task of this supervisor. Its functions must not wait for the task.
-type Task struct {
-	// Allowance stands for its request when tasks are ranked, if it is larger.
-	Allowance int64
-	// Evict kills the whole task.
-	Evict func(cgroup.MemoryUse)
-	// CheckOOMKills is called after the kernel has killed some process on the machine.
-	CheckOOMKills func()
+// Eviction is why the Guard kills a task.
+type Eviction struct {
+	// Used is the task's bytes. LeftInShm is the part of them that ended tasks of its job have written.
+	Used, LeftInShm int64
+	// ShmBytes is what its job's /dev/shm holds, if all tasks that share it are killed so that it can go.
+	ShmBytes int64
+	// IsChosen is false for a task that is killed only for that reason.
+	IsChosen bool
 }
 
 // Guard kills the task that is furthest over its request when memory runs short: in the pool, in a
@@ -42,10 +42,11 @@ type Task struct {
 // Each of a node's supervisors has a Guard. All of them see all tasks and so agree on the
 // victim, and the one that runs it kills it.
 type Guard struct {
-	pool    Pool
-	machine Machine
-	margin  int64
-	woken   chan struct{} // a task has been added
+	*roster
+	pool      Pool
+	machine   Machine
+	sandboxes Sandboxes
+	margin    int64
 
 	isRoomy atomic.Bool // at the last look, tasks could not have used up the room for a while
 
@@ -54,40 +55,23 @@ type Guard struct {
 	oomKills  int64
 	chosen    map[string]bool // the groups that were chosen during this shortage
 	nextCheck time.Time       // until then no further victim is chosen, unless the shortage ends first
+	shmWatch
 
 	mu            sync.Mutex
-	tasks         map[string]*Task // by the name of the group
-	allWereWithin time.Time        // when memory was last short with no task over its request
+	allWereWithin time.Time // when memory was last short with no task over its request
 }
 
 // NewGuard returns a Guard that does nothing until Run is called.
-func NewGuard(pool Pool, machine Machine, margin int64) *Guard {
+func NewGuard(pool Pool, machine Machine, sandboxes Sandboxes, margin int64) *Guard {
 	return &Guard{
-		pool:     pool,
-		machine:  machine,
-		margin:   margin,
-		woken:    make(chan struct{}, 1),
-		oomKills: machine.OOMKills(),
-		chosen:   map[string]bool{},
-		tasks:    map[string]*Task{},
-	}
-}
-
-// Add guards the task in a group, until remove is called. The group may have its next task by then.
-func (g *Guard) Add(group string, task *Task) (remove func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.tasks[group] = task
-	select {
-	case g.woken <- struct{}{}:
-	default:
-	}
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.tasks[group] == task {
-			delete(g.tasks, group)
-		}
+		roster:    newRoster(),
+		pool:      pool,
+		machine:   machine,
+		sandboxes: sandboxes,
+		margin:    margin,
+		oomKills:  machine.OOMKills(),
+		chosen:    map[string]bool{},
+		shmWatch:  shmWatch{measure: diskspace.Measure},
 	}
 }
 
@@ -110,14 +94,7 @@ var fillRate = int64(min(runtime.NumCPU(), 16)) * 2 * mib
 
 // Run guards until ctx ends. It does not poll while there is no task. alarms makes it look sooner while the node is nearly full.
 func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
-	for ctx.Err() == nil {
-		if !g.hasTasks() {
-			select {
-			case <-g.woken:
-			case <-ctx.Done():
-				return
-			}
-		}
+	for g.awaitTask(ctx) {
 		spare := g.look(time.Now())
 		safeTime := time.Duration(min(spare/fillRate, maxInterval.Milliseconds())) * time.Millisecond
 		g.isRoomy.Store(safeTime >= 10*oomScoreDelay)
@@ -128,38 +105,24 @@ func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
 	}
 }
 
-func sleep(ctx context.Context, duration time.Duration, interrupt <-chan struct{}) {
-	select {
-	case <-time.After(duration):
-	case <-interrupt:
-	case <-ctx.Done():
-	}
-}
-
-func (g *Guard) hasTasks() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	select {
-	case <-g.woken: // The answer covers the tasks that were added so far.
-	default:
-	}
-	return len(g.tasks) > 0
-}
-
 // look acts if memory is short. It returns how many more bytes can be used before it is.
 func (g *Guard) look(now time.Time) (spare int64) {
 	g.checkOOMKills()
-	held, room := g.pool.Room()
+	held, room := g.pool.Room(g.inodeBytes(now))
 	room = min(room, g.machine.AvailableMemory())
 	spare = room - g.margin
 	if spare >= 0 {
 		clear(g.chosen)
 		g.nextCheck = time.Time{}
+		g.discarded = 0
 		// Halfway through the margin the kernel slows tasks down, so that even the fastest cannot outrun the Guard.
 		g.setThrottle(held + room - g.margin/2)
 		return spare
 	}
 	if now.Before(g.nextCheck) {
+		return spare
+	}
+	if g.discardIdle(now) >= -spare {
 		return spare
 	}
 	began := time.Now()
@@ -184,33 +147,38 @@ func (g *Guard) setThrottle(bytes int64) {
 
 // evictOne chooses a victim, and kills it if it is this supervisor's. It reports whether there is one.
 func (g *Guard) evictOne(now time.Time) bool {
-	// A group may pass to its next task during the reading, so the tasks are noted first.
-	g.mu.Lock()
-	tasks := maps.Clone(g.tasks)
-	g.mu.Unlock()
-	uses := slices.DeleteFunc(g.pool.MemoryUses(), func(use cgroup.MemoryUse) bool { return use.Used <= use.Request })
-	if len(uses) == 0 {
+	tasks := g.current()
+	all := g.withShm(g.pool.MemoryUses())
+	over := slices.DeleteFunc(slices.Clone(all), func(h holder) bool { return h.Used <= h.Request })
+	if len(over) == 0 {
 		g.mu.Lock()
 		g.allWereWithin = now
 		g.mu.Unlock()
 	}
 	// One that was chosen and is still there cannot be killed, or its supervisor does not act.
-	uses = slices.DeleteFunc(uses, func(use cgroup.MemoryUse) bool { return g.chosen[use.Group] })
-	if len(uses) == 0 {
+	over = slices.DeleteFunc(over, func(h holder) bool { return g.chosen[h.Group] })
+	if len(over) == 0 {
 		return false
 	}
-	excess := func(use cgroup.MemoryUse) int64 {
-		if task := tasks[use.Group]; task != nil {
-			return use.Used - max(use.Request, task.Allowance)
-		}
-		return use.Used - use.Request
+	victim := slices.MaxFunc(over, byExcess)
+	victims := []holder{victim}
+	var shmBytes int64
+	if victim.isMostlyInShm() {
+		shmBytes = victim.shmBytes
+		victims = slices.DeleteFunc(all, func(h holder) bool { return h.ShmDir != victim.ShmDir })
 	}
-	victim := slices.MaxFunc(uses, func(a, b cgroup.MemoryUse) int { return cmp.Compare(excess(a), excess(b)) })
-	g.chosen[victim.Group] = true
-	if task := tasks[victim.Group]; task != nil {
-		task.Evict(victim)
+	for _, h := range victims {
+		g.chosen[h.Group] = true
+		if task := tasks[h.Group]; task != nil {
+			task.EvictForMemory(Eviction{Used: h.Used, LeftInShm: h.leftInShm, ShmBytes: shmBytes, IsChosen: h.Group == victim.Group})
+		}
 	}
 	return true
+}
+
+func byExcess(a, b holder) int {
+	excess := func(h holder) int64 { return h.Used - max(h.Request, h.Allowance) }
+	return cmp.Or(cmp.Compare(excess(a), excess(b)), cmp.Compare(a.Group, b.Group))
 }
 
 func (g *Guard) checkOOMKills() {
@@ -219,10 +187,7 @@ func (g *Guard) checkOOMKills() {
 	if g.oomKills == before {
 		return
 	}
-	g.mu.Lock()
-	tasks := slices.Collect(maps.Values(g.tasks))
-	g.mu.Unlock()
-	for _, task := range tasks {
+	for _, task := range g.current() {
 		task.CheckOOMKills()
 	}
 }

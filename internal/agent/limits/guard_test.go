@@ -2,6 +2,7 @@ package limits
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -10,15 +11,18 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
+	"github.com/candor-batch/candor/internal/shared/diskspace"
 )
 
 const testMargin = 32 * mib
 
-// fakeNode is a Pool and a Machine whose numbers a test sets.
+// fakeNode is a Pool, a Machine and its Sandboxes, whose numbers a test sets.
 type fakeNode struct {
 	uses                  []cgroup.MemoryUse
 	poolRoom, machineRoom int64
 	oomKills              int64
+	shms                  map[string]diskspace.Disk
+	idle                  []string
 
 	throttle int64
 	looks    atomic.Int64
@@ -26,7 +30,7 @@ type fakeNode struct {
 	checked  int
 }
 
-func (n *fakeNode) Room() (held, room int64) {
+func (n *fakeNode) Room(int64) (held, room int64) {
 	n.looks.Add(1)
 	return 100 * mib, n.poolRoom
 }
@@ -36,22 +40,30 @@ func (n *fakeNode) Throttle(bytes int64)           { n.throttle = bytes }
 func (n *fakeNode) AvailableMemory() int64         { return n.machineRoom }
 func (n *fakeNode) OOMKills() int64                { return n.oomKills }
 
+func (n *fakeNode) ShmDirs() []string { return slices.Collect(maps.Keys(n.shms)) }
+
+func (n *fakeNode) DiscardIdleIf(shouldGo func(string) bool) {
+	n.idle = slices.DeleteFunc(n.idle, shouldGo)
+}
+
 func use(group string, usedMiB, requestMiB int64) cgroup.MemoryUse {
 	return cgroup.MemoryUse{Group: group, Used: usedMiB * mib, Request: requestMiB * mib}
 }
 
-// guarded returns a node whose pool is short of memory. A group named "other" is another supervisor's,
-// and one named "sbatch" has an allowance of 500 MiB.
+func withAllowance(use cgroup.MemoryUse) cgroup.MemoryUse {
+	use.Allowance = 500 * mib
+	return use
+}
+
+// guarded returns a node whose pool is short of memory. A group named "other" is another supervisor's.
 func guarded(uses ...cgroup.MemoryUse) (*fakeNode, *Guard) {
 	n := &fakeNode{uses: uses, poolRoom: testMargin - 1, machineRoom: cgroup.Unlimited}
-	g := NewGuard(n, n, testMargin)
+	g := NewGuard(n, n, n, testMargin)
+	g.measure = func(dir string) (diskspace.Disk, bool) { return n.shms[dir], true }
 	for _, u := range uses {
 		task := &Task{
-			Evict:         func(cgroup.MemoryUse) { n.evicted = append(n.evicted, u.Group) },
-			CheckOOMKills: func() { n.checked++ },
-		}
-		if u.Group == "sbatch" {
-			task.Allowance = 500 * mib
+			EvictForMemory: func(Eviction) { n.evicted = append(n.evicted, u.Group) },
+			CheckOOMKills:  func() { n.checked++ },
 		}
 		if u.Group != "other" {
 			g.Add(u.Group, task)
@@ -76,8 +88,9 @@ func TestTheVictimIsFurthestOverItsRequest(t *testing.T) {
 		"by bytes and not by ratio":    {[]cgroup.MemoryUse{use("small", 64, 16), use("large", 1200, 1000)}, "large"},
 		"none within its request":      {[]cgroup.MemoryUse{use("full", 300, 300), use("idle", 1, 16)}, ""},
 		"another supervisor's":         {[]cgroup.MemoryUse{use("own", 100, 16), use("other", 200, 16)}, ""},
-		"an allowance lowers the rank": {[]cgroup.MemoryUse{use("sbatch", 400, 1), use("hog", 100, 16)}, "hog"},
-		"but is no guarantee":          {[]cgroup.MemoryUse{use("sbatch", 400, 1), use("good", 250, 300)}, "sbatch"},
+		"an allowance lowers the rank": {[]cgroup.MemoryUse{withAllowance(use("sbatch", 400, 1)), use("hog", 100, 16)}, "hog"},
+		"also another supervisor's":    {[]cgroup.MemoryUse{withAllowance(use("other", 400, 1)), use("hog", 100, 16)}, "hog"},
+		"but is no guarantee":          {[]cgroup.MemoryUse{withAllowance(use("sbatch", 400, 1)), use("good", 250, 300)}, "sbatch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n, g := guarded(c.uses...)

@@ -36,6 +36,10 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		usage.CPUTime += used.CPUTime
 		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, used.PeakMemoryBytes)
 	}
+	// The kernel's peak may be missing, and covers neither scripts and containers together nor the job's /dev/shm.
+	a.mu.Lock()
+	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, a.usedAtEviction)
+	a.mu.Unlock()
 	if err := errors.Join(errs...); err != nil {
 		a.log.Notice(a.lastRunnable(), "cleaning up after the task: %v", err)
 	}

@@ -20,7 +20,8 @@ type nodeLimits struct {
 	cpuMilli      int64 // what the machine has
 	memoryBudget  limits.Memory
 	processBudget limits.Processes
-	memoryGuard   *limits.Guard // nil without a memory cgroup
+	memoryGuard   *limits.Guard        // nil without a memory cgroup
+	processGuard  *limits.ProcessGuard // nil without a pids cgroup
 }
 
 // attemptLimits is what one attempt may use.
@@ -29,8 +30,9 @@ type attemptLimits struct {
 	memoryLimit int64 // bytes; 0 unless it is enforced
 
 	// Attempt.mu guards these.
-	oomKills     int64 // those that have been blamed on a runnable or on the task
-	refusedForks int64 // likewise
+	oomKills       int64 // those that have been blamed on a runnable or on the task
+	refusedForks   int64 // likewise
+	usedAtEviction int64 // the bytes that the guard had measured
 }
 
 // openLimits kills the processes that a dead supervisor has left, and prepares to limit new ones.
@@ -90,7 +92,7 @@ func (n *Node) limitPool() error {
 	}
 	pidsErr := lacks.PIDs
 	if pidsErr == nil {
-		pidsErr = tree.LimitProcesses(n.processBudget.Pool)
+		pidsErr = n.guardProcesses(tree)
 	}
 	if pidsErr != nil {
 		n.warn("no pids cgroup (%v): one task can use up the node's processes", pidsErr)
@@ -121,8 +123,30 @@ func (a *Attempt) makeGroup() error {
 	if a.paused {
 		group.Pause()
 	}
-	a.guardMemory()
+	a.joinGuards()
 	return nil
+}
+
+// joinGuards lets the node kill the attempt when memory or processes run short.
+func (a *Attempt) joinGuards() {
+	// A guard must not wait for a task, which may be stuck in a fork on a dead file server.
+	task := &limits.Task{
+		EvictForMemory:    func(e limits.Eviction) { go a.evictForMemory(e) },
+		EvictForProcesses: func(used, share int64) { go a.evictForProcesses(used, share) },
+		CheckOOMKills:     func() { go a.evictAfterOOMKill() },
+	}
+	leaveLater := func(remove func()) {
+		a.undo = append(a.undo, func() error {
+			remove()
+			return nil
+		})
+	}
+	if guard := a.node.memoryGuard; guard != nil {
+		leaveLater(guard.Add(a.group.Cgroup().Name(), task))
+	}
+	if guard := a.node.processGuard; guard != nil {
+		leaveLater(guard.Add(a.group.Cgroup().Name(), task))
+	}
 }
 
 func (a *Attempt) chooseLimits() {
@@ -141,6 +165,12 @@ func (a *Attempt) chooseLimits() {
 			DeniedDevices: a.deniedDevices(),
 		},
 		OOMScoreAdj: n.memoryBudget.OOMScoreAdj(request),
+	}
+	if a.task.Launch.NoMemoryLimit { // It has named no amount, so it is ranked by its share of the CPUs.
+		a.groupLimits.MemoryAllowance = min(asked.GetCpuMilli(), n.cpuMilli) * n.MemoryMiB / n.cpuMilli << 20
+	}
+	if a.sandbox != nil {
+		a.groupLimits.ShmDir = a.sandbox.ShmDir()
 	}
 	if n.memoryGuard != nil {
 		a.groupLimits.OOMScoreDelay = n.memoryGuard.OOMScoreDelay()
@@ -200,10 +230,7 @@ func (a *Attempt) blameLimits(i int, outcome model.Outcome) model.Outcome {
 	if a.takeOOMKills() {
 		return a.outOfMemory(i, outcome, a.memoryLimit)
 	}
-	if a.takeRefusedForks() {
-		return a.outOfProcesses(i, outcome, a.processLimitClause())
-	}
-	return outcome
+	return a.blameProcessLimits(i, outcome)
 }
 
 // blameContainerLimits amends the outcome of a container that has ended.
@@ -212,39 +239,7 @@ func (a *Attempt) blameContainerLimits(i int, outcome model.Outcome, result cont
 		return a.outOfMemory(i, outcome, result.MemoryLimitBytes)
 	}
 	if result.ProcessLimit > 0 {
-		return a.outOfProcesses(i, outcome, ownProcessLimitClause(result.ProcessLimit))
+		return a.outOfProcesses(i, outcome, a.reachedLimit(result.ProcessLimit, result.PeakThreads))
 	}
-	return outcome
-}
-
-// takeRefusedForks reports whether forks have been refused that no runnable is blamed for yet.
-func (a *Attempt) takeRefusedForks() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.refusedForks
-	a.refusedForks = a.group.RefusedForks()
-	return a.refusedForks > before
-}
-
-// processLimitClause says which limit has refused the forks of the attempt's scripts.
-func (a *Attempt) processLimitClause() string {
-	limit := a.groupLimits.Processes
-	peak := a.group.PeakThreads()
-	if limit == 0 || (0 < peak && peak < limit) {
-		return "the node had no room for more processes and threads"
-	}
-	return ownProcessLimitClause(limit)
-}
-
-func ownProcessLimitClause(limit int64) string {
-	return fmt.Sprintf("the task may have %d processes and threads at once", limit)
-}
-
-// outOfProcesses amends the outcome of a runnable that could not start a process. One that copes with that does not fail.
-func (a *Attempt) outOfProcesses(i int, outcome model.Outcome, clause string) model.Outcome {
-	a.tell(i, "could not start a process or a thread: "+clause)
-	if outcome.Succeeded() {
-		return outcome
-	}
-	return model.Outcome{ExitCode: outcome.ExitCode, Cause: model.CauseProcessLimit, Detail: clause}
+	return a.blameFullPool(i, outcome)
 }

@@ -18,39 +18,62 @@ func (n *Node) guardMemory(tree *cgroup.Tree) {
 		n.warn("no memory is reserved for the system: %v", err)
 	}
 	alarms := make(chan struct{}, 1)
-	n.memoryGuard = limits.NewGuard(tree, machine.Kernel{}, n.memoryBudget.Margin)
+	n.memoryGuard = limits.NewGuard(tree, machine.Kernel{}, nodeSandboxes{n}, n.memoryBudget.Margin)
 	n.keepRunning(func(ctx context.Context) { tree.WatchMemory(ctx, n.memoryBudget.Margin, alarms) })
 	n.keepRunning(func(ctx context.Context) { n.memoryGuard.Run(ctx, alarms) })
 }
 
-// guardMemory lets the node's guard kill the attempt when memory runs short.
-func (a *Attempt) guardMemory() {
-	n := a.node
-	if n.memoryGuard == nil {
-		return
-	}
-	// The guard must not wait for a task, which may be stuck in a fork on a dead file server.
-	task := &limits.Task{
-		Evict:         func(use cgroup.MemoryUse) { go a.evictForMemory(use) },
-		CheckOOMKills: func() { go a.evictAfterOOMKill() },
-	}
-	if a.task.Launch.NoMemoryLimit { // It has named no amount, so it is ranked by its share of the CPUs.
-		task.Allowance = min(a.groupLimits.CPUMilli, n.cpuMilli) * n.MemoryMiB / n.cpuMilli << 20
-	}
-	remove := n.memoryGuard.Add(a.group.Cgroup().Name(), task)
-	a.undo = append(a.undo, func() error {
-		remove()
+// nodeSandboxes is the guard's way to the node's sandboxes, which are opened after it or not at all.
+type nodeSandboxes struct{ node *Node }
+
+func (s nodeSandboxes) ShmDirs() []string {
+	if s.node.sandboxes == nil {
 		return nil
-	})
+	}
+	return s.node.sandboxes.ShmDirs()
+}
+
+func (s nodeSandboxes) DiscardIdleIf(shouldGo func(shmDir string) bool) {
+	if s.node.sandboxes != nil {
+		s.node.sandboxes.DiscardIdleIf(shouldGo)
+	}
 }
 
 // evictForMemory kills an attempt that the guard has chosen.
-func (a *Attempt) evictForMemory(use cgroup.MemoryUse) {
-	const roundUp = 1<<20 - 1
-	detail := fmt.Sprintf("it used %d MiB and asked for %d MiB", (use.Used+roundUp)>>20, use.Request>>20)
-	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseOutOfMemory, Detail: detail}
-	a.evict(outcome, "the node ran short of memory, and this task was furthest over its request: "+detail)
+func (a *Attempt) evictForMemory(e limits.Eviction) {
+	if e.ShmBytes > 0 && a.sandbox != nil {
+		a.sandbox.Retire()
+	}
+	a.mu.Lock()
+	a.usedAtEviction = e.Used
+	a.mu.Unlock()
+	detail := a.describeEviction(e)
+	reason := "the node ran short of memory: " + detail
+	if e.IsChosen {
+		reason = "the node ran short of memory, and this task was furthest over its request: " + detail
+	}
+	a.evict(model.Outcome{ExitCode: exitKilled, Cause: model.CauseOutOfMemory, Detail: detail}, reason)
 	a.group.Kill() // The attempt would take milliseconds to get there.
+}
+
+func (a *Attempt) describeEviction(e limits.Eviction) string {
+	const roundUp = 1<<20 - 1
+	if !e.IsChosen {
+		return fmt.Sprintf("another task of its job was over its request, and the %d MiB in the /dev/shm that they share had to go", (e.ShmBytes+roundUp)>>20)
+	}
+	detail := fmt.Sprintf("it used %d MiB and %s", (e.Used+roundUp)>>20, a.requestClause())
+	if left := e.LeftInShm >> 20; left > 0 {
+		detail += fmt.Sprintf(", counting %d MiB that lay in its job's /dev/shm", left)
+	}
+	return detail
+}
+
+// requestClause says what memory the task has asked for.
+func (a *Attempt) requestClause() string {
+	if a.task.Launch.NoMemoryLimit {
+		return "named no amount of memory"
+	}
+	return fmt.Sprintf("asked for %d MiB", a.groupLimits.MemoryRequest>>20)
 }
 
 // evictAfterOOMKill kills the rest of an attempt that has lost a process because the node ran out of
@@ -99,11 +122,12 @@ func (a *Attempt) killedByKernel(exitCode int, limitBytes int64) model.Outcome {
 		return killed
 	}
 	killed.MemoryLimitMiB = 0
-	killed.Detail = fmt.Sprintf("it asked for %d MiB", request>>20)
+	killed.Detail = "it " + a.requestClause()
 	// The peak includes file cache, so a higher one does not prove that the task was over its request.
 	guard := a.node.memoryGuard
 	wasWithin := 0 < peak && peak <= request
-	if wasWithin || (guard != nil && guard.AllWereWithinRequest(time.Now())) {
+	allWereWithin := guard != nil && guard.AllWereWithinRequest(time.Now())
+	if (wasWithin || allWereWithin) && !a.task.Launch.NoMemoryLimit {
 		killed.WithinRequest = true
 		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", request>>20)
 	}
@@ -140,7 +164,5 @@ func (a *Attempt) failForLastOOMKills() {
 	if a.takeOOMKills() {
 		a.fail(a.outOfMemory(noRunnable, model.Outcome{}, a.memoryLimit))
 	}
-	if a.takeRefusedForks() {
-		a.outOfProcesses(noRunnable, model.Outcome{}, a.processLimitClause())
-	}
+	a.blameProcessLimits(noRunnable, model.Outcome{})
 }

@@ -84,6 +84,7 @@ func (a *Attempt) acquireSandbox(keep []string, lingers bool) (*sandbox.Sandbox,
 		Keep:      keep,
 		HostPaths: a.task.Confinement.HostPaths,
 		AsUser:    a.user.accessFiles,
+		Account:   a.user.missingAccount(),
 		Lingers:   lingers,
 	}
 	if a.commandsDir != "" {

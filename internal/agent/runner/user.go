@@ -2,27 +2,38 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/user"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/agent/sandbox"
 )
 
 // nobody is the kernel's own id for a user without rights.
 const nobody = "65534:65534"
+
+// lookUpTimeout is how long a directory of users may take to answer.
+const lookUpTimeout = 5 * time.Second
 
 // User is whom a task's scripts run as.
 type User struct {
 	name, home string // home is "" if there is none
 	uid, gid   int
 	credential *syscall.Credential // nil for the agent's own user
+
+	lookUp  sync.Once
+	missing *sandbox.Account
 }
 
 // Users are those that a node runs scripts as.
@@ -102,6 +113,23 @@ func lookUpUser(text string) (*User, error) {
 		}
 	}
 	return u, nil
+}
+
+// missingAccount returns the entry that the node's /etc/passwd lacks for the user, or nil.
+func (u *User) missingAccount() *sandbox.Account {
+	u.lookUp.Do(func() {
+		if u.name != strconv.Itoa(u.uid) {
+			return
+		}
+		// os/user reads only the file, while getent also asks a directory such as LDAP.
+		ctx, cancel := context.WithTimeout(context.Background(), lookUpTimeout)
+		defer cancel()
+		isKnown := exec.CommandContext(ctx, "getent", "passwd", u.name).Run() == nil
+		if _, err := os.Stat("/etc/passwd"); err == nil && !isKnown {
+			u.missing = &sandbox.Account{Name: u.name, UID: u.uid, GID: u.gid}
+		}
+	})
+	return u.missing
 }
 
 func parseID(text string) (uint32, error) {

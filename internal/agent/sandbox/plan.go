@@ -26,6 +26,9 @@ const (
 	newProc
 )
 
+// busDir holds the socket of D-Bus, over which systemd tells any user the command lines of all processes.
+const busDir = "/run/dbus"
+
 // plan lists the sandbox's layers, with each before those within it. closed is the result of closedParent.
 func (s *Sandbox) plan(mounts nodeMounts, closed string) []layer {
 	p := s.pool
@@ -65,6 +68,10 @@ func (s *Sandbox) plan(mounts nodeMounts, closed string) []layer {
 			hidden = append(hidden, dir)
 		}
 	}
+	if !model.Covers(allowed, busDir) {
+		layers = append(layers, layer{path: busDir, kind: hidePrivate})
+		hidden = append(hidden, busDir)
+	}
 	for _, dir := range allowed {
 		if withinAny(hidden, dir) && !withinAny(private, dir) {
 			show(bindIfThere, dir)
@@ -81,6 +88,9 @@ func (s *Sandbox) plan(mounts nodeMounts, closed string) []layer {
 		isInBucket := slices.Contains(mounts.buckets, parent) && !model.Covers(allowed, l.path)
 		return l.kind == bindIfThere && (isInBucket || slices.Contains(private, parent))
 	})
+	if s.spec.Account != nil {
+		layers = append(layers, layer{path: passwdFile, kind: bind, source: s.passwdCopy()})
+	}
 	show(bind, s.dir)
 	show(bind, s.spec.Show...)
 

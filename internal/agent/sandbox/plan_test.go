@@ -11,8 +11,9 @@ import (
 
 func TestTheLayersOfASandbox(t *testing.T) {
 	const (
-		own  = "shm /dev/shm, proc /proc, bind /tmp"
-		data = "private /data, bind /data/jobs/1"
+		own     = "shm /dev/shm, proc /proc, private /run/dbus, bind /tmp"
+		withBus = "shm /dev/shm, proc /proc, bind /tmp"
+		data    = "private /data, bind /data/jobs/1"
 	)
 	words := map[layerKind]string{bind: "bind", bindIfThere: "show", hideBucket: "bucket", hidePrivate: "private", newShm: "shm", newProc: "proc"}
 	for name, c := range map[string]struct {
@@ -23,12 +24,14 @@ func TestTheLayersOfASandbox(t *testing.T) {
 		"a bucket":               {buckets: []string{"/b"}, want: "bucket /b, " + data + ", " + own},
 		"an allowed bucket":      {buckets: []string{"/b/c"}, hostPaths: []string{"/b"}, want: data + ", " + own},
 		"a part that is allowed": {buckets: []string{"/b"}, hostPaths: []string{"/b/c", "/bc"}, want: "bucket /b, show /b/c, " + data + ", " + own},
-		"all paths allowed":      {buckets: []string{"/b"}, hostPaths: []string{"*"}, want: data + ", " + own},
+		"all paths allowed":      {buckets: []string{"/b"}, hostPaths: []string{"*"}, want: data + ", " + withBus},
+		"the bus allowed":        {hostPaths: []string{"/run/dbus"}, want: data + ", " + withBus},
+		"its socket allowed":     {hostPaths: []string{"/run/dbus/s"}, want: data + ", shm /dev/shm, proc /proc, private /run/dbus, show /run/dbus/s, bind /tmp"},
 		"the data in a bucket":   {buckets: []string{"/data"}, hostPaths: []string{"/data/key"}, want: data + ", " + own},
 		"a folder in /tmp":       {keep: []string{"/tmp/a/b", "/tmp/a", "/home/a", "tmp/b"}, want: data + ", " + own + ", show /tmp/a"},
 		"a bucket in /tmp":       {buckets: []string{"/tmp/a"}, keep: []string{"/tmp/a/b"}, want: data + ", " + own + ", show /tmp/a, bucket /tmp/a"},
 		"/tmp as a bucket":       {buckets: []string{"/tmp"}, keep: []string{"/tmp/a"}, want: data + ", " + own},
-		"the node's /tmp":        {keep: []string{"/tmp/", "/tmp/a"}, want: data + ", shm /dev/shm, proc /proc"},
+		"the node's /tmp":        {keep: []string{"/tmp/", "/tmp/a"}, want: data + ", shm /dev/shm, proc /proc, private /run/dbus"},
 	} {
 		pool := &Pool{config: Config{Private: []string{"/data"}}, tmp: "/tmp", shm: "/dev/shm"}
 		s := &Sandbox{pool: pool, dir: "/data/jobs/1", spec: Spec{Keep: pool.entriesToKeep(c.keep), HostPaths: c.hostPaths}}

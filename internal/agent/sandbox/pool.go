@@ -60,6 +60,8 @@ type Spec struct {
 	Show []string
 	// AsUser calls a function with the rights to files that the job's user has.
 	AsUser func(func() error) error
+	// Account is added to the job's /etc/passwd, if it is set.
+	Account *Account
 	// Lingers says that further tasks of the job may come.
 	Lingers bool
 }

@@ -23,6 +23,7 @@ type Sandbox struct {
 	buildErr error
 	dir      string
 	layers   []layer
+	shmDir   string // written under pool.mu
 
 	// These fields are guarded by pool.mu.
 	tasks     int
@@ -77,23 +78,51 @@ func (s *Sandbox) build() error {
 		return err
 	}
 	s.layers = s.plan(mounts, closed)
+	if err := s.makeHostPaths(); err != nil {
+		return err
+	}
+	if err := s.writePasswd(); err != nil {
+		return err
+	}
 	s.Thread, err = NewThread()
 	if err != nil {
 		return err
 	}
-	return s.Do(func() error {
-		unix.Umask(0)
-		if err := unix.Chdir("/"); err != nil {
+	if err := s.Do(s.furnish); err != nil {
+		return err
+	}
+	s.noteShmDir()
+	return nil
+}
+
+// furnish runs on the sandbox's new thread.
+func (s *Sandbox) furnish() error {
+	unix.Umask(0)
+	if err := unix.Chdir("/"); err != nil {
+		return err
+	}
+	if err := os.Mkdir(s.TmpDir(), os.ModeSticky|0o777); err != nil {
+		return err
+	}
+	if err := mountLayers(s.layers); err != nil {
+		return err
+	}
+	return Confine()
+}
+
+// makeHostPaths makes the missing entries of the node's /tmp and /dev/shm that allow.hostPaths
+// names. Otherwise the job would make them in its own, and lose what it writes there.
+func (s *Sandbox) makeHostPaths() error {
+	for _, entry := range s.pool.entriesToKeep(s.spec.HostPaths) {
+		if !slices.Contains(s.layers, layer{path: entry, kind: bindIfThere, source: entry}) {
+			continue
+		}
+		err := s.spec.AsUser(func() error { return os.Mkdir(entry, 0o700) })
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if err := os.Mkdir(s.TmpDir(), os.ModeSticky|0o777); err != nil {
-			return err
-		}
-		if err := mountLayers(s.layers); err != nil {
-			return err
-		}
-		return Confine()
-	})
+	}
+	return nil
 }
 
 // closedParent returns the outermost folder above or at dir that the user cannot enter, or "".
