@@ -32,7 +32,14 @@ func (e *Engine) findCopy(ctx context.Context, name, arch string) (*nodeCopy, er
 	case arch != "" && arch != image.Architecture:
 		return nil, nil
 	}
-	return &nodeCopy{id: image.ID, tags: image.RepoTags, digests: image.RepoDigests}, nil
+	digests := slices.DeleteFunc(image.RepoDigests, e.isLocalName)
+	return &nodeCopy{id: image.ID, tags: image.RepoTags, digests: digests}, nil
+}
+
+// isLocalName reports whether a name is one that Podman gives to an image that was built on the node.
+// Unlike Docker, it lists a digest for such an image too.
+func (e *Engine) isLocalName(image string) bool {
+	return e.isPodman && strings.HasPrefix(image, "localhost/")
 }
 
 // repositoryOf returns an image's full name without its tag or digest.

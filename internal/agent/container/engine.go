@@ -24,11 +24,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 )
 
@@ -48,6 +50,7 @@ type Engine struct {
 	cgroupfs bool
 	// These say whether the engine can apply a weight for CPU and a limit on processes.
 	weighsCPU, limitsProcesses bool
+	isPodman                   bool
 	dataDir                    string
 
 	// ids caches the id of the image that was last found for a digest and a platform. A digest may
@@ -96,10 +99,15 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	system, err := api.Info(ctx, client.InfoOptions{})
+	answer, err := api.Info(ctx, client.InfoOptions{})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot reach the container engine at %s: %w", host, err), api.Close())
 	}
+	version, err := api.ServerVersion(ctx, client.ServerVersionOptions{})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("ask the container engine at %s for its version: %w", host, err), api.Close())
+	}
+	isPodman := slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
 	digest := sha256.Sum256([]byte(agentID))
 	ids, _ := lru.New[digestKey, string](1024) // It fails only for a size below 1.
 	return &Engine{
@@ -107,10 +115,11 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		api:             api,
 		agentID:         agentID,
 		prefix:          fmt.Sprintf("candor-%x-", digest[:5]),
-		cgroupfs:        system.Info.CgroupDriver == "cgroupfs",
-		weighsCPU:       system.Info.CPUShares,
-		limitsProcesses: system.Info.PidsLimit,
-		dataDir:         system.Info.DockerRootDir,
+		cgroupfs:        answer.Info.CgroupDriver == "cgroupfs",
+		weighsCPU:       answer.Info.CPUShares,
+		limitsProcesses: answer.Info.PidsLimit,
+		isPodman:        isPodman,
+		dataDir:         answer.Info.DockerRootDir,
 		pulls:           map[pullKey]*sharedPull{},
 	}, nil
 }

@@ -97,7 +97,7 @@ func (s *imageSearch) resolve(ctx context.Context) (foundImage, error) {
 	}
 	// A pull would replace an operator's own build with whatever a registry has under its name.
 	if origin == "" {
-		if s.policy == "" && namesRegistry(name) {
+		if s.policy == "" && namesRegistry(name) && !s.engine.isLocalName(name) {
 			found.caveat = "it was built or loaded there, and has not been pushed"
 		}
 		return found, nil
