@@ -6,6 +6,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/sharedfs"
 	"github.com/candor-batch/candor/internal/agent/volumes"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // sharedMountsDir is the folder in VolumesDir that holds the mounts of package sharedfs.
@@ -17,6 +18,8 @@ func (n *Node) openBuckets() (*volumes.Buckets, error) {
 	if err != nil {
 		return nil, err
 	}
+	private := n.privateFolders()
+	buckets.SetPrivate(private)
 	if os.Geteuid() != 0 { // Such a node has no volumes, and Probe says so.
 		return buckets, nil
 	}
@@ -35,10 +38,29 @@ func (n *Node) openBuckets() (*volumes.Buckets, error) {
 			return buckets, nil
 		}
 	}
-	for _, folder := range buckets.Share(mounter, []string{n.DataDir, n.WorkDir, n.VolumesDir, os.TempDir()}) {
+	for _, folder := range buckets.Share(mounter, append(private, os.TempDir())) {
 		n.warn("in the bucket folder %s, tasks that are not root can use only the files that their user may, because it holds Candor's own files", folder)
 	}
 	return buckets, nil
+}
+
+// privateFolders lists the folders that hold Candor's own files. A server's local node lies within that server's data folder.
+func (n *Node) privateFolders() []string {
+	folders := []string{n.DataDir, n.WorkDir, n.VolumesDir}
+	server := datadir.Dir(filepath.Dir(n.DataDir))
+	_, err := os.Lstat(server.Path(datadir.NodeLog))
+	if err == nil && server.Path(datadir.LocalNode) == n.DataDir {
+		folders = append(folders, string(server))
+	}
+	return folders
+}
+
+// allowedBuckets lists the buckets, and folders of buckets, that the task may mount.
+func (a *Attempt) allowedBuckets() []string {
+	if a.task.Confinement == nil {
+		return []string{"*"}
+	}
+	return a.task.Confinement.Buckets
 }
 
 // RunHelper does the work of one of the runner's helper processes and exits, if this process was started as one.

@@ -110,12 +110,13 @@ func (a *Attempt) mount() error {
 
 func (a *Attempt) mountView(files map[string]string) error {
 	request := volumes.Request{
-		Volumes: a.spec.GetVolumes(),
-		Files:   files,
-		Sandbox: a.sandbox,
-		UID:     a.user.uid,
-		GID:     a.user.gid,
-		Note:    a.noter(0),
+		Volumes:        a.spec.GetVolumes(),
+		Files:          files,
+		Sandbox:        a.sandbox,
+		UID:            a.user.uid,
+		GID:            a.user.gid,
+		AllowedBuckets: a.allowedBuckets(),
+		Note:           a.noter(0),
 	}
 	view, err := a.node.Volumes.Mount(a.ctx, request)
 	if err != nil {

@@ -26,9 +26,12 @@ func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out 
 	child *fs.Inode, handle fs.FileHandle, replyFlags uint32, errno syscall.Errno,
 ) {
 	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
+		if err := n.checkRoom(folder); err != nil {
+			return err
+		}
 		var fd int
 		err := n.asOwner(parent, func() (err error) {
-			fd, err = unix.Openat(folder, name, realFlags(flags)|unix.O_CREAT|unix.O_EXCL, newFileMode(modeOf(parent), mode))
+			fd, err = unix.Openat(folder, name, realFlags(flags)|unix.O_CREAT|unix.O_EXCL, realMode(widestMode(modeOf(parent)), mode))
 			return err
 		})
 		if errors.Is(err, unix.EEXIST) && flags&unix.O_EXCL == 0 {
@@ -42,53 +45,67 @@ func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out 
 			_ = unix.Close(fd)
 			return err
 		}
-		n.modes.Remove(n.idOf(stat)) // Not all storage lets idOf tell a new file from a removed one.
-		n.markCreated(fd, stat)
-		child = n.newChild(ctx, stat, out)
+		n.noteCreated(fd, stat, mode)
+		child = n.newChild(ctx, fd, stat, out)
 		handle = n.newFile(child, fd)
 		return nil
 	})
 	return child, handle, 0, errno
 }
 
-// addEntry calls add as the folder's owner, and returns the node of the entry that it has made.
-func (n *node) addEntry(ctx context.Context, name string, out *fuse.EntryOut, add func(folder int, folderMode uint32) error) (
+// addEntry calls add as the folder's owner, and returns the node of the entry that it has made. asked is the
+// type and mode that the task wants for the entry, or 0 for a link. add is given the mode to use on the node.
+func (n *node) addEntry(ctx context.Context, name string, asked uint32, out *fuse.EntryOut, add func(folder int, mode uint32) error) (
 	child *fs.Inode, errno syscall.Errno,
 ) {
 	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
-		err := n.asOwner(parent, func() error { return add(folder, modeOf(parent)) })
+		if err := n.checkRoom(folder); err != nil {
+			return err
+		}
+		mode := realMode(widestMode(modeOf(parent)), asked)
+		if err := n.asOwner(parent, func() error { return add(folder, mode) }); err != nil {
+			return err
+		}
+		fd, err := n.openEntry(folder, name)
 		if err != nil {
 			return err
 		}
-		child, err = n.findChild(ctx, folder, name, out)
-		return err
+		defer unix.Close(fd)
+		stat, err := statOf(fd)
+		if err != nil {
+			return err
+		}
+		if asked != 0 {
+			if typeOf(stat) != asked&unix.S_IFMT { // Someone else has replaced it already.
+				return unix.EEXIST
+			}
+			n.noteCreated(fd, stat, asked)
+		}
+		child = n.newChild(ctx, fd, stat, out)
+		return nil
 	})
 	return child, errno
 }
 
-func (n *node) Mkdir(ctx context.Context, name string, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
-	child, errno := n.addEntry(ctx, name, out, func(folder int, folderMode uint32) error {
-		return unix.Mkdirat(folder, name, newFolderMode(folderMode))
+func (n *node) Mkdir(ctx context.Context, name string, asked uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.addEntry(ctx, name, unix.S_IFDIR|asked, out, func(folder int, mode uint32) error {
+		return unix.Mkdirat(folder, name, mode)
 	})
-	if errno == fs.OK && child.Mode() != unix.S_IFDIR { // Someone else has replaced it already.
-		return nil, unix.EEXIST
-	}
-	return child, errno
 }
 
 // Mknod makes pipes, sockets and empty files, but no devices.
-func (n *node) Mknod(ctx context.Context, name string, mode, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
-	kind := mode & unix.S_IFMT
+func (n *node) Mknod(ctx context.Context, name string, asked, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	kind := asked & unix.S_IFMT
 	if kind == unix.S_IFCHR || kind == unix.S_IFBLK {
 		return nil, unix.EPERM
 	}
-	return n.addEntry(ctx, name, out, func(folder int, folderMode uint32) error {
-		return unix.Mknodat(folder, name, kind|newFileMode(folderMode, mode), 0)
+	return n.addEntry(ctx, name, asked, out, func(folder int, mode uint32) error {
+		return unix.Mknodat(folder, name, kind|mode, 0)
 	})
 }
 
 func (n *node) Symlink(ctx context.Context, target, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
-	return n.addEntry(ctx, name, out, func(folder int, _ uint32) error { return unix.Symlinkat(target, folder, name) })
+	return n.addEntry(ctx, name, 0, out, func(folder int, _ uint32) error { return unix.Symlinkat(target, folder, name) })
 }
 
 // Link gives no second name to a device or a setuid program, which would then outlast the operator's removal of it.
@@ -99,7 +116,7 @@ func (n *node) Link(ctx context.Context, target fs.InodeEmbedder, name string, o
 			return unix.EPERM
 		}
 		var linkErrno syscall.Errno
-		child, linkErrno = n.addEntry(ctx, name, out, func(folder int, _ uint32) error {
+		child, linkErrno = n.addEntry(ctx, name, 0, out, func(folder int, _ uint32) error {
 			return unix.Linkat(unix.AT_FDCWD, pathOf(fd), folder, name, unix.AT_SYMLINK_FOLLOW)
 		})
 		return errorOf(linkErrno)
@@ -127,8 +144,16 @@ func (n *node) Rename(ctx context.Context, name string, newParent fs.InodeEmbedd
 	}
 	return n.withReal(ctx, func(from int, _ *unix.Statx_t) error {
 		return errorOf(newParent.(*node).withReal(ctx, func(to int, target *unix.Statx_t) error {
+			if flags == 0 {
+				if err := n.prepareReplacement(from, name, to, newName); err != nil {
+					return err
+				}
+			}
 			rename := func() error { return unix.Renameat2(from, name, to, newName, uint(flags)) }
-			err := n.permitted(from, rename)
+			err := n.asWriter(rename) // The folder may have to grow.
+			if isDenied(err) {
+				err = n.permitted(from, rename)
+			}
 			if isDenied(err) {
 				err = n.asOwner(target, rename)
 			}

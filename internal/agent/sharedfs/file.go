@@ -77,7 +77,7 @@ func (f *filesystem) newFile(inode *fs.Inode, fd int) *file {
 }
 
 // PassthroughFd lets Linux 6.9 and later read and write the real file without the helper.
-// The kernel opens the file again as root for that, which a file server may refuse.
+// The kernel opens the file again with other credentials for that, which a file server may refuse.
 func (f *file) PassthroughFd() (fd int, ok bool) { return f.fd, isOnLocalStorage(f.fd) }
 
 func (f *file) Release(context.Context) syscall.Errno {

@@ -32,10 +32,59 @@ func TestATaskCanUseFilesOfAnyOwnerAndLeavesTheirOwnerAndMode(t *testing.T) {
 func TestWhatATaskMakesBelongsToTheFoldersOwner(t *testing.T) {
 	onEachStorage(t, func(_ *testing.T, node, a, b place) {
 		node.prints("mkdir -m 550 lab; chown 1234:1235 lab", "")
-		a.prints("umask 077; echo 1 >f; cd lab; mkdir d; echo 'echo ran' >d/run; chmod 700 d/run; ln -s d/run link; ln d/run hard; mkfifo pipe; ./link", "ran")
+		a.prints("umask 077; echo 1 >f; cd lab; mkdir d; echo 'echo ran' >d/run; chmod +x d/run; ln -s d/run link; ln d/run hard; mkfifo pipe; ./link", "ran")
 		node.prints("stat -c '%u:%g %a' f lab/d lab/d/run lab/link lab/pipe", "0:0 644 1234:1235 750 1234:1235 750 1234:1235 777 1234:1235 640")
 		b.prints("lab/hard; touch -d @86400 f; touch -h -d @7 lab/link; stat -c %Y f lab/link; test -x f || echo plain", "ran 86400 7 plain")
 	})
+}
+
+func TestATaskCanCloseWhatItMakesButOpensItNoFurtherThanItsFolder(t *testing.T) {
+	onEachStorage(t, func(_ *testing.T, node, a, _ place) {
+		const modes = "stat -c %a closed tmp.* private later opened later/f"
+		a.prints(`umask 077; echo >closed; chmod 400 closed; mktemp -p . >/dev/null; mkdir -m 700 private
+			mkdir later; chmod 750 later; install -m 666 /dev/null opened; install -m 777 /dev/null later/f; `+modes, "400 600 700 750 666 777")
+		node.prints(modes, "600 600 700 750 644 750")
+	})
+}
+
+func TestAReplacedFileKeepsItsOwnerAndMode(t *testing.T) {
+	onEachStorage(t, func(_ *testing.T, node, a, _ place) {
+		node.prints("for f in conf tool open moved gone; do echo 1 >$f; done; chown 1234:1235 *; chmod 600 conf moved; chmod 6750 tool; chmod 664 open", "")
+		a.prints(`sed -i s/1/2/ conf tool; chmod 777 conf; mv $(mktemp -p .) open; mv moved gone
+			echo >made; echo 'echo ran' >new; chmod 700 new; mv new made; ./made`, "ran")
+		node.prints("cat conf; stat -c '%u:%g %a' conf tool open gone made", "2 1234:1235 600 1234:1235 750 1234:1235 664 1234:1235 600 0:0 700")
+	})
+}
+
+func TestAReplacedFileKeepsItsACL(t *testing.T) {
+	// The owner and the user 7 may read and write, and the group nothing.
+	const acl = "\x02\x00\x00\x00" + "\x01\x00\x06\x00\xff\xff\xff\xff" + "\x02\x00\x06\x00\x07\x00\x00\x00" +
+		"\x04\x00\x00\x00\xff\xff\xff\xff" + "\x10\x00\x06\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/f", []byte("1\n"), 0o600))
+	must(t, unix.Setxattr(dir+"/f", aclAttribute, []byte(acl), 0))
+	shown(t, newMounter(t), dir, ".", alpha).prints("sed -i s/1/2/ f", "")
+	got := make([]byte, len(acl))
+	if _, err := unix.Getxattr(dir+"/f", aclAttribute, got); err != nil || string(got) != acl {
+		t.Errorf("the file has the ACL %q (%v)", got, err)
+	}
+}
+
+func TestATaskGoesOnInAFolderThatIsMoved(t *testing.T) {
+	dir := storage(t, "tmpfs")
+	node := place{tb: t, dir: dir}
+	node.prints("mkdir -p run/work/sub; echo 1 >run/work/sub/f", "")
+	a := shown(t, newMounter(t), dir, "run", alpha)
+	working := a.open("work", os.O_RDONLY|unix.O_PATH)
+	a.prints("cat work/sub/f", "1")
+	node.prints("mv run old; mv old/work old/moved; mkdir old/work", "")
+
+	for _, name := range []string{"sub/f", "new"} {
+		fd, err := unix.Openat(int(working.Fd()), name, unix.O_CREAT|unix.O_WRONLY|unix.O_CLOEXEC, 0o666)
+		must(t, err)
+		must(t, unix.Close(fd))
+	}
+	a.prints("ls work; ls moved", "new sub")
 }
 
 func TestALaterJobCanMakeAnEarlierOnesFileAProgram(t *testing.T) {
@@ -77,12 +126,13 @@ func TestNothingLeadsOutOfATasksPart(t *testing.T) {
 	// The task keeps a folder open while a link takes its place.
 	folder := a.open("d", os.O_RDONLY|unix.O_PATH)
 	node.prints("mv a/d a/moved; ln -s ../b a/d", "")
-	for _, flags := range []int{unix.O_RDONLY, unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC} {
-		if _, err := unix.Openat(int(folder.Fd()), "f", flags, 0o600); !errors.Is(err, unix.ESTALE) {
-			t.Errorf("opening through the replaced folder gave %v", err)
-		}
+	if _, err := unix.Openat(int(folder.Fd()), "f", unix.O_RDONLY, 0); !errors.Is(err, unix.ENOENT) {
+		t.Errorf("reading through the replaced folder gave %v", err)
 	}
-	node.prints("cat b/f", "secret")
+	fd, err := unix.Openat(int(folder.Fd()), "f", unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0o600)
+	must(t, err)
+	must(t, unix.Close(fd))
+	node.prints("cat b/f; ls a/moved", "secret f")
 }
 
 func TestOthersChangesAreSeenAtOnce(t *testing.T) {
@@ -213,6 +263,7 @@ func TestStorageThatDeniesRoot(t *testing.T) {
 	const variable = "TEST_SQUASHED_FOLDER"
 	dir := os.Getenv(variable)
 	if dir != "" {
+		shown(t, newMounter(t), dir, "own/deep", alpha).prints("sed -i s/x/y/ f; sed -i s/x/y/ others; cat f", "old")
 		shown(t, newMounter(t), dir, ".", alpha).prints(`echo a >>own/deep/f; cat own/deep/f; mkdir own/d; echo 'echo ran' >own/d/run; chmod +x own/d/run
 			touch own/d/run; own/d/run; : >own/deep/f; mv own/deep/f own/g; mv own/g other; ls other; rm -r own/deep; echo >lab/f`, "old a ran g")
 		return
@@ -220,6 +271,7 @@ func TestStorageThatDeniesRoot(t *testing.T) {
 	dir = storage(t, "ramfs")
 	node := place{tb: t, dir: dir}
 	node.prints("umask 077; mkdir -p own/deep other; mkdir -m 770 lab; echo old >own/deep/f; chown -R 1234:1234 own; chown 1235 other; chown 1236:99 lab", "")
+	node.prints("install -m 640 -o 1237 /dev/null own/deep/others", "")
 	program, err := filepath.Abs(os.Args[0])
 	must(t, err)
 	squashed := exec.Command("setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner,-chown", program, "-test.run=^"+t.Name()+"$")

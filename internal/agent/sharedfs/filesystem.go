@@ -28,16 +28,22 @@ type filesystem struct {
 	root       int // the real folder, opened with O_PATH
 	rootDevice uint64
 	user       User
-	// hasBirthTimes says that a file's time of birth never changes. On overlayfs and file servers it can.
-	hasBirthTimes bool
+	// isLocal says that the folder is on one of the node's own disks.
+	isLocal bool
+	// alias is a further path of the folder on the node, which absolute links may use. It may be "".
+	alias string
 
-	// modes holds what tasks have asked for with chmod.
+	// modes holds the modes that tasks have asked for, where they differ from the real ones.
 	modes *lru.Cache[fs.StableAttr, shownMode]
 	// created holds the files that tasks have made on storage that cannot keep createdAttribute.
 	created *lru.Cache[fs.StableAttr, struct{}]
 	// retrying holds the threads that have been told that a file was replaced, each with the lookups that its retry may still take.
 	retrying *lru.Cache[uint32, int]
-	locks    lockTable
+	// named holds the time at which the kernel last learned each folder's name.
+	named *lru.Cache[fs.StableAttr, time.Time]
+	// warned holds the threads that have been told that a folder has moved.
+	warned *lru.Cache[uint32, warning]
+	locks  lockTable
 
 	mu sync.Mutex
 	// open leads to the files that are in use, even after they have been renamed or removed.
@@ -45,29 +51,36 @@ type filesystem struct {
 }
 
 // serveMount answers the kernel's requests until the mount is gone. It closes both descriptors.
-func serveMount(device, root int, user User) error {
+func serveMount(device, root int, request mountRequest) error {
 	defer unix.Close(root)
 	stat, err := statOf(root)
 	if err != nil {
 		return errors.Join(err, unix.Close(device))
 	}
 	f := &filesystem{
-		root:          root,
-		rootDevice:    deviceOf(stat),
-		user:          user,
-		hasBirthTimes: isOnLocalStorage(root),
-		modes:         newTable[fs.StableAttr, shownMode](),
-		created:       newTable[fs.StableAttr, struct{}](),
-		retrying:      newTable[uint32, int](),
-		locks:         lockTable{files: map[lockKey]*lockFile{}},
-		open:          map[fs.StableAttr][]*os.File{},
+		root:       root,
+		rootDevice: deviceOf(stat),
+		user:       request.User,
+		isLocal:    isOnLocalStorage(root),
+		alias:      request.Alias,
+		named:      newTable[fs.StableAttr, time.Time](),
+		warned:     newTable[uint32, warning](),
+		modes:      newTable[fs.StableAttr, shownMode](),
+		created:    newTable[fs.StableAttr, struct{}](),
+		retrying:   newTable[uint32, int](),
+		locks:      lockTable{files: map[lockKey]*lockFile{}},
+		open:       map[fs.StableAttr][]*os.File{},
 	}
+	calls := &kernelCalls{filesystem: f}
 	options := &fs.Options{
+		ServerCallbacks: calls,
 		RootStableAttr:  new(f.idOf(stat)),
 		NullPermissions: true,
 		MountOptions: fuse.MountOptions{
 			MaxWrite:    maxRequestBytes,
 			EnableLocks: true,
+			// The umask is left out of asked modes. That of a confined task is 077, which would close every result.
+			ExtraCapabilities: fuse.CAP_DONT_MASK,
 			// Extended attributes hold ACLs and file capabilities, which a task must not set with root's rights.
 			DisableXAttrs: true,
 			// The kernel keeps no file's name, so it has no use for a listing with attributes.
@@ -75,7 +88,7 @@ func serveMount(device, root int, user User) error {
 			DisableSplice:      true, // Its pipes would use up descriptors.
 		},
 	}
-	requests := unlockOnClose{fs.NewNodeFS(&node{filesystem: f}, options)}
+	requests := withKernelCalls{unlockOnClose{fs.NewNodeFS(&node{filesystem: f}, options)}, calls}
 	server, err := fuse.NewServer(requests, fmt.Sprint("/dev/fd/", device), &options.MountOptions)
 	if err != nil {
 		return err
@@ -94,7 +107,7 @@ func (f *filesystem) idOf(stat *unix.Statx_t) fs.StableAttr {
 	// Inode numbers repeat among the file systems that are mounted within the folder.
 	otherDevice := deviceOf(stat) ^ f.rootDevice
 	id := fs.StableAttr{Mode: typeOf(stat), Ino: stat.Ino ^ otherDevice<<32, Gen: otherDevice}
-	if f.hasBirthTimes && otherDevice == 0 {
+	if f.isLocal && otherDevice == 0 { // On overlayfs and file servers, that time can change.
 		id.Gen = uint64(timeOf(stat.Btime).UnixNano())
 	}
 	return id

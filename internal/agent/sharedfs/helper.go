@@ -24,15 +24,23 @@ const (
 	maxHelperCPUs = 8
 	// wantedOpenFiles is the kernel's usual ceiling. The helper opens each file that a task has open.
 	wantedOpenFiles = 1 << 20
+	// maxMessageBytes is the longest message that the helper reads.
+	maxMessageBytes = 32 << 10
 )
 
 // helper is the supervisor's end of the helper process. Each message on the socket asks the
-// helper to serve one mount: it holds the User as JSON, with the FUSE device and the folder
+// helper to serve one mount: it holds a mountRequest as JSON, with the FUSE device and the folder
 // attached. The helper exits when the socket closes, and so never outlives the supervisor.
 type helper struct {
 	process *os.Process
 	socket  *os.File
 	exited  chan struct{}
+}
+
+// mountRequest is what the helper must know of a mount besides its folder.
+type mountRequest struct {
+	User  User
+	Alias string
 }
 
 func startHelper() (*helper, error) {
@@ -69,10 +77,13 @@ func startHelper() (*helper, error) {
 }
 
 // serve hands a mount over. If the helper cannot serve it, it closes the device, and every use of the mount fails.
-func (h *helper) serve(device, root *os.File, user User) error {
-	message, err := json.Marshal(user)
+func (h *helper) serve(device, root *os.File, request mountRequest) error {
+	message, err := json.Marshal(request)
 	if err != nil {
 		return err
+	}
+	if len(message) > maxMessageBytes {
+		return unix.ENAMETOOLONG
 	}
 	socket, err := h.socket.SyscallConn()
 	if err != nil {
@@ -119,7 +130,7 @@ func RunHelper() {
 // acceptMount reads one message from the supervisor, and serves its mount in the background.
 func acceptMount(socket int) error {
 	const fileCount, bytesPerFile = 2, 4
-	message := make([]byte, 256)
+	message := make([]byte, maxMessageBytes)
 	control := make([]byte, unix.CmsgSpace(fileCount*bytesPerFile))
 	size, controlSize, _, _, err := unix.Recvmsg(socket, message, control, 0)
 	switch {
@@ -130,8 +141,8 @@ func acceptMount(socket int) error {
 	case size == 0:
 		return io.EOF
 	}
-	var user User
-	if err := json.Unmarshal(message[:size], &user); err != nil {
+	var request mountRequest
+	if err := json.Unmarshal(message[:size], &request); err != nil {
 		return fmt.Errorf("read from the supervisor: %w", err)
 	}
 	files := attachedFiles(control[:controlSize])
@@ -143,7 +154,7 @@ func acceptMount(socket int) error {
 		return nil
 	}
 	go func() {
-		if err := serveMount(files[0], files[1], user); err != nil {
+		if err := serveMount(files[0], files[1], request); err != nil {
 			log.Print("cannot serve a bucket: ", err)
 		}
 	}()

@@ -61,13 +61,13 @@ type place struct {
 	user User
 }
 
-// shown returns a folder as a user's tasks get it: as a bind of a part of the mount, which that user can reach.
+// shown returns a folder as a user's tasks get it: as a bind of the mount of a part, which that user can reach.
 func shown(tb testing.TB, m *Mounter, folder, part string, user User) place {
-	point, err := m.Mount("test", folder, user)
+	point, err := m.Mount("test", Folder{Path: folder, Part: part}, user)
 	must(tb, err)
 	dir, err := os.MkdirTemp("", "candor-test-")
 	must(tb, err)
-	must(tb, unix.Mount(filepath.Join(point, part), dir, "", unix.MS_BIND, ""))
+	must(tb, unix.Mount(point, dir, "", unix.MS_BIND, ""))
 	tb.Cleanup(func() { must(tb, errors.Join(unix.Unmount(dir, unix.MNT_DETACH), os.Remove(dir))) })
 	return place{tb: tb, dir: dir, user: user}
 }
@@ -113,11 +113,11 @@ func TestTasksShareAMountAndTheHelperEndsAfterTheLast(t *testing.T) {
 	m.idleTimeout = 0
 	must(t, m.Probe())
 	dir := t.TempDir()
-	first, err := m.Mount("first", dir, alpha)
+	first, err := m.Mount("first", Folder{Path: dir}, alpha)
 	must(t, err)
-	second, err := m.Mount("second", dir, alpha)
+	second, err := m.Mount("second", Folder{Path: dir}, alpha)
 	must(t, err)
-	other, err := m.Mount("first", dir, beta)
+	other, err := m.Mount("first", Folder{Path: dir}, beta)
 	must(t, err)
 	if first != second || first == other {
 		t.Errorf("alpha's tasks got %s and %s, and beta's got %s", first, second, other)
@@ -164,4 +164,28 @@ func TestAFolderOnOverlayfs(t *testing.T) {
 	layers.prints("mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged", "")
 	t.Cleanup(func() { must(t, unix.Unmount(layers.dir+"/merged", unix.MNT_DETACH)) })
 	shown(t, newMounter(t), layers.dir+"/merged/b", ".", alpha).prints("cd d; echo new >>f; cat f; ls ..", "old new d")
+}
+
+func TestAPartIsReachedThroughNoLink(t *testing.T) {
+	dir := t.TempDir()
+	place{tb: t, dir: dir}.prints("mkdir -p d/sub; ln -s d link", "")
+	for _, part := range []string{"link", "link/sub"} {
+		if _, err := newMounter(t).Mount("test", Folder{Path: dir, Part: part}, alpha); !errors.Is(err, unix.ENOTDIR) {
+			t.Errorf("mounting %s gave %v", part, err)
+		}
+	}
+}
+
+func TestTasksLeaveTheBlocksThatAreReservedForRoot(t *testing.T) {
+	outer := place{tb: t, dir: t.TempDir()}
+	outer.prints("truncate -s 16M image; mkfs.ext4 -q -m 25 image; mkdir disk; mount -o loop image disk", "")
+	node := place{tb: t, dir: outer.dir + "/disk"}
+	t.Cleanup(func() { must(t, unix.Unmount(node.dir, unix.MNT_DETACH)) })
+	m := newMounter(t)
+	for _, user := range []User{alpha, {}} {
+		task := shown(t, m, node.dir, ".", user)
+		task.prints(`exec 2>/dev/null; : >g; dd if=/dev/zero of=f bs=4k || echo full; fallocate -l 1M g || echo full
+			for i in $(seq 100); do mkdir d$i || { echo full; break; }; done; mv g h`, "full full full")
+		node.prints("dd if=/dev/zero of=roots bs=1M count=3 status=none; rm -rf roots f h d*; sync -f .", "")
+	}
 }

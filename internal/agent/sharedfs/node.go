@@ -28,34 +28,49 @@ const (
 type node struct {
 	fs.Inode
 	*filesystem
+	// handle leads to a folder wherever it is moved. It is nil for a file, and on storage that has no handles.
+	handle *unix.FileHandle
 }
 
 var _ interface {
 	fs.NodeLookuper
-	fs.NodeReadlinker
 	fs.NodeStatfser
 	fs.NodeOpendirHandler
 } = (*node)(nil)
 
 // withReal calls use with a descriptor of the real file that the node stands for.
 func (n *node) withReal(ctx context.Context, use func(fd int, stat *unix.Statx_t) error) syscall.Errno {
-	fd, err := n.locate()
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+	fd, stat, err := n.identify(n.locate())
+	if isGone(err) {
+		fd, stat, err = n.follow(ctx, maxDepth)
+	}
+	if isGone(err) || errors.Is(err, errNameIsCached) {
 		return n.stale(ctx)
 	}
 	if err != nil {
 		return fs.ToErrno(err)
 	}
 	defer unix.Close(fd)
-	stat, err := statOf(fd)
-	if err != nil {
-		return fs.ToErrno(err)
-	}
-	if n.idOf(stat) != n.StableAttr() {
-		return n.stale(ctx)
-	}
 	return fs.ToErrno(use(fd, stat))
 }
+
+// identify takes the result of opening a file, and passes it on only if that is the node's own file.
+func (n *node) identify(fd int, err error) (int, *unix.Statx_t, error) {
+	if err != nil {
+		return -1, nil, err
+	}
+	stat, err := statOf(fd)
+	if err == nil && n.idOf(stat) != n.StableAttr() {
+		err = unix.ENOENT
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+		return -1, nil, err
+	}
+	return fd, stat, nil
+}
+
+func isGone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
 
 // stale is the answer for a file that has been removed or replaced since the kernel looked it up.
 // The kernel then looks up the path again and repeats the call, but only once.
@@ -96,12 +111,18 @@ func (n *node) locate() (int, error) {
 		names = append(names, name)
 		at = parent
 	}
-	fd, err := unix.Dup(n.root)
+	slices.Reverse(names)
+	return n.walk(names)
+}
+
+// walk returns an O_PATH descriptor for the entry to which some names lead from the root.
+func (f *filesystem) walk(names []string) (int, error) {
+	fd, err := unix.FcntlInt(uintptr(f.root), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
 	}
-	for _, name := range slices.Backward(names) {
-		child, err := n.openEntry(fd, name)
+	for _, name := range names {
+		child, err := f.openEntry(fd, name)
 		_ = unix.Close(fd)
 		if err != nil {
 			return -1, err
@@ -114,10 +135,11 @@ func (n *node) locate() (int, error) {
 // openEntry returns an O_PATH descriptor for one name in a folder. For a link, it is the link's own.
 func (f *filesystem) openEntry(folder int, name string) (fd int, err error) {
 	err = f.permitted(folder, func() error {
+		const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
 		// Only O_DIRECTORY makes the kernel mount what an automounter keeps at a name.
-		fd, err = unix.Openat(folder, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_DIRECTORY, 0)
+		fd, err = unix.Openat(folder, name, flags|unix.O_DIRECTORY, 0)
 		if errors.Is(err, unix.ENOTDIR) {
-			fd, err = unix.Openat(folder, name, unix.O_PATH|unix.O_NOFOLLOW, 0)
+			fd, err = unix.Openat(folder, name, flags, 0)
 		}
 		return err
 	})
@@ -138,6 +160,9 @@ func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (chi
 		child, err = n.findChild(ctx, folder, name, out)
 		return err
 	})
+	if errors.Is(errno, unix.ESTALE) {
+		n.repeatWarning(ctx, name)
+	}
 	return child, errno
 }
 
@@ -152,6 +177,7 @@ func (n *node) findChild(ctx context.Context, folder int, name string, out *fuse
 		_ = unix.Close(fd)
 		return nil, err
 	}
+	child := n.newChild(ctx, fd, stat, out)
 	isRetry := false
 	if typeOf(stat) != unix.S_IFDIR {
 		isRetry = n.countRetry(ctx)
@@ -163,29 +189,19 @@ func (n *node) findChild(ctx context.Context, folder int, name string, out *fuse
 	} else {
 		_ = unix.Close(fd)
 	}
-	return n.newChild(ctx, stat, out), nil
+	return child, nil
 }
 
-func (n *node) newChild(ctx context.Context, stat *unix.Statx_t, out *fuse.EntryOut) *fs.Inode {
+func (n *node) newChild(ctx context.Context, fd int, stat *unix.Statx_t, out *fuse.EntryOut) *fs.Inode {
+	child := &node{filesystem: n.filesystem}
 	out.Attr = n.describe(stat)
 	out.SetAttrTimeout(attributeTimeout(stat))
 	if typeOf(stat) == unix.S_IFDIR {
 		out.SetEntryTimeout(cacheTimeout)
+		n.named.Add(n.idOf(stat), time.Now())
+		child.handle = n.handleOf(fd, stat)
 	}
-	return n.NewInode(ctx, &node{filesystem: n.filesystem}, n.idOf(stat))
-}
-
-func (n *node) Readlink(ctx context.Context) (target []byte, errno syscall.Errno) {
-	errno = n.withReal(ctx, func(fd int, _ *unix.Statx_t) error {
-		buffer := make([]byte, unix.PathMax)
-		size, err := unix.Readlinkat(fd, "", buffer)
-		if err != nil {
-			return err
-		}
-		target = buffer[:size]
-		return nil
-	})
-	return target, errno
+	return n.NewInode(ctx, child, n.idOf(stat))
 }
 
 func (n *node) Statfs(ctx context.Context, out *fuse.StatfsOut) syscall.Errno {

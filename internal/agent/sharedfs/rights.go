@@ -33,16 +33,15 @@ func (f *filesystem) asOwner(stat *unix.Statx_t, operation func() error) error {
 func isDenied(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }
 
 // actAs calls an operation with a user's ids, which own what it creates and which a server sees.
-// On local storage it keeps root's rights. The system calls that it uses change one thread alone.
+// On local storage it keeps root's rights to files, but not the right to exceed a quota or to
+// take reserved blocks. The system calls that it uses change one thread alone.
 func actAs(user User, operation func() error) error {
-	if user == (User{}) {
-		return operation()
-	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer func() {
 		_ = unix.Setfsuid(0) // Root can always switch back.
 		_ = unix.Setfsgid(0)
+		_ = useCapabilitiesExcept(0)
 	}()
 	if err := unix.Setfsgid(int(user.GID)); err != nil {
 		return err
@@ -50,14 +49,15 @@ func actAs(user User, operation func() error) error {
 	if err := unix.Setfsuid(int(user.UID)); err != nil {
 		return err
 	}
-	if err := regainCapabilities(); err != nil {
+	// The kernel suspends the rights to files when a thread takes a user's id.
+	if err := useCapabilitiesExcept(1 << unix.CAP_SYS_RESOURCE); err != nil {
 		return err
 	}
 	return operation()
 }
 
-// regainCapabilities restores the rights to files that the kernel suspends when a thread takes a user's id.
-func regainCapabilities() error {
+// useCapabilitiesExcept gives the thread all of the process's capabilities but those in a mask.
+func useCapabilitiesExcept(mask uint32) error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var sets [2]unix.CapUserData
 	if err := unix.Capget(&header, &sets[0]); err != nil {
@@ -66,6 +66,7 @@ func regainCapabilities() error {
 	for i := range sets {
 		sets[i].Effective = sets[i].Permitted
 	}
+	sets[0].Effective &^= mask
 	return unix.Capset(&header, &sets[0])
 }
 

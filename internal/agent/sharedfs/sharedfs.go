@@ -4,7 +4,7 @@
 //
 // Nothing simpler does that. An ACL changes the mode of the operator's files, and an id-mapped
 // mount maps one owner only and does not work on NFS. So the folder is mounted again through
-// FUSE, once for each user, and a helper process answers for all such mounts with root's rights.
+// FUSE, once for each user and each part that is in use, and a helper process answers for all such mounts with root's rights.
 // The supervisor cannot answer itself, because it would deadlock when it forks a task whose
 // program or working folder is in the mount.
 //
@@ -12,11 +12,10 @@
 //
 //	mounter, err := sharedfs.NewMounter(dir)
 //	defer mounter.Close()
-//	point, err := mounter.Mount(holder, folder, user)
+//	point, err := mounter.Mount(holder, sharedfs.Folder{Path: path}, user)
 //	defer mounter.Release(holder)
 //
-// A mount checks no permission, so whoever can reach its path has all of it. Tasks get a bind
-// of the part that they are allowed, and the kernel lets no link or rename leave a bind.
+// A mount checks no permission, so whoever can reach its path has all of it. Tasks get a bind of it.
 package sharedfs
 
 import (
@@ -24,6 +23,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +37,32 @@ const idleTimeout = 5 * time.Second
 
 // User is a user and a group, by their ids.
 type User struct{ UID, GID uint32 }
+
+// Folder is a folder of the node to mount.
+type Folder struct {
+	// Path is a folder whose path no task can redirect.
+	Path string
+	// Part, if set, is the folder within Path that the mount shows. It is a clean, relative path without links.
+	Part string
+	// Alias, if set, is another path that leads to Path, and that absolute links may use.
+	Alias string
+}
+
+// open returns an O_PATH descriptor for the folder to show.
+func (f Folder) open(user User) (*os.File, error) {
+	outer, err := os.OpenFile(f.Path, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil || f.Part == "" {
+		return outer, err
+	}
+	defer outer.Close()
+	path := filepath.Join(f.Path, f.Part)
+	whole := &filesystem{root: int(outer.Fd()), user: user}
+	fd, err := whole.walk(strings.Split(f.Part, "/"))
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
 
 // Mounter makes and removes the mounts of one supervisor. It is safe for concurrent use.
 type Mounter struct {
@@ -53,7 +79,7 @@ type Mounter struct {
 type mountKey struct {
 	path          string
 	device, inode uint64
-	user          User
+	request       mountRequest
 	helper        *helper
 }
 
@@ -85,25 +111,31 @@ func (m *Mounter) Probe() error {
 }
 
 // Mount returns the path of a mount that shows a folder as the user's. It lasts at least until
-// the holder, which is any name, is released. No task may be able to redirect the folder's path.
-func (m *Mounter) Mount(holder, folder string, user User) (string, error) {
+// the holder, which is any name, is released. The mount follows the folder if that is moved.
+func (m *Mounter) Mount(holder string, folder Folder, user User) (string, error) {
 	// These calls come before the lock, because they can hang on network storage.
-	root, err := os.OpenFile(folder, unix.O_PATH|unix.O_DIRECTORY, 0)
+	root, err := folder.open(user)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(root.Fd()), &stat); err != nil {
-		return "", fmt.Errorf("look at %s: %w", folder, err)
+		return "", fmt.Errorf("look at %s: %w", root.Name(), err)
 	}
-	key := mountKey{path: folder, device: stat.Dev, inode: stat.Ino, user: user}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return "", &os.PathError{Op: "open", Path: root.Name(), Err: unix.ENOTDIR}
+	}
+	key := mountKey{path: root.Name(), device: stat.Dev, inode: stat.Ino, request: mountRequest{User: user}}
+	if folder.Alias != "" {
+		key.request.Alias = filepath.Join(folder.Alias, folder.Part)
+	}
 	if point, ok := m.reuse(holder, key); ok {
 		return point, nil
 	}
 	var storage unix.Statfs_t
 	if err := unix.Fstatfs(int(root.Fd()), &storage); err != nil {
-		return "", fmt.Errorf("look at the file system of %s: %w", folder, err)
+		return "", fmt.Errorf("look at the file system of %s: %w", root.Name(), err)
 	}
 	const inherited = unix.ST_RDONLY | unix.ST_NOEXEC // These have the same values as their MS_ flags.
 	return m.add(holder, key, root, uintptr(storage.Flags&inherited))
@@ -145,7 +177,7 @@ func (m *Mounter) add(holder string, key mountKey, root *os.File, flags uintptr)
 		return "", err
 	}
 	defer device.Close()
-	if err := m.helper.serve(device, root, key.user); err != nil {
+	if err := m.helper.serve(device, root, key.request); err != nil {
 		return "", errors.Join(fmt.Errorf("reach the helper for buckets: %w", err), unmount(point))
 	}
 	m.mounts[key] = &mount{key: key, point: point}

@@ -13,14 +13,16 @@ import (
 // Buckets are the folders that stand for buckets on one node.
 type Buckets struct {
 	folders map[string]string // by BUCKET or BUCKET/DIR
+	aliases map[string]string // the same folders as the operator has named them, perhaps through links
 	mounter *sharedfs.Mounter // nil until Share
 	// unshared lists the folders that tasks use with their own user's rights, although there is a mounter.
 	unshared []string
+	private  []string // Candor's own folders
 }
 
 // NewBuckets checks a bucket map, whose keys are BUCKET or BUCKET/DIR.
 func NewBuckets(folders map[string]string) (*Buckets, error) {
-	b := &Buckets{folders: map[string]string{}}
+	b := &Buckets{folders: map[string]string{}, aliases: map[string]string{}}
 	for name, folder := range folders {
 		if err := b.add(name, folder); err != nil {
 			return nil, fmt.Errorf("map the bucket %s: %w", name, err)
@@ -29,12 +31,12 @@ func NewBuckets(folders map[string]string) (*Buckets, error) {
 	return b, nil
 }
 
-func (b *Buckets) add(name, folder string) error {
+func (b *Buckets) add(name, given string) error {
 	key, err := bucketPath(name)
 	if err != nil {
 		return err
 	}
-	folder, err = realFolder(folder)
+	folder, err := realFolder(given)
 	if err != nil {
 		return err
 	}
@@ -42,6 +44,7 @@ func (b *Buckets) add(name, folder string) error {
 		return errors.New("it is mapped twice")
 	}
 	b.folders[key] = folder
+	b.aliases[key] = given
 	return nil
 }
 

@@ -79,19 +79,20 @@ func (f Folder) resolve(rel string) (string, error) {
 	return path, nil
 }
 
-// descend is resolve for a task that may be allowed only a part of the volume. No link may lead out of the
-// folder that it is in. Otherwise a task could make a link in its part, and name that in its next job.
-func (f Folder) descend(rel string) (string, error) {
-	reached := f.Source
-	walked := "."
+// descend is resolve for a task that may be allowed only parts of the volume, and returns a path relative to the
+// volume. A link may lead out of the folder that it is in only to an allowed part. Otherwise a task could make a
+// link in its own part, and name that in its next job.
+func (f Folder) descend(rel string, isAllowed func(part string) bool) (string, error) {
+	reached := "."
 	for name := range strings.SplitSeq(filepath.Clean(rel), "/") {
-		walked = filepath.Join(walked, name)
-		next, err := f.resolve(walked)
+		step := filepath.Join(reached, name)
+		path, err := f.resolve(step)
 		if err != nil {
 			return "", err
 		}
-		if _, inside := below(reached, next); !inside {
-			return "", fmt.Errorf("%s is a symlink that leads out of the folder that it is in", walked)
+		next, _ := below(f.Source, path)
+		if _, staysInside := below(reached, next); !staysInside && !isAllowed(next) {
+			return "", fmt.Errorf("%s is a symlink that leads out of the project's allow.buckets", step)
 		}
 		reached = next
 	}
@@ -104,10 +105,14 @@ func (f Folder) mkdirAll(rel string) error {
 		return err
 	}
 	defer root.Close()
+	mode := os.FileMode(0o755)
+	if f.origin != "" {
+		mode = 0o777 // The FUSE mount narrows this to the mode of the parent.
+	}
 	path := "."
 	for name := range strings.SplitSeq(rel, "/") {
 		path = filepath.Join(path, name)
-		err := root.Mkdir(path, 0o755)
+		err := root.Mkdir(path, mode)
 		if errors.Is(err, os.ErrExist) {
 			continue
 		}

@@ -36,14 +36,23 @@ type mountPoint struct {
 
 // reserve claims a mount point, which may lie within one of the outer volumes.
 func reserve(mountPath string, outer []Folder) (*mountPoint, error) {
-	path := mountPath
-	boundary := "/"
 	volume, nested := Holding(outer, mountPath)
-	if nested {
-		rel, _ := below(volume.MountPath, mountPath)
-		path = filepath.Join(volume.Source, rel)
-		boundary = volume.Source
+	if !nested {
+		return reserveAt(mountPath, "/", "")
 	}
+	rel, _ := below(volume.MountPath, mountPath)
+	if volume.origin != "" { // A FUSE mount takes no madeMark, and keeps a folder's lock to itself.
+		point, err := reserveAt(filepath.Join(volume.origin, rel), volume.origin, volume.MountPath)
+		if !errors.Is(err, os.ErrPermission) { // A server that squashes root leaves only the way through FUSE.
+			return point, err
+		}
+	}
+	return reserveAt(filepath.Join(volume.Source, rel), volume.Source, volume.MountPath)
+}
+
+// reserveAt claims the folder at a path that must stay within boundary. volumePath is the mountPath of the outer volume, or "".
+func reserveAt(path, boundary, volumePath string) (*mountPoint, error) {
+	nested := volumePath != ""
 	const retries, pause = 50, 10 * time.Millisecond
 	for try := 0; ; try++ {
 		parent, missing, err := nearestExisting(path)
@@ -51,7 +60,7 @@ func reserve(mountPath string, outer []Folder) (*mountPoint, error) {
 			return nil, err
 		}
 		if _, inside := below(boundary, parent); !inside {
-			return nil, fmt.Errorf("a symlink leads out of the volume at %s", volume.MountPath)
+			return nil, fmt.Errorf("a symlink leads out of the volume at %s", volumePath)
 		}
 		if len(missing) > 0 && !nested && needsShadow(parent) {
 			return &mountPoint{shadow: parent}, nil

@@ -28,11 +28,11 @@ func (v *View) Share(path string, user sharedfs.User) (string, error) {
 	}
 	switch {
 	case info.IsDir():
-		return mounter.Mount(v.dir, pinned, user)
+		return mounter.Mount(v.dir, sharedfs.Folder{Path: pinned}, user)
 	case !info.Mode().IsRegular(): // A socket or a pipe would lose its other end.
 		return pinned, nil
 	}
-	point, err := mounter.Mount(v.dir, filepath.Dir(pinned), user) // A pinned file is alone in its folder.
+	point, err := mounter.Mount(v.dir, sharedfs.Folder{Path: filepath.Dir(pinned)}, user) // A pinned file is alone in its folder.
 	return filepath.Join(point, filepath.Base(pinned)), err
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/sharedfs"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/mountopts"
 )
 
@@ -54,7 +55,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 			return f, err
 		}
 		if key, ok := s.mapping(remote); ok {
-			err = s.openMapped(&f, s.buckets.folders[key], "."+strings.TrimPrefix(remote, key))
+			err = s.openMapped(&f, key, "."+strings.TrimPrefix(remote, key))
 		} else {
 			f.Kind = Shared
 			f.Source, err = s.gcsfuse(ctx, remote, o)
@@ -78,8 +79,9 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 	return f, err
 }
 
-// openMapped makes f a folder within one that the bucket map names.
-func (s *sources) openMapped(f *Folder, mapped, rel string) (err error) {
+// openMapped makes f a folder within the one that a key of the bucket map names.
+func (s *sources) openMapped(f *Folder, key, rel string) (err error) {
+	mapped := s.buckets.folders[key]
 	f.Source = mapped
 	canShare := s.buckets.canShare(mapped)
 	if s.UID == 0 {
@@ -89,23 +91,29 @@ func (s *sources) openMapped(f *Folder, mapped, rel string) (err error) {
 		f.Source, err = f.resolve(rel)
 		return err
 	}
+	isAllowed := func(part string) bool { return model.Covers(s.AllowedBuckets, path.Join(key, part)) }
 	if !canShare {
-		f.Source, err = f.descend(rel)
+		part, err := f.descend(rel, isAllowed)
+		f.Source = filepath.Join(mapped, part)
 		return err
 	}
-	point, err := s.buckets.mounter.Mount(s.dir, mapped, sharedfs.User{UID: uint32(s.UID), GID: uint32(s.GID)})
-	if err != nil {
-		return err
-	}
+
+	user := sharedfs.User{UID: uint32(s.UID), GID: uint32(s.GID)}
+	folder := sharedfs.Folder{Path: mapped, Alias: s.buckets.aliases[key]}
 	f.Kind = Shared
-	f.Source = point
 	f.origin = mapped
-	f.Source, err = f.descend(rel)
+	f.Source, err = s.buckets.mounter.Mount(s.dir, folder, user)
 	if err != nil {
 		return err
 	}
-	f.origin = filepath.Join(mapped, strings.TrimPrefix(f.Source, point))
-	return nil
+	folder.Part, err = f.descend(rel, isAllowed)
+	if err != nil || folder.Part == "." {
+		return err
+	}
+	// In a mount of its own, the part outlasts a rename, and the helper knows which links stay within it.
+	f.origin = filepath.Join(mapped, folder.Part)
+	f.Source, err = s.buckets.mounter.Mount(s.dir, folder, user)
+	return err
 }
 
 // bucketPath cleans BUCKET[/DIR].

@@ -116,6 +116,9 @@ type Request struct {
 	Sandbox *sandbox.Sandbox
 	// UID and GID own the folders that are made in a bucket for the task.
 	UID, GID int
+	// AllowedBuckets is the allow.buckets of the task's project, and "*" for an admin's task.
+	// It says where a link in a remotePath may lead.
+	AllowedBuckets []string
 	// Note, if set, is called with lines for the task's log, which name options that had no effect.
 	Note func(string)
 }

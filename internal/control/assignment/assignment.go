@@ -167,6 +167,7 @@ func (b *Builder) confinement(j *job) *agentproto.Confinement {
 	return &agentproto.Confinement{
 		Project:       j.name.Project,
 		User:          cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
+		Buckets:       rules.Allow.Buckets,
 		HostPaths:     rules.Allow.HostPaths,
 		Privileged:    rules.Allow.Privileged,
 		ContainerRoot: rules.Allow.ContainerRoot,

@@ -220,9 +220,9 @@ func TestAConfinedJobFollowsItsProjectsCurrentRules(t *testing.T) {
 	w := newWorld(t, file)
 	w.job.Demand.Confined = true
 	equal(t, "at first", w.build(placementOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
-	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true}}}
+	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{Buckets: []string{"b"}, HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true}}}
 	equal(t, "after a change", w.build(placementOf(0, 1)).Confinement,
-		&agentproto.Confinement{Project: "lab", User: "lab-user", HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true})
+		&agentproto.Confinement{Project: "lab", User: "lab-user", Buckets: []string{"b"}, HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true})
 
 	onOwnMachines := newWorld(t, file)
 	onOwnMachines.job.Demand.Confined = true

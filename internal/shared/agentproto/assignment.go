@@ -111,6 +111,7 @@ type Host struct {
 type Confinement struct {
 	Project    string   `json:"project"`
 	User       string   `json:"user"` // a name, or UID[:GID]
+	Buckets    []string `json:"buckets,omitempty"`
 	HostPaths  []string `json:"hostPaths,omitempty"`
 	Privileged bool     `json:"privileged,omitempty"`
 	// ContainerRoot lets containers run as their image's user.
