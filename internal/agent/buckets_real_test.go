@@ -71,6 +71,61 @@ func TestALinkDoesNotLeadANonAdminToAnotherPartOfABucket(t *testing.T) {
 	equal(t, onNode(t, bucket, "ls other"), "")
 }
 
+func TestLinksLeadWhereverATaskMayGo(t *testing.T) {
+	t.Parallel()
+	outer := t.TempDir()
+	onNode(t, outer, `mkdir -p real/v2 real/proj/in; ln -s real alias; cd real; echo v2 >v2/f; echo in >proj/in/f
+		ln -s ../v2 proj/ref; ln -s "$PWD/v2" proj/out; ln -s "$PWD/proj/in" proj/latest; ln -s `+outer+`/alias/v2 named`)
+	s, _ := connect(t, withBucket(outer+"/alias"))
+	run := func(remotePath, text string, options ...func(*assignment)) *attempt {
+		return s.assign("volumes: [{gcs: {remotePath: "+remotePath+"}, mountPath: /mnt/b}]\n"+script("cd /mnt/b; "+text), options...)
+	}
+	allow := func(buckets ...string) func(*assignment) {
+		return func(task *assignment) { task.Confinement.Buckets = buckets }
+	}
+	run("b", "cat proj/out/f named/f", inSandbox(70001), allow("b")).prints("v2\nv2\n")
+	run("b/proj", "cat latest/f; readlink out", inSandbox(70001), allow("b/proj")).prints("in\n" + outer + "/real/v2\n")
+	run("b/proj/ref", "cat f", inSandbox(70001), allow("b")).prints("v2\n")
+	run("b/proj/out", "cat f", inSandbox(70001), allow("b/proj", "b/v2")).prints("v2\n")
+	run("b/proj/ref", "cat f", func(task *assignment) { task.RunAsNonRoot = true }).prints("v2\n")
+	refused := run("b/proj/ref", "cat f", inSandbox(70001), allow("b/proj"))
+	contains(t, refused.ends("LAUNCH_FAILED", model.ExitOther).Detail, "leads out of the project's allow.buckets")
+}
+
+func TestANestedVolumeLeavesNoFolderInABucket(t *testing.T) {
+	t.Parallel()
+	bucket := t.TempDir()
+	onNode(t, bucket, "mkdir in out")
+	s, _ := connect(t, withBucket(bucket))
+	const nested = "volumes: [{gcs: {remotePath: b/in}, mountPath: /mnt/b, mountOptions: [ro]}, {gcs: {remotePath: b/out}, mountPath: /mnt/b/x/y}]\n"
+	for range 2 {
+		s.assign(nested+script("echo >>/mnt/b/x/y/f"), inSandbox(70001)).prints("")
+		eventually(t, "the mount point to go", func() bool { return onNode(t, bucket, "ls in") == "" })
+	}
+	equal(t, onNode(t, bucket, "wc -l <out/f"), "2")
+}
+
+func TestAConfinedContainerDoesNotGetTheDataFolder(t *testing.T) {
+	t.Parallel()
+	outer := openDir(t)
+	onNode(t, outer, "mkdir -m 755 data data/node data/postgres other; touch data/node.log") // This is the layout of a server.
+	s, _ := connect(t, withDocker, withBucket(outer), func(_ *server, n *node) { n.config.DataDir = outer + "/data/node" })
+	list := func(source string) string {
+		return runnables(shell("cd /s; ls -d *; ls -A data; true", "volumes: ['"+source+"']"))
+	}
+	s.assign(list(outer+":/s"), inSandbox(70001, outer)).prints("data\nother\n")
+	s.assign(runnables(shell("touch /s/f", "volumes: ['"+outer+"/other:/s']")), inSandbox(70001, outer), withContainerRoot).prints("")
+	for _, refused := range []*attempt{
+		s.assign(list(outer+"/data:/s"), inSandbox(70001, outer)),
+		s.assign(list(outer+"/data/postgres:/s"), inSandbox(70001, outer), withContainerRoot),
+		s.assign(list(outer+":/s"), inSandbox(70001, outer), withContainerRoot),
+		s.assign(list(outer+":/s:ro"), inSandbox(70001, outer), withContainerRoot),
+		s.assign(bucketVolume+list("/mnt/b:/s"), inSandbox(70001), withContainerRoot),
+	} {
+		contains(t, refused.ends("LAUNCH_FAILED", model.ExitOther).Detail, "Candor's own files")
+	}
+}
+
 func TestABucketThatHoldsTheDataFolderDoesNotOpenIt(t *testing.T) {
 	t.Parallel()
 	bucket := openDir(t)

@@ -45,6 +45,9 @@ func (t *Task) pin(path string, readOnly bool) (string, error) {
 	if !confinement.ContainerRoot || confinement.Privileged {
 		return t.config.Files.Pin(path)
 	}
+	if err := t.checkForRoot(path); err != nil {
+		return "", err
+	}
 	if readOnly {
 		return t.config.Files.PinReadOnly(path)
 	}
@@ -53,6 +56,34 @@ func (t *Task) pin(path string, readOnly bool) (string, error) {
 		return "", fmt.Errorf("with allow.containerRoot, a container can write to the node's files only through FUSE: %w", err)
 	}
 	return shared, nil
+}
+
+// checkForRoot refuses a path that would lead a root container to Candor's own files. Hiding them
+// would not do, because the container could move a folder above them, and bind that afterwards.
+func (t *Task) checkForRoot(path string) error {
+	if isWithin(t.config.Files.Dir(), path) { // The task's own NFS volumes are mounted there.
+		return nil
+	}
+	held, err := t.privateFoldersIn(path)
+	if err != nil {
+		return err
+	}
+	if len(held) > 0 {
+		return fmt.Errorf("NOT_PERMITTED: %s holds Candor's own files in %s, so with allow.containerRoot a container may bind only its other folders", path, held[0])
+	}
+	return nil
+}
+
+// privateFoldersIn lists the folders with Candor's own files that lie within a path. It refuses a path in one of them.
+func (t *Task) privateFoldersIn(path string) ([]string, error) {
+	private, err := t.config.Files.PrivateFolders()
+	if err != nil {
+		return nil, err
+	}
+	if model.Covers(private, path) {
+		return nil, fmt.Errorf("NOT_PERMITTED: %s is among Candor's own files", path)
+	}
+	return slices.DeleteFunc(private, func(folder string) bool { return !isWithin(path, folder) }), nil
 }
 
 // hostPath returns the path to bind for a folder of the node itself. For a confined task, it
@@ -76,5 +107,15 @@ func (t *Task) hostPath(source string, readOnly bool) (string, error) {
 	if err != nil || !model.Covers(allowed, resolved) {
 		return "", fmt.Errorf("NOT_PERMITTED: %s does not lead into the project's allow.hostPaths", source)
 	}
-	return t.pin(resolved, readOnly)
+	if confinement.Privileged {
+		return t.pin(resolved, readOnly)
+	}
+	held, err := t.privateFoldersIn(resolved)
+	if err != nil {
+		return "", err
+	}
+	if confinement.ContainerRoot {
+		return t.pin(resolved, readOnly)
+	}
+	return t.config.Files.PinWithout(resolved, held)
 }
