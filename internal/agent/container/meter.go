@@ -34,6 +34,12 @@ func (m *meter) setParent(path string) {
 	m.parent = path
 }
 
+func (m *meter) hasParent() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.parent != ""
+}
+
 func (m *meter) readParent() {
 	m.mu.Lock()
 	parent := m.parent

@@ -134,6 +134,9 @@ func (t *Task) wakeStarts() {
 // Usage is what the task's containers have used, as of the last one to end.
 func (t *Task) Usage() model.Usage { return t.meter.usage() }
 
+// UsageIsSampled reports whether Usage may miss the last moments of each container.
+func (t *Task) UsageIsSampled() bool { return !t.meter.hasParent() }
+
 // Close kills and removes whatever is left of the task, even if ctx has ended.
 func (t *Task) Close(ctx context.Context) error {
 	t.mu.Lock()

@@ -115,35 +115,35 @@ func (a *Attempt) killedByKernel(exitCode int, limitBytes int64) model.Outcome {
 		}
 		return killed
 	}
-	request := a.groupLimits.MemoryRequest
-	peak := a.peakMemory()
-	mayHaveReachedLimit := limitBytes > 0 && (peak == 0 || peak > limitBytes*9/10)
-	if mayHaveReachedLimit {
+	kill := a.describeOOMKill(limitBytes)
+	if kill.reachedLimit() {
 		return killed
 	}
 	killed.MemoryLimitMiB = 0
 	killed.Detail = "it " + a.requestClause()
-	// The peak includes file cache, so a higher one does not prove that the task was over its request.
-	guard := a.node.memoryGuard
-	wasWithin := 0 < peak && peak <= request
-	allWereWithin := guard != nil && guard.AllWereWithinRequest(time.Now())
-	if (wasWithin || allWereWithin) && !a.task.Launch.NoMemoryLimit {
+	if kill.wasWithinRequest() {
 		killed.WithinRequest = true
-		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", request>>20)
+		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", kill.request>>20)
 	}
 	return killed
 }
 
-// peakMemory returns the most bytes that the attempt may have held so far, or 0 if that is not known.
-func (a *Attempt) peakMemory() int64 {
+func (a *Attempt) describeOOMKill(limitBytes int64) oomKill {
+	kill := oomKill{limit: limitBytes, peak: a.group.PeakMemory()}
+	if !a.task.Launch.NoMemoryLimit {
+		kill.request = a.groupLimits.MemoryRequest
+	}
 	a.mu.Lock()
 	containers := a.containers
 	a.mu.Unlock()
-	peak := a.group.PeakMemory()
 	if containers != nil {
-		peak += containers.Usage().PeakMemoryBytes
+		kill.peak += containers.Usage().PeakMemoryBytes
+		kill.peakIsSampled = containers.UsageIsSampled()
 	}
-	return peak
+	if guard := a.node.memoryGuard; guard != nil {
+		kill.allWereWithin = guard.AllWereWithinRequest(time.Now())
+	}
+	return kill
 }
 
 // takeOOMKills reports whether there are kills that no runnable is blamed for yet.
