@@ -15,6 +15,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 const (
@@ -243,7 +244,7 @@ func TestAScriptOpensOnlyItsOwnDevices(t *testing.T) {
 	t.Parallel()
 	dir, err := os.MkdirTemp("/dev", "candor-test-")
 	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	t.Cleanup(func() { check(t, remove.Tree(dir)) })
 	var probed []string
 	for name, minor := range map[string]uint32{"a": 7, "b": 8} { // These are /dev/full and /dev/random.
 		path := filepath.Join(dir, name)

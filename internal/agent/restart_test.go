@@ -15,6 +15,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // counter prints its process id, and then counts until the gate opens.
@@ -277,7 +278,7 @@ func TestASupervisorWhoseDataFolderIsRemovedStopsItsTasks(t *testing.T) {
 	s, n := connect(t)
 	pids := append(s.assign(script("echo $$; sleep 600")).pids(), n.supervisor())
 	n.kill()
-	check(t, os.RemoveAll(n.config.DataDir))
+	check(t, remove.Tree(n.config.DataDir))
 	awaitStates(t, pids, "-")
 }
 

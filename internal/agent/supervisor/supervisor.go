@@ -22,6 +22,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/spool"
 	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
 // reportTimeout is how long a supervisor that has stopped its tasks waits for the server to
@@ -92,7 +93,7 @@ func (s *supervisor) run(ctx context.Context, watch *contract.Conn) (isFinished 
 		return false, fmt.Errorf("listen for agents: %w", err)
 	}
 	defer listener.Close()
-	defer os.Remove(slot.Dir().Path(contract.Socket)) //nolint:errcheck // One that is left only costs a needless successor.
+	defer os.Remove(slot.Dir().Path(contract.Socket)) // One that is left only costs a needless successor.
 	s.beginWatch(watch)
 	go s.accept(listener)
 	s.awaitEnd(ctx)
@@ -175,7 +176,7 @@ func (s *supervisor) vacateSlot() {
 		_ = os.Remove(slot.WorkDir())
 		_ = os.Remove(slot.VolumesDir())
 	}
-	if err := os.RemoveAll(string(slot.Dir())); err != nil {
+	if err := remove.Tree(string(slot.Dir())); err != nil {
 		s.logger.Warn("could not remove the supervisor's folder", "error", err)
 	}
 }

@@ -261,7 +261,7 @@ func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
 }
 
 func TestTheGracePeriodIsTheJobsOwnOrSbatchs(t *testing.T) {
-	seconds := func(n time.Duration) *model.Duration { return new(model.Duration(n * time.Second)) }
+	seconds := func(n int) *model.Duration { return new(model.Duration(time.Duration(n) * time.Second)) }
 	for candor, c := range map[string]struct {
 		want         *model.Duration
 		needsFeature bool
