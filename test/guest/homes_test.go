@@ -15,6 +15,7 @@ func TestAServerInARootShellLimitsMemory(t *testing.T) {
 	pid := shell(t, `
 		systemctl stop candor
 		grep --quiet 'session-.*\.scope' /proc/self/cgroup
+		export CANDOR_DEVICE_PROBE='cat /etc/accelerators.json' # Devices that go missing would stay set aside.
 		candor serve --enforce-memory --local-label name=local --local-label from=shell </dev/null >serve.log 2>&1 &
 		echo $!`)
 	t.Cleanup(func() { stop(t, pid) })
