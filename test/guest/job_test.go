@@ -14,7 +14,7 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-const image = "localhost/candor-test/busybox"
+const image = "candor-test/busybox"
 
 // runnable is a setting of rig.Job that makes the task run some shell commands.
 type runnable func(commands string) string
