@@ -35,15 +35,20 @@ func wantOneWholeRun(t *testing.T, c rig.Client, f rig.Folder, id string) {
 	}
 }
 
+func localAgentPID(s *rig.Server) int {
+	text := rig.Must(datadir.Dir(s.Folder.Path(datadir.LocalNode)).Read("agent.pid"))
+	return rig.Must(strconv.Atoi(text))
+}
+
 func TestTheLocalNodesTasksOutliveRestartsAndAnUpgrade(t *testing.T) {
 	t.Parallel()
 	s, f := rig.StartEmbedded(t), rig.NewFolder(t)
 	s.Submit("long", rig.Job(countUntil(f, "go")))
 	awaitMoreOutput(t, s.Client, "long")
 
-	localAgent := rig.Must(datadir.Dir(s.Folder.Path(datadir.LocalNode)).Read("agent.pid"))
-	equal(t, "killing the agent", syscall.Kill(rig.Must(strconv.Atoi(localAgent)), syscall.SIGKILL), nil)
-	rig.Eventually(t, "the agent has died", func() bool { return !rig.Alive(localAgent) })
+	localAgent := localAgentPID(s)
+	equal(t, "killing the agent", syscall.Kill(localAgent, syscall.SIGKILL), nil)
+	rig.Eventually(t, "the agent has died", func() bool { return !rig.Alive(strconv.Itoa(localAgent)) })
 	awaitMoreOutput(t, s.Client, "long")
 
 	for _, program := range []string{rig.Program, rig.CopyOfProgram(t)} {

@@ -6,53 +6,33 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/procfs"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/shared/remove"
 	"github.com/candor-batch/candor/test/rig"
 )
 
 var (
-	peerProgram = flag.String("peer", "", "the `path` of another build of candor, which BenchmarkLogs measures beside this one")
-	logRounds   = flag.Int("rounds", 3, "how often BenchmarkLogs measures each program")
-	sacctTasks  = flag.Int("sacct-tasks", 100_000, "how many tasks BenchmarkLogs has sacct list; 0 leaves that row out")
+	logRounds  = flag.Int("rounds", 3, "how often BenchmarkLogs measures each program")
+	sacctTasks = flag.Int("sacct-tasks", 100_000, "how many tasks BenchmarkLogs has sacct list; 0 leaves that row out")
 )
 
 // BenchmarkLogs measures what output costs. docs/performance.md describes the rows.
 func BenchmarkLogs(b *testing.B) {
-	programs := []string{rig.Program}
-	if *peerProgram != "" {
-		programs = append(programs, rig.Must(filepath.Abs(*peerProgram)))
-	}
-	defer func() { rig.Program = programs[0] }()
 	text := rig.NewFolder(b).Write("text", ordinaryLog(logFileBytes))
-
-	results := &logResults{figures: map[string][][]float64{}, programs: len(programs)}
-	for round := range *logRounds {
-		for i, program := range programs { // The programs take turns, so that a busy moment meets both.
-			rig.Program = program
-			c := newLogCluster(b, func(row string, figure float64) { results.add(row, i, figure) })
-			c.measureArray()
-			c.measureIntake(text)
-			c.measureFlood(text)
-			if round == 0 && *sacctTasks > 0 {
-				c.measureSacct()
-			}
-			c.Stop()
-			_ = remove.Tree(string(c.Folder)) // The floods take gigabytes.
+	compareWithPeer(b, *logRounds, []string{"--max-log-mib", "100000"}, func(c *benchCluster, round int) {
+		c.measureArray()
+		c.measureIntake(text)
+		c.measureFlood(text)
+		if round == 0 && *sacctTasks > 0 {
+			c.measureSacct()
 		}
-	}
-	fmt.Print(results)
+	})
 }
 
 // logFileBytes is less than the default limit on an attempt's log.
@@ -80,58 +60,28 @@ func ordinaryLog(size int) string {
 	return text.String()
 }
 
-// logCluster is a server with its own Postgres and a local node of 4 CPUs.
-type logCluster struct {
-	*rig.Server
-	record func(row string, figure float64)
-	jobs   int
-}
-
-func newLogCluster(b *testing.B, record func(string, float64)) *logCluster {
-	c := &logCluster{Server: rig.StartEmbedded(b, "--max-log-mib", "100000"), record: record}
-	c.URL = c.Direct
-	c.run(rig.Job("echo warm"))
-	return c
-}
-
-// run submits a job, and returns how many seconds it took to succeed.
-func (c *logCluster) run(file string) float64 {
-	c.jobs++
-	id := fmt.Sprint("job", c.jobs)
-	began := time.Now()
-	c.Submit(id, file)
-	var summary model.JobSummary
-	for !summary.State.Finished() {
-		summary = rig.Get[model.JobSummary](c.Client, "/candor"+c.JobPath(id)+":wait?timeout=30s")
-	}
-	if summary.State != model.JobSucceeded {
-		c.T.Fatalf("job %s is %s", id, summary.State)
-	}
-	return time.Since(began).Seconds()
-}
-
-// cpuSeconds is the time that the server and its children, which are Postgres and the agent, have used. Tasks are left out.
-func (c *logCluster) cpuSeconds() (seconds float64) {
+// cpuSeconds is the time that the server, Postgres, the agent and its supervisor have used. Tasks are left out.
+func (c *benchCluster) cpuSeconds() (seconds float64) {
 	var all []procfs.ProcStat
 	for _, process := range rig.Must(procfs.AllProcs()) {
 		if stat, err := process.Stat(); err == nil {
 			all = append(all, stat)
 		}
 	}
+	isOwn := map[string]bool{"postgres": true, "candor-super": true}
 	children := map[int]bool{}
 	for _, stat := range all {
 		children[stat.PID] = stat.PPID == c.PID()
 	}
 	for _, stat := range all {
-		isBackend := children[stat.PPID] && stat.Comm == "postgres"
-		if stat.PID == c.PID() || children[stat.PID] || isBackend {
+		if stat.PID == c.PID() || children[stat.PID] || children[stat.PPID] && isOwn[stat.Comm] {
 			seconds += stat.CPUTime()
 		}
 	}
 	return seconds
 }
 
-func (c *logCluster) databaseBytes() (size float64) {
+func (c *benchCluster) databaseBytes() (size float64) {
 	ctx := c.T.Context()
 	db := rig.Must(pgx.Connect(ctx, "postgres://candor@/candor?host="+c.Folder.Path("postgres")))
 	defer func() { _ = db.Close(ctx) }()
@@ -141,7 +91,7 @@ func (c *logCluster) databaseBytes() (size float64) {
 	return size
 }
 
-func (c *logCluster) measureArray() {
+func (c *benchCluster) measureArray() {
 	const tasks = 2000
 	cpu := c.cpuSeconds()
 	seconds := c.run(rig.Job("echo one; echo two", fmt.Sprint("taskCount: ", tasks)))
@@ -149,7 +99,7 @@ func (c *logCluster) measureArray() {
 	c.record("its CPU time, ms/task", 1000*(c.cpuSeconds()-cpu)/tasks)
 }
 
-func (c *logCluster) measureIntake(text string) {
+func (c *benchCluster) measureIntake(text string) {
 	const tasks = 4
 	megabytes := tasks * float64(rig.Must(os.Stat(text)).Size()) / 1e6
 	cpu, size := c.cpuSeconds(), c.databaseBytes()
@@ -159,7 +109,7 @@ func (c *logCluster) measureIntake(text string) {
 	c.record("stored share of the text", (c.databaseBytes()-size)/1e6/megabytes)
 }
 
-func (c *logCluster) measureFlood(text string) {
+func (c *benchCluster) measureFlood(text string) {
 	smallTask := func() float64 {
 		var times []float64
 		for range 21 {
@@ -182,7 +132,7 @@ func (c *logCluster) measureFlood(text string) {
 	c.record("flood over idle", flooded/idle)
 }
 
-func (c *logCluster) measureSacct() {
+func (c *benchCluster) measureSacct() {
 	c.run(rig.Job("true", fmt.Sprint("taskCount: ", *sacctTasks)))
 	c.Stop() // A new process has no earlier peak.
 	c.Restart()
@@ -201,39 +151,4 @@ func (c *logCluster) measureSacct() {
 	}
 	callers.Wait()
 	c.record("growth of peak memory under 16 sacct, MiB", peakMiB()-before)
-}
-
-// logResults has the figures of each row, by program and then by round.
-type logResults struct {
-	programs int
-	rows     []string
-	figures  map[string][][]float64
-}
-
-func (r *logResults) add(row string, program int, figure float64) {
-	if r.figures[row] == nil {
-		r.rows = append(r.rows, row)
-		r.figures[row] = make([][]float64, r.programs)
-	}
-	r.figures[row][program] = append(r.figures[row][program], figure)
-}
-
-func (r *logResults) String() string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nmedians\tthis build\tpeer\tthis build over peer")
-	for _, row := range r.rows {
-		own := medianOf(r.figures[row][0])
-		fmt.Fprintf(table, "%s\t%.4g", row, own)
-		for _, figures := range r.figures[row][1:] {
-			fmt.Fprintf(table, "\t%.4g\t%.2f", medianOf(figures), own/medianOf(figures))
-		}
-		fmt.Fprintln(table)
-	}
-	_ = table.Flush() // A Builder takes everything.
-	return text.String()
-}
-
-func medianOf(figures []float64) float64 {
-	return slices.Sorted(slices.Values(figures))[len(figures)/2]
 }
