@@ -127,7 +127,7 @@ func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 	drills := allDrills()
 	for turn := 0; injecting.Err() == nil; turn++ {
 		a.runDrill(drills[turn%len(drills)], newJob())
-		a.runRestartDrill(restarts[turn%len(restarts)], newJob())
+		a.runRestartDrill(restarts[turn%len(restarts)], newJob(), a.restart)
 		select {
 		case <-injecting.Done():
 		case <-time.After(drillGap):
@@ -139,7 +139,7 @@ func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 		}
 		for _, restart := range restarts {
 			if a.typed.count(restart, stageOutlived) == 0 {
-				a.runRestartDrill(restart, newJob())
+				a.runRestartDrill(restart, newJob(), a.restartWhileServersStall)
 			}
 		}
 	}
@@ -187,15 +187,13 @@ func (a *arena) runDrill(d drill, j *trackedJob) {
 
 // runRestartDrill restarts the agent under a running task, and counts the drill if that first attempt succeeds.
 // Another fault may spoil it, as by keeping the servers away for a whole lease. The checker looks at the task's log.
-func (a *arena) runRestartDrill(restart string, j *trackedJob) {
+func (a *arena) runRestartDrill(restart string, j *trackedJob, strike func(node, restart string)) {
 	a.submit(j, a.job(a.script(j, "true"), "maxRetryCount: 0", "priority: 99"))
 	defer a.hurry(j)
 	if !a.awaitCopy(j, 1) {
 		return
 	}
-	node := a.latestAttempt(j).Node
-	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
-	a.begin(a.faultOn(node, restart))()
+	strike(a.latestAttempt(j).Node, restart)
 	a.hurry(j)
 	var attempt model.Attempt
 	rig.Eventually(a.t, "the task of "+j.id+" ends", func() bool {
@@ -204,6 +202,25 @@ func (a *arena) runRestartDrill(restart string, j *trackedJob) {
 	})
 	if attempt.Number == 0 && attempt.Outcome.Succeeded() {
 		a.typed.add(restart, stageOutlived)
+	}
+}
+
+func (a *arena) restart(node, restart string) {
+	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
+	a.begin(a.faultOn(node, restart))()
+}
+
+// restartWhileServersStall is for when no other faults strike. On a busy machine an agent may take longer to
+// start than this short lease lasts, and a server that wakes gives every node a whole new one.
+func (a *arena) restartWhileServersStall(node, restart string) {
+	for _, s := range a.servers {
+		defer frozen(s.Process)()
+	}
+	a.restart(node, restart)
+	for i, agent := range a.agents {
+		if nodeName(i) == node {
+			rig.Eventually(a.t, "the agent has started", func() bool { return strings.Contains(agent.Stderr(), "no connection to the server") })
+		}
 	}
 }
 

@@ -118,13 +118,12 @@ func TestAFrozenAgentsTaskNeverRunsTwiceAtOnce(t *testing.T) {
 	n.AwaitNode(node, model.NodeReady)
 }
 
-func TestAKilledAgentsTaskEndsAndIsRetried(t *testing.T) {
+func TestTheTaskOfAnAgentThatStaysDeadNeverRunsTwiceAtOnce(t *testing.T) {
 	t.Parallel()
 	n := startNetwork(t, "a", "b")
 	node, pid := n.startWorker("job", "maxRetryCount: 1")
 	n.agents[node].Kill()
-	n.finishRetry("job", pid, func() {})
-	rig.Launch(t, rig.Again(n.agents[node].command))
+	n.finishRetry("job", pid, func() { rig.Launch(t, rig.Again(n.agents[node].command)) })
 	n.AwaitNode(node, model.NodeReady)
 }
 
