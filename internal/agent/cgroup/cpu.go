@@ -42,6 +42,10 @@ func (c controller) weight() (cpuMilli int64) {
 	return getNumber(c.Dir, "cpu.shares", "") * 1000 / 1024
 }
 
+// WeighPool gives all tasks together the weight of four busy processes on each core. By default
+// they would weigh as much as one process, and the kernel would queue them on one core while another is idle.
+func (t *Tree) WeighPool(machineCPUMilli int64) error { return t.cpu.setWeight(4 * machineCPUMilli) }
+
 // slice returns the name of the systemd slice that holds the home, or "".
 func (t *Tree) slice() string {
 	home := t.home.controller(t.home.CPU)

@@ -65,6 +65,17 @@ func TestRefusalsAtTheLimitsOfThePoolAndAboveAreCounted(t *testing.T) {
 	}
 }
 
+func TestThePoolsWeightGrowsWithTheMachine(t *testing.T) {
+	mount := fakeHierarchy(t, map[string]string{"cpu.shares": ""})
+	tree := &Tree{cpu: controller{Location: Location{Mount: mount, Dir: mount}}}
+	if err := tree.WeighPool(16_000); err != nil {
+		t.Fatal(err)
+	}
+	if shares := getNumber(mount, "cpu.shares", ""); shares != 64*1024 {
+		t.Errorf("the pool has %d shares, want those of 64 processes", shares)
+	}
+}
+
 func TestWeightsFollowTheRequestWithinTheKernelsRange(t *testing.T) {
 	for _, c := range []struct{ cpuMilli, v1, v2 int64 }{
 		{1, 2, 1},

@@ -85,8 +85,12 @@ func (n *Node) limitPool() error {
 	} else {
 		n.guardMemory(tree)
 	}
-	if lacks.CPU != nil {
-		n.warn("no cpu cgroup (%v): CPU is not shared by what tasks asked for", lacks.CPU)
+	cpuErr := lacks.CPU
+	if cpuErr == nil {
+		cpuErr = tree.WeighPool(n.cpuMilli)
+	}
+	if cpuErr != nil {
+		n.warn("no cpu cgroup (%v): CPU is not shared by what tasks asked for", cpuErr)
 	} else {
 		n.keepRunning(tree.BalanceCPU)
 	}
