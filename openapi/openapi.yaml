@@ -1631,6 +1631,7 @@ components:
         summary: {type: string, description: The whole answer in a sentence.}
         blockers: {type: array, items: {$ref: "#/components/schemas/Blocker"}}
         failures: {type: array, items: {$ref: "#/components/schemas/Failure"}}
+        moreFailures: {type: integer, description: How many rarer kinds of failure are not listed.}
         history: {type: array, items: {$ref: "#/components/schemas/Wait"}}
         estimate: {$ref: "#/components/schemas/Estimate"}
         remedies: {type: array, description: "Alternatives, the best first.", items: {$ref: "#/components/schemas/Remedy"}}

@@ -47,6 +47,8 @@ type Explanation struct {
 	Blockers []Blocker `json:"blockers"`
 	Failures []Failure `json:"failures"`
 	History  []Wait    `json:"history"`
+	// MoreFailures is how many rarer kinds of failure are not listed.
+	MoreFailures int `json:"moreFailures,omitempty"`
 
 	Estimate *Estimate `json:"estimate,omitempty"` // set while there are blockers
 	// Remedies are alternatives, the best first. Each was tried on a copy of the cluster.

@@ -1104,6 +1104,9 @@ type Explanation struct {
 	// Job The job's full name.
 	Job string `json:"job"`
 
+	// MoreFailures How many rarer kinds of failure are not listed.
+	MoreFailures int `json:"moreFailures,omitempty,omitzero"`
+
 	// Remedies Alternatives, the best first.
 	Remedies []Remedy `json:"remedies,omitempty,omitzero"`
 

@@ -32,6 +32,14 @@ func TestWhyNamesTheTimeoutThatFired(t *testing.T) {
 	}
 }
 
+func TestWhyCountsTheKindsOfFailureThatItDoesNotList(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	s.Submit("varied", rig.Job("exit $((BATCH_TASK_INDEX + 1))", "taskCount: 23"))
+	s.Await("varied", model.JobFailed)
+	contains(t, s.Do("why", "--all", "varied"), "and 3 more kinds of failure")
+}
+
 func TestWhyGroupsFailuresAndKeepsRetriedOnes(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)

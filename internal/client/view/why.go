@@ -13,7 +13,7 @@ import (
 // Screen is the space that a text may fill. A size of 0 means no limit.
 type Screen struct{ Width, Height int }
 
-// detail is how many items of each list an explanation shows. Every blocker is
+// detail is how many items of each list an explanation shows. Every kind of blocker is
 // shown however small the screen, with at least one chain down to a root cause.
 type detail struct{ causes, remedies, failures, logLines, waits int }
 
@@ -70,9 +70,7 @@ func (p *whyPage) write(now time.Time) {
 		}
 	}
 	p.prose(0, p.why.Summary)
-	for _, blocker := range p.why.Blockers {
-		p.blocker(1, blocker, nil)
-	}
+	p.blockers()
 	if estimate := p.why.Estimate; estimate != nil {
 		p.prose(0, estimateText(*estimate, now))
 	}
@@ -83,11 +81,33 @@ func (p *whyPage) write(now time.Time) {
 	for _, failure := range first(p, p.why.Failures, p.failures) {
 		p.failure(failure)
 	}
-	p.more(0, len(p.why.Failures)-p.failures, "more kinds of failure")
+	p.more(0, max(len(p.why.Failures)-p.failures, 0)+p.why.MoreFailures, "more kinds of failure")
 	p.history()
 	if p.omitted {
 		p.prose(0, "Shortened to fit the screen; --all shows the rest.")
 	}
+}
+
+// blockers shortens each kind by itself. Those that will not clear by waiting are a kind of their own.
+func (p *whyPage) blockers() {
+	type kind struct {
+		code         client.BlockerCode
+		resource     string
+		waitingHelps bool
+	}
+	counts := map[kind]int{}
+	hidden := 0
+	for _, b := range p.why.Blockers {
+		k := kind{b.Code, b.Resource, b.WaitingHelps}
+		counts[k]++
+		if counts[k] <= p.causes {
+			p.blocker(1, b, nil)
+		} else {
+			hidden++
+			p.omitted = true
+		}
+	}
+	p.more(1, hidden, "more of the same kinds")
 }
 
 func (p *whyPage) blocker(depth int, b client.Blocker, fixesAbove []string) {

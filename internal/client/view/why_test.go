@@ -31,6 +31,18 @@ To start it (admin): repair worker-1, then
 `)
 }
 
+func TestWhyCountsWhatItLeavesOut(t *testing.T) {
+	why := client.Explanation{Summary: "sum is waiting.", Failures: make([]client.Failure, 20), MoreFailures: 40}
+	for i := range 200 {
+		why.Blockers = append(why.Blockers, client.Blocker{Code: "DEPENDENCY", Message: fmt.Sprint("job part", i), WaitingHelps: i < 199})
+	}
+	short := Why(why, Screen{Width: 80, Height: 5}, time.Time{})
+	for _, text := range []string{"job part0 ", "job part199 ", "and 198 more of the same kinds", "and 59 more kinds of failure"} {
+		same(t, strings.Count(short, text), 1)
+	}
+	same(t, strings.Count(Why(why, Screen{}, time.Time{}), "and 40 more kinds of failure"), 1)
+}
+
 func TestWhyFitsOneScreenWithEveryBlocker(t *testing.T) {
 	why := client.Explanation{Summary: "big is waiting."}
 	codes := []client.BlockerCode{client.BlockerCodeNodeUnavailable, client.BlockerCodeQueueLimit, client.BlockerCodeQuotaExceeded, client.BlockerCodeHeld}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // Subject is the job that is explained, and what its reader may know.
@@ -51,6 +52,16 @@ func (s Subject) Wait(d sched.Diagnosis, ofPool []model.Blocker, blockersOf func
 		w.Remedies = append(w.Remedies, s.remedy(r))
 	}
 	return w
+}
+
+// FurtherUp returns the blocker of a job that depends, perhaps through others, on one with these blockers.
+func FurtherUp(job string, causes []model.Blocker) []model.Blocker {
+	if len(causes) == 0 {
+		return nil
+	}
+	dependency := model.Blocker{Code: model.DependencyPending, SlurmReason: slurmspec.Reason(model.DependencyPending), Message: "its dependencies lead to job " + job}
+	inherit(&dependency, job, causes)
+	return []model.Blocker{dependency}
 }
 
 // inherit makes the chief blocker of the job that is waited for the cause of a dependency's blocker.

@@ -29,6 +29,7 @@ func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.J
 	e := newExplanation(job, wait)
 	subject := explain.Subject{Name: job.Name, Demand: &job.Demand}
 	for _, g := range groups {
+		e.MoreFailures = g.Kinds - len(groups)
 		e.Failures = append(e.Failures, subject.Failure(explain.Failures{
 			First: g.First.Attempt, Count: g.Count, Nodes: g.Nodes, LeastPeak: g.LeastPeak,
 			EndOfLog: g.EndOfLog, LogIsPartial: g.LogIsPartial, GoodElsewhere: g.GoodElsewhere,

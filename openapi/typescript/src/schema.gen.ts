@@ -1957,6 +1957,8 @@ export interface components {
             summary: string;
             blockers: components["schemas"]["Blocker"][];
             failures: components["schemas"]["Failure"][];
+            /** @description How many rarer kinds of failure are not listed. */
+            moreFailures?: number;
             history: components["schemas"]["Wait"][];
             estimate?: components["schemas"]["Estimate"];
             /** @description Alternatives, the best first. */

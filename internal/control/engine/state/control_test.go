@@ -174,6 +174,31 @@ func TestARetryOfTheOtherJobMeetsADependency(t *testing.T) {
 	equal(t, "the attempts", w.attempts(second, 0), []string{"0 ASSIGNED"})
 }
 
+func TestWaitingHelpsAtNoDepthBehindAStuckJob(t *testing.T) {
+	for name, c := range map[string]struct {
+		first        model.Demand
+		fails, helps bool
+	}{
+		"it runs":       {helps: true},
+		"it has failed": {fails: true},
+		"it is held":    {first: model.Demand{Hold: true}},
+		"it never fits": {first: model.Demand{PerTask: model.Resources{CPUMilli: 64_000}}},
+	} {
+		w := newWorld(t)
+		w.node("n1", 1)
+		chain := []int64{w.submit(c.first)}
+		for i := range 12 {
+			chain = append(chain, w.submit(model.Demand{After: []model.Dependency{{Number: chain[i], State: "SUCCEEDED"}}}))
+		}
+		if c.fails {
+			w.run(chain[0], 0, exit(1))
+		}
+		for _, job := range chain[1:] {
+			equal(t, name+": waiting helps", w.machine.Explain(w.now, job, true).Blockers[0].WaitingHelps, c.helps)
+		}
+	}
+}
+
 func TestAPreviewChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.node("n1", 1)

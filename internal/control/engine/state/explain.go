@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/record"
 )
 
-// maxFollowed bounds the other jobs that one explanation looks into.
+// maxFollowed bounds the other jobs that one explanation diagnoses on its way, and again the stuck ones behind those.
 const maxFollowed = 4
 
 // Explain says why a job's pending tasks do not start, and which of its other tasks are on silent
@@ -21,7 +22,7 @@ func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wai
 		return explain.Wait{}
 	}
 	m.Schedule(now)
-	q := inquiry{machine: m, seesAll: seesAll}
+	q := inquiry{machine: m, seesAll: seesAll, stuck: map[*job]*job{}, blockersOfStuck: map[*job][]model.Blocker{}}
 	wait := q.explain(j)
 	wait.Blockers = append(wait.Blockers, m.silentNodes(j)...)
 	wait.Stopping = m.stoppingTasks(j)
@@ -53,6 +54,10 @@ type inquiry struct {
 	machine  *Machine
 	seesAll  bool // The caller may see the jobs of every project.
 	followed int
+	// stuck has the result of findStuck for each job that it has visited.
+	stuck map[*job]*job
+	// blockersOfStuck has the blockers of those that it has found.
+	blockersOfStuck map[*job][]model.Blocker
 }
 
 func (q *inquiry) explain(j *job) explain.Wait {
@@ -72,15 +77,57 @@ func (q *inquiry) explain(j *job) explain.Wait {
 
 // follow gives the blockers of a job that another waits for.
 func (q *inquiry) follow(from *job, number int64) []model.Blocker {
+	other := q.visible(from, number)
+	if other == nil {
+		return nil
+	}
 	q.followed++
+	if q.followed <= maxFollowed {
+		return q.explain(other).Blockers
+	}
+	stuck := q.findStuck(other)
+	if stuck == nil {
+		return nil
+	}
+	blockers, isKnown := q.blockersOfStuck[stuck]
+	if !isKnown && len(q.blockersOfStuck) < maxFollowed {
+		q.blockersOfStuck[stuck] = nil // This counts it before the jobs behind it.
+		blockers = q.explain(stuck).Blockers
+		q.blockersOfStuck[stuck] = blockers
+	}
+	if stuck == other {
+		return blockers
+	}
+	return explain.FurtherUp(stuck.name().ID, blockers)
+}
+
+// visible returns the live job that another waits for, or nil if the caller may not see it.
+func (q *inquiry) visible(from *job, number int64) *job {
 	other := q.machine.jobs[number]
-	if q.followed > maxFollowed || other == nil {
+	if other == nil || !q.seesAll && other.name().Project != from.name().Project {
 		return nil
 	}
-	if !q.seesAll && other.name().Project != from.name().Project {
-		return nil
+	return other
+}
+
+// findStuck returns a job that somebody must act on, among this one and all that it depends on, or nil.
+// It needs no diagnosis, so it can go to any depth.
+func (q *inquiry) findStuck(j *job) *job {
+	if found, isVisited := q.stuck[j]; isVisited {
+		return found
 	}
-	return q.explain(other).Blockers
+	q.stuck[j] = nil
+	waitsInVain := slices.ContainsFunc(j.sched.Awaits, func(a sched.Await) bool { return a.Result != "" })
+	if waitsInVain || j.sched.Held || j.sched.Forbidden != nil || j.Reason == string(model.NeverFits) {
+		q.stuck[j] = j
+		return j
+	}
+	for _, await := range j.sched.Awaits {
+		if other := q.visible(j, await.Number); other != nil && q.stuck[j] == nil {
+			q.stuck[j] = q.findStuck(other)
+		}
+	}
+	return q.stuck[j]
 }
 
 func (m *Machine) silentNodes(j *job) []model.Blocker {
