@@ -56,6 +56,6 @@ export function explanation(why) {
     why.estimate && h("p", { class: "muted" }, why.estimate.message),
     remedies.map(remedyOf),
     why.failures.length > 0 && h("ul", { class: "tree" }, why.failures.map((failure) => failureOf(why.job, failure))),
-    why.moreFailures ? h("p", { class: "muted" }, `Kinds of failure that are not listed: ${why.moreFailures}.`) : false,
+    why.moreFailures !== undefined && h("p", { class: "muted" }, `Kinds of failure that are not listed: ${why.moreFailures}.`),
   ];
 }
