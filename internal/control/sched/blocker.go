@@ -56,6 +56,7 @@ type Holders struct {
 // Holder is a job with the amount that it holds.
 type Holder struct {
 	Job      model.JobName
+	Number   int64
 	Amount   int64
 	Stopping bool // all of its tasks have been told to end
 }
@@ -81,6 +82,8 @@ type TooLarge struct {
 	Node string
 	// Elsewhere says that another node has enough of this resource, but lacks another.
 	Elsewhere bool
+	// Kinds is set for a device that no node has. It lists the kinds that the nodes do have, sorted.
+	Kinds []string
 }
 
 // TooFewNodes is the detail of a gang that is larger than the cluster.
@@ -147,6 +150,7 @@ type Behind struct {
 // Rival is a job that goes first.
 type Rival struct {
 	Job      model.JobName
+	Number   int64
 	Priority int
 }
 

@@ -101,7 +101,8 @@ func topHolders(held map[*Job]int64) Holders {
 	}
 	holders := Holders{Jobs: len(held)}
 	for _, h := range top {
-		holders.Top = append(holders.Top, Holder{Job: h.job.Name, Amount: h.amount, Stopping: h.job.stoppingTasks > 0 && h.job.stoppingTasks == h.job.live})
+		isStopping := h.job.stoppingTasks > 0 && h.job.stoppingTasks == h.job.live
+		holders.Top = append(holders.Top, Holder{Job: h.job.Name, Number: h.job.Number, Amount: h.amount, Stopping: isStopping})
 	}
 	return holders
 }

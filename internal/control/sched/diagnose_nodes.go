@@ -69,12 +69,16 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 				}
 			}
 			fix := Fix{Kind: LowerRequest, Key: p.resource, To: most}
+			detail := TooLarge{Node: s.layout.nodes[named].Name, Elsewhere: elsewhere}
+			if _, exists := s.layout.column[p.resource]; !exists {
+				detail.Kinds = s.layout.deviceKinds
+			}
 			if most == 0 {
 				fix = Fix{Kind: JoinNodes, To: int64(s.atOnce)}
 			}
 			found = append(found, Blocker{
 				Code: model.NeverFits, Resource: p.resource, Needed: p.amount, Available: most, Nodes: short,
-				Detail: TooLarge{s.layout.nodes[named].Name, elsewhere}, Fixes: []Fix{fix},
+				Detail: detail, Fixes: []Fix{fix},
 			})
 			p.amount = has
 		}

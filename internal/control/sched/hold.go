@@ -24,6 +24,21 @@ const maxHolds = 8
 
 func (h *hold) isOutlastedBy(deadline int64) bool { return h.start == never || deadline > h.start }
 
+// withholds reports whether the hold keeps back anything that a task could use on one of its nodes now.
+func (h *hold) withholds(node int, m *room) bool {
+	free := m.free.row(node)
+	if free[cpuColumn] <= 0 || free[memoryColumn] <= 0 || free[tasksColumn] <= 0 {
+		return false
+	}
+	for column, left := range h.free[node] {
+		// A hold always takes one of the node's tasks, which matters only if it is the last.
+		if free[column] > max(left, 0) && (column != tasksColumn || left <= 0) {
+			return true
+		}
+	}
+	return false
+}
+
 func newHold(j *Job, start int64, limit int) *hold {
 	return &hold{job: j, start: start, free: map[int][]int64{}, spare: map[int]int64{}, limit: limit}
 }

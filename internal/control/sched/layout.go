@@ -12,6 +12,7 @@ import (
 type layout struct {
 	nodes       []*Node
 	column      map[string]int
+	deviceKinds []string // sorted
 	usable      table
 	installed   table          // with the faulty devices
 	reservation []*reservation // by node
@@ -52,13 +53,13 @@ func newLayout(nodes []*Node, cfg *config) *layout {
 			l.column[d.Resource] = 0
 		}
 	}
-	devices := slices.Sorted(maps.Keys(l.column))
-	for i, resource := range devices {
+	l.deviceKinds = slices.Sorted(maps.Keys(l.column))
+	for i, resource := range l.deviceKinds {
 		l.column[resource] = firstDeviceColumn + i
 	}
 	l.column[model.ResourceCPU] = cpuColumn
 	l.column[model.ResourceMemory] = memoryColumn
-	width := firstDeviceColumn + len(devices) + 1
+	width := firstDeviceColumn + len(l.deviceKinds) + 1
 	l.usable = table{width, make([]int64, width*len(nodes))}
 	l.installed = l.usable.clone()
 	l.reservation = make([]*reservation, len(nodes))

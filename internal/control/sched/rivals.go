@@ -31,7 +31,7 @@ func (e *exam) checkPriority(r *request) {
 		return
 	}
 	for _, j := range e.ahead[:min(len(e.ahead), mostNamed)] {
-		behind.First = append(behind.First, Rival{j.Name, j.Demand.Priority})
+		behind.First = append(behind.First, Rival{Job: j.Name, Number: j.Number, Priority: j.Demand.Priority})
 	}
 	behind.Jobs = len(e.ahead)
 	behind.AtLeast = e.truncated

@@ -83,3 +83,32 @@ func (c *Cluster) Reservations() (all []model.ReservationStatus) {
 	}
 	return all
 }
+
+// PlannedJob is a waiting job that a node's free room is held for.
+type PlannedJob struct {
+	Job    model.JobName
+	Number int64
+	Start  time.Time // It is zero if the job waits for a task that has no time limit.
+}
+
+// Planned says, by the name of the node, for which job free room is held. It costs one pass.
+func (c *Cluster) Planned(now time.Time) map[string]PlannedJob {
+	if !c.Waiting() {
+		return nil
+	}
+	p := c.run(now, nil)
+	p.holdForRefused()
+	planned := map[string]PlannedJob{}
+	for _, h := range slices.Backward(p.holds) { // The first hold on a node wins.
+		job := PlannedJob{Job: h.job.Name, Number: h.job.Number}
+		if h.start != never {
+			job.Start = time.Unix(0, h.start).UTC()
+		}
+		for node := range h.free {
+			if h.withholds(node, p.room) {
+				planned[p.room.layout.nodes[node].Name] = job
+			}
+		}
+	}
+	return planned
+}
