@@ -1600,6 +1600,7 @@ components:
         reason: {type: string, description: "The code of what the job waits for, or of why it failed."}
         version: {type: integer, format: int64, description: Grows whenever another of these fields changes.}
         owner: {type: string, description: Who submitted it.}
+        defaults: {$ref: "#/components/schemas/Defaults"}
     TaskCounts:
       description: How many of a job's tasks are in each state.
       type: object
@@ -1620,6 +1621,13 @@ components:
       properties:
         jobs: {type: array, items: {$ref: "#/components/schemas/JobSummary"}}
         nextPageToken: *nextPageToken
+    Defaults:
+      description: The resources of which a job has named no amount, so that it has the default.
+      type: object
+      additionalProperties: false
+      properties:
+        cpu: {type: boolean}
+        memory: {type: boolean}
     Explanation:
       description: Why a job waits, why its tasks failed, and what it has waited for.
       type: object

@@ -25,6 +25,8 @@ func (d Detail) query() string {
 	s.version, s.state, s.held, s.next_task, s.pending, s.assigned, s.running, s.succeeded, s.failed, s.unexecuted,
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped`
 	switch d {
+	case Brief:
+		columns += `, j.demand @> '{"defaults": {"cpu": true}}', j.demand @> '{"defaults": {"memory": true}}'`
 	case WithDemand:
 		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time, s.met`
 	case WithSpec:
@@ -42,6 +44,8 @@ func (d Detail) fields(j *Job) []any {
 		&j.UpdateTime, nullable(&j.StartTime), nullable(&j.EndTime), &j.Reason, &j.Dropped,
 	}
 	switch d {
+	case Brief:
+		fields = append(fields, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory)
 	case WithDemand:
 		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images, nullable(&j.ReopenTime), &j.Met)
 	case WithSpec:

@@ -6,8 +6,8 @@ import (
 )
 
 // UnmarshalJSON also reads the demand of an sbatch job from a release that had no JobToken,
-// NoRequeue, FeatureLaunch or GracePeriod, and fills those in. A migration would have to rewrite
-// the row of every such job, finished ones too, since any of them can be requeued.
+// NoRequeue, FeatureLaunch, GracePeriod or Defaults, and fills those in. A migration would have to
+// rewrite the row of every such job, finished ones too, since any of them can be requeued.
 func (d *Demand) UnmarshalJSON(data []byte) error {
 	type withoutMethods Demand
 	if err := json.Unmarshal(data, (*withoutMethods)(d)); err != nil {
@@ -19,12 +19,20 @@ func (d *Demand) UnmarshalJSON(data []byte) error {
 	if d.GracePeriod == nil {
 		d.GracePeriod = new(Duration(ScriptGracePeriod))
 	}
-	if d.JobToken {
+	mayLackDefaults := d.PerTask.MemoryMiB == 1 && !d.Defaults.Memory
+	if d.JobToken && !mayLackDefaults {
 		return nil
 	}
-	var older struct{ NoRequeue bool }
+	var older struct {
+		NoRequeue                   bool
+		MemoryPerNode, MemoryPerCPU int
+	}
 	if err := json.Unmarshal([]byte(d.Slurm), &older); err != nil {
 		return err
+	}
+	d.Defaults.Memory = older.MemoryPerNode+older.MemoryPerCPU <= 0
+	if d.JobToken {
+		return nil
 	}
 	d.JobToken = true
 	d.NoRequeue = older.NoRequeue

@@ -26,6 +26,7 @@ func (n JobName) Group() string { return n.String() + "/taskGroups/group0" }
 // stays in the database, so a waiting job costs the same whatever its size.
 type Demand struct {
 	PerTask  Resources `json:"perTask"`
+	Defaults Defaults  `json:"defaults,omitzero"`
 	Features []Feature `json:"features,omitempty"` // sorted
 
 	TaskCount    int `json:"taskCount"`
@@ -128,6 +129,7 @@ type JobSummary struct {
 	Queue      string     `json:"queue"`
 	Priority   int        `json:"priority"`
 	Tasks      TaskCounts `json:"tasks"`
+	Defaults   Defaults   `json:"defaults,omitzero"`
 	CreateTime time.Time  `json:"createTime"`
 	StartTime  time.Time  `json:"startTime,omitzero"`
 	EndTime    time.Time  `json:"endTime,omitzero"`

@@ -20,6 +20,17 @@ type Resources struct {
 	Devices   map[string]int64 `json:"devices,omitempty"`
 }
 
+// Defaults says for which resources a job has named no amount, so that Candor chose one.
+type Defaults struct {
+	CPU    bool `json:"cpu,omitempty"`
+	Memory bool `json:"memory,omitempty"`
+}
+
+// Has reports whether the amount of a resource is a default.
+func (d Defaults) Has(resource string) bool {
+	return resource == ResourceCPU && d.CPU || resource == ResourceMemory && d.Memory
+}
+
 // Get is the amount of one resource.
 func (r *Resources) Get(resource string) int64 {
 	switch resource {

@@ -999,6 +999,12 @@ type Container struct {
 	Volumes []string `json:"volumes,omitempty,omitzero"`
 }
 
+// Defaults The resources of which a job has named no amount, so that it has the default.
+type Defaults struct {
+	CPU    bool `json:"cpu,omitempty,omitzero"`
+	Memory bool `json:"memory,omitempty,omitzero"`
+}
+
 // Dependency Jobs that must end first, and how. The job fails once that is out of reach.
 type Dependency struct {
 	Items map[string]Ending `json:"items,omitempty,omitzero"`
@@ -1400,7 +1406,10 @@ type JobStep struct {
 // JobSummary A job without its spec and events.
 type JobSummary struct {
 	CreateTime time.Time `json:"createTime"`
-	EndTime    time.Time `json:"endTime,omitempty,omitzero"`
+
+	// Defaults The resources of which a job has named no amount, so that it has the default.
+	Defaults Defaults  `json:"defaults,omitempty,omitzero"`
+	EndTime  time.Time `json:"endTime,omitempty,omitzero"`
 
 	// Name `projects/P/locations/L/jobs/ID`.
 	Name string `json:"name"`

@@ -23,6 +23,7 @@ func (j *Job) Demand() model.Demand {
 			MemoryMiB: spec.GetComputeResource().GetMemoryMib(),
 			Devices:   j.devices(),
 		},
+		Defaults:       j.Defaults,
 		Features:       j.features(),
 		TaskCount:      int(g.GetTaskCount()),
 		Parallelism:    int(atOnce(g)),

@@ -15,10 +15,11 @@ func TestDemand(t *testing.T) {
 		job  parts
 		want func(*model.Demand)
 	}{
-		"parallelism stops at 5000":   {parts{group: "taskCount: 9000"}, func(d *model.Demand) { d.TaskCount, d.Parallelism = 9000, 5000 }},
-		"parallelism above the count": {parts{group: "parallelism: 8"}, func(*model.Demand) {}},
-		"in order":                    {parts{group: "taskCount: 3, schedulingPolicy: IN_ORDER"}, func(d *model.Demand) { d.TaskCount = 3 }},
-		"taskEnvironments":            {parts{group: "taskCount: 9, taskEnvironments: [{}, {}]"}, func(d *model.Demand) { d.TaskCount, d.Parallelism = 2, 2 }},
+		"parallelism stops at 5000":             {parts{group: "taskCount: 9000"}, func(d *model.Demand) { d.TaskCount, d.Parallelism = 9000, 5000 }},
+		"parallelism above the count":           {parts{group: "parallelism: 8"}, func(*model.Demand) {}},
+		"in order":                              {parts{group: "taskCount: 3, schedulingPolicy: IN_ORDER"}, func(d *model.Demand) { d.TaskCount = 3 }},
+		"taskEnvironments":                      {parts{group: "taskCount: 9, taskEnvironments: [{}, {}]"}, func(d *model.Demand) { d.TaskCount, d.Parallelism = 2, 2 }},
+		"an amount that is named is no default": {parts{spec: "computeResource: {memoryMib: 2000}"}, func(d *model.Demand) { d.Defaults.Memory = false }},
 		"barrier": {parts{group: "taskCount: 6000", runnables: "{barrier: {}}"}, func(d *model.Demand) {
 			d.TaskCount, d.Parallelism, d.Gang, d.Barriers = 6000, 6000, 6000, true
 		}},
@@ -70,6 +71,7 @@ func TestDemand(t *testing.T) {
 	} {
 		t.Run(title, func(t *testing.T) {
 			want := model.Demand{PerTask: model.Resources{CPUMilli: 2000, MemoryMiB: 2000}, TaskCount: 1, Parallelism: 1}
+			want.Defaults = model.Defaults{CPU: true, Memory: true}
 			c.want(&want)
 			if diff := cmp.Diff(want, parse(t, c.job.String()).Demand()); diff != "" {
 				t.Error(diff)

@@ -33,6 +33,8 @@ type Problem = syntax.Problem
 type Job struct {
 	Batch  *batchpb.Job
 	Extras Extras
+	// Defaults has the amounts that Parse filled in. It is stored with the job's demand, not with its spec.
+	Defaults model.Defaults
 }
 
 // Parse reads and checks a job file, names the job and fills in Google's defaults. All of
@@ -46,6 +48,8 @@ func Parse(data []byte, name model.JobName) (*Job, error) {
 	job := r.job(root)
 	// A value that could not be read is absent, which is no second mistake.
 	c := checker{Problems: r.Problems}
+	asked := job.group().GetTaskSpec().GetComputeResource()
+	job.Defaults = model.Defaults{CPU: asked.GetCpuMilli() == 0, Memory: asked.GetMemoryMib() == 0}
 	c.job(job, name)
 	if !c.Any() {
 		return job, nil

@@ -67,7 +67,7 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 		Variables:     l.variables(a, steps),
 		UserVariables: map[string]model.Template{"SLURM_JOB_UID": model.UIDPlaceholder, "SLURM_JOB_GID": model.GIDPlaceholder},
 		Commands:      Commands,
-		NoMemoryLimit: s.MemoryPerNode+s.MemoryPerCPU <= 0,
+		NoMemoryLimit: !s.namesMemory(),
 		Steps:         steps,
 	}
 	if mask, err := strconv.ParseUint(s.Umask, 8, 32); err == nil {

@@ -50,6 +50,7 @@ func (j *Job) Amend(d *model.Demand) {
 	d.Slurm = model.RawJSON(encoded)
 	d.NoRequeue = j.NoRequeue
 	d.JobToken = true
+	d.Defaults.Memory = !j.namesMemory()
 	d.Features = append(d.Features, model.FeatureLaunch)
 	slices.Sort(d.Features)
 	// The default does not need FeatureGracePeriod, so the job still runs on agents that have yet to be upgraded.
@@ -62,6 +63,8 @@ func (j *Job) Amend(d *model.Demand) {
 		}
 	}
 }
+
+func (j *Job) namesMemory() bool { return j.MemoryPerNode+j.MemoryPerCPU > 0 }
 
 // OutputPattern is Output, or its default.
 func (j *Job) OutputPattern() string {

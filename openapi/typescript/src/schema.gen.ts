@@ -1932,6 +1932,7 @@ export interface components {
             version: number;
             /** @description Who submitted it. */
             owner: string;
+            defaults?: components["schemas"]["Defaults"];
         };
         /** @description How many of a job's tasks are in each state. */
         TaskCounts: {
@@ -1947,6 +1948,11 @@ export interface components {
             jobs: components["schemas"]["JobSummary"][];
             /** @description Empty or absent on the last page. */
             nextPageToken?: string;
+        };
+        /** @description The resources of which a job has named no amount, so that it has the default. */
+        Defaults: {
+            cpu?: boolean;
+            memory?: boolean;
         };
         /** @description Why a job waits, why its tasks failed, and what it has waited for. */
         Explanation: {
