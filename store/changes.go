@@ -39,11 +39,13 @@ func (c *Changes) SaveJob(p *Progress) {
 	c.batch.Queue(`
 UPDATE job_states SET version = $2, state = $3, held = $4, next_task = $5,
 	pending = $6, assigned = $7, running = $8, succeeded = $9, failed = $10, unexecuted = $11,
-	update_time = $12, start_time = $13, end_time = $14, reason = $15, failure = $16, waits = $17, cause = $18, met = $19
+	update_time = $12, start_time = $13, end_time = $14, reason = $15, failure = $16, waits = $17, cause = $18, met = $19,
+	cancelled = $20, cancelled_by = $21
 WHERE job = $1`,
 		p.Number, p.Version, string(p.State), p.Held, p.NextTask,
 		p.Tasks.Pending, p.Tasks.Assigned, p.Tasks.Running, p.Tasks.Succeeded, p.Tasks.Failed, p.Tasks.Unexecuted,
-		p.UpdateTime, nullable(&p.StartTime), nullable(&p.EndTime), p.Reason, p.Failure, p.Waits, string(p.Cause), p.Met)
+		p.UpdateTime, nullable(&p.StartTime), nullable(&p.EndTime), p.Reason, p.Failure, p.Waits, string(p.Cause), p.Met,
+		p.Tasks.Cancelled, p.CancelledBy)
 }
 
 // AddJobEvent appends a status event to a job.

@@ -46,6 +46,8 @@ type TaskCounts struct {
 	Succeeded  int `json:"succeeded"`
 	Failed     int `json:"failed"`
 	Unexecuted int `json:"unexecuted"`
+	// Cancelled is how many of Failed were stopped by a cancel. Google's API has no state for them.
+	Cancelled int `json:"cancelled"`
 }
 
 // Move counts n tasks as having gone from one state to another.
@@ -56,6 +58,9 @@ func (c *TaskCounts) Move(from, to TaskState, n int) {
 
 // Live returns the number of tasks that hold resources on a node.
 func (c TaskCounts) Live() int { return c.Assigned + c.Running }
+
+// Failures returns the number of tasks that failed without being cancelled.
+func (c TaskCounts) Failures() int { return c.Failed - c.Cancelled }
 
 // Total returns the number of tasks in the job.
 func (c TaskCounts) Total() int {

@@ -27,6 +27,8 @@ type Progress struct {
 	Waits      []Wait
 	Met        []int64 // These jobs have ended as this one requires, which stands even if they are run again.
 	Images     model.Images
+	// CancelledBy is who cancelled the job, or else who last cancelled some of its tasks.
+	CancelledBy string
 }
 
 // IsDropped reports whether a task was cancelled while it waited.

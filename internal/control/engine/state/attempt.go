@@ -150,6 +150,8 @@ func (a *attempt) decideRerun(reported, outcome model.Outcome) model.TaskState {
 // withStopDetail adds what only the engine knows: for which job, or for what fault, the attempt was stopped.
 func (a *attempt) withStopDetail(o model.Outcome) model.Outcome {
 	switch {
+	case a.Stopping == model.StopCancelled && o.Stopped != "": // Its node may have had an earlier reason to stop it.
+		o.Stopped = model.StopCancelled
 	case o.Stopped == model.StopPreempted:
 		detail := cmp.Or(a.stopDetail, "the task was preempted for a job of higher priority")
 		return model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: detail, Usage: o.Usage}
@@ -166,11 +168,12 @@ func (m *Machine) recordEnd(a *attempt, state model.TaskState, outcome model.Out
 	a.State = state
 	a.Outcome = &outcome
 	a.EndTime = at
-	isFirstFailure := state == model.TaskFailed && j.Failure == "" && outcome.Stopped != model.StopCancelled
 	switch {
 	case state == model.TaskPending:
 		j.addRerun(&a.Attempt)
-	case isFirstFailure:
+	case state == model.TaskFailed && outcome.Stopped == model.StopCancelled:
+		j.Tasks.Cancelled++
+	case state == model.TaskFailed && j.Failure == "":
 		j.Cause = outcome.Cause
 		j.Failure = explain.TaskVerdict(j.name().Location, &a.Attempt.Attempt)
 	}

@@ -34,6 +34,9 @@ func (in Operate) apply(m *Machine) error {
 		return nil
 	}
 	changes.Operations = append(changes.Operations, op)
+	if j.State.Active() {
+		j.CancelledBy = in.By
+	}
 	switch {
 	case isDeletion && j.State != model.JobDeleting:
 		m.recordAction(j, "Job is deleted", in.By)
@@ -98,6 +101,7 @@ func (in CancelTasks) apply(m *Machine) error {
 		return nil
 	}
 	slices.Sort(cancelled)
+	j.CancelledBy = in.By
 	m.recordAction(j, tasksAre(cancelled)+" cancelled", in.By)
 	if len(waiting) > 0 {
 		m.drop(j, waiting)

@@ -70,6 +70,9 @@ func (in Reopen) reopenedJob() *record.Job {
 		Waits:    old.Waits,
 		Images:   old.Images,
 	}
+	if len(old.Dropped) > 0 { // These tasks stay cancelled.
+		reopened.CancelledBy = old.CancelledBy
+	}
 	if in.By.User == reopened.Owner { // The token that submitted the job may have been replaced since.
 		reopened.Grantor = in.By.Grantor
 	}
