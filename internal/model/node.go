@@ -88,6 +88,15 @@ type Node struct {
 	DrainedBy string       `json:"drainedBy,omitempty"`
 	Down      bool         `json:"down,omitempty"`    // the drain has requeued its tasks
 	History   []NodeChange `json:"history,omitempty"` // only when one node is asked for
+	// PlannedFor is set while the node's free room is held for a job that waits.
+	PlannedFor *PlannedJob `json:"plannedFor,omitempty"`
+}
+
+// PlannedJob is a waiting job that a node is held for. Job and Number are left out for a caller who may not see it.
+type PlannedJob struct {
+	Job       string    `json:"job,omitempty"` // the full name
+	Number    int64     `json:"number,omitempty"`
+	StartTime time.Time `json:"startTime,omitzero"` // zero if it waits for a task that has no time limit
 }
 
 // NodeChange is one change of a node's state, or of one of its devices.
