@@ -93,6 +93,12 @@ func (p *params) comparison(c filter.Comparison) (string, error) {
 		return p.compare("s.state", c, state), nil
 	case "name":
 		return p.text(`'projects/' || j.project || '/locations/' || j.location || '/jobs/' || j.id`, c), nil
+	case "id":
+		return p.text("j.id", c), nil
+	case "number":
+		return p.integer("j.number", c, 64)
+	case "project":
+		return p.text("j.project", c), nil
 	case "uid":
 		return p.text("j.uid", c), nil
 	case "queue":
@@ -104,16 +110,13 @@ func (p *params) comparison(c filter.Comparison) (string, error) {
 	case "updatetime":
 		return p.time("s.update_time", c)
 	case "priority":
-		number, err := strconv.ParseInt(c.Value, 10, 32)
-		if err != nil {
-			return "", model.InvalidArgument.Errorf("filter: priority is a whole number, not %q", c.Value)
-		}
-		return p.compare("j.priority", c, number), nil
+		return p.integer("j.priority", c, 32)
 	default:
 		if scope, ok := labelFields[field]; ok && c.Operator == filter.Has {
 			return p.hasLabel(scope, c.Value), nil
 		}
-		return "", c.Unknown("name, uid, status.state, priority, queue, owner, createTime, updateTime, labels.KEY, allocationPolicy.labels.KEY and runnables.labels.KEY")
+		return "", c.Unknown("name, id, number, uid, project, status.state, priority, queue, owner, createTime, updateTime, " +
+			"labels.KEY, allocationPolicy.labels.KEY and runnables.labels.KEY")
 	}
 }
 
@@ -141,6 +144,14 @@ func (p *params) text(column string, c filter.Comparison) string {
 		return "true"
 	}
 	return "strpos(" + column + ", " + p.add(c.Value) + ") > 0"
+}
+
+func (p *params) integer(column string, c filter.Comparison, bits int) (string, error) {
+	number, err := strconv.ParseInt(c.Value, 10, bits)
+	if err != nil {
+		return "", model.InvalidArgument.Errorf("filter: %s is a whole number, not %q", filter.Fold(c.Path), c.Value)
+	}
+	return p.compare(column, c, number), nil
 }
 
 func (p *params) time(column string, c filter.Comparison) (string, error) {
