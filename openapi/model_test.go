@@ -25,6 +25,8 @@ func TestSchemasMatchTheModel(t *testing.T) {
 		"TokenInfo":         model.Token{},
 		"Check":             model.Check{},
 		"ClusterConfig":     model.ClusterConfig{},
+		"ClusterEdit":       model.ClusterEdit{},
+		"ClusterEditResult": model.ClusterEditResult{},
 		"ConfigChange":      model.ConfigChange{},
 		"JobRecords":        model.JobRecords{},
 		"Profile":           model.Profile{},

@@ -367,6 +367,8 @@ paths:
       summary: Read or follow a job's output.
       parameters:
         - $ref: "#/components/parameters/TaskIndex"
+        - $ref: "#/components/parameters/LogAttempt"
+        - $ref: "#/components/parameters/LogRunnable"
         - name: cursor
           in: query
           description: The cursor of the page before. Without one, reading begins at the start.
@@ -450,6 +452,19 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/ClusterConfig"}}}
       responses:
         "200": {$ref: "#/components/responses/ChangesAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/cluster:edit:
+    post:
+      operationId: editCluster
+      tags: [cluster]
+      summary: Make one small change to the cluster file, and leave the rest of the entry as it is.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ClusterEdit"}}}
+      responses:
+        "200":
+          description: What was done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ClusterEditResult"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/cluster:remove:
     post:
@@ -626,9 +641,12 @@ paths:
       operationId: downloadLog
       tags: [insight]
       summary: Get all that a task has printed so far, as one file.
+      parameters:
+        - $ref: "#/components/parameters/LogAttempt"
+        - $ref: "#/components/parameters/LogRunnable"
       responses:
         "200":
-          description: The output of all its attempts.
+          description: The bytes that `candor logs --task` prints.
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail:
@@ -637,6 +655,9 @@ paths:
       operationId: findLogTail
       tags: [insight]
       summary: Find the cursor from which about one page of a task's log is left.
+      parameters:
+        - $ref: "#/components/parameters/LogAttempt"
+        - $ref: "#/components/parameters/LogRunnable"
       responses:
         "200":
           description: The cursor.
@@ -977,6 +998,16 @@ components:
       in: query
       description: Keep to the task of this index.
       schema: {type: integer, minimum: 0}
+    LogAttempt:
+      name: attempt
+      in: query
+      description: Keep to the attempt of this number. The first is 0.
+      schema: {type: integer, minimum: 0, maximum: 2147483647}
+    LogRunnable:
+      name: runnable
+      in: query
+      description: Keep to the runnable of this index. The first is 0.
+      schema: {type: integer, minimum: 0, maximum: 2147483647}
 
   responses:
     ErrorAnswer:
@@ -1877,6 +1908,15 @@ components:
         stopping: {type: integer, description: How many of its tasks have been told to end.}
         drainedBy: {type: string}
         down: {type: boolean, description: The drain has requeued its tasks.}
+        plannedFor: {$ref: "#/components/schemas/PlannedJob"}
+    PlannedJob:
+      description: The waiting job that a node's free room is held for. Another job may use the room only if it ends in time.
+      type: object
+      additionalProperties: false
+      properties:
+        job: {type: string, description: Its full name. Absent if the caller may not see it.}
+        number: {type: integer, format: int64, description: Absent if the caller may not see it.}
+        startTime: {type: string, format: date-time, description: Absent if it waits for a task that has no time limit.}
     NodeState:
       description: Whether a node takes tasks. Only a `READY` one does.
       type: string
@@ -2122,6 +2162,66 @@ components:
         kind: {$ref: "#/components/schemas/EntryKind"}
         name: *entryName
         action: {$ref: "#/components/schemas/ChangeAction"}
+    ClusterEdit:
+      description: One small change to the cluster file. It has exactly one of these fields.
+      type: object
+      additionalProperties: false
+      properties:
+        openQueue: {type: string, description: "The queue to set `up`. If there is none of this name, it is made with the defaults."}
+        closeQueue: {type: string, description: "The queue to set `down`."}
+        setQueue: {$ref: "#/components/schemas/QueueEdit"}
+        setQuota: {$ref: "#/components/schemas/QuotaEdit"}
+        shareReservation: {$ref: "#/components/schemas/ReservationEdit"}
+        allow: {$ref: "#/components/schemas/AllowEdit"}
+    QueueEdit:
+      description: Changes some rules of a queue. A `maxRunDuration` of `0s` drops that limit.
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string}
+        limits: {type: object, maxProperties: 100, description: The limits to set., additionalProperties: {type: number, format: double}}
+        noLimits: {type: array, maxItems: 100, description: The keys of the limits to drop., items: {type: string}}
+        maxRunDuration: {$ref: "#/components/schemas/Duration"}
+        nodes: {type: string, description: A host list. An empty one lets the queue use all nodes.}
+        noNodeSelector: {type: array, maxItems: 100, description: The keys to drop from its `nodeSelector`., items: {type: string}}
+    QuotaEdit:
+      description: Sets the limit of a quota, which is made if there is none.
+      type: object
+      additionalProperties: false
+      required: [project, location, metric, limit]
+      properties:
+        project: {type: string}
+        location: {type: string}
+        metric: {type: string}
+        limit: {type: number, format: double}
+    ReservationEdit:
+      description: Lets one more project use a reservation.
+      type: object
+      additionalProperties: false
+      required: [name, project]
+      properties:
+        name: {type: string}
+        project: {type: string}
+    AllowEdit:
+      description: Adds an entry to one of the lists of a project's `allow`, or turns on one of its switches.
+      type: object
+      additionalProperties: false
+      required: [project, list]
+      properties:
+        project: {type: string}
+        list: {type: string, description: "A field of `allow`, such as `buckets` or `containerRoot`."}
+        value: {type: string, description: The entry. A switch takes none.}
+    ClusterEditResult:
+      description: What an edit did.
+      type: object
+      additionalProperties: false
+      required: [kind, name, action, message]
+      properties:
+        kind: {$ref: "#/components/schemas/EntryKind"}
+        name: *entryName
+        action: {$ref: "#/components/schemas/ChangeAction"}
+        message: {type: string, description: One sentence on what is now true.}
     ChangeAction:
       description: What can be done to an entry.
       type: string

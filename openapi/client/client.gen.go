@@ -690,6 +690,16 @@ type Allow struct {
 	Topics            []string `json:"topics,omitempty,omitzero"`
 }
 
+// AllowEdit Adds an entry to one of the lists of a project's `allow`, or turns on one of its switches.
+type AllowEdit struct {
+	// List A field of `allow`, such as `buckets` or `containerRoot`.
+	List    string `json:"list"`
+	Project string `json:"project"`
+
+	// Value The entry. A switch takes none.
+	Value string `json:"value,omitempty,omitzero"`
+}
+
 // AttachedDisk A new or existing disk, which volumes find by its `deviceName`.
 type AttachedDisk struct {
 	DeviceName   string `json:"deviceName,omitempty,omitzero"`
@@ -947,6 +957,42 @@ type ClusterConfig struct {
 	Quotas       []Quota       `json:"quotas,omitempty,omitzero"`
 	Reservations []Reservation `json:"reservations,omitempty,omitzero"`
 	Topics       []Topic       `json:"topics,omitempty,omitzero"`
+}
+
+// ClusterEdit One small change to the cluster file. It has exactly one of these fields.
+type ClusterEdit struct {
+	// Allow Adds an entry to one of the lists of a project's `allow`, or turns on one of its switches.
+	Allow *AllowEdit `json:"allow,omitempty"`
+
+	// CloseQueue The queue to set `down`.
+	CloseQueue string `json:"closeQueue,omitempty,omitzero"`
+
+	// OpenQueue The queue to set `up`. If there is none of this name, it is made with the defaults.
+	OpenQueue string `json:"openQueue,omitempty,omitzero"`
+
+	// SetQueue Changes some rules of a queue. A `maxRunDuration` of `0s` drops that limit.
+	SetQueue *QueueEdit `json:"setQueue,omitempty"`
+
+	// SetQuota Sets the limit of a quota, which is made if there is none.
+	SetQuota *QuotaEdit `json:"setQuota,omitempty"`
+
+	// ShareReservation Lets one more project use a reservation.
+	ShareReservation *ReservationEdit `json:"shareReservation,omitempty"`
+}
+
+// ClusterEditResult What an edit did.
+type ClusterEditResult struct {
+	// Action What can be done to an entry.
+	Action ChangeAction `json:"action"`
+
+	// Kind A kind of entry in a cluster file.
+	Kind EntryKind `json:"kind"`
+
+	// Message One sentence on what is now true.
+	Message string `json:"message"`
+
+	// Name A quota's is `PROJECT/LOCATION/METRIC`.
+	Name string `json:"name"`
 }
 
 // ComputeResource What one task reserves. The default is 2000 milli-CPUs and 2000 MiB.
@@ -1665,6 +1711,9 @@ type Node struct {
 	MemoryMib int64  `json:"memoryMib"`
 	Name      string `json:"name"`
 
+	// PlannedFor The waiting job that a node's free room is held for. Another job may use the room only if it ends in time.
+	PlannedFor *PlannedJob `json:"plannedFor,omitempty"`
+
 	// Reason Why it is in this state.
 	Reason string    `json:"reason,omitempty,omitzero"`
 	Since  time.Time `json:"since"`
@@ -1826,6 +1875,18 @@ type PlacementPolicy struct {
 	MaxDistance Int64 `json:"maxDistance,omitempty,omitzero"`
 }
 
+// PlannedJob The waiting job that a node's free room is held for. Another job may use the room only if it ends in time.
+type PlannedJob struct {
+	// Job Its full name. Absent if the caller may not see it.
+	Job string `json:"job,omitempty,omitzero"`
+
+	// Number Absent if the caller may not see it.
+	Number int64 `json:"number,omitempty,omitzero"`
+
+	// StartTime Absent if it waits for a task that has no time limit.
+	StartTime time.Time `json:"startTime,omitempty,omitzero"`
+}
+
 // Pool A source of machines for the jobs of some locations.
 type Pool struct {
 	// GCE A project of Compute Engine.
@@ -1904,6 +1965,25 @@ type Queue struct {
 	Weight float64 `json:"weight,omitempty,omitzero"`
 }
 
+// QueueEdit Changes some rules of a queue. A `maxRunDuration` of `0s` drops that limit.
+type QueueEdit struct {
+	// Limits The limits to set.
+	Limits map[string]float64 `json:"limits,omitempty,omitzero"`
+
+	// MaxRunDuration A span of time in seconds, such as `2.003s`.
+	MaxRunDuration Duration `json:"maxRunDuration,omitempty,omitzero"`
+	Name           string   `json:"name"`
+
+	// NoLimits The keys of the limits to drop.
+	NoLimits []string `json:"noLimits,omitempty,omitzero"`
+
+	// NoNodeSelector The keys to drop from its `nodeSelector`.
+	NoNodeSelector []string `json:"noNodeSelector,omitempty,omitzero"`
+
+	// Nodes A host list. An empty one lets the queue use all nodes.
+	Nodes *string `json:"nodes,omitempty"`
+}
+
 // QueueList The queues.
 type QueueList struct {
 	Queues []QueueStatus `json:"queues"`
@@ -1964,6 +2044,14 @@ type Quota struct {
 	// Metric `CPUS`, `MEMORY_MIB`, one of Compute Engine's for GPUs, or a kind of device.
 	Metric  string `json:"metric"`
 	Project string `json:"project,omitempty,omitzero"`
+}
+
+// QuotaEdit Sets the limit of a quota, which is made if there is none.
+type QuotaEdit struct {
+	Limit    float64 `json:"limit"`
+	Location string  `json:"location"`
+	Metric   string  `json:"metric"`
+	Project  string  `json:"project"`
 }
 
 // QuotaList The quotas.
@@ -2046,6 +2134,12 @@ type Reservation struct {
 
 	// SpecificReservationRequired Only for jobs that name it.
 	SpecificReservationRequired bool `json:"specificReservationRequired,omitempty,omitzero"`
+}
+
+// ReservationEdit Lets one more project use a reservation.
+type ReservationEdit struct {
+	Name    string `json:"name"`
+	Project string `json:"project"`
 }
 
 // ReservationList The reservations.
@@ -2541,6 +2635,12 @@ type LargePageSize = int
 // LocationID defines model for LocationID.
 type LocationID = string
 
+// LogAttempt defines model for LogAttempt.
+type LogAttempt = int
+
+// LogRunnable defines model for LogRunnable.
+type LogRunnable = int
+
 // NodeName defines model for NodeName.
 type NodeName = string
 
@@ -2639,6 +2739,12 @@ type ListAttemptsParams struct {
 type ReadLogsParams struct {
 	// Task Keep to the task of this index.
 	Task *TaskIndex `form:"task,omitempty" json:"task,omitempty"`
+
+	// Attempt Keep to the attempt of this number. The first is 0.
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+
+	// Runnable Keep to the runnable of this index. The first is 0.
+	Runnable *LogRunnable `form:"runnable,omitempty" json:"runnable,omitempty"`
 
 	// Cursor The cursor of the page before. Without one, reading begins at the start.
 	Cursor *string `form:"cursor,omitempty" json:"cursor,omitempty"`
@@ -2785,6 +2891,9 @@ type ListOperationsParams struct {
 
 // ApplyClusterJSONRequestBody defines body for ApplyCluster for application/json ContentType.
 type ApplyClusterJSONRequestBody = ClusterConfig
+
+// EditClusterJSONRequestBody defines body for EditCluster for application/json ContentType.
+type EditClusterJSONRequestBody = ClusterEdit
 
 // RemoveClusterEntryJSONRequestBody defines body for RemoveClusterEntry for application/json ContentType.
 type RemoveClusterEntryJSONRequestBody = RemoveRequest
@@ -2938,6 +3047,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /candor/v1/cluster:apply (the `ApplyCluster` operationId).
 	ApplyCluster(ctx context.Context, body ApplyClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EditClusterWithBody Make one small change to the cluster file, and leave the rest of the entry as it is.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+	EditClusterWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EditCluster Make one small change to the cluster file, and leave the rest of the entry as it is.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+	EditCluster(ctx context.Context, body EditClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RemoveClusterEntryWithBody Remove one entry of the cluster file.
 	//
@@ -3472,6 +3595,40 @@ func (c *Client) ApplyClusterWithBody(ctx context.Context, contentType string, b
 // Corresponds with POST /candor/v1/cluster:apply (the `ApplyCluster` operationId).
 func (c *Client) ApplyCluster(ctx context.Context, body ApplyClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewApplyClusterRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EditClusterWithBody Make one small change to the cluster file, and leave the rest of the entry as it is.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+func (c *Client) EditClusterWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEditClusterRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EditCluster Make one small change to the cluster file, and leave the rest of the entry as it is.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+func (c *Client) EditCluster(ctx context.Context, body EditClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEditClusterRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -4861,6 +5018,46 @@ func NewApplyClusterRequestWithBody(server string, contentType string, body io.R
 	return req, nil
 }
 
+// NewEditClusterRequest calls the generic EditCluster builder with application/json body
+func NewEditClusterRequest(server string, body EditClusterJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewEditClusterRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewEditClusterRequestWithBody constructs an http.Request for the EditCluster method, with any body, and a specified content type
+func NewEditClusterRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/cluster:edit"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewRemoveClusterEntryRequest calls the generic RemoveClusterEntry builder with application/json body
 func NewRemoveClusterEntryRequest(server string, body RemoveClusterEntryJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -5658,6 +5855,30 @@ func NewReadLogsRequest(server string, project ProjectID, location LocationID, j
 		if params.Task != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "task", *params.Task, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Runnable != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "runnable", *params.Runnable, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -8331,6 +8552,20 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/cluster:apply (the `ApplyCluster` operationId).
 	ApplyClusterWithResponse(ctx context.Context, body ApplyClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*ApplyClusterResponse, error)
 
+	// EditClusterWithBodyWithResponse Make one small change to the cluster file, and leave the rest of the entry as it is.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+	EditClusterWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EditClusterResponse, error)
+
+	// EditClusterWithResponse Make one small change to the cluster file, and leave the rest of the entry as it is.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+	EditClusterWithResponse(ctx context.Context, body EditClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*EditClusterResponse, error)
+
 	// RemoveClusterEntryWithBodyWithResponse Remove one entry of the cluster file.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -9099,6 +9334,54 @@ func (r ApplyClusterResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ApplyClusterResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type EditClusterResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ClusterEditResult
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r EditClusterResponse) GetJSON200() *ClusterEditResult {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r EditClusterResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EditClusterResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EditClusterResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EditClusterResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EditClusterResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -12123,6 +12406,32 @@ func (c *ClientWithResponses) ApplyClusterWithResponse(ctx context.Context, body
 	return ParseApplyClusterResponse(rsp)
 }
 
+// EditClusterWithBodyWithResponse Make one small change to the cluster file, and leave the rest of the entry as it is.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+func (c *ClientWithResponses) EditClusterWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EditClusterResponse, error) {
+	rsp, err := c.EditClusterWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEditClusterResponse(rsp)
+}
+
+// EditClusterWithResponse Make one small change to the cluster file, and leave the rest of the entry as it is.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/cluster:edit (the `EditCluster` operationId).
+func (c *ClientWithResponses) EditClusterWithResponse(ctx context.Context, body EditClusterJSONRequestBody, reqEditors ...RequestEditorFn) (*EditClusterResponse, error) {
+	rsp, err := c.EditCluster(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEditClusterResponse(rsp)
+}
+
 // RemoveClusterEntryWithBodyWithResponse Remove one entry of the cluster file.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -13254,6 +13563,39 @@ func ParseApplyClusterResponse(rsp *http.Response) (*ApplyClusterResponse, error
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest ChangesAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseEditClusterResponse parses an HTTP response from a EditClusterWithResponse call
+func ParseEditClusterResponse(rsp *http.Response) (*EditClusterResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EditClusterResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ClusterEditResult
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ actions:
     update: {x-go-type-skip-optional-pointer: false}
   - target: $.paths.*.*.parameters[?(@.in == 'query')]
     update: {x-go-type-skip-optional-pointer: false}
-  - target: $.components.schemas['Script','Container','Barrier','TaskExecution','Outcome','Estimate','GCEPool','Webhook','PubSub','OperationResult','OperationError']
+  - target: $.components.schemas['Script','Container','Barrier','TaskExecution','Outcome','Estimate','GCEPool','Webhook','PubSub','OperationResult','OperationError','PlannedJob','QueueEdit','QuotaEdit','ReservationEdit','AllowEdit']
     update: {x-go-type-skip-optional-pointer: false}
   - target: $.components.schemas.Blocker.properties['needed','available']
     update: {x-go-type-skip-optional-pointer: false}
@@ -20,3 +20,8 @@ actions:
     update: {x-go-type-skip-optional-pointer: false}
   - target: $.components.schemas.QuotaStatus.properties['limit','free']
     update: {x-go-type-skip-optional-pointer: false}
+  - target: $.components.schemas.QueueEdit.properties.nodes
+    update: {x-go-type-skip-optional-pointer: false}
+  # A first query parameter would change the signatures of these released methods. ReadLogs has the same filters.
+  - target: $.paths.*[?(@.operationId == 'downloadLog' || @.operationId == 'findLogTail')].parameters
+    remove: true

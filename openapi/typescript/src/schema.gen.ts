@@ -636,6 +636,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/cluster:edit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make one small change to the cluster file, and leave the rest of the entry as it is. */
+        post: operations["editCluster"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/cluster:remove": {
         parameters: {
             query?: never;
@@ -2216,6 +2233,22 @@ export interface components {
             drainedBy?: string;
             /** @description The drain has requeued its tasks. */
             down?: boolean;
+            plannedFor?: components["schemas"]["PlannedJob"];
+        };
+        /** @description The waiting job that a node's free room is held for. Another job may use the room only if it ends in time. */
+        PlannedJob: {
+            /** @description Its full name. Absent if the caller may not see it. */
+            job?: string;
+            /**
+             * Format: int64
+             * @description Absent if the caller may not see it.
+             */
+            number?: number;
+            /**
+             * Format: date-time
+             * @description Absent if it waits for a task that has no time limit.
+             */
+            startTime?: string;
         };
         /**
          * @description Whether a node takes tasks. Only a `READY` one does.
@@ -2455,6 +2488,62 @@ export interface components {
             /** @description A quota's is `PROJECT/LOCATION/METRIC`. */
             name: string;
             action: components["schemas"]["ChangeAction"];
+        };
+        /** @description One small change to the cluster file. It has exactly one of these fields. */
+        ClusterEdit: {
+            /** @description The queue to set `up`. If there is none of this name, it is made with the defaults. */
+            openQueue?: string;
+            /** @description The queue to set `down`. */
+            closeQueue?: string;
+            setQueue?: components["schemas"]["QueueEdit"];
+            setQuota?: components["schemas"]["QuotaEdit"];
+            shareReservation?: components["schemas"]["ReservationEdit"];
+            allow?: components["schemas"]["AllowEdit"];
+        };
+        /** @description Changes some rules of a queue. A `maxRunDuration` of `0s` drops that limit. */
+        QueueEdit: {
+            name: string;
+            /** @description The limits to set. */
+            limits?: {
+                [key: string]: number;
+            };
+            /** @description The keys of the limits to drop. */
+            noLimits?: string[];
+            maxRunDuration?: components["schemas"]["Duration"];
+            /** @description A host list. An empty one lets the queue use all nodes. */
+            nodes?: string;
+            /** @description The keys to drop from its `nodeSelector`. */
+            noNodeSelector?: string[];
+        };
+        /** @description Sets the limit of a quota, which is made if there is none. */
+        QuotaEdit: {
+            project: string;
+            location: string;
+            metric: string;
+            /** Format: double */
+            limit: number;
+        };
+        /** @description Lets one more project use a reservation. */
+        ReservationEdit: {
+            name: string;
+            project: string;
+        };
+        /** @description Adds an entry to one of the lists of a project's `allow`, or turns on one of its switches. */
+        AllowEdit: {
+            project: string;
+            /** @description A field of `allow`, such as `buckets` or `containerRoot`. */
+            list: string;
+            /** @description The entry. A switch takes none. */
+            value?: string;
+        };
+        /** @description What an edit did. */
+        ClusterEditResult: {
+            kind: components["schemas"]["EntryKind"];
+            /** @description A quota's is `PROJECT/LOCATION/METRIC`. */
+            name: string;
+            action: components["schemas"]["ChangeAction"];
+            /** @description One sentence on what is now true. */
+            message: string;
         };
         /**
          * @description What can be done to an entry.
@@ -3074,6 +3163,10 @@ export interface components {
         RequestID: string;
         /** @description Keep to the task of this index. */
         TaskIndex: number;
+        /** @description Keep to the attempt of this number. The first is 0. */
+        LogAttempt: number;
+        /** @description Keep to the runnable of this index. The first is 0. */
+        LogRunnable: number;
     };
     requestBodies: never;
     headers: never;
@@ -3714,6 +3807,10 @@ export interface operations {
             query?: {
                 /** @description Keep to the task of this index. */
                 task?: components["parameters"]["TaskIndex"];
+                /** @description Keep to the attempt of this number. The first is 0. */
+                attempt?: components["parameters"]["LogAttempt"];
+                /** @description Keep to the runnable of this index. The first is 0. */
+                runnable?: components["parameters"]["LogRunnable"];
                 /** @description The cursor of the page before. Without one, reading begins at the start. */
                 cursor?: string;
                 /** @description How long to wait while there is nothing to read, such as `30s`, up to `60s`. */
@@ -3876,6 +3973,31 @@ export interface operations {
         };
         responses: {
             200: components["responses"]["ChangesAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    editCluster: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ClusterEdit"];
+            };
+        };
+        responses: {
+            /** @description What was done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ClusterEditResult"];
+                };
+            };
             default: components["responses"]["ErrorAnswer"];
         };
     };
@@ -4215,7 +4337,12 @@ export interface operations {
     };
     downloadLog: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Keep to the attempt of this number. The first is 0. */
+                attempt?: components["parameters"]["LogAttempt"];
+                /** @description Keep to the runnable of this index. The first is 0. */
+                runnable?: components["parameters"]["LogRunnable"];
+            };
             header?: never;
             path: {
                 /** @description The project's id. */
@@ -4231,7 +4358,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The output of all its attempts. */
+            /** @description The bytes that `candor logs --task` prints. */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -4245,7 +4372,12 @@ export interface operations {
     };
     findLogTail: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Keep to the attempt of this number. The first is 0. */
+                attempt?: components["parameters"]["LogAttempt"];
+                /** @description Keep to the runnable of this index. The first is 0. */
+                runnable?: components["parameters"]["LogRunnable"];
+            };
             header?: never;
             path: {
                 /** @description The project's id. */
