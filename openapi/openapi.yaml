@@ -1631,12 +1631,13 @@ components:
         reason: {type: string, description: "The code of what the job waits for, or of why it failed."}
         version: {type: integer, format: int64, description: Grows whenever another of these fields changes.}
         owner: {type: string, description: Who submitted it.}
+        cancelledBy: {type: string, description: "Who cancelled it, or else who last cancelled some of its tasks."}
         defaults: {$ref: "#/components/schemas/Defaults"}
     TaskCounts:
       description: How many of a job's tasks are in each state.
       type: object
       additionalProperties: false
-      required: [pending, assigned, running, succeeded, failed, unexecuted]
+      required: [pending, assigned, running, succeeded, failed, unexecuted, cancelled]
       properties:
         pending: {type: integer}
         assigned: {type: integer}
@@ -1644,6 +1645,7 @@ components:
         succeeded: {type: integer}
         failed: {type: integer}
         unexecuted: {type: integer}
+        cancelled: {type: integer, description: "How many of `failed` were stopped by a cancel. It adds nothing to the total."}
     JobSummaryPage:
       description: A page of job summaries.
       type: object
@@ -1810,7 +1812,7 @@ components:
       type: string
       enum: [stdout, stderr, notice, agent]
     Attempt:
-      description: One run of a task. Its `state` is where it left the task, so `PENDING` if that runs again.
+      description: One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself.
       type: object
       additionalProperties: false
       required: [task, attempt, retry, node, assignTime, state]
@@ -2418,6 +2420,7 @@ components:
       required: [runs, version]
       properties:
         runs: {type: string, description: "In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`."}
+        cancelled: {type: string, description: "Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none."}
         version: {type: integer, format: int64, description: The job's version when they were read.}
     LogTail:
       description: Where the last page of a task's log begins.

@@ -23,7 +23,7 @@ const (
 func (d Detail) query() string {
 	columns := `j.number, j.project, j.location, j.id, j.uid, j.owner, j.priority, j.queue, j.create_time,
 	s.version, s.state, s.held, s.next_task, s.pending, s.assigned, s.running, s.succeeded, s.failed, s.unexecuted,
-	s.update_time, s.start_time, s.end_time, s.reason, s.dropped`
+	s.update_time, s.start_time, s.end_time, s.reason, s.dropped, s.cancelled, s.cancelled_by`
 	switch d {
 	case Brief:
 		columns += `, j.demand @> '{"defaults": {"cpu": true}}', j.demand @> '{"defaults": {"memory": true}}'`
@@ -41,7 +41,7 @@ func (d Detail) fields(j *Job) []any {
 		&j.Number, &j.Name.Project, &j.Name.Location, &j.Name.ID, &j.UID, &j.Owner, &j.Priority, &j.Queue, &j.CreateTime,
 		&j.Version, (*string)(&j.State), &j.Held, &j.NextTask,
 		&j.Tasks.Pending, &j.Tasks.Assigned, &j.Tasks.Running, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Unexecuted,
-		&j.UpdateTime, nullable(&j.StartTime), nullable(&j.EndTime), &j.Reason, &j.Dropped,
+		&j.UpdateTime, nullable(&j.StartTime), nullable(&j.EndTime), &j.Reason, &j.Dropped, &j.Tasks.Cancelled, &j.CancelledBy,
 	}
 	switch d {
 	case Brief:

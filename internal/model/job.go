@@ -135,6 +135,8 @@ type JobSummary struct {
 	EndTime    time.Time  `json:"endTime,omitzero"`
 	// Reason is the code of what the job waits for, or of why it failed.
 	Reason string `json:"reason,omitempty"`
+	// CancelledBy is who cancelled the job, or else who last cancelled some of its tasks.
+	CancelledBy string `json:"cancelledBy,omitempty"`
 	// Version grows with every change of the fields above.
 	Version int64 `json:"version"`
 }

@@ -709,7 +709,7 @@ type AttachedDisk struct {
 	NewDisk Disk `json:"newDisk,omitempty,omitzero"`
 }
 
-// Attempt One run of a task. Its `state` is where it left the task, so `PENDING` if that runs again.
+// Attempt One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself.
 type Attempt struct {
 	AssignTime time.Time `json:"assignTime"`
 
@@ -1451,7 +1451,9 @@ type JobStep struct {
 
 // JobSummary A job without its spec and events.
 type JobSummary struct {
-	CreateTime time.Time `json:"createTime"`
+	// CancelledBy Who cancelled it, or else who last cancelled some of its tasks.
+	CancelledBy string    `json:"cancelledBy,omitempty,omitzero"`
+	CreateTime  time.Time `json:"createTime"`
 
 	// Defaults The resources of which a job has named no amount, so that it has the default.
 	Defaults Defaults  `json:"defaults,omitempty,omitzero"`
@@ -2427,7 +2429,10 @@ type Task struct {
 
 // TaskCounts How many of a job's tasks are in each state.
 type TaskCounts struct {
-	Assigned   int `json:"assigned"`
+	Assigned int `json:"assigned"`
+
+	// Cancelled How many of `failed` were stopped by a cancel. It adds nothing to the total.
+	Cancelled  int `json:"cancelled"`
 	Failed     int `json:"failed"`
 	Pending    int `json:"pending"`
 	Running    int `json:"running"`
@@ -2516,6 +2521,9 @@ type TaskState string
 
 // TaskStates The states of a job's tasks.
 type TaskStates struct {
+	// Cancelled Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none.
+	Cancelled string `json:"cancelled,omitempty,omitzero"`
+
 	// Runs In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`.
 	Runs string `json:"runs"`
 

@@ -77,6 +77,6 @@ func (j *Job) Summary() model.JobSummary {
 	return model.JobSummary{
 		Number: j.Number, Name: j.Name.String(), UID: j.UID, Owner: j.Owner, State: j.State, Queue: j.Queue, Priority: j.Priority, Tasks: j.Tasks,
 		CreateTime: j.CreateTime.UTC(), StartTime: j.StartTime.UTC(), EndTime: j.EndTime.UTC(),
-		Reason: j.Reason, Version: j.Version, Defaults: j.Demand.Defaults,
+		Reason: j.Reason, CancelledBy: j.CancelledBy, Version: j.Version, Defaults: j.Demand.Defaults,
 	}
 }

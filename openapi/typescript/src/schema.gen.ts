@@ -1949,6 +1949,8 @@ export interface components {
             version: number;
             /** @description Who submitted it. */
             owner: string;
+            /** @description Who cancelled it, or else who last cancelled some of its tasks. */
+            cancelledBy?: string;
             defaults?: components["schemas"]["Defaults"];
         };
         /** @description How many of a job's tasks are in each state. */
@@ -1959,6 +1961,8 @@ export interface components {
             succeeded: number;
             failed: number;
             unexecuted: number;
+            /** @description How many of `failed` were stopped by a cancel. It adds nothing to the total. */
+            cancelled: number;
         };
         /** @description A page of job summaries. */
         JobSummaryPage: {
@@ -2119,7 +2123,7 @@ export interface components {
          * @enum {string}
          */
         Stream: "stdout" | "stderr" | "notice" | "agent";
-        /** @description One run of a task. Its `state` is where it left the task, so `PENDING` if that runs again. */
+        /** @description One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself. */
         Attempt: {
             task: number;
             /** @description From 0. It counts requeues as well as retries. */
@@ -2743,6 +2747,8 @@ export interface components {
         TaskStates: {
             /** @description In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`. */
             runs: string;
+            /** @description Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none. */
+            cancelled?: string;
             /**
              * Format: int64
              * @description The job's version when they were read.
