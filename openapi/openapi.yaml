@@ -301,6 +301,16 @@ paths:
           description: The job would be accepted.
           content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/filterValues:
+    get:
+      operationId: listFilterValues
+      tags: [insight]
+      summary: List the projects, queues and owners of the jobs that the caller may see.
+      responses:
+        "200":
+          description: The values.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FilterValues"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/jobs/{number}:
     parameters:
       - {name: number, in: path, required: true, description: The job's number., schema: {type: integer, format: int64}}
@@ -668,8 +678,9 @@ paths:
     get:
       operationId: downloadProfile
       tags: [insight]
-      summary: Get the samples of a task's last attempt, as one file.
+      summary: Get the samples of one attempt of a task, as one file.
       parameters:
+        - {name: attempt, in: query, description: The attempt's number. The default is the last., schema: {type: integer, minimum: 0}}
         - {name: format, in: query, description: "`hdf5`, the default, or `csv`.", schema: {type: string, pattern: "^(hdf5|csv)$"}}
       responses:
         "200":
@@ -2413,6 +2424,15 @@ components:
       required: [tokens]
       properties:
         tokens: {type: array, items: {$ref: "#/components/schemas/TokenInfo"}}
+    FilterValues:
+      description: The values that jobs have in three fields. Each list is sorted, and ends after 10,000.
+      type: object
+      additionalProperties: false
+      required: [projects, queues, owners]
+      properties:
+        projects: {type: array, items: {type: string}}
+        queues: {type: array, items: {type: string}}
+        owners: {type: array, items: {type: string}}
     TaskStates:
       description: The states of a job's tasks.
       type: object

@@ -1203,6 +1203,13 @@ type Failure struct {
 	Task     int  `json:"task"`
 }
 
+// FilterValues The values that jobs have in three fields. Each list is sorted, and ends after 10,000.
+type FilterValues struct {
+	Owners   []string `json:"owners"`
+	Projects []string `json:"projects"`
+	Queues   []string `json:"queues"`
+}
+
 // Finding The result of one check.
 type Finding struct {
 	// Level One of ok, warning and error.
@@ -2784,6 +2791,9 @@ type ListStepsParams struct {
 
 // DownloadProfileParams defines parameters for DownloadProfile.
 type DownloadProfileParams struct {
+	// Attempt The attempt's number. The default is the last.
+	Attempt *int `form:"attempt,omitempty" json:"attempt,omitempty"`
+
 	// Format `hdf5`, the default, or `csv`.
 	Format *string `form:"format,omitempty" json:"format,omitempty"`
 }
@@ -3084,6 +3094,11 @@ type ClientInterface interface {
 	// Corresponds with POST /candor/v1/cluster:remove (the `RemoveClusterEntry` operationId).
 	RemoveClusterEntry(ctx context.Context, body RemoveClusterEntryJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListFilterValues List the projects, queues and owners of the jobs that the caller may see.
+	//
+	// Corresponds with GET /candor/v1/filterValues (the `ListFilterValues` operationId).
+	ListFilterValues(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// Examine Check this server's database, disk, clock and key.
 	//
 	// Corresponds with GET /candor/v1/health (the `Examine` operationId).
@@ -3216,7 +3231,7 @@ type ClientInterface interface {
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail (the `FindLogTail` operationId).
 	FindLogTail(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// DownloadProfile Get the samples of a task's last attempt, as one file.
+	// DownloadProfile Get the samples of one attempt of a task, as one file.
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 	DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -3681,6 +3696,21 @@ func (c *Client) RemoveClusterEntry(ctx context.Context, body RemoveClusterEntry
 	return c.Client.Do(req)
 }
 
+// ListFilterValues List the projects, queues and owners of the jobs that the caller may see.
+//
+// Corresponds with GET /candor/v1/filterValues (the `ListFilterValues` operationId).
+func (c *Client) ListFilterValues(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListFilterValuesRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // Examine Check this server's database, disk, clock and key.
 //
 // Corresponds with GET /candor/v1/health (the `Examine` operationId).
@@ -4053,7 +4083,7 @@ func (c *Client) FindLogTail(ctx context.Context, project ProjectID, location Lo
 	return c.Client.Do(req)
 }
 
-// DownloadProfile Get the samples of a task's last attempt, as one file.
+// DownloadProfile Get the samples of one attempt of a task, as one file.
 //
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 func (c *Client) DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5102,6 +5132,33 @@ func NewRemoveClusterEntryRequestWithBody(server string, contentType string, bod
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewListFilterValuesRequest constructs an http.Request for the ListFilterValues method
+func NewListFilterValuesRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/filterValues"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
 
 	return req, nil
 }
@@ -6333,6 +6390,18 @@ func NewDownloadProfileRequest(server string, project ProjectID, location Locati
 		// styled parameters, preserving literal commas as delimiters
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
 
 		if params.Format != nil {
 
@@ -8588,6 +8657,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/cluster:remove (the `RemoveClusterEntry` operationId).
 	RemoveClusterEntryWithResponse(ctx context.Context, body RemoveClusterEntryJSONRequestBody, reqEditors ...RequestEditorFn) (*RemoveClusterEntryResponse, error)
 
+	// ListFilterValuesWithResponse List the projects, queues and owners of the jobs that the caller may see.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/filterValues (the `ListFilterValues` operationId).
+	ListFilterValuesWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListFilterValuesResponse, error)
+
 	// ExamineWithResponse Check this server's database, disk, clock and key.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -8756,7 +8832,7 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail (the `FindLogTail` operationId).
 	FindLogTailWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*FindLogTailResponse, error)
 
-	// DownloadProfileWithResponse Get the samples of a task's last attempt, as one file.
+	// DownloadProfileWithResponse Get the samples of one attempt of a task, as one file.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -9438,6 +9514,54 @@ func (r RemoveClusterEntryResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r RemoveClusterEntryResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListFilterValuesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FilterValues
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListFilterValuesResponse) GetJSON200() *FilterValues {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListFilterValuesResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListFilterValuesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListFilterValuesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListFilterValuesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListFilterValuesResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -12466,6 +12590,19 @@ func (c *ClientWithResponses) RemoveClusterEntryWithResponse(ctx context.Context
 	return ParseRemoveClusterEntryResponse(rsp)
 }
 
+// ListFilterValuesWithResponse List the projects, queues and owners of the jobs that the caller may see.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/filterValues (the `ListFilterValues` operationId).
+func (c *ClientWithResponses) ListFilterValuesWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListFilterValuesResponse, error) {
+	rsp, err := c.ListFilterValues(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListFilterValuesResponse(rsp)
+}
+
 // ExamineWithResponse Check this server's database, disk, clock and key.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -12778,7 +12915,7 @@ func (c *ClientWithResponses) FindLogTailWithResponse(ctx context.Context, proje
 	return ParseFindLogTailResponse(rsp)
 }
 
-// DownloadProfileWithResponse Get the samples of a task's last attempt, as one file.
+// DownloadProfileWithResponse Get the samples of one attempt of a task, as one file.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -13637,6 +13774,39 @@ func ParseRemoveClusterEntryResponse(rsp *http.Response) (*RemoveClusterEntryRes
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest ChangesAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListFilterValuesResponse parses an HTTP response from a ListFilterValuesWithResponse call
+func ParseListFilterValuesResponse(rsp *http.Response) (*ListFilterValuesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListFilterValuesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FilterValues
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package candorapi
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/profile"
@@ -47,6 +48,10 @@ func (a *API) downloadProfile(r *rest.Request) (any, error) {
 	series, _, err := a.Store.Series(r.Context(), job.Number, task, task)
 	if err != nil {
 		return nil, err
+	}
+	if r.Query.Has("attempt") {
+		attempt := r.Int("attempt")
+		series = slices.DeleteFunc(series, func(s model.Series) bool { return s.Attempt != attempt })
 	}
 	cpus := int((job.Demand.PerTask.CPUMilli + 999) / 1000)
 	var file profile.File

@@ -10,6 +10,7 @@ func (a *API) Routes() []rest.Route {
 	return []rest.Route{
 		// Reading jobs.
 		{Operation: "listJobSummaries", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listJobSummaries},
+		{Operation: "listFilterValues", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listFilterValues},
 		{Operation: "getJobSummary", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getJobSummary},
 		{Operation: "listJobRecords", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listJobRecords},
 		{Operation: "listLiveJobs", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listLiveJobs},

@@ -379,6 +379,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/filterValues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the projects, queues and owners of the jobs that the caller may see. */
+        get: operations["listFilterValues"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/jobs/{number}": {
         parameters: {
             query?: never;
@@ -962,7 +979,7 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** Get the samples of a task's last attempt, as one file. */
+        /** Get the samples of one attempt of a task, as one file. */
         get: operations["downloadProfile"];
         put?: never;
         post?: never;
@@ -2743,6 +2760,12 @@ export interface components {
         TokenList: {
             tokens: components["schemas"]["TokenInfo"][];
         };
+        /** @description The values that jobs have in three fields. Each list is sorted, and ends after 10,000. */
+        FilterValues: {
+            projects: string[];
+            queues: string[];
+            owners: string[];
+        };
         /** @description The states of a job's tasks. */
         TaskStates: {
             /** @description In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`. */
@@ -3704,6 +3727,27 @@ export interface operations {
             default: components["responses"]["ErrorAnswer"];
         };
     };
+    listFilterValues: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The values. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FilterValues"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
     getJobSummary: {
         parameters: {
             query?: never;
@@ -4414,6 +4458,8 @@ export interface operations {
     downloadProfile: {
         parameters: {
             query?: {
+                /** @description The attempt's number. The default is the last. */
+                attempt?: number;
                 /** @description `hdf5`, the default, or `csv`. */
                 format?: string;
             };
