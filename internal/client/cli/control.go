@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,22 +29,41 @@ type jobChange func(c *client.Client, ctx context.Context, project, location, id
 
 func (a *app) changeCommand(use, short, done string, change jobChange) *cobra.Command {
 	return a.jobCommand(use, short, func(ctx context.Context, job jobRef) error {
+		if err := needWhole(strings.Fields(use)[0], job); err != nil {
+			return err
+		}
 		return a.sayDone(job.id + " is " + done)(change(a.api, ctx, job.project, job.location, job.id))
 	})
 }
 
+// needWhole refuses one element of an array for a command that would change all of them.
+func needWhole(command string, job jobRef) error {
+	if job.task == nil {
+		return nil
+	}
+	return Usagef("%s is one element, and %s acts only on a whole job; for that, run: candor %[2]s %d", job.element, command, job.number)
+}
+
 func (a *app) cancelCommand() *cobra.Command {
-	return a.stopCommand("cancel JOB...", "Stop jobs and keep their records", a.cancel)
+	return a.stopCommand("cancel JOB...", "Stop jobs, or single elements of arrays, and keep their records", a.cancel)
 }
 
 func (a *app) deleteCommand() *cobra.Command {
 	return a.stopCommand("delete JOB...", "Stop jobs and remove them with their logs", func(ctx context.Context, job jobRef) error {
+		if err := needWhole("delete", job); err != nil {
+			return err
+		}
 		_, err := client.Decode[client.Operation](a.api.DeleteJob(ctx, job.project, job.location, job.id, &client.DeleteJobParams{}))
 		return err
 	})
 }
 
 func (a *app) cancel(ctx context.Context, job jobRef) error {
+	if job.task != nil {
+		request := client.CancelTasksRequest{Tasks: strconv.Itoa(*job.task)}
+		_, err := client.Decode[client.JobSummary](a.api.CancelTasks(ctx, job.project, job.location, job.id, request))
+		return err
+	}
 	_, err := client.Decode[client.Operation](a.api.CancelJob(ctx, job.project, job.location, job.id, client.CancelJobRequest{}))
 	return err
 }
@@ -72,7 +92,7 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 			if !noWait && strings.HasSuffix(state, "_IN_PROGRESS") {
 				state += "; its tasks may still be within their grace period, which `candor why` shows"
 			}
-			a.screen.say(view.Escape(job.id + ": " + state))
+			a.screen.say(view.Escape(job.label() + ": " + state))
 		}
 		return err
 	}
@@ -82,6 +102,9 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 
 // awaitStop waits until a job has stopped or the deadline has passed, and returns its state in words.
 func (a *app) awaitStop(ctx context.Context, job jobRef, deadline time.Time) string {
+	if job.task != nil {
+		return a.awaitElementStop(ctx, job, deadline)
+	}
 	summary, err := a.poll(ctx, job, nil, max(time.Until(deadline), 0).Truncate(time.Millisecond))
 	switch {
 	case refusedAs(err, "NOT_FOUND"):

@@ -1,47 +1,162 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
 // longPoll is how long the server is asked to hold a request that has no news.
 const longPoll = 30 * time.Second
 
-// jobRef names a job.
-type jobRef struct{ project, location, id string }
+// jobRef names a job, or one of its tasks.
+type jobRef struct {
+	project, location, id string
+
+	number  int64  // set if the job was named by its number, as an array always is
+	task    *int   // the index of the one task that was named, or nil for the whole job
+	element string // how that task was named, such as 77_30
+}
+
+// label is what a message calls the job or the task.
+func (j jobRef) label() string { return cmp.Or(j.element, j.id) }
+
+// withTaskFlag narrows the job to the task that --task names, if that flag was given.
+func (j jobRef) withTaskFlag(cmd *cobra.Command, task int) (jobRef, error) {
+	if !cmd.Flags().Changed("task") {
+		return j, nil
+	}
+	if j.task != nil {
+		return j, Usagef("%s is one task already; leave out --task", j.element)
+	}
+	j.task = &task
+	return j, nil
+}
 
 var (
 	fullJobName = regexp.MustCompile(`^projects/([^/.]+)/locations/([^/.]+)/jobs/([^/.]+)$`)
 	bareID      = regexp.MustCompile(`^[\w-]+$`)
+	elementID   = regexp.MustCompile(`^(\d{1,18})_(\d{1,18})$`)
+	uidForm     = regexp.MustCompile(`^[a-z][a-z0-9-]{36}0$`)
 )
 
 func parseJobName(name string) (jobRef, error) {
 	parts := fullJobName.FindStringSubmatch(name)
 	if parts == nil {
-		return jobRef{}, Usagef("%q is not a job; give its id, its number, or projects/P/locations/L/jobs/ID", name)
+		return jobRef{}, Usagef("%q is not a job; give its id, number or uid, projects/P/locations/L/jobs/ID, or one element such as 77_30", name)
 	}
-	return jobRef{parts[1], parts[2], parts[3]}, nil
+	return jobRef{project: parts[1], location: parts[2], id: parts[3]}, nil
 }
 
-// findJob resolves a job's id, full name or number. No id begins with a digit, so
-// a number is never mistaken for one.
+// findJob resolves a job's id, full name, number or uid, or an element of an array. No id
+// begins with a digit, so a number is never mistaken for one.
 func (a *app) findJob(ctx context.Context, arg string) (jobRef, error) {
 	if number, err := strconv.ParseInt(arg, 10, 64); err == nil {
-		job, err := client.Decode[client.JobSummary](a.api.GetJobSummary(ctx, number))
-		if err != nil {
-			return jobRef{}, err
-		}
-		return parseJobName(job.Name)
+		return a.findByNumber(ctx, number)
 	}
-	if bareID.MatchString(arg) {
-		return jobRef{a.project, a.location, arg}, nil
+	if parts := elementID.FindStringSubmatch(arg); parts != nil {
+		number, _ := strconv.ParseInt(parts[1], 10, 64) // The pattern bounds both numbers.
+		index, _ := strconv.Atoi(parts[2])
+		return a.findElement(ctx, number, index)
+	}
+	byID := jobRef{project: a.project, location: a.location, id: arg}
+	switch {
+	case uidForm.MatchString(arg):
+		return a.findByIDOrUID(ctx, byID)
+	case bareID.MatchString(arg):
+		return byID, nil
 	}
 	return parseJobName(arg)
+}
+
+// findByNumber also takes the number that an element of an array has as its SLURM_JOB_ID.
+func (a *app) findByNumber(ctx context.Context, number int64) (jobRef, error) {
+	array, task, isElement := slurmspec.ElementOf(number)
+	if !isElement {
+		job, _, err := a.numbered(ctx, number)
+		return job, err
+	}
+	job, tasks, err := a.numbered(ctx, array)
+	if refusedAs(err, "NOT_FOUND") || err == nil && task >= tasks {
+		return jobRef{}, Usagef("job number %d was not found", number)
+	}
+	job.task = &task
+	job.element = strconv.FormatInt(number, 10)
+	return job, err
+}
+
+// numbered returns the job of a number, and how many tasks it has.
+func (a *app) numbered(ctx context.Context, number int64) (job jobRef, tasks int, err error) {
+	summary, err := client.Decode[client.JobSummary](a.api.GetJobSummary(ctx, number))
+	if err != nil {
+		return jobRef{}, 0, err
+	}
+	job, err = parseJobName(summary.Name)
+	job.number = number
+	return job, view.Total(summary.Tasks), err
+}
+
+func (a *app) findElement(ctx context.Context, number int64, index int) (jobRef, error) {
+	job, tasks, err := a.numbered(ctx, number)
+	if err != nil {
+		return jobRef{}, err
+	}
+	type stored struct {
+		Candor struct{ Slurm *slurmspec.Job }
+	}
+	spec, err := client.Decode[stored](a.api.GetJob(ctx, job.project, job.location, job.id))
+	if err != nil {
+		return jobRef{}, err
+	}
+	task, err := taskOfElement(number, spec.Candor.Slurm, tasks, index)
+	job.task = &task
+	job.element = fmt.Sprintf("%d_%d", number, index)
+	return job, err
+}
+
+// taskOfElement finds the task that runs an element. An array of sbatch's has indexes of its own, of
+// which task N has the Nth. The elements of any other job are its tasks, as squeue shows them.
+func taskOfElement(number int64, sbatch *slurmspec.Job, tasks, index int) (int, error) {
+	elements := indexes.Range(0, tasks)
+	if sbatch != nil && sbatch.Array == "" {
+		return 0, Usagef("job %d is not an array, so it has no element %d; name it as %[1]d", number, index)
+	}
+	if sbatch != nil {
+		elements, _ = indexes.ParseSet(sbatch.Array) // The server has checked it.
+	}
+	task := slices.Index(slices.Collect(elements.All()), index)
+	if task < 0 {
+		return 0, Usagef("job %d has no element %d; its elements are %s", number, index, view.Indexes(elements))
+	}
+	return task, nil
+}
+
+// findByIDOrUID resolves a word that may be either. A job that has it as its id wins.
+func (a *app) findByIDOrUID(ctx context.Context, byID jobRef) (jobRef, error) {
+	_, err := a.poll(ctx, byID, nil, 0)
+	if !refusedAs(err, "NOT_FOUND") && !refusedAs(err, "PERMISSION_DENIED") {
+		return byID, err
+	}
+	params := &client.ListJobSummariesParams{Filter: new("uid=" + strconv.Quote(byID.id))}
+	page, listErr := client.Decode[client.JobSummaryPage](a.api.ListJobSummaries(ctx, "-", "-", params))
+	switch {
+	case listErr != nil:
+		return jobRef{}, listErr
+	case len(page.Jobs) == 0:
+		return jobRef{}, err
+	}
+	return parseJobName(page.Jobs[0].Name)
 }
 
 // poll returns the job when it finishes or the time limit is up. If a version is

@@ -17,7 +17,6 @@ import (
 const partialLineTimeout = time.Second
 
 type logOptions struct {
-	task                       *int
 	follow, agent, prefix, raw bool
 	toStderr                   bool // set by submit --wait, whose standard output holds only the job's id
 }
@@ -27,8 +26,9 @@ func (a *app) logsCommand() *cobra.Command {
 	var task int
 	var cmd *cobra.Command
 	cmd = a.jobCommand("logs JOB", "Print what a job's tasks wrote, from both streams and every attempt", func(ctx context.Context, job jobRef) error {
-		if cmd.Flags().Changed("task") {
-			options.task = &task
+		job, err := job.withTaskFlag(cmd, task)
+		if err != nil {
+			return err
 		}
 		return a.printLogs(ctx, job, options)
 	})
@@ -54,10 +54,10 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		return err
 	}
 	total := view.Total(summary.Tasks)
-	if options.task != nil && (*options.task < 0 || *options.task >= total) {
-		return Usagef("%s has no task %d; its tasks are 0 to %d", job.id, *options.task, total-1)
+	if job.task != nil && (*job.task < 0 || *job.task >= total) {
+		return Usagef("%s has no task %d; its tasks are 0 to %d", job.id, *job.task, total-1)
 	}
-	logs := &view.Logs{Interleaved: options.task == nil && total > 1, Prefix: options.prefix}
+	logs := &view.Logs{Interleaved: job.task == nil && total > 1, Prefix: options.prefix}
 	to := a.screen.stdout
 	if options.toStderr {
 		to = a.screen.stderr
@@ -66,7 +66,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	if !options.raw && isTerminal(to) {
 		escaper = &view.StreamEscaper{}
 	}
-	params := &client.ReadLogsParams{Task: options.task, Agent: optional(options.agent)}
+	params := &client.ReadLogsParams{Task: job.task, Agent: optional(options.agent)}
 	for {
 		switch {
 		case options.follow && logs.Holding():

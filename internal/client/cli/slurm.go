@@ -38,7 +38,7 @@ func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) 
 func (h slurmHost) Wait(ctx context.Context, name model.JobName) error {
 	for {
 		job, err := retryUntilAnswered(ctx, h.app, func() (client.JobSummary, error) {
-			return h.poll(ctx, jobRef{name.Project, name.Location, name.ID}, nil, longPoll)
+			return h.poll(ctx, jobRef{project: name.Project, location: name.Location, id: name.ID}, nil, longPoll)
 		})
 		if err != nil || finished(job) {
 			return err

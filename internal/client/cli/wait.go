@@ -30,6 +30,9 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 func (a *app) await(ctx context.Context, job jobRef) error {
+	if job.task != nil {
+		return a.awaitElement(ctx, job)
+	}
 	end, err := (&watcher{app: a, job: job}).watch(ctx)
 	if err != nil {
 		return err
