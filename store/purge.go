@@ -30,7 +30,7 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 	if result.RowsAffected() > 0 {
 		return true, nil
 	}
-	for _, table := range []string{"samples", "steps", "task_events", "job_events", "job_instances"} {
+	for _, table := range []string{"samples", "attempt_usage", "steps", "task_events", "job_events", "job_instances"} {
 		more, err := s.purgeTable(ctx, table, jobs)
 		if err != nil || more {
 			return more, err
