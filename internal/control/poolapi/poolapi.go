@@ -41,6 +41,16 @@ type Need struct {
 	Images model.Images
 }
 
+// Stall says that a job's pool cannot get it all its machines now. The job is then granted no
+// more than Slots, so that other jobs can use the rest of its queue's limits and of the quotas.
+type Stall struct {
+	// Slots is how many tasks the machines hold that it has, has ordered, or could order now.
+	Slots int
+	// Standby says that the job keeps machines in line within its Need's Spare, as it does with
+	// pods that wait for a node. Two such jobs are not offered the same room.
+	Standby bool
+}
+
 // NodeUse is how a machine that has joined is doing.
 type NodeUse struct {
 	Job   int64

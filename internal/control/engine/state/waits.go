@@ -17,6 +17,16 @@ const (
 	maxWaitEvents = 50
 )
 
+// history is what a job's recorded waits are made from.
+type history struct {
+	found  []sched.Blocker // These are the scheduler's blockers, as last recorded.
+	ofPool []model.Blocker // These are the pool's, as last recorded.
+	// inherited has the waits that an earlier term left open, until this one has examined the job.
+	inherited []model.Wait
+	began     time.Time // This is when this term first saw the job.
+	since     time.Time // This is when the blockers began that it had then.
+}
+
 // ReviewDue reports whether the blockers on record may be out of date. A review is of use
 // only when a pass would start nothing.
 func (m *Machine) ReviewDue() bool { return !m.needsPass && m.cluster.ReviewDue() }
