@@ -74,7 +74,11 @@ paths:
       tags: [batch]
       summary: List a project's locations.
       parameters:
-        - $ref: "#/components/parameters/Filter"
+        - name: filter
+          in: query
+          description: A condition on `name`, `locationId` or `displayName`, of at most 2 KiB.
+          example: locationId="local"
+          schema: {type: string}
         - $ref: "#/components/parameters/PageSize"
         - $ref: "#/components/parameters/PageToken"
         - name: extraLocationTypes
@@ -114,11 +118,21 @@ paths:
           description: |
             Up to 63 lower-case letters, digits and hyphens, from a letter to a letter or digit.
             The server makes one up if it is left out.
+          example: hello
           schema: {type: string}
         - $ref: "#/components/parameters/RequestID"
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Job"}
+            example: &helloJob
+              taskGroups:
+                - taskSpec:
+                    computeResource: {cpuMilli: 100, memoryMib: 32}
+                    runnables: [{script: {text: echo Hello; sleep 1}}]
+              labels: {team: ml}
+              candor: {profile: all, profileInterval: 0.2s}
       responses:
         "200": {$ref: "#/components/responses/JobAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -180,7 +194,11 @@ paths:
       tags: [batch]
       summary: List a job's tasks by index.
       parameters:
-        - $ref: "#/components/parameters/Filter"
+        - name: filter
+          in: query
+          description: A condition on `status.state`, of at most 2 KiB.
+          example: status.state="SUCCEEDED"
+          schema: {type: string}
         - $ref: "#/components/parameters/PageSize"
         - $ref: "#/components/parameters/PageToken"
       responses:
@@ -194,7 +212,7 @@ paths:
       - $ref: "#/components/parameters/LocationID"
       - $ref: "#/components/parameters/JobID"
       - $ref: "#/components/parameters/GroupID"
-      - {name: task, in: path, required: true, description: The task's index., schema: {type: integer, minimum: 0}}
+      - {name: task, in: path, required: true, description: The task's index., example: 0, schema: {type: integer, minimum: 0}}
     get:
       operationId: getTask
       tags: [batch]
@@ -211,7 +229,11 @@ paths:
       tags: [batch]
       summary: List cancellations and deletions.
       parameters:
-        - $ref: "#/components/parameters/Filter"
+        - name: filter
+          in: query
+          description: A condition on `done`, of at most 2 KiB.
+          example: done=true
+          schema: {type: string}
         - $ref: "#/components/parameters/PageSize"
         - $ref: "#/components/parameters/PageToken"
         - name: returnPartialSuccess
@@ -261,7 +283,10 @@ paths:
       summary: Search jobs' logs as Cloud Logging does, with an entry for each line.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/CloudLogQuery"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CloudLogQuery"}
+            example: {resourceNames: [projects/default], orderBy: timestamp desc, pageSize: 10}
       responses:
         "200":
           description: One page of entries. It may be empty and still have a token.
@@ -295,7 +320,10 @@ paths:
         - {name: jobId, in: query, description: The id that the job would get. It must be free., schema: {type: string}}
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Job"}
+            example: *helloJob
       responses:
         "200":
           description: The job would be accepted.
@@ -313,7 +341,7 @@ paths:
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/jobs/{number}:
     parameters:
-      - {name: number, in: path, required: true, description: The job's number., schema: {type: integer, format: int64}}
+      - {name: number, in: path, required: true, description: The job's number., example: 1, schema: {type: integer, format: int64}}
     get:
       operationId: getJobSummary
       tags: [insight]
@@ -331,7 +359,8 @@ paths:
       parameters:
         - name: timeout
           in: query
-          description: The longest wait, such as `30s`, up to `60s`. `0s` answers at once.
+          description: The longest wait, up to `60s`. `0s` answers at once.
+          example: 30s
           schema: {type: string}
         - name: version
           in: query
@@ -385,7 +414,8 @@ paths:
           schema: {type: string}
         - name: wait
           in: query
-          description: How long to wait while there is nothing to read, such as `30s`, up to `60s`.
+          description: How long to wait while there is nothing to read, up to `60s`.
+          example: 30s
           schema: {type: string}
         - name: agent
           in: query
@@ -459,7 +489,10 @@ paths:
         Content-Type says. The schema is the file's canonical form.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/ClusterConfig"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ClusterConfig"}
+            example: {queues: [{name: example}]}
       responses:
         "200": {$ref: "#/components/responses/ChangesAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -470,7 +503,10 @@ paths:
       summary: Make one small change to the cluster file, and leave the rest of the entry as it is.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/ClusterEdit"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ClusterEdit"}
+            example: {openQueue: example}
       responses:
         "200":
           description: What was done.
@@ -483,7 +519,10 @@ paths:
       summary: Remove one entry of the cluster file.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/RemoveRequest"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RemoveRequest"}
+            example: {kind: queue, name: example}
       responses:
         "200": {$ref: "#/components/responses/ChangesAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -537,7 +576,10 @@ paths:
       summary: Make a token. It is shown this once.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TokenRequest"}
+            example: {user: ada, role: viewer, lifetime: 3600s}
       responses:
         "200":
           description: The new token.
@@ -609,14 +651,17 @@ paths:
   /candor/v1/projects/{project}/secrets/{secret}:
     parameters:
       - $ref: "#/components/parameters/ProjectID"
-      - {name: secret, in: path, required: true, description: The secret's id., schema: {type: string}}
+      - {name: secret, in: path, required: true, description: The secret's id., example: example, schema: {type: string}}
     put:
       operationId: setSecret
       tags: [access]
       summary: Store a value as the secret's next version.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/SecretValue"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SecretValue"}
+            example: {value: aGVsbG8=}
       responses:
         "200":
           description: The secret, without its value.
@@ -646,7 +691,7 @@ paths:
       - $ref: "#/components/parameters/ProjectID"
       - $ref: "#/components/parameters/LocationID"
       - $ref: "#/components/parameters/JobID"
-      - {name: task, in: path, required: true, description: The task's index., schema: {type: integer, minimum: 0}}
+      - {name: task, in: path, required: true, description: The task's index., example: 0, schema: {type: integer, minimum: 0}}
     get:
       operationId: downloadLog
       tags: [insight]
@@ -681,7 +726,7 @@ paths:
       summary: Get the samples of one attempt of a task, as one file.
       parameters:
         - {name: attempt, in: query, description: The attempt's number. The default is the last., schema: {type: integer, minimum: 0}}
-        - {name: format, in: query, description: "`hdf5`, the default, or `csv`.", schema: {type: string, pattern: "^(hdf5|csv)$"}}
+        - {name: format, in: query, description: "`hdf5`, the default, or `csv`.", example: csv, schema: {type: string, pattern: "^(hdf5|csv)$"}}
       responses:
         "200":
           description: The file.
@@ -720,6 +765,19 @@ paths:
         "200":
           description: The link.
           content: {application/json: {schema: {$ref: "#/components/schemas/SignInLink"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/jobForm:
+    post:
+      operationId: fillJobForm
+      tags: [console]
+      summary: Write what was typed in the console's form into a job file, and read the form from that file.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/JobFormRequest"}}}
+      responses:
+        "200":
+          description: The file and its form. Nothing is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobForm"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/session:
     get:
@@ -791,7 +849,10 @@ paths:
       summary: Give a node no new tasks, and let those that run finish.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/DrainRequest"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/DrainRequest"}
+            example: {reason: new fans}
       responses:
         "200": {$ref: "#/components/responses/NodeAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -865,7 +926,10 @@ paths:
       summary: Start running tasks again without using a retry, or all tasks of a finished job.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/RequeueRequest"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RequeueRequest"}
+            example: {}
       responses:
         "200": {$ref: "#/components/responses/JobSummaryAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -877,7 +941,10 @@ paths:
       summary: Cancel some tasks, and let the others go on.
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/CancelTasksRequest"}}}
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CancelTasksRequest"}
+            example: {tasks: "0"}
       responses:
         "200": {$ref: "#/components/responses/JobSummaryAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -968,21 +1035,23 @@ components:
     bearer: {type: http, scheme: bearer}
 
   parameters:
-    ProjectID: {name: project, in: path, required: true, description: The project's id., schema: {type: string}}
-    LocationID: {name: location, in: path, required: true, description: The location's id., schema: {type: string}}
-    JobID: {name: job, in: path, required: true, description: The job's id., schema: {type: string}}
-    GroupID: {name: group, in: path, required: true, description: Always `group0`., schema: {type: string}}
+    ProjectID: {name: project, in: path, required: true, description: The project's id., example: default, schema: {type: string}}
+    LocationID: {name: location, in: path, required: true, description: The location's id., example: local, schema: {type: string}}
+    JobID: {name: job, in: path, required: true, description: The job's id., example: hello, schema: {type: string}}
+    GroupID: {name: group, in: path, required: true, description: Always `group0`., example: group0, schema: {type: string}}
     OperationID: {name: operation, in: path, required: true, description: The operation's id., schema: {type: string}}
     NodeName: {name: node, in: path, required: true, description: The node's name., schema: {type: string}}
     Filter:
       name: filter
       in: query
-      description: A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
+      description: A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
+      example: status.state="SUCCEEDED" AND labels.team=ml
       schema: {type: string}
     OrderBy:
       name: orderBy
       in: query
       description: "`name` or `create_time`, and ` desc` after it to reverse the order."
+      example: create_time desc
       schema: {type: string}
     PageSize:
       name: pageSize
@@ -2479,6 +2548,25 @@ components:
       properties:
         path: {type: string, description: What follows the server's URL.}
         lifetime: {$ref: "#/components/schemas/Duration"}
+    JobFormRequest:
+      description: A job file of at most 1 MiB, which may have mistakes, and the changes to make in it.
+      type: object
+      additionalProperties: false
+      required: [file]
+      properties:
+        file: {type: string}
+        changes: {type: object, description: What was typed in each field. An empty text removes the value., additionalProperties: {type: string}}
+    JobForm:
+      description: A job file, and what the console's form shows of it.
+      type: object
+      additionalProperties: false
+      required: [file, values, locked, others, mistakes]
+      properties:
+        file: {type: string}
+        values: {type: object, description: The text of each field., additionalProperties: {type: string}}
+        locked: {type: object, description: "The fields that the form cannot change, each with the reason.", additionalProperties: {type: string}}
+        others: {type: array, description: The file's fields that the form lacks., items: {type: string}}
+        mistakes: {type: array, description: Each 0 that a submission would replace with a default., items: {type: string}}
     SignInRequest:
       description: A token, or the code of a sign-in link.
       type: object

@@ -1336,6 +1336,30 @@ type Job struct {
 	UpdateTime time.Time `json:"updateTime,omitempty,omitzero"`
 }
 
+// JobForm A job file, and what the console's form shows of it.
+type JobForm struct {
+	File string `json:"file"`
+
+	// Locked The fields that the form cannot change, each with the reason.
+	Locked map[string]string `json:"locked"`
+
+	// Mistakes Each 0 that a submission would replace with a default.
+	Mistakes []string `json:"mistakes"`
+
+	// Others The file's fields that the form lacks.
+	Others []string `json:"others"`
+
+	// Values The text of each field.
+	Values map[string]string `json:"values"`
+}
+
+// JobFormRequest A job file of at most 1 MiB, which may have mistakes, and the changes to make in it.
+type JobFormRequest struct {
+	// Changes What was typed in each field. An empty text removes the value.
+	Changes map[string]string `json:"changes,omitempty,omitzero"`
+	File    string            `json:"file"`
+}
+
 // JobPage A page of jobs.
 type JobPage struct {
 	Jobs []Job `json:"jobs,omitempty,omitzero"`
@@ -2725,7 +2749,7 @@ type ListJobRecordsParams struct {
 
 // ListJobSummariesParams defines parameters for ListJobSummaries.
 type ListJobSummariesParams struct {
-	// Filter A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
+	// Filter A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
 	Filter *Filter `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// OrderBy `name` or `create_time`, and ` desc` after it to reverse the order.
@@ -2764,7 +2788,7 @@ type ReadLogsParams struct {
 	// Cursor The cursor of the page before. Without one, reading begins at the start.
 	Cursor *string `form:"cursor,omitempty" json:"cursor,omitempty"`
 
-	// Wait How long to wait while there is nothing to read, such as `30s`, up to `60s`.
+	// Wait How long to wait while there is nothing to read, up to `60s`.
 	Wait *string `form:"wait,omitempty" json:"wait,omitempty"`
 
 	// Agent Include the `agent` stream.
@@ -2800,7 +2824,7 @@ type DownloadProfileParams struct {
 
 // WaitForJobParams defines parameters for WaitForJob.
 type WaitForJobParams struct {
-	// Timeout The longest wait, such as `30s`, up to `60s`. `0s` answers at once.
+	// Timeout The longest wait, up to `60s`. `0s` answers at once.
 	Timeout *string `form:"timeout,omitempty" json:"timeout,omitempty"`
 
 	// Version Also answer as soon as the job's version is greater than this.
@@ -2833,8 +2857,8 @@ type ListQueuesParams struct {
 
 // ListLocationsParams defines parameters for ListLocations.
 type ListLocationsParams struct {
-	// Filter A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
-	Filter *Filter `form:"filter,omitempty" json:"filter,omitempty"`
+	// Filter A condition on `name`, `locationId` or `displayName`, of at most 2 KiB.
+	Filter *string `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// PageSize The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000.
 	PageSize *PageSize `form:"pageSize,omitempty" json:"pageSize,omitempty"`
@@ -2848,7 +2872,7 @@ type ListLocationsParams struct {
 
 // ListJobsParams defines parameters for ListJobs.
 type ListJobsParams struct {
-	// Filter A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
+	// Filter A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
 	Filter *Filter `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// OrderBy `name` or `create_time`, and ` desc` after it to reverse the order.
@@ -2882,8 +2906,8 @@ type DeleteJobParams struct {
 
 // ListTasksParams defines parameters for ListTasks.
 type ListTasksParams struct {
-	// Filter A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
-	Filter *Filter `form:"filter,omitempty" json:"filter,omitempty"`
+	// Filter A condition on `status.state`, of at most 2 KiB.
+	Filter *string `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// PageSize The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000.
 	PageSize *PageSize `form:"pageSize,omitempty" json:"pageSize,omitempty"`
@@ -2894,8 +2918,8 @@ type ListTasksParams struct {
 
 // ListOperationsParams defines parameters for ListOperations.
 type ListOperationsParams struct {
-	// Filter A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB.
-	Filter *Filter `form:"filter,omitempty" json:"filter,omitempty"`
+	// Filter A condition on `done`, of at most 2 KiB.
+	Filter *string `form:"filter,omitempty" json:"filter,omitempty"`
 
 	// PageSize The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000.
 	PageSize *PageSize `form:"pageSize,omitempty" json:"pageSize,omitempty"`
@@ -2915,6 +2939,9 @@ type EditClusterJSONRequestBody = ClusterEdit
 
 // RemoveClusterEntryJSONRequestBody defines body for RemoveClusterEntry for application/json ContentType.
 type RemoveClusterEntryJSONRequestBody = RemoveRequest
+
+// FillJobFormJSONRequestBody defines body for FillJobForm for application/json ContentType.
+type FillJobFormJSONRequestBody = JobFormRequest
 
 // ReportSetupJSONRequestBody defines body for ReportSetup for application/json ContentType.
 type ReportSetupJSONRequestBody = SetupReport
@@ -3103,6 +3130,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /candor/v1/health (the `Examine` operationId).
 	Examine(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// FillJobFormWithBody Write what was typed in the console's form into a job file, and read the form from that file.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+	FillJobFormWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// FillJobForm Write what was typed in the console's form into a job file, and read the form from that file.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+	FillJobForm(ctx context.Context, body FillJobFormJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetJobSummary Find a job by its number.
 	//
@@ -3716,6 +3757,40 @@ func (c *Client) ListFilterValues(ctx context.Context, reqEditors ...RequestEdit
 // Corresponds with GET /candor/v1/health (the `Examine` operationId).
 func (c *Client) Examine(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewExamineRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// FillJobFormWithBody Write what was typed in the console's form into a job file, and read the form from that file.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+func (c *Client) FillJobFormWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewFillJobFormRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// FillJobForm Write what was typed in the console's form into a job file, and read the form from that file.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+func (c *Client) FillJobForm(ctx context.Context, body FillJobFormJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewFillJobFormRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -5186,6 +5261,46 @@ func NewExamineRequest(server string) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewFillJobFormRequest calls the generic FillJobForm builder with application/json body
+func NewFillJobFormRequest(server string, body FillJobFormJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewFillJobFormRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewFillJobFormRequestWithBody constructs an http.Request for the FillJobForm method, with any body, and a specified content type
+func NewFillJobFormRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/jobForm"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -8671,6 +8786,20 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /candor/v1/health (the `Examine` operationId).
 	ExamineWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ExamineResponse, error)
 
+	// FillJobFormWithBodyWithResponse Write what was typed in the console's form into a job file, and read the form from that file.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+	FillJobFormWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*FillJobFormResponse, error)
+
+	// FillJobFormWithResponse Write what was typed in the console's form into a job file, and read the form from that file.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+	FillJobFormWithResponse(ctx context.Context, body FillJobFormJSONRequestBody, reqEditors ...RequestEditorFn) (*FillJobFormResponse, error)
+
 	// GetJobSummaryWithResponse Find a job by its number.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -9610,6 +9739,54 @@ func (r ExamineResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ExamineResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type FillJobFormResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobForm
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r FillJobFormResponse) GetJSON200() *JobForm {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r FillJobFormResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r FillJobFormResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r FillJobFormResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r FillJobFormResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r FillJobFormResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -12616,6 +12793,32 @@ func (c *ClientWithResponses) ExamineWithResponse(ctx context.Context, reqEditor
 	return ParseExamineResponse(rsp)
 }
 
+// FillJobFormWithBodyWithResponse Write what was typed in the console's form into a job file, and read the form from that file.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+func (c *ClientWithResponses) FillJobFormWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*FillJobFormResponse, error) {
+	rsp, err := c.FillJobFormWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseFillJobFormResponse(rsp)
+}
+
+// FillJobFormWithResponse Write what was typed in the console's form into a job file, and read the form from that file.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/jobForm (the `FillJobForm` operationId).
+func (c *ClientWithResponses) FillJobFormWithResponse(ctx context.Context, body FillJobFormJSONRequestBody, reqEditors ...RequestEditorFn) (*FillJobFormResponse, error) {
+	rsp, err := c.FillJobForm(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseFillJobFormResponse(rsp)
+}
+
 // GetJobSummaryWithResponse Find a job by its number.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -13840,6 +14043,39 @@ func ParseExamineResponse(rsp *http.Response) (*ExamineResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Examination
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseFillJobFormResponse parses an HTTP response from a FillJobFormWithResponse call
+func ParseFillJobFormResponse(rsp *http.Response) (*FillJobFormResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &FillJobFormResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobForm
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

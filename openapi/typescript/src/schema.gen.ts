@@ -77,7 +77,10 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
             };
             cookie?: never;
@@ -97,9 +100,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -119,9 +128,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -146,11 +161,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -171,11 +195,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -195,13 +228,25 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description Always `group0`. */
+                /**
+                 * @description Always `group0`.
+                 * @example group0
+                 */
                 group: components["parameters"]["GroupID"];
             };
             cookie?: never;
@@ -221,15 +266,30 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description Always `group0`. */
+                /**
+                 * @description Always `group0`.
+                 * @example group0
+                 */
                 group: components["parameters"]["GroupID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -249,9 +309,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -271,9 +337,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
                 /** @description The operation's id. */
                 operation: components["parameters"]["OperationID"];
@@ -296,9 +368,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
                 /** @description The operation's id. */
                 operation: components["parameters"]["OperationID"];
@@ -337,9 +415,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -359,9 +443,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -401,7 +491,10 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The job's number. */
+                /**
+                 * @description The job's number.
+                 * @example 1
+                 */
                 number: number;
             };
             cookie?: never;
@@ -421,11 +514,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -448,11 +550,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -476,11 +587,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -500,11 +620,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -524,11 +653,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -548,11 +686,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -572,11 +719,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -596,11 +752,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -849,7 +1014,10 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
             };
             cookie?: never;
@@ -869,9 +1037,15 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The secret's id. */
+                /**
+                 * @description The secret's id.
+                 * @example example
+                 */
                 secret: string;
             };
             cookie?: never;
@@ -892,11 +1066,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -916,13 +1099,25 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -942,13 +1137,25 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -968,13 +1175,25 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -1039,6 +1258,23 @@ export interface paths {
         put?: never;
         /** Make a link that signs one browser in with the caller's token. */
         post: operations["createSignInLink"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/jobForm": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Write what was typed in the console's form into a job file, and read the form from that file. */
+        post: operations["fillJobForm"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1237,11 +1473,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -1261,11 +1506,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -1285,11 +1539,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -1309,11 +1572,20 @@ export interface paths {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -2810,6 +3082,30 @@ export interface components {
             path: string;
             lifetime: components["schemas"]["Duration"];
         };
+        /** @description A job file of at most 1 MiB, which may have mistakes, and the changes to make in it. */
+        JobFormRequest: {
+            file: string;
+            /** @description What was typed in each field. An empty text removes the value. */
+            changes?: {
+                [key: string]: string;
+            };
+        };
+        /** @description A job file, and what the console's form shows of it. */
+        JobForm: {
+            file: string;
+            /** @description The text of each field. */
+            values: {
+                [key: string]: string;
+            };
+            /** @description The fields that the form cannot change, each with the reason. */
+            locked: {
+                [key: string]: string;
+            };
+            /** @description The file's fields that the form lacks. */
+            others: string[];
+            /** @description Each 0 that a submission would replace with a default. */
+            mistakes: string[];
+        };
         /** @description A token, or the code of a sign-in link. */
         SignInRequest: {
             token?: string;
@@ -3166,21 +3462,39 @@ export interface components {
         };
     };
     parameters: {
-        /** @description The project's id. */
+        /**
+         * @description The project's id.
+         * @example default
+         */
         ProjectID: string;
-        /** @description The location's id. */
+        /**
+         * @description The location's id.
+         * @example local
+         */
         LocationID: string;
-        /** @description The job's id. */
+        /**
+         * @description The job's id.
+         * @example hello
+         */
         JobID: string;
-        /** @description Always `group0`. */
+        /**
+         * @description Always `group0`.
+         * @example group0
+         */
         GroupID: string;
         /** @description The operation's id. */
         OperationID: string;
         /** @description The node's name. */
         NodeName: string;
-        /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
+        /**
+         * @description A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
+         * @example status.state="SUCCEEDED" AND labels.team=ml
+         */
         Filter: string;
-        /** @description `name` or `create_time`, and ` desc` after it to reverse the order. */
+        /**
+         * @description `name` or `create_time`, and ` desc` after it to reverse the order.
+         * @example create_time desc
+         */
         OrderBy: string;
         /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
         PageSize: number;
@@ -3276,8 +3590,11 @@ export interface operations {
     listLocations: {
         parameters: {
             query?: {
-                /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
-                filter?: components["parameters"]["Filter"];
+                /**
+                 * @description A condition on `name`, `locationId` or `displayName`, of at most 2 KiB.
+                 * @example locationId="local"
+                 */
+                filter?: string;
                 /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
                 pageSize?: components["parameters"]["PageSize"];
                 /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
@@ -3287,7 +3604,10 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
             };
             cookie?: never;
@@ -3311,9 +3631,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -3335,9 +3661,15 @@ export interface operations {
     listJobs: {
         parameters: {
             query?: {
-                /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
+                /**
+                 * @description A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
+                 * @example status.state="SUCCEEDED" AND labels.team=ml
+                 */
                 filter?: components["parameters"]["Filter"];
-                /** @description `name` or `create_time`, and ` desc` after it to reverse the order. */
+                /**
+                 * @description `name` or `create_time`, and ` desc` after it to reverse the order.
+                 * @example create_time desc
+                 */
                 orderBy?: components["parameters"]["OrderBy"];
                 /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
                 pageSize?: components["parameters"]["PageSize"];
@@ -3346,9 +3678,15 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -3373,6 +3711,7 @@ export interface operations {
                 /**
                  * @description Up to 63 lower-case letters, digits and hyphens, from a letter to a letter or digit.
                  *     The server makes one up if it is left out.
+                 * @example hello
                  */
                 jobId?: string;
                 /** @description A UUID that makes the call safe to repeat. A repeat does nothing new. */
@@ -3380,15 +3719,49 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "taskGroups": [
+                 *         {
+                 *           "taskSpec": {
+                 *             "computeResource": {
+                 *               "cpuMilli": 100,
+                 *               "memoryMib": 32
+                 *             },
+                 *             "runnables": [
+                 *               {
+                 *                 "script": {
+                 *                   "text": "echo Hello; sleep 1"
+                 *                 }
+                 *               }
+                 *             ]
+                 *           }
+                 *         }
+                 *       ],
+                 *       "labels": {
+                 *         "team": "ml"
+                 *       },
+                 *       "candor": {
+                 *         "profile": "all",
+                 *         "profileInterval": "0.2s"
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["Job"];
             };
         };
@@ -3402,11 +3775,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3427,11 +3809,20 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3447,11 +3838,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3469,8 +3869,11 @@ export interface operations {
     listTasks: {
         parameters: {
             query?: {
-                /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
-                filter?: components["parameters"]["Filter"];
+                /**
+                 * @description A condition on `status.state`, of at most 2 KiB.
+                 * @example status.state="SUCCEEDED"
+                 */
+                filter?: string;
                 /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
                 pageSize?: components["parameters"]["PageSize"];
                 /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
@@ -3478,13 +3881,25 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description Always `group0`. */
+                /**
+                 * @description Always `group0`.
+                 * @example group0
+                 */
                 group: components["parameters"]["GroupID"];
             };
             cookie?: never;
@@ -3508,15 +3923,30 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description Always `group0`. */
+                /**
+                 * @description Always `group0`.
+                 * @example group0
+                 */
                 group: components["parameters"]["GroupID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -3538,8 +3968,11 @@ export interface operations {
     listOperations: {
         parameters: {
             query?: {
-                /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
-                filter?: components["parameters"]["Filter"];
+                /**
+                 * @description A condition on `done`, of at most 2 KiB.
+                 * @example done=true
+                 */
+                filter?: string;
                 /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
                 pageSize?: components["parameters"]["PageSize"];
                 /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
@@ -3549,9 +3982,15 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -3575,9 +4014,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
                 /** @description The operation's id. */
                 operation: components["parameters"]["OperationID"];
@@ -3595,9 +4040,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
                 /** @description The operation's id. */
                 operation: components["parameters"]["OperationID"];
@@ -3615,9 +4066,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
                 /** @description The operation's id. */
                 operation: components["parameters"]["OperationID"];
@@ -3643,6 +4100,15 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "resourceNames": [
+                 *         "projects/default"
+                 *       ],
+                 *       "orderBy": "timestamp desc",
+                 *       "pageSize": 10
+                 *     }
+                 */
                 "application/json": components["schemas"]["CloudLogQuery"];
             };
         };
@@ -3662,9 +4128,15 @@ export interface operations {
     listJobSummaries: {
         parameters: {
             query?: {
-                /** @description A condition such as `status.state="FAILED" AND labels.team=ml`, of at most 2 KiB. */
+                /**
+                 * @description A condition on the job's name, state, times, labels and the like, of at most 2 KiB.
+                 * @example status.state="SUCCEEDED" AND labels.team=ml
+                 */
                 filter?: components["parameters"]["Filter"];
-                /** @description `name` or `create_time`, and ` desc` after it to reverse the order. */
+                /**
+                 * @description `name` or `create_time`, and ` desc` after it to reverse the order.
+                 * @example create_time desc
+                 */
                 orderBy?: components["parameters"]["OrderBy"];
                 /** @description The most entries wanted. 0 means 100. */
                 pageSize?: components["parameters"]["LargePageSize"];
@@ -3673,9 +4145,15 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
@@ -3702,15 +4180,49 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "taskGroups": [
+                 *         {
+                 *           "taskSpec": {
+                 *             "computeResource": {
+                 *               "cpuMilli": 100,
+                 *               "memoryMib": 32
+                 *             },
+                 *             "runnables": [
+                 *               {
+                 *                 "script": {
+                 *                   "text": "echo Hello; sleep 1"
+                 *                 }
+                 *               }
+                 *             ]
+                 *           }
+                 *         }
+                 *       ],
+                 *       "labels": {
+                 *         "team": "ml"
+                 *       },
+                 *       "candor": {
+                 *         "profile": "all",
+                 *         "profileInterval": "0.2s"
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["Job"];
             };
         };
@@ -3753,7 +4265,10 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The job's number. */
+                /**
+                 * @description The job's number.
+                 * @example 1
+                 */
                 number: number;
             };
             cookie?: never;
@@ -3767,18 +4282,30 @@ export interface operations {
     waitForJob: {
         parameters: {
             query?: {
-                /** @description The longest wait, such as `30s`, up to `60s`. `0s` answers at once. */
+                /**
+                 * @description The longest wait, up to `60s`. `0s` answers at once.
+                 * @example 30s
+                 */
                 timeout?: string;
                 /** @description Also answer as soon as the job's version is greater than this. */
                 version?: number;
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3801,11 +4328,20 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3829,11 +4365,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3863,18 +4408,30 @@ export interface operations {
                 runnable?: components["parameters"]["LogRunnable"];
                 /** @description The cursor of the page before. Without one, reading begins at the start. */
                 cursor?: string;
-                /** @description How long to wait while there is nothing to read, such as `30s`, up to `60s`. */
+                /**
+                 * @description How long to wait while there is nothing to read, up to `60s`.
+                 * @example 30s
+                 */
                 wait?: string;
                 /** @description Include the `agent` stream. */
                 agent?: boolean;
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3905,11 +4462,20 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3933,11 +4499,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3953,11 +4528,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -3973,11 +4557,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -4018,6 +4611,15 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "queues": [
+                 *         {
+                 *           "name": "example"
+                 *         }
+                 *       ]
+                 *     }
+                 */
                 "application/json": components["schemas"]["ClusterConfig"];
             };
         };
@@ -4035,6 +4637,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "openQueue": "example"
+                 *     }
+                 */
                 "application/json": components["schemas"]["ClusterEdit"];
             };
         };
@@ -4060,6 +4667,12 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "kind": "queue",
+                 *       "name": "example"
+                 *     }
+                 */
                 "application/json": components["schemas"]["RemoveRequest"];
             };
         };
@@ -4185,6 +4798,13 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "user": "ada",
+                 *       "role": "viewer",
+                 *       "lifetime": "3600s"
+                 *     }
+                 */
                 "application/json": components["schemas"]["TokenRequest"];
             };
         };
@@ -4290,7 +4910,10 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
             };
             cookie?: never;
@@ -4314,15 +4937,26 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The secret's id. */
+                /**
+                 * @description The secret's id.
+                 * @example example
+                 */
                 secret: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "value": "aGVsbG8="
+                 *     }
+                 */
                 "application/json": components["schemas"]["SecretValue"];
             };
         };
@@ -4344,9 +4978,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The secret's id. */
+                /**
+                 * @description The secret's id.
+                 * @example example
+                 */
                 secret: string;
             };
             cookie?: never;
@@ -4362,11 +5002,20 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -4395,13 +5044,25 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -4430,13 +5091,25 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -4460,18 +5133,33 @@ export interface operations {
             query?: {
                 /** @description The attempt's number. The default is the last. */
                 attempt?: number;
-                /** @description `hdf5`, the default, or `csv`. */
+                /**
+                 * @description `hdf5`, the default, or `csv`.
+                 * @example csv
+                 */
                 format?: string;
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
-                /** @description The task's index. */
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
                 task: number;
             };
             cookie?: never;
@@ -4554,6 +5242,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["SignInLink"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    fillJobForm: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JobFormRequest"];
+            };
+        };
+        responses: {
+            /** @description The file and its form. Nothing is stored. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JobForm"];
                 };
             };
             default: components["responses"]["ErrorAnswer"];
@@ -4691,6 +5404,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "reason": "new fans"
+                 *     }
+                 */
                 "application/json": components["schemas"]["DrainRequest"];
             };
         };
@@ -4820,17 +5538,27 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /** @example {} */
                 "application/json": components["schemas"]["RequeueRequest"];
             };
         };
@@ -4844,17 +5572,31 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "tasks": "0"
+                 *     }
+                 */
                 "application/json": components["schemas"]["CancelTasksRequest"];
             };
         };
@@ -4871,11 +5613,20 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
@@ -4906,11 +5657,20 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The project's id. */
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
                 project: components["parameters"]["ProjectID"];
-                /** @description The location's id. */
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
                 location: components["parameters"]["LocationID"];
-                /** @description The job's id. */
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
                 job: components["parameters"]["JobID"];
             };
             cookie?: never;
