@@ -970,6 +970,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/TaskIndex"
         - $ref: "#/components/parameters/PageToken"
+        - $ref: "#/components/parameters/LogAttempt"
         - {name: points, in: query, description: Merges rows until each series has no more., schema: {type: integer, minimum: 1}}
       responses:
         "200":
@@ -1908,6 +1909,7 @@ components:
         endTime: *time
         state: {$ref: "#/components/schemas/TaskState"}
         outcome: {$ref: "#/components/schemas/Outcome"}
+        usage: {$ref: "#/components/schemas/Usage"}
     Outcome:
       description: How an attempt ended. It succeeded if it has neither `cause` nor `stopped`.
       type: object
@@ -1932,12 +1934,13 @@ components:
       enum: [CANCELLED, GANG_BROKEN, NODE_SHUTDOWN, PREEMPTED, STALE, REQUEUED, UNUSED, NODE_FAULT]
       x-enum-varnames: [Cancelled, GangBroken, NodeShutdown, Preempted, Stale, Requeued, Unused, NodeFault]
     Usage:
-      description: What the kernel counted for an attempt. What is absent was not measured.
+      description: "What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then."
       type: object
       additionalProperties: false
       properties:
         cpuTime: {$ref: "#/components/schemas/Duration"}
-        peakMemoryBytes: {type: integer, format: int64}
+        peakMemoryBytes: {type: integer, format: int64, description: The most that it held at once. The cache of files does not count.}
+        elapsed: {$ref: "#/components/schemas/Duration"}
     Resources:
       description: An amount that tasks reserve.
       type: object

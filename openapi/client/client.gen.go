@@ -730,6 +730,9 @@ type Attempt struct {
 	State TaskState `json:"state"`
 	Task  int       `json:"task"`
 
+	// Usage What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then.
+	Usage Usage `json:"usage,omitempty,omitzero"`
+
 	// Zone Of a VM.
 	Zone string `json:"zone,omitempty,omitzero"`
 }
@@ -1893,7 +1896,7 @@ type Outcome struct {
 	// Stopped Why Candor ended an attempt that had done nothing wrong. More may be added.
 	Stopped StopReason `json:"stopped,omitempty,omitzero"`
 
-	// Usage What the kernel counted for an attempt. What is absent was not measured.
+	// Usage What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then.
 	Usage Usage `json:"usage,omitempty,omitzero"`
 
 	// WithinRequest For `OUT_OF_MEMORY`: the task used no more than it asked for. For `PROCESS_LIMIT`: the limit was the node's.
@@ -2617,11 +2620,16 @@ type Topic struct {
 	Webhook *Webhook `json:"webhook,omitempty"`
 }
 
-// Usage What the kernel counted for an attempt. What is absent was not measured.
+// Usage What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then.
 type Usage struct {
 	// CPUTime A span of time in seconds, such as `2.003s`.
-	CPUTime         Duration `json:"cpuTime,omitempty,omitzero"`
-	PeakMemoryBytes int64    `json:"peakMemoryBytes,omitempty,omitzero"`
+	CPUTime Duration `json:"cpuTime,omitempty,omitzero"`
+
+	// Elapsed A span of time in seconds, such as `2.003s`.
+	Elapsed Duration `json:"elapsed,omitempty,omitzero"`
+
+	// PeakMemoryBytes The most that it held at once. The cache of files does not count.
+	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty,omitzero"`
 }
 
 // Volume Storage that appears at `mountPath`, from one of `nfs`, `gcs` and `deviceName`.
@@ -2802,6 +2810,9 @@ type GetProfileParams struct {
 
 	// PageToken The `nextPageToken` of the page before, asked for with the same filter and order.
 	PageToken *PageToken `form:"pageToken,omitempty" json:"pageToken,omitempty"`
+
+	// Attempt Keep to the attempt of this number. The first is 0.
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 
 	// Points Merges rows until each series has no more.
 	Points *int `form:"points,omitempty" json:"points,omitempty"`
@@ -6182,6 +6193,18 @@ func NewGetProfileRequest(server string, project ProjectID, location LocationID,
 		if params.PageToken != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "pageToken", *params.PageToken, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {

@@ -2431,6 +2431,7 @@ export interface components {
             endTime?: string;
             state: components["schemas"]["TaskState"];
             outcome?: components["schemas"]["Outcome"];
+            usage?: components["schemas"]["Usage"];
         };
         /** @description How an attempt ended. It succeeded if it has neither `cause` nor `stopped`. */
         Outcome: {
@@ -2456,11 +2457,15 @@ export interface components {
          * @enum {string}
          */
         StopReason: "CANCELLED" | "GANG_BROKEN" | "NODE_SHUTDOWN" | "PREEMPTED" | "STALE" | "REQUEUED" | "UNUSED" | "NODE_FAULT";
-        /** @description What the kernel counted for an attempt. What is absent was not measured. */
+        /** @description What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then. */
         Usage: {
             cpuTime?: components["schemas"]["Duration"];
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description The most that it held at once. The cache of files does not count.
+             */
             peakMemoryBytes?: number;
+            elapsed?: components["schemas"]["Duration"];
         };
         /** @description An amount that tasks reserve. */
         Resources: {
@@ -5652,6 +5657,8 @@ export interface operations {
                 task?: components["parameters"]["TaskIndex"];
                 /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
                 pageToken?: components["parameters"]["PageToken"];
+                /** @description Keep to the attempt of this number. The first is 0. */
+                attempt?: components["parameters"]["LogAttempt"];
                 /** @description Merges rows until each series has no more. */
                 points?: number;
             };
