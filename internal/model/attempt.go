@@ -87,10 +87,13 @@ type Outcome struct {
 // Succeeded reports whether the attempt neither failed nor was stopped.
 func (o Outcome) Succeeded() bool { return o.Cause == "" && o.Stopped == "" }
 
-// Usage is what the kernel counted for an attempt. Zero means not measured.
+// Usage is what an attempt has used. Zero means not measured.
 type Usage struct {
-	CPUTime         Duration `json:"cpuTime,omitzero"`
-	PeakMemoryBytes int64    `json:"peakMemoryBytes,omitempty"`
+	CPUTime Duration `json:"cpuTime,omitzero"`
+	// PeakMemoryBytes is the most that it held at once. The cache of files does not count.
+	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty"`
+	// Elapsed is how long it had run when this was measured. Final figures have none.
+	Elapsed Duration `json:"elapsed,omitzero"`
 }
 
 // Attempt is one run of a task, under way or ended.
@@ -107,4 +110,6 @@ type Attempt struct {
 	// State is the task's state after this attempt. It is PENDING if the task is to run again.
 	State   TaskState `json:"state"`
 	Outcome *Outcome  `json:"outcome,omitempty"` // nil until it ends
+	// Usage is the outcome's, or else the last that the node has reported. The store fills it in as it reads.
+	Usage Usage `json:"usage,omitzero"`
 }
