@@ -42,6 +42,8 @@ func (p *Progress) IsDropped(task int) bool {
 type Wait struct {
 	model.Wait
 	Open bool `json:"open,omitempty"`
+	// OfPool is set while a pool's blocker is open, so that the next leader knows it too.
+	OfPool *model.Blocker `json:"ofPool,omitempty"`
 }
 
 // Until is the wait as it stands at a given time.

@@ -23,6 +23,8 @@ type Job struct {
 	Awaits  []Await // the dependencies that are not met
 	// Forbidden is set while the cluster file does not let it start tasks.
 	Forbidden *model.Forbidden
+	// Ceiling is set while its pool can get machines for only so many slots.
+	Ceiling *int
 
 	live          int
 	stoppingTasks int // how many of the live tasks have been told to end
@@ -75,6 +77,17 @@ func (j *Job) maxSlots() int { return min(j.Pending+j.live, j.Demand.Parallelism
 // minSlots is how many slots a pool's job needs for any of them to be of use.
 func (j *Job) minSlots() int { return max(1, min(j.Demand.Gang, j.maxSlots())) }
 
+// poolSlots is how many slots a pool's job has a use for. A part of a gang counts as all of it.
+func (j *Job) poolSlots() int {
+	switch {
+	case j.Ceiling == nil:
+		return j.maxSlots()
+	case *j.Ceiling <= j.live:
+		return j.live
+	}
+	return min(j.maxSlots(), max(*j.Ceiling, j.minSlots()))
+}
+
 // wants is how many slots a pass should find for the job.
 func (j *Job) wants() int {
 	switch {
@@ -83,7 +96,7 @@ func (j *Job) wants() int {
 	case j.gated():
 		return 0
 	}
-	return j.maxSlots() - j.granted
+	return j.poolSlots() - j.granted
 }
 
 // AtOnce is how many tasks must start together. Once a gang runs, further
@@ -165,7 +178,7 @@ func (c *Cluster) Remove(j *Job) {
 // Update tells the cluster that a job's fields or tasks have changed.
 func (c *Cluster) Update(j *Job) {
 	if j.inPool() {
-		most := j.maxSlots()
+		most := j.poolSlots()
 		// Two gangs that each kept a part could wait for each other for ever.
 		if j.gated() || c.queueRefuses(j) || j.granted < j.minSlots() {
 			most = 0

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/explain"
+	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/record"
@@ -25,7 +26,9 @@ type job struct {
 	hosts  hosts
 	pace   pace
 
+	history      history
 	poolReport   []model.Blocker
+	stall        *poolapi.Stall
 	barrierMoved bool
 	turnFlags
 }
