@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,39 +15,46 @@ var (
 	errIOHidden = errors.New("the kernel does not show the agent what these processes read and write")
 )
 
-// ticksPerSecond is USER_HZ, the same wherever Candor runs.
-const ticksPerSecond = 100
+// tick is the unit of the times in /proc/PID/stat, the same wherever Candor runs.
+const tick = 10 * time.Millisecond
 
-// counters hold what a process has used, including the children that it has waited for, or the sum for a tree of processes.
-type counters struct {
-	ticks, majorFaults      int64
-	rss, virtual            int64 // bytes
-	charsRead, charsWritten int64
-	reads, writes           int64
-	bytesRead, bytesWritten int64 // that reached storage
-	ioHidden                bool  // the counts of reading and writing are unknown
-}
+// counters hold what a process has used, or the sum for a tree of processes. None of them ever falls.
+// All but cpuOwn include the children that the process has waited for.
+type counters [counterCount]int64
 
-// ioCounters is how many of the first entries of numbers come from /proc/PID/io, in that file's order.
-const ioCounters = 6
-
-func (c *counters) numbers() [10]*int64 {
-	return [...]*int64{&c.charsRead, &c.charsWritten, &c.reads, &c.writes, &c.bytesRead, &c.bytesWritten, &c.ticks, &c.majorFaults, &c.rss, &c.virtual}
-}
+// The places of the counters. Those before majorFaults come from /proc/PID/io, in that file's order.
+const (
+	charsRead = iota
+	charsWritten
+	reads
+	writes
+	bytesRead // that reached storage
+	bytesWritten
+	majorFaults
+	cpuOwn // in nanoseconds
+	cpuOfChildren
+	counterCount
+)
 
 func (c *counters) add(other counters) {
-	for i, n := range c.numbers() {
-		*n += *other.numbers()[i]
+	for i := range c {
+		c[i] += other[i]
 	}
-	c.ioHidden = c.ioHidden || other.ioHidden
 }
 
-// since returns the growth of each counter. It is never negative, although a tree's counts drop when a daemon in it ends.
-func (c counters) since(earlier counters) counters {
-	for i, n := range c.numbers() {
-		*n = max(0, *n-*earlier.numbers()[i])
-	}
-	return c
+func (c *counters) cpuTime() time.Duration { return time.Duration(c[cpuOwn] + c[cpuOfChildren]) }
+
+// process is one reading of a process.
+type process struct {
+	pid, parent int
+	startTick   int64 // tells it from an earlier process with the same id
+	started     time.Time
+	threads     int64
+	// The counters were read between these times, which a busy node can keep far apart.
+	readFrom, readUntil time.Time
+	counters            counters
+	showsIO             bool
+	rss, virtual        int64 // bytes
 }
 
 // The fields of /proc/PID/stat that are used here, numbered as in proc(5).
@@ -59,42 +67,65 @@ const (
 	statSystemTicks      = 15
 	statChildUserTicks   = 16
 	statChildSystemTicks = 17
+	statThreads          = 20
+	statStartTick        = 22
 	statVirtualBytes     = 23
 	statResidentPages    = 24
 )
 
-// readTree sums the counters of some processes, and reports whether any of them is alive. It parses
-// /proc by hand, because it runs for every process each second and procfs takes five times as long.
-func readTree(pids []int) (total counters, alive bool) {
-	var buffer [1024]byte
-	ioShown := false
-	for _, pid := range pids {
-		stat, found := readStat(pid, buffer[:])
-		if !found {
-			continue
-		}
-		c := counters{
-			ticks:       stat[statUserTicks] + stat[statSystemTicks] + stat[statChildUserTicks] + stat[statChildSystemTicks],
-			majorFaults: stat[statMajorFaults] + stat[statChildMajorFaults],
-			virtual:     stat[statVirtualBytes],
-			rss:         stat[statResidentPages] * int64(os.Getpagesize()),
-		}
-		at := 0
-		for line := range bytes.Lines(readFile(pid, "/io", buffer[:])) {
-			if at == ioCounters {
-				break
-			}
-			_, value, _ := bytes.Cut(line, []byte(" "))
-			*c.numbers()[at] = digits(value)
-			at++
-		}
-		total.add(c)
-		alive = alive || c.virtual > 0 // A zombie has no memory.
-		ioShown = ioShown || at > 0
-	}
-	total.ioHidden = !ioShown
-	return total, alive
+// bootTime returns the moment from which the kernel counts the starts of processes, or a slightly earlier one.
+func bootTime() time.Time {
+	now := time.Now()
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // Every supported kernel has this clock.
+	return now.Add(-time.Duration(uptime.Nano()))
 }
+
+// readProcess parses /proc by hand, because it runs for every process each second and procfs takes five times as long.
+func readProcess(pid int, boot time.Time) (p process, found bool) {
+	var buffer [1024]byte
+	readFrom := time.Now()
+	stat, found := readStat(pid, buffer[:])
+	if !found {
+		return p, false
+	}
+	p = process{
+		pid:       pid,
+		parent:    int(stat[statParent]),
+		startTick: stat[statStartTick],
+		started:   boot.Add(time.Duration(stat[statStartTick]) * tick),
+		threads:   stat[statThreads],
+		readFrom:  readFrom,
+		rss:       stat[statResidentPages] * int64(os.Getpagesize()),
+		virtual:   stat[statVirtualBytes],
+	}
+	p.counters[majorFaults] = stat[statMajorFaults] + stat[statChildMajorFaults]
+	p.counters[cpuOwn] = max(cpuClock(pid), (stat[statUserTicks]+stat[statSystemTicks])*int64(tick))
+	p.counters[cpuOfChildren] = (stat[statChildUserTicks] + stat[statChildSystemTicks]) * int64(tick)
+	p.readUntil = time.Now()
+
+	at := 0
+	for line := range bytes.Lines(readFile(pid, "/io", buffer[:])) {
+		if at == majorFaults {
+			break
+		}
+		_, value, _ := bytes.Cut(line, []byte(" "))
+		p.counters[at] = digits(value)
+		at++
+	}
+	p.showsIO = at > 0
+	return p, true
+}
+
+// cpuClock returns a process's own CPU time in nanoseconds, or 0 if it is gone. Ticks are too coarse for a short interval.
+func cpuClock(pid int) int64 {
+	const schedulerClock = 2
+	var used unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &used) // This is the id that clock_getcpuclockid(3) gives.
+	return used.Nano()
+}
+
+func exists(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
 func parentOf(pid int) int {
 	var buffer [1024]byte

@@ -85,19 +85,19 @@ type Watch struct {
 	indexed bool // the sampler's processIndex knows of it
 	pids    []int
 
-	lastTime time.Time
-	last     counters
-	peakRSS  int64
-	traffic  traffic
-	storage  counters
-	series   []*series
+	tree    tree
+	peakRSS int64
+	traffic traffic
+	storage counters // what is not yet in a sample of storage
+	showsIO bool
+	series  []*series
 }
 
 // Watch begins to sample. A step that ends before its first sample costs next to nothing.
 func (s *Sampler) Watch(t Target) *Watch {
 	now := time.Now()
 	t.Interval = cmp.Or(t.Interval, DefaultInterval)
-	w := &Watch{Target: t, sampler: s, began: now, lastTime: now}
+	w := &Watch{Target: t, sampler: s, began: now, tree: tree{listed: now, sampled: now}}
 	if t.Profile == "none" {
 		return w
 	}
@@ -177,46 +177,54 @@ func (s *Sampler) sampleDue(ctx context.Context, now time.Time) (next time.Time)
 	for w := range s.watches {
 		if !w.due.After(now) {
 			due = append(due, w)
-			w.due = w.dueAfter(now)
-		}
-		if next.IsZero() || w.due.Before(next) {
-			next = w.due
 		}
 	}
+	listed := time.Now()
 	if len(due) > 0 {
 		s.index.refresh(s.watches)
 	}
 	for _, w := range due {
-		w.sample(ctx, now)
+		w.sample(ctx, listed)
+		w.due = w.dueAfter(time.Now()) // After a late sample, the next one must not follow at once.
+	}
+	for w := range s.watches {
+		if next.IsZero() || w.due.Before(next) {
+			next = w.due
+		}
 	}
 	s.next = next
 	return next
 }
 
-func (w *Watch) sample(ctx context.Context, now time.Time) {
+// sample reads the processes that were listed at a time, which is the same for a whole round of samples.
+func (w *Watch) sample(ctx context.Context, listed time.Time) {
 	if w.PID == 0 {
-		w.add(profile.Tasks, now, nil, errHidden)
+		w.add(profile.Tasks, listed, nil, errHidden)
 		return
 	}
-	c, alive := readTree(w.pids)
-	if !alive {
+	processes := w.tree.read(w.pids)
+	now := time.Now()
+	var rss, virtual int64
+	for i := range processes {
+		rss += processes[i].rss
+		virtual += processes[i].virtual
+		w.showsIO = w.showsIO || processes[i].showsIO
+	}
+	if virtual == 0 { // Only zombies are left.
 		return
 	}
-	used := c.since(w.last)
-	seconds := now.Sub(w.lastTime).Seconds()
-	w.last = c
-	w.lastTime = now
-	w.peakRSS = max(w.peakRSS, c.rss)
-	cpuSeconds := float64(used.ticks) / ticksPerSecond
+	used, cores := w.tree.advance(processes, listed, now, exists)
+	w.storage.add(used)
+	w.peakRSS = max(w.peakRSS, rss)
 	w.add(profile.Tasks, now, []float64{
 		w.sampler.node.megahertz(now),
-		cpuSeconds,
-		100 * cpuSeconds / seconds,
-		float64(c.rss >> 10),
-		float64(c.virtual >> 10),
-		float64(c.majorFaults),
-		float64(used.charsRead) / mib,
-		float64(used.charsWritten) / mib,
+		used.cpuTime().Seconds(),
+		100 * cores,
+		float64(rss >> 10),
+		float64(virtual >> 10),
+		float64(w.tree.total[majorFaults]),
+		float64(used[charsRead]) / mib,
+		float64(used[charsWritten]) / mib,
 	}, nil)
 	if !w.wantsNodeSeries() {
 		return
@@ -225,27 +233,26 @@ func (w *Watch) sample(ctx context.Context, now time.Time) {
 	t, err := readTraffic(w.PID)
 	w.add(profile.Network, now, t.since(w.traffic), err)
 	w.traffic = t
-	w.samplePower(ctx, now)
+	w.samplePower(ctx, listed, now)
 }
 
 // sampleStorage covers all of the step's copies on this node.
 func (w *Watch) sampleStorage(now time.Time) {
-	var total counters
+	var used counters
+	err := errIOHidden
 	for _, other := range w.sampler.copies[w.stepKey()] {
-		total.add(other.last)
+		used.add(other.storage)
+		other.storage = counters{}
+		if other.showsIO {
+			err = nil
+		}
 	}
-	used := total.since(w.storage)
-	w.storage = total
-	var err error
-	if total.ioHidden {
-		err = errIOHidden
-	}
-	w.add(profile.Filesystem, now, []float64{float64(used.reads), float64(used.bytesRead) / mib, float64(used.writes), float64(used.bytesWritten) / mib}, err)
+	w.add(profile.Filesystem, now, []float64{float64(used[reads]), float64(used[bytesRead]) / mib, float64(used[writes]), float64(used[bytesWritten]) / mib}, err)
 }
 
-func (w *Watch) samplePower(ctx context.Context, now time.Time) {
+func (w *Watch) samplePower(ctx context.Context, round, now time.Time) {
 	node := &w.sampler.node
-	watts, err := node.watts(now)
+	watts, err := node.watts(round)
 	load, gpuErr := node.load(ctx, w.GPUs)
 	if gpuErr == nil && load.Watts >= 0 {
 		watts += load.Watts
