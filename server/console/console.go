@@ -3,7 +3,6 @@
 package console
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"time"
@@ -52,51 +51,6 @@ func (c *Console) Routes() []rest.Route {
 		{Operation: "signIn", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signIn},
 		{Operation: signOutOperation, Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signOut},
 	}
-}
-
-var errCrossSite = model.PermissionDenied.Errorf("another site's page may not act through the console's session")
-
-// Sessions gives a request that has a session's cookie, and no token, that session's token.
-func (c *Console) Sessions(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Mail programs and sign-on proxies add parameters to links, and the router would refuse them.
-		if r.URL.Path == "/" && r.URL.RawQuery != "" {
-			r = r.Clone(r.Context())
-			r.URL.RawQuery = ""
-		}
-		cookie, err := r.Cookie(cookieName)
-		// The page loads without the database, so that it can tell of an outage.
-		if err != nil || r.Header.Get("Authorization") != "" || isPageOrFile(r.URL.Path) {
-			next.ServeHTTP(w, r)
-			return
-		}
-		if c.crossOrigin.Check(r) != nil {
-			c.router.WriteError(w, r, errCrossSite)
-			return
-		}
-		token, err := c.tokenOf(r.Context(), cookie.Value)
-		if err != nil {
-			c.router.WriteError(w, r, err)
-			return
-		}
-		r = r.Clone(r.Context())
-		r.Header.Set("Authorization", "Bearer "+token)
-		w.Header().Set("Cache-Control", "no-store")
-		next.ServeHTTP(w, r)
-	})
-}
-
-// tokenOf returns the token that a session's cookie stands for, or "" if the session has ended.
-func (c *Console) tokenOf(ctx context.Context, cookie string) (string, error) {
-	if token, cached := c.tokens.Get(cookie); cached {
-		return token, nil
-	}
-	token, found, err := c.passes.read(ctx, cookie)
-	if err != nil || !found {
-		return "", err
-	}
-	c.tokens.Add(cookie, token)
-	return token, nil
 }
 
 func (c *Console) createLink(r *rest.Request) (any, error) {

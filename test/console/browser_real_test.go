@@ -20,7 +20,7 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// browser is a Chromium with one tab. Any error in its console, which is also where it
+// browser is one tab of a Chromium. Any error in its console, which is also where it
 // reports a violation of the CSP, fails the test.
 type browser struct {
 	t   testing.TB
@@ -36,7 +36,15 @@ func newBrowser(t testing.TB) *browser {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
+	t.Cleanup(stop)
+	return openTab(t, allocator)
+}
+
+// newTab opens another tab, which shares the cookies and the storage.
+func (b *browser) newTab() *browser { return openTab(b.t, b.ctx) }
+
+func openTab(t testing.TB, parent context.Context) *browser {
+	ctx, closeTab := chromedp.NewContext(parent)
 	b := &browser{t: t, ctx: ctx}
 	var reading sync.WaitGroup
 	t.Cleanup(func() {
@@ -45,7 +53,6 @@ func newBrowser(t testing.TB) *browser {
 			t.Logf("the page: %.3000q", text)
 		}
 		closeTab()
-		stop()
 		reading.Wait()
 	})
 	messages := chromedp.Console(ctx)

@@ -1,8 +1,9 @@
 // The entry point. It finds out who is signed in, and shows the page that the URL names.
-import { call, connection, get, may, session, sessionPath, setSession } from "./api.js";
+import { call, callerKey, connection, get, may, otherTabs, session, sessionPath, setSession } from "./api.js";
 import { notify, report } from "./dialogs.js";
 import { h, patch } from "./dom.js";
 import { live, refresh } from "./live.js";
+import { ignoreRepeatedPresses } from "./presses.js";
 import { button, empty, heading, muted } from "./widgets.js";
 
 /** @param {string} id */
@@ -36,8 +37,11 @@ function showHeader(current) {
   };
   const signOut = async () => {
     if (!(await report(call("DELETE", sessionPath), "Signed out."))) return;
+    otherTabs.postMessage(null);
+    history.replaceState(null, "", "#/jobs"); // Whoever signs in next is not led to this user's page.
     sessionIsKnown = false; // With --no-auth, signing out leaves the admin's session, so ask the server again.
-    clearSession();
+    setSession({ operations: [] });
+    route();
   };
   const links = { jobs: "Jobs", new: may("createJob") && "New job", cluster: "Cluster", access: may("listTokens") && "Access", api: "API" };
   const who = session.caller;
@@ -48,7 +52,8 @@ function showHeader(current) {
       Object.entries(links).map(([name, text]) => text && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, text))),
     h("div", { class: "actions" },
       who && muted(`${who.user} · ${who.role}${who.project ? ` of ${who.project}` : ""}`),
-      button(`Theme: ${page.dataset.theme}`, nextTheme, "quiet"), may("signOut") && button("Sign out", signOut, "quiet")));
+      h("button", { type: "button", class: "quiet", "data-repeatable": true, onclick: nextTheme }, `Theme: ${page.dataset.theme}`),
+      may("signOut") && button("Sign out", signOut, "quiet")));
 }
 
 /** @param {string} part */
@@ -97,16 +102,20 @@ async function reloadWhenBack(signal) {
   location.reload();
 }
 
-function clearSession() {
-  setSession({ operations: [] });
+/** Shows the page anew if the cookie no longer stands for the user in the header. */
+async function followSession() {
+  /** @type {API["Session"] | undefined} */
+  const current = await get(sessionPath, visit.signal).catch(() => undefined); // The next refusal brings another try.
+  if (!current || callerKey(current) === callerKey()) return;
+  setSession(current);
+  notify(current.caller ? `This browser is now signed in as ${current.caller.user}.` : "Your session has ended.");
   route();
 }
 
 connection.addEventListener("lost", () => patch(element("connection"), h("p", {}, "The connection to the server is lost. What you see may be old. Trying again…")));
 connection.addEventListener("found", () => patch(element("connection")));
-connection.addEventListener("signed-out", () => {
-  notify("Your session has ended.");
-  clearSession();
-});
+connection.addEventListener("session-changed", followSession);
+otherTabs.addEventListener("message", followSession);
+ignoreRepeatedPresses();
 addEventListener("hashchange", route);
 route();

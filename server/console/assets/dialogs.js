@@ -16,6 +16,7 @@ export function notify(text, failed = false) {
  * @param {string} question @param {string} yes @param {Content[]} content @returns {Promise<FormData | null>}
  */
 export function ask(question, yes, ...content) {
+  if (document.querySelector("dialog[open]")) return Promise.resolve(null);
   /** @type {HTMLFormElement} */
   const form = h("form", {}, h("h2", { id: "question" }, question), content,
     h("div", { class: "actions" }, h("button", { type: "button", onclick: () => dialog.close() }, "Go back"), h("button", { class: "primary" }, yes)));

@@ -1,7 +1,24 @@
 // Signs in with a token, or with the code of a link.
-import { call, messageOf, sessionPath, setSession } from "./api.js";
+import { call, messageOf, otherTabs, sessionPath, setSession } from "./api.js";
 import { h } from "./dom.js";
 import { copyable, field, form, heading } from "./widgets.js";
+
+// A sign-in link may be opened in another tab, so the page that was asked for is noted where all tabs find it.
+const wantedKey = "wanted page";
+const wantedLifetime = 60 * 60_000;
+
+const isSignInURL = () => location.hash.startsWith("#/sign-in");
+
+function noteWantedPage() {
+  if (!isSignInURL()) localStorage.setItem(wantedKey, JSON.stringify({ hash: location.hash, time: Date.now() }));
+}
+
+function takeWantedPage() {
+  /** @type {{hash?: string, time?: number}} */
+  const { hash, time = 0 } = JSON.parse(localStorage.getItem(wantedKey) ?? "{}");
+  localStorage.removeItem(wantedKey);
+  return hash && Date.now() - time < wantedLifetime ? hash : "#/jobs";
+}
 
 /** @param {Visit} visit */
 export async function show({ root, query }) {
@@ -14,7 +31,9 @@ export async function show({ root, query }) {
       mistake.textContent = messageOf(error);
       return false;
     }
-    if (location.hash.startsWith("#/sign-in")) history.replaceState(null, "", "#/jobs");
+    otherTabs.postMessage(null);
+    const wanted = takeWantedPage();
+    if (isSignInURL()) history.replaceState(null, "", wanted);
     return dispatchEvent(new Event("hashchange"));
   }
   const code = query.get("code");
@@ -28,4 +47,5 @@ export async function show({ root, query }) {
     form("stack", ({ token }) => signIn({ token }),
       field("Or paste a token", h("input", { name: "token", type: "password", required: true, maxlength: 16384, autocomplete: "off" })),
       mistake, h("button", { class: "primary" }, "Sign in"))));
+  noteWantedPage();
 }
