@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/logtext"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -17,6 +19,7 @@ import (
 const partialLineTimeout = time.Second
 
 type logOptions struct {
+	attempt, runnable          *int
 	follow, agent, prefix, raw bool
 	toStderr                   bool // set by submit --wait, whose standard output holds only the job's id
 }
@@ -24,15 +27,27 @@ type logOptions struct {
 func (a *app) logsCommand() *cobra.Command {
 	var options logOptions
 	var task int
+	var attempt, runnable int32
 	var cmd *cobra.Command
 	cmd = a.jobCommand("logs JOB", "Print what a job's tasks wrote, from both streams and every attempt", func(ctx context.Context, job jobRef) error {
 		job, err := job.withTaskFlag(cmd, task)
 		if err != nil {
 			return err
 		}
+		if attempt < 0 || runnable < 0 {
+			return Usagef("--attempt and --runnable count from 0")
+		}
+		if cmd.Flags().Changed("attempt") {
+			options.attempt = new(int(attempt))
+		}
+		if cmd.Flags().Changed("runnable") {
+			options.runnable = new(int(runnable))
+		}
 		return a.printLogs(ctx, job, options)
 	})
 	cmd.Flags().IntVar(&task, "task", 0, "keep to the task of this `index`")
+	cmd.Flags().Int32Var(&attempt, "attempt", 0, "keep to the attempt of this `number`; the first is 0")
+	cmd.Flags().Int32Var(&runnable, "runnable", 0, "keep to the runnable of this `index`; the first is 0")
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the job finishes")
 	cmd.Flags().BoolVar(&options.agent, "agent", false, "include the agent's record of each step")
 	options.addFlags(cmd)
@@ -57,7 +72,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	if job.task != nil && (*job.task < 0 || *job.task >= total) {
 		return Usagef("%s has no task %d; its tasks are 0 to %d", job.id, *job.task, total-1)
 	}
-	logs := &view.Logs{Interleaved: job.task == nil && total > 1, Prefix: options.prefix}
+	logs := &logtext.Merger{Interleaved: job.task == nil && total > 1, Prefix: options.prefix}
 	to := a.screen.stdout
 	if options.toStderr {
 		to = a.screen.stderr
@@ -66,7 +81,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	if !options.raw && isTerminal(to) {
 		escaper = &view.StreamEscaper{}
 	}
-	params := &client.ReadLogsParams{Task: job.task, Agent: optional(options.agent)}
+	params := &client.ReadLogsParams{Task: job.task, Attempt: options.attempt, Runnable: options.runnable, Agent: optional(options.agent)}
 	for {
 		switch {
 		case options.follow && logs.Holding():
@@ -74,8 +89,8 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		case options.follow:
 			params.Wait = seconds(longPoll)
 		}
-		page, readErr := retryUntilAnswered(ctx, a, func() (client.LogPage, error) {
-			return client.Decode[client.LogPage](a.api.ReadLogs(ctx, job.project, job.location, job.id, params))
+		page, readErr := retryUntilAnswered(ctx, a, func() (model.LogPage, error) {
+			return client.Decode[model.LogPage](a.api.ReadLogs(ctx, job.project, job.location, job.id, params))
 		})
 		caughtUp := !options.follow && !page.More
 		last := readErr != nil || page.Done || caughtUp
@@ -89,7 +104,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	}
 }
 
-func (a *app) printLogPage(to io.Writer, logs *view.Logs, escaper *view.StreamEscaper, entries []client.LogEntry, last bool) error {
+func (a *app) printLogPage(to io.Writer, logs *logtext.Merger, escaper *view.StreamEscaper, entries []model.LogEntry, last bool) error {
 	if a.json {
 		var lines bytes.Buffer
 		for _, entry := range entries {

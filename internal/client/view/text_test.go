@@ -92,13 +92,3 @@ func TestProgressBar(t *testing.T) {
 		}
 	}
 }
-
-func TestLogsKeepLinesOfTasksApart(t *testing.T) {
-	entry := func(task, attempt int, data string) client.LogEntry {
-		return client.LogEntry{Task: task, Attempt: attempt, Stream: client.StreamStdout, Data: []byte(data)}
-	}
-	logs := Logs{Interleaved: true, Prefix: true}
-	out := logs.Add([]client.LogEntry{entry(0, 0, "ab"), entry(1, 0, "x\ny"), entry(0, 0, "c\n"), entry(1, 1, "again")})
-	same(t, string(out), "[1] x\n[0] abc\n")
-	same(t, string(logs.Flush()), "[1] y\n[1.1] again")
-}

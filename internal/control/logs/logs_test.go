@@ -195,7 +195,7 @@ func TestReadersGetWhatWasPrintedHoweverItWasStored(t *testing.T) {
 	if err != nil || !more || len(page) != pageBytes/chunkBytes+1 {
 		t.Errorf("a page has %d chunks; more: %v, error: %v", len(page), more, err)
 	}
-	cursor, err := f.store.LogTail(t.Context(), 1, 0)
+	cursor, err := f.store.LogTail(t.Context(), 1, store.LogFilter{Task: new(0)})
 	f.check(err)
 	if tail := f.follow(1, &cursor); len(tail) < pageBytes || len(tail) > pageBytes+chunkBytes {
 		t.Errorf("the tail has %d bytes", len(tail))
