@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
@@ -31,6 +32,19 @@ type jobRef struct {
 
 // label is what a message calls the job or the task.
 func (j jobRef) label() string { return cmp.Or(j.element, j.id) }
+
+// spell is how a later command can name the job or the task, without the flags of this one.
+func (j jobRef) spell() string {
+	switch {
+	case j.task != nil:
+		return j.element
+	case j.number != 0:
+		return strconv.FormatInt(j.number, 10)
+	case j.project == environmentProject() && j.location == environmentLocation():
+		return j.id
+	}
+	return model.JobName{Project: j.project, Location: j.location, ID: j.id}.String()
+}
 
 // withTaskFlag narrows the job to the task that --task names, if that flag was given.
 func (j jobRef) withTaskFlag(cmd *cobra.Command, task int) (jobRef, error) {

@@ -106,9 +106,3 @@ func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client
 	}
 	return jobs, err
 }
-
-func (a *app) describeCommand() *cobra.Command {
-	return a.withJSONFlag(a.jobCommand("describe JOB", "Print a job with its defaults and events, as YAML that submit accepts", func(ctx context.Context, job jobRef) error {
-		return a.printDocument(a.api.GetJob(ctx, job.project, job.location, job.id))
-	}))
-}

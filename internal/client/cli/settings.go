@@ -38,10 +38,13 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 func (s *settings) readEnvironment() {
 	s.url = strings.TrimSpace(cmp.Or(s.url, os.Getenv("CANDOR_URL")))
 	s.token = strings.TrimSpace(cmp.Or(s.token, os.Getenv("CANDOR_TOKEN")))
-	s.project = cmp.Or(s.project, os.Getenv("CANDOR_PROJECT"), "default")
-	s.location = cmp.Or(s.location, os.Getenv("CANDOR_LOCATION"), "local")
+	s.project = cmp.Or(s.project, environmentProject())
+	s.location = cmp.Or(s.location, environmentLocation())
 	s.dataDir = cmp.Or(s.dataDir, os.Getenv("CANDOR_DATA_DIR"), string(datadir.Default()))
 }
+
+func environmentProject() string  { return cmp.Or(os.Getenv("CANDOR_PROJECT"), "default") }
+func environmentLocation() string { return cmp.Or(os.Getenv("CANDOR_LOCATION"), "local") }
 
 // connect chooses the server and the token. It sends nothing yet.
 func (a *app) connect() error {

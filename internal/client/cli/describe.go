@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/candor-batch/candor/internal/client/view"
+)
+
+func (a *app) describeCommand() *cobra.Command {
+	cmd := a.jobCommand("describe JOB", "Print a job with its defaults and events, as YAML that submit accepts", a.describe)
+	cmd.Long = cmd.Short + ".\n\nFor one element of an array, such as 77_30, it prints that task with its events."
+	return a.withJSONFlag(cmd)
+}
+
+func (a *app) describe(ctx context.Context, job jobRef) error {
+	if err := a.printDocument(a.getJobOrTask(ctx, job)); err != nil || a.json {
+		return err
+	}
+	attempts, err := a.attemptsOf(ctx, job, view.MaxLogPointers+1)
+	if err != nil {
+		return err
+	}
+	return a.print(view.LogPointers(job.spell(), job.task != nil, attempts))
+}
+
+func (a *app) getJobOrTask(ctx context.Context, job jobRef) (*http.Response, error) {
+	if job.task != nil {
+		return a.api.GetTask(ctx, job.project, job.location, job.id, taskGroup, *job.task)
+	}
+	return a.api.GetJob(ctx, job.project, job.location, job.id)
+}
