@@ -15,8 +15,31 @@ const (
 
 func (a *API) listNodes(r *rest.Request) (any, error) {
 	nodes, err := a.Engine.Nodes(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	planned, err := a.plannedJobs(r)
+	if err != nil {
+		return nil, err
+	}
 	nodes = slices.DeleteFunc(nodes, func(n model.Node) bool { return !r.Caller.SeesNode(n) })
-	return object{"nodes": nodes}, err
+	for i := range nodes {
+		nodes[i].PlannedFor = planned[nodes[i].Name]
+	}
+	return object{"nodes": nodes}, nil
+}
+
+// plannedJobs returns the jobs that nodes are held for, without naming those that the caller may not see.
+func (a *API) plannedJobs(r *rest.Request) (map[string]*model.PlannedJob, error) {
+	all, err := a.Engine.PlannedJobs(r.Context())
+	shown := make(map[string]*model.PlannedJob, len(all))
+	for node, job := range all {
+		if !r.Caller.SeesJob(job.Job) {
+			job = model.PlannedJob{StartTime: job.StartTime}
+		}
+		shown[node] = &job
+	}
+	return shown, err
 }
 
 func (a *API) getNode(r *rest.Request) (any, error) {
@@ -27,6 +50,11 @@ func (a *API) getNode(r *rest.Request) (any, error) {
 	if !r.Caller.SeesNode(node) {
 		return nil, model.NotFound.Errorf("node %q was not found", node.Name)
 	}
+	planned, err := a.plannedJobs(r)
+	if err != nil {
+		return nil, err
+	}
+	node.PlannedFor = planned[node.Name]
 	node.History, err = a.Store.NodeHistory(r.Context(), node.Name, maxNodeHistory)
 	return node, err
 }

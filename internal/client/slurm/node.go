@@ -48,6 +48,11 @@ func (n *node) isSilent() bool {
 
 func (n *node) isCompleting() bool { return n.Stopping > 0 }
 
+// isPlanned reports whether the node has idle CPUs that are held for a waiting job.
+func (n *node) isPlanned() bool {
+	return n.PlannedFor != nil && n.State == model.NodeReady && n.allocated() < n.cpus()
+}
+
 // baseState is the node's state without flags, and that state's number in Slurm, by which sinfo sorts.
 func (n *node) baseState() (string, int) {
 	switch {
@@ -73,6 +78,9 @@ func (n *node) completeState() string {
 	if n.isSilent() {
 		state += "+NOT_RESPONDING"
 	}
+	if n.isPlanned() {
+		state += "+PLANNED"
+	}
 	return state
 }
 
@@ -88,10 +96,13 @@ func (n *node) stateOrder() float64 {
 	if n.isSilent() {
 		order += 0x800
 	}
+	if n.isPlanned() {
+		order += 0x1000
+	}
 	return float64(order)
 }
 
-var shortNodeStates = map[string]string{"allocated": "alloc", "mixed": "mix", "completing": "comp", "draining": "drng", "drained": "drain"}
+var shortNodeStates = map[string]string{"allocated": "alloc", "mixed": "mix", "completing": "comp", "draining": "drng", "drained": "drain", "planned": "plnd"}
 
 func (n *node) plainState() string {
 	switch state, _ := n.baseState(); {
@@ -101,17 +112,37 @@ func (n *node) plainState() string {
 		return "drained"
 	case n.isCompleting() && !n.isDown():
 		return "completing"
+	case n.isPlanned() && n.Tasks == 0:
+		return "planned"
 	default:
 		return strings.ToLower(state)
 	}
 }
 
-// star marks the state of a node that does not respond.
-func (n *node) star() string {
-	if n.isSilent() {
+// mark follows the state: a star if the node does not respond, and a hyphen if it is planned while some tasks run.
+func (n *node) mark() string {
+	switch {
+	case n.isSilent():
 		return "*"
+	case n.isPlanned() && n.Tasks > 0:
+		return "-"
 	}
 	return ""
+}
+
+// nodeComment says which waiting job the node is held for, if any.
+func (s *session) nodeComment(n *node) string {
+	if n.PlannedFor == nil {
+		return ""
+	}
+	text := "held for a waiting job of another project"
+	if n.PlannedFor.Number != 0 {
+		text = fmt.Sprint("held for the waiting job ", n.PlannedFor.Number)
+	}
+	if start := n.PlannedFor.StartTime; !start.IsZero() {
+		text += ", planned to start by " + s.clock.or(start, unknown)
+	}
+	return text
 }
 
 // reason says why the node is out of use, and which of its devices are unhealthy.

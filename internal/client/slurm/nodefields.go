@@ -82,12 +82,13 @@ func (s *session) nodeFields() (f fields[nodeGroup]) {
 		}
 		return g.nodes[0].stateOrder()
 	}
-	f.define("t statecompact STATE", ofNode(func(n *node) string { return cmp.Or(shortNodeStates[n.plainState()], n.plainState()) + n.star() })).order = byState
-	f.define("T statelong STATE", ofNode(func(n *node) string { return n.plainState() + n.star() })).order = byState
+	f.define("t statecompact STATE", ofNode(func(n *node) string { return cmp.Or(shortNodeStates[n.plainState()], n.plainState()) + n.mark() })).order = byState
+	f.define("T statelong STATE", ofNode(func(n *node) string { return n.plainState() + n.mark() })).order = byState
 	f.define("- statecomplete STATECOMPLETE", ofNode(func(n *node) string {
 		return strings.Replace(strings.ToLower(n.completeState()), "mixed+drain", "allocated+drain", 1)
 	}))
 	f.define("E reason REASON", ofNode(func(n *node) string { return cmp.Or(n.reason(), "none") }))
+	f.define("- comment COMMENT", ofNode(func(n *node) string { return orNull(s.nodeComment(n)) }))
 	f.define("H timestamp TIMESTAMP", ofNode(func(n *node) string { return s.clock.or(n.reasonTime(), unknown) }))
 	f.define("u user USER", ofNode(func(n *node) string { return cmp.Or(n.reasonUser(), unknown) }))
 	f.define("U userlong USER", ofNode(func(n *node) string {
@@ -122,7 +123,7 @@ func (s *session) nodeFields() (f fields[nodeGroup]) {
 	f.unset("1", "p prioritytier PRIO_TIER; I priorityjobfactor PRIO_JOB_FACTOR; w weight WEIGHT; Y cores CORES; Z threads THREADS")
 	f.unset("0", "d disk TMP_DISK; - port PORT")
 	f.unset(notGiven, "e freemem FREE_MEM; O cpusload CPU_LOAD; V cluster CLUSTER")
-	f.unset(null, "- comment COMMENT; - extra EXTRA")
+	f.unset(null, "- extra EXTRA")
 	f.unset("all", "g groups GROUPS; S allocnodes ALLOCNODES")
 	f.unset("NO", "h oversubscribe OVERSUBSCRIBE")
 	f.unset("no", "r root ROOT")

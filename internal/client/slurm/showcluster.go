@@ -54,7 +54,7 @@ func (c *control) showNode(n *node) {
 		f("BootTime=%s SlurmdStartTime=Unknown", c.clock.or(n.BootTime, "None")),
 		"LastBusyTime=Unknown", "CfgTRES="+n.tres(), "AllocTRES="+n.tresUsed(),
 		"CapWatts=n/a", "CurrentWatts=0 AveWatts=0", "ExtSensorsJoules=n/s ExtSensorsWatts=0 ExtSensorsTemp=n/s",
-		reason,
+		reason, ifSet(c.nodeComment(n), "Comment=%s"),
 	)
 }
 

@@ -96,9 +96,11 @@ var nodeStates = []nodeState{
 	{"drng", func(n *node) bool { return n.plainState() == "draining" }},
 	{"no_respond", (*node).isSilent},
 	{"completing", (*node).isCompleting},
+	{"planned", (*node).isPlanned},
+	{"plnd", (*node).isPlanned},
 	{"cloud", func(n *node) bool { return n.Job != "" }},
 	{"all", always[node]},
-	{"unknown", never}, {"future", never}, {"reserved", never}, {"fail", never}, {"maint", never}, {"planned", never}, {"reboot", never},
+	{"unknown", never}, {"future", never}, {"reserved", never}, {"fail", never}, {"maint", never}, {"reboot", never},
 	{"perfctrs", never}, {"power_down", never}, {"powered_down", never}, {"powering_down", never}, {"powering_up", never},
 }
 

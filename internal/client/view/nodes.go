@@ -13,13 +13,29 @@ import (
 )
 
 // Nodes renders the table of nodes.
-func Nodes(list client.NodeList, _ time.Time) string {
+func Nodes(list client.NodeList, now time.Time) string {
 	t := newTable("NODE", "STATE", "TASKS", "CPUS", "MEMORY", "DEVICES", "LABELS", "REASON")
 	for _, n := range list.Nodes {
+		reasons := troubles(n)
+		if n.PlannedFor != nil {
+			reasons = slices.Insert(reasons, 0, "held for "+plannedJob(*n.PlannedFor, now))
+		}
 		t.add(n.Name, n.State, n.Tasks, cpus(n.Used.CPUMilli)+"/"+cpus(n.CPUMilli), memory(n.Used.MemoryMib)+"/"+memory(n.MemoryMib),
-			deviceUse(n), pairs(n.Labels), strings.Join(troubles(n), "; "))
+			deviceUse(n), pairs(n.Labels), strings.Join(reasons, "; "))
 	}
 	return t.String()
+}
+
+// plannedJob names the waiting job that a node is held for, with its start if that is known.
+func plannedJob(p client.PlannedJob, now time.Time) string {
+	text := "a waiting job of another project"
+	if p.Job != "" {
+		text = fmt.Sprintf("the waiting job %s (%d)", JobID(p.Job), p.Number)
+	}
+	if !p.StartTime.IsZero() {
+		text += ", planned to start by " + stamp(p.StartTime, now)
+	}
+	return text
 }
 
 func usable(d client.Device) bool { return d.Healthy && !d.SetAside }
@@ -99,6 +115,9 @@ func Node(n client.Node, now time.Time) string {
 	facts.add("State:", fmt.Sprintf("%s since %s%s", n.State, stamp(n.Since, now), parenthesis(n.Reason)))
 	if n.Fault != "" {
 		facts.add("Fault:", n.Fault)
+	}
+	if n.PlannedFor != nil {
+		facts.add("Held for:", plannedJob(*n.PlannedFor, now))
 	}
 	facts.add("Address:", n.Address)
 	facts.add("Agent:", n.Version)

@@ -25,6 +25,11 @@ func (e *Engine) Node(ctx context.Context, name string) (model.Node, error) {
 	return e.nodeAfter(ctx, name, request{})
 }
 
+// PlannedJobs says, by the name of the node, which waiting job its free room is held for.
+func (e *Engine) PlannedJobs(ctx context.Context) (map[string]model.PlannedJob, error) {
+	return query(ctx, e, (*state.Machine).PlannedJobs)
+}
+
 func (e *Engine) nodeAfter(ctx context.Context, name string, r request) (model.Node, error) {
 	return ask(ctx, e, r, func(m *state.Machine) (model.Node, error) { return m.Node(name) })
 }

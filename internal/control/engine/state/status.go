@@ -38,6 +38,15 @@ func (m *Machine) Node(name string) (model.Node, error) {
 	return m.describe(n), nil
 }
 
+// PlannedJobs says, by the name of the node, which waiting job its free room is held for. It costs a pass of the scheduler.
+func (m *Machine) PlannedJobs() map[string]model.PlannedJob {
+	planned := map[string]model.PlannedJob{}
+	for name, p := range m.cluster.Planned(m.now) {
+		planned[name] = model.PlannedJob{Job: p.Job.String(), Number: p.Number, StartTime: p.Start}
+	}
+	return planned
+}
+
 func (m *Machine) describe(n *node) model.Node {
 	described := model.Node{
 		Name:      n.Name,
