@@ -38,6 +38,19 @@ func describeChanges(changes []model.ConfigChange) string {
 	return strings.Join(described, "; ")
 }
 
+func (a *API) editCluster(r *rest.Request) (any, error) {
+	var edit model.ClusterEdit
+	if err := r.Decode(&edit); err != nil {
+		return nil, err
+	}
+	result, err := a.Engine.Edit(r.Context(), edit)
+	if err != nil {
+		return nil, err
+	}
+	r.Detail = result.Action + " " + result.Kind + " " + result.Name + ": " + edit.Command()
+	return result, nil
+}
+
 func (a *API) removeClusterEntry(r *rest.Request) (any, error) {
 	change := model.ConfigChange{Action: model.ActionRemoved}
 	if err := r.Decode(&change); err != nil {

@@ -40,6 +40,7 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "getVersion", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: getVersion},
 		{Operation: "getCluster", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.getCluster},
 		{Operation: "applyCluster", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.applyCluster},
+		{Operation: "editCluster", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.editCluster},
 		{Operation: "removeClusterEntry", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.removeClusterEntry},
 		{Operation: "listQueues", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listQueues},
 		{Operation: "listQuotas", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listQuotas},

@@ -103,8 +103,8 @@ func (a *app) rootCommand(extra []*cobra.Command) *cobra.Command {
 		a.holdCommand(), a.releaseCommand(), a.retryCommand())
 	addGroup("Look at jobs", a.whyCommand(), a.checkCommand(), a.jobsCommand(), a.tasksCommand(), a.logsCommand(), a.profileCommand(), a.describeCommand())
 	addGroup("Look at the cluster", a.nodesCommand(), a.queuesCommand(), a.quotasCommand(), a.reservationsCommand(), a.clusterCommand(), a.consoleCommand())
-	addGroup("Manage the cluster", a.applyCommand(), a.removeCommand(), a.nodeCommand(), a.deviceCommand(), a.secretCommand(), a.tokenCommand(), a.auditCommand(),
-		a.doctorCommand(), a.backupCommand())
+	addGroup("Manage the cluster", a.applyCommand(), a.removeCommand(), a.queueCommand(), a.quotaCommand(), a.reservationCommand(), a.projectCommand(),
+		a.nodeCommand(), a.deviceCommand(), a.secretCommand(), a.tokenCommand(), a.auditCommand(), a.doctorCommand(), a.backupCommand())
 	root.AddCommand(a.versionCommand())
 	// The shared flags cannot go on the root, because the extra commands have flags of the same names.
 	for _, cmd := range root.Commands() {
@@ -129,24 +129,32 @@ func commandGroup(name, short string, members ...*cobra.Command) *cobra.Command 
 		for _, member := range cmd.Commands() {
 			names = append(names, member.Name())
 		}
-		return Usagef("%s takes one of these commands: %s", name, strings.Join(names, ", "))
+		message := name + " takes one of these commands: " + strings.Join(names, ", ")
+		if plural, _, err := cmd.Root().Find([]string{name + "s"}); err == nil {
+			message += "; `" + plural.CommandPath() + "` lists the " + plural.Name()
+		}
+		return Usagef("%s", message)
 	}
 	return cmd
 }
 
 // checkArgs checks that the arguments are those that the command's Use line names.
-// The last may be repeated if it ends in "...".
+// The last may be repeated if it ends in "...", or left out if it is in brackets.
 func checkArgs(cmd *cobra.Command, args []string) error {
 	var names []string
+	required := 0
 	for _, word := range strings.Fields(cmd.Use)[1:] {
-		if word[0] == '-' || word[0] == '[' {
+		if strings.HasPrefix(strings.TrimPrefix(word, "["), "-") {
 			break
 		}
-		names = append(names, word)
+		if word[0] != '[' {
+			required++
+		}
+		names = append(names, strings.Trim(word, "[]"))
 	}
 	repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...")
 	switch {
-	case len(args) < len(names):
+	case len(args) < required:
 		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	case len(args) > len(names) && !repeats:
 		return fmt.Errorf("unexpected argument %q", args[len(names)])

@@ -11,14 +11,19 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// complete offers those of the server's names that begin with what was typed. If
-// the server is down or slow it offers none, so as not to hold up the shell.
+// complete is offer for a command's next argument, if it takes one.
 func (a *app) complete(cmd *cobra.Command, args []string, typed string, list func(context.Context) []string) ([]string, cobra.ShellCompDirective) {
 	acceptsAnother := checkArgs(cmd, append(slices.Clone(args), "next")) == nil
 	incomplete := checkArgs(cmd, args) != nil
 	if !acceptsAnother && !incomplete {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
+	return a.offer(cmd, typed, list)
+}
+
+// offer returns those of the server's names that begin with what was typed. If
+// the server is down or slow it offers none, so as not to hold up the shell.
+func (a *app) offer(cmd *cobra.Command, typed string, list func(context.Context) []string) ([]string, cobra.ShellCompDirective) {
 	if err := a.connect(); err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
@@ -40,13 +45,15 @@ func (a *app) completeJobs(cmd *cobra.Command, args []string, typed string) ([]s
 }
 
 func (a *app) completeNodes(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.complete(cmd, args, typed, func(ctx context.Context) (names []string) {
-		list, _ := client.Decode[client.NodeList](a.api.ListNodes(ctx))
-		for _, node := range list.Nodes {
-			names = append(names, node.Name)
-		}
-		return names
-	})
+	return a.complete(cmd, args, typed, a.nodeNames)
+}
+
+func (a *app) nodeNames(ctx context.Context) (names []string) {
+	list, _ := client.Decode[client.NodeList](a.api.ListNodes(ctx))
+	for _, node := range list.Nodes {
+		names = append(names, node.Name)
+	}
+	return names
 }
 
 // completeDevices offers a node, and then its devices that are set aside.

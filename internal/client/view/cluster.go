@@ -102,6 +102,11 @@ func Changes(list client.ConfigChangeList, _ time.Time) string {
 	return cmp.Or(out.String(), "The file names nothing, so nothing has changed.\n")
 }
 
+// Edited renders the line that says what is true after an edit of the cluster file.
+func Edited(result client.ClusterEditResult, _ time.Time) string {
+	return Escape(result.Message) + "\n"
+}
+
 func yesNo(yes bool) string {
 	if yes {
 		return "yes"

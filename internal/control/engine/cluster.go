@@ -19,6 +19,17 @@ func (e *Engine) Apply(ctx context.Context, file model.ClusterConfig) ([]model.C
 	})
 }
 
+// Edit makes one small change to the cluster file. No other change can come between its read and its write.
+func (e *Engine) Edit(ctx context.Context, edit model.ClusterEdit) (model.ClusterEditResult, error) {
+	return decide(ctx, e, func(t *term) (model.ClusterEditResult, error) {
+		edited, result, err := clusterfile.Edit(*t.machine.Config(), edit)
+		if err != nil {
+			return result, err
+		}
+		return result, t.apply(state.Configure{Config: edited})
+	})
+}
+
 // Remove takes one entry out of the cluster file.
 func (e *Engine) Remove(ctx context.Context, kind, name string) error {
 	return e.call(ctx, request{change: func(t *term) error {

@@ -11,25 +11,52 @@ import (
 )
 
 func (r *reader) project(p *model.Project) decoder {
-	a := &p.Allow
+	var allowed []field
+	for _, f := range allowFields(&p.Allow) {
+		if f.isOn != nil {
+			allowed = append(allowed, field{f.name, scalar(f.isOn, (*syntax.Node).AsBool)})
+		} else {
+			allowed = append(allowed, field{f.name, list(r, f.entries, name)})
+		}
+	}
 	return r.object(
 		field{"name", scalar(&p.Name, asName)},
 		field{"taskUser", scalar(&p.TaskUser, asName)},
 		field{"maxLogGib", scalar(&p.MaxLogGiB, (*syntax.Node).AsFloat)},
 		field{"registries", list(r, &p.Registries, r.registry)},
-		field{"allow", r.object(
-			field{"buckets", list(r, &a.Buckets, name)},
-			field{"secrets", list(r, &a.Secrets, name)},
-			field{"hostPaths", list(r, &a.HostPaths, name)},
-			field{"nfs", list(r, &a.NFS, name)},
-			field{"disks", list(r, &a.Disks, name)},
-			field{"serviceAccounts", list(r, &a.ServiceAccounts, name)},
-			field{"instanceTemplates", list(r, &a.InstanceTemplates, name)},
-			field{"topics", list(r, &a.Topics, name)},
-			field{"privileged", scalar(&a.Privileged, (*syntax.Node).AsBool)},
-			field{"containerRoot", scalar(&a.ContainerRoot, (*syntax.Node).AsBool)},
-		)},
+		field{"allow", r.object(allowed...)},
 	)
+}
+
+// allowField is one field of a project's allow: a list of entries in some form, or a switch.
+type allowField struct {
+	name    string
+	entries *[]string
+	form    syntax.Form
+	isOn    *bool
+}
+
+func allowFields(a *model.Allow) []allowField {
+	return []allowField{
+		{name: model.AllowBuckets, entries: &a.Buckets, form: bucketForm},
+		{name: model.AllowSecrets, entries: &a.Secrets, form: secretForm},
+		{name: model.AllowHostPaths, entries: &a.HostPaths, form: pathForm},
+		{name: model.AllowNFS, entries: &a.NFS, form: exportForm},
+		{name: model.AllowDisks, entries: &a.Disks, form: wordForm},
+		{name: model.AllowServiceAccounts, entries: &a.ServiceAccounts, form: wordForm},
+		{name: model.AllowInstanceTemplates, entries: &a.InstanceTemplates, form: wordForm},
+		{name: model.AllowTopics, entries: &a.Topics, form: wordForm},
+		{name: model.AllowPrivileged, isOn: &a.Privileged},
+		{name: model.AllowContainerRoot, isOn: &a.ContainerRoot},
+	}
+}
+
+// AllowFields names the fields of a project's allow.
+func AllowFields() (names []string) {
+	for _, f := range allowFields(&model.Allow{}) {
+		names = append(names, f.name)
+	}
+	return names
 }
 
 func (r *reader) issuer(i *model.Issuer) decoder {
@@ -73,18 +100,11 @@ func (c *checker) project(at string, p model.Project) {
 		c.Failf(at+".maxLogGib", "must be from %g to %d, not %g; for the default, leave it out", minLogGiB, maxLogGiB, p.MaxLogGiB)
 	}
 	c.registries(at+".registries", p)
-	all := func(list string, names []string, form syntax.Form) {
-		each(at+".allow."+list, names, func(at, name string) { c.Required(at, name, form) })
+	for _, f := range allowFields(&p.Allow) {
+		if f.entries != nil {
+			each(at+".allow."+f.name, *f.entries, func(at, name string) { c.Required(at, name, f.form) })
+		}
 	}
-	a := p.Allow
-	all("buckets", a.Buckets, bucketForm)
-	all("secrets", a.Secrets, secretForm)
-	all("hostPaths", a.HostPaths, pathForm)
-	all("nfs", a.NFS, exportForm)
-	all("disks", a.Disks, wordForm)
-	all("serviceAccounts", a.ServiceAccounts, wordForm)
-	all("instanceTemplates", a.InstanceTemplates, wordForm)
-	all("topics", a.Topics, wordForm)
 }
 
 func (c *checker) issuer(at string, i model.Issuer) {

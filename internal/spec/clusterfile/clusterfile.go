@@ -16,6 +16,9 @@ const (
 	defaultLocation = "local"
 )
 
+// defaultWeight is that of a queue which names none.
+const defaultWeight = 1
+
 // Read decodes and checks a cluster file, and fills in its defaults. All its
 // mistakes come back in one *syntax.Error.
 func Read(data []byte) (model.ClusterConfig, error) {
@@ -48,7 +51,7 @@ func Read(data []byte) (model.ClusterConfig, error) {
 
 func (r *reader) queue(q *model.Queue) decoder {
 	q.State = model.QueueUp
-	q.Weight = 1
+	q.Weight = defaultWeight
 	return r.object(
 		field{"name", scalar(&q.Name, asName)},
 		field{"default", scalar(&q.Default, (*syntax.Node).AsBool)},

@@ -22,14 +22,10 @@ var kinds = []kind{
 		name: func(q model.Queue) string { return q.Name },
 	},
 	listOf[model.Quota]{
-		kind: "quota",
-		in:   func(c *model.ClusterConfig) *[]model.Quota { return &c.Quotas },
-		name: func(q model.Quota) string { return q.Project + "/" + q.Location + "/" + q.Metric },
-		// Two metrics may name the same resource, and are then the same quota.
-		identity: func(q model.Quota) string {
-			m, _ := model.MeasureOf(q.Metric)
-			return q.Project + "/" + q.Location + "/" + m.Resource
-		},
+		kind:     "quota",
+		in:       func(c *model.ClusterConfig) *[]model.Quota { return &c.Quotas },
+		name:     func(q model.Quota) string { return q.Project + "/" + q.Location + "/" + q.Metric },
+		identity: quotaIdentity,
 	},
 	listOf[model.Reservation]{
 		kind: "reservation",
@@ -56,6 +52,12 @@ var kinds = []kind{
 		in:   func(c *model.ClusterConfig) *[]model.Topic { return &c.Topics },
 		name: func(t model.Topic) string { return t.Name },
 	},
+}
+
+// quotaIdentity goes by the resource, because two metrics may name the same one and are then the same quota.
+func quotaIdentity(q model.Quota) string {
+	m, _ := model.MeasureOf(q.Metric)
+	return q.Project + "/" + q.Location + "/" + m.Resource
 }
 
 // listOf implements kind for entries of type T.

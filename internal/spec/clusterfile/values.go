@@ -43,19 +43,20 @@ func asHostList(n *syntax.Node) (string, error) {
 	return strings.Join(lists, ","), nil
 }
 
-// asMetric reads a quota's metric in its canonical spelling, since the metric is part of the quota's name.
 func asMetric(n *syntax.Node) (string, error) {
 	metric, err := asName(n)
-	if err != nil {
-		return "", err
-	}
+	return canonicalMetric(metric), err
+}
+
+// canonicalMetric gives a quota's metric one spelling, since the metric is part of the quota's name.
+func canonicalMetric(metric string) string {
 	switch m, _ := model.MeasureOf(metric); {
 	case m.Resource == model.ResourceMemory:
-		return "MEMORY_MIB", nil
+		return "MEMORY_MIB"
 	case m.Resource != metric:
-		return strings.ToUpper(metric), nil
+		return strings.ToUpper(metric)
 	}
-	return metric, nil
+	return metric
 }
 
 func limitKey(key string) string {
