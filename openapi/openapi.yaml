@@ -1978,6 +1978,8 @@ components:
         maxTasks: {type: integer, description: How many tasks it has file descriptors for. Absent if its agent does not say.}
         lacks: {type: object, description: Why each absent feature is absent., additionalProperties: {type: string}}
         fault: {type: string, description: "Why it has drained itself, if it has."}
+        faultKind: {type: string, description: "The kind of that fault: `DISK`, `FILES`, `LAUNCH` or `STOPPING`. All but `DISK` pass with nobody acting."}
+        pausedUntil: {type: string, format: date-time, description: When a fault of the kind `LAUNCH` ends.}
         warnings: {type: array, description: "Troubles that stop no task, such as a limit that it cannot enforce.", items: {type: string}}
         job: {type: string, description: The full name of the job that a VM was made for.}
         state: {$ref: "#/components/schemas/NodeState"}

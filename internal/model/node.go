@@ -22,9 +22,27 @@ type NodeInfo struct {
 	Lacks map[Feature]string `json:"lacks,omitempty"`
 	// Fault is why the node has drained itself, if it has.
 	Fault string `json:"fault,omitempty"`
+	// FaultKind goes with Fault. It is empty if the node does not say.
+	FaultKind FaultKind `json:"faultKind,omitempty"`
+	// PausedUntil is when a fault of the kind FaultLaunch ends.
+	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 	// Warnings are troubles that stop no task, such as a probe that hangs.
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// FaultKind is a kind of trouble for which a node drains itself.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	FaultDisk     FaultKind = "DISK"     // a disk is full
+	FaultFiles    FaultKind = "FILES"    // its tasks hold all the file descriptors that it has for them
+	FaultLaunch   FaultKind = "LAUNCH"   // it pauses after several failed launches
+	FaultStopping FaultKind = "STOPPING" // its supervisor is ending
+)
+
+// Passes reports whether the fault ends with nobody acting.
+func (k FaultKind) Passes() bool { return k == FaultFiles || k == FaultLaunch || k == FaultStopping }
 
 // Has reports whether the node offers a feature.
 func (n *NodeInfo) Has(f Feature) bool {

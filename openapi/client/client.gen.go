@@ -1730,6 +1730,9 @@ type Node struct {
 	// Fault Why it has drained itself, if it has.
 	Fault string `json:"fault,omitempty,omitzero"`
 
+	// FaultKind The kind of that fault: `DISK`, `FILES`, `LAUNCH` or `STOPPING`. All but `DISK` pass with nobody acting.
+	FaultKind string `json:"faultKind,omitempty,omitzero"`
+
 	// Features What it offers, such as `container-engine`.
 	Features []string     `json:"features,omitempty,omitzero"`
 	History  []NodeChange `json:"history,omitempty,omitzero"`
@@ -1746,6 +1749,9 @@ type Node struct {
 	MaxTasks  int    `json:"maxTasks,omitempty,omitzero"`
 	MemoryMib int64  `json:"memoryMib"`
 	Name      string `json:"name"`
+
+	// PausedUntil When a fault of the kind `LAUNCH` ends.
+	PausedUntil time.Time `json:"pausedUntil,omitempty,omitzero"`
 
 	// PlannedFor The waiting job that a node's free room is held for. Another job may use the room only if it ends in time.
 	PlannedFor *PlannedJob `json:"plannedFor,omitempty"`

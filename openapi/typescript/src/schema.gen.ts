@@ -2508,6 +2508,13 @@ export interface components {
             };
             /** @description Why it has drained itself, if it has. */
             fault?: string;
+            /** @description The kind of that fault: `DISK`, `FILES`, `LAUNCH` or `STOPPING`. All but `DISK` pass with nobody acting. */
+            faultKind?: string;
+            /**
+             * Format: date-time
+             * @description When a fault of the kind `LAUNCH` ends.
+             */
+            pausedUntil?: string;
             /** @description Troubles that stop no task, such as a limit that it cannot enforce. */
             warnings?: string[];
             /** @description The full name of the job that a VM was made for. */
