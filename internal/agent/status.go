@@ -120,6 +120,8 @@ func (s *status) take(localAddress string) agentproto.Status {
 	info.Features = s.state.Features
 	info.Lacks = s.state.Lacks
 	info.Fault = s.state.Fault
+	info.FaultKind = s.state.FaultKind
+	info.PausedUntil = s.state.PausedUntil
 	info.MaxTasks = s.state.MaxTasks
 	info.Warnings = slices.Concat(s.state.Warnings, probes.Warnings)
 	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed, Time: time.Now()}

@@ -56,6 +56,7 @@ func (s *status) drainForAWhile(cause error) {
 	}
 	pause := s.drainPauses.NextBackOff()
 	s.launchFault = tasklog.Truncate(fmt.Sprintf("%d tasks in a row could not be launched, so it pauses for %v; the last: %v", s.failedLaunches.Load(), pause, cause))
+	s.pausedUntil = time.Now().Add(pause).UTC()
 	time.AfterFunc(pause, s.endLaunchFault)
 	signal(s.changed)
 }

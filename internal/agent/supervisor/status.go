@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -33,6 +32,7 @@ type status struct {
 	mu          sync.Mutex
 	survey      survey
 	launchFault string
+	pausedUntil time.Time // when launchFault ends
 	drainPauses *backoff.ExponentialBackOff
 	filesFault  string
 	stopFault   string
@@ -99,13 +99,28 @@ func (s *status) take() contract.State {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return contract.State{
+	state := contract.State{
 		Features: s.survey.features,
 		Lacks:    s.survey.lacks,
-		Fault:    cmp.Or(s.stopFault, s.survey.diskFault, s.launchFault, s.filesFault),
 		Warnings: s.survey.warnings,
 		MaxTasks: s.maxTasks,
 	}
+	switch {
+	case s.stopFault != "":
+		state.Fault = s.stopFault
+		state.FaultKind = model.FaultStopping
+	case s.survey.diskFault != "":
+		state.Fault = s.survey.diskFault
+		state.FaultKind = model.FaultDisk
+	case s.launchFault != "":
+		state.Fault = s.launchFault
+		state.FaultKind = model.FaultLaunch
+		state.PausedUntil = s.pausedUntil
+	case s.filesFault != "":
+		state.Fault = s.filesFault
+		state.FaultKind = model.FaultFiles
+	}
+	return state
 }
 
 func (s *status) hasChanged() bool { return len(s.changed) > 0 }

@@ -13,6 +13,8 @@
 package contract
 
 import (
+	"time"
+
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
@@ -61,11 +63,13 @@ type Greeting struct {
 
 // State is what a supervisor can run now. Its fields are those of model.NodeInfo.
 type State struct {
-	Features []model.Feature          `json:"features,omitempty"`
-	Lacks    map[model.Feature]string `json:"lacks,omitempty"`
-	Fault    string                   `json:"fault,omitempty"`
-	Warnings []string                 `json:"warnings,omitempty"`
-	MaxTasks int                      `json:"maxTasks,omitempty"`
+	Features    []model.Feature          `json:"features,omitempty"`
+	Lacks       map[model.Feature]string `json:"lacks,omitempty"`
+	Fault       string                   `json:"fault,omitempty"`
+	FaultKind   model.FaultKind          `json:"faultKind,omitempty"`
+	PausedUntil time.Time                `json:"pausedUntil,omitzero"`
+	Warnings    []string                 `json:"warnings,omitempty"`
+	MaxTasks    int                      `json:"maxTasks,omitempty"`
 }
 
 // Busy counts a retired supervisor's running attempts, by job.
