@@ -20,3 +20,7 @@ WHERE state IN ('CANCELLED', 'CANCELLATION_IN_PROGRESS') OR cancelled > 0 OR car
 ALTER TABLE attempts
     ADD ended_as text NOT NULL DEFAULT '',
     ADD rerun jsonb; -- record.Rerun
+
+-- Anyone may cancel and delete any number of jobs, so retention removes the entries of those who are not admins.
+ALTER TABLE audit ADD expires boolean NOT NULL DEFAULT false;
+CREATE INDEX expiring_audit ON audit (time) WHERE expires;

@@ -38,13 +38,16 @@ func (s *Store) Tokens(ctx context.Context, project string) ([]model.Token, erro
 	return collect(ctx, s.pool, tokenFields, `SELECT `+tokenColumns+` FROM tokens WHERE $1 IN ('', project) AND `+isValid+` ORDER BY id`, project)
 }
 
-// RevokeToken removes a token, if it is the project's. An empty project stands for all.
-func (s *Store) RevokeToken(ctx context.Context, id int64, project string) error {
-	result, err := s.pool.Exec(ctx, `DELETE FROM tokens WHERE id = $1 AND $2 IN ('', project)`, id, project)
-	if err == nil && result.RowsAffected() == 0 {
-		return model.NotFound.Errorf("token %d was not found", id)
+// RevokeToken removes a token and returns it, if it is the project's. An empty project stands for all.
+func (s *Store) RevokeToken(ctx context.Context, id int64, project string) (model.Token, error) {
+	tokens, err := collect(ctx, s.pool, tokenFields, `DELETE FROM tokens WHERE id = $1 AND $2 IN ('', project) RETURNING `+tokenColumns, id, project)
+	if err != nil {
+		return model.Token{}, err
 	}
-	return err
+	if len(tokens) == 0 {
+		return model.Token{}, model.NotFound.Errorf("token %d was not found", id)
+	}
+	return tokens[0], nil
 }
 
 // RemoveExpiredTokens removes some of the tokens that expired before a time, and reports whether more may remain.

@@ -101,17 +101,19 @@ SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13
 
 // ReopenJob lets a job's tasks that ended in some states run again, with all their retries.
 // The grantor is where the rights of its tokens come from now.
-func (c *Changes) ReopenJob(job int64, states []model.TaskState, grantor model.Grantor, now time.Time) {
+func (c *Changes) ReopenJob(job int64, states []model.TaskState, grantor model.Grantor, rerun Rerun) {
 	c.batch.Queue(`UPDATE attempts a SET false_starts = 0 WHERE a.job = $1 AND a.state = 'PENDING' AND `+isLatest, job)
-	c.batch.Queue(`UPDATE attempts a SET state = 'PENDING', next_retry = 0, false_starts = 0 WHERE a.job = $1 AND a.state = ANY ($2) AND `+isLatest, job, states)
+	c.batch.Queue(`UPDATE attempts a SET state = 'PENDING', ended_as = a.state, rerun = $3, next_retry = 0, false_starts = 0
+WHERE a.job = $1 AND a.state = ANY ($2) AND `+isLatest, job, states, rerun)
 	c.batch.Queue(`UPDATE jobs SET grantor = $2 WHERE number = $1`, job, grantor)
-	c.batch.Queue(`UPDATE job_states SET reopen_time = $2 WHERE job = $1`, job, now)
+	c.batch.Queue(`UPDATE job_states SET reopen_time = $2 WHERE job = $1`, job, rerun.Time)
 }
 
 // DropTasks writes a job's Dropped.
 func (c *Changes) DropTasks(job int64, dropped []int) {
 	c.batch.Queue(`UPDATE job_states SET dropped = $2 WHERE job = $1`, job, dropped)
-	c.batch.Queue(`UPDATE attempts a SET state = 'UNEXECUTED' WHERE a.job = $1 AND a.task = ANY ($2) AND a.state = 'PENDING' AND `+isLatest, job, dropped)
+	c.batch.Queue(`UPDATE attempts a SET state = 'UNEXECUTED', ended_as = coalesce(nullif(a.ended_as, ''), a.state)
+WHERE a.job = $1 AND a.task = ANY ($2) AND a.state = 'PENDING' AND `+isLatest, job, dropped)
 }
 
 // AddOperation records an operation, unless a repeated request already has.
@@ -120,6 +122,11 @@ func (c *Changes) AddOperation(o Operation) {
 INSERT INTO operations (project, location, id, verb, job, target, message, create_time, end_time)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
 		o.Name.Project, o.Name.Location, o.Name.ID, o.Verb, o.Job, o.Target, o.Message, o.CreateTime, nullable(&o.EndTime))
+}
+
+// Audit adds to the audit log.
+func (c *Changes) Audit(e AuditEntry) {
+	c.batch.Queue(`INSERT INTO audit (username, action, target, detail, expires) VALUES ($1, $2, $3, $4, $5)`, e.User, e.Action, e.Target, e.Detail, e.Expires)
 }
 
 // EndOperations marks a job's operations as done.

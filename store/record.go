@@ -8,6 +8,8 @@ type (
 	Progress      = record.Progress
 	Wait          = record.Wait
 	Attempt       = record.Attempt
+	Rerun         = record.Rerun
+	AuditEntry    = record.AuditEntry
 	Node          = record.Node
 	Operation     = record.Operation
 	OperationName = record.OperationName

@@ -30,6 +30,7 @@ func (s *Store) ExpireJobs(ctx context.Context, before time.Time) (more bool, er
 		INSERT INTO purges SELECT job FROM old ON CONFLICT (job) DO UPDATE SET job = excluded.job`,
 		`DELETE FROM operations WHERE ctid = ANY (ARRAY(SELECT ctid FROM operations WHERE end_time < $1 LIMIT $2))`,
 		`DELETE FROM notifications WHERE ctid = ANY (ARRAY(SELECT ctid FROM notifications WHERE time < $1 LIMIT $2))`,
+		`DELETE FROM audit WHERE ctid = ANY (ARRAY(SELECT ctid FROM audit WHERE expires AND time < $1 LIMIT $2))`,
 		`DELETE FROM node_changes WHERE ctid = ANY (ARRAY(SELECT ctid FROM node_changes WHERE time < $1 LIMIT $2))`,
 	} {
 		result, err := s.pool.Exec(ctx, statement, before, rowsAtOnce)

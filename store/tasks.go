@@ -12,10 +12,11 @@ import (
 
 // Task is a task with all its attempts, oldest first.
 type Task struct {
-	Index    int
-	State    model.TaskState
-	Attempts []model.Attempt
-	Events   []TaskEvent
+	Index     int
+	State     model.TaskState
+	Cancelled bool // Its State is FAILED because a cancel has stopped it.
+	Attempts  []Attempt
+	Events    []TaskEvent
 }
 
 // TaskEvent is an event that a runnable caused.
@@ -63,13 +64,13 @@ func findTasks(ctx context.Context, tx pgx.Tx, job *Job, q TaskQuery) ([]Task, e
 	window := min(q.Limit, maxTaskWindow)
 	for from < job.Tasks.Total() && len(tasks) < q.Limit {
 		to := min(from+window, job.Tasks.Total())
-		states, err := statesBetween(ctx, tx, job, from, to)
+		found, err := tasksBetween(ctx, tx, job, from, to)
 		if err != nil {
 			return nil, err
 		}
-		for i, state := range states {
-			if len(tasks) < q.Limit && slices.Contains(q.States, state) {
-				tasks = append(tasks, Task{Index: from + i, State: state})
+		for _, task := range found {
+			if len(tasks) < q.Limit && slices.Contains(q.States, task.State) {
+				tasks = append(tasks, task)
 			}
 		}
 		from = to
@@ -101,7 +102,7 @@ func addHistory(ctx context.Context, tx pgx.Tx, job int64, tasks []Task) error {
 	}
 	for i := range attempts {
 		t := task(attempts[i].Task)
-		t.Attempts = append(t.Attempts, attempts[i].Attempt)
+		t.Attempts = append(t.Attempts, attempts[i])
 	}
 
 	eventFields := func(e *TaskEvent) []any {

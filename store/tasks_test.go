@@ -47,7 +47,7 @@ func TestPagesOfTasksHaveEachTaskOnce(t *testing.T) {
 		}
 
 		var all []model.TaskState
-		if _, err := h.TaskStates(t.Context(), 1, func(s model.TaskState) { all = append(all, s) }); err != nil || len(all) != started+pending {
+		if _, err := h.TaskStates(t.Context(), 1, func(task *Task) { all = append(all, task.State) }); err != nil || len(all) != started+pending {
 			t.Fatalf("got %d states and %v", len(all), err)
 		}
 		for index, got := range all {

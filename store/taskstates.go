@@ -8,8 +8,8 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// TaskStates visits the state of each of a job's tasks in order, and returns the job's version at that moment.
-func (s *Store) TaskStates(ctx context.Context, number int64, visit func(model.TaskState)) (version int64, err error) {
+// TaskStates visits each of a job's tasks in order, without its history, and returns the job's version at that moment.
+func (s *Store) TaskStates(ctx context.Context, number int64, visit func(*Task)) (version int64, err error) {
 	err = s.snapshot(ctx, func(tx pgx.Tx) error {
 		job, err := jobByNumber(ctx, tx, number, Brief)
 		if err != nil {
@@ -17,12 +17,12 @@ func (s *Store) TaskStates(ctx context.Context, number int64, visit func(model.T
 		}
 		version = job.Version
 		for from := 0; from < job.Tasks.Total(); from += maxTaskWindow {
-			states, err := statesBetween(ctx, tx, job, from, min(from+maxTaskWindow, job.Tasks.Total()))
+			tasks, err := tasksBetween(ctx, tx, job, from, min(from+maxTaskWindow, job.Tasks.Total()))
 			if err != nil {
 				return err
 			}
-			for _, state := range states {
-				visit(state)
+			for i := range tasks {
+				visit(&tasks[i])
 			}
 		}
 		return nil
@@ -30,36 +30,40 @@ func (s *Store) TaskStates(ctx context.Context, number int64, visit func(model.T
 	return version, err
 }
 
-// statesBetween reads the states of the tasks from one index up to, but not including, another.
-func statesBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]model.TaskState, error) {
-	states := make([]model.TaskState, to-from)
-	for i := range states {
-		switch task := from + i; {
-		case job.IsDropped(task):
-			states[i] = model.TaskUnexecuted
-		case task >= job.NextTask:
-			states[i] = shownAs(job, model.TaskPending)
+// tasksBetween reads the states of the tasks from one index up to, but not including, another.
+func tasksBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]Task, error) {
+	tasks := make([]Task, to-from)
+	for i := range tasks {
+		t := &tasks[i]
+		t.Index = from + i
+		switch {
+		case job.IsDropped(t.Index):
+			t.State = model.TaskUnexecuted
+		case t.Index >= job.NextTask:
+			t.State = shownAs(job, model.TaskPending)
 		default:
-			states[i] = model.TaskSucceeded
+			t.State = model.TaskSucceeded
 		}
 	}
 	if from >= job.NextTask {
-		return states, nil
+		return tasks, nil
 	}
 
 	// Most tasks that have started have succeeded, so only the others are fetched.
-	others, err := collect(ctx, tx, func(t *Task) []any { return []any{&t.Index, (*string)(&t.State)} }, `SELECT task, state FROM (
-	SELECT DISTINCT ON (task) task, state FROM attempts WHERE job = $1 AND task >= $2 AND task < $3 ORDER BY task DESC, number DESC
+	fields := func(t *Task) []any { return []any{&t.Index, (*string)(&t.State), &t.Cancelled} }
+	others, err := collect(ctx, tx, fields, `SELECT task, state, state = 'FAILED' AND outcome @> '{"stopped": "CANCELLED"}' IS TRUE FROM (
+	SELECT DISTINCT ON (task) task, state, outcome FROM attempts WHERE job = $1 AND task >= $2 AND task < $3 ORDER BY task DESC, number DESC
 ) latest WHERE state <> 'SUCCEEDED'`, job.Number, from, to)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range others {
 		if !job.IsDropped(t.Index) {
-			states[t.Index-from] = shownAs(job, t.State)
+			t.State = shownAs(job, t.State)
+			tasks[t.Index-from] = t
 		}
 	}
-	return states, nil
+	return tasks, nil
 }
 
 // shownAs maps a stored state to the one that users see. When a job gives up on its pending

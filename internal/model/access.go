@@ -134,7 +134,10 @@ func (i Issuer) Grantor(rule ClaimRule) Grantor {
 	return FirstAdmin - 1 - Grantor(binary.BigEndian.Uint64(sum[:])>>2)
 }
 
-// AuditEntry is a change that an admin has made.
+// MaxAuditDetailBytes bounds the Detail of an entry of the audit log.
+const MaxAuditDetailBytes = 4 << 10
+
+// AuditEntry is a change that an admin has made, or anyone's cancel or deletion of a job.
 type AuditEntry struct {
 	Number int64     `json:"number"`
 	Time   time.Time `json:"time"`

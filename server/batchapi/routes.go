@@ -25,12 +25,13 @@ func (s *Service) Routes() []rest.Route {
 			Rule: trust.Read, ServedBy: rest.AnyServer, Handler: s.getJob,
 		},
 		{
+			// The engine audits a deletion or a cancel itself, whoever asks for it.
 			Operation: "deleteJob", RPC: batchpb.BatchService_DeleteJob_FullMethodName,
-			Rule: trust.Submit, ServedBy: rest.Leader, Handler: s.deleteJob,
+			Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: s.deleteJob,
 		},
 		{
 			Operation: "cancelJob", RPC: batchpb.BatchService_CancelJob_FullMethodName,
-			Rule: trust.Submit, ServedBy: rest.Leader, Handler: s.cancelJob,
+			Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: s.cancelJob,
 		},
 		{
 			Operation: "listTasks", RPC: batchpb.BatchService_ListTasks_FullMethodName,

@@ -114,7 +114,7 @@ func task(job model.JobName, t *store.Task) *batchpb.Task {
 	}
 	events := t.Events
 	for i := range t.Attempts {
-		a := &t.Attempts[i]
+		a := new(t.Attempts[i].Shown())
 		changed(model.TaskAssigned, a.AssignTime, explain.TaskChanged(job.Location, a, model.TaskPending, model.TaskAssigned))
 		if !a.StartTime.IsZero() {
 			changed(model.TaskRunning, a.StartTime, explain.TaskChanged(job.Location, a, model.TaskAssigned, model.TaskRunning))
@@ -128,6 +128,9 @@ func task(job model.JobName, t *store.Task) *batchpb.Task {
 			if a.Outcome.Stopped == "" {
 				e.TaskExecution = &batchpb.TaskExecution{ExitCode: int32(a.Outcome.ExitCode)}
 			}
+		}
+		if rerun := t.Attempts[i].Rerun; rerun != nil {
+			changed(model.TaskPending, rerun.Time, explain.TaskRerun(job.Location, a, rerun.By))
 		}
 	}
 	return &batchpb.Task{Name: job.Group() + "/tasks/" + strconv.Itoa(t.Index), Status: status}

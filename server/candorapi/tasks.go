@@ -68,7 +68,7 @@ func (a *API) listAttempts(r *rest.Request) (any, error) {
 	}
 	attempts := make([]model.Attempt, len(stored))
 	for i := range stored {
-		attempts[i] = stored[i].Attempt
+		attempts[i] = stored[i].Shown()
 	}
 	return object{"request": job.Demand.PerTask, "attempts": attempts, "nextPageToken": nextPage}, nil
 }

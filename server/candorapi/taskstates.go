@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/store"
 )
@@ -28,9 +29,10 @@ type taskStates struct {
 
 type statesReading struct {
 	sync.Mutex
-	runs    string
-	version int64
-	expires time.Time // until then it also serves for later versions of the job
+	runs      string
+	cancelled string
+	version   int64
+	expires   time.Time // until then it also serves for later versions of the job
 }
 
 func newTaskStates(s *store.Store) *taskStates {
@@ -55,18 +57,29 @@ func (t *taskStates) get(r *rest.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return object{"runs": reading.runs, "version": reading.version}, nil
+	answer := object{"runs": reading.runs, "version": reading.version}
+	if reading.cancelled != "" {
+		answer["cancelled"] = reading.cancelled
+	}
+	return answer, nil
 }
 
 func (t *taskStates) read(ctx context.Context, job int64, into *statesReading) error {
 	began := time.Now()
 	var runs stateRuns
-	version, err := t.store.TaskStates(ctx, job, runs.add)
+	var cancelled []int
+	version, err := t.store.TaskStates(ctx, job, func(task *store.Task) {
+		runs.add(task.State)
+		if task.Cancelled {
+			cancelled = append(cancelled, task.Index)
+		}
+	})
 	if err != nil {
 		return err
 	}
 	runs.endRun()
 	into.runs = string(runs.text)
+	into.cancelled = indexes.Fold(cancelled)
 	into.version = version
 	into.expires = time.Now().Add(min(statesShare*time.Since(began), maxStatesAge))
 	return nil

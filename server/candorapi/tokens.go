@@ -28,8 +28,12 @@ func (a *API) createToken(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Detail = fmt.Sprintf("token %d for %s, as %s of %s", t.ID, t.User, t.Role, cmp.Or(t.Project, "all projects"))
+	r.Detail = describeToken(t)
 	return answer, nil
+}
+
+func describeToken(t model.Token) string {
+	return fmt.Sprintf("token %d for %s, as %s of %s", t.ID, t.User, t.Role, cmp.Or(t.Project, "all projects"))
 }
 
 func (a *API) exchangeToken(r *rest.Request) (any, error) {
@@ -57,7 +61,12 @@ func (a *API) listTokens(r *rest.Request) (any, error) {
 func (a *API) revokeToken(r *rest.Request) (any, error) {
 	id, _ := strconv.ParseInt(r.Path("token"), 10, 64) // checked against the document
 	defer a.Guard.Forget()
-	return rest.Empty, a.Store.RevokeToken(r.Context(), id, r.Caller.Project)
+	t, err := a.Store.RevokeToken(r.Context(), id, r.Caller.Project)
+	if err != nil {
+		return nil, err
+	}
+	r.Detail = describeToken(t)
+	return rest.Empty, nil
 }
 
 func getCaller(r *rest.Request) (any, error) {

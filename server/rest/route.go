@@ -18,8 +18,8 @@ type Route struct {
 	ServedBy Servers
 	// Load says which limit on requests under way the route counts against.
 	Load Load
-	// Unaudited keeps an admin's call out of the audit log. Otherwise the log has each call
-	// that succeeds, unless its method is GET or its rule is trust.Read.
+	// Unaudited keeps the router from adding to the audit log. Otherwise it adds each call of
+	// an admin's that succeeds, unless its method is GET or its rule is trust.Read.
 	Unaudited bool
 	// TrustsLocalNode says that the handler asks for no token on the local node's socket.
 	// A server that forwards such a request vouches for it with the leader's token.

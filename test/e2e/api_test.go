@@ -154,7 +154,7 @@ func TestCancelAndDeleteAreOperations(t *testing.T) {
 	for _, pid := range pids {
 		equal(t, "a task's daemon lives", rig.Alive(pid), false)
 	}
-	equal(t, "the cancelled job's tasks", s.Await("cancelled", model.JobCancelled).Tasks, model.TaskCounts{Failed: 1, Unexecuted: 1})
+	equal(t, "the cancelled job's tasks", s.Await("cancelled", model.JobCancelled).Tasks, model.TaskCounts{Failed: 1, Cancelled: 1, Unexecuted: 1})
 	contains(t, s.Logs("cancelled"), "started\n")
 	refused(t, s.Client, http.MethodGet, s.JobPath("deleted"), "", http.StatusNotFound)
 

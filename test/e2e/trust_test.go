@@ -102,7 +102,7 @@ func TestTokensExpireAreRevokedAndAudited(t *testing.T) {
 	s.Apply("queues: [{name: night}]")
 	exits(t, s.Try("hunter2", "secret", "set", "key"), 0)
 	audit := strings.Join(strings.Fields(s.Do("audit")), " ")
-	contains(t, audit, "lead createToken tokens token 3 for ada, as submitter of lab", "lead revokeToken tokens/3", "admin applyCluster cluster:apply created queue night", "setSecret")
+	contains(t, audit, "lead createToken tokens token 3 for ada, as submitter of lab", "lead revokeToken tokens/3 token 3 for ada", "admin applyCluster cluster:apply created queue night", "setSecret")
 	lacks(t, audit, "hunter2", "cdr_")
 }
 

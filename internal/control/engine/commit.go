@@ -80,6 +80,9 @@ func addStatements(to *store.Changes, c *state.Changes, now time.Time) {
 	for _, job := range c.DeletedJobs {
 		to.DeleteJob(job)
 	}
+	for _, entry := range c.Audit {
+		to.Audit(entry)
+	}
 	for _, name := range c.RemovedNodes {
 		to.RemoveNode(name)
 	}
@@ -106,7 +109,7 @@ func addStatements(to *store.Changes, c *state.Changes, now time.Time) {
 
 func addJobStatements(to *store.Changes, c *state.Changes, now time.Time) {
 	for _, r := range c.Reopened {
-		to.ReopenJob(r.Job, r.States, r.Grantor, now)
+		to.ReopenJob(r.Job, r.States, r.Grantor, store.Rerun{By: r.By, Time: now})
 	}
 	for i := range c.Attempts {
 		to.SaveAttempt(&c.Attempts[i])

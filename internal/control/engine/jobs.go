@@ -21,9 +21,9 @@ func (e *Engine) applyToJob(ctx context.Context, number int64, input state.Input
 	}})
 }
 
-// Operate begins a cancellation or a deletion.
-func (e *Engine) Operate(ctx context.Context, op store.Operation, by string) error {
-	return e.applyToJob(ctx, op.Job, state.Operate{Operation: op, By: by})
+// Operate begins a cancellation or a deletion, for the user of the audit entry.
+func (e *Engine) Operate(ctx context.Context, op store.Operation, audit store.AuditEntry) error {
+	return e.applyToJob(ctx, op.Job, state.Operate{Operation: op, By: audit.User, Audit: audit})
 }
 
 // Hold keeps a job from starting more tasks, or lets it start them again.
@@ -32,8 +32,8 @@ func (e *Engine) Hold(ctx context.Context, j *store.Job, held bool, by string) e
 }
 
 // CancelTasks stops some tasks of a job for good, and lets the others go on.
-func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int, by string) error {
-	return e.applyToJob(ctx, number, state.CancelTasks{Job: number, Tasks: tasks, By: by})
+func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int, audit store.AuditEntry) error {
+	return e.applyToJob(ctx, number, state.CancelTasks{Job: number, Tasks: tasks, By: audit.User, Audit: audit})
 }
 
 // Requeue starts a job's running tasks again, or the named ones of them, without using a

@@ -43,6 +43,11 @@ func TaskEnded(location string, a *model.Attempt) string {
 	return google + ours
 }
 
+// TaskRerun says who had a task run again after the attempt that had ended it.
+func TaskRerun(location string, a *model.Attempt, by string) string {
+	return TaskChanged(location, a, a.State, model.TaskPending) + ". Task is run again by " + by + "."
+}
+
 var googleCauses = map[int]string{
 	model.ExitPreempted: "Spot VM preemption",
 	model.ExitNodeLost:  "Batch no longer receives VM updates",

@@ -175,17 +175,17 @@ func (e *fakeEngine) Submitted(_ context.Context, jobs []*store.Job) {
 	}
 }
 
-func (e *fakeEngine) Operate(_ context.Context, op store.Operation, by string) error {
+func (e *fakeEngine) Operate(_ context.Context, op store.Operation, audit store.AuditEntry) error {
 	e.store.operations = append(e.store.operations, op)
-	return e.record("%s %d by %s", op.Verb, op.Job, by)
+	return e.record("%s %d by %s", op.Verb, op.Job, audit.User)
 }
 
 func (e *fakeEngine) Hold(_ context.Context, job *store.Job, held bool, by string) error {
 	return e.record("hold %d %v by %s", job.Number, held, by)
 }
 
-func (e *fakeEngine) CancelTasks(_ context.Context, job int64, tasks []int, by string) error {
-	return e.record("cancel tasks %v of %d by %s", tasks, job, by)
+func (e *fakeEngine) CancelTasks(_ context.Context, job int64, tasks []int, audit store.AuditEntry) error {
+	return e.record("cancel tasks %v of %d by %s", tasks, job, audit.User)
 }
 
 func (e *fakeEngine) Requeue(_ context.Context, job int64, tasks []int, by engine.Requester) error {

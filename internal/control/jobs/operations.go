@@ -48,7 +48,8 @@ func (s *Service) operate(ctx context.Context, caller trust.Caller, job model.Jo
 	}
 	op.Job = stored.Number
 	op.Target = job.String()
-	if err := s.engine.Operate(ctx, op, caller.User); err != nil {
+	audit := auditEntry(caller, op.Verb+"Job", stored, op.Message)
+	if err := s.engine.Operate(ctx, op, audit); err != nil {
 		return nil, err
 	}
 	return s.store.Operation(ctx, op.Name)

@@ -6,6 +6,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -46,7 +47,7 @@ func (s *Service) CancelTasks(ctx context.Context, caller trust.Caller, name mod
 		if err := checkTasks(job, tasks); err != nil {
 			return err
 		}
-		return s.engine.CancelTasks(ctx, job.Number, tasks, caller.User)
+		return s.engine.CancelTasks(ctx, job.Number, tasks, auditEntry(caller, "cancelTasks", job, "tasks "+indexes.Fold(tasks)))
 	})
 }
 

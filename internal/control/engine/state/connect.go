@@ -72,8 +72,10 @@ func (in Connect) apply(m *Machine) error {
 	n.Process = hello.Process
 	n.BootID = hello.BootID
 	n.Left = in.Frame.Leaving && !n.inPool()
-	m.takeStatus(n, &hello.Status)
+	// The state comes first, because the history has it beside each change of a device.
+	n.Info = hello.Status.Info
 	m.refreshNodeState(n)
+	m.takeStatus(n, &hello.Status)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 type Operate struct {
 	Operation record.Operation
 	By        string
+	Audit     record.AuditEntry // It is recorded unless the operation changes nothing.
 }
 
 func (in Operate) apply(m *Machine) error {
@@ -30,6 +31,7 @@ func (in Operate) apply(m *Machine) error {
 		changes.Operations = append(changes.Operations, op)
 		if isDeletion {
 			changes.DeletedJobs = append(changes.DeletedJobs, op.Job)
+			m.audit(in.Audit)
 		}
 		return nil
 	}
@@ -40,9 +42,11 @@ func (in Operate) apply(m *Machine) error {
 	switch {
 	case isDeletion && j.State != model.JobDeleting:
 		m.recordAction(j, "Job is deleted", in.By)
+		m.audit(in.Audit)
 		m.setState(j, model.JobDeleting)
 	case j.State.Active():
 		m.recordAction(j, "Job is cancelled", in.By)
+		m.audit(in.Audit)
 		m.setState(j, model.JobCancelling)
 	}
 	m.stopAll(j, model.StopCancelled)
@@ -81,6 +85,7 @@ type CancelTasks struct {
 	Job   int64
 	Tasks []int // They are in order, and each is there once.
 	By    string
+	Audit record.AuditEntry // It is recorded if any task is cancelled.
 }
 
 func (in CancelTasks) apply(m *Machine) error {
@@ -103,6 +108,7 @@ func (in CancelTasks) apply(m *Machine) error {
 	slices.Sort(cancelled)
 	j.CancelledBy = in.By
 	m.recordAction(j, tasksAre(cancelled)+" cancelled", in.By)
+	m.audit(in.Audit)
 	if len(waiting) > 0 {
 		m.drop(j, waiting)
 	}
@@ -180,6 +186,11 @@ func (j *job) liveAmong(tasks []int) []int {
 // recordAction records who has stopped a job or run it again.
 func (m *Machine) recordAction(j *job, what, user string) {
 	m.addRepeatableEvent(j, what+" by "+user+".")
+}
+
+func (m *Machine) audit(entry record.AuditEntry) {
+	m.turn.Changes.Audit = append(m.turn.Changes.Audit, entry)
+	m.turn.bytes += rowBytes + len(entry.Detail)
 }
 
 // tasksAre begins a sentence about some tasks of a job.

@@ -24,7 +24,7 @@ func TestAnOperationIsDoneOnceTheTasksHaveLeftTheirNodes(t *testing.T) {
 			contains(t, w.events(job), "by bob.")
 
 			w.obeyStops(a)
-			equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Failed: 1, Unexecuted: 2})
+			equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Failed: 1, Cancelled: 1, Unexecuted: 2})
 			equal(t, "the job", w.job(job).State, model.JobCancelled)
 			equal(t, "the operation's end", w.db.operations[0].EndTime, w.now)
 			equal(t, "whether the job is deleted", w.db.deleted[job], verb == record.VerbDelete)
@@ -71,7 +71,7 @@ func TestTasksAreCancelledOneByOne(t *testing.T) {
 	w.obeyStops(a)
 	w.run(job, 1, exit(0))
 	w.run(job, 3, exit(0))
-	equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Succeeded: 2, Failed: 1, Unexecuted: 1})
+	equal(t, "the tasks", w.job(job).Tasks, model.TaskCounts{Succeeded: 2, Failed: 1, Cancelled: 1, Unexecuted: 1})
 	equal(t, "the job", w.job(job).State, model.JobCancelled)
 
 	gang := w.submit(model.Demand{TaskCount: 2, Gang: 2})
@@ -87,7 +87,7 @@ func TestACancellationOverridesARequeue(t *testing.T) {
 	w.apply(state.CancelTasks{Job: job, Tasks: []int{1}})
 	w.obeyStops(a)
 	equal(t, "the requeued task", w.attempts(job, 0), []string{"0 PENDING REQUEUED", "0 ASSIGNED"})
-	equal(t, "the cancelled task", w.attempts(job, 1), []string{"0 FAILED REQUEUED"})
+	equal(t, "the cancelled task", w.attempts(job, 1), []string{"0 FAILED CANCELLED"})
 }
 
 func TestARetryRunsTheFailedTasksWithAllTheirRetries(t *testing.T) {

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
@@ -84,6 +85,14 @@ func (w *world) checkCounts(j *record.Job) {
 	want := model.TaskCounts{
 		Assigned: count(model.TaskAssigned), Running: count(model.TaskRunning), Succeeded: count(model.TaskSucceeded), Failed: count(model.TaskFailed),
 		Pending: j.Tasks.Pending, Unexecuted: j.Tasks.Unexecuted,
+	}
+	for _, a := range w.db.latest(j.Number, model.TaskFailed) {
+		if a.Outcome.Stopped == model.StopCancelled {
+			want.Cancelled++
+		}
+	}
+	if want.Cancelled > 0 && !slices.ContainsFunc(j.Events, func(e model.Event) bool { return strings.HasSuffix(e.Description, " by "+j.CancelledBy+".") }) {
+		w.t.Fatalf("job %d is cancelled by %q, of whom no event tells", j.Number, j.CancelledBy)
 	}
 	if j.Tasks != want || want.Total() != j.Demand.TaskCount || min(want.Pending, want.Unexecuted) < 0 {
 		w.t.Fatalf("job %d of %d tasks counts %+v, and its attempts say %+v", j.Number, j.Demand.TaskCount, j.Tasks, want)

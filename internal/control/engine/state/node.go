@@ -120,9 +120,15 @@ func (m *Machine) refreshNodeState(n *node) {
 	if state == n.State && reason == n.Reason {
 		return
 	}
+	if state != n.State {
+		n.Since = m.now
+	}
 	n.State = state
 	n.Reason = reason
-	n.Since = m.now
+	if state == model.NodeNotResponding && !n.hasReported() { // Every new node is so for a moment, which is no part of its history.
+		m.markNode(n)
+		return
+	}
 	m.addNodeHistory(n, reason)
 }
 
@@ -149,16 +155,14 @@ func (m *Machine) addNodeHistory(n *node, what string) {
 const missedHeartbeats = 3
 
 func (m *Machine) stateOf(n *node) (state model.NodeState, reason string) {
+	if state, reason := m.absenceOf(n); state != "" {
+		if n.DrainReason != "" {
+			reason += ", and it is drained: " + n.DrainReason
+		}
+		return state, reason
+	}
 	drainReason := cmp.Or(n.DrainReason, n.Info.Fault, m.upgradeReason(n))
 	switch {
-	case n.Left:
-		return model.NodeStopped, "its agent was shut down"
-	case n.isLost():
-		return model.NodeLost, "its agent was silent for the whole lease"
-	case n.session == 0:
-		return model.NodeNotResponding, "its agent is not connected"
-	case m.now.Sub(n.lastHeard) > missedHeartbeats*m.heartbeat():
-		return model.NodeNotResponding, "its agent is silent"
 	case len(n.stale) > 0:
 		return model.NodeDraining, cmp.Or(drainReason, "it is ending tasks that were given up while it was away")
 	case drainReason == "":
@@ -167,4 +171,21 @@ func (m *Machine) stateOf(n *node) (state model.NodeState, reason string) {
 		return model.NodeDraining, drainReason
 	}
 	return model.NodeDrained, drainReason
+}
+
+// absenceOf says in which way a node's agent is away. The state is empty if it is there.
+func (m *Machine) absenceOf(n *node) (state model.NodeState, reason string) {
+	switch {
+	case n.Left:
+		return model.NodeStopped, "its agent was shut down"
+	case n.isLost():
+		return model.NodeLost, "its agent was silent for the whole lease"
+	case !n.hasReported():
+		return model.NodeNotResponding, "its agent has joined, and has yet to connect"
+	case n.session == 0:
+		return model.NodeNotResponding, "its agent is not connected"
+	case m.now.Sub(n.lastHeard) > missedHeartbeats*m.heartbeat():
+		return model.NodeNotResponding, "its agent is silent"
+	}
+	return "", ""
 }

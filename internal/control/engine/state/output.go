@@ -30,6 +30,7 @@ type Changes struct {
 	Operations      []record.Operation
 	EndedOperations []int64 // The operations of these jobs are done.
 	DeletedJobs     []int64
+	Audit           []record.AuditEntry
 
 	RemovedNodes []string
 	Nodes        []record.Node
@@ -45,6 +46,7 @@ type Reopened struct {
 	Job     int64
 	States  []model.TaskState // The tasks that ended in these states are pending again.
 	Grantor model.Grantor
+	By      string
 }
 
 // Log is output that the server itself adds to an attempt's log.

@@ -36,7 +36,7 @@ func (in Reopen) apply(m *Machine) error {
 	if err := m.checkPermitted(newJob(reopened)); err != nil {
 		return err
 	}
-	change := Reopened{Job: reopened.Number, States: in.States, Grantor: reopened.Grantor}
+	change := Reopened{Job: reopened.Number, States: in.States, Grantor: reopened.Grantor, By: in.By.User}
 	m.turn.Changes.Reopened = append(m.turn.Changes.Reopened, change)
 	changed := model.Event{Type: model.EventStatusChanged, Time: m.now, Description: explain.JobChanged(reopened.Name, in.Job.State, reopened.State, "")}
 	m.turn.Changes.Events = append(m.turn.Changes.Events, JobEvent{Job: reopened.Number, Event: changed})
