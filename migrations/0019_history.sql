@@ -11,7 +11,7 @@ WHERE s.job = stopped.job;
 
 UPDATE job_states s SET cancelled_by = coalesce((
     SELECT substring(description FROM ' cancelled by (.*)\.$') FROM job_events e
-    WHERE e.job = s.job AND description ~ '^(Job is|Task \d+ is|Tasks [-,\d]+ are|\d+ tasks are) cancelled by '
+    WHERE e.job = s.job AND description ~ '^(Job is|Task \d+ is|Tasks [-,:\d]+ are|\d+ tasks are) cancelled by '
     ORDER BY position DESC LIMIT 1), '')
 WHERE state IN ('CANCELLED', 'CANCELLATION_IN_PROGRESS') OR cancelled > 0 OR cardinality(dropped) > 0;
 

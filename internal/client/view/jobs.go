@@ -19,10 +19,28 @@ func Jobs(jobs []client.JobSummary, fullNames bool, now time.Time) string {
 			name = JobID(name)
 		}
 		t.add(job.Number, name, job.State, fmt.Sprintf("%d/%d", job.Tasks.Succeeded, Total(job.Tasks)), Live(job.Tasks),
-			job.Tasks.Failed, stamp(job.CreateTime, now), elapsed(job.StartTime, job.EndTime, now), job.Reason)
+			Failures(job.Tasks), stamp(job.CreateTime, now), elapsed(job.StartTime, job.EndTime, now), reasonOf(job))
 	}
 	return t.String()
 }
+
+func isCancelled(job client.JobSummary) bool {
+	return job.State == client.JobStateCancelled || job.State == client.JobStateCancellationInProgress
+}
+
+// reasonOf says what a job waits for, why it failed, or who cancelled it or some of its tasks.
+func reasonOf(job client.JobSummary) string {
+	switch {
+	case job.CancelledBy == "":
+		return job.Reason
+	case isCancelled(job) || job.State == client.JobStateDeletionInProgress:
+		return "cancelled by " + job.CancelledBy
+	}
+	return cmp.Or(job.Reason, "tasks cancelled by "+job.CancelledBy)
+}
+
+// Failures returns the number of tasks that failed. Google's count has those that a cancel stopped as well.
+func Failures(c client.TaskCounts) int { return c.Failed - c.Cancelled }
 
 // Live returns the number of tasks that hold resources on a node.
 func Live(c client.TaskCounts) int { return c.Assigned + c.Running }
@@ -45,6 +63,32 @@ type Task struct {
 	Attempts []client.Attempt `json:"attempts"`
 }
 
+// TaskCancelled is shown for a task that a cancel has stopped. Google's API has it as FAILED.
+const TaskCancelled client.TaskState = "CANCELLED"
+
+// ShownState is the task's state as a person should read it.
+func (t Task) ShownState() client.TaskState {
+	if t.Status.State == client.TaskStateFailed && len(t.Attempts) > 0 && wasCancelled(t.Attempts[len(t.Attempts)-1]) {
+		return TaskCancelled
+	}
+	return t.Status.State
+}
+
+func wasCancelled(a client.Attempt) bool {
+	return a.Outcome != nil && a.Outcome.Stopped == client.StopReasonCancelled
+}
+
+// earlierState describes an attempt that another has followed. It may have ended an earlier run of its job.
+func earlierState(a client.Attempt) client.TaskState {
+	switch {
+	case a.State == client.TaskStatePending:
+		return "RETRIED"
+	case wasCancelled(a):
+		return TaskCancelled
+	}
+	return a.State
+}
+
 // Tasks renders the table of tasks: a row for the latest attempt of each, or for
 // every attempt.
 func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
@@ -55,12 +99,12 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 			t.add(task.Index, task.Status.State, "", "", "", "", "", none+askedCPUs, none+askedMemory, "", "")
 		}
 		for i, a := range task.Attempts {
-			state := task.Status.State
+			state := task.ShownState()
 			if i < len(task.Attempts)-1 {
 				if !everyAttempt {
 					continue
 				}
-				state = "RETRIED"
+				state = earlierState(a)
 			}
 			var outcome client.Outcome
 			exit := ""

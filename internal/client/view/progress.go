@@ -11,7 +11,7 @@ const barWidth = 20
 
 // ProgressLine renders a job's progress as a line for a log.
 func ProgressLine(job client.JobSummary) string {
-	return Escape(fmt.Sprintf("%s: %s, %s", JobID(job.Name), job.State, tally(job.Tasks)))
+	return Escape(fmt.Sprintf("%s: %s, %s", JobID(job.Name), stateOf(job), tally(job.Tasks)))
 }
 
 // ProgressBar renders a job's progress for a terminal, with the reason for its wait
@@ -23,7 +23,7 @@ func ProgressBar(job client.JobSummary, reason string, width int) []string {
 	done := (c.Succeeded + c.Failed + c.Unexecuted) * barWidth / total
 	live := min((Live(c)*barWidth+total-1)/total, barWidth-done)
 	bar := strings.Repeat("#", done) + strings.Repeat("=", live) + strings.Repeat(" ", barWidth-done-live)
-	lines := []string{Escape(fmt.Sprintf("[%s] %s  %s  %s", bar, tally(c), job.State, JobID(job.Name)))}
+	lines := []string{Escape(fmt.Sprintf("[%s] %s  %s  %s", bar, tally(c), stateOf(job), JobID(job.Name)))}
 	if reason != "" {
 		rows := wrap(Escape(reason), width-1)
 		lines = append(lines, rows[:min(len(rows), reasonRows)]...)
@@ -43,13 +43,24 @@ func Result(job client.JobSummary) string {
 	return line
 }
 
+// stateOf is a job's state, with who has cancelled it.
+func stateOf(job client.JobSummary) string {
+	if isCancelled(job) && job.CancelledBy != "" {
+		return fmt.Sprintf("%s by %s", job.State, job.CancelledBy)
+	}
+	return string(job.State)
+}
+
 func tally(c client.TaskCounts) string {
 	text := fmt.Sprintf("%d of %s succeeded", c.Succeeded, count(Total(c), "task"))
 	if Live(c) > 0 {
 		text += fmt.Sprintf(", %d running", Live(c))
 	}
-	if c.Failed > 0 {
-		text += fmt.Sprintf(", %d failed", c.Failed)
+	if Failures(c) > 0 {
+		text += fmt.Sprintf(", %d failed", Failures(c))
+	}
+	if c.Cancelled > 0 {
+		text += fmt.Sprintf(", %d cancelled", c.Cancelled)
 	}
 	if c.Unexecuted > 0 {
 		text += fmt.Sprintf(", %d not run to the end", c.Unexecuted)

@@ -23,9 +23,14 @@ function tokenForm() {
     field("Expires", select("lifetime", lifetimes, "7776000s")), h("button", { class: "primary" }, "Make token")), made);
 }
 
+/** @param {API["TokenInfo"]["role"]} role */
+const effectOfRevoking = (role) => (role === "agent"
+  ? ["No more nodes can join with it. Nodes that have joined stay, because each has a credential of its own. To take one out, drain it and run ", h("code", {}, "candor node remove NAME"), "."]
+  : "Whatever uses it is refused from now on, and its browsers are signed out.");
+
 /** @param {API["TokenInfo"]} token */
-async function revoke({ id, user }) {
-  const confirmed = await ask(`Revoke token ${id}, of ${user}?`, "Yes, revoke", h("p", {}, "Whatever uses it is refused from now on, and its browsers are signed out."));
+async function revoke({ id, user, role }) {
+  const confirmed = await ask(`Revoke token ${id}, of ${user}?`, "Yes, revoke", h("p", {}, effectOfRevoking(role)));
   if (confirmed) await report(call("DELETE", `/candor/v1/tokens/${id}`), `Token ${id} is revoked.`);
 }
 
@@ -37,7 +42,7 @@ const tokenTable = (tokens) => table(tokens, {
 
 /** @param {API["AuditPage"]} page */
 const auditLog = ({ entries, nextPageToken }) => [
-  entries.length === 0 ? empty("No admin has changed anything yet.")
+  entries.length === 0 ? empty("No admin has changed anything yet, and no job was cancelled or deleted.")
     : table(entries, { Time: (e) => h("time", {}, moment(e.time)), User: (e) => e.user, Action: (e) => e.action, Target: (e) => e.target, Detail: (e) => e.detail }, { key: (e) => e.number }),
   nextPageToken && h("div", { class: "actions pager" }, h("a", { class: "button", href: `#/access?${queryOf({ page: nextPageToken })}` }, "Older entries")),
 ];

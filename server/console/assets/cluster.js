@@ -4,7 +4,7 @@ import { get, may, queryOf } from "./api.js";
 import { h, patch } from "./dom.js";
 import { number, phrase, plural, resources } from "./format.js";
 import { live, refresh } from "./live.js";
-import { cpuUse, deviceUse, memoryUse } from "./node.js";
+import { cpuUse, deviceUse, memoryUse, plannedFor } from "./node.js";
 import { badge, empty, field, heading, jobLink, meter, muted, nodeLink, section, table } from "./widgets.js";
 
 const maxRows = 100;
@@ -24,7 +24,7 @@ function nodeTable(all, sought) {
   const nodes = all.filter((node) => node.name.includes(sought)).sort((a, b) => Number(isWell(a)) - Number(isWell(b)));
   if (nodes.length === 0) return empty("No node has that in its name.");
   return [table(nodes.slice(0, maxRows), {
-    Node: (node) => nodeLink(node.name), State: (node) => [badge(node.state), " ", node.reason && muted(node.reason)],
+    Node: (node) => nodeLink(node.name), State: (node) => [badge(node.state), " ", node.reason && muted(node.reason), " ", plannedFor(node)],
     CPUs: cpuUse, Memory: memoryUse, Devices: deviceUse, Tasks: (node) => node.tasks, ...(may("drainNode") && { Action: drainOrResume }),
   }, { key: (node) => node.name }), overflow(nodes.length, "Those in trouble come first; search for the others.")];
 }
@@ -65,31 +65,43 @@ const machineTable = (machines) => [table(machines.slice(0, maxRows), {
   Job: (m) => m.job && jobLink(m.job), Type: (m) => m.machineType, Pool: (m) => m.pool, Zone: (m) => m.zone,
 }, { key: (m) => m.name }), overflow(machines.length, "GET /candor/v1/machines lists all.")];
 
+/**
+ * A list of which a cloud holds a part. What is missing because the cloud has not answered is not said to be absent.
+ * @template T @param {string} what @param {T[]} rows @param {(rows: T[]) => Content} draw @param {string[]} [warnings]
+ */
+const partlyInCloud = (what, rows, draw, warnings = []) =>
+  [rows.length > 0 ? draw(rows) : warnings.length === 0 && applyHint(what), warnings.map((text) => h("p", { class: "mistake", role: "note" }, text))];
+
+/**
+ * A section that polls its own route, so that one which is slow or refused holds up no other.
+ * @template T @param {Visit} visit @param {string} title @param {string} route @param {number} interval @param {(answer: T, into: HTMLElement) => void} draw
+ */
+function liveSection({ signal }, title, route, interval, draw) {
+  const root = h("div", {}, empty("Loading…"));
+  live({ root, signal }, async () => draw(await get(`/candor/v1/${route}`, signal), root), interval);
+  return section(title, root);
+}
+
 /** @param {Visit} visit */
 export function show(visit) {
-  const { root, signal } = visit;
-  const nodeList = h("div");
-  const queueList = h("div");
-  const limits = h("div");
-  const machineList = h("div");
   const search = h("input", { type: "search", maxlength: 128, onchange: refresh });
-  root.append(heading("Cluster", null, h("div", { class: "inline" }, field("Find a node", search))), section("Nodes", nodeList), queueList, limits, machineList);
-  live(visit, async () => {
-    /** @type {[API["NodeList"], API["QueueList"], API["MachineList"]]} */
-    const [{ nodes }, { queues }, { machines }] = await Promise.all([get("/candor/v1/nodes", signal), get("/candor/v1/queues", signal), get("/candor/v1/machines", signal)]);
-    const drawNodes = () => patch(nodeList, nodeTable(nodes, search.value.trim()));
-    search.oninput = drawNodes;
-    drawNodes();
-    patch(queueList, section("Queues", queueTable(queues)));
-    patch(machineList, section("VMs", machines.length ? machineTable(machines) : empty("There are none now. A job in a pool's location gets VMs of its own.")));
-  }, 5000);
-  // Quotas and reservations may need a call to a cloud, so they are polled apart and do not delay the rest.
-  live({ root: limits, signal }, async () => {
-    /** @type {[API["QuotaList"], API["ReservationList"]]} */
-    const [q, r] = await Promise.all([get("/candor/v1/quotas", signal), get("/candor/v1/reservations", signal)]);
-    /** @param {string[]} [warnings] */
-    const warn = (warnings) => warnings?.map((text) => h("p", { class: "mistake" }, text));
-    patch(limits, section("Quotas", q.quotas.length ? quotaTable(q.quotas) : applyHint("quotas"), warn(q.warnings)),
-      section("Reservations", r.reservations.length ? reservationTable(r.reservations) : applyHint("reservations"), warn(r.warnings)));
-  }, 15_000);
+  /** @param {API["NodeList"]} list @param {HTMLElement} into */
+  function drawNodes(list, into) {
+    search.oninput = () => drawNodes(list, into);
+    patch(into, nodeTable(list.nodes, search.value.trim()));
+  }
+  /** @param {API["QueueList"]} list @param {HTMLElement} into */
+  const drawQueues = ({ queues }, into) => patch(into, queueTable(queues));
+  /** @param {API["QuotaList"]} list @param {HTMLElement} into */
+  const drawQuotas = ({ quotas, warnings }, into) => patch(into, partlyInCloud("quotas", quotas, quotaTable, warnings));
+  /** @param {API["ReservationList"]} list @param {HTMLElement} into */
+  const drawReservations = ({ reservations, warnings }, into) => patch(into, partlyInCloud("reservations", reservations, reservationTable, warnings));
+  /** @param {API["MachineList"]} list @param {HTMLElement} into */
+  const drawMachines = ({ machines }, into) =>
+    patch(into, machines.length ? machineTable(machines) : empty("There are none now. A job in a pool's location gets VMs of its own."));
+
+  visit.root.append(heading("Cluster", null, h("div", { class: "inline" }, field("Find a node", search))),
+    liveSection(visit, "Nodes", "nodes", 5000, drawNodes), liveSection(visit, "Queues", "queues", 5000, drawQueues),
+    liveSection(visit, "Quotas", "quotas", 15_000, drawQuotas), liveSection(visit, "Reservations", "reservations", 15_000, drawReservations),
+    liveSection(visit, "VMs", "machines", 5000, drawMachines));
 }

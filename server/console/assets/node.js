@@ -19,6 +19,10 @@ function taskUse({ tasks, maxTasks }) {
   return tasks < maxTasks ? use : `${use}. It has no file descriptors for more: raise its agent's LimitNOFILE or ulimit -n.`;
 }
 
+/** Says for which waiting job a node's free room is held. @param {API["Node"]} node */
+export const plannedFor = ({ plannedFor: plan }) =>
+  plan && muted("held for ", plan.job ? jobLink(plan.job) : "another project's job", plan.startTime && `, which is to start by ${moment(plan.startTime)}`);
+
 /** @param {API["Device"]} device */
 const healthOf = (device) => (!device.healthy ? "UNHEALTHY" : device.setAside ? "SET_ASIDE" : "HEALTHY");
 
@@ -32,11 +36,18 @@ export function deviceUse({ used, devices = [] }) {
   ];
 }
 
+/** @param {string} node @param {API["Device"]} device */
+function deviceAction(node, { id, healthy, setAside, code }) {
+  const isMissing = !healthy && code === "MISSING";
+  if (isMissing || (healthy && setAside)) return button("Clear", () => clearDevice(node, id));
+  return setAside && muted("Repair it, then clear it");
+}
+
 /** @param {API["Node"]} node */
 const deviceTable = ({ name, devices = [] }) => table(devices, {
   Device: (d) => d.id, Resource: (d) => d.resource, Health: (d) => badge(healthOf(d)),
   Fault: (d) => (d.code || d.message) && [d.code && h("code", {}, d.code), " ", d.message, " ", d.faultTime && healthOf(d) !== "HEALTHY" && muted("began ", when(d.faultTime))],
-  ...(may("clearDevice") && { Action: (d) => d.setAside && (d.healthy ? button("Clear", () => clearDevice(name, d.id)) : muted("Repair it, then clear it")) }),
+  ...(may("clearDevice") && { Action: (d) => deviceAction(name, d) }),
 }, { key: (d) => d.id });
 
 /** @param {Visit} visit */
@@ -45,7 +56,7 @@ export function show(visit) {
     /** @type {API["Node"]} */
     const node = await get(`/candor/v1/nodes/${pathOf(visit.path[0])}`, visit.signal);
     const lacks = Object.entries(node.lacks ?? {}).map(([feature, why]) => `No ${feature}: ${why}`);
-    patch(visit.root, heading(node.name, [badge(node.state), muted(node.reason)], drainOrResume(node)),
+    patch(visit.root, heading(node.name, [badge(node.state), muted(node.reason), plannedFor(node)], drainOrResume(node)),
       facts({
         Since: moment(node.since), "Drained by": node.drainedBy, Job: node.job && jobLink(node.job), Address: node.address, Agent: node.version, Kernel: node.kernel,
         Labels: Object.entries(node.labels ?? {}).map((label) => label.join("=")).join(" "), Offers: node.features?.join(", "),
