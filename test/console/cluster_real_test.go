@@ -4,9 +4,11 @@ package console
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -87,4 +89,80 @@ esac`)
 	b.visit(jobPage + "train/0")
 	b.see("figcaption", "peak 20%", "peak 3 GiB")
 	contains(t, b.text("figcaption"), "requested 100% of 2 × nvidia-l4")
+}
+
+func TestOwnQuotasShowWhileTheCloudHangs(t *testing.T) {
+	ended := make(chan struct{})
+	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-ended }))
+	t.Cleanup(api.Close)
+	t.Cleanup(func() { close(ended) })
+	s := rig.Start(t)
+	s.Apply("quotas: [{project: default, metric: CPUS, limit: 128}]")
+	s.Apply(fmt.Sprintf("pools: [{name: cloud, locations: [us-central1], gce: {project: ours, zones: [us-central1-a], endpoint: %q}}]", api.URL))
+	b := signedIn(s, s.Token)
+	b.visit("cluster")
+	b.see(`[data-label="Limit"]`, "128")
+	b.see(`[role="note"]`, "cloud")
+	if page := b.text("main"); strings.Contains(page, "There are no reservations") {
+		t.Errorf("the page denies what the cloud has not told it:\n%s", page)
+	}
+}
+
+func TestAPartOfTheClusterPageThatHangsHoldsUpNoOther(t *testing.T) {
+	s := rig.Start(t)
+	b := signedIn(s, s.Token)
+	evaluate[bool](b, `() => {
+		const send = fetch;
+		fetch = (path, options) => (/machines|reservations/.test(path) ? new Promise(() => {}) : send(path, options));
+		return true;
+	}`)
+	b.visit("cluster")
+	b.see("main", "Ready", "(default)", "There are no quotas", "Loading…")
+}
+
+func TestAStoppedNodeIsDrainedAndResumedAsStopped(t *testing.T) {
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("worker").Stop()
+	s.AwaitNode("worker", model.NodeStopped)
+	b := signedIn(s, s.Token)
+	b.visit("nodes/worker")
+	b.seeOnly(`[data-label="State"]`, "–Stopped", "✓Ready")
+
+	b.press("Drain")
+	b.fill("Reason, which waiting jobs are told", "new fans")
+	b.press("Yes, drain")
+	b.see(".toast", "worker is stopped", "drained: new fans")
+	b.see(".heading", "Stopped", "new fans")
+	b.press("Resume")
+	b.see(".toast", "takes no tasks while it is stopped: its agent was shut down.")
+}
+
+func TestAMissingDeviceIsCleared(t *testing.T) {
+	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
+	const first, second = `{id: fpga0, resource: example.com/fpga, healthy: true}`, `{id: fpga1, resource: example.com/fpga, healthy: true}`
+	s.Agent("worker", "--device-probe", "cat "+f.Write("devices", "["+first+", "+second+"]"))
+	b := signedIn(s, s.Token)
+	b.visit("nodes/worker")
+	b.seeOnly(`[data-label="Device"]`, "fpga0", "fpga1")
+	if err := os.Rename(f.Write("fewer", "["+first+"]"), f.File("devices")); err != nil {
+		t.Fatal(err)
+	}
+	b.see(`[data-label="Fault"]`, "MISSING")
+	b.press("Clear")
+	b.press("Yes, clear")
+	b.see(".toast", "fpga1 was missing, and is forgotten.")
+	b.seeOnly(`[data-label="Device"]`, "fpga0")
+}
+
+func TestANodeSaysForWhichJobItIsHeld(t *testing.T) {
+	s, f := rig.Start(t, "--no-local-node"), rig.NewFolder(t)
+	s.Agent("worker")
+	s.Submit("small", rig.Job(f.Gate("never"), "maxRunDuration: 3600s"))
+	s.Await("small", model.JobRunning)
+	s.Submit("big", rig.Job("true", "computeResource: {cpuMilli: 2000, memoryMib: 16}"))
+	b := signedIn(s, s.Token)
+	b.visit("cluster")
+	b.see(`[data-label="State"]`, "held for big, which is to start by")
+	b.press("worker")
+	b.see(".heading", "held for big")
 }
