@@ -121,7 +121,9 @@ func TestAReopenedJobKeepsItsQueueClock(t *testing.T) {
 	s, leader := lead(t)
 	j := submitOne(t, s)
 	reopened := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	commit(t, leader, func(c *Changes) { c.ReopenJob(j.Number, []model.TaskState{model.TaskFailed}, 7, Rerun{By: "ada", Time: reopened}) })
+	commit(t, leader, func(c *Changes) {
+		c.ReopenJob(j.Number, []model.TaskState{model.TaskFailed}, 7, Rerun{By: "ada", Time: reopened})
+	})
 	live, err := leader.LiveJobs(t.Context(), 0, 1)
 	if err != nil || !live[0].ReopenTime.Equal(reopened) || live[0].Grantor != 7 {
 		t.Errorf("a new term reads %+v; error: %v", live, err)
