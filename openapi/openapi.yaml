@@ -627,7 +627,7 @@ paths:
     get:
       operationId: readAudit
       tags: [access]
-      summary: List the changes that admins have made, the newest first.
+      summary: List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first.
       parameters:
         - $ref: "#/components/parameters/PageSize"
         - $ref: "#/components/parameters/PageToken"
@@ -2514,7 +2514,7 @@ components:
       required: [runs, version]
       properties:
         runs: {type: string, description: "In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`."}
-        cancelled: {type: string, description: "Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none."}
+        cancelled: {type: string, description: "Those of the failed tasks that were stopped by a cancel, such as `4-7,9`, or `0-20:2` for every second one. It is absent if there are none."}
         version: {type: integer, format: int64, description: The job's version when they were read.}
     LogTail:
       description: Where the last page of a task's log begins.
@@ -2597,7 +2597,7 @@ components:
         role: {$ref: "#/components/schemas/Role"}
         project: {type: string, description: Empty for all.}
     AuditEntry:
-      description: A change that an admin has made.
+      description: A change that an admin has made, or anyone's cancel or deletion of a job.
       type: object
       additionalProperties: false
       required: [number, time, user, action, target]

@@ -748,7 +748,7 @@ type AttemptPage struct {
 	Request Resources `json:"request"`
 }
 
-// AuditEntry A change that an admin has made.
+// AuditEntry A change that an admin has made, or anyone's cancel or deletion of a job.
 type AuditEntry struct {
 	// Action The id of an operation.
 	Action string    `json:"action"`
@@ -2561,7 +2561,7 @@ type TaskState string
 
 // TaskStates The states of a job's tasks.
 type TaskStates struct {
-	// Cancelled Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none.
+	// Cancelled Those of the failed tasks that were stopped by a cancel, such as `4-7,9`, or `0-20:2` for every second one. It is absent if there are none.
 	Cancelled string `json:"cancelled,omitempty,omitzero"`
 
 	// Runs In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`.
@@ -3070,7 +3070,7 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
-	// ReadAudit List the changes that admins have made, the newest first.
+	// ReadAudit List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first.
 	//
 	// Corresponds with GET /candor/v1/audit (the `ReadAudit` operationId).
 	ReadAudit(ctx context.Context, params *ReadAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -3586,7 +3586,7 @@ type ClientInterface interface {
 	ListLogEntries(ctx context.Context, body ListLogEntriesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
-// ReadAudit List the changes that admins have made, the newest first.
+// ReadAudit List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first.
 //
 // Corresponds with GET /candor/v1/audit (the `ReadAudit` operationId).
 func (c *Client) ReadAudit(ctx context.Context, params *ReadAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -8725,7 +8725,7 @@ func WithBaseURL(baseURL string) ClientOption {
 // ClientWithResponsesInterface is the interface specification for the client with responses above.
 type ClientWithResponsesInterface interface {
 
-	// ReadAuditWithResponse List the changes that admins have made, the newest first.
+	// ReadAuditWithResponse List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -12660,7 +12660,7 @@ func (r ListLogEntriesResponse) ContentType() string {
 	return ""
 }
 
-// ReadAuditWithResponse List the changes that admins have made, the newest first.
+// ReadAuditWithResponse List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first.
 //
 // Returns a wrapper object for the known response body format(s).
 //

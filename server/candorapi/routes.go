@@ -28,13 +28,13 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "getProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getProfile},
 		{Operation: "downloadProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.downloadProfile},
 
-		// Checking and changing jobs. A check changes nothing, so it is not audited.
+		// Checking and changing jobs. A check changes nothing, so it is not audited. The engine audits a cancel itself.
 		{Operation: "checkJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.checkJob},
 		{Operation: "holdJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.holdJob},
 		{Operation: "releaseJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.releaseJob},
 		{Operation: "retryJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.retryJob},
 		{Operation: "requeueJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.requeueJob},
-		{Operation: "cancelTasks", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.cancelTasks},
+		{Operation: "cancelTasks", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.cancelTasks},
 
 		// The cluster.
 		{Operation: "getVersion", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: getVersion},

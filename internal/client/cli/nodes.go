@@ -65,8 +65,18 @@ func (a *app) nodeChange(use, short string, change func(ctx context.Context, nod
 }
 
 func (a *app) deviceCommand() *cobra.Command {
-	cmd := a.command("clear NODE DEVICE", "Put a device that was set aside back into use", func(ctx context.Context, args []string) error {
-		return a.sayDone(args[1] + " on " + args[0] + " is back in use")(a.api.ClearDevice(ctx, args[0], args[1]))
+	cmd := a.command("clear NODE DEVICE", "Put a device that was set aside back into use, or forget one that is missing", func(ctx context.Context, args []string) error {
+		device := args[1]
+		node, err := client.Decode[client.Node](a.api.ClearDevice(ctx, args[0], device))
+		if err != nil {
+			return err
+		}
+		result := "was missing, and is forgotten"
+		if slices.ContainsFunc(node.Devices, func(d client.Device) bool { return d.ID == device }) {
+			result = "is back in use"
+		}
+		a.screen.say(view.Escape(device + " on " + node.Name + " " + result))
+		return nil
 	})
 	cmd.ValidArgsFunction = a.completeDevices
 	return commandGroup("device", "Clear a device's fault", cmd)

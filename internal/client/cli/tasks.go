@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,7 +23,7 @@ func (a *app) tasksCommand() *cobra.Command {
 	var states []string
 	var everyAttempt bool
 	cmd := a.jobCommand("tasks JOB", "List a job's tasks, with what each used beside what it asked for", func(ctx context.Context, job jobRef) error {
-		tasks, err := a.findTasks(ctx, job, states)
+		tasks, err := a.findTasks(ctx, job, inGooglesStates(states))
 		if err != nil {
 			return err
 		}
@@ -30,12 +31,13 @@ func (a *app) tasksCommand() *cobra.Command {
 		if err := a.addAttempts(ctx, job, &list); err != nil {
 			return err
 		}
+		list.Tasks = slices.DeleteFunc(list.Tasks, func(t view.Task) bool { return !a.isWanted(t, states) })
 		if a.json {
 			return a.printTasksJSON(list)
 		}
 		return a.print(view.Tasks(list, everyAttempt, time.Now()))
 	})
-	addStateFlag(cmd, &states, "pending", "assigned", "running", "succeeded", "failed", "unexecuted")
+	addStateFlag(cmd, &states, "pending", "assigned", "running", "succeeded", "failed", "cancelled", "unexecuted")
 	cmd.Flags().BoolVar(&everyAttempt, "attempts", false, "list every attempt, not only each task's latest")
 	return a.withJSONFlag(cmd)
 }

@@ -36,7 +36,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		a.withJSONFlag(a.command("list", "List the tokens that have not expired", func(ctx context.Context, _ []string) error {
 			return show(a, view.Tokens)(a.api.ListTokens(ctx))
 		})),
-		a.command("revoke ID...", "Revoke tokens", func(ctx context.Context, args []string) error {
+		a.command("revoke ID...", "Revoke tokens; the nodes that have joined with one stay until `candor node remove`", func(ctx context.Context, args []string) error {
 			return forEach(args, func(arg string) error {
 				id, err := strconv.ParseInt(arg, 10, 64)
 				if err != nil {
@@ -53,7 +53,7 @@ func (a *app) tokenCommand() *cobra.Command {
 
 func (a *app) auditCommand() *cobra.Command {
 	var last int
-	cmd := a.command("audit", "List the changes that admins have made, the newest last", func(ctx context.Context, _ []string) error {
+	cmd := a.command("audit", "List admins' changes and everyone's cancels and deletions, the newest last", func(ctx context.Context, _ []string) error {
 		return show(a, view.Audit)(a.api.ReadAudit(ctx, &client.ReadAuditParams{PageSize: &last}))
 	})
 	cmd.Flags().IntVarP(&last, "last", "n", 100, "list the newest `N`, up to 1000")

@@ -46,7 +46,7 @@ func secondsBetween(start, end time.Time) float64 {
 func Suite(job client.JobSummary, tasks []Task, why client.Explanation) TestSuite {
 	suite := TestSuite{Name: JobID(job.Name), Tests: len(tasks), Time: secondsBetween(job.StartTime, job.EndTime)}
 	// If a job failed though none of its tasks did, the failure is shown on the tasks that did not run.
-	failedAsAWhole := job.State == client.JobStateFailed && job.Tasks.Failed == 0
+	failedAsAWhole := job.State == client.JobStateFailed && Failures(job.Tasks) == 0
 	for _, task := range tasks {
 		c := testCase{Name: fmt.Sprint("task ", task.Index), Class: suite.Name}
 		var outcome client.Outcome
@@ -59,7 +59,7 @@ func Suite(job client.JobSummary, tasks []Task, why client.Explanation) TestSuit
 		}
 		switch {
 		case task.Status.State == client.TaskStateSucceeded:
-		case task.Status.State == client.TaskStateFailed || failedAsAWhole:
+		case task.ShownState() == client.TaskStateFailed || failedAsAWhole:
 			c.Failure = failureOf(task.Index, outcome, why)
 			suite.Failures++
 		default:

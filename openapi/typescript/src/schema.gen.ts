@@ -999,7 +999,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the changes that admins have made, the newest first. */
+        /** List the changes that admins have made, and everyone's cancels and deletions of jobs, the newest first. */
         get: operations["readAudit"];
         put?: never;
         post?: never;
@@ -3054,7 +3054,7 @@ export interface components {
         TaskStates: {
             /** @description In the order of the indexes, each run of one state as its first letter and its length: `S12F1R4P83`. */
             runs: string;
-            /** @description Those of the failed tasks that were stopped by a cancel, such as `4-7,9`. It is absent if there are none. */
+            /** @description Those of the failed tasks that were stopped by a cancel, such as `4-7,9`, or `0-20:2` for every second one. It is absent if there are none. */
             cancelled?: string;
             /**
              * Format: int64
@@ -3136,7 +3136,7 @@ export interface components {
             /** @description Empty for all. */
             project?: string;
         };
-        /** @description A change that an admin has made. */
+        /** @description A change that an admin has made, or anyone's cancel or deletion of a job. */
         AuditEntry: {
             /** Format: int64 */
             number: number;

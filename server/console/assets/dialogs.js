@@ -35,11 +35,14 @@ export function ask(question, yes, ...content) {
   });
 }
 
-/** Shows how a change went, and resolves to whether it succeeded. @param {Promise<unknown>} change @param {string} done */
+/**
+ * Shows how a change went, and resolves to whether it succeeded.
+ * @template T @param {Promise<T>} change @param {string | ((answer: T) => string)} done
+ */
 export async function report(change, done) {
   try {
-    await change;
-    notify(done);
+    const answer = await change;
+    notify(typeof done === "string" ? done : done(answer));
     return true;
   } catch (error) {
     notify(messageOf(error), true);
