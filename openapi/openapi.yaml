@@ -704,6 +704,17 @@ paths:
           description: The bytes that `candor logs --task` prints.
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain:
+    parameters: *inTask
+    get:
+      operationId: explainTask
+      tags: [insight]
+      summary: Say why one task waits or failed.
+      responses:
+        "200":
+          description: The explanation. Its `state` and `history` are the job's.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail:
     parameters: *inTask
     get:
@@ -1783,6 +1794,7 @@ components:
         by: {$ref: "#/components/schemas/Actor"}
         action: {type: string}
         command: {type: string}
+        edit: {$ref: "#/components/schemas/ClusterEdit"}
     Check:
       description: What would become of a job that is submitted now.
       type: object
@@ -1809,6 +1821,9 @@ components:
         clearedBy: {$ref: "#/components/schemas/Actor"}
         fix: {type: string, description: "A command to run, or what to change."}
         causes: {type: array, description: What lies behind it., items: {$ref: "#/components/schemas/Blocker"}}
+        edit: {$ref: "#/components/schemas/ClusterEdit"}
+        optional: {type: boolean, description: "It is a cause that need not be cleared, though clearing it would help."}
+        inSummary: &inSummary {type: boolean, description: The summary quotes its message.}
     BlockerCode:
       description: A stable name for what keeps a job from starting. More may be added.
       type: string
@@ -1826,7 +1841,7 @@ components:
       enum: [TIME, OWNER, ADMIN]
       x-enum-varnames: [Time, Owner, Admin]
     Failure:
-      description: Attempts that failed alike, told by the first of them.
+      description: "Attempts that failed alike, told by the first that ended its task, or else by the first of all."
       type: object
       additionalProperties: false
       required: [task, attempt, node, exitCode, cause, message, logTail, count]
@@ -1845,6 +1860,10 @@ components:
         fix: {type: string}
         logTail: {type: array, description: The last lines of the attempt's output., items: {type: string}}
         count: {type: integer, description: How many attempts this stands for.}
+        final: {type: integer, description: How many of them ended their task. Another attempt has followed each of the rest.}
+        taskName: {type: string, description: "Such as `task 3`, or `element 77_30` for an array of `sbatch`. A job of one task has none."}
+        errorLine: {type: string, description: "The last line near the end of the output that reads like an error. It may be before `logTail`."}
+        inSummary: *inSummary
     Cause:
       description: A stable name for why an attempt failed. More may be added.
       type: string

@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/compress"
@@ -120,30 +117,4 @@ func (s *Store) LastAttempt(ctx context.Context, job int64, task *int) (number i
 	ofTask := LogFilter{Task: task}.condition(&args)
 	err = s.pool.QueryRow(ctx, `SELECT coalesce(max(number), -1) FROM attempts WHERE job = $1 AND `+ofTask, args...).Scan(&number)
 	return number, err
-}
-
-// endOfLog is the last few kilobytes that an attempt printed, up to the runnable
-// that failed. What a clean-up step printed afterwards would explain nothing.
-func (s *Store) endOfLog(ctx context.Context, a *Attempt) (end []byte, partial bool, err error) {
-	const maxChunks, size = 50, 8 << 10
-	lastRunnable := math.MaxInt32
-	if a.Outcome.Runnable != nil {
-		lastRunnable = *a.Outcome.Runnable
-	}
-	rows, err := s.pool.Query(ctx, `
-SELECT data, `+chunkIsPacked+` FROM (
-	SELECT *, sum(`+chunkSize+`) OVER (ORDER BY seq DESC) - `+chunkSize+` AS later FROM logs
-	WHERE job = $1 AND task = $2 AND attempt = $3 AND runnable <= $4 AND stream IN ('stdout', 'stderr')
-	ORDER BY seq DESC LIMIT $6
-) tail WHERE later < $5 ORDER BY seq`, a.Job, a.Task, a.Number, lastRunnable, size, maxChunks)
-	if err != nil {
-		return nil, false, err
-	}
-	var stored []byte
-	var isPacked bool
-	_, err = pgx.ForEachRow(rows, []any{&stored, &isPacked}, func() error {
-		end = append(end, unpackChunk(stored, isPacked)...)
-		return nil
-	})
-	return slices.Clone(end[max(len(end)-size, 0):]), len(end) >= size, err
 }

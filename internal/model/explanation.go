@@ -74,6 +74,8 @@ type Step struct {
 	By      Actor  `json:"by"`
 	Action  string `json:"action,omitempty"`
 	Command string `json:"command,omitempty"`
+	// Edit is what Command does, if it changes the cluster file.
+	Edit *ClusterEdit `json:"edit,omitempty"`
 }
 
 // Check answers whether a job that would be accepted would start now.
@@ -97,9 +99,17 @@ type Blocker struct {
 	ClearedBy    Actor     `json:"clearedBy"`
 	Fix          string    `json:"fix,omitempty"` // a command, or what to change
 	Causes       []Blocker `json:"causes,omitempty"`
+	// Edit is what Fix does, if it is a command that changes the cluster file.
+	Edit *ClusterEdit `json:"edit,omitempty"`
+	// Optional marks a cause that need not be cleared, though clearing it would help.
+	Optional  bool `json:"optional,omitempty"`
+	InSummary bool `json:"inSummary,omitempty"`
+	// Retries is set if Fix would retry the job of a dependency.
+	Retries *Dependency `json:"-"`
 }
 
-// Failure stands for Count attempts that failed alike, by the first of them.
+// Failure stands for Count attempts that failed alike. It describes the first that ended
+// its task, or else the first of all.
 type Failure struct {
 	Task     int      `json:"task"`
 	Attempt  int      `json:"attempt"`
@@ -115,6 +125,13 @@ type Failure struct {
 	Fix      string   `json:"fix,omitempty"`
 	LogTail  []string `json:"logTail"`
 	Count    int      `json:"count"`
+	// Final is how many of the attempts ended their task. Another attempt has followed each of the rest.
+	Final int `json:"final,omitempty"`
+	// TaskName is the task as the job's author calls it. A job of one task has none.
+	TaskName string `json:"taskName,omitempty"`
+	// ErrorLine is the last line near the end of the log that reads like an error. It may be before LogTail.
+	ErrorLine string `json:"errorLine,omitempty"`
+	InSummary bool   `json:"inSummary,omitempty"`
 }
 
 // Wait is a blocker that a job has had. Count is how often it began.

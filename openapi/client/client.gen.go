@@ -793,15 +793,24 @@ type Blocker struct {
 	// Code A stable name for what keeps a job from starting. More may be added.
 	Code BlockerCode `json:"code"`
 
+	// Edit One small change to the cluster file. It has exactly one of these fields.
+	Edit *ClusterEdit `json:"edit,omitempty"`
+
 	// Fix A command to run, or what to change.
-	Fix     string `json:"fix,omitempty,omitzero"`
-	Message string `json:"message"`
+	Fix string `json:"fix,omitempty,omitzero"`
+
+	// InSummary The summary quotes its message.
+	InSummary bool   `json:"inSummary,omitempty,omitzero"`
+	Message   string `json:"message"`
 
 	// Needed In the resource's unit.
 	Needed *float64 `json:"needed,omitempty"`
 
 	// Nodes How many nodes it rules out.
 	Nodes int `json:"nodes,omitempty,omitzero"`
+
+	// Optional It is a cause that need not be cleared, though clearing it would help.
+	Optional bool `json:"optional,omitempty,omitzero"`
 
 	// Resource `cpuMilli`, `memoryMib` or a kind of device.
 	Resource string `json:"resource,omitempty,omitzero"`
@@ -1172,7 +1181,7 @@ type Explanation struct {
 	Summary string `json:"summary"`
 }
 
-// Failure Attempts that failed alike, told by the first of them.
+// Failure Attempts that failed alike, told by the first that ended its task, or else by the first of all.
 type Failure struct {
 	Attempt int `json:"attempt"`
 
@@ -1183,9 +1192,18 @@ type Failure struct {
 	Count int `json:"count"`
 
 	// Elapsed A span of time in seconds, such as `2.003s`.
-	Elapsed  Duration `json:"elapsed,omitempty,omitzero"`
-	ExitCode int      `json:"exitCode"`
-	Fix      string   `json:"fix,omitempty,omitzero"`
+	Elapsed Duration `json:"elapsed,omitempty,omitzero"`
+
+	// ErrorLine The last line near the end of the output that reads like an error. It may be before `logTail`.
+	ErrorLine string `json:"errorLine,omitempty,omitzero"`
+	ExitCode  int    `json:"exitCode"`
+
+	// Final How many of them ended their task. Another attempt has followed each of the rest.
+	Final int    `json:"final,omitempty,omitzero"`
+	Fix   string `json:"fix,omitempty,omitzero"`
+
+	// InSummary The summary quotes its message.
+	InSummary bool `json:"inSummary,omitempty,omitzero"`
 
 	// Limit The limit that was hit, such as `2s` or `64MiB`.
 	Limit string `json:"limit,omitempty,omitzero"`
@@ -1204,6 +1222,9 @@ type Failure struct {
 	// Runnable The index of the runnable to blame, if one is.
 	Runnable *int `json:"runnable,omitempty"`
 	Task     int  `json:"task"`
+
+	// TaskName Such as `task 3`, or `element 77_30` for an array of `sbatch`. A job of one task has none.
+	TaskName string `json:"taskName,omitempty,omitzero"`
 }
 
 // FilterValues The values that jobs have in three fields. Each list is sorted, and ends after 10,000.
@@ -2444,6 +2465,9 @@ type Step struct {
 	// By Who or what can clear a blocker.
 	By      Actor  `json:"by"`
 	Command string `json:"command,omitempty,omitzero"`
+
+	// Edit One small change to the cluster file. It has exactly one of these fields.
+	Edit *ClusterEdit `json:"edit,omitempty"`
 }
 
 // StepList The steps of a task.
@@ -3293,6 +3317,11 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 	DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ExplainTask Say why one task waits or failed.
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain (the `ExplainTask` operationId).
+	ExplainTask(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// CancelTasksWithBody Cancel some tasks, and let the others go on.
 	//
@@ -4180,6 +4209,21 @@ func (c *Client) FindLogTail(ctx context.Context, project ProjectID, location Lo
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 func (c *Client) DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDownloadProfileRequest(c.Server, project, location, job, task, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ExplainTask Say why one task waits or failed.
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain (the `ExplainTask` operationId).
+func (c *Client) ExplainTask(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExplainTaskRequest(c.Server, project, location, job, task)
 	if err != nil {
 		return nil, err
 	}
@@ -6563,6 +6607,61 @@ func NewDownloadProfileRequest(server string, project ProjectID, location Locati
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
 		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewExplainTaskRequest constructs an http.Request for the ExplainTask method
+func NewExplainTaskRequest(server string, project ProjectID, location LocationID, job JobID, task int) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "task", task, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "integer", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + "/tasks/" + pathParam3 + ":explain"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -8997,6 +9096,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 	DownloadProfileWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*DownloadProfileResponse, error)
 
+	// ExplainTaskWithResponse Say why one task waits or failed.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain (the `ExplainTask` operationId).
+	ExplainTaskWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*ExplainTaskResponse, error)
+
 	// CancelTasksWithBodyWithResponse Cancel some tasks, and let the others go on.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -10810,6 +10916,54 @@ func (r DownloadProfileResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r DownloadProfileResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ExplainTaskResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Explanation
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ExplainTaskResponse) GetJSON200() *Explanation {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ExplainTaskResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ExplainTaskResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ExplainTaskResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ExplainTaskResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ExplainTaskResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -13160,6 +13314,19 @@ func (c *ClientWithResponses) DownloadProfileWithResponse(ctx context.Context, p
 	return ParseDownloadProfileResponse(rsp)
 }
 
+// ExplainTaskWithResponse Say why one task waits or failed.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain (the `ExplainTask` operationId).
+func (c *ClientWithResponses) ExplainTaskWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*ExplainTaskResponse, error) {
+	rsp, err := c.ExplainTask(ctx, project, location, job, task, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExplainTaskResponse(rsp)
+}
+
 // CancelTasksWithBodyWithResponse Cancel some tasks, and let the others go on.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -14789,6 +14956,39 @@ func ParseDownloadProfileResponse(rsp *http.Response) (*DownloadProfileResponse,
 	}
 
 	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseExplainTaskResponse parses an HTTP response from a ExplainTaskWithResponse call
+func ParseExplainTaskResponse(rsp *http.Response) (*ExplainTaskResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ExplainTaskResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Explanation
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest ErrorAnswer
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {

@@ -12,7 +12,7 @@ actions:
     update: {x-go-type-skip-optional-pointer: false}
   - target: $.paths.*.*.parameters[?(@.in == 'query')]
     update: {x-go-type-skip-optional-pointer: false}
-  - target: $.components.schemas['Script','Container','Barrier','TaskExecution','Outcome','Estimate','GCEPool','Webhook','PubSub','OperationResult','OperationError','PlannedJob','QueueEdit','QuotaEdit','ReservationEdit','AllowEdit']
+  - target: $.components.schemas['Script','Container','Barrier','TaskExecution','Outcome','Estimate','GCEPool','Webhook','PubSub','OperationResult','OperationError','PlannedJob','ClusterEdit','QueueEdit','QuotaEdit','ReservationEdit','AllowEdit']
     update: {x-go-type-skip-optional-pointer: false}
   - target: $.components.schemas.Blocker.properties['needed','available']
     update: {x-go-type-skip-optional-pointer: false}

@@ -15,6 +15,7 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "listJobRecords", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listJobRecords},
 		{Operation: "listLiveJobs", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listLiveJobs},
 		{Operation: "explainJob", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.explainJob},
+		{Operation: "explainTask", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.explainTask},
 		{Operation: "waitForJob", Rule: trust.Read, ServedBy: rest.AnyServer, Load: rest.LongLived, Handler: a.waitForJob},
 		{Operation: "watchJob", Rule: trust.Read, ServedBy: rest.AnyServer, Load: rest.LongLived, Handler: a.watchJob},
 

@@ -80,9 +80,11 @@ func wrap(text string, width int) []string {
 func JobID(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 
 // count writes a number with its noun, as in "1 task" or "2 tasks".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+func count(n int, noun string) string { return countOf(n, noun, noun+"s") }
+
+func countOf(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
 	}
-	return strconv.Itoa(n) + " " + noun
+	return strconv.Itoa(n) + " " + many
 }

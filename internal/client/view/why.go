@@ -1,9 +1,7 @@
 package view
 
 import (
-	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,187 +11,120 @@ import (
 // Screen is the space that a text may fill. A size of 0 means no limit.
 type Screen struct{ Width, Height int }
 
-// detail is how many items of each list an explanation shows. Every kind of blocker is
-// shown however small the screen, with at least one chain down to a root cause.
-type detail struct{ causes, remedies, failures, logLines, waits int }
+// detail is how many items of each list an explanation shows. Every kind of blocker is shown however small the screen.
+type detail struct{ alike, causes, remedies, steps, failures, logLines int }
 
 // details are the levels of detail that Why tries, the fullest first.
 var details = []detail{
-	{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt},
-	{8, 3, 5, 10, 8},
-	{4, 3, 4, 5, 6},
-	{3, 2, 3, 3, 4},
-	{2, 2, 2, 2, 3},
-	{1, 1, 1, 2, 2},
+	{alike: 3, causes: 4, remedies: 3, steps: 11, failures: 5, logLines: 10},
+	{alike: 3, causes: 2, remedies: 2, steps: 6, failures: 4, logLines: 5},
+	{alike: 2, causes: 1, remedies: 2, steps: 3, failures: 3, logLines: 3},
+	{alike: 1, causes: 0, remedies: 1, steps: 2, failures: 2, logLines: 2},
+	{alike: 1, causes: 0, remedies: 1, steps: 1, failures: 1, logLines: 2},
 }
 
-// Why renders an explanation in as much detail as fits the screen.
+// linesForOneBlocker is the most that Why says of a job that has one blocker and no failure.
+const linesForOneBlocker = 4
+
+// Why renders an explanation in plain words, in as much detail as fits the screen.
 func Why(why client.Explanation, screen Screen, now time.Time) string {
 	var page *whyPage
 	for _, d := range details {
 		page = &whyPage{detail: d, width: screen.Width, why: why}
 		page.write(now)
-		if screen.Height == 0 || len(page.lines) < screen.Height { // The shell's prompt takes the last row.
+		isSimple := len(why.Blockers) == 1 && len(why.Failures) == 0
+		isShort := !isSimple || page.paragraphs <= linesForOneBlocker
+		fits := screen.Height == 0 || len(page.lines) < screen.Height // The shell's prompt takes the last row.
+		if isShort && fits {
 			break
 		}
 	}
-	return strings.Join(page.lines, "\n") + "\n"
+	return page.String()
 }
 
-// Check renders the answer of `candor check`: the notes that a submission would
-// give, and then the explanation.
-func Check(check client.Check, screen Screen, now time.Time) string {
-	notes := &whyPage{width: screen.Width}
-	for _, note := range check.Notes {
-		notes.prose(0, "Note: "+note)
+// WhyInFull renders all of an explanation, with the codes and numbers of its blockers.
+func WhyInFull(why client.Explanation, now time.Time) string {
+	const all = math.MaxInt
+	page := &whyPage{detail: detail{all, all, all, all, all, all}, isFull: true, why: why}
+	page.write(now)
+	return page.String()
+}
+
+// Notes renders the notes that a submission would give, which `candor check` prints before its explanation.
+func Notes(notes []string, width int) string {
+	page := &whyPage{width: width}
+	for _, note := range notes {
+		page.prose(0, "Note: "+note)
 	}
-	if screen.Height > 0 {
-		screen.Height = max(screen.Height-len(notes.lines), 1)
-	}
-	return strings.Join(append(notes.lines, Why(check.Explanation, screen, now)), "\n")
+	return page.String()
 }
 
 type whyPage struct {
 	detail
-	width int
-	why   client.Explanation
+	isFull bool
+	width  int
+	why    client.Explanation
 
-	lines   []string
-	omitted bool
-	advised []string // the actions and commands of the remedies that are shown
+	lines      []string
+	paragraphs int             // how many lines there would be without wrapping
+	said       map[string]bool // the messages and fixes that are on the page, or will be
+	left       leftOut
 }
+
+// leftOut counts what a page does not show.
+type leftOut struct{ blockers, causes, steps, remedies, failures, logLines int }
 
 func (p *whyPage) write(now time.Time) {
-	for _, remedy := range p.why.Remedies[:min(len(p.why.Remedies), p.remedies)] {
-		for _, step := range remedy.Steps {
-			p.advised = append(p.advised, step.Action, step.Command)
-		}
-	}
+	p.said = map[string]bool{}
 	p.prose(0, p.why.Summary)
-	p.blockers()
-	if estimate := p.why.Estimate; estimate != nil {
-		p.prose(0, estimateText(*estimate, now))
+	if p.isFull {
+		p.blockerTree(1, p.why.Blockers)
+	} else {
+		p.otherBlockers()
 	}
-	for i, remedy := range first(p, p.why.Remedies, p.remedies) {
-		isAlternative := i > 0 && p.why.Remedies[i-1].Starts == remedy.Starts
-		p.remedy(remedy, isAlternative)
+	p.estimate(now)
+	p.fixesAndRemedies()
+	p.allFailures()
+	if p.isFull || len(p.why.Blockers) == 0 {
+		p.history()
 	}
-	for _, failure := range first(p, p.why.Failures, p.failures) {
-		p.failure(failure)
-	}
-	p.more(0, max(len(p.why.Failures)-p.failures, 0)+p.why.MoreFailures, "more kinds of failure")
-	p.history()
-	if p.omitted {
-		p.prose(0, "Shortened to fit the screen; --all shows the rest.")
-	}
+	p.noteLeftOut()
 }
 
-// blockers shortens each kind by itself. Those that will not clear by waiting are a kind of their own.
-func (p *whyPage) blockers() {
-	type kind struct {
-		code         client.BlockerCode
-		resource     string
-		waitingHelps bool
-	}
-	counts := map[kind]int{}
-	hidden := 0
-	for _, b := range p.why.Blockers {
-		k := kind{b.Code, b.Resource, b.WaitingHelps}
-		counts[k]++
-		if counts[k] <= p.causes {
-			p.blocker(1, b, nil)
-		} else {
-			hidden++
-			p.omitted = true
+func (p *whyPage) noteLeftOut() {
+	var parts []string
+	add := func(n int, one, many string) {
+		if n > 0 {
+			parts = append(parts, countOf(n, "more "+one, "more "+many))
 		}
 	}
-	p.more(1, hidden, "more of the same kinds")
-}
-
-func (p *whyPage) blocker(depth int, b client.Blocker, fixesAbove []string) {
-	text := b.Message
-	if depth == 1 {
-		text += " [" + strings.Join(facts(b), "; ") + "]"
-	}
-	p.prose(depth, text)
-	alreadyShown := slices.Contains(p.advised, b.Fix) || slices.Contains(fixesAbove, b.Fix)
-	if b.Fix != "" && !alreadyShown {
-		p.verbatim(depth+1, "fix: "+b.Fix)
-	}
-	for _, cause := range first(p, b.Causes, p.causes) {
-		p.blocker(depth+1, cause, append(slices.Clip(fixesAbove), b.Fix))
-	}
-	p.more(depth+1, len(b.Causes)-p.causes, "more")
-}
-
-func facts(b client.Blocker) []string {
-	list := []string{string(b.Code)}
-	if b.Needed != nil && b.Available != nil {
-		list = append(list, "needs "+amount(b.Resource, *b.Needed)+", "+amount(b.Resource, *b.Available)+" available")
-	}
-	if b.Nodes > 0 {
-		list = append(list, "rules out "+count(b.Nodes, "node"))
-	}
-	if b.WaitingHelps {
-		list = append(list, "waiting helps")
-	}
-	if b.ClearedBy != client.ActorTime && b.ClearedBy != "" {
-		list = append(list, "the "+actor(b.ClearedBy)+" can clear it")
-	}
-	return list
-}
-
-func actor(by client.Actor) string { return strings.ToLower(string(by)) }
-
-func estimateText(e client.Estimate, now time.Time) string {
-	if e.StartTime.IsZero() {
-		return e.Message
-	}
-	return fmt.Sprintf("Start: about %s, in %s. %s", stamp(e.StartTime, now), span(e.StartTime.Sub(now).Round(time.Second)), e.Message)
-}
-
-func (p *whyPage) remedy(r client.Remedy, alternative bool) {
-	lead := "To start it"
+	add(p.left.blockers, "blocker like these", "blockers like these")
+	add(p.left.causes, "cause", "causes")
+	add(p.left.steps, "step", "steps")
+	add(p.left.remedies, "way to start it", "ways to start it")
+	add(p.left.failures+p.why.MoreFailures, "kind of failure", "kinds of failure")
+	add(p.left.logLines, "line of logs", "lines of logs")
 	switch {
-	case alternative:
-		lead = "Or"
-	case !r.Starts:
-		lead = "To get closer"
+	case len(parts) == 0:
+	case p.isFull:
+		p.prose(0, "Not shown: "+parts[0]+". candor tasks lists every task.")
+	default:
+		p.prose(0, "Not shown: "+strings.Join(parts, ", ")+". See --all.")
 	}
-	for _, step := range r.Steps {
-		text := lead
-		if step.By != client.ActorTime {
-			text += parenthesis(actor(step.By))
-		}
-		text += ": " + step.Action
-		if step.Action != "" && step.Command != "" {
-			text += ", then"
-		}
-		p.prose(0, text)
-		if step.Command != "" {
-			p.verbatim(1, step.Command)
-		}
-		lead = "and"
-	}
-	for _, left := range first(p, r.Remaining, p.causes) {
-		p.prose(1, "still in the way: "+left)
-	}
-	p.more(1, len(r.Remaining)-p.causes, "more")
 }
 
-// first returns up to n items of a list, and notes on the page if it left any out.
-func first[T any](p *whyPage, list []T, n int) []T {
-	if len(list) <= n {
-		return list
+func (p *whyPage) String() string {
+	var text strings.Builder
+	for _, line := range p.lines {
+		text.WriteString(line + "\n")
 	}
-	p.omitted = true
-	return list[:n]
+	return text.String()
 }
 
-func (p *whyPage) more(depth, n int, what string) {
-	if n > 0 {
-		p.prose(depth, fmt.Sprintf("and %d %s", n, what))
-	}
+// first returns up to n items of a list, and adds the number of the others to a count.
+func first[T any](list []T, n int, left *int) []T {
+	*left += max(len(list)-n, 0)
+	return list[:min(len(list), n)]
 }
 
 // prose adds text that may be wrapped. Continuation lines are indented by one more
@@ -204,6 +135,7 @@ func (p *whyPage) prose(depth int, text string) {
 	if width > 0 {
 		width = max(width-len(indent)-1, minWrap)
 	}
+	p.paragraphs++
 	for i, row := range wrap(Escape(strings.TrimRight(text, " ")), width) {
 		if i == 1 && depth > 0 {
 			indent += " "
@@ -214,7 +146,20 @@ func (p *whyPage) prose(depth int, text string) {
 
 const minWrap = 20
 
-// verbatim adds a line that is never wrapped, so that it can be copied into a shell.
+// verbatim adds a line that is never wrapped, so that a command in it can be copied into a shell.
 func (p *whyPage) verbatim(depth int, text string) {
+	p.paragraphs++
 	p.lines = append(p.lines, strings.Repeat("  ", depth)+Escape(text))
 }
+
+// advice adds a fix, which is a command or else a clause.
+func (p *whyPage) advice(depth int, lead, fix string) {
+	if strings.Contains(fix, "candor ") || strings.HasPrefix(fix, "gcloud ") || strings.HasPrefix(fix, "kubectl ") {
+		p.verbatim(depth, lead+fix)
+	} else {
+		p.prose(depth, lead+sentence(fix))
+	}
+}
+
+// sentence ends a text with a full stop, unless it has one.
+func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }

@@ -106,12 +106,12 @@ func NeverSatisfied(a sched.Await) string { return awaited(a) }
 
 // QueuedTooLong is the verdict on a job that has reached its queue's limit.
 func QueuedTooLong(q model.Queue, reason string) string {
-	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s%s", q.Name, formatDuration(q.MaxQueueDuration), prefixed("; it was waiting for ", reason))
+	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s%s", q.Name, q.MaxQueueDuration.Exact(), prefixed("; it was waiting for ", reason))
 }
 
 // Preempted says for which job a task was stopped.
-func (s Subject) Preempted(by model.JobName, priority int) string {
-	return fmt.Sprintf("the task was preempted for %s, which has priority %d, and is requeued without using a retry", s.jobName(by), priority)
+func (s Subject) Preempted(by *sched.Job) string {
+	return fmt.Sprintf("the task was preempted for %s, which has priority %d, and is requeued without using a retry", s.otherJob(by.Name, by.Number), by.Demand.Priority)
 }
 
 // ImagePinned records which digest a job's tasks run.

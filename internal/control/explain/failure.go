@@ -1,18 +1,18 @@
 package explain
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/model"
 )
 
 // Failures are attempts of one job that failed alike.
 type Failures struct {
-	First        model.Attempt
+	First        model.Attempt // the first that ended its task, or else the first of all
 	Count        int
+	Final        int   // how many of them ended their task
 	Nodes        int   // on how many nodes they ran
 	LeastPeak    int64 // the lowest peak memory among them, in bytes
 	EndOfLog     []byte
@@ -26,7 +26,11 @@ func (s Subject) Failure(g Failures) model.Failure {
 	a, o := g.First, g.First.Outcome
 	f := model.Failure{
 		Task: a.Task, Attempt: a.Number, Runnable: o.Runnable, Node: a.Node, ExitCode: o.ExitCode, Cause: o.Cause, Elapsed: o.Elapsed,
-		Message: Outcome(*o), Pattern: s.pattern(g), Fix: s.fixOfFailure(a), LogTail: lastLines(g.EndOfLog, g.LogIsPartial), Count: g.Count,
+		Message: s.outcome(*o), Pattern: s.pattern(g), Fix: s.fixOfFailure(a), Count: g.Count, Final: g.Final,
+	}
+	f.LogTail, f.ErrorLine = quoteLog(g.EndOfLog, g.LogIsPartial)
+	if s.Demand.TaskCount > 1 && s.taskNoun() != "node" {
+		f.TaskName = s.taskName(a.Task)
 	}
 	if o.Limit != 0 {
 		f.Limit = o.Limit.String()
@@ -34,24 +38,41 @@ func (s Subject) Failure(g Failures) model.Failure {
 	if o.MemoryLimitMiB > 0 {
 		f.Limit = fmt.Sprintf("%dMiB", o.MemoryLimitMiB)
 	}
-	if o.Cause == model.CauseOutOfMemory && o.Usage.PeakMemoryBytes > 0 {
+	if o.Usage.PeakMemoryBytes > 0 {
 		f.Peak = fmt.Sprintf("%dMiB", mebibytes(o.Usage.PeakMemoryBytes))
 	}
 	return f
 }
 
-// mebibytes rounds a number of bytes to the nearest MiB.
-func mebibytes(n int64) int64 { return (n + 1<<19) >> 20 }
+// mebibytes rounds a number of bytes to the nearest MiB, but not to none.
+func mebibytes(n int64) int64 { return max(1, (n+1<<19)>>20) }
+
+// outcome is Outcome in the terms of the job's author.
+func (s Subject) outcome(o model.Outcome) string {
+	who := s.either(culprit(o), "the script")
+	switch {
+	case o.Cause == model.CauseTaskTimeout && s.Demand.MaxRunDuration == 0:
+		return fmt.Sprintf("%s was stopped after %v, at the time limit of %s, which is %s", who, o.Elapsed, s.queue(s.Demand.Queue), o.Limit.Exact())
+	case o.Cause == model.CauseTaskTimeout && s.isFromSbatch():
+		return fmt.Sprintf("%s was stopped at its --time of %s", who, o.Limit.Exact())
+	}
+	return describe(o, who)
+}
 
 // Outcome is a clause on how an attempt ended, if it did not succeed.
-func Outcome(o model.Outcome) string {
-	who := "the task"
-	if o.Runnable != nil {
-		who = fmt.Sprint("runnable ", *o.Runnable)
-		if o.RunnableName != "" {
-			who += " (" + o.RunnableName + ")"
-		}
+func Outcome(o model.Outcome) string { return describe(o, culprit(o)) }
+
+func culprit(o model.Outcome) string {
+	switch {
+	case o.Runnable == nil:
+		return "the task"
+	case o.RunnableName == "":
+		return fmt.Sprint("runnable ", *o.Runnable)
 	}
+	return fmt.Sprintf("runnable %d (%s)", *o.Runnable, o.RunnableName)
+}
+
+func describe(o model.Outcome, who string) string {
 	detail := prefixed(": ", o.Detail)
 	switch o.Cause {
 	case model.CauseExitCode:
@@ -121,17 +142,19 @@ func (s Subject) pattern(g Failures) string {
 	const near = 0.9
 	request := s.Demand.PerTask.MemoryMiB
 	usedMostOfIt := g.LeastPeak > 0 && float64(g.LeastPeak) >= near*float64(request<<20)
-	lackedSomethingElse := g.First.Outcome.Cause == model.CauseDiskFull || g.First.Outcome.Cause == model.CauseProcessLimit
-	switch {
-	case !usedMostOfIt || lackedSomethingElse || s.keptToRequest(g.First.Outcome):
-	case s.namesNoMemory():
-		if g.First.Outcome.Cause == model.CauseOutOfMemory {
-			found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, and the job named no amount", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak)))
-		}
-	default:
-		found = append(found, fmt.Sprintf("%s used at least %d MiB of memory, of %d MiB requested", verb(g.Count, "it", "each"), mebibytes(g.LeastPeak), request))
+	// These causes speak for themselves. The message of one for memory has the peak already.
+	isExplained := !slices.Contains([]model.Cause{model.CauseExitCode, model.CauseSignal}, g.First.Outcome.Cause)
+	if usedMostOfIt && !isExplained && !s.namesNoMemory() {
+		found = append(found, fmt.Sprintf("%s %d MiB of memory, %s", verb(g.Count, "it used", "each used at least"), mebibytes(g.LeastPeak), s.memoryAsked()))
 	}
 	return strings.Join(found, "; ")
+}
+
+func (s Subject) memoryAsked() string {
+	if s.Demand.Defaults.Memory {
+		return fmt.Sprintf("and the default is %d MiB", s.Demand.PerTask.MemoryMiB)
+	}
+	return fmt.Sprintf("of %d MiB requested", s.Demand.PerTask.MemoryMiB)
 }
 
 // keptToRequest reports whether a task was killed for memory though it used no more than it asked for.
@@ -146,20 +169,17 @@ func (s Subject) keptToRequest(o *model.Outcome) bool {
 	return o.WithinRequest || (peakIsWithin && !hasVerdict)
 }
 
-func (s Subject) isFromSbatch() bool { return s.Demand.Slurm != "" }
-
-// namesNoMemory reports whether the job is from sbatch without --mem, which then asks for the least that there is.
-func (s Subject) namesNoMemory() bool { return s.isFromSbatch() && s.Demand.PerTask.MemoryMiB == 1 }
-
 func (s Subject) fixOfMemory(a model.Attempt) string {
 	request := s.Demand.PerTask.MemoryMiB
 	switch {
 	case s.namesNoMemory():
 		return "say with --mem how much memory the job needs"
 	case s.keptToRequest(a.Outcome):
-		return "the task kept to its request, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
+		return "the task was not at fault, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
 	case s.isFromSbatch():
 		return fmt.Sprintf("ask for more than %d MiB on each node, with --mem or --mem-per-cpu", request)
+	case s.Demand.Defaults.Memory:
+		return fmt.Sprintf("set computeResource.memoryMib above its default of %d", request)
 	}
 	return fmt.Sprintf("raise computeResource.memoryMib from %d", request)
 }
@@ -168,9 +188,9 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	switch o := a.Outcome; o.Cause {
 	case model.CauseTaskTimeout:
 		if s.Demand.MaxRunDuration == 0 {
-			return "the limit is that of queue " + s.Demand.Queue + ": choose another queue, or have its maxRunDuration raised"
+			return s.either("choose another queue", "choose another partition with -p") + ", or have an admin raise this one's limit with candor queue set"
 		}
-		return "raise taskSpec.maxRunDuration"
+		return s.either("raise taskSpec.maxRunDuration", "submit it again with a longer --time")
 	case model.CauseRunnableTimeout:
 		return "raise that runnable's timeout"
 	case model.CauseOutOfMemory:
@@ -183,42 +203,13 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseDiskFull:
 		return "write less there, or write to a volume; otherwise an admin must free space on that disk"
 	case model.CauseOutputFailed:
-		return "make room for the file, or choose another with --output; the output is also in: candor logs " + Reference(s.Name)
+		return "make room for the file, or choose another with --output; the output is also in: candor logs " + s.reference()
 	case model.CauseImagePullFailed:
 		return "check imageUri, and the registry's username and password"
 	case model.CauseNodeLost, model.CauseRebooted, model.CausePreempted, model.CauseDeviceFailed:
 		if s.Demand.Retry.MaxRetries == 0 && a.State == model.TaskFailed && !a.StartTime.IsZero() {
-			return "set maxRetryCount to have such tasks run again, or: candor retry " + Reference(s.Name)
+			return s.either("set maxRetryCount to have such tasks run again, or: ", "") + "candor retry " + s.reference()
 		}
 	}
 	return ""
-}
-
-// lastLines is the end of a log as a terminal would have shown it. The lines need not be valid
-// UTF-8, since encoding them as JSON repairs them.
-func lastLines(log []byte, partial bool) []string {
-	const lines, width = 10, 500
-	tail := []string{}
-	for line := range bytes.Lines(log) {
-		line = bytes.TrimRight(line, "\r\n")
-		line = line[bytes.LastIndexByte(line, '\r')+1:] // Keep what a progress bar showed last.
-		tail = append(tail, keepEnd(string(line), width))
-	}
-	if partial && len(tail) > 1 {
-		tail = tail[1:]
-	}
-	return tail[max(len(tail)-lines, 0):]
-}
-
-// keepEnd cuts the start off a text that is longer than maxBytes, at a character boundary.
-func keepEnd(text string, maxBytes int) string {
-	if len(text) <= maxBytes {
-		return text
-	}
-	start := len(text) - maxBytes
-	last := start + utf8.UTFMax - 1 // Binary output may have no boundary at all.
-	for start < last && !utf8.RuneStart(text[start]) {
-		start++
-	}
-	return "…" + text[start:]
 }

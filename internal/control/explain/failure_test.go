@@ -57,7 +57,7 @@ func TestTheFixOfAFailure(t *testing.T) {
 	for cause, want := range map[model.Cause]string{
 		model.CauseExitCode:     "",
 		model.CauseOutOfMemory:  "raise computeResource.memoryMib from 100",
-		model.CauseTaskTimeout:  "the limit is that of queue short: choose another queue, or have its maxRunDuration raised",
+		model.CauseTaskTimeout:  "choose another queue, or have an admin raise this one's limit with candor queue set",
 		model.CauseProcessLimit: "start fewer processes and threads at once, or have an admin raise the node's limit",
 		model.CauseDiskFull:     "write less there, or write to a volume; otherwise an admin must free space on that disk",
 		model.CauseNodeLost:     "set maxRetryCount to have such tasks run again, or: candor retry job",
@@ -83,24 +83,31 @@ func TestATaskWithinItsRequestIsNotToldToAskForMore(t *testing.T) {
 		c.outcome.Cause = model.CauseOutOfMemory
 		failure := subject.Failure(explain.Failures{First: model.Attempt{Outcome: &c.outcome}, LeastPeak: c.outcome.Usage.PeakMemoryBytes})
 		equal(t, name+": the advice to ask for more", strings.Contains(failure.Fix, "memoryMib"), c.blamed)
-		equal(t, name+": the hint at its use", failure.Pattern != "", c.blamed)
 	}
 }
 
-func TestAJobFromSbatchIsToldOfMem(t *testing.T) {
+func TestNoFailureCallsADefaultARequest(t *testing.T) {
 	for _, c := range []struct {
-		request      int64
-		cause        model.Cause
-		pattern, fix string
+		demand    model.Demand
+		hint, fix string
 	}{
-		{1, model.CauseOutOfMemory, "it used at least 600 MiB of memory, and the job named no amount", "say with --mem how much memory the job needs"},
-		{1, model.CauseExitCode, "", ""},
-		{50, model.CauseOutOfMemory, "it used at least 600 MiB of memory, of 50 MiB requested", "ask for more than 50 MiB on each node, with --mem or --mem-per-cpu"},
+		{model.Demand{PerTask: model.Resources{MemoryMiB: 50}}, "it used 3000 MiB of memory, of 50 MiB requested", "raise computeResource.memoryMib from 50"},
+		{
+			model.Demand{PerTask: model.Resources{MemoryMiB: 2000}, Defaults: model.Defaults{Memory: true}},
+			"it used 3000 MiB of memory, and the default is 2000 MiB", "set computeResource.memoryMib above its default of 2000",
+		},
+		{
+			model.Demand{Slurm: "{}", PerTask: model.Resources{MemoryMiB: 50}},
+			"it used 3000 MiB of memory, of 50 MiB requested", "ask for more than 50 MiB on each node, with --mem or --mem-per-cpu",
+		},
+		{model.Demand{Slurm: "{}", PerTask: model.Resources{MemoryMiB: 1}, Defaults: model.Defaults{Memory: true}}, "", "say with --mem how much memory the job needs"},
 	} {
-		subject := explain.Subject{Demand: &model.Demand{Slurm: "{}", PerTask: model.Resources{MemoryMiB: c.request}}}
-		failure := subject.Failure(explain.Failures{First: model.Attempt{Outcome: &model.Outcome{Cause: c.cause}}, Count: 1, LeastPeak: 600 << 20})
-		equal(t, "the pattern", failure.Pattern, c.pattern)
-		equal(t, "the fix", failure.Fix, c.fix)
+		failure := func(cause model.Cause) model.Failure {
+			first := model.Attempt{Outcome: &model.Outcome{Cause: cause}}
+			return explain.Subject{Demand: &c.demand}.Failure(explain.Failures{First: first, Count: 1, LeastPeak: 3000 << 20})
+		}
+		equal(t, "the hint", failure(model.CauseExitCode).Pattern, c.hint)
+		equal(t, "the fix", failure(model.CauseOutOfMemory).Fix, c.fix)
 	}
 }
 
@@ -129,19 +136,34 @@ func TestWhatFailuresHaveInCommon(t *testing.T) {
 }
 
 func TestTheEndOfAFailuresLog(t *testing.T) {
+	repeat := strings.Repeat
 	for name, c := range map[string]struct {
 		log     string
 		partial bool
 		want    []string
 	}{
 		"none":                                  {"", false, []string{}},
-		"ten lines at most":                     {"first\n" + strings.Repeat("x\n", 10), false, strings.Fields(strings.Repeat("x ", 10))},
+		"ten lines at most":                     {"first\n" + repeat("x\n", 10), false, strings.Fields(repeat("x ", 10))},
+		"blank lines do not count":              {"failed\n" + repeat(" \n", 20), false, []string{"failed"}},
 		"a line that may be cut is left out":    {"lf\nwhole\n", true, []string{"whole"}},
-		"unless it is the only one":             {"lf\n", true, []string{"lf"}},
+		"unless it is the only one":             {"lf\n", true, []string{"…lf"}},
 		"a progress bar":                        {"10%\r50%\r99%\r\n", false, []string{"99%"}},
-		"a long line is cut between characters": {strings.Repeat("語", 200), false, []string{"…" + strings.Repeat("語", 166)}},
-		"binary output":                         {strings.Repeat("\x80", 600), false, []string{"…" + strings.Repeat("\x80", 497)}},
+		"colours":                               {"\x1b[1;31mred\x1b[0m", false, []string{"red"}},
+		"a long line keeps its start":           {"CUDA out of memory. " + repeat("x", 9000), false, []string{"CUDA out of memory. " + repeat("x", 380) + " … " + repeat("x", 100)}},
+		"or else the error in its middle":       {repeat("x", 9000) + " error: " + repeat("y", 99), false, []string{"…" + repeat("x", 59) + " error: " + repeat("y", 99)}},
+		"a long line is cut between characters": {repeat("語", 200), false, []string{repeat("語", 134) + " … " + repeat("語", 33)}},
+		"binary output":                         {repeat("\x80", 600), false, []string{repeat("\x80", 403) + " … " + repeat("\x80", 97)}},
 	} {
 		equal(t, name, failureOf(explain.Failures{EndOfLog: []byte(c.log), LogIsPartial: c.partial}, model.CauseExitCode).LogTail, c.want)
+	}
+}
+
+func TestTheErrorIsFoundBeforeAStackTrace(t *testing.T) {
+	for log, want := range map[string]string{
+		"java.lang.IllegalStateException: no input\n" + strings.Repeat("\tat a.ErrorHandler.error(B.java:1)\n", 30): "java.lang.IllegalStateException: no input",
+		"    raise ValueError(text)\nValueError: bad\ncleaning up\n":                                                "ValueError: bad",
+		"0 errors\ndone\n": "",
+	} {
+		equal(t, "the error's line", failureOf(explain.Failures{EndOfLog: []byte(log)}, model.CauseExitCode).ErrorLine, want)
 	}
 }

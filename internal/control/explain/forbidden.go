@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -11,8 +12,9 @@ const mostLacking = 3
 
 // Forbidden says why a job may not run again, and what would let it.
 func (s Subject) Forbidden(f *model.Forbidden) string {
-	by, fix := s.permitting(f)
-	if by == model.ByAdmin {
+	step := s.permitting(f)
+	fix := cmp.Or(step.Action, "run: "+step.Command)
+	if step.By == model.ByAdmin {
 		fix = "an admin must " + fix
 	}
 	return s.forbidden(f) + "; " + fix
@@ -37,12 +39,14 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 }
 
 // permitting says who can let a forbidden job run, and how.
-func (s Subject) permitting(f *model.Forbidden) (by model.Actor, fix string) {
-	if f.PoolChanged {
-		return model.ByOwner, "submit it again, so that it is checked for VMs"
+func (s Subject) permitting(f *model.Forbidden) model.Step {
+	switch {
+	case f.PoolChanged:
+		return model.Step{By: model.ByOwner, Action: "submit it again, so that it is checked for VMs"}
+	case f.OwnerRevoked:
+		return model.Step{By: model.ByAdmin, Action: "submit it again, or give its owner a new admin token"}
+	case len(f.Lacks) == 1:
+		return editStep(model.ClusterEdit{Allow: &model.AllowEdit{Project: s.Name.Project, List: f.Lacks[0].List, Value: f.Lacks[0].Name}})
 	}
-	if f.OwnerRevoked {
-		return model.ByAdmin, "submit it again, or give its owner a new admin token"
-	}
-	return model.ByAdmin, "give that back to project " + s.Name.Project + " in the cluster file"
+	return model.Step{By: model.ByAdmin, Action: "give those back to project " + s.Name.Project + ", with candor project allow"}
 }

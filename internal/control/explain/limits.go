@@ -7,53 +7,34 @@ import (
 	"github.com/candor-batch/candor/internal/control/sched"
 )
 
-func queueRule(d sched.QueueRule) string {
+func (s Subject) queueRule(d sched.QueueRule) string {
 	switch {
 	case d.Removed:
-		return "queue " + d.Queue + " no longer exists"
+		return s.queue(d.Queue) + " no longer exists"
 	case d.Limit == 0:
-		return "queue " + d.Queue + " is down"
+		return s.queue(d.Queue) + " is down"
 	}
-	return fmt.Sprintf("its maxRunDuration is %s, and queue %s allows %s", formatDuration(d.Asked), d.Queue, formatDuration(d.Limit))
+	return fmt.Sprintf("its %s is %s, and %s allows %s", s.terms().timeLimit, d.Asked.Exact(), s.queue(d.Queue), d.Limit.Exact())
 }
 
 func (s Subject) limitReached(b sched.Blocker, d sched.LimitReached) string {
 	l := d.Limit
-	units := func(n int64) string { return decimal(l.Amount(n)) }
-	text := fmt.Sprintf("it needs %s %s, and queue %s allows %s", units(b.Needed), l.Name, l.Queue, units(l.Max))
+	limit := s.queue(l.Queue) + " allows"
 	if q := l.Quota; q != nil {
-		text = fmt.Sprintf("it needs %s %s, and the quota of project %s in %s is %s", units(b.Needed), l.Name, q.Project, q.Location, units(l.Max))
+		limit = fmt.Sprintf("the %s quota of project %s in %s is", l.Name, q.Project, q.Location)
 	}
+	text := fmt.Sprintf("it needs %s, and %s %s", s.need(l.Resource, b.Needed), limit, number(l.Resource, l.Max))
 	if used := d.Account.InUse(); used > 0 {
-		text += ", with " + units(used) + " in use" + prefixed(" by ", s.holders(d.Holders, units))
+		text += ", with " + number(l.Resource, used) + " in use" + prefixed(" by ", s.holders(d.Holders, l.Resource))
 	}
 	if idle := d.Account.Idle; idle > 0 {
-		text += ", with " + units(idle) + " reserved but idle"
+		text += ", with " + number(l.Resource, idle) + " reserved but idle"
 	}
 	return text
 }
 
-// holders names the jobs that the reader may see, with what each holds.
-func (s Subject) holders(h sched.Holders, units func(int64) string) string {
-	var names []string
-	for _, holder := range h.Top {
-		if !s.sees(holder.Job.Project) {
-			continue
-		}
-		held := units(holder.Amount)
-		if holder.Stopping {
-			held += ", within its grace period"
-		}
-		names = append(names, fmt.Sprintf("%s (%s)", s.jobName(holder.Job), held))
-	}
-	if len(names) == 0 && h.Jobs > 0 {
-		return plural(h.Jobs, "other job")
-	}
-	return list(names, h.Jobs)
-}
-
 func (s Subject) reserved(d sched.Reserved) string {
-	has := fmt.Sprintf("reservation %s has %d free, but ", d.Name, d.Idle)
+	has := "reservation " + d.Name + " has " + plural(d.Idle, "idle node") + ", but "
 	switch d.Miss {
 	case quota.MissDeclined:
 		return has + "the job asks for NO_RESERVATION"

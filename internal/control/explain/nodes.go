@@ -16,15 +16,15 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 	case sched.Shortage:
 		return s.shortage(b, d)
 	case sched.TooLarge:
-		return tooLarge(b, d)
+		return s.tooLarge(b, d)
 	case sched.TooFewNodes:
-		return fmt.Sprintf("all the nodes together hold %s of this size, even when empty", plural(b.Available, "task")) + prefixed("; ", taskCap(d.Capped))
+		return s.tooFewNodes(b) + prefixed("; ", taskCap(d.Capped))
 	case sched.Gang:
-		return gang(b, d)
+		return s.gang(b, d)
 	case sched.Lacking:
 		return lacking(d)
 	case sched.Unselected:
-		return unselected(b, d)
+		return s.unselected(b, d)
 	case sched.Spread:
 		return spread(b, d)
 	case sched.NodeDown:
@@ -36,20 +36,25 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 }
 
 func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
-	units := func(n int64) string { return number(b.Resource, n) }
+	holders := prefixed("; in use by ", s.holders(d.Holders, b.Resource))
 	if d.Capped.Node != "" {
-		return "it needs room for " + plural(b.Needed, "more task") + ", and " + taskCap(d.Capped) + prefixed("; held by ", s.holders(d.Holders, units))
+		return "it needs room for " + plural(b.Needed, "more task") + ", and " + taskCap(d.Capped) + holders
 	}
-	text := "it needs " + amount(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
-	switch d.Free {
-	case 0:
+	text := "it needs " + s.need(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
+	free := number(b.Resource, d.Free) + " " + isOrAre(b.Resource, d.Free) + " free"
+	switch {
+	case d.Free == 0:
 		text += "none is free"
-	case d.MostOnOne:
-		text += "the most that is free is " + units(d.Free)
+	case d.Free < b.Needed:
+		text += "only " + free
 	default:
-		text += amount(b.Resource, d.Free) + " are free, at most " + units(d.MostOnOne) + " on one node"
+		text += free + ", but at most " + number(b.Resource, d.MostOnOne) + " on one node"
 	}
-	return text + prefixed("; held by ", s.holders(d.Holders, units))
+	return text + holders
+}
+
+func (s Subject) tooFewNodes(b sched.Blocker) string {
+	return s.either("all the nodes together hold "+plural(b.Available, "task")+" of this size, even when empty", "the cluster has only "+plural(b.Available, "such node"))
 }
 
 func taskCap(c sched.TaskCap) string {
@@ -59,27 +64,39 @@ func taskCap(c sched.TaskCap) string {
 	return c.Node + " has file descriptors for only " + plural(c.MaxTasks, "task") + " at once"
 }
 
-func tooLarge(b sched.Blocker, d sched.TooLarge) string {
-	needs := "each task needs " + amount(b.Resource, b.Needed)
+func (s Subject) tooLarge(b sched.Blocker, d sched.TooLarge) string {
+	needs := "each task needs " + s.need(b.Resource, b.Needed)
+	// Of the amounts that sbatch takes, only -c is that of one of its tasks.
+	if s.isFromSbatch() && (b.Resource != model.ResourceCPU || s.copiesOnANode() > 1) {
+		needs = "it needs " + s.need(b.Resource, b.Needed) + " on one node"
+	}
+	has := number(b.Resource, b.Available)
 	switch {
 	case d.Elsewhere:
-		return fmt.Sprintf("%s, and no node has that with the rest of the request: the closest, %s, has %s", needs, d.Node, number(b.Resource, b.Available))
-	case b.Available == 0:
-		return needs + ", and no node has any"
+		return fmt.Sprintf("%s, and no node has that with the rest of the request: the closest (%s) has %s", needs, d.Node, has)
+	case b.Available > 0:
+		return fmt.Sprintf("%s, and the largest node (%s) has %s", needs, d.Node, has)
+	case len(d.Kinds) > 0:
+		const mostKinds = 8
+		return needs + ", and no node has any; the nodes have " + list(d.Kinds[:min(len(d.Kinds), mostKinds)], len(d.Kinds))
 	}
-	return fmt.Sprintf("%s, and the largest node, %s, has %s", needs, d.Node, number(b.Resource, b.Available))
+	return needs + ", and no node has any GPU or other device"
 }
 
-func gang(b sched.Blocker, d sched.Gang) string {
-	fit := plural(d.Fit, "task") + verb(d.Fit, " fits", " fit")
-	if d.PerNode > 0 {
-		return fmt.Sprintf("its %d tasks must start together, at most %d on a node by its taskCountPerNode, and %s", d.Tasks, d.PerNode, fit)
+func (s Subject) gang(b sched.Blocker, d sched.Gang) string {
+	fit := "none fits"
+	if d.Fit > 0 {
+		fit = fmt.Sprint("only ", d.Fit, verb(d.Fit, " fits", " fit"))
 	}
-	if b.Resource == "tasks" {
+	switch {
+	case s.isFromSbatch():
+		return fmt.Sprintf("it needs %s at once, and %s", plural(d.Tasks, "node"), fit)
+	case d.PerNode > 0:
+		return fmt.Sprintf("its %d tasks must start together, at most %d on a node by its taskCountPerNode, and %s", d.Tasks, d.PerNode, fit)
+	case b.Resource == "tasks":
 		return fmt.Sprintf("its %d tasks must start together, and %s", d.Tasks, fit)
 	}
-	return fmt.Sprintf("it needs %s at once, and %s %s usable (gang of %d tasks x %s: %s)",
-		amount(b.Resource, b.Needed), number(b.Resource, b.Available), verb(b.Available, "is", "are"), d.Tasks, number(b.Resource, d.PerTask), fit)
+	return fmt.Sprintf("its %d tasks of %s must start together, and %s", d.Tasks, s.need(b.Resource, d.PerTask), fit)
 }
 
 func lacking(d sched.Lacking) string {
@@ -122,17 +139,20 @@ func feature(f model.Feature) string {
 	return string(f)
 }
 
-func unselected(b sched.Blocker, d sched.Unselected) string {
+func (s Subject) unselected(b sched.Blocker, d sched.Unselected) string {
 	rules := fmt.Sprintf(" rules out %d of %s", b.Nodes, plural(d.Of, "node"))
+	if b.Nodes == d.Of {
+		rules = " rules out every node"
+	}
 	switch {
 	case d.Key == "" && d.Queue == "":
-		return "its excludeNodes" + rules
+		return "its " + s.terms().exclusion + rules
 	case d.Key == "":
-		return "the list of nodes of queue " + d.Queue + rules
+		return "the list of nodes of " + s.queue(d.Queue) + rules
 	}
-	text := "its nodeSelector " + d.Key + "=" + d.Value + rules
+	text := "its " + s.terms().selector + " " + d.Key + "=" + d.Value + rules
 	if d.Queue != "" {
-		text = "the nodeSelector " + d.Key + "=" + d.Value + " of queue " + d.Queue + rules
+		text = "the nodeSelector " + d.Key + "=" + d.Value + " of " + s.queue(d.Queue) + rules
 	}
 	if len(d.Values) == 0 {
 		return text + "; no node has the label " + d.Key

@@ -99,7 +99,8 @@ func TestEveryWaitIsWordedWholeAndNamesNoOtherProjectsJob(t *testing.T) {
 			if namesASecret(t, c.why(j)) {
 				t.Errorf("seed %d: a user is told %+v", seed, c.why(j))
 			}
-			admin := explain.Subject{Name: j.Name, Demand: &j.Demand, Config: &c.config, Now: now, SeesAll: true}
+			admin := c.subject(j)
+			admin.SeesAll = true
 			if namesASecret(t, admin.Wait(c.Explain(j, now), nil, nil)) {
 				namedToAdmins++
 			}

@@ -24,7 +24,7 @@ type cluster struct {
 	*sched.Cluster
 	config model.ClusterConfig
 	nodes  []*sched.Node
-	jobs   int64
+	jobs   []*sched.Job
 }
 
 // newCluster has one node of 4 CPUs.
@@ -43,7 +43,7 @@ func (c *cluster) join() *sched.Node {
 }
 
 func newJob(project, id string, cpus int64) *sched.Job {
-	return &sched.Job{Name: nameOf(project, id), Pending: 1, Demand: model.Demand{
+	return &sched.Job{Name: nameOf(project, id), Owner: "owner-" + id, Pending: 1, Demand: model.Demand{
 		PerTask: model.Resources{CPUMilli: cpus * 1000, MemoryMiB: 1}, TaskCount: 1, Parallelism: 1, Queue: model.DefaultQueue,
 	}}
 }
@@ -51,18 +51,25 @@ func newJob(project, id string, cpus int64) *sched.Job {
 // submit adds a job, and starts what can start.
 func (c *cluster) submit(j *sched.Job) {
 	c.Configure(c.config)
-	c.jobs++
-	j.Number = c.jobs
+	c.jobs = append(c.jobs, j)
+	j.Number = int64(len(c.jobs))
 	c.Add(j)
 	c.Apply(c.Decide(now), now)
 }
 
+func (c *cluster) lookup(number int64) *sched.Job {
+	if number < 1 || int(number) > len(c.jobs) {
+		return nil
+	}
+	return c.jobs[number-1]
+}
+
 func (c *cluster) subject(j *sched.Job) explain.Subject {
-	return explain.Subject{Name: j.Name, UID: "uid", Demand: &j.Demand, Config: &c.config, Now: now}
+	return explain.Subject{Name: j.Name, Number: j.Number, UID: "uid", Demand: &j.Demand, Now: now, Lookup: c.lookup}
 }
 
 func (c *cluster) why(j *sched.Job) explain.Wait {
-	return c.subject(j).Wait(c.Explain(j, now), nil, func(int64) []model.Blocker { return nil })
+	return c.subject(j).Wait(c.Explain(j, now), nil, func(sched.Await) explain.Upstream { return explain.Upstream{} })
 }
 
 func makeGang(j *sched.Job, tasks int) {
@@ -105,10 +112,10 @@ func TestWhyAJobWaits(t *testing.T) {
 		}, []string{"BEGIN_TIME, TIME: its beginTime is 2030-01-02 12:00:00 UTC"}},
 		"a dependency has failed": {func(_ *cluster, j *sched.Job) {
 			j.Awaits = []sched.Await{{Dependency: model.Dependency{Job: "first", Number: 7, State: "SUCCEEDED"}, Result: model.JobFailed}}
-		}, []string{"DEPENDENCY_NEVER_SATISFIED, OWNER: job first was to succeed, but it ended as FAILED [candor retry 7]"}},
+		}, []string{"DEPENDENCY_NEVER_SATISFIED, OWNER: job first was to succeed, but it failed [candor retry first]"}},
 		"a right is withdrawn": {func(_ *cluster, j *sched.Job) {
 			j.Forbidden = &model.Forbidden{Lacks: []model.Permission{{List: model.AllowBuckets, Name: "reads"}}}
-		}, []string{`NOT_PERMITTED, ADMIN: project default no longer has "reads" in allow.buckets [give that back to project default in the cluster file]`}},
+		}, []string{`NOT_PERMITTED, ADMIN: project default no longer has "reads" in allow.buckets [candor project allow default buckets reads]`}},
 		"too long for its queue": {func(c *cluster, j *sched.Job) {
 			c.config.Queues[0].MaxRunDuration = hour
 			j.Demand.MaxRunDuration = 48 * hour
@@ -116,37 +123,48 @@ func TestWhyAJobWaits(t *testing.T) {
 		"a quota is in use": {func(c *cluster, _ *sched.Job) {
 			c.config.Quotas = []model.Quota{{Project: "default", Location: "local", Metric: "CPUS", Limit: 2.5}}
 			c.submit(newJob("default", "holder", 1))
-		}, []string{"QUOTA_EXCEEDED, TIME: it needs 2 CPUS, and the quota of project default in local is 2.5, with 1 in use by holder (1) " +
-			`[printf %s '{"quotas":[{"project":"default","location":"local","metric":"CPUS","limit":3,"hard":false}]}' | candor apply -f -]`}},
+		}, []string{"QUOTA_EXCEEDED, TIME: it needs 2 CPUs, and the CPUS quota of project default in local is 2.5, with 1 in use by holder (owner-holder, 1 CPU) " +
+			"[candor quota set CPUS 3 --project default --location local]"}},
 		"the node is busy": {func(c *cluster, _ *sched.Job) { c.submit(newJob("default", "holder", 3)) },
-			[]string{"INSUFFICIENT_RESOURCES, TIME: it needs 2 CPUs, and the most that is free is 1; held by holder (3)"}},
+			[]string{"INSUFFICIENT_RESOURCES, TIME: it needs 2 CPUs, and only 1 is free; in use by holder (owner-holder, 3 CPUs)"}},
 		"room is held for another": {func(c *cluster, _ *sched.Job) {
 			holder := newJob("default", "holder", 1)
 			holder.Demand.MaxRunDuration = hour
 			c.submit(holder)
 			c.submit(newJob("default", "wide", 4))
-		}, []string{"PRIORITY, TIME: the free room is held for wide, which is to start by 13:00:00 UTC; a maxRunDuration that ends before then would let this job in"}},
+		}, []string{"PRIORITY, TIME: the free room is held for wide (owner-wide, 4 CPUs), which is to start by 13:00:00 UTC; a maxRunDuration that ends before then would let this job in"}},
 		"the node has no file descriptors to spare": {func(c *cluster, _ *sched.Job) {
 			c.nodes[0].Info.MaxTasks = 1
 			c.submit(newJob("default", "holder", 1))
-		}, []string{"INSUFFICIENT_RESOURCES, TIME: it needs room for 1 more task, and n0 has file descriptors for only 1 task at once; held by holder (1) " +
-			"[raise the limit on open files of the agent of n0 (LimitNOFILE in its unit, or ulimit -n), and restart it]"}},
+		}, []string{"INSUFFICIENT_RESOURCES, TIME: it needs room for 1 more task, and n0 has file descriptors for only 1 task at once; in use by holder (owner-holder, 1 task) " +
+			"[restart the agent of n0 with a higher limit on open files (LimitNOFILE in its unit, or ulimit -n)]"}},
 		"a gang has too few file descriptors": {func(c *cluster, j *sched.Job) {
 			c.nodes[0].Info.MaxTasks = 1
 			makeGang(j, 2)
 		}, []string{
-			"GANG_UNSCHEDULABLE, ADMIN: its 2 tasks must start together, and 1 task fits [join nodes (candor agent) with room for 1 task of 2 CPUs and 1 MiB of memory]",
+			"GANG_UNSCHEDULABLE, ADMIN: its 2 tasks must start together, and only 1 fits [join a node (candor agent) with 2 CPUs and 1 MiB of memory]",
 			"NEVER_FITS, ADMIN: all the nodes together hold 1 task of this size, even when empty; n0 has file descriptors for only 1 task at once " +
-				"[join nodes (candor agent) with room for 1 task of 2 CPUs and 1 MiB of memory]",
+				"[join a node (candor agent) with 2 CPUs and 1 MiB of memory]",
 		}},
 		"too large": {func(_ *cluster, j *sched.Job) { j.Demand.PerTask.CPUMilli = 64000 },
-			[]string{"NEVER_FITS, OWNER: each task needs 64 CPUs, and the largest node, n0, has 4 [submit it again with computeResource.cpuMilli at most 4000]"}},
+			[]string{"NEVER_FITS, OWNER: each task needs 64 CPUs, and the largest node (n0) has 4 [submit it again with computeResource.cpuMilli at most 4000]"}},
+		"no node has its kind of device": {func(c *cluster, j *sched.Job) {
+			c.nodes[0].Devices = []model.Device{{DeviceReport: model.DeviceReport{ID: "0", Resource: "nvidia-l4", Healthy: true}}}
+			j.Demand.PerTask.Set("nvidia-l5", 1)
+			j.Demand.Defaults = model.Defaults{CPU: true, Memory: true}
+		}, []string{"NEVER_FITS, ADMIN: each task needs 1 nvidia-l5, and no node has any; the nodes have nvidia-l4 [join a node (candor agent) with 1 nvidia-l5]"}},
+		"a default is called a default": {func(c *cluster, j *sched.Job) {
+			c.nodes[0].Info.MemoryMiB = 1000
+			j.Demand.PerTask.MemoryMiB = 2000
+			j.Demand.Defaults.Memory = true
+		}, []string{"NEVER_FITS, OWNER: each task needs 2000 MiB of memory (the default), and the largest node (n0) has 1000 MiB " +
+			"[submit it again with computeResource.memoryMib at most 1000]"}},
 		"a feature is lacking": {func(_ *cluster, j *sched.Job) { j.Demand.Features = []model.Feature{model.FeatureContainers} },
 			[]string{"NEVER_FITS, ADMIN: it needs a container engine, and no node has that [give n0 a container engine]"}},
 		"a selector matches nothing": {func(c *cluster, j *sched.Job) {
 			c.nodes[0].Info.Labels = map[string]string{"chip": "910"}
 			j.Demand.NodeSelector = map[string]string{"chip": "910b"}
-		}, []string{"NODE_SELECTOR_MISMATCH, OWNER: its nodeSelector chip=910b rules out 1 of 1 node; the nodes' values are 910 [submit it again without chip in candor.nodeSelector]"}},
+		}, []string{"NODE_SELECTOR_MISMATCH, OWNER: its nodeSelector chip=910b rules out every node; the nodes' values are 910 [submit it again without chip in candor.nodeSelector]"}},
 		"a gang spans switches": {func(c *cluster, j *sched.Job) {
 			c.nodes[0].Info.Labels = map[string]string{"tor": "a"}
 			c.join().Info.Labels = map[string]string{"tor": "b"}
@@ -159,7 +177,7 @@ func TestWhyAJobWaits(t *testing.T) {
 			n.Reason = "new fan"
 			makeGang(j, 3)
 		}, []string{
-			"GANG_UNSCHEDULABLE, ADMIN: it needs 6 CPUs at once, and 4 are usable (gang of 3 tasks x 2: 2 tasks fit) [candor node resume n1]",
+			"GANG_UNSCHEDULABLE, ADMIN: its 3 tasks of 2 CPUs must start together, and only 2 fit [candor node resume n1]",
 			"NODE_UNAVAILABLE, ADMIN: n1 is drained since 12:00:00 UTC: new fan [candor node resume n1]",
 		}},
 		"a device is faulty": {func(c *cluster, j *sched.Job) {
@@ -180,7 +198,7 @@ func TestWhyAJobWaits(t *testing.T) {
 func TestTheEstimateSaysWhenOrWhyNot(t *testing.T) {
 	for limit, want := range map[time.Duration]model.Estimate{
 		time.Hour: {StartTime: now.Add(time.Hour), Message: "That holds if each task before it runs to its time limit and no job overtakes it."},
-		0:         {Message: "There is no estimate of its start: it depends on holder, which has no maxRunDuration."},
+		0:         {Message: "There is no estimate of its start: it depends on holder, which has no time limit."},
 	} {
 		c := newCluster()
 		holder := newJob("default", "holder", 4)
@@ -188,18 +206,6 @@ func TestTheEstimateSaysWhenOrWhyNot(t *testing.T) {
 		c.submit(holder)
 		equal(t, "the estimate", *c.why(newJob("default", "job", 1)).Estimate, want)
 	}
-}
-
-func TestARemedyChangesAQueueInOneCommand(t *testing.T) {
-	c := newCluster()
-	c.config.Queues[0].State = model.QueueDown
-	c.config.Queues[0].Limits = map[string]float64{"cpus": 1}
-	j := newJob("default", "job", 2)
-	c.submit(j)
-	remedy := c.why(j).Remedies[0]
-	equal(t, "the remedy", remedy, model.Remedy{Starts: true, Steps: []model.Step{{By: model.ByAdmin, Command: `printf %s '{"queues":[{"name":"default",` +
-		`"default":false,"hidden":false,"state":"up","weight":1,"limits":{"cpus":2},"preemption":false}]}' | candor apply -f -`}}})
-	equal(t, "the real limit", c.config.Queues[0].Limits["cpus"], 1)
 }
 
 func TestManyUnavailableNodesAreSummedUp(t *testing.T) {
@@ -214,20 +220,6 @@ func TestManyUnavailableNodesAreSummedUp(t *testing.T) {
 	equal(t, "the last cause", causes[4:], []string{"NODE_UNAVAILABLE, ADMIN: 2 more nodes are unavailable [candor nodes]"})
 }
 
-func TestADependencyInheritsTheOtherJobsChiefBlocker(t *testing.T) {
-	c := newCluster()
-	first := newJob("default", "first", 1)
-	first.Held = true
-	second := newJob("default", "second", 1)
-	second.Awaits = []sched.Await{{Dependency: model.Dependency{Job: "first", State: "SUCCEEDED"}}}
-	wait := c.subject(second).Wait(c.Explain(second, now), nil, func(int64) []model.Blocker { return c.why(first).Blockers })
-	equal(t, "the blockers", outline(wait.Blockers), []string{
-		"DEPENDENCY, OWNER: job first has yet to succeed [candor release first]",
-		"HELD, OWNER: first is waiting: it is held [candor release first]",
-	})
-	equal(t, "waiting helps", explain.WaitingHelps(wait.Blockers), false)
-}
-
 func TestAWaitForQuotaHasGooglesEvent(t *testing.T) {
 	c := newCluster()
 	c.config.Quotas = []model.Quota{{Project: "default", Location: "local", Metric: "CPUS", Limit: 1}}
@@ -235,7 +227,7 @@ func TestAWaitForQuotaHasGooglesEvent(t *testing.T) {
 	c.submit(j)
 	equal(t, "the event", c.subject(j).WaitEvent(c.Explain(j, now).Blockers, c.why(j).Blockers),
 		"Quota checking process decides to delay scheduling for the job uid due to inadequate quotas [Quota: CPUS, limit: 1, usage: 0, wanted: 2.]. "+
-			"Job is waiting (QUOTA_EXCEEDED): it needs 2 CPUS, and the quota of project default in local is 1. Waiting will not help.")
+			"Job is waiting (QUOTA_EXCEEDED): it needs 2 CPUs, and the CPUS quota of project default in local is 1. Waiting will not help.")
 }
 
 func TestAPoolsReportNamesOnlyTheJobsThatTheReaderSees(t *testing.T) {

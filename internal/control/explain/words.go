@@ -55,6 +55,14 @@ func amount(resource string, n int64) string {
 	return number(resource, n) + " " + resource
 }
 
+// isOrAre agrees with an amount of a resource.
+func isOrAre(resource string, n int64) string {
+	if resource == model.ResourceMemory || number(resource, n) == "1" {
+		return "is"
+	}
+	return "are"
+}
+
 // list is "a, b and c", or "a, b and 7 more" if there are more than it names.
 func list(items []string, total int) string {
 	if total > len(items) {
@@ -73,18 +81,6 @@ func formatTime(t, now time.Time) string {
 		return t.Format("15:04:05 UTC")
 	}
 	return t.Format("2006-01-02 15:04:05 UTC")
-}
-
-// formatDuration is a duration as people write it: "48h", "1m30s", "2.003s".
-func formatDuration(d model.Duration) string {
-	text := time.Duration(d).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }
 
 // prefixed puts a separator before a text, unless that is empty.

@@ -45,9 +45,12 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 		return nil, err
 	}
 	wait.Blockers = append(wait.Blockers, ofPool...)
+	if err := s.checkRetries(ctx, wait.Blockers); err != nil {
+		return nil, err
+	}
 
 	e := newExplanation(job, wait)
-	e.Summary = explain.CheckSummary(e.Blockers)
+	explain.SummarizeCheck(e)
 	check := &model.Check{StartsNow: len(e.Blockers) == 0, Notes: []string{}, Explanation: *e}
 	check.Notes = append(check.Notes, sub.Notes...)
 	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, name.Project, spec)...)

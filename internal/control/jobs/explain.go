@@ -15,39 +15,100 @@ const maxFailureKinds = 20
 
 // Explain says why a job waits and why its tasks failed.
 func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.JobName) (*model.Explanation, error) {
-	if err := caller.Check(trust.Read, name.Project); err != nil {
-		return nil, err
-	}
 	job, wait, err := s.currentWait(ctx, caller, name)
 	if err != nil {
 		return nil, err
 	}
-	groups, err := s.store.Failures(ctx, job.Number, maxFailureKinds)
-	if err != nil {
+	e := newExplanation(job, wait)
+	if err := s.addFailures(ctx, e, job, 0, job.Tasks.Total()-1); err != nil {
 		return nil, err
 	}
-	e := newExplanation(job, wait)
-	subject := explain.Subject{Name: job.Name, Demand: &job.Demand}
-	for _, g := range groups {
-		e.MoreFailures = g.Kinds - len(groups)
-		e.Failures = append(e.Failures, subject.Failure(explain.Failures{
-			First: g.First.Attempt, Count: g.Count, Nodes: g.Nodes, LeastPeak: g.LeastPeak,
-			EndOfLog: g.EndOfLog, LogIsPartial: g.LogIsPartial, GoodElsewhere: g.GoodElsewhere,
-		}))
+	standing := standingOf(job)
+	hasFinalFailure := len(e.Failures) > 0 && e.Failures[0].Final > 0
+	if job.State == model.JobFailed && !hasFinalFailure {
+		stopped, err := s.store.FirstStopped(ctx, job.Number)
+		if err != nil {
+			return nil, err
+		}
+		if stopped != nil {
+			standing.Stopped = &stopped.Attempt
+		}
 	}
-	now := time.Now().UTC()
-	for _, w := range job.Waits {
-		e.History = append(e.History, w.Until(now))
-	}
-	e.Summary = explain.Summary(name.ID, job.Tasks, e, job.Failure)
+	subjectOf(job).Summarize(e, standing)
 	if wait.Stopping != "" {
 		e.Summary += " " + wait.Stopping
 	}
 	return e, nil
 }
 
+// ExplainTask is Explain for one of a job's tasks.
+func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name model.JobName, index int) (*model.Explanation, error) {
+	job, wait, err := s.currentWait(ctx, caller, name)
+	if err != nil {
+		return nil, err
+	}
+	task, err := s.readTask(ctx, job, index)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case task.State != model.TaskPending:
+		wait = explain.Wait{}
+	case index > job.NextTask && !job.Demand.IsGang():
+		wait.Estimate = nil // It is for the job's next task.
+	}
+	e := newExplanation(job, wait)
+	if err := s.addFailures(ctx, e, job, index, index); err != nil {
+		return nil, err
+	}
+	var latest *model.Attempt
+	if len(task.Attempts) > 0 {
+		latest = &task.Attempts[len(task.Attempts)-1]
+	}
+	subjectOf(job).SummarizeTask(e, standingOf(job), index, task.State, latest)
+	return e, nil
+}
+
+func (s *Service) readTask(ctx context.Context, job *store.Job, index int) (*store.Task, error) {
+	if err := CheckTask(job, index); err != nil {
+		return nil, err
+	}
+	anyState := []model.TaskState{model.TaskPending, model.TaskAssigned, model.TaskRunning, model.TaskSucceeded, model.TaskFailed, model.TaskUnexecuted}
+	_, tasks, err := s.store.Tasks(ctx, store.TaskQuery{Job: job.Name, States: anyState, From: index, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(tasks) == 0 { // A smaller job has taken the name meanwhile.
+		return nil, model.NotFound.Errorf("job %s was not found", job.Name)
+	}
+	return &tasks[0], nil
+}
+
+func subjectOf(job *store.Job) explain.Subject {
+	return explain.Subject{Name: job.Name, Number: job.Number, Demand: &job.Demand}
+}
+
+func standingOf(job *store.Job) explain.Standing {
+	return explain.Standing{Tasks: job.Tasks, CancelledBy: job.CancelledBy, Verdict: job.Failure}
+}
+
+func (s *Service) addFailures(ctx context.Context, e *model.Explanation, job *store.Job, firstTask, lastTask int) error {
+	groups, err := s.store.Failures(ctx, job, firstTask, lastTask, maxFailureKinds)
+	for _, g := range groups {
+		e.MoreFailures = g.Kinds - len(groups)
+		e.Failures = append(e.Failures, subjectOf(job).Failure(explain.Failures{
+			First: g.First.Attempt, Count: g.Count, Final: g.Final, Nodes: g.Nodes, LeastPeak: g.LeastPeak,
+			EndOfLog: g.EndOfLog, LogIsPartial: g.LogIsPartial, GoodElsewhere: g.GoodElsewhere,
+		}))
+	}
+	return err
+}
+
 // currentWait reads a job together with what it waits for, which is nothing once it has finished.
 func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name model.JobName) (*store.Job, explain.Wait, error) {
+	if err := caller.Check(trust.Read, name.Project); err != nil {
+		return nil, explain.Wait{}, err
+	}
 	job, err := s.store.Job(ctx, name, store.WithDemand)
 	if err != nil || job.State.Finished() {
 		return job, explain.Wait{}, err
@@ -61,13 +122,29 @@ func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name mod
 	if err != nil || job.State.Finished() {
 		return job, explain.Wait{}, err
 	}
-	return job, wait, nil
+	return job, wait, s.checkRetries(ctx, wait.Blockers)
+}
+
+// checkRetries keeps a fix from retrying a deleted job. The engine knows only how a finished job ended.
+func (s *Service) checkRetries(ctx context.Context, blockers []model.Blocker) error {
+	numbers := explain.RetriedJobs(blockers)
+	if len(numbers) == 0 {
+		return nil
+	}
+	exists, err := s.store.ExistingJobs(ctx, numbers)
+	explain.WithdrawRetries(blockers, exists)
+	return err
 }
 
 // newExplanation has empty lists in place of nil ones, which JSON would show as null.
 func newExplanation(job *store.Job, wait explain.Wait) *model.Explanation {
-	return &model.Explanation{
+	e := &model.Explanation{
 		Job: job.Name.String(), State: job.State, Estimate: wait.Estimate, Remedies: wait.Remedies,
 		Blockers: append([]model.Blocker{}, wait.Blockers...), Failures: []model.Failure{}, History: []model.Wait{},
 	}
+	now := time.Now().UTC()
+	for _, w := range job.Waits {
+		e.History = append(e.History, w.Until(now))
+	}
+	return e
 }

@@ -24,7 +24,10 @@ type Store interface {
 	JobByNumber(ctx context.Context, number int64, detail store.Detail) (*store.Job, error)
 	JobOfRequest(ctx context.Context, project, location string, request uuid.UUID) (number int64, found bool, err error)
 	Operation(ctx context.Context, name store.OperationName) (*store.Operation, error)
-	Failures(ctx context.Context, job int64, limit int) ([]store.FailureGroup, error)
+	ExistingJobs(ctx context.Context, numbers []int64) (map[int64]bool, error)
+	Tasks(ctx context.Context, q store.TaskQuery) (*store.Job, []store.Task, error)
+	Failures(ctx context.Context, job *store.Job, firstTask, lastTask, limit int) ([]store.FailureGroup, error)
+	FirstStopped(ctx context.Context, job int64) (*store.Attempt, error)
 }
 
 // Engine is the part of engine.Engine that the service uses. Config, Refresh and Submitted

@@ -149,7 +149,7 @@ func (s *fakeStore) Operation(_ context.Context, name store.OperationName) (*sto
 	return &s.operations[at], nil
 }
 
-func (s *fakeStore) Failures(context.Context, int64, int) ([]store.FailureGroup, error) {
+func (s *fakeStore) Failures(context.Context, *store.Job, int, int, int) ([]store.FailureGroup, error) {
 	return nil, nil
 }
 

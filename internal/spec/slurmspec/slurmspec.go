@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 )
 
 // Job is what sbatch knows of a job beyond Google's fields. The job's tasks are the
@@ -62,6 +63,22 @@ func (j *Job) Amend(d *model.Demand) {
 			d.After[i].Cancelled = true
 		}
 	}
+}
+
+// Of returns what Amend has put into a demand. It is empty for a job that is not from sbatch.
+func Of(d *model.Demand) *Job {
+	job := &Job{}
+	_ = json.Unmarshal([]byte(d.Slurm), job) // Amend wrote it, or it is empty.
+	return job
+}
+
+// Element returns the index that a task has in the job's array, if the job has one.
+func (j *Job) Element(task int) (index int, isArray bool) {
+	elements, err := indexes.Parse(j.Array)
+	if err != nil || task >= len(elements) {
+		return 0, false
+	}
+	return elements[task], true
 }
 
 func (j *Job) namesMemory() bool { return j.MemoryPerNode+j.MemoryPerCPU > 0 }

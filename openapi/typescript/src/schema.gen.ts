@@ -1132,6 +1132,44 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:explain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        /** Say why one task waits or failed. */
+        get: operations["explainTask"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail": {
         parameters: {
             query?: never;
@@ -2299,6 +2337,7 @@ export interface components {
             by: components["schemas"]["Actor"];
             action?: string;
             command?: string;
+            edit?: components["schemas"]["ClusterEdit"];
         };
         /** @description What would become of a job that is submitted now. */
         Check: {
@@ -2334,6 +2373,11 @@ export interface components {
             fix?: string;
             /** @description What lies behind it. */
             causes?: components["schemas"]["Blocker"][];
+            edit?: components["schemas"]["ClusterEdit"];
+            /** @description It is a cause that need not be cleared, though clearing it would help. */
+            optional?: boolean;
+            /** @description The summary quotes its message. */
+            inSummary?: boolean;
         };
         /**
          * @description A stable name for what keeps a job from starting. More may be added.
@@ -2345,7 +2389,7 @@ export interface components {
          * @enum {string}
          */
         Actor: "TIME" | "OWNER" | "ADMIN";
-        /** @description Attempts that failed alike, told by the first of them. */
+        /** @description Attempts that failed alike, told by the first that ended its task, or else by the first of all. */
         Failure: {
             task: number;
             attempt: number;
@@ -2367,6 +2411,14 @@ export interface components {
             logTail: string[];
             /** @description How many attempts this stands for. */
             count: number;
+            /** @description How many of them ended their task. Another attempt has followed each of the rest. */
+            final?: number;
+            /** @description Such as `task 3`, or `element 77_30` for an array of `sbatch`. A job of one task has none. */
+            taskName?: string;
+            /** @description The last line near the end of the output that reads like an error. It may be before `logTail`. */
+            errorLine?: string;
+            /** @description The summary quotes its message. */
+            inSummary?: boolean;
         };
         /**
          * @description A stable name for why an attempt failed. More may be added.
@@ -5088,6 +5140,48 @@ export interface operations {
                 };
                 content: {
                     "text/plain": string;
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    explainTask: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The explanation. Its `state` and `history` are the job's. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Explanation"];
                 };
             };
             default: components["responses"]["ErrorAnswer"];

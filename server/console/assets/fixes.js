@@ -11,10 +11,10 @@ async function resolve(reference) {
   return reference.includes("/") ? reference : jobName(["default", "local", reference]);
 }
 
-/** @param {string} verb @param {string} body */
-async function changeCluster(verb, body) {
-  const confirmed = await ask("Change the cluster?", `Yes, ${verb}`, h("pre", {}, JSON.stringify(JSON.parse(body), null, 2)));
-  if (confirmed) await report(call("POST", `/candor/v1/cluster:${verb}`, body), "The cluster is changed.");
+/** @param {string} verb @param {object} body @param {string} command the command that does the same */
+async function changeCluster(verb, body, command) {
+  const confirmed = await ask("Change the cluster?", "Yes, change it", h("pre", {}, command));
+  if (confirmed) await report(call("POST", `/candor/v1/cluster:${verb}`, JSON.stringify(body)), "The cluster is changed.");
 }
 
 /**
@@ -27,13 +27,16 @@ const known = [
   [/^candor node resume ([\w.-]+)$/, "resumeNode", "Resume the node", resumeNode],
   [/^candor release ([\w/-]+)$/, "releaseJob", "Release", async (job) => controlJob(await resolve(job), "release")],
   [/^candor retry ([\w/-]+)$/, "retryJob", "Retry", async (job) => controlJob(await resolve(job), "retry")],
-  [/^candor remove reservation ([\w.-]+)$/, "removeClusterEntry", "Remove", (name) => changeCluster("remove", JSON.stringify({ kind: "reservation", name }))],
-  [/^printf %s '([^']*)' \| candor apply -f -$/, "applyCluster", "Apply", (file) => changeCluster("apply", file)],
+  [/^candor remove reservation ([\w.-]+)$/, "removeClusterEntry", "Remove", (name) => changeCluster("remove", { kind: "reservation", name }, `candor remove reservation ${name}`)],
 ];
 
-/** Shows a fix: a command can be copied or run, and anything else is shown as advice. @param {string} text */
-export function fix(text) {
-  if (!/^(candor|printf|gcloud|kubectl) /.test(text)) return h("p", {}, h("b", {}, "Fix: "), text);
+/**
+ * Shows a fix: a command can be copied or run, and anything else is shown as advice.
+ * @param {string} text @param {API["ClusterEdit"]} [edit] what the command does to the cluster file
+ */
+export function fix(text, edit) {
+  if (!/^(candor|gcloud|kubectl) /.test(text)) return h("p", {}, h("b", {}, "Fix: "), text);
+  if (edit && may("editCluster")) return copyable(text, button("Apply", () => changeCluster("edit", edit, text), "primary"));
   const [pattern, , label, apply] = known.find(([pattern, operation]) => pattern.test(text) && may(operation)) ?? [];
   return copyable(text, label && button(label, () => apply?.(...(pattern?.exec(text) ?? []).slice(1)), "primary"));
 }

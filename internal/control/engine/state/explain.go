@@ -11,9 +11,6 @@ import (
 	"github.com/candor-batch/candor/store/record"
 )
 
-// maxFollowed bounds the other jobs that one explanation diagnoses on its way, and again the stuck ones behind those.
-const maxFollowed = 4
-
 // Explain says why a job's pending tasks do not start, and which of its other tasks are on silent
 // nodes or are being stopped. It schedules first, and brings the job's own record up to date with the answer.
 func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wait {
@@ -22,11 +19,34 @@ func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wai
 		return explain.Wait{}
 	}
 	m.Schedule(now)
-	q := inquiry{machine: m, seesAll: seesAll, stuck: map[*job]*job{}, blockersOfStuck: map[*job][]model.Blocker{}}
-	wait := q.explain(j)
+	wait := m.explainPending(j, seesAll)
 	wait.Blockers = append(wait.Blockers, m.silentNodes(j)...)
 	wait.Stopping = m.stoppingTasks(j)
 	return wait
+}
+
+func (m *Machine) explainPending(j *job, seesAll bool) explain.Wait {
+	if j.Tasks.Pending == 0 {
+		return explain.Wait{}
+	}
+	diagnosis := m.cluster.Explain(&j.sched, m.now)
+	m.recordWaits(j, diagnosis.Blockers)
+	ofPool := j.poolBlockers()
+	if len(ofPool) == 0 && j.wantsMachine() {
+		ofPool = []model.Blocker{explain.AskingPool(j.demand().Pool)}
+	}
+	return m.subject(j, seesAll).Wait(diagnosis, ofPool, m.inquire(seesAll).follow)
+}
+
+func (m *Machine) subject(j *job, seesAll bool) explain.Subject {
+	return explain.Subject{Name: j.name(), Number: j.Number, UID: j.uid, Demand: j.demand(), Now: m.now, SeesAll: seesAll, Lookup: m.lookup}
+}
+
+func (m *Machine) lookup(number int64) *sched.Job {
+	if j := m.jobs[number]; j != nil {
+		return &j.sched
+	}
+	return nil
 }
 
 // stoppingTasks puts into words how many of a job's tasks are within their grace period.
@@ -47,87 +67,6 @@ func (m *Machine) stoppingTasks(j *job) string {
 		return ""
 	}
 	return explain.Stopping(tasks, longest)
-}
-
-// inquiry is one explanation, which may follow a job's dependencies to other jobs.
-type inquiry struct {
-	machine  *Machine
-	seesAll  bool // The caller may see the jobs of every project.
-	followed int
-	// stuck has the result of findStuck for each job that it has visited.
-	stuck map[*job]*job
-	// blockersOfStuck has the blockers of those that it has found.
-	blockersOfStuck map[*job][]model.Blocker
-}
-
-func (q *inquiry) explain(j *job) explain.Wait {
-	if j.Tasks.Pending == 0 {
-		return explain.Wait{}
-	}
-	m := q.machine
-	diagnosis := m.cluster.Explain(&j.sched, m.now)
-	m.recordWaits(j, diagnosis.Blockers)
-	ofPool := j.poolBlockers()
-	if len(ofPool) == 0 && j.wantsMachine() {
-		ofPool = []model.Blocker{explain.AskingPool(j.demand().Pool)}
-	}
-	follow := func(number int64) []model.Blocker { return q.follow(j, number) }
-	return m.subject(j, q.seesAll).Wait(diagnosis, ofPool, follow)
-}
-
-// follow gives the blockers of a job that another waits for.
-func (q *inquiry) follow(from *job, number int64) []model.Blocker {
-	other := q.visible(from, number)
-	if other == nil {
-		return nil
-	}
-	q.followed++
-	if q.followed <= maxFollowed {
-		return q.explain(other).Blockers
-	}
-	stuck := q.findStuck(other)
-	if stuck == nil {
-		return nil
-	}
-	blockers, isKnown := q.blockersOfStuck[stuck]
-	if !isKnown && len(q.blockersOfStuck) < maxFollowed {
-		q.blockersOfStuck[stuck] = nil // This counts it before the jobs behind it.
-		blockers = q.explain(stuck).Blockers
-		q.blockersOfStuck[stuck] = blockers
-	}
-	if stuck == other {
-		return blockers
-	}
-	return explain.FurtherUp(stuck.name().ID, blockers)
-}
-
-// visible returns the live job that another waits for, or nil if the caller may not see it.
-func (q *inquiry) visible(from *job, number int64) *job {
-	other := q.machine.jobs[number]
-	if other == nil || !q.seesAll && other.name().Project != from.name().Project {
-		return nil
-	}
-	return other
-}
-
-// findStuck returns a job that somebody must act on, among this one and all that it depends on, or nil.
-// It needs no diagnosis, so it can go to any depth.
-func (q *inquiry) findStuck(j *job) *job {
-	if found, isVisited := q.stuck[j]; isVisited {
-		return found
-	}
-	q.stuck[j] = nil
-	waitsInVain := slices.ContainsFunc(j.sched.Awaits, func(a sched.Await) bool { return a.Result != "" })
-	if waitsInVain || j.sched.Held || j.sched.Forbidden != nil || j.Reason == string(model.NeverFits) {
-		q.stuck[j] = j
-		return j
-	}
-	for _, await := range j.sched.Awaits {
-		if other := q.visible(j, await.Number); other != nil && q.stuck[j] == nil {
-			q.stuck[j] = q.findStuck(other)
-		}
-	}
-	return q.stuck[j]
 }
 
 func (m *Machine) silentNodes(j *job) []model.Blocker {
@@ -155,6 +94,7 @@ func (m *Machine) Preview(now time.Time, stored *record.Job, results Results, se
 	j := newJob(stored)
 	j.sched.Early = stored.Demand.BeginTime.After(now)
 	j.sched.Awaits = m.unmet(j, results)
-	followNone := func(int64) []model.Blocker { return nil }
-	return m.subject(j, seesAll).Wait(m.cluster.Explain(&j.sched, now), nil, followNone)
+	subject := m.subject(j, seesAll)
+	subject.IsPreview = true
+	return subject.Wait(m.cluster.Explain(&j.sched, now), nil, m.inquire(seesAll).follow)
 }

@@ -175,6 +175,3 @@ func (m *Machine) finish(j *job) {
 }
 
 // subject is what package explain needs to speak of a job.
-func (m *Machine) subject(j *job, seesAll bool) explain.Subject {
-	return explain.Subject{Name: j.name(), UID: j.uid, Demand: j.demand(), Config: m.config, Now: m.now, SeesAll: seesAll}
-}

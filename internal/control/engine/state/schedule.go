@@ -112,7 +112,7 @@ func (a *attempt) visibleDevices() []agentproto.Device {
 func (m *Machine) preempt(victim sched.Victim) {
 	for _, a := range m.nodes[victim.Task.Node.Name].attempts {
 		if a.slot == victim.Task {
-			a.stopDetail = m.subject(a.job, false).Preempted(victim.For.Name, victim.For.Demand.Priority)
+			a.stopDetail = m.subject(a.job, false).Preempted(victim.For)
 			m.stop(a, model.StopPreempted)
 		}
 	}

@@ -1,0 +1,135 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
+)
+
+// Upstream is what is known of a job that another waits for. It is zero if that job simply runs.
+type Upstream struct {
+	// WrongResult is how the job is bound to end, if that will not meet the dependency.
+	WrongResult model.JobState
+	// Root is the job that keeps it waiting: itself, or one that it depends on at any depth.
+	Root *sched.Job
+	// Blockers are those of Root.
+	Blockers []model.Blocker
+}
+
+// followedBlockers is like Blockers, but gives each pending dependency the reason why the other job does not end.
+func (s Subject) followedBlockers(found []sched.Blocker, follow func(sched.Await) Upstream) []model.Blocker {
+	return s.wordEach(found, func(b sched.Blocker) model.Blocker {
+		worded := s.blocker(b)
+		if await, ok := b.Detail.(sched.Await); ok && await.Result == "" {
+			s.inherit(&worded, await, follow(await))
+		}
+		return worded
+	})
+}
+
+func (s Subject) inherit(dependency *model.Blocker, await sched.Await, up Upstream) {
+	if up.WrongResult != "" {
+		s.foresee(dependency, await, up.WrongResult)
+		return
+	}
+	if len(up.Blockers) == 0 {
+		return
+	}
+	cause := Chief(up.Blockers)
+	switch {
+	case !s.sees(up.Root.Name.Project):
+		cause = unseenCause(cause)
+	case up.Root.Number != await.Number:
+		link := model.Blocker{
+			Code: model.DependencyPending, SlurmReason: slurmspec.Reason(model.DependencyPending),
+			Message: "it depends in turn on " + s.otherJob(up.Root.Name, up.Root.Number) + ", which is waiting",
+		}
+		adopt(&link, cause)
+		cause = link
+	}
+	adopt(dependency, cause)
+}
+
+// adopt makes a blocker last exactly as long as its cause.
+func adopt(b *model.Blocker, cause model.Blocker) {
+	b.Causes = []model.Blocker{cause}
+	b.WaitingHelps = cause.WaitingHelps
+	b.ClearedBy = cause.ClearedBy
+	b.Fix = cause.Fix
+	b.Edit = cause.Edit
+	b.Retries = cause.Retries
+}
+
+// unseenCause keeps of a blocker only whether waiting helps.
+func unseenCause(b model.Blocker) model.Blocker {
+	if b.WaitingHelps {
+		return Transient(model.DependencyPending, "a job of another project has to start first")
+	}
+	return Stuck(model.DependencyPending, "a job of another project cannot start until someone acts", model.ByAdmin, "ask an admin to look at that job")
+}
+
+// foresee words a dependency on a job that is still live, though its result is settled.
+func (s Subject) foresee(dependency *model.Blocker, await sched.Await, result model.JobState) {
+	why := "one of its tasks has failed"
+	if result == model.JobCancelled {
+		why = "it is being cancelled"
+	}
+	dependency.Message = fmt.Sprintf("job %s was to %s, but %s", await.Job, endings[await.State], why)
+	dependency.WaitingHelps = false
+	dependency.ClearedBy = model.ByOwner
+	dependency.Fix = s.submitAgain(s.withoutDependency(await.Job))
+	if await.State == string(model.JobSucceeded) && !await.Fatal {
+		dependency.Fix = "once it has ended, run: " + s.retryCommand(await.Dependency)
+	}
+}
+
+var (
+	endings = map[string]string{"SUCCEEDED": "succeed", "FAILED": "fail", "FINISHED": "finish"}
+	results = map[model.JobState]string{model.JobSucceeded: "succeeded", model.JobFailed: "failed", model.JobCancelled: "was cancelled"}
+)
+
+func awaited(a sched.Await) string {
+	if a.Result == "" {
+		return fmt.Sprintf("job %s has yet to %s", a.Job, endings[a.State])
+	}
+	return fmt.Sprintf("job %s was to %s, but it %s", a.Job, endings[a.State], results[a.Result])
+}
+
+// offerRetry makes a retry the fix of a dependency that was to succeed and did not. That spares
+// submitting again all the jobs that wait.
+func (s Subject) offerRetry(b *model.Blocker, await sched.Await) {
+	if await.Result != "" && await.State == string(model.JobSucceeded) {
+		b.Fix = s.retryCommand(await.Dependency)
+		b.Retries = &await.Dependency
+	}
+}
+
+// retryCommand names the job as the dependency does, if that means the same on a command line.
+func (s Subject) retryCommand(d model.Dependency) string {
+	if s.hasDefaultScope() {
+		return "candor retry " + d.Job
+	}
+	return fmt.Sprint("candor retry ", d.Number)
+}
+
+// RetriedJobs lists the jobs that the fixes of some blockers would retry.
+func RetriedJobs(blockers []model.Blocker) (numbers []int64) {
+	for _, b := range blockers {
+		if b.Retries != nil {
+			numbers = append(numbers, b.Retries.Number)
+		}
+	}
+	return numbers
+}
+
+// WithdrawRetries replaces the fixes that would retry a job which has been deleted.
+func WithdrawRetries(blockers []model.Blocker, exists map[int64]bool) {
+	for i := range blockers {
+		if b := &blockers[i]; b.Retries != nil && !exists[b.Retries.Number] {
+			b.Fix = "job " + b.Retries.Job + " has been deleted, so submit it again, and then the jobs that wait for it"
+			WithdrawRetries(b.Causes, exists)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package explain_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
+)
+
+func firstRemedy(c *cluster, j *sched.Job) (steps []string) {
+	for _, step := range c.why(j).Remedies[0].Steps {
+		steps = append(steps, strings.TrimSpace(step.Action+" "+step.Command))
+	}
+	return steps
+}
+
+func TestARemedyHasTheSimplestSteps(t *testing.T) {
+	for name, c := range map[string]struct {
+		cause func(*cluster, *sched.Job) // The job needs 2 CPUs.
+		want  []string
+	}{
+		"held by its file": {func(_ *cluster, j *sched.Job) {
+			j.Held = true
+			j.Demand.Hold = true
+		}, []string{"candor release job"}},
+		"held in another project": {func(_ *cluster, j *sched.Job) {
+			j.Held = true
+			j.Name.Project = "lab"
+		}, []string{"candor release 1"}},
+		"a later hold does not pass to a new job": {func(_ *cluster, j *sched.Job) {
+			j.Held = true
+			j.Demand.PerTask = model.Resources{CPUMilli: 9000, MemoryMiB: 9000}
+		}, []string{"submit it again with computeResource.cpuMilli at most 4000 and with computeResource.memoryMib at most 4096"}},
+		"a queue is down and small": {func(c *cluster, j *sched.Job) {
+			c.config.Queues[0].State = model.QueueDown
+			c.config.Queues[0].Limits = map[string]float64{"cpus": 1, "memoryMib": 5}
+			j.Demand.PerTask.MemoryMiB = 10
+		}, []string{"candor queue open default", "candor queue set default --limit cpus=2 --limit memoryMib=10"}},
+		"many nodes are drained": {func(c *cluster, j *sched.Job) {
+			for range 11 {
+				c.join().State = model.NodeDrained
+			}
+			makeGang(j, 24)
+		}, []string{"candor node resume 'n[1-11]'"}},
+	} {
+		cluster := newCluster()
+		j := newJob("default", "job", 2)
+		c.cause(cluster, j)
+		cluster.submit(j)
+		equal(t, name, firstRemedy(cluster, j), c.want)
+	}
+}
+
+func TestAJobFromSbatchIsToldOfItsOptions(t *testing.T) {
+	const hour = model.Duration(time.Hour)
+	for name, c := range map[string]struct {
+		options       slurmspec.Job
+		cause         func(*cluster, *sched.Job) // The job needs 8 CPUs, unless it has a cause.
+		message, step string
+	}{
+		"-c":        {slurmspec.Job{CPUsPerTask: 8}, nil, "each task needs 8 CPUs, and the largest node (n0) has 4", "submit it again with -c 4 or fewer"},
+		"-n and -c": {slurmspec.Job{Tasks: 2, CPUsPerTask: 4}, nil, "it needs 8 CPUs on one node, and the largest node (n0) has 4", "submit it again with -c 2 or fewer"},
+		"-n": {
+			slurmspec.Job{Tasks: 8}, nil, "it needs 8 CPUs on one node, and the largest node (n0) has 4",
+			"submit it again with a lower -n or a higher -N, so that it takes at most 4 CPUs on each node",
+		},
+		"--mem-per-cpu": {
+			slurmspec.Job{CPUsPerTask: 2, MemoryPerCPU: 4000}, func(_ *cluster, j *sched.Job) { j.Demand.PerTask.MemoryMiB = 8000 },
+			"it needs 8000 MiB of memory on one node, and the largest node (n0) has 4096 MiB", "submit it again with --mem-per-cpu 2048M or less",
+		},
+		"--time": {slurmspec.Job{}, func(c *cluster, j *sched.Job) {
+			c.config.Queues[0].MaxRunDuration = 36 * hour
+			j.Demand.MaxRunDuration = 48 * hour
+		}, "its --time is 48h, and partition default allows 36h", "submit it again with --time 36:00:00 or less"},
+		"--hold": {slurmspec.Job{}, func(_ *cluster, j *sched.Job) { j.Held = true }, "it is held", "candor release 1"},
+		"no --mem": {slurmspec.Job{}, func(c *cluster, _ *sched.Job) {
+			c.config.Queues[0].Limits = map[string]float64{"memoryMib": 100}
+			holder := newJob("default", "holder", 1)
+			holder.Demand.PerTask.MemoryMiB = 100
+			c.submit(holder)
+		}, "it needs some memory, and partition default allows 100 MiB, with 100 MiB in use by job 1 (owner-holder, 100 MiB)", "candor queue set default --limit memoryMib=101"},
+	} {
+		cluster := newCluster()
+		j := newJob("default", "job", 8)
+		if c.cause != nil {
+			j.Demand.PerTask.CPUMilli = 2000
+			c.cause(cluster, j)
+		}
+		c.options.Amend(&j.Demand)
+		j.Demand.Features = nil
+		cluster.submit(j)
+		equal(t, name, cluster.why(j).Blockers[0].Message, c.message)
+		equal(t, name, firstRemedy(cluster, j), []string{c.step})
+	}
+}
