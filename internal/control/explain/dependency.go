@@ -74,13 +74,13 @@ func unseenCause(b model.Blocker) model.Blocker {
 func (s Subject) foresee(dependency *model.Blocker, await sched.Await, result model.JobState) {
 	why := "one of its tasks has failed"
 	if result == model.JobCancelled {
-		why = "it is being cancelled"
+		why = "it has been cancelled, in whole or in part"
 	}
 	dependency.Message = fmt.Sprintf("job %s was to %s, but %s", await.Job, endings[await.State], why)
 	dependency.WaitingHelps = false
 	dependency.ClearedBy = model.ByOwner
 	dependency.Fix = s.submitAgain(s.withoutDependency(await.Job))
-	if await.State == string(model.JobSucceeded) && !await.Fatal {
+	if await.State == string(model.JobSucceeded) && !await.Fatal && result == model.JobFailed {
 		dependency.Fix = "once it has ended, run: " + s.retryCommand(await.Dependency)
 	}
 }

@@ -52,7 +52,14 @@ func (s Subject) predicate(e *model.Explanation, job Standing) string {
 // Stopping says that some tasks have been told to end, and how long they may take.
 func Stopping(tasks int, grace time.Duration) string {
 	return fmt.Sprintf("%s %s been told to stop, and %s a grace period of %s from SIGTERM to SIGKILL.",
-		plural(tasks, "task"), verb(tasks, "has", "have"), verb(tasks, "has", "have"), model.Duration(grace).Exact())
+		plural(tasks, "task"), verb(tasks, "has", "have"), verb(tasks, "has", "have"), formatGrace(grace))
+}
+
+func formatGrace(grace time.Duration) string {
+	if grace == 0 {
+		return "0s"
+	}
+	return model.Duration(grace).Exact()
 }
 
 // SummarizeCheck is Summarize for a job that has not been submitted.
@@ -150,8 +157,6 @@ func (s Subject) failed(failures []model.Failure, job Standing) string {
 	case job.Stopped != nil:
 		task = job.Stopped.Task
 		message = s.outcome(*job.Stopped.Outcome)
-	case job.Verdict == "":
-		return "some of its " + s.taskNoun() + "s were cancelled" + prefixed(" by ", job.CancelledBy) + "."
 	default:
 		return sentence(job.Verdict)
 	}

@@ -63,7 +63,7 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 	}
 	var latest *model.Attempt
 	if len(task.Attempts) > 0 {
-		latest = &task.Attempts[len(task.Attempts)-1]
+		latest = &task.Attempts[len(task.Attempts)-1].Attempt
 	}
 	subjectOf(job).SummarizeTask(e, standingOf(job), index, task.State, latest)
 	return e, nil

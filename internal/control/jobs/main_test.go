@@ -95,6 +95,8 @@ func (f *fixture) mustSubmit(caller trust.Caller, name model.JobName, read Reade
 const badOwner = "\x00"
 
 type fakeStore struct {
+	Store // The tests call none of the methods that are left out.
+
 	jobs       []*store.Submission // job number n is at index n-1
 	operations []store.Operation
 }

@@ -38,6 +38,7 @@ func (m *Machine) explainPending(j *job, seesAll bool) explain.Wait {
 	return m.subject(j, seesAll).Wait(diagnosis, ofPool, m.inquire(seesAll).follow)
 }
 
+// subject is what package explain needs to speak of a job.
 func (m *Machine) subject(j *job, seesAll bool) explain.Subject {
 	return explain.Subject{Name: j.name(), Number: j.Number, UID: j.uid, Demand: j.demand(), Now: m.now, SeesAll: seesAll, Lookup: m.lookup}
 }

@@ -46,7 +46,7 @@ func TestAJobIsToldThatItWaitsForItsVictimsGracePeriod(t *testing.T) {
 	urgent := w.submit(model.Demand{Priority: 50})
 	w.wait(10 * time.Second)
 	wait := w.machine.Explain(w.now, urgent, true)
-	contains(t, wait.Blockers[0].Message, "held by job1 (1, within its grace period)")
+	contains(t, wait.Blockers[0].Message, "in use by job1 (ada, 1 CPU, within its grace period)")
 	equal(t, "the estimate", wait.Estimate.StartTime, epoch.Add(model.PreemptionGracePeriod))
 	contains(t, wait.Estimate.Message, "grace period")
 }

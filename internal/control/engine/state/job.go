@@ -173,5 +173,3 @@ func (m *Machine) finish(j *job) {
 	m.forgetDependencies(j)
 	m.tellDependants(j)
 }
-
-// subject is what package explain needs to speak of a job.

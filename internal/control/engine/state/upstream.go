@@ -54,6 +54,8 @@ func (q *inquiry) foresee(await sched.Await) explain.Upstream {
 		result = model.JobCancelled
 	case other.Tasks.Failures() > 0:
 		result = model.JobFailed
+	case other.Tasks.Cancelled+len(other.Dropped) > 0 && await.State == string(model.JobSucceeded):
+		result = model.JobCancelled
 	}
 	if await.MetBy(result) {
 		return explain.Upstream{}
