@@ -23,7 +23,15 @@ func (a *app) describe(ctx context.Context, job jobRef) error {
 	if err != nil {
 		return err
 	}
-	return a.print(view.LogPointers(job.spell(), job.task != nil, attempts))
+	notes := view.LogPointers(job.spell(), job.task != nil, attempts)
+	if job.task == nil {
+		summary, err := a.poll(ctx, job, nil, 0)
+		if err != nil {
+			return err
+		}
+		notes = append(view.DefaultAmounts(summary.Defaults), notes...)
+	}
+	return a.print(view.Comments(notes))
 }
 
 func (a *app) getJobOrTask(ctx context.Context, job jobRef) (*http.Response, error) {

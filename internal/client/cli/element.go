@@ -34,9 +34,13 @@ func (a *app) awaitElement(ctx context.Context, job jobRef) error {
 			return err
 		}
 	}
-	a.screen.say(view.Escape(job.element + ": " + string(state)))
+	ending := a.endingOf(ctx, job, state)
+	a.screen.say(view.Escape(job.element + ": " + ending))
 	if state == client.TaskStateSucceeded {
 		return nil
+	}
+	if ending == cancelled {
+		return errReported
 	}
 	// An error is ignored, so that the exit code is the task's even if the server has gone since.
 	if why, err := a.explain(ctx, job); err == nil {
@@ -51,14 +55,22 @@ func (a *app) awaitElementStop(ctx context.Context, job jobRef, deadline time.Ti
 	if err != nil || !hasEnded(state) {
 		return "told to stop"
 	}
-	attempts, err := a.attemptsOf(ctx, job, maxPage)
-	if err != nil {
-		return "stopped"
+	if state == client.TaskStateUnexecuted {
+		return cancelled
 	}
-	// Google's API has no state for a cancelled task, so its last attempt has to tell.
-	wasStopped := len(attempts) > 0 && wasCancelled(attempts[len(attempts)-1])
-	if wasStopped || state == client.TaskStateUnexecuted {
-		return string(client.JobStateCancelled)
+	return a.endingOf(ctx, job, state)
+}
+
+const cancelled = string(client.JobStateCancelled)
+
+// endingOf words how a task has ended. Google's API calls a cancelled task FAILED, so its last attempt has to tell.
+func (a *app) endingOf(ctx context.Context, job jobRef, state client.TaskState) string {
+	if state != client.TaskStateFailed {
+		return string(state)
+	}
+	attempts, _ := a.attemptsOf(ctx, job, maxPage) // Without them, the state is still true.
+	if len(attempts) > 0 && wasCancelled(attempts[len(attempts)-1]) {
+		return cancelled
 	}
 	return string(state)
 }

@@ -79,7 +79,7 @@ func jobData(j *job) object {
 		"node_count": j.nodeCount(), "nodes": j.nodeList(), "partition": j.Queue, "priority": j.priority(), "requeue": true, "restart_cnt": j.restarts(),
 		"resv_name": j.Reservation, "standard_error": j.stderr(), "standard_input": j.stdin(), "standard_output": j.stdout(),
 		"start_time": seconds(j.expectedStart()), "state_reason": j.reason, "submit_time": j.Created, "tasks": j.taskCount(),
-		"time_limit": nullIfZero(int64((j.timeLimit() + time.Minute - 1) / time.Minute)), "tres_per_node": j.tresPerNode(), "tres_req_str": j.tres(),
+		"time_limit": nullIfZero(int64((j.timeLimit() + time.Minute - 1) / time.Minute)), "tres_per_node": j.tresPerNode(), "tres_req_str": j.tresRequested(),
 		"tres_alloc_str": "", "user_id": j.account().uid, "user_name": j.Owner,
 	}
 	if j.folded {

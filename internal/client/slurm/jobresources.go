@@ -93,10 +93,15 @@ func (j *job) devices() (all []gres) {
 	return all
 }
 
-// tres lists what the job holds, as Slurm's trackable resources.
-func (j *job) tres() string {
+// tres lists what the job holds, as Slurm's trackable resources. An sbatch job without --mem holds no memory.
+func (j *job) tres() string { return j.tresWith(j.memory() > 0 || !j.isFromSbatch()) }
+
+// tresRequested leaves out an amount of memory that the job did not name.
+func (j *job) tresRequested() string { return j.tresWith(j.memory() > 0) }
+
+func (j *job) tresWith(memory bool) string {
 	text := fmt.Sprint("cpu=", j.cpus())
-	if j.memory() > 0 {
+	if memory {
 		text += ",mem=" + mebibytes(j.MemoryMiB*j.shares())
 	}
 	text += fmt.Sprint(",node=", j.nodeCount(), ",billing=", j.cpus())
