@@ -87,7 +87,7 @@ func TestExamplesSayWhatTheNodeLacks(t *testing.T) {
 	lacking := map[string]string{"two-nodes": "node", "container": "container", "bucket": "example-bucket", "gpu": "nvidia-l4", "big-machine": "64 CPUs"}
 	for _, e := range examples(t, func(e example) bool { return len(e.Needs) > 0 }) {
 		s.Submit(e.id(), e.text())
-		contains(t, s.Do("why", e.id()), lacking[e.Needs[0]], "Waiting will not help")
+		contains(t, s.Do("why", e.id()), lacking[e.Needs[0]], "waiting will not help")
 		equal(t, e.File+"'s attempts", len(s.Attempts(e.id())), 0)
 	}
 }

@@ -39,7 +39,7 @@ func TestAnyServerAnswersAnyRequest(t *testing.T) {
 	second := first.Peer()
 	second.Apply("queues: [{name: late}]")
 	second.Submit("waits", rig.Job("true", cpus(99), "candor: {queue: late}"))
-	contains(t, second.Do("why", "waits"), "NEVER_FITS")
+	contains(t, second.Do("why", "--all", "waits"), "NEVER_FITS")
 	rig.Eventually(t, "both local nodes have joined", func() bool { return strings.Count(second.Do("nodes"), "READY") == 2 })
 	exits(t, second.Try(rig.Job("echo hello"), "submit", "--wait", "-"), 0, "hello")
 	contains(t, second.Try("", "doctor").Stdout, "the server at "+first.Direct+" schedules", "give all the same CANDOR_SECRET_KEY")

@@ -37,7 +37,7 @@ func TestWhyCountsTheKindsOfFailureThatItDoesNotList(t *testing.T) {
 	s := rig.Start(t)
 	s.Submit("varied", rig.Job("exit $((BATCH_TASK_INDEX + 1))", "taskCount: 23"))
 	s.Await("varied", model.JobFailed)
-	contains(t, s.Do("why", "--all", "varied"), "and 3 more kinds of failure")
+	contains(t, s.Do("why", "--all", "varied"), "3 more kinds of failure")
 }
 
 func TestWhyGroupsFailuresAndKeepsRetriedOnes(t *testing.T) {

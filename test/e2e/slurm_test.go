@@ -82,7 +82,7 @@ func TestAJobThatCannotUseItsFolderOrFilesFails(t *testing.T) {
 	}
 	for i, c := range cases {
 		exits(t, sh.try(fmt.Sprintf("sbatch -W %s --wrap 'echo ran'", c.options)), 1)
-		why := s.Do("why", fmt.Sprint(i+1))
+		why := s.Do("why", "--all", fmt.Sprint(i+1))
 		contains(t, strings.Join(strings.Fields(why), " "), c.cause, c.says)
 		equal(t, c.options+" has run", strings.Contains(s.Do("logs", fmt.Sprint(i+1)), "ran\n"), c.cause == "OUTPUT_FAILED")
 	}

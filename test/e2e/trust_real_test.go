@@ -59,7 +59,7 @@ func TestAMembersFirstJobFromAPrivateHomeFailsWithItsFix(t *testing.T) {
 	sh.run("mkdir -m 700 home; mkdir -m 755 readable")
 	for i, says := range []string{"enter the folder " + sh.dir.File("home"), "write the file " + sh.dir.File("readable/slurm-2.out")} {
 		exits(t, sh.try("cd "+[]string{"home", "readable"}[i]+"; sbatch -W --wrap 'echo result > file'"), 1)
-		contains(t, strings.Join(strings.Fields(ada.Do("why", fmt.Sprint(i+1))), " "), "LAUNCH_FAILED", "user 70000 cannot "+says, "taskUser")
+		contains(t, strings.Join(strings.Fields(ada.Do("why", "--all", fmt.Sprint(i+1))), " "), "LAUNCH_FAILED", "user 70000 cannot "+says, "taskUser")
 	}
 }
 

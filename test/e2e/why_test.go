@@ -28,7 +28,7 @@ func TestOneWhyFindsEachCauseOfAPendingGang(t *testing.T) {
 	f.Write("1", npus())
 	rig.Eventually(t, "the device can be cleared", func() bool { return s.Try("", strings.Fields(gang.Fix)[1:]...).Code == 0 })
 	s.Await("device", model.JobSucceeded)
-	contains(t, s.Do("why", "device"), "Waited", "GANG_UNSCHEDULABLE")
+	contains(t, s.Do("why", "device"), "Waited", "for room for all of its tasks at once")
 
 	s.Apply("queues: [{name: small, limits: {huawei.com/Ascend910: 8}}]")
 	s.Submit("queue", trainingJob("queue: small"))
@@ -55,7 +55,7 @@ func TestAJobShowsAllBlockersAndStartsWhenTheLastIsGone(t *testing.T) {
 	s.Submit("first", rig.Job(f.Gate("go")))
 	s.Apply("{queues: [{name: night, state: down}], quotas: [{metric: CPUS, limit: 1}]}")
 	file := rig.Job("true", cpus(2), "candor: {hold: true, queue: night, after: [{job: first, state: SUCCEEDED}]}")
-	exits(t, s.Try(file, "check", "-"), 1, "HELD", "QUEUE_CLOSED", "QUOTA_EXCEEDED", "DEPENDENCY")
+	exits(t, s.Try(file, "check", "--all", "-"), 1, "HELD", "QUEUE_CLOSED", "QUOTA_EXCEEDED", "DEPENDENCY")
 
 	s.Submit("blocked", file)
 	s.AwaitBlockers("blocked", model.Held, model.QueueClosed, model.QuotaExceeded, model.DependencyPending)
@@ -107,11 +107,53 @@ func TestJobsWaitForEachOtherAndForTheirTime(t *testing.T) {
 	s.Do("release", "prepare")
 	s.Await("cleanup", model.JobSucceeded)
 	s.Await("google", model.JobFailed)
-	equal(t, "the fix", s.AwaitBlockers("slurm", model.DependencyNeverSatisfied).Blockers[0].Fix, "candor retry 1")
+	equal(t, "the fix", s.AwaitBlockers("slurm", model.DependencyNeverSatisfied).Blockers[0].Fix, "candor retry prepare")
+	s.Do("delete", "prepare")
+	contains(t, s.Why("slurm").Blockers[0].Fix, "job prepare has been deleted")
 	equal(t, "the estimate", s.AwaitBlockers("later", model.BeginTime).Estimate.StartTime.Year(), 2999)
 
 	s.Apply("queues: [{name: brief, maxQueueDuration: 1s}]")
 	s.Submit("expires", rig.Job("true", cpus(64), "candor: {queue: brief}"))
 	s.Await("expires", model.JobFailed)
 	contains(t, s.Why("expires").Summary, "brief")
+}
+
+func TestTheCommandsThatWhyPrintsStartTheJob(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	s.Apply("{queues: [{name: night, state: down, weight: 3, limits: {cpus: 1}}], quotas: [{metric: CPUS, limit: 1}]}")
+	s.Submit("blocked", rig.Job("true", cpus(2), "candor: {hold: true, queue: night}"))
+	remedy := s.Why("blocked").Remedies[0]
+	equal(t, "its steps", len(remedy.Steps), 4)
+	for _, step := range remedy.Steps {
+		contains(t, s.Do("why", "blocked"), step.Command+"\n")
+		s.Do(strings.Fields(step.Command)[1:]...)
+	}
+	s.Await("blocked", model.JobSucceeded)
+}
+
+func TestWhyBlamesTheFailureThatEndedTheJob(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	const script = `if [ $BATCH_TASK_INDEX = 2 ]; then printf 'CUDA out of memory%030000d\n' 0; exit 2; fi; [ $BATCH_TASK_RETRY_ATTEMPT = 1 ] || exit 75`
+	s.Submit("blame", rig.Job(script, "taskCount: 3", "maxRetryCount: 3", "lifecyclePolicies: [{action: RETRY_TASK, actionCondition: {exitCodes: [75]}}]"))
+	s.Await("blame", model.JobFailed)
+	equal(t, "the summary", s.Why("blame").Summary, "blame failed: 1 of 3 tasks failed. In task 2, runnable 0 exited with code 2.")
+	contains(t, s.Do("why", "blame"), "| CUDA out of memory000", "Queued again after failing 2 times, as in task 0")
+	contains(t, s.Do("why", "blame", "--task", "1"), "task 1 of blame succeeded, after 1 failed attempt.")
+	exits(t, s.Try("", "why", "blame", "--task", "3"), 2, "task 3")
+}
+
+func TestWhySpeaksSlurmToAJobFromSbatch(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	sh.run("sbatch -J big -c 64 --wrap true")
+	equal(t, "the answer", s.Do("why", "1"), "job 1 (big) is waiting, and waiting will not help: each task needs 64 CPUs, and the largest node (local) has 4.\n"+
+		"To start it: submit it again with -c 4 or fewer.\n")
+
+	exits(t, sh.try(`sbatch -W -J sweep --array 10-30:10 --wrap '[ $SLURM_ARRAY_TASK_ID != 30 ]'`), 1)
+	contains(t, s.Do("why", "2"), "job 2 (sweep) failed: 1 of 3 elements failed. In element 2_30, the script exited with code 1.")
+	contains(t, s.Do("why", "2_30"), "element 2_30 failed: the script exited with code 1.")
+	contains(t, s.Do("why", "2_20"), "element 2_20 succeeded.")
 }

@@ -23,7 +23,7 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 	contains(t, why.Summary, "0/1 nodes are available: 1 Insufficient cpu", "requests 900 cpu")
 	equal(t, "its numbers", numbers(why.Blockers[0]), "cpuMilli needs 900000")
 	equal(t, "its state", why.State, model.JobQueued)
-	contains(t, p.AwaitBlockers("picky", model.NodeSelectorMismatch).Summary, "Waiting will not help")
+	contains(t, p.AwaitBlockers("picky", model.NodeSelectorMismatch).Summary, "waiting will not help")
 	p.AwaitBlockers("shy", model.NodeSelectorMismatch)
 
 	p.kubectl("label", "node", node, "rack=seven")
@@ -42,7 +42,7 @@ func TestWhyAResourceQuotaRefuses(t *testing.T) {
 		return strings.Contains(rig.Run(t, probe).Stderr, "must specify requests.cpu")
 	})
 	needs := func(milli int) string { return fmt.Sprintf("computeResource: {cpuMilli: %d, memoryMib: 16}", milli) }
-	contains(t, p.Try(rig.Job("true", needs(60)), "check", "-").Stdout, "ResourceQuota team", "Waiting will not help")
+	contains(t, p.Try(rig.Job("true", needs(60)), "check", "-").Stdout, "ResourceQuota team", "waiting will not help")
 
 	p.Submit("holder", rig.Job("sleep 600", needs(40)))
 	p.Await("holder", model.JobRunning)
@@ -54,7 +54,7 @@ func TestWhyAResourceQuotaRefuses(t *testing.T) {
 	p.Await("next", model.JobSucceeded)
 
 	p.Submit("pair", rig.Job("true", needs(30), "taskCount: 2", "candor: {minAvailable: 2}"))
-	contains(t, p.AwaitBlockers("pair", model.GangUnschedulable).Summary, "Waiting will not help")
+	contains(t, p.AwaitBlockers("pair", model.GangUnschedulable).Summary, "waiting will not help")
 	equal(t, "the gang's attempts", len(p.Attempts("pair")), 0)
 }
 
