@@ -35,11 +35,11 @@ func (a *app) awaitElement(ctx context.Context, job jobRef) error {
 		}
 	}
 	ending := a.endingOf(ctx, job, state)
-	a.screen.say(view.Escape(job.element + ": " + ending))
+	a.screen.say(view.Escape(job.element + ": " + string(ending)))
 	if state == client.TaskStateSucceeded {
 		return nil
 	}
-	if ending == cancelled {
+	if ending == view.TaskCancelled {
 		return errReported
 	}
 	// An error is ignored, so that the exit code is the task's even if the server has gone since.
@@ -56,27 +56,17 @@ func (a *app) awaitElementStop(ctx context.Context, job jobRef, deadline time.Ti
 		return "told to stop"
 	}
 	if state == client.TaskStateUnexecuted {
-		return cancelled
+		return string(view.TaskCancelled)
 	}
-	return a.endingOf(ctx, job, state)
+	return string(a.endingOf(ctx, job, state))
 }
 
-const cancelled = string(client.JobStateCancelled)
-
-// endingOf words how a task has ended. Google's API calls a cancelled task FAILED, so its last attempt has to tell.
-func (a *app) endingOf(ctx context.Context, job jobRef, state client.TaskState) string {
-	if state != client.TaskStateFailed {
-		return string(state)
-	}
-	attempts, _ := a.attemptsOf(ctx, job, maxPage) // Without them, the state is still true.
-	if len(attempts) > 0 && wasCancelled(attempts[len(attempts)-1]) {
-		return cancelled
-	}
-	return string(state)
-}
-
-func wasCancelled(attempt client.Attempt) bool {
-	return attempt.Outcome != nil && attempt.Outcome.Stopped == client.StopReasonCancelled
+// endingOf says how a task has ended. Google's API calls a cancelled task FAILED, so its last attempt has to tell.
+func (a *app) endingOf(ctx context.Context, job jobRef, state client.TaskState) client.TaskState {
+	var task view.Task
+	task.Status.State = state
+	task.Attempts, _ = a.attemptsOf(ctx, job, maxPage) // Without them, the state is still true.
+	return task.ShownState()
 }
 
 // pollTask returns the state of a task once it has ended or the deadline has passed.

@@ -181,6 +181,9 @@ func (a *app) poll(ctx context.Context, job jobRef, version *int64, limit time.D
 }
 
 func (a *app) explain(ctx context.Context, job jobRef) (client.Explanation, error) {
+	if job.task != nil {
+		return client.Decode[client.Explanation](a.api.ExplainTask(ctx, job.project, job.location, job.id, *job.task))
+	}
 	return client.Decode[client.Explanation](a.api.ExplainJob(ctx, job.project, job.location, job.id))
 }
 
