@@ -2803,6 +2803,7 @@ components:
         tasksPerNode: {type: integer}
         cpuMilli: {type: integer, format: int64}
         memoryMib: {type: integer, format: int64}
+        defaults: {$ref: "#/components/schemas/Defaults"}
         devices: {type: string, description: "As RESOURCE=COUNT, with commas between."}
         timeLimit: {$ref: "#/components/schemas/Duration"}
         beginTime: *time

@@ -22,6 +22,7 @@ type JobRequest struct {
 	TasksPerNode int       `json:"tasksPerNode,omitempty"`
 	CPUMilli     int64     `json:"cpuMilli"`
 	MemoryMiB    int64     `json:"memoryMib"`
+	Defaults     Defaults  `json:"defaults,omitzero"`
 	Devices      string    `json:"devices,omitempty"`  // as RESOURCE=COUNT, with commas between
 	TimeLimit    Duration  `json:"timeLimit,omitzero"` // its own, or else its queue's
 	BeginTime    time.Time `json:"beginTime,omitzero"`

@@ -1440,6 +1440,9 @@ type JobRequest struct {
 	BeginTime time.Time `json:"beginTime,omitempty,omitzero"`
 	CPUMilli  int64     `json:"cpuMilli"`
 
+	// Defaults The resources of which a job has named no amount, so that it has the default.
+	Defaults Defaults `json:"defaults,omitempty,omitzero"`
+
 	// Devices As RESOURCE=COUNT, with commas between.
 	Devices      string `json:"devices,omitempty,omitzero"`
 	ExcludeNodes string `json:"excludeNodes,omitempty,omitzero"`

@@ -216,7 +216,7 @@ func (w *recordWriter) requestOf(job *engine.LiveJob) int {
 	request := model.JobRequest{
 		Project: job.Name.Project, Location: job.Name.Location, Owner: job.Owner, Queue: d.Queue, Priority: d.Priority,
 		TaskCount: d.TaskCount, Parallelism: d.Parallelism, Gang: d.Gang, TasksPerNode: d.TasksPerNode,
-		CPUMilli: d.PerTask.CPUMilli, MemoryMiB: d.PerTask.MemoryMiB, Devices: pairs(d.PerTask.Devices),
+		CPUMilli: d.PerTask.CPUMilli, MemoryMiB: d.PerTask.MemoryMiB, Defaults: d.Defaults, Devices: pairs(d.PerTask.Devices),
 		TimeLimit: cmp.Or(d.MaxRunDuration, w.timeLimits[d.Queue]), BeginTime: d.BeginTime,
 		NodeSelector: pairs(d.NodeSelector), ExcludeNodes: hostlist.Fold(d.ExcludeNodes), Reservation: d.Reservation, Profile: d.Profile,
 		Slurm: d.Slurm,

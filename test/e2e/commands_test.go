@@ -136,3 +136,18 @@ func TestANodeSaysWhichJobItIsHeldFor(t *testing.T) {
 	s.Do("cancel", "pair")
 	lacks(t, s.Do("nodes"), "held")
 }
+
+func TestSlurmsCommandsCallNoDefaultMemoryRequested(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	s.Submit("plain", "candor: {hold: true}\ntaskGroups: [{taskSpec: {runnables: [{script: {text: 'true'}}]}}]")
+	sh.run("sbatch --hold --wrap true")
+	s.Submit("sized", rig.Job("true", cpus(1), "candor: {hold: true}"))
+	equal(t, "squeue", sh.run("squeue -h -S i -o %m"), "0\n0\n16M\n")
+	equal(t, "sacct", sh.run("sacct -nP -o ReqMem"), "0\n0\n16M\n")
+	lacks(t, sh.run("sacct -nP -j 1,2 -o ReqTRES"), "mem=")
+	contains(t, sh.run("scontrol show job 1"), "MinMemoryNode=0 ", "mem=2000M")
+	contains(t, s.Do("describe", "plain"), "# cpuMilli and memoryMib are defaults")
+	lacks(t, s.Do("describe", "sized"), "a default", "are defaults")
+}

@@ -64,6 +64,9 @@ func (j *job) memory() int64 {
 	if j.isFromSbatch() {
 		return int64(j.Slurm.MemoryPerNode + j.Slurm.MemoryPerCPU)
 	}
+	if j.Defaults.Memory {
+		return 0
+	}
 	return j.MemoryMiB
 }
 

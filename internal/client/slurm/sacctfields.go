@@ -82,7 +82,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"Reason", 22, func(j *job) any { return j.reason }, nil},
 		{"ReqCPUS", 8, jobCPUs, stepCPUs},
 		{"ReqMem", 10, func(j *job) any { return mebibytes(min(j.memory(), 1) * j.MemoryMiB * j.shares()) }, nil},
-		{"ReqTRES", 10, func(j *job) any { return j.tres() }, nil},
+		{"ReqTRES", 10, func(j *job) any { return j.tresRequested() }, nil},
 		{"Start", 19, func(j *job) any { return when(j.start) }, func(s *jobStep) any { return when(s.StartTime) }},
 		{"State", 10, func(j *job) any { return j.state }, func(s *jobStep) any { return s.state() }},
 		{"Submit", 19, func(j *job) any { return when(j.submitted()) }, func(s *jobStep) any { return when(s.StartTime) }},

@@ -3386,6 +3386,7 @@ export interface components {
             cpuMilli: number;
             /** Format: int64 */
             memoryMib: number;
+            defaults?: components["schemas"]["Defaults"];
             /** @description As RESOURCE=COUNT, with commas between. */
             devices?: string;
             timeLimit?: components["schemas"]["Duration"];
