@@ -4,14 +4,17 @@ import { number, phrase } from "./format.js";
 import { badge, field, form, toneOf } from "./widgets.js";
 
 /** @type {Record<string, string>} */
-const states = { F: "FAILED", R: "RUNNING", A: "ASSIGNED", S: "SUCCEEDED", P: "PENDING", U: "UNEXECUTED" };
+const states = { F: "FAILED", C: "CANCELLED", R: "RUNNING", A: "ASSIGNED", S: "SUCCEEDED", P: "PENDING", U: "UNEXECUTED" };
 /** @type {Record<string, string>} */
-const marks = { F: "✕", R: "▸", A: "▹", S: "✓", P: "", U: "–" };
+const marks = { F: "✕", C: "■", R: "▸", A: "▹", S: "✓", P: "", U: "–" };
 // These three sizes are in pixels.
 const maxHeight = 400;
 const maxCell = 26;
 const minMarkedCell = 12;
-const listedRuns = 12;
+
+// The legend shows a page of links for each state.
+const failuresPerPage = 50;
+const runsPerPage = 12;
 
 /** @typedef {{letter: string, first: number, count: number}} Run */
 
@@ -27,26 +30,83 @@ function runsIn(text) {
   return runs;
 }
 
-/** Lists what the canvas shows, in words and links. @param {Run[]} runs @param {string} href */
-const legend = (runs, href) =>
-  Object.entries(states).map(([letter, state]) => {
+/** Reads a list of indexes, such as "4-7,9,11-99:2". @param {string} text */
+function indexesIn(text) {
+  /** @type {Set<number>} */
+  const indexes = new Set();
+  for (const [, first, last = first, step = 1] of text.matchAll(/(\d+)(?:-(\d+))?(?::(\d+))?/g)) {
+    for (let index = Number(first); index <= Number(last); index += Number(step)) indexes.add(index);
+  }
+  return indexes;
+}
+
+/** Splits a run into its tasks. @param {Run} run @returns {Run[]} */
+const tasksOf = ({ letter, first, count }) => Array.from({ length: count }, (_, i) => ({ letter, first: first + i, count: 1 }));
+
+/** Gives cancelled tasks a letter of their own, since Google's API has them as failed. @param {API["TaskStates"]} read */
+function runsOf(read) {
+  const cancelled = indexesIn(read.cancelled ?? "");
+  /** @type {Run[]} */
+  const runs = [];
+  for (const run of runsIn(read.runs).flatMap((run) => (run.letter === "F" ? tasksOf(run) : run))) {
+    const letter = run.letter === "F" && cancelled.has(run.first) ? "C" : run.letter;
+    const last = runs.at(-1);
+    // Failed tasks stay apart, so that each has a link.
+    if (letter === "C" && last?.letter === "C") last.count++;
+    else runs.push({ ...run, letter });
+  }
+  return runs;
+}
+
+/** @param {Run} run @param {string} href */
+const linkTo = ({ first, count }, href) =>
+  h("a", { href: `${href}/${first}`, "data-key": first, "aria-label": count === 1 && `Task ${first}`, title: `Open task ${first}` },
+    count > 1 ? `${first}–${first + count - 1}` : String(first));
+
+/** Lists what the canvas shows, in words and links. @param {string} href */
+function legend(href) {
+  const element = h("div", { class: "legend" });
+  /** @type {Record<string, number>} */
+  const pages = {};
+
+  /** @param {Run[]} runs @param {string} letter */
+  function line(runs, letter) {
     const own = runs.filter((run) => run.letter === letter);
-    return own.length > 0 && h("div", { class: "line", "data-key": letter },
-      badge(state, `${number(own.reduce((sum, run) => sum + run.count, 0))} ${state.toLowerCase()}`, letter === "P" ? "idle" : undefined),
-      own.slice(0, listedRuns).map(({ first, count }) =>
-        h("a", { href: `${href}/${first}`, "aria-label": count === 1 && `Task ${first}`, title: `Open task ${first}` }, count > 1 ? `${first}–${first + count - 1}` : String(first))),
-      own.length > listedRuns && "…");
-  });
+    if (own.length === 0) return null;
+    const state = states[letter].toLowerCase();
+    const perPage = letter === "F" ? failuresPerPage : runsPerPage;
+    const pageCount = Math.ceil(own.length / perPage);
+    const page = Math.min(pages[letter] ?? 0, pageCount - 1);
+    /** The pages form a ring, so that neither button ever goes away with the focus. @param {string} text @param {string} word @param {number} step */
+    const turn = (text, word, step) => h("button", { type: "button", "data-repeatable": true, "aria-label": `${word} ${state} tasks`, onclick() {
+      pages[letter] = (page + step + pageCount) % pageCount;
+      draw(runs);
+    } }, text);
+    return h("div", { class: "line", "data-key": letter },
+      badge(states[letter], `${number(own.reduce((sum, run) => sum + run.count, 0))} ${state}`, letter === "P" ? "idle" : undefined),
+      pageCount > 1 && h("span", { class: "line", "data-key": "pages" },
+        turn("‹", "Previous", -1), h("small", { class: "muted" }, `${page + 1} of ${number(pageCount)}`), turn("›", "Next", 1)),
+      own.slice(page * perPage, (page + 1) * perPage).map((run) => linkTo(run, href)));
+  }
+
+  /** @param {Run[]} runs */
+  function draw(runs) {
+    patch(element, Object.keys(states).map((letter) => line(runs, letter)));
+  }
+  return { element, draw };
+}
 
 /** @param {string} href of the job @param {AbortSignal} signal */
 export function taskGrid(href, signal) {
   const canvas = h("canvas", { role: "img", "aria-label": "The tasks by state, as listed below", height: 0 });
-  const words = h("div", { class: "legend" });
+  const words = legend(href);
   const index = h("input", { name: "task", type: "number", min: 0, required: true });
-  const element = h("div", {}, canvas, h("div", { class: "split" }, words,
+  const element = h("div", {}, canvas, h("div", { class: "split" }, words.element,
     form("inline", ({ task }) => location.assign(`${href}/${Number(task)}`), field("Task", index), h("button", {}, "Open"))));
   /** @type {Run[]} */
   let runs = [];
+  /** @type {API["TaskStates"] | undefined} */
+  let shown;
   let cell = 1;
   let columns = 1;
   let painted = ""; // The canvas was last painted for this width and theme.
@@ -108,13 +168,14 @@ export function taskGrid(href, signal) {
   };
   addEventListener("resize", paint, { signal });
 
-  /** @param {string} [text] the runs, if they have changed */
-  function update(text) {
-    if (text !== undefined) {
-      runs = runsIn(text);
+  /** @param {API["TaskStates"]} read */
+  function update(read) {
+    if (read !== shown) {
+      shown = read;
+      runs = runsOf(read);
       painted = "";
+      words.draw(runs);
     }
-    patch(words, legend(runs, href));
     paint();
   }
   return { element, update };

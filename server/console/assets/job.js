@@ -1,46 +1,31 @@
 // The page of one job: its explanation, its timeline and its tasks.
-import { cancelJobs, controlJob, deleteJobs, isActive } from "./actions.js";
+import { controlJob, isActive } from "./actions.js";
 import { get, jobName, may, queryOf } from "./api.js";
+import { cancelJobs, deleteJobs } from "./bulk.js";
 import { h, patch } from "./dom.js";
 import { explanation } from "./explanation.js";
-import { instant, millis, moment, phrase, span } from "./format.js";
+import { moment } from "./format.js";
 import { taskGrid } from "./grid.js";
 import { live } from "./live.js";
 import { specOf } from "./spec.js";
-import { timeline } from "./timeline.js";
-import { badge, button, copyable, eventTable, facts, heading, idOf, jobHref, section, toneOf } from "./widgets.js";
+import { jobLanes, timeline } from "./timeline.js";
+import { badge, button, copyable, eventTable, facts, heading, idOf, isCancelled, jobHref, section, toneOf } from "./widgets.js";
 
-/** An explanation costs the engine time, so it is refreshed only this often while a job merely makes progress. */
-const explanationMaxAge = 15_000;
+/** What a job waits for can change while the job does not, so its details are fetched at least this often. */
+const detailsMaxAge = 15_000;
 
 /** @param {API["JobSummary"]} job @param {API["Explanation"]} why */
-function actions({ name, state, tasks }, why) {
+function actions(job, why) {
+  const { name, state, tasks } = job;
+  const retry = state === "CANCELLED" ? "Retry unfinished tasks" : "Retry failed tasks";
   const held = why.blockers.some((blocker) => blocker.code === "HELD");
   return [
     isActive(state) && held && may("releaseJob") && button("Release", () => controlJob(name, "release")),
     isActive(state) && !held && tasks.pending > 0 && may("holdJob") && button("Hold", () => controlJob(name, "hold")),
-    ["FAILED", "CANCELLED"].includes(state) && may("retryJob") && button("Retry failed tasks", () => controlJob(name, "retry")),
+    ["FAILED", "CANCELLED"].includes(state) && may("retryJob") && button(retry, () => controlJob(name, "retry")),
     may("createJob") && h("a", { class: "button", href: `#/new?${queryOf({ clone: name })}` }, "Clone"),
-    isActive(state) && may("cancelJob") && button("Cancel", () => cancelJobs([name]), "danger"),
-    may("deleteJob") && button("Delete", async () => (await deleteJobs([name])) && location.assign("#/jobs"), "danger"),
-  ];
-}
-
-/** @param {API["JobSummary"]} job @param {API["Explanation"]} why */
-function lanes(job, why) {
-  const [created, started, ended] = [job.createTime, job.startTime ?? job.endTime, job.endTime].map(instant);
-  const waits = why.history.map((wait) => {
-    const goesOn = why.blockers.some((b) => b.code === wait.code && b.resource === wait.resource);
-    const to = goesOn ? ended : instant(wait.lastTime);
-    return {
-      label: phrase(wait.code) + (wait.resource ? ` (${wait.resource})` : ""), from: instant(wait.firstTime), to, kind: wait.count > 1 ? "wait hatched" : "wait",
-      note: span(millis(wait.waited) + to - instant(wait.lastTime)) + (wait.count > 1 ? `, in ${wait.count} spells` : ""),
-    };
-  });
-  return [
-    { label: "Queued", from: created, to: started, kind: "idle", note: span(started - created) },
-    ...waits,
-    ...(job.startTime ? [{ label: "Running", from: started, to: ended, kind: toneOf(job.state), note: span(ended - started) }] : []),
+    isActive(state) && may("cancelJob") && button("Cancel", () => cancelJobs([job]), "danger"),
+    may("deleteJob") && button("Delete", async () => (await deleteJobs([job])) && location.assign("#/jobs"), "danger"),
   ];
 }
 
@@ -52,7 +37,8 @@ function factsOf(job, stored) {
   const labels = Object.entries(stored.labels ?? {}).map(([key, value]) => [alike("label", `${key}=${value}`), " "]);
   return facts({
     Number: job.number, Project: alike("project", project), Location: location, Queue: alike("queue", job.queue), Owner: alike("owner", job.owner),
-    Priority: job.priority, Created: moment(job.createTime), Labels: labels.length > 0 && labels,
+    Priority: job.priority, Created: moment(job.createTime), [isCancelled(job) ? "Cancelled by" : "Tasks cancelled by"]: job.cancelledBy,
+    Labels: labels.length > 0 && labels,
   });
 }
 
@@ -64,39 +50,54 @@ export function show(visit) {
   const bottom = h("div");
   const grid = taskGrid(jobHref(name), signal);
   const tasks = section("Tasks", grid.element);
-  /** @type {[API["Explanation"], API["Job"]]} */
-  let details;
-  let explainedKey = ""; // This sums up the job as it was when the details were fetched.
-  let explainedAt = 0;
-  let gridVersion = -1;
+  /** @type {API["Explanation"]} */
+  let why;
+  /** @type {API["Job"]} */
+  let stored;
+  /** @type {API["TaskStates"]} */
+  let states;
+  let detailedKey = ""; // This sums up the job as it was when its spec and events were fetched.
+  let detailedAt = 0;
+  let explainedVersion = -1; // The explanation is known to be no older than this version of the job.
 
-  /** @returns {Promise<typeof details>} */
-  const getDetails = () => Promise.all([get(`/candor/v1/${name}:explain`, signal), get(`/v1/${name}`, signal)]);
+  /** @returns {Promise<API["JobSummary"]>} */
+  const getJob = () => get(`/candor/v1/${name}:wait?timeout=0s`, signal);
+  const readStates = async () => void (states = await get(`/candor/v1/${name}/taskStates`, signal));
+  const readWhy = async () => void (why = await get(`/candor/v1/${name}:explain`, signal));
+  const readStored = async () => void (stored = await get(`/v1/${name}`, signal));
 
-  /** @returns {Promise<API["TaskStates"]>} */
-  const getStates = () => get(`/candor/v1/${name}/taskStates`, signal);
+  /** Reads everything at once, which is quickest. The parts may differ in age, so the next round reads the details again. */
+  async function readAll() {
+    const [job] = await Promise.all([getJob(), readStates(), readWhy(), readStored()]);
+    detailedKey = "";
+    return job;
+  }
+
+  /**
+   * Reads what has changed. The explanation costs the engine time, so it follows the states, which
+   * the server renews less often for a large job. It is read after them, and so is never behind the grid.
+   */
+  async function readChanges() {
+    const job = await getJob();
+    const key = String([job.uid, job.state, job.startTime, job.endTime, job.reason, job.tasks.failed > 0, job.tasks.pending > 0]);
+    const isStale = key !== detailedKey || (!job.endTime && Date.now() - detailedAt > detailsMaxAge);
+    if (key !== detailedKey || job.version !== states.version) await readStates();
+    await Promise.all([(isStale || states.version !== explainedVersion) && readWhy(), isStale && readStored()]);
+    explainedVersion = states.version;
+    if (isStale) {
+      detailedKey = key;
+      detailedAt = Date.now();
+    }
+    return job;
+  }
 
   live(visit, async (woken) => {
-    const early = woken && getStates().catch(() => undefined); // If this early request fails, it is repeated below.
-    /** @type {[API["JobSummary"], typeof details | false]} */
-    const [job, fresh] = await Promise.all([get(`/candor/v1/${name}:wait?timeout=0s`, signal), woken && getDetails()]);
-    const key = String([job.uid, job.state, job.reason, job.tasks.failed > 0, job.tasks.pending > 0]);
-    const isStale = !job.endTime && Date.now() - explainedAt > explanationMaxAge;
-    if (fresh || key !== explainedKey || isStale) {
-      details = fresh || (await getDetails());
-      // If the job changed between the two requests, the next round fetches the details again.
-      explainedKey = details[0].state === job.state ? key : "";
-      explainedAt = Date.now();
-    }
-    const [why, stored] = details;
+    const job = woken || !why || !stored || !states ? await readAll() : await readChanges();
     patch(top, heading(idOf(name), badge(job.state), actions(job, why)), factsOf(job, stored),
-      h("section", { class: `why ${toneOf(job.state)}`, "aria-label": "Explanation" }, explanation(why)), section("Timeline", timeline(lanes(job, why))));
+      h("section", { class: `why ${toneOf(job.state)}`, "aria-label": "Explanation" }, explanation(why)), section("Timeline", timeline(jobLanes(job, stored, why))));
     patch(bottom, section("Events", eventTable(stored.status?.statusEvents ?? [])),
       h("section", {}, h("details", {}, h("summary", {}, h("h2", {}, "Effective spec")), copyable(specOf(stored)))));
     if (!top.isConnected) root.append(top, tasks, bottom);
-
-    const states = (await early) || (job.version === gridVersion ? undefined : await getStates());
-    gridVersion = states?.version ?? gridVersion;
-    grid.update(states?.runs);
+    grid.update(states);
   });
 }

@@ -1,40 +1,17 @@
 // The list of jobs. Its filters, order and page live in the URL.
-import { cancelJobs, deleteJobs, isActive } from "./actions.js";
-import { get, isTransient, may, messageOf, pathOf, queryOf } from "./api.js";
+import { isActive } from "./actions.js";
+import { isTransient, may, messageOf, queryOf } from "./api.js";
+import { cancelJobs, deleteJobs } from "./bulk.js";
 import { h, patch } from "./dom.js";
+import { jobFilters } from "./filters.js";
 import { instant, phrase, plural, span } from "./format.js";
 import { live, refresh } from "./live.js";
-import { badge, button, empty, field, form, heading, jobHref, jobLink, muted, select, table, taskBar, when } from "./widgets.js";
+import { badge, button, empty, heading, isCancelled, jobHref, jobLink, muted, table, taskBar, when } from "./widgets.js";
 
-const pageSize = "50";
-const states = { "": "Any", ...Object.fromEntries(["QUEUED", "SCHEDULED", "RUNNING", "SUCCEEDED", "FAILED", "CANCELLED"].map((s) => [s, phrase(s)])) };
-const orders = { "": "Newest first", create_time: "Oldest first", name: "Name, A to Z", "name desc": "Name, Z to A" };
-
-/** @param {URLSearchParams} query */
-function listPath(query) {
-  const { search, state, queue, owner, label, project, order, page } = Object.fromEntries(query);
-  const quoted = JSON.stringify;
-  const [, key, value] = /^([^=]*)(?:=(.*))?$/.exec(label ?? "") ?? [];
-  const filter = [
-    search && `name:${quoted(search.toLowerCase())}`, state && `state=${quoted(state)}`, queue && `queue=${quoted(queue)}`, owner && `owner=${quoted(owner)}`,
-    key && (value === undefined ? `labels.${key}:*` : `labels.${key}=${quoted(value)}`),
-  ].filter(Boolean).join(" AND ");
-  return `/candor/v1/projects/${pathOf(project || "-")}/locations/-/jobs?${queryOf({ filter, orderBy: order, pageSize, pageToken: page })}`;
-}
-
-/** @param {URLSearchParams} query @param {(values: Record<string, string>) => void} apply */
-function filterForm(query, apply) {
-  /** @param {string} name @param {string} [placeholder] */
-  const text = (name, placeholder) => h("input", { name, placeholder, type: "search", maxlength: 128, value: query.get(name) ?? "", autocapitalize: "off" });
-  const filters = form("filters", apply,
-    field("Search", text("search", "Part of a name")), field("State", select("state", states, query.get("state"))), field("Project", text("project")),
-    field("Queue", text("queue")), field("Owner", text("owner")), field("Label", text("label", "key=value")), field("Sort", select("order", orders, query.get("order"))));
-  let typing = 0;
-  filters.oninput = () => {
-    clearTimeout(typing);
-    typing = window.setTimeout(() => filters.isConnected && filters.requestSubmit(), 250);
-  };
-  return filters;
+/** @param {API["JobSummary"]} job */
+function reasonOf(job) {
+  if (isCancelled(job) && job.cancelledBy) return `Cancelled by ${job.cancelledBy}`;
+  return job.reason && h("a", { class: "reason", href: jobHref(job.name), title: job.reason }, phrase(job.reason));
 }
 
 /** @param {Visit} visit */
@@ -42,26 +19,31 @@ export function show(visit) {
   let { query } = visit;
   /** @type {API["JobSummaryPage"]} */
   let page = { jobs: [] };
-  /** @type {Set<string>} */
+  /** @type {Set<number>} */
   const chosen = new Set();
   const top = h("div");
   const list = h("div");
+  const filters = jobFilters(query, (values) => {
+    query = new URLSearchParams(queryOf(values));
+    history.replaceState(null, "", `#/jobs?${query}`);
+    refresh();
+  }, visit.signal);
 
   /** @param {API["JobSummary"][]} jobs @param {string} label */
   function checkbox(jobs, label) {
-    const checked = jobs.every((job) => chosen.has(job.name));
+    const checked = jobs.every((job) => chosen.has(job.number));
     return h("input", { type: "checkbox", "aria-label": label, checked, onchange() {
-      for (const job of jobs) chosen[checked ? "delete" : "add"](job.name);
+      for (const job of jobs) chosen[checked ? "delete" : "add"](job.number);
       draw();
     } });
   }
 
   function drawTop() {
-    const jobs = page.jobs.filter((job) => chosen.has(job.name));
+    const jobs = page.jobs.filter((job) => chosen.has(job.number));
     const active = jobs.filter((job) => isActive(job.state));
     /** @param {typeof cancelJobs} change @param {API["JobSummary"][]} some */
     const run = (change, some) => async () => {
-      const changed = await change(some.map((job) => job.name));
+      const changed = await change(some);
       if (changed) chosen.clear();
     };
     patch(top, heading("Jobs", null, jobs.length
@@ -74,11 +56,11 @@ export function show(visit) {
     /** @param {string | undefined} token @param {string} text */
     const pageLink = (token, text) => h("a", { class: "button", href: `#/jobs?${queryOf({ ...Object.fromEntries(query), page: token })}` }, text);
     patch(list,
-      page.jobs.length === 0 ? nothing(query) : table(page.jobs, {
+      page.jobs.length === 0 ? nothing(query, filters.unknownIn(query)) : table(page.jobs, {
         ...(may("deleteJob") && { Select: (job) => checkbox([job], `Select job ${job.number}`) }),
         Job: (job) => [jobLink(job.name), " ", muted(`#${job.number}`)],
         State: (job) => badge(job.state),
-        Why: (job) => job.reason && h("a", { class: "reason", href: jobHref(job.name), title: job.reason }, phrase(job.reason)),
+        Why: reasonOf,
         Tasks: (job) => taskBar(job.tasks),
         Project: (job) => job.name.split("/")[1],
         Queue: (job) => job.queue,
@@ -90,24 +72,23 @@ export function show(visit) {
   }
 
   drawTop();
-  visit.root.append(top, filterForm(query, (values) => {
-    query = new URLSearchParams(queryOf(values));
-    history.replaceState(null, "", `#/jobs?${query}`);
-    refresh();
-  }), list);
+  visit.root.append(top, filters.element, list);
   live(visit, async () => {
     try {
-      page = await get(listPath(query), visit.signal);
+      page = await filters.findJobs(query);
       draw();
     } catch (error) { // A bad filter replaces only the list, so that the user can still correct it.
       if (isTransient(error) || visit.signal.aborted) throw error;
+      page = { jobs: [] };
+      drawTop();
       patch(list, h("p", { class: "empty mistake", role: "alert" }, messageOf(error)));
     }
   });
 }
 
-/** @param {URLSearchParams} query */
-function nothing(query) {
-  if (query.size > 0) return empty("No job matches. ", h("a", { href: "#/jobs" }, "Clear the filters"));
+/** @param {URLSearchParams} query @param {{name: string, text: string}[]} unknown */
+function nothing(query, unknown) {
+  const mistakes = unknown.map(({ name, text }) => `“${text}” is not among the known ${name}s. `);
+  if (query.size > 0) return empty("No job matches. ", mistakes, h("a", { href: "#/jobs" }, "Clear the filters"));
   return empty("There are no jobs yet. ", may("createJob") && [h("a", { href: "#/new" }, "Submit one"), ", or run ", h("code", {}, "candor submit FILE"), "."]);
 }

@@ -1,8 +1,8 @@
 // One task: its attempts, its runnables against their limits, its log and its use.
 import { get, jobName, pathOf } from "./api.js";
-import { charts } from "./charts.js";
+import { charts, holdsMemory } from "./charts.js";
 import { h, patch } from "./dom.js";
-import { instant, millis, moment, phrase, resources, size, span } from "./format.js";
+import { cpus, devices, exactSize, exactSpan, instant, millis, moment, phrase, size, span } from "./format.js";
 import { live } from "./live.js";
 import { logViewer } from "./logs.js";
 import { timeline } from "./timeline.js";
@@ -31,10 +31,10 @@ function lanes(attempt, recorded, spec) {
     const from = instant(run.startTime);
     const to = instant(run.endTime ?? endTime);
     const end = run.outcome ?? outcome;
-    const allowed = millis(fired ? (end?.limit ?? limit) : limit);
+    const allowed = (fired ? (end?.limit ?? limit) : limit) ?? "0s";
     return {
       label, from, to, kind: { RUNNING: "busy", FAILED: "bad", STOPPED: "idle", SUCCEEDED: "good" }[stateOf(end)], note: [ending(end), " ", span(to - from)],
-      limit: allowed ? { at: from + allowed, text: `${kind} ${span(allowed)}`, fired } : undefined,
+      limit: millis(allowed) ? { at: from + millis(allowed), text: `${kind} ${exactSpan(allowed)}`, fired } : undefined,
     };
   }
   return [
@@ -47,17 +47,35 @@ function lanes(attempt, recorded, spec) {
   ];
 }
 
-/** @param {API["Attempt"][]} attempts @param {API["Attempt"]} shown @param {string} href */
-const attemptTable = (attempts, shown, href) =>
+/** @param {API["Attempt"][]} attempts @param {API["Attempt"] | undefined} chosen @param {string} href */
+const attemptTable = (attempts, chosen, href) =>
   table(attempts, {
-    Attempt: (a) => (a === shown ? h("b", {}, `Attempt ${a.attempt}`) : h("a", { href: `${href}?attempt=${a.attempt}` }, `Attempt ${a.attempt}`)),
+    Attempt: (a) => (a === chosen ? h("b", {}, `Attempt ${a.attempt}`) : h("a", { href: `${href}?attempt=${a.attempt}` }, `Attempt ${a.attempt}`)),
     Result: (a) => [a.outcome || a.startTime ? ending(a.outcome) : badge("ASSIGNED"), " ", a.outcome?.signal, a.outcome?.detail],
     Node: (a) => a.node && [nodeLink(a.node), " ", a.devices?.join(", ")],
     Started: (a) => a.startTime && moment(a.startTime),
     Ran: (a) => a.startTime && span(instant(a.endTime) - instant(a.startTime)),
-    "CPU time": (a) => a.outcome?.usage?.cpuTime && span(millis(a.outcome.usage.cpuTime)),
-    "Peak memory": (a) => a.outcome?.usage?.peakMemoryBytes && size(a.outcome.usage.peakMemoryBytes / 2 ** 20),
+    "CPU time": (a) => a.usage?.cpuTime && span(millis(a.usage.cpuTime)),
+    "Peak memory": (a) => a.usage?.peakMemoryBytes && size(a.usage.peakMemoryBytes / 2 ** 20),
   });
+
+/** Sets what the job asked for apart from what it got by default. @param {API["Resources"]} request @param {API["Defaults"]} defaults */
+function amounts(request, defaults) {
+  const all = [
+    { words: cpus(request.cpuMilli), isDefault: defaults.cpu },
+    ...(holdsMemory(request, defaults) ? [{ words: exactSize(request.memoryMib), isDefault: defaults.memory }] : []),
+    ...devices(request).map((words) => ({ words, isDefault: false })),
+  ];
+  /** @param {boolean} wanted */
+  const listed = (wanted) => all.filter(({ isDefault = false }) => isDefault === wanted).map(({ words }) => words).join(", ");
+  return { Request: listed(false), Default: listed(true) };
+}
+
+/** Google's API has a cancelled task as failed. @param {API["Task"]} task @param {API["Attempt"]} [last] */
+function stateOfTask(task, last) {
+  const state = task.status?.state ?? "PENDING";
+  return state === "FAILED" && last?.outcome?.stopped === "CANCELLED" ? "CANCELLED" : state;
+}
 
 /** @param {Visit} visit */
 export async function show(visit) {
@@ -65,12 +83,27 @@ export async function show(visit) {
   const name = jobName(visit.path);
   const index = pathOf(visit.path[3]);
   const base = `/candor/v1/${name}`;
-  /** @type {API["Job"]} */
-  const job = await get(`/v1/${name}`, signal);
+  const href = `${jobHref(name)}/${index}`;
+  const wanted = query.get("attempt") || null;
+  /** @type {[API["Job"], API["JobSummary"]]} */
+  const [job, { defaults = {} }] = await Promise.all([get(`/v1/${name}`, signal), get(`${base}:wait?timeout=0s`, signal)]);
   const top = h("div");
   const bottom = h("div");
-  const log = logViewer(base, index, signal);
+  const log = logViewer(base, index, wanted, signal);
   root.append(top, log.element, bottom);
+
+  /** @param {API["Attempt"][]} attempts @param {API["Attempt"] | undefined} chosen */
+  function attemptSection(attempts, chosen) {
+    if (attempts.length === 0) return empty("This task has not started. ", h("a", { href: jobHref(name) }, "See why"));
+    const all = h("a", { href }, "Show the log of all attempts");
+    return section("Attempts", attemptTable(attempts, chosen, href),
+      wanted && !chosen && h("p", {}, `This task has no attempt ${wanted}. `, all),
+      chosen && attempts.length > 1 && h("p", {}, all));
+  }
+
+  /** @param {API["Attempt"]} shown @param {string} format */
+  const download = (shown, format) =>
+    h("a", { class: "button", download: true, href: `${base}/tasks/${index}/profile?format=${format.toLowerCase()}&attempt=${shown.attempt}` }, `Download ${format}`);
 
   let drawn = "";
   let hadEnded = false;
@@ -79,25 +112,23 @@ export async function show(visit) {
     const task = await get(`/v1/${name}/taskGroups/group0/tasks/${index}`, signal);
     if (task.status?.state !== "RUNNING" && JSON.stringify(task) === drawn) return;
     /** @type {[API["AttemptPage"], API["StepList"], API["Profile"]]} */
-    const [{ attempts, request }, { steps }, profile] = await Promise.all([
+    const [{ attempts, request }, recorded, profile] = await Promise.all([
       get(`${base}/attempts?task=${index}&pageSize=1000`, signal), get(`${base}/steps?task=${index}`, signal), get(`${base}/profile?task=${index}&points=${chartPoints}`, signal),
     ]);
     if (hadEnded) log.reread(); // The task has been retried, and the viewer stopped polling when the log ended.
     drawn = JSON.stringify(task);
     hadEnded = !["PENDING", "ASSIGNED", "RUNNING"].includes(task.status?.state ?? "PENDING");
-    const shown = attempts.find((a) => String(a.attempt) === query.get("attempt")) ?? attempts.at(-1);
+    const chosen = attempts.find((a) => String(a.attempt) === wanted);
+    const shown = wanted ? chosen : attempts.at(-1);
+    const steps = recorded.steps.filter((s) => s.attempt === shown?.attempt);
     const series = profile.series.filter((s) => s.attempt === shown?.attempt);
     const events = task.status?.statusEvents ?? [];
-    /** @param {string} format */
-    const download = (format) => h("a", { class: "button", download: true, href: `${base}/tasks/${index}/profile?format=${format.toLowerCase()}` }, `Download ${format}`);
-    patch(top, heading(`Task ${index}`, badge(task.status?.state ?? "PENDING")), facts({ Job: jobLink(name), Request: resources(request) }),
-      !shown ? empty("This task has not started. ", h("a", { href: jobHref(name) }, "See why")) : [
-        section("Attempts", attemptTable(attempts, shown, `${jobHref(name)}/${index}`)),
-        shown.startTime && section(`Runnables of attempt ${shown.attempt}`, timeline(lanes(shown, steps.filter((s) => s.attempt === shown.attempt), job.taskGroups?.[0].taskSpec))),
-      ]);
+    patch(top, heading(`Task ${index}`, badge(stateOfTask(task, attempts.at(-1)))), facts({ Job: jobLink(name), ...amounts(request, defaults) }),
+      attemptSection(attempts, chosen),
+      shown?.startTime && section(`Runnables of attempt ${shown.attempt}`, timeline(lanes(shown, steps, job.taskGroups?.[0].taskSpec))));
     patch(bottom,
-      shown?.startTime && section("Use", charts(series, request, instant(shown.startTime)),
-        shown === attempts.at(-1) && series.length > 0 && h("div", { class: "actions" }, download("HDF5"), download("CSV"))),
+      shown?.startTime && section(`Use of attempt ${shown.attempt}`, charts(series, { attempt: shown, steps, request, defaults }),
+        series.length > 0 && h("div", { class: "actions" }, download(shown, "HDF5"), download(shown, "CSV"))),
       events.length > 0 && section("Events", eventTable(events)));
   }, 3000);
 }

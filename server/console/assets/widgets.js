@@ -79,13 +79,15 @@ export const meter = (parts, whole, words) =>
     h("div", { class: "bar", "aria-hidden": "true" }, parts.map(([amount, kind]) => amount > 0 && h("i", { class: kind, style: `width:${(100 * amount) / (whole || amount)}%` }))),
     h("small", {}, words));
 
-/** @param {API["TaskCounts"]} tasks */
-export const totalOf = (tasks) => Object.values(tasks).reduce((sum, count) => sum + count, 0);
+/** @param {API["JobSummary"]} job */
+export const isCancelled = ({ state }) => state === "CANCELLED" || state === "CANCELLATION_IN_PROGRESS";
 
-/** @param {API["TaskCounts"]} tasks */
-export function taskBar(tasks) {
-  const states = /** @type {const} */ (["succeeded", "failed", "running", "assigned", "unexecuted", "pending"]).filter((state) => tasks[state]);
-  return meter(states.map((state) => [tasks[state], state === "pending" ? "" : toneOf(state.toUpperCase())]), totalOf(tasks),
+/** @param {API["TaskCounts"]} counts */
+export function taskBar(counts) {
+  const tasks = { ...counts, failed: counts.failed - counts.cancelled }; // Google's API counts a cancelled task as failed.
+  const states = /** @type {const} */ (["succeeded", "failed", "cancelled", "running", "assigned", "unexecuted", "pending"]).filter((state) => tasks[state]);
+  const total = states.reduce((sum, state) => sum + tasks[state], 0);
+  return meter(states.map((state) => [tasks[state], state === "pending" ? "" : toneOf(state.toUpperCase())]), total,
     states.map((state) => `${number(tasks[state])} ${state}`).join(", "));
 }
 
