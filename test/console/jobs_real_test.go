@@ -75,7 +75,6 @@ func TestChangingSeveralJobsSaysWhatBecameOfEach(t *testing.T) {
 	ada.Submit("runs", rig.Job("sleep 900"))
 	s.Await("runs", model.JobRunning)
 	b := signedIn(s, ada.Token)
-	b.expectErrors("status of 403")
 	b.press("Select all on this page")
 	b.press("Select job 1")
 	b.press("Cancel 5 jobs")
@@ -105,8 +104,13 @@ func TestChangingSeveralJobsSaysWhatBecameOfEach(t *testing.T) {
 	b.visit("jobs")
 	b.press("Select all on this page")
 	b.press("Delete 6 jobs")
+	evaluate[bool](b, `() => {
+		const send = fetch;
+		window.fetch = async (path, options) => path.endsWith("/others") ? Response.json({error: {message: "it is refused"}}, {status: 429}) : send(path, options);
+		return true;
+	}`)
 	b.press("Yes, delete")
-	b.see(".toast.bad", "Deleted 5 of 6 jobs. others: ")
+	b.seeOnly(".toast.bad span", "Deleted 5 of 6 jobs. others: it is refused.")
 	b.seeOnly(jobNames, "others")
 }
 

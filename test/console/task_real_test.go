@@ -44,6 +44,7 @@ func TestTheLogIsWhatTheCommandLinePrints(t *testing.T) {
 	}
 	b.press("Show the log of all attempts")
 	b.see(".log", "end0", "end1")
+	b.expectErrors("status of 404")
 	b.visit(jobPage + "parts/0?attempt=2")
 	b.see("main", "This task has no attempt 2.")
 }

@@ -115,10 +115,12 @@ export async function show(visit) {
     const [{ attempts, request }, recorded, profile] = await Promise.all([
       get(`${base}/attempts?task=${index}&pageSize=1000`, signal), get(`${base}/steps?task=${index}`, signal), get(`${base}/profile?task=${index}&points=${chartPoints}`, signal),
     ]);
-    if (hadEnded) log.reread(); // The task has been retried, and the viewer stopped polling when the log ended.
+    // The viewer stops polling when the log ends, or if its attempt does not exist. A retry can change both.
+    if (hadEnded || log.element.hidden) log.reread();
     drawn = JSON.stringify(task);
     hadEnded = !["PENDING", "ASSIGNED", "RUNNING"].includes(task.status?.state ?? "PENDING");
     const chosen = attempts.find((a) => String(a.attempt) === wanted);
+    log.element.hidden = wanted !== null && !chosen;
     const shown = wanted ? chosen : attempts.at(-1);
     const steps = recorded.steps.filter((s) => s.attempt === shown?.attempt);
     const series = profile.series.filter((s) => s.attempt === shown?.attempt);
