@@ -42,13 +42,15 @@ func TestSignInSubmitAndWatchTheLogArrive(t *testing.T) {
 	b.see("main", "Would wait", "Fits on no node")
 	b.fill("CPUs a task", "0.5")
 	b.fill("Name", "first")
-	b.fill("Script", "printf 'one \\303'; sleep 0.3; printf '\\251\\n'; "+f.Gate("go")+"; echo two >&2; printf three")
+	b.fill("Script", "printf 'one \\303'; sleep 0.3; printf '\\251\\n'; "+f.Gate("go")+"; echo two >&2; "+f.Gate("last")+"; printf three")
 	b.see("main", "Would start now", "jobId=first", "gcloud batch jobs submit first")
 	b.press("Submit")
 	b.see("h1", "first")
 	b.press("Task 0")
 	b.seeOnly(".log div div", "one é")
 	f.Open("go")
+	b.seeOnly(".log div div", "one é", "two")
+	f.Open("last") // Two streams have no order between them, so the script waits until its second line has arrived.
 	b.seeOnly(".log div div", "one é", "two", "three")
 	b.see(".heading", "Succeeded")
 
