@@ -28,11 +28,14 @@ type poll struct {
 func pollsOf(console int, job string) []poll {
 	switch kind := console % 10; {
 	case kind < 5:
-		return []poll{{2 * time.Second, []string{"/candor/v1/projects/-/locations/-/jobs?pageSize=50"}}}
+		return []poll{
+			{2 * time.Second, []string{"/candor/v1/projects/-/locations/-/jobs?pageSize=50"}},
+			{30 * time.Second, []string{"/candor/v1/filterValues"}},
+		}
 	case kind < 9:
 		return []poll{
-			{2 * time.Second, []string{"/candor" + job + ":wait?timeout=0s", "/candor" + job + "/taskStates"}},
-			{15 * time.Second, []string{"/candor" + job + ":explain", job}},
+			{2 * time.Second, []string{"/candor" + job + ":wait?timeout=0s", "/candor" + job + "/taskStates", "/candor" + job + ":explain"}},
+			{15 * time.Second, []string{job}},
 		}
 	}
 	return []poll{

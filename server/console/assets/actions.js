@@ -1,40 +1,11 @@
 // The changes that pages offer. Those that cannot be undone ask for confirmation first.
-import { call, may, messageOf, pathOf } from "./api.js";
+import { call, may, pathOf } from "./api.js";
 import { ask, report } from "./dialogs.js";
 import { h } from "./dom.js";
-import { plural } from "./format.js";
 import { button, field, idOf } from "./widgets.js";
 
 /** @param {string} state */
 export const isActive = (state) => ["QUEUED", "SCHEDULED", "RUNNING"].includes(state);
-
-/** Applies a change to every job, even if some fail. @param {string[]} names @param {(name: string) => Promise<unknown>} change */
-async function forEachJob(names, change) {
-  /** @type {string[]} */
-  const failures = [];
-  await Promise.all(names.map((name) => change(name).catch((error) => failures.push(`${idOf(name)}: ${messageOf(error)}`))));
-  if (failures.length) throw new Error(`${failures.length} of ${names.length} failed. ${failures[0]}`);
-}
-
-/** @param {string[]} names */
-const subject = (names) => (names.length === 1 ? idOf(names[0]) : plural(names.length, "job"));
-
-/** @param {string[]} names */
-const listing = (names) => names.length > 1 && h("p", { class: "muted" }, names.map(idOf).join(", "));
-
-/** @param {string[]} names */
-export async function cancelJobs(names) {
-  const confirmed = await ask(`Cancel ${subject(names)}?`, "Yes, cancel", h("p", {}, "Running tasks are stopped, and the others never start."), listing(names));
-  if (!confirmed) return false;
-  return report(forEachJob(names, (name) => call("POST", `/v1/${name}:cancel`)), `Cancelled ${subject(names)}.`);
-}
-
-/** @param {string[]} names */
-export async function deleteJobs(names) {
-  const confirmed = await ask(`Delete ${subject(names)}?`, "Yes, delete", h("p", {}, "Running tasks are stopped. Logs and history are removed for good."), listing(names));
-  if (!confirmed) return false;
-  return report(forEachJob(names, (name) => call("DELETE", `/v1/${name}`)), `Deleted ${subject(names)}.`);
-}
 
 const outcomes = { hold: "is held", release: "is released", retry: "runs its failed tasks again" };
 
