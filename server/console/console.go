@@ -47,6 +47,7 @@ func (c *Console) Routes() []rest.Route {
 		{Operation: "getIndex", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: serveIndex},
 		{Operation: "getConsoleFile", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: serveFile},
 		{Operation: "createSignInLink", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: c.createLink},
+		{Operation: "fillJobForm", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: fillJobForm},
 		{Operation: "getSession", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.getSession},
 		{Operation: "signIn", Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signIn},
 		{Operation: signOutOperation, Rule: trust.Anyone, ServedBy: rest.AnyServer, Handler: c.signOut},

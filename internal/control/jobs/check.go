@@ -21,19 +21,17 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 	if err := caller.Check(trust.Submit, name.Project); err != nil {
 		return nil, err
 	}
-	if err := CheckScope(name.Project, name.Location); err != nil {
-		return nil, err
-	}
-	isNamed := name.ID != ""
+	nameErr := s.checkNameIsFree(ctx, name)
 	name.ID = cmp.Or(name.ID, "new-job")
 	sub, spec, err := s.prepare(ctx, caller, name, read)
+	if mistakes, hasMistakes := errors.AsType[*jobspec.Error](err); hasMistakes && errors.Is(nameErr, model.AlreadyExists) {
+		mistakes.Problems = slices.Insert(mistakes.Problems, 0, jobspec.Problem{Message: nameErr.Error()})
+	}
 	if err != nil {
 		return nil, err
 	}
-	if isNamed {
-		if err := s.checkNameIsFree(ctx, name); err != nil {
-			return nil, err
-		}
+	if nameErr != nil {
+		return nil, nameErr
 	}
 	job := sub.Job()
 	wait, err := s.engine.Check(ctx, job, caller.SeesAll())
@@ -57,7 +55,11 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 	return check, nil
 }
 
+// checkNameIsFree passes a name that is malformed or has no id, since no job can have it.
 func (s *Service) checkNameIsFree(ctx context.Context, name model.JobName) error {
+	if _, mistakes := soundName(name); len(mistakes) > 0 {
+		return nil
+	}
 	_, err := s.store.Job(ctx, name, store.Brief)
 	if errors.Is(err, model.NotFound) {
 		return nil

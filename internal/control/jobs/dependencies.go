@@ -8,39 +8,31 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/store"
 )
 
-// resolveDependencies fills in the numbers of the jobs that a new job waits for. They must
-// exist already, so no cycle can form.
-func (s *Service) resolveDependencies(ctx context.Context, caller trust.Caller, sub *store.Submission) error {
-	for i := range sub.Demand.After {
-		dependency := &sub.Demand.After[i]
-		other, err := s.findJob(ctx, sub.Name, dependency.Job)
-		if errors.Is(err, model.NotFound) {
-			return errUnknownDependency(sub.Name, dependency)
+// findDependencies returns the numbers of the jobs that a new job waits for, by the names that it gives
+// them. They must exist already, so no cycle can form. Those that do not are added to unknown.
+func (s *Service) findDependencies(
+	ctx context.Context, caller trust.Caller, waiter model.JobName, references []jobspec.Reference, unknown *syntax.Problems,
+) (map[string]int64, error) {
+	numbers := make(map[string]int64, len(references))
+	for _, reference := range references {
+		other, err := s.findJob(ctx, waiter, reference.Name)
+		switch {
+		case err != nil && !errors.Is(err, model.NotFound):
+			return nil, err
+		case err == nil && caller.Sees(other.Name.Project):
+			numbers[reference.Name] = other.Number
+		case reference.Name == waiter.ID || reference.Name == waiter.String():
+			unknown.Failf(reference.Path, "the job would wait for itself, which is a cycle")
+		default: // The same answer for a hidden job keeps the caller from learning that it exists.
+			unknown.Failf(reference.Path, "there is no job %s; submit it before the jobs that wait for it", reference.Name)
 		}
-		if err != nil {
-			return err
-		}
-		// The same answer for a hidden job keeps the caller from learning that it exists.
-		if !caller.Sees(other.Name.Project) {
-			return errUnknownDependency(sub.Name, dependency)
-		}
-		dependency.Number = other.Number
 	}
-	return nil
-}
-
-func errUnknownDependency(waiter model.JobName, dependency *model.Dependency) error {
-	field := "candor.after"
-	if dependency.Fatal {
-		field = "dependencies"
-	}
-	if dependency.Job == waiter.ID || dependency.Job == waiter.String() {
-		return model.InvalidArgument.Errorf("%s: the job would wait for itself, which is a cycle", field)
-	}
-	return model.InvalidArgument.Errorf("%s: there is no job %s; submit it before the jobs that wait for it", field, dependency.Job)
+	return numbers, nil
 }
 
 // findJob reads a job by its number, by its full name, or by its id in the waiter's project and location.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,14 +21,8 @@ import (
 
 // prepare does all of a submission except storing it.
 func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.JobName, read Reader) (*store.Submission, *jobspec.Job, error) {
-	if err := jobspec.CheckID("jobId", name.ID); err != nil {
-		return nil, nil, err
-	}
-	job, err := read(name)
+	job, numbers, err := s.readJob(ctx, caller, name, read)
 	if err != nil {
-		return nil, nil, err
-	}
-	if err := s.engine.Refresh(ctx); err != nil {
 		return nil, nil, err
 	}
 	config := s.engine.Config()
@@ -40,11 +35,11 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 		return nil, nil, err
 	}
 	choosePool(&sub.Demand, name.Location, config)
-	if err := s.resolveDependencies(ctx, caller, sub); err != nil {
-		return nil, nil, err
+	for i, dependency := range sub.Demand.After {
+		sub.Demand.After[i].Number = numbers[dependency.Job]
 	}
 	if !caller.Trusted {
-		if err := trust.Confine(job.Batch, &sub.Demand, config.Project(name.Project)); err != nil {
+		if err := confine(job, &sub.Demand, config.Project(name.Project)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -55,10 +50,25 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	return sub, job, nil
 }
 
+// confine is trust.Confine with the line of each field that it refuses.
+func confine(job *jobspec.Job, d *model.Demand, project model.Project) error {
+	err := trust.Confine(job.Batch, d, project)
+	if refusal, isRefused := errors.AsType[*trust.NotPermittedError](err); isRefused {
+		job.Locate(refusal.Problems)
+	}
+	return err
+}
+
+const noQueue = "there is no queue %q; `candor queues` lists them"
+
+func hasQueue(config *model.ClusterConfig, name string) bool {
+	return slices.ContainsFunc(config.Queues, func(q model.Queue) bool { return q.Name == name })
+}
+
 func chooseQueue(d *model.Demand, config *model.ClusterConfig) error {
 	d.Queue = cmp.Or(d.Queue, clusterfile.DefaultQueue(*config))
-	if !slices.ContainsFunc(config.Queues, func(q model.Queue) bool { return q.Name == d.Queue }) {
-		return model.InvalidArgument.Errorf("candor.queue: there is no queue %q; `candor queues` lists them", d.Queue)
+	if !hasQueue(config, d.Queue) {
+		return model.InvalidArgument.Errorf("candor.queue: "+noQueue, d.Queue)
 	}
 	return nil
 }

@@ -72,8 +72,8 @@ func TestSubmitAndCheckRefuseAlike(t *testing.T) {
 		{ada, named("new"), file("", "candor: {queue: absent}"), model.InvalidArgument, `no queue "absent"`},
 		{ada, named("new"), withSecret, model.PermissionDenied, "NOT_PERMITTED"},
 		{ada, named("new"), after("new"), model.InvalidArgument, "cycle"},
-		{ada, named("new"), after("absent"), model.InvalidArgument, "candor.after: there is no job absent;"},
-		{ada, named("new"), file("", "dependencies: [{items: {absent: SUCCEEDED}}]"), model.InvalidArgument, "dependencies: there is no job absent;"},
+		{ada, named("new"), after("absent"), model.InvalidArgument, "candor.after[0].job (line 2): there is no job absent;"},
+		{ada, named("new"), file("", "dependencies: [{items: {absent: SUCCEEDED}}]"), model.InvalidArgument, "dependencies[0].items.absent (line 2): there is no job absent;"},
 		{ada, named("new"), after("1"), model.InvalidArgument, "there is no job 1;"},
 		{ada, named("new"), after("projects/rival/locations/local/jobs/hidden"), model.InvalidArgument, "there is no job projects/rival"},
 	} {

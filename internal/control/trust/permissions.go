@@ -42,16 +42,31 @@ func Confine(job *batchpb.Job, d *model.Demand, project model.Project) error {
 // such field what an admin must allow. For a job that it accepts, it returns the Needs.
 func Check(job *batchpb.Job, d *model.Demand, project model.Project) ([]model.Permission, error) {
 	uses := usesOf(job, d, project.Name)
-	var refusals []string
+	var refusals []syntax.Problem
 	for _, u := range uses {
 		if !Allows(project, u.permission) && len(refusals) < maxRefusals {
-			refusals = append(refusals, u.refusal(project.Name))
+			refusals = append(refusals, syntax.Problem{Path: u.field, Message: u.refusal(project.Name)})
 		}
 	}
 	if len(refusals) == 0 {
 		return permissionsOf(uses), nil
 	}
-	return nil, model.PermissionDenied.Errorf("NOT_PERMITTED: %s", strings.Join(refusals, "\n"))
+	return nil, &NotPermittedError{Problems: refusals}
+}
+
+// NotPermittedError lists the fields that a job may not use. It wraps a *model.Error of the kind PermissionDenied.
+type NotPermittedError struct{ Problems []syntax.Problem }
+
+func (e *NotPermittedError) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, problem := range e.Problems {
+		lines[i] = problem.String()
+	}
+	return "NOT_PERMITTED: " + strings.Join(lines, "\n")
+}
+
+func (e *NotPermittedError) Unwrap() error {
+	return &model.Error{Kind: model.PermissionDenied, Message: e.Error()}
 }
 
 func (u use) refusal(project string) string {
@@ -64,7 +79,7 @@ func (u use) refusal(project string) string {
 	if u.permission.List == model.AllowContainerRoot {
 		remedy += ", or the wider allow.privileged,"
 	}
-	return fmt.Sprintf("%s: the jobs of project %s may not use %s; an admin must %s under projects in the cluster file", u.field, project, what, remedy)
+	return fmt.Sprintf("the jobs of project %s may not use %s; an admin must %s under projects in the cluster file", project, what, remedy)
 }
 
 // Needs lists, each once, the permissions that a project's job depends on. It is never nil.

@@ -35,7 +35,18 @@ type Job struct {
 	Extras Extras
 	// Defaults has the amounts that Parse filled in. It is stored with the job's demand, not with its spec.
 	Defaults model.Defaults
+
+	source *syntax.Node // nil for a stored job
 }
+
+// FlawedError is the *Error of a file whose structure could be read. It has what there is of the job,
+// so that the server can look for the job's queue and dependencies, and report all mistakes at once.
+type FlawedError struct {
+	error
+	Job *Job
+}
+
+func (f *FlawedError) Unwrap() error { return f.error }
 
 // Parse reads and checks a job file, names the job and fills in Google's defaults. All of
 // its mistakes come back in one *Error.
@@ -46,6 +57,7 @@ func Parse(data []byte, name model.JobName) (*Job, error) {
 	}
 	var r reader
 	job := r.job(root)
+	job.source = root
 	// A value that could not be read is absent, which is no second mistake.
 	c := checker{Problems: r.Problems}
 	asked := job.group().GetTaskSpec().GetComputeResource()
@@ -54,12 +66,21 @@ func Parse(data []byte, name model.JobName) (*Job, error) {
 	if !c.Any() {
 		return job, nil
 	}
-	// Only a refused file pays for a record of every field's line.
-	locator := reader{lines: map[string]int{}}
-	locator.job(root)
-	c.Locate(locator.lines)
-	return nil, c.Err()
+	c.Locate(job.lines())
+	return nil, &FlawedError{error: c.Err(), Job: job}
 }
+
+// lines reads the file again, so that only a refused one pays for a record of every field's line.
+func (j *Job) lines() map[string]int {
+	locator := reader{lines: map[string]int{}}
+	if j.source != nil {
+		locator.job(j.source)
+	}
+	return locator.lines
+}
+
+// Locate gives lines to the mistakes that a caller has found in a job from Parse.
+func (j *Job) Locate(problems []Problem) { syntax.Locate(problems, j.lines()) }
 
 func parseTree(data []byte) (*syntax.Node, error) {
 	if len(data) > MaxBytes {

@@ -126,9 +126,12 @@ func clip(text string) string {
 }
 
 // Locate gives each problem the line of its field, or of the nearest one around it.
-func (p *Problems) Locate(lines map[string]int) {
-	for i := range p.found {
-		problem := &p.found[i]
+func (p *Problems) Locate(lines map[string]int) { Locate(p.found, lines) }
+
+// Locate is Problems.Locate for any list.
+func Locate(problems []Problem, lines map[string]int) {
+	for i := range problems {
+		problem := &problems[i]
 		for at := problem.Path; problem.Line == 0 && at != ""; at = parent(at) {
 			problem.Line = lines[at]
 		}
