@@ -1,11 +1,11 @@
 // A text area with line numbers, which marks the lines that have mistakes.
 import { h, patch } from "./dom.js";
 
-const maxCharacters = 1 << 20;
 const maxNumberedLines = 5000;
 
+/** It has no maxlength, which would cut a pasted file short in silence. The server refuses one that is too large. */
 export function codeEditor() {
-  const input = h("textarea", { "aria-label": "Job file", "aria-describedby": "file-mistakes", spellcheck: "false", autocapitalize: "off", wrap: "off", maxlength: maxCharacters });
+  const input = h("textarea", { "aria-label": "Job file", "aria-describedby": "file-mistakes", spellcheck: "false", autocapitalize: "off", wrap: "off" });
   const gutter = h("div", { class: "gutter", "aria-hidden": "true" });
   input.onscroll = () => gutter.scrollTo(0, input.scrollTop);
   return {
@@ -15,6 +15,7 @@ export function codeEditor() {
     /** @param {number[]} wrong */
     mark(wrong) {
       patch(gutter, input.value.split("\n", maxNumberedLines).map((_, i) => h("div", { class: wrong.includes(i + 1) && "wrong" }, i + 1)));
+      gutter.scrollTo(0, input.scrollTop);
       input.ariaInvalid = String(wrong.length > 0);
     },
 

@@ -1,73 +1,99 @@
-// The short form of a new job, and the examples of the editor.
+// The boxes of a new job: its name, and the short form. The server reads the form from the job file, and writes it back.
+import { h, patch } from "./dom.js";
+import { field } from "./widgets.js";
 
-/** The form's fields. A mistake is shown at the field whose pattern matches its path in the job file. */
-export const fields = [
-  { name: "script", label: "Script", path: /runnables(\[0\])?(\.script.*|\.container\.commands.*)?$/, value: 'echo "Hello from task $BATCH_TASK_INDEX"' },
-  { name: "image", label: "Container image", path: /imageUri$/, placeholder: "None" },
-  { name: "tasks", label: "Tasks", path: /taskCount$/, value: "1" },
-  { name: "cpus", label: "CPUs a task", path: /cpuMilli$/, value: "1" },
-  { name: "memory", label: "Memory a task, MiB", path: /memoryMib$/, value: "256" },
-  { name: "limit", label: "Time limit", path: /maxRunDuration$/, placeholder: "Such as 90m" },
-  { name: "retries", label: "Retries", path: /maxRetryCount$/, placeholder: "0" },
-  { name: "queue", label: "Queue", path: /queue$/, placeholder: "The default" },
+/**
+ * A box shows the mistakes that its pattern matches. Its rule, if it has one, replaces the server's words.
+ * @typedef {{name: string, label: string, pattern: RegExp, placeholder?: string, rule?: string}} Box
+ * @typedef {import("./mistakes.js").Mistake} Mistake
+ */
+
+/** @param {string} rest a pattern for the rest of a path */
+const inTaskSpec = (rest) => new RegExp(String.raw`^taskGroups\[0]\.taskSpec\.${rest}$`);
+
+/** @type {Box[]} */
+const fileBoxes = [
+  { name: "script", label: "Script", pattern: inTaskSpec(String.raw`runnables(\[0](\.script.*|\.container\.commands.*)?)?`) },
+  { name: "image", label: "Container image", pattern: inTaskSpec(String.raw`runnables\[0]\.container\.imageUri`), placeholder: "None" },
+  { name: "tasks", label: "Tasks", pattern: /^taskGroups\[0]\.taskCount$/, placeholder: "1 by default" },
+  {
+    name: "cpus", label: "CPUs a task", pattern: inTaskSpec("computeResource.cpuMilli"), placeholder: "2 by default",
+    rule: "must be a number from 0.001 to 1000000, in steps of 0.001",
+  },
+  { name: "memory", label: "Memory a task, MiB", pattern: inTaskSpec("computeResource.memoryMib"), placeholder: "2000 by default" },
+  { name: "limit", label: "Time limit", pattern: inTaskSpec("maxRunDuration"), placeholder: "Such as 90m" },
+  { name: "retries", label: "Retries", pattern: inTaskSpec("maxRetryCount"), placeholder: "0" },
+  { name: "queue", label: "Queue", pattern: /^(candor\.|labels\.candor-)queue$/, placeholder: "The default" },
 ];
 
-/** Text that is not a number is sent unchanged, so that the server says what is wrong with it. @param {string} text */
-function numeric(text, factor = 1) {
-  if (text === "") return undefined;
-  const value = Number(text);
-  return Number.isFinite(value) ? Number((value * factor).toFixed(6)) : text;
+/** @param {Box} box @param {(name: string, text: string) => void} onType */
+function boxOf(box, onType) {
+  const attributes = { name: box.name, placeholder: box.placeholder, spellcheck: "false", autocapitalize: "off" };
+  const input = box.name === "script" ? h("textarea", { ...attributes, rows: 5 }) : h("input", { ...attributes, maxlength: 2048 });
+  input.oninput = () => onType(box.name, input.value);
+  const mistake = h("small", { class: "mistake" });
+  const lock = h("small", { class: "muted" });
+  return { ...box, input, mistake, lock, element: field(box.label, input, [mistake, lock]) };
 }
 
-/** @param {Record<string, string>} values */
-export function fileOf({ script, image, tasks, cpus, memory, limit, retries, queue }) {
-  const runnable = image ? { container: { imageUri: image, ...(script && { entrypoint: "/bin/sh", commands: ["-c", script] }) } } : { script: { text: script } };
-  const taskSpec = {
-    runnables: [runnable], computeResource: { cpuMilli: numeric(cpus, 1000), memoryMib: numeric(memory) },
-    maxRunDuration: limit || undefined, maxRetryCount: numeric(retries),
+/**
+ * Shows each mistake at its box, and returns those that have none.
+ * @param {ReturnType<typeof boxOf>[]} boxes @param {Mistake[]} mistakes @param {(mistake: Mistake) => string} subjectOf
+ */
+function place(boxes, mistakes, subjectOf) {
+  let unplaced = mistakes;
+  for (const { pattern, rule, input, mistake } of boxes) {
+    const own = unplaced.filter((m) => !input.disabled && pattern.test(subjectOf(m)));
+    unplaced = unplaced.filter((m) => !own.includes(m));
+    mistake.textContent = own.map((m) => rule ?? m.text).join(" ");
+    input.ariaInvalid = String(own.length > 0);
+  }
+  return unplaced;
+}
+
+/** @param {{project: string, location: string}} defaults @param {(name: string, text: string) => void} onType */
+export function nameForm(defaults, onType) {
+  const boxes = [
+    { name: "id", label: "Name", pattern: /^jobId |already exists/, placeholder: "Made up for you" },
+    { name: "project", label: "Project", pattern: /\bthe project\b/, placeholder: defaults.project },
+    { name: "location", label: "Location", pattern: /^the location /, placeholder: defaults.location },
+  ].map((box) => boxOf(box, onType));
+  return {
+    element: h("div", { class: "fields" }, boxes.map((box) => box.element)),
+
+    /** @param {Record<string, string>} values */
+    show(values) {
+      for (const { name, input } of boxes) input.value = values[name];
+    },
+
+    /** @param {Mistake[]} mistakes */
+    mark: (mistakes) => place(boxes, mistakes, (m) => (m.path || m.line ? "" : m.text)),
   };
-  return JSON.stringify({ taskGroups: [{ taskCount: numeric(tasks), taskSpec }], labels: queue ? { "candor-queue": queue } : undefined }, null, 2);
 }
 
-/** @type {Record<string, string>} */
-export const examples = {
-  "An array of tasks": `taskGroups:
-  - taskCount: 100
-    parallelism: 4
-    taskSpec:
-      computeResource: {cpuMilli: 250, memoryMib: 64}
-      maxRetryCount: 2
-      runnables:
-        - script:
-            text: echo "Shard $BATCH_TASK_INDEX of $BATCH_TASK_COUNT"
-`,
-  "Steps with time limits": `taskGroups:
-  - taskSpec:
-      computeResource: {cpuMilli: 500, memoryMib: 64}
-      maxRunDuration: 60s
-      runnables:
-        - {displayName: prepare, timeout: 10s, script: {text: sleep 2}}
-        - {displayName: work, timeout: 30s, script: {text: sleep 5}}
-        - {displayName: clean up, alwaysRun: true, script: {text: echo done}}
-candor: {profile: all, profileInterval: 1s}
-`,
-  "A container": `taskGroups:
-  - taskSpec:
-      computeResource: {cpuMilli: 1000, memoryMib: 256}
-      runnables:
-        - container:
-            imageUri: busybox
-            commands: [echo, Hello from a container]
-`,
-  "A gang on GPUs": `taskGroups:
-  - taskCount: 2
-    taskSpec:
-      computeResource: {cpuMilli: 1000, memoryMib: 1024}
-      runnables:
-        - script:
-            text: echo "Rank $BATCH_TASK_INDEX has $CANDOR_DEVICES"
-candor:
-  minAvailable: 2
-  devices: {nvidia-h100-80gb: 8}
-`,
-};
+/** @param {(name: string, text: string) => void} onType */
+export function shortForm(onType) {
+  const boxes = fileBoxes.map((box) => boxOf(box, onType));
+  const above = h("p", { class: "muted" });
+  const below = h("p", { class: "muted" });
+  return {
+    element: h("div", {}, above, h("div", { class: "fields" }, boxes.map((box) => box.element)), below),
+
+    /** @param {Pick<API["JobForm"], "values" | "locked" | "others">} form @param {Record<string, string>} typed */
+    show({ values, locked, others }, typed) {
+      const isAllLocked = boxes.every(({ name }) => locked[name] && locked[name] === locked.script);
+      patch(above, isAllLocked && `${locked.script} Edit it under JSON or YAML.`);
+      patch(below, others.length > 0 && `The file also has ${others.join(", ")}. The form leaves that as it is.`);
+      for (const { name, placeholder = "", input, lock } of boxes) {
+        const text = typed[name] ?? values[name] ?? "";
+        if (input.value !== text) input.value = text;
+        input.disabled = name in locked;
+        input.placeholder = input.disabled ? "See the file" : placeholder;
+        lock.textContent = isAllLocked ? "" : (locked[name] ?? "");
+      }
+    },
+
+    /** @param {Mistake[]} mistakes */
+    mark: (mistakes) => place(boxes, mistakes, (m) => m.path),
+  };
+}
