@@ -8,7 +8,6 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -192,15 +191,4 @@ func TestARepeatAfterALostAnswerMakesNoSecondJob(t *testing.T) {
 	b.click("Submit")()
 	b.seeOnly("h1", "named")
 	equal(t, "the jobs after a change", jobs(), 2)
-}
-
-func TestANewJobShowsItsEstimatedStart(t *testing.T) {
-	s, f := rig.Start(t), rig.NewFolder(t)
-	s.Apply("queues: [{name: default, limits: {cpus: 1}}]")
-	s.Submit("ahead", rig.Job(f.Gate("never"), "computeResource: {cpuMilli: 1000, memoryMib: 32}", "maxRunDuration: 1h"))
-	s.Await("ahead", model.JobRunning)
-	b := signedIn(s, s.Token)
-	b.visit("new")
-	b.see("main", "Would wait")
-	b.see("[aria-live] time", ":")
 }

@@ -92,8 +92,8 @@ func TestEveryCommandOfTheAPIsPageWorksAsWritten(t *testing.T) {
 	}
 	runCommand(t, take("exchangeToken")[0], issuersToken(t, s))
 	// With its only node drained, the job waits for as long as the commands need that.
-	whileWaiting := take("drainNode", "requeueJob", "holdJob", "releaseJob", "cancelTasks")
-	last := take("retryJob", "cancelJob", "deleteJob", "resumeNode", "removeNode", "removeClusterEntry", "deleteSecret", "deleteOperation")
+	whileWaiting := take("drainNode", "requeueJob", "holdJob", "releaseJob", "cancelJob")
+	last := take("retryJob", "cancelTasks", "deleteJob", "resumeNode", "removeNode", "removeClusterEntry", "deleteSecret", "deleteOperation")
 
 	run(take("createJob", "applyCluster", "setSecret"))
 	s.Await("hello", model.JobSucceeded)
