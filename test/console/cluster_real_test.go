@@ -126,7 +126,7 @@ func TestAStoppedNodeIsDrainedAndResumedAsStopped(t *testing.T) {
 	s.AwaitNode("worker", model.NodeStopped)
 	b := signedIn(s, s.Token)
 	b.visit("nodes/worker")
-	b.seeOnly(`[data-label="State"]`, "–Stopped", "✓Ready")
+	b.seeOnly(`[data-label="State"]`, "✓Ready", "–Stopped")
 
 	b.press("Drain")
 	b.fill("Reason, which waiting jobs are told", "new fans")

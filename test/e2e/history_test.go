@@ -91,6 +91,7 @@ func TestACancelledJobSaysByWhomAndHasNotFailed(t *testing.T) {
 	contains(t, inOneLine(ada.Do("tasks", "sweep")), "0 FAILED", "1 CANCELLED", "2 UNEXECUTED")
 	lacks(t, ada.Do("tasks", "sweep", "--state", "failed"), "CANCELLED")
 	lacks(t, ada.Do("tasks", "sweep", "--state", "cancelled"), "FAILED")
+	equal(t, "sacct", inOneLine(slurmShell(ada).run("sacct -j 1 -X -n -P -o State")), "FAILED CANCELLED CANCELLED")
 	exits(t, ada.Try("", "wait", "sweep"), 1, "CANCELLED by bob", "1 failed, 1 cancelled")
 }
 
