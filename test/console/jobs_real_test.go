@@ -117,6 +117,7 @@ func TestChangingSeveralJobsSaysWhatBecameOfEach(t *testing.T) {
 func TestTheHeadlineKeepsUpWithTheGrid(t *testing.T) {
 	s, f := rig.Start(t), rig.NewFolder(t)
 	s.Submit("array", rig.Job("[ $BATCH_TASK_INDEX -lt 7 ] || "+f.Gate("some")+"; [ $BATCH_TASK_INDEX -lt 19 ] || sleep 900", "taskCount: 40", "parallelism: 1"))
+	rig.Eventually(t, "the job stands still", func() bool { return s.Summary("array").Tasks.Succeeded == 7 })
 	b := signedIn(s, s.Token)
 	b.visit(jobPage + "array")
 	for _, progress := range []string{"7 succeeded", "19 succeeded"} {
