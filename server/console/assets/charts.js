@@ -39,7 +39,7 @@ const rate = { scale: (mib, seconds) => mib / seconds, words: (value) => `${size
 /** @type {Measure[]} */
 const measures = [
   {
-    title: "CPU", series: "Tasks", items: { used: "CPUUtilization" }, scale: (percent) => percent / 100, words: (count) => plural(count, "CPU"),
+    title: "CPU", series: "Tasks", items: { used: "CPUUtilization" }, scale: (percent) => percent / 100, words: (count) => plural(Number(count.toFixed(2)), "CPU"),
     share: ({ request, defaults }) => share(request.cpuMilli / 1000, cpus(request.cpuMilli), defaults.cpu),
   },
   {
@@ -49,7 +49,7 @@ const measures = [
   { title: "I/O", series: "Tasks", items: { read: "ReadMB", written: "WriteMB" }, ...rate },
   { title: "Network", series: "Network", items: { in: "InMB", out: "OutMB" }, ...rate },
   {
-    title: "GPU", series: "GPU", items: { used: "GPUUtilization" }, words: (percent) => `${number(percent)}%`,
+    title: "GPU", series: "GPU", items: { used: "GPUUtilization" }, words: (percent) => `${number(Number(percent.toFixed(1)))}%`,
     share: ({ request }) => share(100, `100% of ${devices(request).join(", ")}`),
   },
   { title: "GPU memory", series: "GPU", items: { used: "GPUMemMB" }, words: size },

@@ -1,6 +1,6 @@
 // Numbers, times and codes in words.
 
-const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 3 }); // CPUs are set in thousandths.
 const exactNumbers = new Intl.NumberFormat("en", { maximumFractionDigits: 9, useGrouping: false });
 const moments = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 
