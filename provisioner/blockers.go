@@ -10,7 +10,7 @@ import (
 )
 
 // mostNamed is how many holders or reservations a blocker names.
-const mostNamed = 5
+const mostNamed = 3
 
 // decisionBlockers puts what a decision refused into words. A job that has machines gets
 // through its tasks on those, so for it waiting always helps.
@@ -33,28 +33,27 @@ func quotaEvent(uid string, s quota.Shortfall) string {
 
 func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Blocker {
 	needed := int64(s.VMs) * s.PerVM
+	least := int64(s.Least) * s.PerVM
 	where := "in " + s.Region
 	if s.Region == quota.Global {
 		where = "across all regions"
 	}
-	use := fmt.Sprintf("%d in use", s.InUse())
-	if s.Idle > 0 {
-		use += fmt.Sprintf(" and %d reserved but idle", s.Idle)
-	}
-	b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("Quota %s of cloud project %s %s has a limit of %d, with %s; the job needs %d more, for %s.%s",
-		s.Metric, project, where, s.Limit, use, needed, countVMs(s.VMs, o.Machine.Type), holders(s)))
-	b.Resource = s.Metric
-	b.Needed = new(float64(needed))
-	b.Available = new(float64(max(0, s.Free())))
-	b.Fix = fmt.Sprintf("ask Google to raise %s %s to %d", s.Metric, where, s.Charged()+needed)
-	least := int64(s.Least) * s.PerVM
-	if least != needed {
-		b.Fix += fmt.Sprintf(", or to at least %d for the next VMs", s.Charged()+least)
-	}
+	b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("Google's quota %s %s has %d of %d free, and the job needs %d for %s%s",
+		s.Metric, where, max(0, s.Free()), s.Limit, needed, countVMs(s.VMs, o.Machine.Type), holders(s)))
 	if s.Hopeless {
 		b.WaitingHelps = false
 		b.ClearedBy = model.ByAdmin
-		b.Message += fmt.Sprintf(" The limit leaves at most %d for this job, and it cannot start with less than %d.", max(0, s.Limit-s.Inside-s.Idle), least)
+		b.Message = fmt.Sprintf("it needs %d of Google's quota %s %s to start, and the limit is %d", least, s.Metric, where, s.Limit)
+		if reserved := s.Inside + s.Idle; reserved > 0 {
+			b.Message += fmt.Sprintf(", of which reservations hold %d", reserved)
+		}
+	}
+	b.Resource = s.Metric
+	b.Needed = new(float64(needed))
+	b.Available = new(float64(max(0, s.Free())))
+	b.Fix = fmt.Sprintf("ask Google to raise %s of cloud project %s %s to %d", s.Metric, project, where, s.Charged()+needed)
+	if least != needed {
+		b.Fix += fmt.Sprintf(", or to %d for the next VMs", s.Charged()+least)
 	}
 	for _, near := range s.Near[:min(len(s.Near), mostNamed)] {
 		b.Causes = append(b.Causes, nearMissBlocker(near, o, project))
@@ -62,7 +61,7 @@ func quotaBlocker(s quota.Shortfall, o quota.Option, project string) model.Block
 	return b
 }
 
-// holders is a sentence that names who holds most of a quota.
+// holders is a clause that names who holds most of a quota.
 func holders(s quota.Shortfall) string {
 	var parts []string
 	rest := s.Charged() - s.Granted
@@ -74,13 +73,16 @@ func holders(s quota.Shortfall) string {
 		rest -= h.Amount
 	}
 	if rest > 0 {
-		parts = append(parts, fmt.Sprintf("others in the project (%d)", rest))
+		parts = append(parts, fmt.Sprintf("others (%d)", rest))
 	}
 	if len(parts) == 0 {
 		return ""
 	}
-	return " It is held by " + strings.Join(parts, ", ") + "."
+	return "; the quota is held by " + strings.Join(parts, ", ")
 }
+
+// clause takes the full stop off a sentence, so that it can be a part of another.
+func clause(sentence string) string { return strings.TrimSuffix(sentence, ".") }
 
 func countVMs(n int, machineType string) string {
 	noun := "VMs"

@@ -34,7 +34,13 @@ type job struct {
 	lostInSetup int                  // how many of its machines were lost before they served
 	giveBack    bool                 // it is a gang that cannot be completed now, so it is to release what it has
 
+	awaitsCloudSince time.Time // when it began to wait for its plan or a survey, if it does
+	wasRefused       bool      // an order was refused, and the job has not given back those slots yet
+	isDenied         bool      // the cloud has room for it, but Candor's limits have none
+	passedOver       int       // how often it has lost the cloud's room in that state
+
 	blockers      []model.Blocker // as last reported
+	stall         *poolapi.Stall  // as last reported
 	eventSubjects map[string]bool // what it has had an event about
 }
 
@@ -86,6 +92,8 @@ func (l *loop) readView() {
 	for i, need := range l.view.Needs {
 		j := l.jobOf(need.Job)
 		j.need = &l.view.Needs[i]
+		j.blockers = need.Blockers
+		j.stall = need.Stall
 		j.pool = pools[need.Demand.Pool]
 		if j.plan != nil && !reflect.DeepEqual(j.pool, &j.plan.pool) {
 			j.plan = nil
@@ -95,6 +103,7 @@ func (l *loop) readView() {
 	for number, j := range l.jobs {
 		if j.need == nil {
 			l.setBlockers(j, nil)
+			l.setStall(j, nil)
 			if len(j.machines) == 0 {
 				delete(l.jobs, number)
 			}

@@ -61,6 +61,8 @@ func (l *loop) order(j *job, b *cloudPass, v *decision) error {
 		b.orders++
 	}
 	clear(b.decisions)
+	j.isDenied = false
+	j.passedOver = 0
 	if j.plan.Group != "" {
 		b.mayHaveGroups = true
 	}
@@ -164,7 +166,8 @@ func (l *loop) answered(o *order, made map[string]string, refusal *Refusal) {
 		l.failRefused(j, first.Zone, refusal)
 	default:
 		l.addEvent(j, refusal.Event)
-		l.startCooldown(o.cloud, j, t, refusal)
+		l.startCooldown(o.cloud, j, t, refusal.about(t))
+		j.wasRefused = true
 	}
 }
 

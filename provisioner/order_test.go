@@ -49,7 +49,7 @@ func TestAWaitForQuotaNamesTheHolderAndEndsWithIt(t *testing.T) {
 		w.submit(1, 2)
 		w.submit(2, 1)
 		w.settle()
-		w.contains(w.blockers[2][0].Message, "limit of 2, with 2 in use", "job projects/p/locations/r1/jobs/job1 (2)")
+		w.contains(w.blockers[2][0].Message, "has 0 of 2 free", "job projects/p/locations/r1/jobs/job1 (2)")
 		w.equal("events", w.events[2], []string{
 			"Quota checking process decides to delay scheduling for the job job2 due to inadequate quotas [Quota: CPUS, limit: 2, usage: 2, wanted: 1.].",
 		})
@@ -182,7 +182,7 @@ func TestWhyAJobHasNoMachinesToOrder(t *testing.T) {
 		wantFailure  bool
 	}{
 		"its pool is removed":       {cause: func(w *world) { w.pools = nil }, wantBlockers: "NODE_UNAVAILABLE!"},
-		"no machine fits":           {cause: func(w *world) { w.cloud.planErr = Misfitf("Too large.") }, wantBlockers: "NEVER_FITS!"},
+		"no machine fits":           {cause: func(w *world) { w.cloud.planErr = Misfitf("ask for less", "it is too large") }, wantBlockers: "NEVER_FITS!"},
 		"its plan is invalid":       {cause: func(w *world) { w.cloud.planErr = refusal(Invalid) }, wantFailure: true},
 		"the cloud does not answer": {cause: func(w *world) { w.cloud.surveyErr = errNoAnswer }, wantBlockers: "MACHINE_STARTING"},
 		"the cloud may not be read": {cause: func(w *world) { w.cloud.surveyErr = refusal(Forbidden) }, wantBlockers: "NOT_PERMITTED!"},

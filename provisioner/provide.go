@@ -3,6 +3,7 @@ package provisioner
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/poolapi"
@@ -18,17 +19,20 @@ const maxOrders = 32
 type cloudPass struct {
 	*cloud
 	ledger   *quota.Ledger
-	orders   int  // how many have no answer yet
+	orders   int  // how many have no answer yet, or follow as soon as their slots are granted
 	deleting bool // some machines are being deleted, and will free quota
 	// decisions are shared by the jobs that ask for the same, until the ledger changes.
 	decisions map[decisionKey]*decision
+
+	asksToProbe bool            // a job has asked for the slots with which to probe a target
+	denied      map[limits]bool // the limits for which a job waits though the cloud has room for it
 }
 
 // decisionKey is all that a decision depends on, for a job with no machines and no cooldowns of its own.
 type decisionKey struct {
 	shape                       string
 	slots, atOnce, maxVMs, gang int
-	skipQuota                   bool
+	skipQuota, mayProbe         bool
 }
 
 // decision is the ledger's decision, with the reasons for what it did not grant.
@@ -43,29 +47,33 @@ func (l *loop) provide() error {
 	all := map[*cloud]*cloudPass{}
 	for _, need := range l.view.Needs {
 		j := l.jobs[need.Job]
+		if l.slotsOf(j) >= need.Tasks {
+			j.wasRefused = false
+		}
 		switch {
 		case j.need == nil: // It has just failed.
-		case l.slotsOf(j) >= need.Tasks:
-			if starting := l.starting(j); !j.isRetrying(starting) {
-				l.setBlockers(j, starting)
-			}
+		case l.slotsOf(j) >= need.Wants:
+			l.supplied(j)
 		case j.pool == nil:
-			l.setBlockers(j, []model.Blocker{explain.Stuck(model.NodeUnavailable, fmt.Sprintf("The job's pool, %s, has been removed.", need.Demand.Pool),
-				model.ByAdmin, "apply the pool again, or submit the job again")})
+			l.stall(j, explain.Stuck(model.NodeUnavailable, fmt.Sprintf("its pool, %s, has been removed", need.Demand.Pool),
+				model.ByAdmin, "apply the pool again, or submit the job again"))
+		case j.plan == nil && j.planErr != nil:
+			l.stall(j, j.planErr.blocker())
 		case j.plan == nil:
-			if j.planErr != nil {
-				l.setBlockers(j, []model.Blocker{j.planErr.blocker()})
-			}
+			l.awaitCloud(j)
 		default:
 			c := l.cloudOf(*j.pool)
 			c.wanted.add(j.plan.scope)
 			// One failed survey is not worth a change of every job's blockers.
 			if c.surveyErr != nil && (c.failures > 1 || len(j.blockers) == 0) {
-				l.setBlockers(j, []model.Blocker{c.surveyErr.blocker()})
-			}
-			if c.surveyErr != nil || !c.scope.covers(j.plan.scope) {
+				l.stall(j, c.surveyErr.blocker())
 				continue
 			}
+			if c.surveyErr != nil || !c.scope.covers(j.plan.scope) {
+				l.awaitCloud(j)
+				continue
+			}
+			j.awaitsCloudSince = time.Time{}
 			if all[c] == nil {
 				all[c] = l.newCloudPass(c)
 			}
@@ -80,12 +88,15 @@ func (l *loop) provide() error {
 // isRetrying reports whether the job's order only repeats one whose refusal is among its
 // blockers. Until the cloud answers, the other blockers beside that one still hold.
 func (j *job) isRetrying(starting []model.Blocker) bool {
-	return len(starting) == 1 && starting[0].Code != model.MachineStarting &&
-		slices.ContainsFunc(j.blockers, func(b model.Blocker) bool { return b.Message == starting[0].Message })
+	return len(starting) == 1 && starting[0].Code != model.MachineStarting && hasMessage(j.blockers, starting[0].Message)
+}
+
+func hasMessage(blockers []model.Blocker, message string) bool {
+	return slices.ContainsFunc(blockers, func(b model.Blocker) bool { return b.Message == message })
 }
 
 func (l *loop) newCloudPass(c *cloud) *cloudPass {
-	b := &cloudPass{cloud: c, decisions: map[decisionKey]*decision{}}
+	b := &cloudPass{cloud: c, decisions: map[decisionKey]*decision{}, denied: map[limits]bool{}}
 	rows := map[string]*store.Machine{}
 	for name, m := range l.machines {
 		if m.cloud == c {
@@ -102,26 +113,44 @@ func (l *loop) newCloudPass(c *cloud) *cloudPass {
 	return b
 }
 
+// provideFor orders machines for the slots that a job is granted, and then sees to those that it still lacks.
 func (l *loop) provideFor(j *job, b *cloudPass) error {
-	ask := l.ask(j)
-	if ask.MaxVMs <= 0 {
-		l.setBlockers(j, append(l.starting(j), explain.Transient(model.ParallelismLimit, fmt.Sprintf("The job may have %s at a time.", countVMs(j.plan.MaxMachines, "")))))
+	if ask := l.ask(j, j.need.Tasks); ask.Slots > 0 && ask.MaxVMs > 0 && b.orders < maxOrders {
+		// A job that probed one zone after another would never give its slots back.
+		if v := l.decide(j, b, ask, !j.wasRefused); len(v.Grants) > 0 {
+			if err := l.order(j, b, v); err != nil {
+				return err
+			}
+		}
+	}
+	ask := l.ask(j, j.need.Wants)
+	if ask.Slots <= 0 {
+		l.supplied(j)
 		return nil
 	}
-	v := l.decide(j, b, ask)
-	if len(v.Grants) > 0 {
-		if b.orders >= maxOrders {
-			l.setBlockers(j, []model.Blocker{explain.Transient(model.MachineStarting, fmt.Sprintf("The job's VMs are ordered once one of %d earlier orders is answered.", maxOrders))})
-			return nil
-		}
-		if err := l.order(j, b, v); err != nil {
-			return err
-		}
+	if ask.MaxVMs <= 0 {
+		l.stall(j, append(l.starting(j), explain.Transient(model.ParallelismLimit, "it may have only "+countVMs(j.plan.MaxMachines, "")+" at a time"))...)
+		return nil
 	}
+	// A probe is likely to be refused, so it gets only slots that no other job wants.
+	mayProbe := j.need.Spare > 0 && !j.wasRefused && !b.asksToProbe
+	switch v := l.decide(j, b, ask, mayProbe); {
+	case len(v.Grants) == 0:
+		l.refused(j, b, v)
+	case b.orders >= maxOrders:
+		l.stall(j, explain.Transient(model.MachineStarting, fmt.Sprintf("the cloud has yet to answer %d earlier orders for VMs", maxOrders)))
+	default:
+		l.askForSlots(j, b, v)
+	}
+	return nil
+}
+
+// refused deals with a job for which the cloud has no further machine.
+func (l *loop) refused(j *job, b *cloudPass, v *decision) {
 	held := l.slotsOf(j)
 	if held == 0 && v.isFinal() {
 		l.failRefused(j, v.Excluded[0].Zone, v.refusals[0])
-		return nil
+		return
 	}
 	// Half a gang costs money, and two halves can wait for each other for ever.
 	isPartialGang := held > 0 && held < j.need.AtOnce
@@ -138,21 +167,23 @@ func (l *loop) provideFor(j *job, b *cloudPass) error {
 	for _, refusal := range v.refusals {
 		l.addEvent(j, refusal.Event)
 	}
-	if starting := l.starting(j); len(v.Grants) == 0 || !j.isRetrying(starting) {
-		l.setBlockers(j, append(starting, v.blockers...))
+	if j.isDenied {
+		j.isDenied = false
+		j.passedOver++
 	}
-	return nil
+	starting := slices.DeleteFunc(l.starting(j), func(b model.Blocker) bool { return hasMessage(v.blockers, b.Message) })
+	l.stall(j, append(starting, v.blockers...)...)
 }
 
 func (p *plan) ask(need *poolapi.Need) quota.Ask {
 	return quota.Ask{Options: p.options, Slots: need.Tasks, AtOnce: need.AtOnce, MaxVMs: p.MaxMachines, OneZone: p.OneZone, SkipQuota: need.Demand.SkipQuota}
 }
 
-// ask is a request for the slots that a job still lacks.
-func (l *loop) ask(j *job) quota.Ask {
+// ask is a request for what a job lacks of some slots.
+func (l *loop) ask(j *job, slots int) quota.Ask {
 	ask := j.plan.ask(j.need)
 	held := l.slotsOf(j)
-	ask.Slots -= held
+	ask.Slots = slots - held
 	ask.AtOnce = max(0, ask.AtOnce-held)
 	var zone string
 	for _, m := range j.machines {
@@ -175,8 +206,8 @@ func (j *job) target(t quota.Target) target {
 }
 
 // decide asks the ledger which machines a job may have, leaving out the targets that are cooling down.
-func (l *loop) decide(j *job, b *cloudPass, ask quota.Ask) *decision {
-	key := decisionKey{j.plan.shape, ask.Slots, ask.AtOnce, ask.MaxVMs, j.need.AtOnce, ask.SkipQuota}
+func (l *loop) decide(j *job, b *cloudPass, ask quota.Ask, mayProbe bool) *decision {
+	key := decisionKey{j.plan.shape, ask.Slots, ask.AtOnce, ask.MaxVMs, j.need.AtOnce, ask.SkipQuota, mayProbe}
 	shared := len(j.cooldowns) == 0 && len(j.machines) == 0
 	if v := b.decisions[key]; v != nil && shared {
 		return v
@@ -187,7 +218,7 @@ func (l *loop) decide(j *job, b *cloudPass, ask quota.Ask) *decision {
 	// refuse would take turns, and a third would never be asked.
 	ask.Excluded = func(t quota.Target) bool { return cooldownAt(t) != nil }
 	v := &decision{Decision: b.ledger.Decide(ask)}
-	if len(v.Grants) == 0 && len(v.Excluded) > 0 {
+	if mayProbe && len(v.Grants) == 0 && len(v.Excluded) > 0 {
 		ask.Excluded = func(t quota.Target) bool {
 			current := cooldownAt(t)
 			return current != nil && !l.mayProbe(current)

@@ -69,13 +69,16 @@ type Reconciler struct {
 
 	mu       sync.Mutex
 	backends map[model.CloudAccount]Backend
+
+	readingsMu sync.Mutex
+	readings   map[readingKey]*reading
 }
 
 // New makes a Reconciler. It reaches no cloud until a pool names one.
 func New(options Options) *Reconciler {
 	return &Reconciler{
 		options: options.WithDefaults(), program: sync.OnceValues(hashProgram),
-		reported: make(chan struct{}, 1), backends: map[model.CloudAccount]Backend{},
+		reported: make(chan struct{}, 1), backends: map[model.CloudAccount]Backend{}, readings: map[readingKey]*reading{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 type Refusal struct {
 	Kind     RefusalKind
 	Message  string // it includes the cloud's own words
+	Fix      string // what the job's owner can do, for Misfit
 	Resource string // the metric, for OverQuota
 	// Event is added to a job that goes on after the refusal, and LastEvent to one that it fails.
 	Event, LastEvent string
@@ -34,9 +36,9 @@ const (
 	Misfit                        // No machine of the pool can hold the job's tasks.
 )
 
-// Misfitf makes a refusal of the kind Misfit.
-func Misfitf(format string, args ...any) error {
-	return &Refusal{Kind: Misfit, Message: fmt.Sprintf(format, args...)}
+// Misfitf makes a refusal of the kind Misfit. Its message is a clause that can follow "JOB is waiting: ".
+func Misfitf(fix, format string, args ...any) error {
+	return &Refusal{Kind: Misfit, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
 // refusalOf returns nil for no error. An error that is not a Refusal counts as Unanswered.
@@ -50,23 +52,35 @@ func refusalOf(err error) *Refusal {
 	return &Refusal{Message: err.Error()}
 }
 
+// about words a stock-out alike for all the zones of a region, so that a job shows it once. The
+// cloud's own words are in the job's events.
+func (r *Refusal) about(t target) *Refusal {
+	if r.Kind != OutOfStock {
+		return r
+	}
+	short := *r
+	short.Message = fmt.Sprintf("Google has no capacity now for %s VMs in the job's zones of %s", t.machine.Type, t.regional().location)
+	return &short
+}
+
 // blocker is what a job shows while it waits for the refusal to pass.
 func (r *Refusal) blocker() model.Blocker {
+	message := clause(r.Message)
 	switch r.Kind {
 	case OutOfStock:
-		b := explain.Transient(model.CloudStockout, r.Message+" Candor tries again with back-off.")
+		b := explain.Transient(model.CloudStockout, message)
 		b.Fix = "allow more zones, or more machine types in allocationPolicy.instanceFlexibilityPolicy"
 		return b
 	case OverQuota:
-		b := explain.Transient(model.QuotaExceeded, r.Message+" Candor tries again with back-off.")
+		b := explain.Transient(model.QuotaExceeded, message)
 		b.Resource = r.Resource
 		return b
 	case Forbidden:
-		return explain.Stuck(model.NotPermitted, r.Message, model.ByAdmin, "give the server credentials with the permissions in docs/compute-engine.md")
+		return explain.Stuck(model.NotPermitted, message, model.ByAdmin, "give the server credentials with the permissions in docs/compute-engine.md")
 	case Invalid, Misfit:
-		return explain.Stuck(model.NeverFits, r.Message, model.ByOwner, "change the job's allocationPolicy or computeResource, and submit it again")
+		return explain.Stuck(model.NeverFits, message, model.ByOwner, cmp.Or(r.Fix, "submit it again with another allocationPolicy"))
 	default:
-		return explain.Transient(model.MachineStarting, r.Message+" Candor tries again with back-off.")
+		return explain.Transient(model.MachineStarting, message+"; Candor keeps trying")
 	}
 }
 

@@ -19,6 +19,7 @@ func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	report := l.update.Jobs[j.number]
 	change(&report)
 	report.Blockers = j.blockers
+	report.Stall = j.stall
 	l.update.Jobs[j.number] = report
 }
 
@@ -26,6 +27,14 @@ func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 func (l *loop) setBlockers(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
+		l.report(j, func(*poolapi.JobReport) {})
+	}
+}
+
+// setStall reports a job's stall, if it has changed.
+func (l *loop) setStall(j *job, stall *poolapi.Stall) {
+	if !reflect.DeepEqual(stall, j.stall) {
+		j.stall = stall
 		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
@@ -50,6 +59,7 @@ func (l *loop) fail(j *job, failure poolapi.Failure, event string) {
 	j.lostInSetup = 0
 	j.cooldowns = nil
 	j.blockers = nil
+	j.stall = nil
 	l.report(j, func(r *poolapi.JobReport) {
 		r.Events = append(r.Events, event)
 		r.Failure = &failure

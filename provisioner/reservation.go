@@ -18,10 +18,10 @@ func denialBlocker(d quota.Denial, o quota.Option, project string) model.Blocker
 		return nearMissBlocker(d.Near[0], o, project)
 	}
 	if len(d.Matching) == 0 {
-		return explain.Stuck(model.ReservationUnavailable, fmt.Sprintf("Cloud project %s has no reservation %s.", cmp.Or(quota.ReservationOwner(name), project), name),
-			model.ByOwner, "create the reservation, or name another: candor reservations")
+		return explain.Stuck(model.ReservationUnavailable, fmt.Sprintf("cloud project %s has no reservation %s", cmp.Or(quota.ReservationOwner(name), project), name),
+			model.ByOwner, "submit it again with a reservation that `candor reservations` lists")
 	}
-	b := explain.Transient(model.ReservationUnavailable, fmt.Sprintf("Reservation %s has %d of %d free; the job needs %s more.", name, d.Free, d.Size, countVMs(d.VMs, o.Machine.Type)))
+	b := explain.Transient(model.ReservationUnavailable, fmt.Sprintf("it needs %s in reservation %s, which has %d of %d free", countVMs(d.VMs, o.Machine.Type), name, d.Free, d.Size))
 	b.Resource = name
 	b.Needed = new(float64(d.VMs))
 	b.Available = new(float64(d.Free))
@@ -32,13 +32,16 @@ func denialBlocker(d quota.Denial, o quota.Option, project string) model.Blocker
 	slices.Sort(tenants)
 	tenants = slices.Compact(tenants)
 	if len(tenants) > 0 {
-		b.Message += " It is used by " + strings.Join(tenants[:min(len(tenants), mostNamed)], ", ") + "."
+		b.Message += " and is used by " + strings.Join(tenants[:min(len(tenants), mostNamed)], ", ")
+	}
+	if more := len(tenants) - mostNamed; more > 0 {
+		b.Message += fmt.Sprintf(" and %d more", more)
 	}
 	if d.Size < d.Least {
 		b.WaitingHelps = false
 		b.ClearedBy = model.ByAdmin
 		b.Fix = fmt.Sprintf("resize reservation %s to at least %d", name, d.Least)
-		b.Message += fmt.Sprintf(" The job cannot start with fewer than %d.", d.Least)
+		b.Message = fmt.Sprintf("it needs %s to start, and reservation %s has only %d", countVMs(d.Least, o.Machine.Type), name, d.Size)
 	}
 	return b
 }
@@ -53,7 +56,7 @@ func nearMissBlocker(near quota.NearMiss, o quota.Option, project string) model.
 			fixes = append(fixes, fix)
 		}
 	}
-	message := fmt.Sprintf("The reservation %s has %d free, but %s.", near.Name, near.Free(), strings.Join(reasons, ", and "))
+	message := fmt.Sprintf("reservation %s has %d free, but %s", near.Name, near.Free(), strings.Join(reasons, ", and "))
 	b := explain.Stuck(model.ReservationUnavailable, message, model.ByOwner, strings.Join(fixes, "; "))
 	switch {
 	case len(fixes) == 0:
@@ -72,7 +75,7 @@ func describeMiss(miss quota.Miss, r quota.Reservation, o quota.Option, project 
 		name = "projects/" + r.Project + "/reservations/" + r.Name
 	}
 	differs := func(what string, reserved, asked any, field string) (string, string) {
-		return fmt.Sprintf("its %s (%v, and the job asks for %v)", what, reserved, asked), fmt.Sprintf("set %s to %v", field, reserved)
+		return fmt.Sprintf("its %s (%v, and the job's VMs have %v)", what, reserved, asked), fmt.Sprintf("set %s to %v", field, reserved)
 	}
 	switch miss {
 	case quota.MissDeclined:

@@ -72,7 +72,7 @@ func (r *Reconciler) Reservations(ctx context.Context) (reservations []model.Res
 	return reservations, warnings
 }
 
-// eachCloud surveys each account once and visits it. poolOf names the account's pool for a region.
+// eachCloud surveys all accounts at once, and visits what is known of each. poolOf names the account's pool for a region.
 func (r *Reconciler) eachCloud(ctx context.Context, families []string, visit func(_ *Survey, _ *quota.Ledger, poolOf func(string) string)) (warnings []string) {
 	engine := r.engine.Load()
 	if engine == nil {
@@ -82,32 +82,38 @@ func (r *Reconciler) eachCloud(ctx context.Context, families []string, visit fun
 	if err != nil {
 		return []string{err.Error()}
 	}
+	type account struct {
+		pools   map[string]string // by region
+		reading *reading
+	}
+	var accounts []account
 	seen := map[model.CloudAccount]bool{}
 	for _, pool := range view.Pools {
-		account := pool.CloudAccount()
-		if seen[account] {
+		if seen[pool.CloudAccount()] {
 			continue
 		}
-		seen[account] = true
+		seen[pool.CloudAccount()] = true
 		scope := Scope{Families: families}
 		pools := map[string]string{quota.Global: pool.Name}
 		for _, other := range view.Pools {
-			if other.CloudAccount() == account {
+			if other.CloudAccount() == pool.CloudAccount() {
 				scope.add(Scope{Regions: other.Locations})
 				for _, region := range other.Locations {
 					pools[region] = other.Name
 				}
 			}
 		}
-		survey, ledger, err := r.read(ctx, pool, scope)
-		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("pool %s: %v", pool.Name, err))
-			continue
+		accounts = append(accounts, account{pools, r.startReading(ctx, pool, scope)})
+	}
+	for _, a := range accounts {
+		known, notes := a.reading.await(ctx)
+		if known != nil {
+			notes = slices.Concat(notes, union(slices.Compact(slices.Sorted(maps.Values(known.survey.Unread))), known.survey.Warnings))
+			visit(known.survey, known.ledger, func(region string) string { return a.pools[region] })
 		}
-		for _, why := range union(slices.Compact(slices.Sorted(maps.Values(survey.Unread))), survey.Warnings) {
-			warnings = append(warnings, fmt.Sprintf("pool %s: %s", pool.Name, why))
+		for _, note := range notes {
+			warnings = append(warnings, fmt.Sprintf("pool %s: %s", a.reading.pool, note))
 		}
-		visit(survey, ledger, func(region string) string { return pools[region] })
 	}
 	return warnings
 }
@@ -164,7 +170,7 @@ func (r *Reconciler) Check(ctx context.Context, pool model.Pool, need poolapi.Ne
 	}
 	b := refusal.blocker()
 	if refusal.Kind == Invalid {
-		b.Message += " Once submitted, the job would fail with this."
+		b.Message += "; once submitted, the job would fail with this"
 	}
 	return []model.Blocker{b}, nil
 }

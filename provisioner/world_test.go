@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -36,14 +37,18 @@ type world struct {
 	stop func()
 
 	// The engine's state.
-	pools    []model.Pool
-	needs    []poolapi.Need
-	nodes    map[string]poolapi.NodeUse
-	changed  chan struct{}
-	blockers map[int64][]model.Blocker
-	events   map[int64][]string
-	failures map[int64]poolapi.Failure
-	outcomes map[string]model.Outcome // of the nodes that are gone
+	pools     []model.Pool
+	needs     []poolapi.Need
+	nodes     map[string]poolapi.NodeUse
+	changed   chan struct{}
+	limit     int   // how many slots Candor's own limits allow all jobs together
+	deniedJob int64 // this job has a queue of its own, which is full
+	grants    map[int64]int
+	stalls    map[int64]*poolapi.Stall
+	blockers  map[int64][]model.Blocker
+	events    map[int64][]string
+	failures  map[int64]poolapi.Failure
+	outcomes  map[string]model.Outcome // of the nodes that are gone
 	// beforeCommit and afterCommit, if set, can make a commit fail.
 	beforeCommit, afterCommit func(poolapi.Update) error
 
@@ -59,6 +64,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
 			t: t, pools: []model.Pool{testPool}, nodes: map[string]poolapi.NodeUse{}, changed: make(chan struct{}, 1),
+			limit: math.MaxInt, grants: map[int64]int{}, stalls: map[int64]*poolapi.Stall{},
 			blockers: map[int64][]model.Blocker{}, events: map[int64][]string{}, failures: map[int64]poolapi.Failure{},
 			outcomes: map[string]model.Outcome{}, rows: map[string]store.Machine{}, setups: map[string]store.Setup{},
 		}
@@ -204,7 +210,48 @@ func (e fakeEngine) Changed() <-chan struct{} { return e.w.changed }
 func (e fakeEngine) View(ctx context.Context) (poolapi.View, error) {
 	e.w.mu.Lock()
 	defer e.w.mu.Unlock()
-	return poolapi.View{Pools: slices.Clone(e.w.pools), Needs: slices.Clone(e.w.needs), Nodes: maps.Clone(e.w.nodes)}, ctx.Err()
+	return poolapi.View{Pools: slices.Clone(e.w.pools), Needs: e.w.grant(), Nodes: maps.Clone(e.w.nodes)}, ctx.Err()
+}
+
+// grant shares out the limit in the order of the jobs, and returns the needs as the engine would.
+func (w *world) grant() (needs []poolapi.Need) {
+	useFor := func(need poolapi.Need) int {
+		switch stall := w.stalls[need.Job]; {
+		case stall == nil:
+			return need.Tasks
+		case stall.Slots == 0:
+			return 0
+		default:
+			return min(need.Tasks, max(stall.Slots, need.AtOnce))
+		}
+	}
+	free := w.limit
+	kept := map[int64]int{}
+	for _, need := range w.needs {
+		kept[need.Job] = min(w.grants[need.Job], useFor(need))
+		free -= kept[need.Job]
+	}
+	w.grants = kept
+	for _, need := range w.needs {
+		if more := min(free, useFor(need)-kept[need.Job]); kept[need.Job]+more >= need.AtOnce && need.Job != w.deniedJob {
+			w.grants[need.Job] += more
+			free -= more
+		}
+	}
+	for _, need := range w.needs {
+		need.Blockers = w.blockers[need.Job]
+		need.Stall = w.stalls[need.Job]
+		need.Wants = need.Tasks
+		need.Tasks = w.grants[need.Job]
+		if need.Stall == nil {
+			need.Wants = need.Tasks
+		}
+		need.Spare = min(free, need.Wants-need.Tasks)
+		if need.Wants > 0 {
+			needs = append(needs, need)
+		}
+	}
+	return needs
 }
 
 func (e fakeEngine) Commit(ctx context.Context, u poolapi.Update) error {
@@ -232,6 +279,7 @@ func (e fakeEngine) Commit(ctx context.Context, u poolapi.Update) error {
 	}
 	for job, report := range u.Jobs {
 		w.blockers[job] = report.Blockers
+		w.stalls[job] = report.Stall
 		w.events[job] = append(w.events[job], report.Events...)
 		if report.Failure != nil {
 			w.failures[job] = *report.Failure

@@ -47,7 +47,7 @@ func (b *backend) insert(ctx context.Context, order provisioner.Order) (*compute
 	}
 	k, offered := d.kinds[order.Offer]
 	if !offered {
-		return nil, invalidf("The machine type of %s can no longer serve the job.", order.Offer)
+		return nil, invalidf("the machine type of %s can no longer serve the job.", order.Offer)
 	}
 	templateScript := setMetadata(k.properties, startupKey, "")
 	setMetadata(k.properties, startupKey, d.startupScript(k, order.Agent, templateScript))

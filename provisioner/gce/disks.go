@@ -147,7 +147,8 @@ func (d *planner) zonesFor(c choice) ([]string, error) {
 	for _, disk := range c.disks {
 		if zone := zoneOfDisk(disk.GetExistingDisk()); zone != "" {
 			if !slices.Contains(zones, zone) {
-				return nil, provisioner.Misfitf("The disk %s is in %s, and the job may use only %s.", path.Base(disk.GetExistingDisk()), zone, strings.Join(zones, ", "))
+				return nil, provisioner.Misfitf("allow "+zone+" in the job and its pool",
+					"its disk %s is in %s, and it may use only %s", path.Base(disk.GetExistingDisk()), zone, strings.Join(zones, ", "))
 			}
 			zones = []string{zone}
 		}

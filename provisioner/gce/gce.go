@@ -58,7 +58,7 @@ func Open(ctx context.Context, pool model.Pool, installation string) (provisione
 		quotas:           dial(&d, cloudquotas.NewRESTClient),
 	}
 	if d.err != nil {
-		return nil, &provisioner.Refusal{Kind: provisioner.Forbidden, Message: fmt.Sprintf("The server has no credentials for Compute Engine: %v.", d.err)}
+		return nil, &provisioner.Refusal{Kind: provisioner.Forbidden, Message: fmt.Sprintf("the server has no credentials for Compute Engine: %v.", d.err)}
 	}
 	return b, nil
 }

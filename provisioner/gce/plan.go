@@ -130,7 +130,8 @@ func (d *planner) findZones() (err error) {
 		}
 	}
 	if len(d.zones) == 0 {
-		return provisioner.Misfitf("The job allows only %s, and pool %s has the zones %s.", strings.Join(allowed, ", "), d.job.Pool.Name, strings.Join(offered, ", "))
+		return provisioner.Misfitf("submit it again with one of the pool's zones in allowedLocations",
+			"it allows only %s, and pool %s has the zones %s", strings.Join(allowed, ", "), d.job.Pool.Name, strings.Join(offered, ", "))
 	}
 	return nil
 }

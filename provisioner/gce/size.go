@@ -26,7 +26,7 @@ func (d *planner) gpus() (gpu string, count int64, err error) {
 	}
 	for _, a := range d.policy.GetAccelerators() {
 		if gpu != "" && gpu != a.GetType() {
-			return "", 0, provisioner.Misfitf("A VM has GPUs of one type, and the job asks for %s and %s.", gpu, a.GetType())
+			return "", 0, provisioner.Misfitf("submit it again with one type of accelerator", "it asks for %s and %s, and a VM has GPUs of one type", gpu, a.GetType())
 		}
 		gpu = a.GetType()
 		count += a.GetCount()
@@ -83,11 +83,43 @@ func (d *planner) smallest(c choice, gpu string, count int64) (machinetype.Type,
 			}
 		}
 	}
-	needs := fmt.Sprintf("cpuMilli %d and memoryMib %d", task.CPUMilli*tasks, task.MemoryMiB*tasks)
+	needs := d.describe(model.ResourceCPU, task.CPUMilli*tasks) + " and " + d.describe(model.ResourceMemory, task.MemoryMiB*tasks)
 	if count > 0 {
 		needs += fmt.Sprintf(" with %d %s", count, gpu)
 	}
-	return machinetype.Type{}, provisioner.Misfitf("Candor knows no machine type that has %s; name one in machineType.", needs)
+	return machinetype.Type{}, provisioner.Misfitf("submit it again with a machineType", "Candor knows no machine type that has %s", needs)
+}
+
+// describe is an amount that the job needs. It says so if the figure is not the job's own.
+func (d *planner) describe(resource string, amount int64) string {
+	if d.job.Demand.Defaults.Has(resource) {
+		return amountOf(resource, amount) + " (the default)"
+	}
+	return amountOf(resource, amount)
+}
+
+func amountOf(resource string, amount int64) string {
+	switch {
+	case resource == model.ResourceMemory:
+		return fmt.Sprint(amount, " MiB of memory")
+	case resource != model.ResourceCPU:
+		return fmt.Sprint(amount, " ", resource)
+	case amount == 1000:
+		return "1 CPU"
+	}
+	return model.FormatAmount(float64(amount)/1000) + " CPUs"
+}
+
+// tooSmall is the refusal of a machine that has less of a resource than one task needs.
+func (d *planner) tooSmall(machine, resource string, needed, has int64) error {
+	fix := "submit it again with a larger machineType"
+	switch resource {
+	case model.ResourceCPU, model.ResourceMemory:
+		fix += fmt.Sprintf(", or with computeResource.%s at %d or less", resource, has)
+	default:
+		fix = "submit it again with a machineType or accelerators that give it " + amountOf(resource, needed)
+	}
+	return provisioner.Misfitf(fix, "each task needs %s, and its machine type, %s, has %s", d.describe(resource, needed), machine, amountOf(resource, has))
 }
 
 // slots is how many of the job's tasks one VM holds.
@@ -97,7 +129,7 @@ func (d *planner) slots(machine machinetype.Type) (int, error) {
 	slots := int64(min(demand.TasksPerNode, demand.Parallelism))
 	for resource, amount := range demand.PerTask.All() {
 		if amount > has.Get(resource) {
-			return 0, provisioner.Misfitf("A task's %s is %d, and %s has only %d.", resource, amount, machine.Name, has.Get(resource))
+			return 0, d.tooSmall(machine.Name, resource, amount, has.Get(resource))
 		}
 		if amount > 0 {
 			slots = min(slots, has.Get(resource)/amount)

@@ -71,14 +71,15 @@ func refusalBlockers(pool model.Pool, err error, atOnce int) (blockers []model.B
 		asked := quantityIn(found[2], name)
 		used := quantityIn(found[3], name)
 		limit := quantityIn(found[4], name)
-		b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("ResourceQuota %s of namespace %s limits %s to %s, of which %s is in use, and the job's next pod needs %s",
-			found[1], namespace, name, &limit, &used, &asked))
+		b := explain.Transient(model.QuotaExceeded, fmt.Sprintf("its next pod needs %s %s, and ResourceQuota %s of namespace %s has %s of %s in use",
+			&asked, name, found[1], namespace, &used, &limit))
 		b.Resource, b.Needed = measure(name, asked)
 		_, most := measure(name, limit)
 		_, taken := measure(name, used)
 		b.Available = new(max(0, *most-*taken))
 		b.Fix = fmt.Sprintf("raise %s in ResourceQuota %s", name, found[1])
 		if *b.Needed*float64(atOnce) > *most {
+			b.Message = fmt.Sprintf("it starts with %s of %s %s, and ResourceQuota %s of namespace %s allows only %s", countPods(atOnce), &asked, name, found[1], namespace, &limit)
 			b.WaitingHelps = false
 			b.ClearedBy = model.ByAdmin
 		}
@@ -119,18 +120,26 @@ func whyUnplaced(pod *corev1.Pod) string {
 
 // placementBlockers returns one blocker for each reason in a message such as
 // "0/3 nodes are available: 1 Insufficient cpu, 2 node(s) were unschedulable. preemption: ...".
-func placementBlockers(message string, pods int, requests corev1.ResourceList) (blockers []model.Blocker) {
+func placementBlockers(message string, pods int, requests corev1.ResourceList, defaults model.Defaults) (blockers []model.Blocker) {
 	verdict, _, _ := strings.Cut(message, ". ")
 	verdict = clause(verdict)
-	said := fmt.Sprintf("Kubernetes cannot place %s: %s", countPods(pods), verdict)
+	cannotPlace := "Kubernetes cannot place " + countPods(pods) + ": "
 	waitingHelps := false
 	for _, found := range nodesRefusal.FindAllStringSubmatch(verdict, -1) {
 		var b model.Blocker
+		said := cannotPlace + found[1] + " " + found[2]
 		switch name, lacks := strings.CutPrefix(found[2], "Insufficient "); {
 		case lacks:
 			asked := requests[corev1.ResourceName(name)]
-			b = explain.Transient(model.InsufficientResources, fmt.Sprintf("%s; each requests %s %s", said, &asked, name))
-			b.Resource, b.Needed = measure(name, asked)
+			lacking, needed := measure(name, asked)
+			var isDefault string
+			if defaults.Has(lacking) {
+				isDefault = " (by default)"
+			}
+			b = explain.Transient(model.InsufficientResources, fmt.Sprintf("each pod needs %s %s%s, and Kubernetes finds too little free on %s of its nodes",
+				&asked, name, isDefault, found[1]))
+			b.Resource = lacking
+			b.Needed = needed
 			b.Fix = "if no node is that large, ask for less"
 		case found[2] == "Too many pods":
 			b = explain.Transient(model.InsufficientResources, said)
@@ -146,7 +155,7 @@ func placementBlockers(message string, pods int, requests corev1.ResourceList) (
 		waitingHelps = waitingHelps || b.WaitingHelps
 	}
 	if len(blockers) == 0 {
-		return []model.Blocker{explain.Transient(model.NodeUnavailable, said)}
+		return []model.Blocker{explain.Transient(model.NodeUnavailable, cannotPlace+verdict)}
 	}
 	for i := range blockers {
 		if b := &blockers[i]; waitingHelps && !b.WaitingHelps { // Other nodes match, and are only busy.

@@ -36,7 +36,7 @@ func TestTheSchedulersMessageBecomesBlockers(t *testing.T) {
 		"0/2 nodes are available: 2 node(s) didn't match pod affinity rules.":           {"TOPOLOGY_UNSATISFIED TIME 2"},
 		"no nodes available to schedule pods":                                           {"NODE_UNAVAILABLE TIME 0"},
 	} {
-		if diff := cmp.Diff(want, brief(placementBlockers(message, 1, requests))); diff != "" {
+		if diff := cmp.Diff(want, brief(placementBlockers(message, 1, requests, model.Defaults{}))); diff != "" {
 			t.Errorf("%s:\n%s", message, diff)
 		}
 	}

@@ -70,7 +70,7 @@ func (p *pod) awaitsAnswer() bool {
 
 func gangBlocker(tasks, placed int, obstacles []model.Blocker) model.Blocker {
 	b := explain.Transient(model.GangUnschedulable, fmt.Sprintf(
-		"its %d tasks start together, and Kubernetes found room for %d; it gives its pods back meanwhile, and tries again", tasks, placed))
+		"its %d tasks start together, and Kubernetes found room for %d", tasks, placed))
 	b.Resource = "tasks"
 	b.Needed = new(float64(tasks))
 	b.Available = new(float64(placed))

@@ -32,10 +32,12 @@ type job struct {
 	lostInSetup int  // how many pods in a row were lost before they served
 	yields      bool // its pods make way for a job of higher priority
 	gang        gang
+	standby     standby
 	// failedPulls has the registry's answer for each image that could not be pulled afresh.
 	failedPulls map[string]string
 
 	blockers []model.Blocker // as last reported
+	stall    *poolapi.Stall  // as last reported
 	events   map[string]bool // the events that it has had
 }
 
@@ -55,12 +57,15 @@ func (l *loop) readView() {
 		j := l.jobOf(need.Job)
 		pool := l.view.Pools[slices.IndexFunc(l.view.Pools, func(p model.Pool) bool { return p.Name == need.Demand.Pool })]
 		j.need = &l.view.Needs[i]
+		j.blockers = need.Blockers
+		j.stall = need.Stall
 		// Comparing the pointers first spares the deep comparison in most passes.
 		poolChanged := j.pool.Kubernetes != pool.Kubernetes && !reflect.DeepEqual(j.pool, pool)
 		if poolChanged {
 			j.template = nil
 			j.refusal = nil
 			j.gang = gang{}
+			j.standby = standby{}
 		}
 		j.pool = pool
 	}
@@ -71,8 +76,11 @@ func (l *loop) readView() {
 		// If its pool has been removed, the blockers are no longer this loop's to report.
 		if slices.ContainsFunc(l.view.Pools, func(p model.Pool) bool { return p.Name == j.pool.Name }) {
 			l.setBlockers(j, nil)
+			l.setStall(j, nil)
 		}
 		j.blockers = nil
+		j.stall = nil
+		j.standby = standby{}
 		if len(j.pods) == 0 {
 			delete(l.jobs, number)
 		}
@@ -104,12 +112,21 @@ func (l *loop) report(j *job, change func(*poolapi.JobReport)) {
 	report := l.update.Jobs[j.number]
 	change(&report)
 	report.Blockers = j.blockers
+	report.Stall = j.stall
 	l.update.Jobs[j.number] = report
 }
 
 func (l *loop) setBlockers(j *job, blockers []model.Blocker) {
 	if len(blockers)+len(j.blockers) > 0 && !reflect.DeepEqual(blockers, j.blockers) {
 		j.blockers = blockers
+		l.report(j, func(*poolapi.JobReport) {})
+	}
+}
+
+// setStall reports a job's stall, if it has changed.
+func (l *loop) setStall(j *job, stall *poolapi.Stall) {
+	if !reflect.DeepEqual(stall, j.stall) {
+		j.stall = stall
 		l.report(j, func(*poolapi.JobReport) {})
 	}
 }
@@ -131,6 +148,8 @@ func (l *loop) fail(j *job, failure poolapi.Failure) {
 	j.lostInSetup = 0
 	j.refusal = nil
 	j.blockers = nil
+	j.stall = nil
+	j.standby = standby{}
 	j.gang = gang{}
 	l.report(j, func(r *poolapi.JobReport) { r.Failure = &failure })
 }

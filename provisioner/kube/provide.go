@@ -42,19 +42,19 @@ func (l *loop) provide() error {
 		j.yields = ahead >= 0
 		switch {
 		case len(j.template.blockers) > 0:
-			l.setBlockers(j, j.template.blockers)
+			l.stall(j, j.template.blockers)
 		case c.watchErr != nil:
-			l.setBlockers(j, []model.Blocker{unreachable(j.pool, c.watchErr)})
+			l.stall(j, []model.Blocker{unreachable(j.pool, c.watchErr)})
 		case c.pods == nil:
+			l.awaitCluster(j)
 		case j.yields:
-			l.setBlockers(j, []model.Blocker{behind(waiting[ahead])})
+			l.stall(j, []model.Blocker{behind(waiting[ahead])})
 			l.drain(j)
 		default:
-			obstacles := l.obstacles(j)
+			obstacles := l.standBy(j)
 			if need.AtOnce == 1 && slices.ContainsFunc(obstacles, isLackOfRoom) {
 				waiting = append(waiting, j)
 			}
-			l.setBlockers(j, l.regroup(j, obstacles))
 			l.order(j, len(obstacles) > 0)
 		}
 	}
@@ -96,7 +96,7 @@ func (l *loop) obstacles(j *job) (blockers []model.Blocker) {
 		blockers = refusalBlockers(j.pool, j.refusal, j.template.podsFor(j.need.AtOnce))
 	}
 	if len(unplaced) > 0 {
-		blockers = append(blockers, placementBlockers(whyUnplaced(unplaced[0].seen), len(unplaced), j.template.requests)...)
+		blockers = append(blockers, placementBlockers(whyUnplaced(unplaced[0].seen), len(unplaced), j.template.requests, j.need.Demand.Defaults)...)
 	}
 	return blockers
 }
@@ -141,7 +141,7 @@ func (l *loop) order(j *job, lacksRoom bool) {
 	if lacksRoom || serving > 0 && l.isDue(j.servedAt.Add(firstWaveServes)) {
 		wanted = serving + max(serving, laterWave*t.layout.Tasks)
 	}
-	wanted = min(j.need.Tasks, max(j.need.AtOnce, wanted))
+	wanted = min(j.allowedSlots(), max(j.need.AtOnce, wanted))
 	for range t.podsFor(wanted - held) {
 		l.save(l.track(store.Machine{
 			Name: t.newName(), Request: uuid.NewString(), Job: j.number, JobName: j.need.Name.String(), Pool: j.pool, Slots: t.layout.Tasks,

@@ -38,7 +38,7 @@ func (l *loop) release() error {
 func (l *loop) spare(j *job) (spare []*pod) {
 	excess := l.slotsOf(j, anyPod)
 	if j.need != nil && !j.gang.givesBack {
-		excess -= j.need.Tasks
+		excess -= j.allowedSlots()
 	}
 	j.gang.givesBack = false
 	// Those that are furthest from serving go first, the newest before the others.

@@ -20,7 +20,7 @@ func TestWhyAPodIsUnschedulable(t *testing.T) {
 	p.Submit("shy", rig.Job("true", small, "candor: {excludeNodes: "+node+"}"))
 
 	why := p.AwaitBlockers("huge", model.InsufficientResources)
-	contains(t, why.Summary, "0/1 nodes are available: 1 Insufficient cpu", "requests 900 cpu")
+	contains(t, why.Summary, "each pod needs 900 cpu", "too little free on 1 of its nodes")
 	equal(t, "its numbers", numbers(why.Blockers[0]), "cpuMilli needs 900000")
 	equal(t, "its state", why.State, model.JobQueued)
 	contains(t, p.AwaitBlockers("picky", model.NodeSelectorMismatch).Summary, "waiting will not help")

@@ -127,6 +127,9 @@ func (e *Engine) serveTerm(ctx context.Context) error {
 	if err := t.load(); err != nil {
 		return err
 	}
+	if err := t.restorePools(); err != nil {
+		return err
+	}
 	if err := leader.Announce(ctx, e.Address); err != nil {
 		return err
 	}

@@ -35,3 +35,18 @@ func (p pools) Commit(ctx context.Context, u poolapi.Update) error {
 		return nil
 	}})
 }
+
+// restorePools tells a new state machine of the machines that earlier terms have ordered.
+func (t *term) restorePools() error {
+	machines, err := t.engine.Store.Machines(t.ctx)
+	if err != nil {
+		return err
+	}
+	slots := map[int64][]int{}
+	for i := range machines {
+		if m := &machines[i]; !m.Deleting {
+			slots[m.Job] = append(slots[m.Job], m.Slots)
+		}
+	}
+	return t.apply(state.RestorePools{Machines: slots})
+}

@@ -19,6 +19,9 @@ const (
 const (
 	minReviewGap = 100 * time.Millisecond
 	reviewShare  = 20
+	// reviewCredit is how much unused time reviews can save up. So in a quiet cluster each change
+	// is reviewed in its own turn, even if several come close together.
+	reviewCredit = 3 * time.Second
 	// writeCost is roughly how long committing one reviewed job takes.
 	writeCost = 40 * time.Microsecond
 )
@@ -144,18 +147,30 @@ func (t *term) schedule() {
 }
 
 func (t *term) review() {
-	if !t.machine.ReviewDue() || t.now.Before(t.nextReview) {
+	t.machine.NoteChanges(t.now)
+	isUrgent := t.machine.ReviewUrgent()
+	if !t.machine.ReviewDue() || t.now.Before(t.nextReview) && !isUrgent {
 		return
 	}
 	began := time.Now()
 	reviewed := t.machine.Review(t.now)
+	if isUrgent {
+		return
+	}
+	if earliest := t.now.Add(-reviewCredit); t.nextReview.Before(earliest) {
+		t.nextReview = earliest
+	}
 	cost := time.Since(began) + time.Duration(reviewed)*writeCost
-	t.nextReview = t.now.Add(max(minReviewGap, reviewShare*cost))
+	t.nextReview = t.nextReview.Add(max(minReviewGap, reviewShare*cost))
 }
 
 func (t *term) nextTurn() time.Time {
 	next := t.machine.NextWake()
-	if t.machine.ReviewDue() && t.nextReview.Before(next) {
+	switch {
+	case !t.machine.ReviewDue():
+	case t.machine.ReviewUrgent():
+		return t.now
+	case t.nextReview.Before(next):
 		return t.nextReview
 	}
 	return next

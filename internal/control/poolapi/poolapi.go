@@ -27,18 +27,25 @@ type View struct {
 	Nodes map[string]NodeUse
 }
 
-// Need is a job that its queue and the cluster file's quotas allow to run. A job
-// that has no Need has no use for a machine, once its tasks have left it.
+// Need is a job that its queue and the cluster file's quotas allow to run, or whose pool has
+// stalled. A job that has no Need has no use for a machine, once its tasks have left it.
 type Need struct {
 	Job    int64
 	Name   model.JobName
 	UID    string
 	Demand *model.Demand // read only
-	// Tasks is how many of its tasks the job could have on machines now, including those that are.
+	// Tasks is how many of its tasks the job may have on machines now, including those that are.
 	Tasks int
+	// Wants is more than Tasks only during a stall. It is how many the job could use.
+	Wants int
+	// Spare is how many of those beyond Tasks the limits have room for that no job is using.
+	Spare int
 	// AtOnce is how many tasks it must have room for before any starts.
 	AtOnce int
 	Images model.Images
+	// Blockers and Stall are those of the last report, which may be an earlier leader's. They are read only.
+	Blockers []model.Blocker
+	Stall    *Stall
 }
 
 // Stall says that a job's pool cannot get it all its machines now. The job is then granted no
@@ -115,6 +122,8 @@ type JobReport struct {
 	// Blockers replace those of the last report. The engine shows them while the
 	// job has a task that waits for a machine, and adds an event when their codes change.
 	Blockers []model.Blocker
+	// Stall replaces that of the last report. It is nil if the pool is getting all that it was asked for.
+	Stall *Stall
 	// Events are the descriptions of OPERATIONAL_INFO events to add.
 	Events []string
 	// Images are those that a pod has been found to run.

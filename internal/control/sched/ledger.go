@@ -7,6 +7,7 @@ import (
 
 // ledger is what counts against limits. A pool's job is charged for the slots
 // that it was granted, because its machines are paid for before its tasks start.
+// It gives back those for which its pool can get no machines.
 type ledger struct {
 	queues  amounts[string] // by queue
 	outside amounts[scope]  // in use outside reservations, by project and location

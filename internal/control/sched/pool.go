@@ -1,6 +1,10 @@
 package sched
 
-import "github.com/candor-batch/candor/internal/model"
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+)
 
 // grant allows a pool's job as many more slots as its limits have room for. The provisioner
 // then gets machines for them.
@@ -28,6 +32,68 @@ func (p *pass) grant(r *request) int {
 	}
 	p.plan.Grants[r.job] += slots
 	p.cleared = nil
+	return slots
+}
+
+// UngatedSlots is how many slots a pool's job could use if neither limits nor its pool held it back.
+func (j *Job) UngatedSlots() int {
+	if j.gated() {
+		return j.granted
+	}
+	return max(j.granted, j.maxSlots())
+}
+
+// UsefulSlots is UngatedSlots, unless the job's queue refuses it.
+func (c *Cluster) UsefulSlots(j *Job) int {
+	if c.queueRefuses(j) {
+		return j.granted
+	}
+	return j.UngatedSlots()
+}
+
+// Regrant gives a pool's job, out of turn, as many of the slots of its machines as its limits allow.
+func (c *Cluster) Regrant(j *Job, slots int) {
+	more := min(max(slots, j.minSlots())-j.granted, c.Spare().For(j))
+	if more > 0 {
+		c.grant(j, j.granted+more)
+		c.Update(j)
+	}
+}
+
+// Spare is the room under the limits that no job is using or has been granted.
+type Spare struct {
+	cluster *Cluster
+	all     room
+	left    room // what Take has not handed out
+}
+
+// Spare returns the room that is spare now.
+func (c *Cluster) Spare() *Spare {
+	s := &Spare{cluster: c}
+	for i := range c.config.limits {
+		usage := c.usageOf(&c.config.limits[i])
+		s.all.spare = append(s.all.spare, usage.Free())
+	}
+	s.left.spare = slices.Clone(s.all.spare)
+	return s
+}
+
+// For is how many more slots a pool's job has a use for, and the limits have room for.
+func (s *Spare) For(j *Job) int { return s.slotsIn(&s.all, j) }
+
+// Take is like For, but leaves out what earlier calls of Take have returned.
+func (s *Spare) Take(j *Job) int {
+	slots := s.slotsIn(&s.left, j)
+	s.left.charge(s.cluster.config.charges(j, nil), slots)
+	return slots
+}
+
+func (s *Spare) slotsIn(m *room, j *Job) int {
+	allowed := m.allowance(&request{job: j, charges: s.cluster.config.charges(j, nil)}, nil)
+	slots := min(allowed.all, allowed.outside, s.cluster.UsefulSlots(j)-j.granted)
+	if j.granted+slots < j.minSlots() {
+		return 0
+	}
 	return slots
 }
 

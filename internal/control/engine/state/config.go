@@ -12,8 +12,10 @@ func (m *Machine) Config() *model.ClusterConfig { return m.config }
 type Configure struct{ Config model.ClusterConfig }
 
 func (in Configure) apply(m *Machine) error {
+	m.Review(m.now) // What a review finds later must not be taken for an effect of the new file.
 	m.config = &in.Config
 	m.cluster.Configure(in.Config)
+	m.cluster.ReviewAll(m.now)
 	m.needsPass = true
 	m.turn.PoolsChanged = true
 	m.turn.Changes.Config = m.config

@@ -1,35 +1,17 @@
 package state
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
+	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
 )
 
 // PoolView is what the jobs want of the pools, and how their machines are doing.
 func (m *Machine) PoolView() poolapi.View {
-	view := poolapi.View{Pools: m.config.Pools, Nodes: map[string]poolapi.NodeUse{}}
-	for _, j := range m.poolJobs {
-		granted := j.sched.Granted()
-		if granted == 0 || j.lostItsPool() {
-			continue
-		}
-		view.Needs = append(view.Needs, poolapi.Need{
-			Job:    j.Number,
-			Name:   j.name(),
-			UID:    j.uid,
-			Demand: j.demand(),
-			Tasks:  granted,
-			AtOnce: min(j.sched.AtOnce(), granted),
-			Images: j.Images,
-		})
-	}
-	slices.SortFunc(view.Needs, func(a, b poolapi.Need) int {
-		return cmp.Or(cmp.Compare(b.Demand.Priority, a.Demand.Priority), cmp.Compare(a.Job, b.Job))
-	})
+	view := poolapi.View{Pools: m.config.Pools, Needs: m.needs(), Nodes: map[string]poolapi.NodeUse{}}
 	for _, n := range m.nodes {
 		if !n.inPool() || !n.hasReported() {
 			continue
@@ -94,7 +76,7 @@ func (m *Machine) takePoolReport(j *job, report poolapi.JobReport) {
 		m.failOnMachine(j, report.Failure)
 		return
 	}
-	m.cluster.Update(&j.sched) // This has its blockers reviewed.
+	m.setStall(j, report.Stall)
 }
 
 // failOnMachine records a machine's fault as an attempt of the job's next task, and ends the job.
@@ -110,14 +92,26 @@ func (m *Machine) failOnMachine(j *job, f *poolapi.Failure) {
 	m.updateJob(j)
 }
 
-// poolBlockers returns the pool's last report, or nothing if no task of the job needs a machine.
+// poolBlockers returns what the job's pool says, or nothing if no task of the job needs a machine.
 func (j *job) poolBlockers() []model.Blocker {
-	if !j.wantsMachine() {
-		return nil
+	switch {
+	case j.awaitsPoolReport():
+		return []model.Blocker{explain.AskingPool(j.demand().Pool)}
+	case j.wantsMachine():
+		return j.poolReport
 	}
-	return j.poolReport
+	return nil
 }
 
+// awaitsPoolReport reports whether the job waits for machines of which its pool has said nothing yet.
+func (j *job) awaitsPoolReport() bool { return len(j.poolReport) == 0 && j.wantsMachine() }
+
+// wantsMachine reports whether it is for the job's pool to say why one of its tasks waits.
 func (j *job) wantsMachine() bool {
-	return j.Tasks.Pending > 0 && j.sched.Granted() > j.Tasks.Live()
+	slots := j.sched.Granted()
+	waitsOnlyForLimits := j.stall == nil || j.stall.Slots > slots && len(j.poolReport) == 0
+	if !waitsOnlyForLimits {
+		slots = j.sched.UngatedSlots()
+	}
+	return j.Tasks.Pending > 0 && slots > j.Tasks.Live()
 }

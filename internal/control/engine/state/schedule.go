@@ -56,7 +56,7 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 		m.setState(j, model.JobScheduled)
 	}
 	if j.Tasks.Pending == 0 {
-		m.recordWaits(j, nil)
+		m.closeWaits(j)
 	}
 	m.markJob(j)
 	m.markAttempt(a)

@@ -13,6 +13,7 @@ type turn struct {
 	jobs     []*job
 	attempts []*attempt
 	nodes    []*node
+	reviewed []*job // The blockers of these may have changed.
 	bytes    int
 }
 
@@ -84,6 +85,7 @@ func (m *Machine) orders(n *node) *Orders {
 
 // EndTurn returns all that has changed since its last call, and forgets the jobs that have finished.
 func (m *Machine) EndTurn() Output {
+	m.recordReviewed()
 	changes := &m.turn.Changes
 	changes.Attempts = slices.Grow(changes.Attempts, len(m.turn.attempts))
 	for _, a := range m.turn.attempts {

@@ -27,11 +27,26 @@ type history struct {
 	since     time.Time // This is when the blockers began that it had then.
 }
 
-// ReviewDue reports whether the blockers on record may be out of date. A review is of use
-// only when a pass would start nothing.
-func (m *Machine) ReviewDue() bool { return !m.needsPass && m.cluster.ReviewDue() }
+// NoteChanges dates this turn's changes for the jobs' histories. It is cheap, and is for every
+// turn, whether or not a review follows.
+func (m *Machine) NoteChanges(now time.Time) {
+	m.setTime(now)
+	for _, j := range m.cluster.Updated(now) {
+		m.turn.reviewed = append(m.turn.reviewed, m.jobs[j.Number])
+	}
+}
 
-// Review brings the recorded blockers of some jobs up to date, and says of how many.
+// ReviewDue reports whether the blockers on record may be out of date. A review waits, though not
+// for long, until a pass would start nothing.
+func (m *Machine) ReviewDue() bool {
+	return m.cluster.ReviewDue() && (!m.needsPass || m.cluster.ReviewOverdue(m.now))
+}
+
+// ReviewUrgent reports whether the next review should not be put off. The cluster file has
+// changed, and may change back before a late review would notice.
+func (m *Machine) ReviewUrgent() bool { return m.cluster.ReviewUrgent() }
+
+// Review examines some of the waiting jobs, and says of how many the record may change.
 func (m *Machine) Review(now time.Time) (reviewed int) {
 	m.setTime(now)
 	if !m.ReviewDue() {
@@ -39,36 +54,104 @@ func (m *Machine) Review(now time.Time) (reviewed int) {
 	}
 	all := m.cluster.Review(now, maxReviewed)
 	for _, found := range all {
-		m.recordWaits(m.jobs[found.Job.Number], found.Blockers)
+		m.turn.reviewed = append(m.turn.reviewed, m.jobs[found.Job.Number])
 	}
 	return len(all)
 }
 
-// recordWaits notes which blockers have begun and ended. It writes nothing if only their
-// numbers have moved.
-func (m *Machine) recordWaits(j *job, found []sched.Blocker) {
-	var kinds []model.Wait
-	for _, b := range found {
-		kinds = append(kinds, model.Wait{Code: b.Code, Resource: b.Resource})
+// recordReviewed writes what this turn has learnt of the jobs' blockers.
+func (m *Machine) recordReviewed() {
+	for _, j := range m.turn.reviewed {
+		if j.Tasks.Pending == 0 {
+			continue
+		}
+		changed := m.replay(j)
+		if ofPool := j.poolBlockers(); len(ofPool)+len(j.history.ofPool) > 0 {
+			j.history.ofPool = ofPool
+			changed = j.setWaits(m.now) || changed
+		}
+		if changed {
+			m.announceWaits(j)
+		}
 	}
-	for _, b := range j.poolBlockers() {
-		kinds = append(kinds, model.Wait{Code: b.Code, Resource: b.Resource})
+}
+
+// catchUpWaits writes what the reviews have found for a job but have yet to write. That changes
+// when its history is stored, and not what the history says.
+func (m *Machine) catchUpWaits(j *job) {
+	if m.replay(j) {
+		m.announceWaits(j)
 	}
-	ended := j.endWaits(kinds, m.now)
-	begun := j.beginWaits(kinds, m.now)
-	if !ended && !begun {
+}
+
+// closeWaits ends the waits of a job that has no pending task left.
+func (m *Machine) closeWaits(j *job) {
+	changed := m.replay(j)
+	m.cluster.Unfollow(&j.sched)
+	j.history = history{began: m.now, since: m.now}
+	if j.setWaits(m.now) || changed {
+		m.announceWaits(j)
+	}
+}
+
+func (m *Machine) recordWaits(j *job, _ []sched.Blocker) {
+	if j.Tasks.Pending == 0 {
+		m.closeWaits(j)
+	} else {
+		m.catchUpWaits(j)
+	}
+}
+
+// beginHistory takes over what an earlier term has recorded. A job that no term has looked at has
+// had its first blockers since it was submitted.
+func (j *job) beginHistory(now time.Time) {
+	j.history = history{began: now, since: now, ofPool: j.poolBlockers()}
+	if len(j.Waits) == 0 && j.NextTask == 0 && j.queued.Before(now) {
+		j.history.since = j.queued
+	}
+	for _, w := range j.Waits {
+		if w.Open {
+			j.history.inherited = append(j.history.inherited, w.Wait)
+		}
+	}
+}
+
+// replay records the changes of the scheduler's blockers, and reports whether a wait began or ended.
+func (m *Machine) replay(j *job) (changed bool) {
+	h := &j.history
+	changes := m.cluster.Changes(&j.sched)
+	if h.began.IsZero() && len(changes) > 0 {
+		j.beginHistory(m.now)
+	}
+	for _, change := range changes {
+		h.found = change.Blockers
+		// A gate is known without an exam, so it may end before the first.
+		h.inherited = slices.DeleteFunc(h.inherited, func(w model.Wait) bool { return !change.Partial || h.has(w) })
+		at := change.Time
+		if at.Equal(h.began) {
+			at = h.since
+		}
+		changed = j.setWaits(at) || changed
+	}
+	return changed
+}
+
+// announceWaits has a job's waits written, and says in its reason and an event what blocks it now.
+func (m *Machine) announceWaits(j *job) {
+	m.markJob(j)
+	h := &j.history
+	if len(h.inherited) > 0 {
 		return
 	}
-	m.markJob(j)
-	if len(kinds) == 0 {
+	if len(h.found)+len(h.ofPool) == 0 {
 		j.Reason = ""
 		return
 	}
 	subject := m.subject(j, false)
-	worded := append(subject.Blockers(found), subject.OfPool(j.poolBlockers())...)
+	worded := append(subject.Blockers(h.found), subject.OfPool(h.ofPool)...)
 	j.Reason = string(explain.Chief(worded).Code)
-	if j.countWaits() <= maxWaitEvents {
-		m.addEvent(j, model.EventOperationalInfo, subject.WaitEvent(found, worded))
+	if j.countWaits() <= maxWaitEvents && !j.awaitsPoolReport() {
+		m.addEvent(j, model.EventOperationalInfo, subject.WaitEvent(h.found, worded))
 	}
 }
 
@@ -81,35 +164,70 @@ func (j *job) countWaits() int {
 	return count
 }
 
-func isSameKind(a, b model.Wait) bool { return a.Code == b.Code && a.Resource == b.Resource }
-
-// endWaits closes the open waits that are not among the current ones.
-func (j *job) endWaits(current []model.Wait, now time.Time) (ended bool) {
-	for i, w := range j.Waits {
-		goesOn := slices.ContainsFunc(current, func(kind model.Wait) bool { return isSameKind(kind, w.Wait) })
-		if w.Open && !goesOn {
-			j.Waits[i] = record.Wait{Wait: w.Until(now)}
-			ended = true
-		}
-	}
-	return ended
+// has reports whether the scheduler or the pool has a blocker of a wait's kind.
+func (h *history) has(w model.Wait) bool {
+	return h.poolBlocker(w) != nil || slices.ContainsFunc(h.found, func(b sched.Blocker) bool { return isOfKind(w, b.Code, b.Resource) })
 }
 
-// beginWaits opens those of the current waits that are not open yet.
-func (j *job) beginWaits(current []model.Wait, now time.Time) (begun bool) {
-	for _, kind := range current {
-		at := slices.IndexFunc(j.Waits, func(w record.Wait) bool { return isSameKind(kind, w.Wait) })
-		if at < 0 {
-			at = len(j.Waits)
-			kind.FirstTime = now
-			j.Waits = append(j.Waits, record.Wait{Wait: kind})
-		}
-		if w := &j.Waits[at]; !w.Open {
-			w.Open = true
-			w.LastTime = now
-			w.Count++
-			begun = true
+func (h *history) poolBlocker(w model.Wait) *model.Blocker {
+	for i, b := range h.ofPool {
+		if isOfKind(w, b.Code, b.Resource) {
+			return &h.ofPool[i]
 		}
 	}
-	return begun
+	return nil
+}
+
+func isOfKind(w model.Wait, code model.Code, resource string) bool {
+	return w.Code == code && w.Resource == resource
+}
+
+// setWaits opens the waits of the history's blockers and closes the others, as of a given time.
+// It reports no change if only the blockers' numbers have moved.
+func (j *job) setWaits(at time.Time) (changed bool) {
+	h := &j.history
+	for _, b := range h.found {
+		changed = j.openWait(b.Code, b.Resource, at) || changed
+	}
+	for _, b := range h.ofPool {
+		changed = j.openWait(b.Code, b.Resource, at) || changed
+	}
+	for i, w := range j.Waits {
+		isInherited := slices.ContainsFunc(h.inherited, func(kind model.Wait) bool { return isOfKind(w.Wait, kind.Code, kind.Resource) })
+		switch {
+		case !w.Open || isInherited:
+		case h.has(w.Wait):
+			j.Waits[i].OfPool = stalling(h.poolBlocker(w.Wait))
+		default:
+			j.Waits[i] = record.Wait{Wait: w.Until(later(at, w.LastTime))}
+			changed = true
+		}
+	}
+	return changed
+}
+
+// openWait opens a wait, unless it is open. One that has ended only at that time goes on as the same spell.
+func (j *job) openWait(code model.Code, resource string, at time.Time) (opened bool) {
+	i := slices.IndexFunc(j.Waits, func(w record.Wait) bool { return isOfKind(w.Wait, code, resource) })
+	if i < 0 {
+		i = len(j.Waits)
+		j.Waits = append(j.Waits, record.Wait{Wait: model.Wait{Code: code, Resource: resource, FirstTime: at}})
+	}
+	w := &j.Waits[i]
+	if w.Open {
+		return false
+	}
+	w.Open = true
+	if at.After(w.LastTime) {
+		w.LastTime = at
+		w.Count++
+	}
+	return true
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }

@@ -32,6 +32,10 @@ type world struct {
 	agents   map[string]*agent
 	sessions state.SessionID
 	outputs  []state.Output
+
+	reviewGap  time.Duration // The loop leaves this much time between two reviews.
+	nextReview time.Time
+	inEachTurn func() // If set, it runs once a turn has been scheduled and reviewed.
 }
 
 // agent is what a node's agent knows.
@@ -89,7 +93,10 @@ func (w *world) turn() {
 	for range 100 {
 		w.machine.KeepTime(w.now)
 		w.machine.Schedule(w.now)
-		w.machine.Review(w.now)
+		w.review()
+		if w.inEachTurn != nil {
+			w.inEachTurn()
+		}
 		output := w.machine.EndTurn()
 		w.outputs = append(w.outputs, output)
 		w.checkChanges(output.Changes)
@@ -101,6 +108,14 @@ func (w *world) turn() {
 		}
 	}
 	w.t.Fatal("the Machine does not come to rest")
+}
+
+func (w *world) review() {
+	w.machine.NoteChanges(w.now)
+	if w.machine.ReviewDue() && (!w.now.Before(w.nextReview) || w.machine.ReviewUrgent()) {
+		w.machine.Review(w.now)
+		w.nextReview = w.now.Add(w.reviewGap)
+	}
 }
 
 func (w *world) deliver(all map[state.SessionID]*state.Orders) {
@@ -143,7 +158,11 @@ func compareIDs(a, b model.AttemptID) int {
 func (w *world) wait(d time.Duration) {
 	w.t.Helper()
 	for end := w.now.Add(d); w.now.Before(end); {
-		w.now = w.now.Add(min(2*time.Second, end.Sub(w.now)))
+		step := min(2*time.Second, end.Sub(w.now))
+		if w.machine.ReviewDue() && w.nextReview.After(w.now) {
+			step = min(step, w.nextReview.Sub(w.now))
+		}
+		w.now = w.now.Add(step)
 		for _, name := range slices.Sorted(maps.Keys(w.agents)) {
 			if a := w.agents[name]; a.session != 0 {
 				_ = w.machine.Apply(w.now, state.Report{Node: name, Session: a.session, Frame: &agentproto.FromAgent{}})
