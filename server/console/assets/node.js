@@ -2,7 +2,7 @@
 import { clearDevice, drainOrResume } from "./actions.js";
 import { get, may, pathOf } from "./api.js";
 import { h, patch } from "./dom.js";
-import { moment, number, size } from "./format.js";
+import { exactSize, moment, number } from "./format.js";
 import { live } from "./live.js";
 import { badge, button, facts, heading, jobLink, meter, muted, section, table, when } from "./widgets.js";
 
@@ -10,7 +10,7 @@ import { badge, button, facts, heading, jobLink, meter, muted, section, table, w
 export const cpuUse = ({ used, cpuMilli }) => meter([[used.cpuMilli, "busy"]], cpuMilli, `${number(used.cpuMilli / 1000)} of ${number(cpuMilli / 1000)}`);
 
 /** @param {API["Node"]} node */
-export const memoryUse = ({ used, memoryMib }) => meter([[used.memoryMib, "busy"]], memoryMib, `${size(used.memoryMib)} of ${size(memoryMib)}`);
+export const memoryUse = ({ used, memoryMib }) => meter([[used.memoryMib, "busy"]], memoryMib, `${exactSize(used.memoryMib)} of ${exactSize(memoryMib)}`);
 
 /** @param {API["Node"]} node */
 function taskUse({ tasks, maxTasks }) {
