@@ -60,6 +60,9 @@ func TestCommandsTakeOneElementOfAnArray(t *testing.T) {
 	sh.await("squeue -h -t running -j 1_30 | grep -q 1_30")
 	exits(t, s.Try("", "cancel", "1_30"), 0, "1_30: CANCELLED")
 	exits(t, s.Try("", "wait", "1_30"), 1, "1_30: CANCELLED")
+	listed := s.Do("tasks", "1_30")
+	contains(t, listed, "CANCELLED")
+	equal(t, "the lines of the table", strings.Count(listed, "\n"), 2)
 	f.Open("go")
 	exits(t, s.Try("", "wait", "1_40"), 0, "1_40: SUCCEEDED")
 }

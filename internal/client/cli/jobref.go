@@ -33,6 +33,9 @@ type jobRef struct {
 // label is what a message calls the job or the task.
 func (j jobRef) label() string { return cmp.Or(j.element, j.id) }
 
+// covers reports whether a task is the one that was named, or belongs to the whole job that was.
+func (j jobRef) covers(task int) bool { return j.task == nil || *j.task == task }
+
 // spell is how a later command can name the job or the task, without the flags of this one.
 func (j jobRef) spell() string {
 	switch {

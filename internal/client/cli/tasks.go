@@ -31,7 +31,7 @@ func (a *app) tasksCommand() *cobra.Command {
 		if err := a.addAttempts(ctx, job, &list); err != nil {
 			return err
 		}
-		list.Tasks = slices.DeleteFunc(list.Tasks, func(t view.Task) bool { return !a.isWanted(t, states) })
+		list.Tasks = slices.DeleteFunc(list.Tasks, func(t view.Task) bool { return !job.covers(t.Index) || !a.isWanted(t, states) })
 		if a.json {
 			return a.printTasksJSON(list)
 		}
@@ -120,7 +120,7 @@ func (a *app) listTasks(ctx context.Context, job jobRef, filter string) ([]view.
 // addAttempts gives each task of a list its attempts. Both come in the order of the tasks' indexes.
 func (a *app) addAttempts(ctx context.Context, job jobRef, list *view.TaskList) error {
 	remaining := list.Tasks
-	params := &client.ListAttemptsParams{PageSize: new(maxPage)}
+	params := &client.ListAttemptsParams{Task: job.task, PageSize: new(maxPage)}
 	for {
 		page, err := decodeTaskPage[client.AttemptPage](a.api.ListAttempts(ctx, job.project, job.location, job.id, params))
 		if err != nil {
