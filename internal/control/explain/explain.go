@@ -5,6 +5,7 @@ package explain
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/sched"
@@ -58,7 +59,10 @@ func (s Subject) OfPool(blockers []model.Blocker) []model.Blocker {
 	blockers = slices.Clone(blockers)
 	for i := range blockers {
 		blockers[i].Message = fullJobName.ReplaceAllStringFunc(blockers[i].Message, func(name string) string {
-			if s.sees(fullJobName.FindStringSubmatch(name)[1]) {
+			switch id, isSibling := strings.CutPrefix(name, s.Name.Parent()+"/jobs/"); {
+			case isSibling:
+				return id
+			case s.sees(fullJobName.FindStringSubmatch(name)[1]):
 				return name
 			}
 			return "of another project"

@@ -233,7 +233,7 @@ func TestAWaitForQuotaHasGooglesEvent(t *testing.T) {
 func TestAPoolsReportNamesOnlyTheJobsThatTheReaderSees(t *testing.T) {
 	report := []model.Blocker{{Message: fmt.Sprintf("It is held by job %s (8), job %s (4).", nameOf("other", "secret"), nameOf("default", "mine"))}}
 	subject := explain.Subject{Name: nameOf("default", "job")}
-	equal(t, "for a user", subject.OfPool(report)[0].Message, "It is held by job of another project (8), job projects/default/locations/local/jobs/mine (4).")
+	equal(t, "for a user", subject.OfPool(report)[0].Message, "It is held by job of another project (8), job mine (4).")
 	subject.SeesAll = true
 	equal(t, "for an admin, afterwards", strings.Contains(subject.OfPool(report)[0].Message, "secret"), true)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Explain says why a job's pending tasks do not start, and which of its other tasks are on silent
-// nodes or are being stopped. It schedules first, and brings the job's own record up to date with the answer.
+// nodes or are being stopped. It schedules first, and writes what the reviews have found for the job, which changes nothing in its history.
 func (m *Machine) Explain(now time.Time, number int64, seesAll bool) explain.Wait {
 	j := m.liveJob(number)
 	if j == nil {
@@ -30,12 +30,8 @@ func (m *Machine) explainPending(j *job, seesAll bool) explain.Wait {
 		return explain.Wait{}
 	}
 	diagnosis := m.cluster.Explain(&j.sched, m.now)
-	m.recordWaits(j, diagnosis.Blockers)
-	ofPool := j.poolBlockers()
-	if len(ofPool) == 0 && j.wantsMachine() {
-		ofPool = []model.Blocker{explain.AskingPool(j.demand().Pool)}
-	}
-	return m.subject(j, seesAll).Wait(diagnosis, ofPool, m.inquire(seesAll).follow)
+	m.catchUpWaits(j)
+	return m.subject(j, seesAll).Wait(diagnosis, j.poolBlockers(), m.inquire(seesAll).follow)
 }
 
 // subject is what package explain needs to speak of a job.

@@ -110,7 +110,7 @@ func (m *Machine) updateJob(j *job) {
 	j.sched.Held = j.Held
 	m.needsPass = true
 	if j.Tasks.Pending == 0 {
-		m.recordWaits(j, nil)
+		m.closeWaits(j)
 	}
 	if j.Tasks.Pending+j.Tasks.Live() > 0 {
 		m.cluster.Update(&j.sched)

@@ -94,14 +94,6 @@ func (m *Machine) closeWaits(j *job) {
 	}
 }
 
-func (m *Machine) recordWaits(j *job, _ []sched.Blocker) {
-	if j.Tasks.Pending == 0 {
-		m.closeWaits(j)
-	} else {
-		m.catchUpWaits(j)
-	}
-}
-
 // beginHistory takes over what an earlier term has recorded. A job that no term has looked at has
 // had its first blockers since it was submitted.
 func (j *job) beginHistory(now time.Time) {
