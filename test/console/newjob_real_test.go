@@ -5,9 +5,11 @@ package console
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -119,7 +121,7 @@ func TestTheFormAndTheEditorShowOneJobWithAllItsMistakes(t *testing.T) {
 	b.fill("Job file", "labels: {a b: c}\n"+strings.Replace(file, "[{", "[{barrier: {}, nmae: x}, {", 1))
 	b.seeOnly("#file-mistakes button", "Line 1", "Line 4", "Line 7")
 	b.press("Form")
-	b.see("[name=script]:disabled ~ .muted", "2 runnables")
+	b.see("div:has(> .fields [name=script]:disabled)", "2 runnables")
 	b.audit("a form with a locked box")
 	equal(t, "the jobs", len(rig.Get[struct{ Jobs []any }](s.Client, s.Parent()+"/jobs").Jobs), 0)
 }
@@ -191,4 +193,16 @@ func TestARepeatAfterALostAnswerMakesNoSecondJob(t *testing.T) {
 	b.click("Submit")()
 	b.seeOnly("h1", "named")
 	equal(t, "the jobs after a change", jobs(), 2)
+}
+
+func TestANewJobShowsItsEstimatedStart(t *testing.T) {
+	s, f := rig.Start(t), rig.NewFolder(t)
+	s.Apply("queues: [{name: default, limits: {cpus: 1}}]")
+	s.Submit("ahead", rig.Job(f.Gate("never"), "maxRunDuration: 1h"))
+	s.Await("ahead", model.JobRunning)
+	b := signedIn(s, s.Token)
+	b.visit("new")
+	b.see("main", "Would wait", "It should start by")
+	start := evaluate[time.Time](b, `() => document.querySelector("[aria-live] time").dateTime`)
+	equal(t, "the start, in hours from now", time.Until(start).Round(time.Hour), time.Hour)
 }

@@ -2,6 +2,7 @@ package jobform
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -54,7 +55,7 @@ func readScalar(doc *syntax.Document, path string) (text, lock string) {
 	n := doc.Find(path)
 	switch {
 	case doc.IsBlocked(path), n != nil && n.Kind != syntax.Scalar:
-		return "", "The file has this in a way that the form cannot show."
+		return "", fmt.Sprintf("The form cannot show the file's %s.", path[strings.LastIndex(path, ".")+1:])
 	case n == nil:
 		return "", ""
 	}

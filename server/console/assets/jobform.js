@@ -32,8 +32,7 @@ function boxOf(box, onType) {
   const input = box.name === "script" ? h("textarea", { ...attributes, rows: 5 }) : h("input", { ...attributes, maxlength: 2048 });
   input.oninput = () => onType(box.name, input.value);
   const mistake = h("small", { class: "mistake" });
-  const lock = h("small", { class: "muted" });
-  return { ...box, input, mistake, lock, element: field(box.label, input, [mistake, lock]) };
+  return { ...box, input, mistake, element: field(box.label, input, mistake) };
 }
 
 /**
@@ -81,15 +80,14 @@ export function shortForm(onType) {
 
     /** @param {Pick<API["JobForm"], "values" | "locked" | "others">} form @param {Record<string, string>} typed */
     show({ values, locked, others }, typed) {
-      const isAllLocked = boxes.every(({ name }) => locked[name] && locked[name] === locked.script);
-      patch(above, isAllLocked && `${locked.script} Edit it under JSON or YAML.`);
-      patch(below, others.length > 0 && `The file also has ${others.join(", ")}. The form leaves that as it is.`);
-      for (const { name, placeholder = "", input, lock } of boxes) {
+      const reasons = [...new Set(Object.values(locked))];
+      patch(above, reasons.length > 0 && `${reasons.join(" ")} Use the tab JSON or YAML for that.`);
+      patch(below, others.length > 0 && `The file also has ${others.join(", ")}, which the form keeps.`);
+      for (const { name, placeholder = "", input } of boxes) {
         const text = typed[name] ?? values[name] ?? "";
         if (input.value !== text) input.value = text;
         input.disabled = name in locked;
         input.placeholder = input.disabled ? "See the file" : placeholder;
-        lock.textContent = isAllLocked ? "" : (locked[name] ?? "");
       }
     },
 

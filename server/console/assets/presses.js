@@ -11,14 +11,15 @@ function ignore(event) {
 
 /**
  * The second click is ignored wherever it lands. By then the first one may have put another
- * control under the pointer, such as Release in place of Hold, or a dialog's answer.
+ * control under the pointer, such as Release in place of Hold, or a dialog's answer. For the same
+ * reason, a double click on a link presses no button of the next page.
  */
 export function ignoreRepeatedPresses() {
   let beganOnButton = false;
   /** @param {MouseEvent} event */
   function onPointer(event) {
     if (event.detail === 1) beganOnButton = isOnButton(event);
-    if (event.detail > 1 && beganOnButton) ignore(event);
+    if (event.detail > 1 && (beganOnButton || isOnButton(event))) ignore(event);
   }
   addEventListener("mousedown", onPointer, { capture: true });
   addEventListener("click", onPointer, { capture: true });
