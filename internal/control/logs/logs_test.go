@@ -223,9 +223,11 @@ func TestReadersGetWhatWasPrintedHoweverItWasStored(t *testing.T) {
 	}
 
 	f.exec(`UPDATE attempts SET state = 'FAILED', outcome = '{"cause": "EXIT_CODE"}' WHERE job = 1 AND task = 0`)
-	failures, err := f.store.Failures(t.Context(), 1, 1)
+	job, err := f.store.JobByNumber(t.Context(), 1, store.WithDemand)
 	f.check(err)
-	if end := failures[0].EndOfLog; string(end) != text[len(text)-8<<10:] || !failures[0].LogIsPartial {
+	failures, err := f.store.Failures(t.Context(), job, 0, 0, 1)
+	f.check(err)
+	if end := failures[0].EndOfLog; string(end) != text[len(text)-16<<10:] || !failures[0].LogIsPartial {
 		t.Errorf("the failure's log has %d bytes", len(end))
 	}
 }
