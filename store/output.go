@@ -132,3 +132,11 @@ WITH former AS (
 	RETURNING job, `+sampleBytes+` - coalesce((SELECT bytes FROM former), 0) AS bytes
 )`+countAdded, s.Step, s.Rank, s.Series, s.Part, plain, packed, s.Unavailable)
 }
+
+// SaveUsage writes what an attempt has used so far. It is one small row, which does not count as output.
+func (o *Output) SaveUsage(from Origin, used model.Usage) {
+	o.queue(from, `
+INSERT INTO attempt_usage (job, task, attempt, seq, usage)
+SELECT job, task, number, $5, $6`+fromNodesAttempt+`
+ON CONFLICT (job, task, attempt) DO UPDATE SET seq = $5, usage = $6 WHERE attempt_usage.seq < $5`, used)
+}

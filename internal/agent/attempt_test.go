@@ -29,6 +29,7 @@ type attempt struct {
 	events   []string
 	barriers []int
 	images   []model.ResolvedImage
+	usage    model.Usage // so far
 	outcome  *model.Outcome
 }
 
@@ -89,6 +90,8 @@ func (a *attempt) record(report agentproto.Report) {
 		a.barriers = append(a.barriers, *report.Barrier)
 	case report.Image != nil:
 		a.images = append(a.images, *report.Image)
+	case report.Usage != nil:
+		a.usage = *report.Usage
 	case report.Ended != nil:
 		a.outcome = report.Ended
 	}

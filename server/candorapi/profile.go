@@ -28,6 +28,7 @@ func (a *API) getProfile(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	series = ofAttemptInQuery(r, series)
 	if r.Query.Has("points") {
 		for i := range series {
 			series[i].Rows = profile.Thin(series[i].Name, series[i].Rows, r.Int("points"))
@@ -40,6 +41,15 @@ func (a *API) getProfile(r *rest.Request) (any, error) {
 	return page, nil
 }
 
+// ofAttemptInQuery keeps the series of the attempt that a request names, or all if it names none.
+func ofAttemptInQuery(r *rest.Request, series []model.Series) []model.Series {
+	if !r.Query.Has("attempt") {
+		return series
+	}
+	attempt := r.Int("attempt")
+	return slices.DeleteFunc(series, func(s model.Series) bool { return s.Attempt != attempt })
+}
+
 func (a *API) downloadProfile(r *rest.Request) (any, error) {
 	job, task, err := a.taskInPath(r)
 	if err != nil {
@@ -49,10 +59,7 @@ func (a *API) downloadProfile(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Query.Has("attempt") {
-		attempt := r.Int("attempt")
-		series = slices.DeleteFunc(series, func(s model.Series) bool { return s.Attempt != attempt })
-	}
+	series = ofAttemptInQuery(r, series)
 	cpus := int((job.Demand.PerTask.CPUMilli + 999) / 1000)
 	var file profile.File
 	file.Add(profile.Latest(series), cpus, false)

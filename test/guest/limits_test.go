@@ -37,6 +37,20 @@ func TestATaskMayUseSpareMemory(t *testing.T) {
 	})
 }
 
+func TestThePeakHasSpikesButNoCache(t *testing.T) {
+	onEachNode(t, func(t *testing.T, c *cluster, n node) {
+		c.startDocker()
+		// The pauses keep the spike and the file apart, which a slow guest's readings could otherwise not do.
+		const writes = "mkdir -p /var/tmp; head -c 200000000 /dev/zero >/var/tmp/peak-$$; sleep 1; "
+		const removes = "rm /var/tmp/peak-$$; sleep 1; "
+		for _, run := range []runnable{script, container} {
+			checkPeak(t, n.submit(c.alpha, run(writes+removes)).succeeds(), 0, 20)
+			checkPeak(t, n.submit(c.alpha, run(writes+useMemory(80)+"; sleep 1; "+removes)).succeeds(), 70, 100)
+			checkPeak(t, n.submit(c.alpha, run(writes+removes+useMemory(80))).succeeds(), 60, 100)
+		}
+	})
+}
+
 func checkPeak(t *testing.T, outcome model.Outcome, leastMiB, mostMiB int64) {
 	t.Helper()
 	peak := outcome.Usage.PeakMemoryBytes >> 20

@@ -166,7 +166,6 @@ func (l Layout) SetCPUWeight(cpuMilli int64) error { return l.controller(l.CPU).
 // Counters are what the kernel has counted in a cgroup.
 type Counters struct {
 	CPUTime      time.Duration
-	PeakMemory   int64 // bytes
 	OOMKills     int64
 	PeakThreads  int64
 	RefusedForks int64
@@ -180,7 +179,6 @@ func (l Layout) Counters() Counters {
 	cpuV2 := time.Duration(getNumber(l.Unified.Dir, "cpu.stat", "usage_usec ")) * time.Microsecond
 	return Counters{
 		CPUTime:      max(cpuV1, cpuV2),
-		PeakMemory:   max(getNumber(memory.Dir, memory.peakFile(), ""), getNumber(memory.Dir, "memory.current", "")),
 		OOMKills:     getNumber(memory.Dir, memory.oomFile(), "oom_kill "),
 		PeakThreads:  getNumber(pids.Dir, "pids.peak", ""),
 		RefusedForks: getNumber(pids.Dir, "pids.events", "max "),

@@ -12,10 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reusablePeak is the peak of memory below which a cgroup is reused for another task,
-// which saves the smallest tasks a quarter of a millisecond. Most kernels cannot reset
-// a cgroup's peak, so a reported peak below this may be that of an earlier task.
-const reusablePeak = 4 << 20
+// reusablePeak is the charge of memory below which a cgroup is reused for another task, which saves
+// the smallest tasks a quarter of a millisecond. A Gauge has never lowered the mark of such a cgroup.
+const reusablePeak = gaugeNoise
 
 // Limits are what one task may use. A field that is zero sets nothing, and neither does
 // one whose controller the node lacks.
@@ -48,11 +47,15 @@ type Group struct {
 	moves        []move         // on v1, one for each hierarchy
 	events       *controlFile
 	cpuUsage     *controlFile
-	peak         *controlFile
 	memoryEvents *controlFile
 	pidsEvents   *controlFile
 
-	cpuBefore time.Duration // used by earlier tasks in this cgroup
+	gauge Gauge
+
+	// These are what earlier tasks have used in this cgroup.
+	cpuBefore    time.Duration
+	faultsBefore int64
+
 	hasForked atomic.Bool
 	// refusedAtKill is not nil once Kill has forbidden all forks. It holds how many had been refused until then.
 	refusedAtKill atomic.Pointer[int64]
@@ -94,7 +97,8 @@ func newGroup(t *Tree, name string, deniesDevices bool) *Group {
 	} else {
 		g.cpuUsage = file(layout.CPUAcct.Dir, "cpuacct.usage", unix.O_RDONLY)
 	}
-	g.peak = file(g.memory.Dir, g.memory.peakFile(), unix.O_RDONLY)
+	g.gauge.memory = g.memory
+	g.gauge.highWater = file(g.memory.Dir, g.memory.peakFile(), unix.O_RDONLY)
 	g.memoryEvents = file(g.memory.Dir, g.memory.oomFile(), unix.O_RDONLY)
 	g.pidsEvents = file(g.pids.Dir, "pids.events", unix.O_RDONLY)
 	return g
@@ -114,6 +118,7 @@ func (g *Group) keepFilesOpen() {
 func (g *Group) apply(limits Limits) error {
 	previous := g.limits
 	g.limits = limits
+	g.gauge.begin(g.faultsBefore)
 	if limits.CPUMilli != previous.CPUMilli {
 		if err := g.cpu.setWeight(limits.CPUMilli); err != nil {
 			return err
@@ -218,8 +223,14 @@ func (g *Group) CPUTime() time.Duration {
 	return time.Duration(g.cpuUsage.number("")) - g.cpuBefore
 }
 
-// PeakMemory returns the most bytes that were charged at once, or 0 if memory is not counted.
-func (g *Group) PeakMemory() int64 { return g.peak.number("") }
+// CountsMemory reports whether the group is in a memory cgroup.
+func (g *Group) CountsMemory() bool { return g.memory.Dir != "" }
+
+// ReadMemory returns what the task's scripts have held since the last call.
+func (g *Group) ReadMemory(now time.Time) []Memory { return []Memory{g.gauge.Read(now)} }
+
+// ChargedMemory returns the most bytes that were charged at once, with the cache of files, or 0 if that is not known.
+func (g *Group) ChargedMemory() int64 { return g.gauge.Charged() }
 
 // OOMKills returns how many members the kernel has killed for lack of memory.
 func (g *Group) OOMKills() int64 { return g.memoryEvents.number("oom_kill ") }
@@ -236,15 +247,21 @@ func (g *Group) RefusedForks() int64 {
 // PeakThreads returns the most processes and threads that the group has held, or 0 before Linux 6.1.
 func (g *Group) PeakThreads() int64 { return getNumber(g.pids.Dir, "pids.peak", "") }
 
-// Release ends the task's use of the group, and returns what the task has used. The group may be
-// reused if the task ended cleanly, which means that none of its processes had to be signalled.
-func (g *Group) Release(endedCleanly bool) (cpu time.Duration, peakMemory int64) {
+// Release ends the task's use of the group, whose processes have had at least this many page faults. The group
+// may be reused if the task ended cleanly, which means that none of its processes had to be signalled.
+//
+// It returns the task's CPU time. For a task so small that ReadMemory may have missed it, it also estimates the peak.
+func (g *Group) Release(endedCleanly bool, faults int64) (cpu time.Duration, smallPeak int64) {
 	cpu = g.CPUTime()
-	peakMemory = g.PeakMemory()
+	charged := g.ChargedMemory()
+	if charged < gaugeNoise {
+		smallPeak = min(charged, faults*pageSize) // The charge alone may be for cache, or an earlier task's.
+	}
 	g.cpuBefore += cpu
+	g.faultsBefore += faults
 	g.hasForked.Store(false)
-	g.tree.put(g, endedCleanly && peakMemory < reusablePeak && g.looksUnused())
-	return cpu, peakMemory
+	g.tree.put(g, endedCleanly && charged < reusablePeak && g.looksUnused())
+	return cpu, smallPeak
 }
 
 // looksUnused reports whether the group has no limit or count that would mislead its next task.
@@ -256,6 +273,7 @@ func (g *Group) looksUnused() bool {
 }
 
 func (g *Group) remove() {
+	g.gauge.Close()
 	for _, f := range g.files {
 		f.close()
 	}

@@ -6,6 +6,7 @@ import (
 )
 
 func (c controller) limitFile() string { return c.pick("memory.limit_in_bytes", "memory.max") }
+func (c controller) totalFile() string { return c.pick("memory.usage_in_bytes", "memory.current") }
 func (c controller) oomFile() string   { return c.pick("memory.oom_control", "memory.events") }
 
 // peakFile is missing on v2 before Linux 5.19.
@@ -14,8 +15,10 @@ func (c controller) peakFile() string { return c.pick("memory.max_usage_in_bytes
 // used returns the bytes that a task holds in a cgroup: its own pages, in memory or swapped out,
 // and its files in tmpfs. The cache of other files does not count, because the kernel can drop it.
 // inTmpfs is the most of that which can be files in a tmpfs, or their inodes.
-func (c controller) used() (total, inTmpfs int64) {
-	stat := get(c.Dir, "memory.stat")
+func (c controller) used() (total, inTmpfs int64) { return c.usedIn(get(c.Dir, "memory.stat")) }
+
+// usedIn is used for a memory.stat that has been read.
+func (c controller) usedIn(stat []byte) (total, inTmpfs int64) {
 	if !c.isV2 {
 		inTmpfs = sumIn(stat, "total_shmem ", "total_swap ")
 		return inTmpfs + sumIn(stat, "total_rss "), inTmpfs

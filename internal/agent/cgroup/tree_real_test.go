@@ -69,7 +69,7 @@ func TestSupervisorsShareThePoolAndRemoveOnlyTheirOwn(t *testing.T) {
 
 	_ = sleep.Process.Kill()
 	_ = sleep.Wait()
-	g.Release(false)
+	g.Release(false, 0)
 	older.Close()
 	for _, dir := range older.Pools() {
 		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
@@ -104,7 +104,7 @@ func TestAGroupCannotOpenTheDevicesThatItIsDenied(t *testing.T) {
 			cmd.Stdout = &output
 			startIn(t, g, cmd)
 			_ = cmd.Wait()
-			g.Release(true)
+			g.Release(true, 0)
 			if got := strings.Join(strings.Fields(output.String()), " "); got != c.opens {
 				t.Errorf("%s: denied %v, it opens %q, want %q", name, c.denied, got, c.opens)
 			}
@@ -130,7 +130,7 @@ func TestOnlyAFewGroupsKeepFilesOpen(t *testing.T) {
 			t.Errorf("%d groups hold %d files", len(groups), held)
 		}
 		for _, g := range groups {
-			g.Release(true)
+			g.Release(true, 0)
 		}
 	}
 }

@@ -160,7 +160,7 @@ func (c *Container) looksOOMKilled(exitCode int) bool {
 	if exitCode != killedBySIGKILL || c.killed.Load() {
 		return false
 	}
-	return c.memoryLimit > 0 && c.task.Usage().PeakMemoryBytes >= c.memoryLimit
+	return c.memoryLimit > 0 && c.task.ChargedMemory() >= c.memoryLimit
 }
 
 // Wait returns once the container has ended, all of its output is written and

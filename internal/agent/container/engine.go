@@ -11,7 +11,7 @@
 //	// A *PullError is IMAGE_PULL_FAILED, any other LAUNCH_FAILED.
 //	stop := context.AfterFunc(ctx, func() { c.Terminate(background) }) // and Kill after the grace
 //	result, err := c.Wait()
-//	usage := task.Usage()
+//	cpuTime := task.CPUTime()
 //
 // All that a Task makes is labelled with the id that Connect was given, so that the successor
 // of a dead supervisor needs only that id for Engine.RemoveAll.

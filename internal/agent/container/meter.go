@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/candor-batch/candor/internal/agent/cgroup"
-	"github.com/candor-batch/candor/internal/model"
 )
 
 const sampleInterval = 200 * time.Millisecond
@@ -24,6 +23,9 @@ type meter struct {
 	mu       sync.Mutex
 	parent   string
 	readings map[string]cgroup.Counters // by the path of the cgroup
+	// gauges has the parent's, or else one for each container that runs.
+	gauges          []*cgroup.Gauge
+	chargedToFormer int64 // the most bytes, among the gauges that have been dropped
 	// reachedAtParent is set once the parent's peak of processes has been blamed on a container.
 	reachedAtParent bool
 }
@@ -32,6 +34,9 @@ func (m *meter) setParent(path string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.parent = path
+	if path != "" {
+		m.gauges = append(m.gauges, hierarchies().At(path).NewGauge())
+	}
 }
 
 func (m *meter) hasParent() bool {
@@ -70,6 +75,13 @@ func cgroupOf(pid int, id string) string {
 
 // watch samples a container's cgroup until ctx ends.
 func (m *meter) watch(ctx context.Context, path string) {
+	if !m.hasParent() {
+		gauge := hierarchies().At(path).NewGauge()
+		m.mu.Lock()
+		m.gauges = append(m.gauges, gauge)
+		m.mu.Unlock()
+		context.AfterFunc(ctx, func() { m.dropGauges(func(other *cgroup.Gauge) bool { return other == gauge }) })
+	}
 	go func() {
 		for ctx.Err() == nil {
 			m.record(path)
@@ -90,7 +102,6 @@ func (m *meter) record(path string) {
 	last := m.readings[path] // A cgroup that is gone reads as zero.
 	m.readings[path] = cgroup.Counters{
 		CPUTime:      max(last.CPUTime, now.CPUTime),
-		PeakMemory:   max(last.PeakMemory, now.PeakMemory),
 		OOMKills:     max(last.OOMKills, now.OOMKills),
 		PeakThreads:  max(last.PeakThreads, now.PeakThreads),
 		RefusedForks: max(last.RefusedForks, now.RefusedForks),
@@ -121,14 +132,46 @@ func (m *meter) peakThreads(path string) int64 {
 	return max(m.readings[path].PeakThreads, m.readings[m.parent].PeakThreads)
 }
 
-func (m *meter) usage() (total model.Usage) {
+func (m *meter) cpuTime() (total time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for path, reading := range m.readings {
 		if m.parent == "" || path == m.parent {
-			total.CPUTime += model.Duration(reading.CPUTime)
+			total += reading.CPUTime
 		}
-		total.PeakMemoryBytes = max(total.PeakMemoryBytes, reading.PeakMemory)
 	}
 	return total
+}
+
+func (m *meter) readMemory(now time.Time) []cgroup.Memory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	parts := make([]cgroup.Memory, len(m.gauges))
+	for i, gauge := range m.gauges {
+		parts[i] = gauge.Read(now)
+	}
+	return parts
+}
+
+func (m *meter) chargedMemory() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	charged := m.chargedToFormer
+	for _, gauge := range m.gauges {
+		charged = max(charged, gauge.Charged())
+	}
+	return charged
+}
+
+func (m *meter) dropGauges(shouldGo func(*cgroup.Gauge) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.gauges = slices.DeleteFunc(m.gauges, func(gauge *cgroup.Gauge) bool {
+		if !shouldGo(gauge) {
+			return false
+		}
+		m.chargedToFormer = max(m.chargedToFormer, gauge.Charged())
+		gauge.Close()
+		return true
+	})
 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/moby/moby/client"
 
-	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
@@ -131,10 +132,19 @@ func (t *Task) wakeStarts() {
 	}
 }
 
-// Usage is what the task's containers have used, as of the last one to end.
-func (t *Task) Usage() model.Usage { return t.meter.usage() }
+// CPUTime returns what the task's containers have used so far.
+func (t *Task) CPUTime() time.Duration {
+	t.meter.readParent()
+	return t.meter.cpuTime()
+}
 
-// UsageIsSampled reports whether Usage may miss the last moments of each container.
+// ReadMemory returns what the task's containers have held since the last call.
+func (t *Task) ReadMemory(now time.Time) []cgroup.Memory { return t.meter.readMemory(now) }
+
+// ChargedMemory returns the most bytes that were charged to their parent cgroup or to one of them, with the cache of files.
+func (t *Task) ChargedMemory() int64 { return t.meter.chargedMemory() }
+
+// UsageIsSampled reports whether the figures may miss the last moments of each container.
 func (t *Task) UsageIsSampled() bool { return !t.meter.hasParent() }
 
 // Close kills and removes whatever is left of the task, even if ctx has ended.
@@ -147,6 +157,7 @@ func (t *Task) Close(ctx context.Context) error {
 		return nil
 	}
 	t.meter.readParent()
+	t.meter.dropGauges(func(*cgroup.Gauge) bool { return true })
 	defer t.removeCgroupParent()
 	return t.engine.remove(ctx, t.config.Attempt)
 }

@@ -60,7 +60,7 @@ type started struct {
 // Result is how a Command ended.
 type Result struct {
 	Status      syscall.WaitStatus
-	Usage       model.Usage
+	Usage       model.Usage // with the peak as procs.Process gives it
 	OOMKilled   bool
 	MemoryLimit int64 // in bytes
 }
@@ -146,8 +146,9 @@ func serveCommand(ctx context.Context, conn net.Conn, tracker *procs.Tracker, pi
 	result := Result{Status: syscall.WaitStatus(syscall.SIGKILL)}
 	if err == nil || process.Exited() { // Otherwise it is stuck, and Status would block.
 		result.Status = process.Status()
+		result.Usage = process.Usage()
 	}
-	result.Usage = group.Close()
+	result.Usage.CPUTime = group.Close().CPUTime
 	result.OOMKilled = OOMKills() > killsBefore
 	result.MemoryLimit = MemoryLimit()
 	if ctx.Err() == nil {

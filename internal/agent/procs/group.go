@@ -32,9 +32,11 @@ type Group struct {
 	firstFork time.Time
 	paused    bool
 	ended     bool
-	closed    bool        // its cgroup may be another task's now
-	signalled bool        // some process had to be ended with a signal
-	rusage    model.Usage // the total of the leaders that have been reaped
+	closed    bool // its cgroup may be another task's now
+	signalled bool // some process had to be ended with a signal
+	// These are the totals of the leaders that have been reaped.
+	cpuTime model.Duration
+	faults  int64
 }
 
 // Command is what a runnable starts.
@@ -212,14 +214,15 @@ func awaitReaped(pids map[int]bool) {
 }
 
 // addUsage adds what a reaped leader has used, which includes the children that it waited for.
-func (g *Group) addUsage(used model.Usage) {
+func (g *Group) addUsage(cpuTime model.Duration, faults int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.rusage.CPUTime += used.CPUTime
-	g.rusage.PeakMemoryBytes = max(g.rusage.PeakMemoryBytes, used.PeakMemoryBytes)
+	g.cpuTime += cpuTime
+	g.faults += faults
 }
 
 // Close releases the group and returns what the task used. Call Terminate first.
+// The peak is set only for a task so small that its cgroup's readings may have missed it.
 func (g *Group) Close() model.Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -231,15 +234,11 @@ func (g *Group) Close() model.Usage {
 	g.tracker.forget(g)
 	var usage model.Usage
 	if g.cgroup != nil {
-		cpu, peak := g.cgroup.Release(!g.signalled)
+		cpu, peak := g.cgroup.Release(!g.signalled, g.faults)
 		usage = model.Usage{CPUTime: model.Duration(cpu), PeakMemoryBytes: peak}
 	}
 	if usage.CPUTime == 0 {
-		usage.CPUTime = g.rusage.CPUTime
-	}
-	// A child inherits the supervisor's peak, so only a higher peak can be the task's own.
-	if usage.PeakMemoryBytes == 0 && g.rusage.PeakMemoryBytes > ownPeak() {
-		usage.PeakMemoryBytes = g.rusage.PeakMemoryBytes
+		usage.CPUTime = g.cpuTime
 	}
 	return usage
 }

@@ -115,8 +115,8 @@ func (g *Group) count(counter func(*cgroup.Group) int64) int64 {
 // OOMKills returns how many processes the kernel has killed for lack of memory.
 func (g *Group) OOMKills() int64 { return g.count((*cgroup.Group).OOMKills) }
 
-// PeakMemory returns the most bytes that the group has held, file cache included, or 0 if that is not known.
-func (g *Group) PeakMemory() int64 { return g.count((*cgroup.Group).PeakMemory) }
+// ChargedMemory returns the most bytes that the group has held, file cache included, or 0 if that is not known.
+func (g *Group) ChargedMemory() int64 { return g.count((*cgroup.Group).ChargedMemory) }
 
 // RefusedForks returns how often a limit has kept a process or a thread from starting.
 func (g *Group) RefusedForks() int64 { return g.count((*cgroup.Group).RefusedForks) }

@@ -36,6 +36,7 @@ func (p *Process) Status() syscall.WaitStatus {
 }
 
 // Usage waits for the process to exit, and returns what it used, including the children that it waited for.
+// The peak is that of the largest of them, with the files that it had mapped.
 func (p *Process) Usage() model.Usage {
 	<-p.done
 	// A child inherits the supervisor's peak, so only a higher peak can be the process's own.
@@ -97,7 +98,7 @@ func (p *Process) wait(pidFD int) {
 		CPUTime:         model.Duration(used.Utime.Nano() + used.Stime.Nano()),
 		PeakMemoryBytes: int64(used.Maxrss) << 10, //nolint:unconvert // The field has 32 bits on some machines.
 	}
-	p.group.addUsage(p.usage)
+	p.group.addUsage(p.usage.CPUTime, int64(used.Minflt+used.Majflt)) //nolint:unconvert // The fields have 32 bits on some machines.
 	close(p.done)
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -26,19 +27,20 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		for _, p := range a.pipes {
 			p.close()
 		}
-		usage = a.withSidecars(a.group.Close())
+		peak := a.meter.End()
+		usage = a.group.Close()
+		usage.CPUTime += a.cpuTimeOfSidecars()
+		usage.PeakMemoryBytes = cmp.Or(peak, usage.PeakMemoryBytes)
 	}
 	for _, undo := range slices.Backward(a.undo) {
 		errs = append(errs, undo())
 	}
 	if a.containers != nil {
-		used := a.containers.Usage()
-		usage.CPUTime += used.CPUTime
-		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, used.PeakMemoryBytes)
+		usage.CPUTime += model.Duration(a.containers.CPUTime())
 	}
-	// The kernel's peak may be missing, and covers neither scripts and containers together nor the job's /dev/shm.
+	// The guard also counts what other tasks have left in the job's /dev/shm.
 	a.mu.Lock()
-	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, a.usedAtEviction)
+	usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, a.usedAtKill)
 	a.mu.Unlock()
 	if err := errors.Join(errs...); err != nil {
 		a.log.Notice(a.lastRunnable(), "cleaning up after the task: %v", err)

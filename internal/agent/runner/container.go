@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/agent/container"
+	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/model"
@@ -87,6 +88,7 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	a.mu.Lock()
 	a.containers = engine.Task(config)
 	a.mu.Unlock()
+	a.meter.Add(a.containers)
 	a.matchContainers()
 	a.undo = append(a.undo, func() error { return a.containers.Close(a.ctx) })
 }
@@ -117,7 +119,12 @@ func (a *Attempt) registryLogin(c *batchpb.Runnable_Container) (username, passwo
 	return username, password, errors.Join(usernameErr, err)
 }
 
-func (c *containerRun) root() (pid int, mark uint64) { return c.container.PID, 0 }
+func (c *containerRun) target() sampler.Target {
+	return sampler.Target{PID: c.container.PID, InCgroup: true}
+}
+
+// reaped returns nothing, because it is the engine that reaps a container.
+func (c *containerRun) reaped() model.Usage { return model.Usage{} }
 
 func (c *containerRun) exited() <-chan struct{} { return c.done }
 

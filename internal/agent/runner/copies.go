@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
-	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/step"
 )
@@ -183,8 +182,10 @@ func findProgram(name, dir, path string) (string, error) {
 }
 
 func (c *stepCopy) supervise(ctx context.Context) {
-	target := sampler.Target{Step: strconv.Itoa(c.launch.Step), Rank: c.rank, WithNode: c.localRank == 0}
-	target.PID, target.Mark = c.process.Identity()
+	target := c.attempt.targetOf(c.process)
+	target.Step = strconv.Itoa(c.launch.Step)
+	target.Rank = c.rank
+	target.WithNode = c.localRank == 0
 	watch := c.attempt.sample(target)
 	select {
 	case <-c.process.Done():
@@ -197,7 +198,7 @@ func (c *stepCopy) supervise(ctx context.Context) {
 		outcome = outcomeOf(c.process.Status())
 		outcome.Usage = c.process.Usage()
 	}
-	outcome.Usage.PeakMemoryBytes = max(outcome.Usage.PeakMemoryBytes, watch.End())
+	outcome.Usage.PeakMemoryBytes = watch.End(outcome.Usage)
 	for _, p := range c.pipes {
 		p.close()
 	}

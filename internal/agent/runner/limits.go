@@ -10,6 +10,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/limits"
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -27,12 +28,13 @@ type nodeLimits struct {
 // attemptLimits is what one attempt may use.
 type attemptLimits struct {
 	groupLimits procs.Limits
-	memoryLimit int64 // bytes; 0 unless it is enforced
+	memoryLimit int64          // bytes; 0 unless it is enforced
+	meter       *sampler.Meter // set with the group
 
 	// Attempt.mu guards these.
-	oomKills       int64 // those that have been blamed on a runnable or on the task
-	refusedForks   int64 // likewise
-	usedAtEviction int64 // the bytes that the guard had measured
+	oomKills     int64 // those that have been blamed on a runnable or on the task
+	refusedForks int64 // likewise
+	usedAtKill   int64 // the bytes that the guard had measured, or the limit at which the kernel killed
 }
 
 // openLimits kills the processes that a dead supervisor has left, and prepares to limit new ones.
@@ -75,13 +77,13 @@ func (n *Node) limitPool() error {
 	tree, err := n.Processes.Cgroups()
 	if err != nil {
 		n.warn("no cgroups (%v): scripts have no limits on memory, CPU, processes or devices, a kill for memory shows as SIGKILL, "+
-			"peak memory is that of the largest process, and usage leaves out daemons", err)
+			"peak memory is an estimate, and CPU time leaves out daemons", err)
 		return n.checkEnforceMemory(err)
 	}
 	lacks := tree.Lacks()
 	if lacks.Memory != nil {
 		n.warn("no memory cgroup (%v): a task within its request may be killed for another's use, that shows as SIGKILL, "+
-			"and peak memory is that of the largest process", lacks.Memory)
+			"and peak memory is an estimate", lacks.Memory)
 	} else {
 		n.guardMemory(tree)
 	}
@@ -128,6 +130,7 @@ func (a *Attempt) makeGroup() error {
 		group.Pause()
 	}
 	a.joinGuards()
+	a.beginMetering()
 	return nil
 }
 

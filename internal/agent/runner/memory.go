@@ -10,6 +10,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 // guardMemory limits the memory of all tasks together, and starts to watch it.
@@ -44,36 +45,52 @@ func (a *Attempt) evictForMemory(e limits.Eviction) {
 	if e.ShmBytes > 0 && a.sandbox != nil {
 		a.sandbox.Retire()
 	}
-	a.mu.Lock()
-	a.usedAtEviction = e.Used
-	a.mu.Unlock()
+	a.noteUseAtKill(e.Used)
 	detail := a.describeEviction(e)
 	reason := "the node ran short of memory: " + detail
 	if e.IsChosen {
-		reason = "the node ran short of memory, and this task was furthest over its request: " + detail
+		reason = "the node ran short of memory, and this task was furthest over its share: " + detail
 	}
 	a.evict(model.Outcome{ExitCode: exitKilled, Cause: model.CauseOutOfMemory, Detail: detail}, reason)
 	a.group.Kill() // The attempt would take milliseconds to get there.
 }
 
+func (a *Attempt) noteUseAtKill(bytes int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.usedAtKill = max(a.usedAtKill, bytes)
+}
+
+// describeEviction leaves out what the attempt used, because its peak is the one figure for that.
 func (a *Attempt) describeEviction(e limits.Eviction) string {
 	const roundUp = 1<<20 - 1
 	if !e.IsChosen {
-		return fmt.Sprintf("another task of its job was over its request, and the %d MiB in the /dev/shm that they share had to go", (e.ShmBytes+roundUp)>>20)
+		return fmt.Sprintf("another task of its job was over its share, and the %d MiB in the /dev/shm that they share had to go", (e.ShmBytes+roundUp)>>20)
 	}
-	detail := fmt.Sprintf("it used %d MiB and %s", (e.Used+roundUp)>>20, a.requestClause())
+	detail := "it " + requestClause(&a.task, a.groupLimits.MemoryRequest)
 	if left := e.LeftInShm >> 20; left > 0 {
-		detail += fmt.Sprintf(", counting %d MiB that lay in its job's /dev/shm", left)
+		detail += fmt.Sprintf(", and its use includes %d MiB that lay in its job's /dev/shm", left)
 	}
 	return detail
 }
 
-// requestClause says what memory the task has asked for.
-func (a *Attempt) requestClause() string {
-	if a.task.Launch.NoMemoryLimit {
+// requestClause says what memory a task has asked for, or has been given because it named none.
+func requestClause(task *agentproto.Assignment, requestBytes int64) string {
+	switch {
+	case task.Launch.NoMemoryLimit:
 		return "named no amount of memory"
+	case task.Defaults.Memory:
+		return fmt.Sprintf("had the default of %d MiB", requestBytes>>20)
 	}
-	return fmt.Sprintf("asked for %d MiB", a.groupLimits.MemoryRequest>>20)
+	return fmt.Sprintf("asked for %d MiB", requestBytes>>20)
+}
+
+// withinRequestClause says that a task has kept to its request, and whether that was its own.
+func withinRequestClause(task *agentproto.Assignment, requestBytes int64) string {
+	if task.Defaults.Memory {
+		return fmt.Sprintf("was within the default of %d MiB", requestBytes>>20)
+	}
+	return fmt.Sprintf("was within the %d MiB that it asked for", requestBytes>>20)
 }
 
 // evictAfterOOMKill kills the rest of an attempt that has lost a process because the node ran out of
@@ -117,19 +134,20 @@ func (a *Attempt) killedByKernel(exitCode int, limitBytes int64) model.Outcome {
 	}
 	kill := a.describeOOMKill(limitBytes)
 	if kill.reachedLimit() {
+		a.noteUseAtKill(limitBytes) // The kernel has dropped all cache before it kills.
 		return killed
 	}
 	killed.MemoryLimitMiB = 0
-	killed.Detail = "it " + a.requestClause()
+	killed.Detail = "it " + requestClause(&a.task, kill.request)
 	if kill.wasWithinRequest() {
 		killed.WithinRequest = true
-		killed.Detail = fmt.Sprintf("it was within the %d MiB that it asked for, so something else took the memory", kill.request>>20)
+		killed.Detail = "it " + withinRequestClause(&a.task, kill.request) + ", so something else took the memory"
 	}
 	return killed
 }
 
 func (a *Attempt) describeOOMKill(limitBytes int64) oomKill {
-	kill := oomKill{limit: limitBytes, peak: a.group.PeakMemory()}
+	kill := oomKill{limit: limitBytes, peak: a.group.ChargedMemory()}
 	if !a.task.Launch.NoMemoryLimit {
 		kill.request = a.groupLimits.MemoryRequest
 	}
@@ -137,7 +155,7 @@ func (a *Attempt) describeOOMKill(limitBytes int64) oomKill {
 	containers := a.containers
 	a.mu.Unlock()
 	if containers != nil {
-		kill.peak += containers.Usage().PeakMemoryBytes
+		kill.peak += containers.ChargedMemory()
 		kill.peakIsSampled = containers.UsageIsSampled()
 	}
 	if guard := a.node.memoryGuard; guard != nil {

@@ -4,7 +4,7 @@ package runner
 type oomKill struct {
 	request int64 // 0 if the job named no amount
 	limit   int64 // 0 if none is enforced
-	peak    int64 // 0 if it is not known
+	peak    int64 // with the cache of files, so it is never below the real one; 0 if it is not known
 	// peakIsSampled says that the real peak may have been higher.
 	peakIsSampled bool
 	// allWereWithin says that the node has just been short of memory with no task over its request.

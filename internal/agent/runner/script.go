@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
+	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -106,7 +107,14 @@ func explainStart(program string, err error) error {
 	return err
 }
 
-func (s *script) root() (pid int, mark uint64) { return s.process.Identity() }
+func (s *script) target() sampler.Target { return s.attempt.targetOf(s.process) }
+
+func (s *script) reaped() model.Usage {
+	if s.stuck {
+		return model.Usage{}
+	}
+	return s.process.Usage()
+}
 
 func (s *script) exited() <-chan struct{} { return s.process.Done() }
 

@@ -18,12 +18,14 @@ const minBackgroundLife = 250 * time.Millisecond
 
 // running is a script or a container that has started.
 type running interface {
-	// root is its first process, as the sampler takes it.
-	root() (pid int, mark uint64)
+	// target is its tree of processes, as the sampler takes it.
+	target() sampler.Target
 	// exited is closed when the runnable has ended. Its daemons may live on.
 	exited() <-chan struct{}
 	// terminate ends the runnable, and reports false if it had ended by itself.
 	terminate(cause error) bool
+	// reaped follows exited or terminate. It is what the kernel has told of its first process, if anything.
+	reaped() model.Usage
 	// outcome follows exited or terminate. It completes the runnable's output.
 	outcome() model.Outcome
 }
@@ -101,11 +103,13 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 
 // supervise waits for a runnable to end, or ends it when ctx does, and returns its outcome.
 func (a *Attempt) supervise(ctx context.Context, i int, process running) model.Outcome {
-	target := sampler.Target{Step: a.stepID(i), Rank: a.task.Attempt.Task, WithNode: true}
+	target := process.target()
+	target.Step = a.stepID(i)
+	target.Rank = a.task.Attempt.Task
+	target.WithNode = true
 	if a.task.Launch.Steps != nil { // Ranks then number the copies of a step, and a script has only one.
 		target.Rank = 0
 	}
-	target.PID, target.Mark = process.root()
 	watch := a.sample(target)
 	terminated := false
 	select {
@@ -117,7 +121,7 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 	case <-ctx.Done():
 		terminated = process.terminate(context.Cause(ctx))
 	}
-	peak := watch.End()
+	peak := watch.End(process.reaped())
 	outcome := process.outcome()
 	cause := context.Cause(ctx)
 	isBackground := a.spec.GetRunnables()[i].GetBackground()

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/pod"
+	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
@@ -106,7 +107,9 @@ func (a *Attempt) withImageEntrypoint(ctx context.Context, i int, c *batchpb.Run
 	return args, nil
 }
 
-func (s *sidecarRun) root() (pid int, mark uint64) { return s.PID, s.Mark }
+func (s *sidecarRun) target() sampler.Target { return sampler.Target{PID: s.PID, Mark: s.Mark} }
+
+func (s *sidecarRun) reaped() model.Usage { return s.Result.Usage }
 
 func (s *sidecarRun) exited() <-chan struct{} { return s.Ended }
 
@@ -137,11 +140,10 @@ func (s *sidecarRun) outcome() model.Outcome {
 	return outcome
 }
 
-// withSidecars adds what the task's container runnables have used, once all have ended.
-func (a *Attempt) withSidecars(usage model.Usage) model.Usage {
+// cpuTimeOfSidecars returns what the task's container runnables have used, once all have ended.
+func (a *Attempt) cpuTimeOfSidecars() (total model.Duration) {
 	for _, p := range a.inSidecars {
-		usage.CPUTime += p.Result.Usage.CPUTime
-		usage.PeakMemoryBytes = max(usage.PeakMemoryBytes, p.Result.Usage.PeakMemoryBytes)
+		total += p.Result.Usage.CPUTime
 	}
-	return usage
+	return total
 }

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/sampler"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
@@ -42,14 +43,33 @@ func (a *Attempt) recordStep(started model.JobStep) (recordEnd func(model.Outcom
 	}
 }
 
+// beginMetering starts to measure the attempt, once its group has been made.
+func (a *Attempt) beginMetering() {
+	a.meter = a.node.Sampler.Meter(func(used model.Usage) { a.reporter.Append(agentproto.Report{Usage: &used}) })
+	if a.hasMemoryCgroup() {
+		a.meter.Add(a.group.Cgroup())
+	}
+}
+
+// hasMemoryCgroup reports whether a cgroup counts the memory of the attempt's scripts.
+func (a *Attempt) hasMemoryCgroup() bool {
+	cgroup := a.group.Cgroup()
+	return cgroup != nil && cgroup.CountsMemory()
+}
+
+// targetOf returns the tree of a process in the attempt's group, as the sampler takes it.
+func (a *Attempt) targetOf(process *procs.Process) sampler.Target {
+	pid, mark := process.Identity()
+	return sampler.Target{PID: pid, Mark: mark, InCgroup: a.hasMemoryCgroup()}
+}
+
 // sample starts to profile a step's processes.
 func (a *Attempt) sample(t sampler.Target) *sampler.Watch {
-	t.Owner = a
 	t.Profile = a.task.Profile
 	t.Interval = time.Duration(a.task.ProfileInterval)
 	t.Report = func(s *agentproto.Samples) { a.reporter.Append(agentproto.Report{Samples: s}) }
 	for _, device := range a.task.Devices {
 		t.GPUs = append(t.GPUs, device.ID)
 	}
-	return a.node.Sampler.Watch(t)
+	return a.meter.Watch(t)
 }

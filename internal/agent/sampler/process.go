@@ -3,7 +3,6 @@ package sampler
 import (
 	"bytes"
 	"errors"
-	"os"
 	"strconv"
 	"time"
 
@@ -54,7 +53,7 @@ type process struct {
 	readFrom, readUntil time.Time
 	counters            counters
 	showsIO             bool
-	rss, virtual        int64 // bytes
+	virtual             int64 // bytes
 }
 
 // The fields of /proc/PID/stat that are used here, numbered as in proc(5).
@@ -70,7 +69,6 @@ const (
 	statThreads          = 20
 	statStartTick        = 22
 	statVirtualBytes     = 23
-	statResidentPages    = 24
 )
 
 // bootTime returns the moment from which the kernel counts the starts of processes, or a slightly earlier one.
@@ -96,7 +94,6 @@ func readProcess(pid int, boot time.Time) (p process, found bool) {
 		started:   boot.Add(time.Duration(stat[statStartTick]) * tick),
 		threads:   stat[statThreads],
 		readFrom:  readFrom,
-		rss:       stat[statResidentPages] * int64(os.Getpagesize()),
 		virtual:   stat[statVirtualBytes],
 	}
 	p.counters[majorFaults] = stat[statMajorFaults] + stat[statChildMajorFaults]
@@ -134,7 +131,7 @@ func parentOf(pid int) int {
 }
 
 // readStat returns the fields of /proc/PID/stat, indexed by the stat constants.
-func readStat(pid int, buffer []byte) (fields [statResidentPages + 1]int64, found bool) {
+func readStat(pid int, buffer []byte) (fields [statVirtualBytes + 1]int64, found bool) {
 	text := readFile(pid, "/stat", buffer)
 	afterName := text[bytes.LastIndexByte(text, ')')+1:] // The name may hold spaces and brackets.
 	at := statState

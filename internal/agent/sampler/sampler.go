@@ -1,4 +1,5 @@
-// Package sampler measures the process trees of running steps. It is internal to Candor.
+// Package sampler measures what running attempts use, and samples the process trees of their steps.
+// It is internal to Candor.
 //
 // One goroutine serves a whole node. Samples fall on multiples of their interval, so
 // that all steps share one look at the list of processes.
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/profile"
 )
@@ -25,7 +27,9 @@ type Target struct {
 	PID  int // of the tree's root; 0 if the agent cannot see that process
 	Mark uint64
 
-	Owner    any // tells the attempts apart
+	// InCgroup says that the cgroups which were added to the attempt's Meter count the tree.
+	InCgroup bool
+
 	Step     string
 	Rank     int
 	Profile  string // as in agentproto.Assignment
@@ -44,8 +48,11 @@ type Sampler struct {
 	watches map[*Watch]struct{}
 	copies  map[stepKey][]*Watch // of the steps whose storage is sampled
 	next    time.Time            // when the loop wakes; zero if it has nothing to do
-	index   processIndex
-	node    node
+	meters  map[*Meter]struct{}
+	// nextRound is when the meters are read, and scanTime when a round last listed all processes.
+	nextRound, scanTime time.Time
+	index               processIndex
+	node                node
 }
 
 // New returns a sampler that reads the kernel's /proc and /sys below root.
@@ -54,6 +61,7 @@ func New(root string) *Sampler {
 		woken:   make(chan struct{}, 1),
 		watches: map[*Watch]struct{}{},
 		copies:  map[stepKey][]*Watch{},
+		meters:  map[*Meter]struct{}{},
 		index:   newProcessIndex(),
 		node:    node{root: root},
 	}
@@ -61,11 +69,11 @@ func New(root string) *Sampler {
 
 // stepKey is the same for all copies of one attempt's step.
 type stepKey struct {
-	owner any
+	meter *Meter
 	step  string
 }
 
-func (t *Target) stepKey() stepKey { return stepKey{owner: t.Owner, step: t.Step} }
+func (w *Watch) stepKey() stepKey { return stepKey{meter: w.meter, step: w.Step} }
 
 // forgetCopy takes a watch from the copies of its step. The caller holds s.mu.
 func (s *Sampler) forgetCopy(w *Watch) {
@@ -81,49 +89,74 @@ type Watch struct {
 	Target
 	sampler *Sampler
 	began   time.Time
-	due     time.Time
+	meter   *Meter
+	due     time.Time // zero if it takes no samples
+	ended   bool
 	indexed bool // the sampler's processIndex knows of it
 	pids    []int
 
 	tree    tree
-	peakRSS int64
+	memory  stepMemory
 	traffic traffic
 	storage counters // what is not yet in a sample of storage
 	showsIO bool
 	series  []*series
+
+	// These count the CPU time of a tree outside cgroups for the Meter, which reads it at its own times.
+	counted tree
+	cpuTime time.Duration
 }
 
-// Watch begins to sample. A step that ends before its first sample costs next to nothing.
-func (s *Sampler) Watch(t Target) *Watch {
+// Watch begins to sample a step of the attempt. One that ends before its first sample costs next to nothing.
+func (m *Meter) Watch(t Target) *Watch {
+	s := m.sampler
 	now := time.Now()
 	t.Interval = cmp.Or(t.Interval, DefaultInterval)
-	w := &Watch{Target: t, sampler: s, began: now, tree: tree{listed: now, sampled: now}}
+	w := &Watch{Target: t, sampler: s, meter: m, began: now, tree: tree{listed: now, sampled: now}}
+	w.Report = func(part *agentproto.Samples) {
+		m.reportPeak()
+		t.Report(part)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watches[w] = struct{}{}
+	for _, other := range m.watches {
+		other.memory.hasCompany = true
+	}
+	m.watches = append(m.watches, w)
+	w.memory.hasCompany = w.hasCompany()
+	if w.memory.hasCompany {
+		w.memory.ofOthers = m.held
+	}
 	if t.Profile == "none" {
 		return w
 	}
+
 	w.due = w.dueAfter(now)
 	if t.Profile != "" {
 		w.due = now.Add(min(t.Interval, firstSample))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if w.wantsNodeSeries() && t.PID != 0 {
 		// These readings are the baseline for the first sample, which also reports any error.
 		w.traffic, _ = readTraffic(t.PID)
-		_, _ = s.node.watts(now)
+		_, _ = s.node.watts(time.Now())
 	}
-	s.watches[w] = struct{}{}
 	if t.Profile == "all" {
 		s.copies[w.stepKey()] = append(s.copies[w.stepKey()], w)
 	}
-	if s.next.IsZero() || w.due.Before(s.next) {
-		s.next = w.due
+	s.wakeBy(w.due)
+	return w
+}
+
+// wakeBy has the loop run no later than at a time. The caller holds s.mu.
+func (s *Sampler) wakeBy(due time.Time) {
+	if s.next.IsZero() || due.Before(s.next) {
+		s.next = due
 		select {
 		case s.woken <- struct{}{}:
 		default:
 		}
 	}
-	return w
 }
 
 // firstSample is how soon a profiled step is first sampled, so that even a short one has a sample.
@@ -138,19 +171,37 @@ func (w *Watch) dueAfter(t time.Time) time.Time {
 	return t.Add(w.Interval*3/2 - pastMultiple)
 }
 
-// End stops the sampling and reports the remaining samples. It returns the most bytes that were seen in use.
-func (w *Watch) End() (peakBytes int64) {
-	w.sampler.mu.Lock()
-	defer w.sampler.mu.Unlock()
-	delete(w.sampler.watches, w)
-	w.sampler.index.forget(w)
+// End stops the sampling and reports the remaining samples. It takes what the kernel has told of the
+// tree's root once that was reaped, if anything, and returns the most bytes that the step has held.
+func (w *Watch) End(reaped model.Usage) (peakBytes int64) {
+	s := w.sampler
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.ended = true
+	w.due = time.Time{}
+	sinceSample := w.finishMemory(reaped.PeakMemoryBytes)
+	if w.InCgroup {
+		s.forget(w)
+		w.meter.watches = slices.DeleteFunc(w.meter.watches, func(other *Watch) bool { return other == w })
+	} else { // The meter goes on counting its daemons.
+		w.cpuTime = max(w.cpuTime, time.Duration(reaped.CPUTime))
+	}
 	if w.Profile == "all" {
-		w.sampler.forgetCopy(w)
+		s.forgetCopy(w)
 	}
-	for _, s := range w.series {
-		s.flush(time.Now())
+	for _, series := range w.series {
+		if series.name == profile.Tasks {
+			series.raiseLast(profile.RSS, float64(sinceSample>>10))
+		}
+		series.flush(time.Now())
 	}
-	return w.peakRSS
+	return w.memory.peak
+}
+
+// forget stops looking for a watch's processes. The caller holds s.mu.
+func (s *Sampler) forget(w *Watch) {
+	delete(s.watches, w)
+	s.index.forget(w)
 }
 
 // Run samples until ctx ends.
@@ -169,13 +220,13 @@ func (s *Sampler) Run(ctx context.Context) {
 	}
 }
 
-// sampleDue samples the watches that are due, and returns when the next one is.
+// sampleDue samples the watches and reads the meters that are due, and returns when the next ones are.
 func (s *Sampler) sampleDue(ctx context.Context, now time.Time) (next time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var due []*Watch
 	for w := range s.watches {
-		if !w.due.After(now) {
+		if !w.due.IsZero() && !w.due.After(now) {
 			due = append(due, w)
 		}
 	}
@@ -187,8 +238,10 @@ func (s *Sampler) sampleDue(ctx context.Context, now time.Time) (next time.Time)
 		w.sample(ctx, listed)
 		w.due = w.dueAfter(time.Now()) // After a late sample, the next one must not follow at once.
 	}
+	s.readMeters(now)
+	next = s.nextRound
 	for w := range s.watches {
-		if next.IsZero() || w.due.Before(next) {
+		if !w.due.IsZero() && (next.IsZero() || w.due.Before(next)) {
 			next = w.due
 		}
 	}
@@ -204,9 +257,8 @@ func (w *Watch) sample(ctx context.Context, listed time.Time) {
 	}
 	processes := w.tree.read(w.pids)
 	now := time.Now()
-	var rss, virtual int64
+	var virtual int64
 	for i := range processes {
-		rss += processes[i].rss
 		virtual += processes[i].virtual
 		w.showsIO = w.showsIO || processes[i].showsIO
 	}
@@ -215,12 +267,11 @@ func (w *Watch) sample(ctx context.Context, listed time.Time) {
 	}
 	used, cores := w.tree.advance(processes, listed, now, exists)
 	w.storage.add(used)
-	w.peakRSS = max(w.peakRSS, rss)
 	w.add(profile.Tasks, now, []float64{
 		w.sampler.node.megahertz(now),
 		used.cpuTime().Seconds(),
 		100 * cores,
-		float64(rss >> 10),
+		float64(w.sampleMemory(listed) >> 10),
 		float64(virtual >> 10),
 		float64(w.tree.total[majorFaults]),
 		float64(used[charsRead]) / mib,
@@ -272,7 +323,7 @@ func (w *Watch) add(name string, now time.Time, values []float64, unavailable er
 		s.reportUnavailable(unavailable)
 		return
 	}
-	elapsed := now.Sub(w.began).Round(time.Millisecond).Seconds()
+	elapsed := now.Sub(w.began).Round(min(time.Millisecond, w.Interval/100)).Seconds()
 	s.add(now, append([]float64{elapsed, float64(now.Unix())}, values...))
 }
 

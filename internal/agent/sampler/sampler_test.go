@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/profile"
 )
@@ -61,7 +62,7 @@ func BenchmarkAHundredTasks(b *testing.B) {
 	for _, kind := range []string{"", "task", "all"} {
 		b.Run("profile="+kind, func(b *testing.B) {
 			s := New("/")
-			for i := range 100 {
+			for range 100 {
 				cmd := exec.Command("sh", "-c", "sleep 600; true")
 				cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 				if err := cmd.Start(); err != nil {
@@ -71,7 +72,7 @@ func BenchmarkAHundredTasks(b *testing.B) {
 					_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 					_ = cmd.Wait()
 				})
-				s.Watch(Target{PID: cmd.Process.Pid, Owner: i, Profile: kind, WithNode: true, Report: func(*agentproto.Samples) {}})
+				s.Meter(func(model.Usage) {}).Watch(Target{PID: cmd.Process.Pid, Profile: kind, WithNode: true, Report: func(*agentproto.Samples) {}})
 			}
 			now := time.Now()
 			before := cpuTime()

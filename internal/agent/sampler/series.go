@@ -32,6 +32,8 @@ type series struct {
 	samplesPerRow int
 	samples       [][]float64 // those of the next row
 	rows          [][]float64 // those not yet reported, or all rows of a coarse series
+	lastPart      [][]float64 // the rows of the last report, unless the series is coarse
+	elapsed       float64     // at the end of the last row
 	totalRows     int
 	unsentRows    int
 	part          int // the number of the next report
@@ -64,9 +66,28 @@ func (s *series) add(now time.Time, sample []float64) {
 
 // finishRow merges the pending samples into a row.
 func (s *series) finishRow() {
-	s.rows = append(s.rows, profile.Merge(s.name, s.samples))
+	row := profile.Merge(s.name, s.elapsed, s.samples)
+	s.elapsed = row[profile.Elapsed]
+	s.rows = append(s.rows, row)
 	s.samples = nil
 	s.unsentRows++
+}
+
+// raiseLast lets the last sample stand also for a higher value that came after it. The next flush reports that.
+func (s *series) raiseLast(item int, value float64) {
+	latest := slices.Concat(s.lastPart, s.rows, s.samples)
+	if len(latest) == 0 || latest[len(latest)-1][item] >= value {
+		return
+	}
+	latest[len(latest)-1][item] = value
+	if s.unsentRows > 0 || len(s.samples) > 0 {
+		return
+	}
+	s.unsentRows = 1
+	if !s.isCoarse() { // The last part is sent again.
+		s.rows = s.lastPart
+		s.part--
+	}
 }
 
 func (s *series) flush(now time.Time) {
@@ -81,6 +102,7 @@ func (s *series) flush(now time.Time) {
 	s.unsentRows = 0
 	s.flushed = now
 	if !s.isCoarse() {
+		s.lastPart = s.rows
 		s.rows = nil
 		s.part++
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/profile"
 )
@@ -96,7 +97,7 @@ func TestALateWatchAndALateRoundShowOneCore(t *testing.T) {
 	work()
 	s := New("/")
 	var data []float64
-	w := s.Watch(Target{PID: busy.Process.Pid, Profile: "task", Report: func(p *agentproto.Samples) { data = append(data, p.Data...) }})
+	w := s.Meter(func(model.Usage) {}).Watch(Target{PID: busy.Process.Pid, Profile: "task", Report: func(p *agentproto.Samples) { data = append(data, p.Data...) }})
 	for range 3 {
 		w.due = time.Now()
 		s.sampleDue(t.Context(), w.due)
@@ -104,7 +105,7 @@ func TestALateWatchAndALateRoundShowOneCore(t *testing.T) {
 		work() // The round waits this long for the lock.
 		s.sampleDue(t.Context(), w.due)
 	}
-	w.End()
+	w.End(model.Usage{})
 	rows := slices.Collect(slices.Chunk(data, len(profile.Items[profile.Tasks])))
 	for _, row := range rows {
 		if percent := row[profile.CPUUtilization]; percent > 101 {

@@ -72,7 +72,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"End", 19, func(j *job) any { return when(j.end) }, func(s *jobStep) any { return when(s.EndTime) }},
 		{"ExitCode", 8, jobExit, func(s *jobStep) any { return exitText(s.Outcome) }},
 		{"Group", 9, func(j *job) any { return j.account().group }, nil},
-		{"MaxRSS", 10, func(j *job) any { return v.size(j.usage().PeakMemoryBytes, v.noSteps) }, func(s *jobStep) any { return v.size(s.usage().PeakMemoryBytes, true) }},
+		{"MaxRSS", 10, v.jobPeak, func(s *jobStep) any { return v.size(s.usage.PeakMemoryBytes, true) }},
 		{"NCPUS", 10, jobCPUs, stepCPUs},
 		{"NNodes", 8, func(j *job) any { return j.nodeCount() }, stepNodes},
 		{"NodeList", 15, func(j *job) any { return cmp.Or(j.nodeList(), "None assigned") }, func(s *jobStep) any { return s.Nodes }},
@@ -87,7 +87,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"State", 10, func(j *job) any { return j.state }, func(s *jobStep) any { return s.state() }},
 		{"Submit", 19, func(j *job) any { return when(j.submitted()) }, func(s *jobStep) any { return when(s.StartTime) }},
 		{"Timelimit", 10, func(j *job) any { return limit(j.timeLimit(), fullSpan, unlimited) }, nil},
-		{"TotalCPU", 10, func(j *job) any { return cpuTime(j.usage()) }, func(s *jobStep) any { return cpuTime(s.usage()) }},
+		{"TotalCPU", 10, func(j *job) any { return cpuTime(j.usage()) }, func(s *jobStep) any { return cpuTime(s.usage) }},
 		{"UID", 6, func(j *job) any { return j.account().uid }, nil},
 		{"User", 9, func(j *job) any { return j.Owner }, nil},
 		{"WorkDir", 20, func(j *job) any { return j.Slurm.WorkDir }, nil},
@@ -113,19 +113,16 @@ func jobExit(j *job) any {
 
 func (j *job) usage() (total model.Usage) {
 	for _, a := range j.attempts {
-		if a.Outcome != nil {
-			total.CPUTime += a.Outcome.Usage.CPUTime
-			total.PeakMemoryBytes = max(total.PeakMemoryBytes, a.Outcome.Usage.PeakMemoryBytes)
-		}
+		total.CPUTime += a.Usage.CPUTime
+		total.PeakMemoryBytes = max(total.PeakMemoryBytes, a.Usage.PeakMemoryBytes)
 	}
 	return total
 }
 
-func (s *jobStep) usage() model.Usage {
-	if s.Outcome == nil {
-		return model.Usage{}
-	}
-	return s.Outcome.Usage
+// jobPeak is a job's MaxRSS. As in Slurm, it is left to a step if one is listed that stands for the whole job.
+func (v *accountingView) jobPeak(j *job) any {
+	hasWholeStep := !v.noSteps && slices.ContainsFunc(j.steps(), func(s *jobStep) bool { return s.isWhole })
+	return v.size(j.usage().PeakMemoryBytes, !hasWholeStep)
 }
 
 func (v *accountingView) size(bytes int64, shown bool) string {

@@ -13,7 +13,9 @@ import (
 // jobStep is a step with its job.
 type jobStep struct {
 	model.JobStep
-	job *job
+	job     *job
+	usage   model.Usage
+	isWhole bool // it stands for all that ran on its nodes
 }
 
 // steps lists the steps of the job's first task. An sbatch job begins with its batch step.
@@ -28,13 +30,13 @@ func (j *job) steps() []*jobStep {
 		batch := model.JobStep{
 			ID: slurmspec.BatchStep, Name: slurmspec.BatchStep, Nodes: first.Node, Tasks: 1, StartTime: j.start, EndTime: j.end, Outcome: first.Outcome,
 		}
-		return append([]*jobStep{{batch, j}}, recorded...)
+		return append([]*jobStep{{JobStep: batch, job: j, usage: first.Usage, isWhole: true}}, recorded...)
 	}
 	if recorded != nil {
 		return recorded
 	}
 	whole := model.JobStep{ID: "0", Name: j.name(), Nodes: j.nodeList(), StartTime: j.start, EndTime: j.end, Outcome: j.outcome}
-	return []*jobStep{{whole, j}}
+	return []*jobStep{{JobStep: whole, job: j, usage: j.usage(), isWhole: true}}
 }
 
 func (j *job) recordedSteps(attempt *model.Attempt) (all []*jobStep) {
@@ -46,13 +48,17 @@ func (j *job) recordedSteps(attempt *model.Attempt) (all []*jobStep) {
 		if s.Attempt != attempt.Number {
 			continue
 		}
+		var usage model.Usage
+		if s.Outcome != nil {
+			usage = s.Outcome.Usage
+		}
 		if s.Outcome == nil && attempt.Outcome != nil { // the node was lost before it reported the step's end
 			s.EndTime = attempt.EndTime
 			s.Outcome = attempt.Outcome
 		}
 		s.Name = cmp.Or(s.Name, "runnable"+s.ID)
 		s.Nodes = cmp.Or(s.Nodes, j.nodeList())
-		all = append(all, &jobStep{s, j})
+		all = append(all, &jobStep{JobStep: s, job: j, usage: usage})
 	}
 	return all
 }

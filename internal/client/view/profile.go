@@ -8,6 +8,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/profile"
+	"github.com/candor-batch/candor/openapi/client"
 )
 
 // PlotWidth is the most samples in a line of a plot.
@@ -35,14 +36,14 @@ var plots = []plot{
 	{"GPU", profile.GPU, "GPUUtilization", perHundred}, {"GPU memory", profile.GPU, "GPUMemMB", inMiB},
 }
 
-// Profile plots each step, and compares the busiest task with the request.
-func Profile(job string, p model.Profile) string {
-	series := profile.Latest(p.Series)
+// Profile plots each step of some attempts, which are given by their tasks, and compares the busiest with the request.
+func Profile(job string, p model.Profile, attempts map[int]client.Attempt, defaults client.Defaults) string {
+	series := slices.DeleteFunc(slices.Clone(p.Series), func(s model.Series) bool { return s.Attempt != attempts[s.Task].Attempt })
+	var out strings.Builder
 	if len(series) == 0 {
-		return Escape(job) + " has no samples. A task gets them once it has run for a few seconds, or at once with candor.profile; the server's --profile-retention may have removed them.\n"
+		out.WriteString(Escape(job) + " has no samples. A task gets them once it has run for a few seconds, or at once with candor.profile; the server's --profile-retention may have removed them.\n")
 	}
 	plotted := series[:min(len(series), maxPlotted)]
-	var out strings.Builder
 	for len(plotted) > 0 {
 		end := 1
 		for end < len(plotted) && sameStep(plotted[0], plotted[end]) {
@@ -54,7 +55,7 @@ func Profile(job string, p model.Profile) string {
 	if len(series) > maxPlotted {
 		fmt.Fprintf(&out, "%d more series are not drawn; choose a task with --task.\n", len(series)-maxPlotted)
 	}
-	return out.String() + comparison(series, p.Request)
+	return out.String() + comparison(attempts, p.Request, defaults)
 }
 
 func sameStep(a, b model.Series) bool {
@@ -65,7 +66,11 @@ func sameStep(a, b model.Series) bool {
 func plotStep(all []model.Series) string {
 	s := all[0]
 	rows := &table{indent: "  "}
-	title := fmt.Sprintf("task %d, step %s", s.Task, s.Step)
+	title := fmt.Sprint("task ", s.Task)
+	if s.Attempt > 0 {
+		title += fmt.Sprint(", attempt ", s.Attempt)
+	}
+	title += ", step " + s.Step
 	if s.Rank != 0 && s.Rank != s.Task {
 		title += fmt.Sprint(", copy ", s.Rank)
 	}
@@ -77,12 +82,13 @@ func plotStep(all []model.Series) string {
 			continue
 		}
 		values := itemOf(all[at], p.item)
-		length = max(length, slices.Max(itemOf(all[at], "ElapsedTime")))
+		times := itemOf(all[at], "ElapsedTime")
+		length = max(length, slices.Max(times))
 		isTransfer := strings.HasSuffix(p.item, "MB") && p.series != profile.GPU
 		if isTransfer {
-			rows.add(p.title, bars(values), p.write(total(values))+" in all")
+			rows.add(p.title, bars(rates(values, times)), p.write(total(values))+" in all")
 		} else {
-			rows.add(p.title, bars(values), "peak "+p.write(slices.Max(values)))
+			rows.add(p.title, bars(values), "up to "+p.write(slices.Max(values)))
 		}
 	}
 	for _, s := range all {
@@ -98,6 +104,17 @@ func itemOf(s model.Series, item string) (values []float64) {
 		values = append(values, row[slices.Index(s.Items, item)])
 	}
 	return values
+}
+
+// rates divides the amount of each row by its length of time, which differs between rows.
+func rates(amounts, times []float64) []float64 {
+	perSecond := make([]float64, len(amounts))
+	from := 0.0
+	for i, until := range times {
+		perSecond[i] = amounts[i] / max(until-from, 0.001)
+		from = until
+	}
+	return perSecond
 }
 
 func total(values []float64) (sum float64) {
@@ -117,40 +134,20 @@ func bars(values []float64) string {
 	return out.String()
 }
 
-// comparison sets the use of the busiest task beside the request. The steps of a
-// task that ran at the same time are added up.
-func comparison(all []model.Series, request model.Resources) string {
-	type period struct{ from, to, cpus, bytes float64 }
-	byTask := map[int][]period{}
-	for _, s := range all {
-		if s.Name == profile.Tasks && len(s.Rows) > 0 {
-			last := s.Rows[len(s.Rows)-1]
-			byTask[s.Task] = append(byTask[s.Task], period{
-				from:  last[profile.Epoch] - last[profile.Elapsed],
-				to:    last[profile.Epoch],
-				cpus:  total(itemOf(s, "CPUTime")) / max(last[profile.Elapsed], 0.001),
-				bytes: slices.Max(itemOf(s, "RSS")) * 1024,
-			})
-		}
+// comparison sets the use of the busiest attempt beside the request, with the figures that the table of tasks has.
+func comparison(attempts map[int]client.Attempt, request model.Resources, defaults client.Defaults) string {
+	var cores float64
+	var peak int64
+	for _, a := range attempts {
+		cores = max(cores, busyCores(a))
+		peak = max(peak, a.Usage.PeakMemoryBytes)
 	}
-	var cores, bytes float64
-	for _, periods := range byTask {
-		for _, p := range periods {
-			var together period
-			middle := (p.from + p.to) / 2
-			for _, other := range periods {
-				if other.from <= middle && middle <= other.to {
-					together.cpus += other.cpus
-					together.bytes += other.bytes
-				}
-			}
-			cores = max(cores, together.cpus)
-			bytes = max(bytes, together.bytes)
-		}
+	var text string
+	if cores > 0 {
+		text += fmt.Sprintf("CPUs: %s, used %s on average\n", cpuAllowance(request.CPUMilli, defaults).clause(), coresText(cores))
 	}
-	asked := memory(request.MemoryMiB)
-	if request.MemoryMiB <= 1 { // This is what sbatch asks for without --mem.
-		asked = "none"
+	if peak > 0 {
+		text += fmt.Sprintf("Memory: %s, peak %s\n", memoryAllowance(request.MemoryMiB, defaults).clause(), peakText(peak))
 	}
-	return fmt.Sprintf("CPUs: asked for %s, used %.2f on average\nMemory: asked for %s, peak %s\n", cpus(request.CPUMilli), cores, asked, size(int64(bytes)))
+	return text
 }

@@ -82,6 +82,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		JobID:        j.name.ID,
 		JobUID:       j.uid,
 		TaskCount:    int(j.group.GetTaskCount()),
+		Defaults:     j.defaults,
 		Images:       placement.Images,
 		Devices:      placement.Devices,
 		RunAsNonRoot: j.group.GetRunAsNonRoot(),

@@ -137,7 +137,7 @@ candor: {profile: TASK, profileInterval: 2s}`)
 	check(t, proto.Unmarshal(got.Environment, &environment))
 	equal(t, "the task's own variable", environment.GetVariables()["N"], "b")
 	equal(t, "the assignment", got, agentproto.Assignment{
-		Attempt: placement.Attempt, Retry: 2, JobID: "train", JobUID: "train-uid", TaskCount: 2,
+		Attempt: placement.Attempt, Retry: 2, JobID: "train", JobUID: "train-uid", TaskCount: 2, Defaults: model.Defaults{CPU: true, Memory: true},
 		Spec: got.Spec, Environment: got.Environment, Images: placement.Images, Devices: placement.Devices,
 		RunAsNonRoot: true, LogsPath: "/logs", MaxLogBytes: 1000, Profile: "task", ProfileInterval: model.Duration(2 * time.Second),
 		Slots: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],

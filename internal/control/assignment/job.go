@@ -21,6 +21,7 @@ type job struct {
 	name              model.JobName
 	uid, owner, queue string
 	hasToken          bool
+	defaults          model.Defaults
 	gracePeriod       *model.Duration
 	projectUID        int // 0 unless the job is confined to its project on shared nodes
 
@@ -65,6 +66,7 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		owner:       stored.Owner,
 		queue:       stored.Queue,
 		hasToken:    stored.Demand.JobToken,
+		defaults:    stored.Demand.Defaults,
 		gracePeriod: stored.Demand.GracePeriod,
 		spec:        spec,
 		group:       spec.Batch.GetTaskGroups()[0],

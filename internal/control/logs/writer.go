@@ -200,6 +200,9 @@ func addReports(output *store.Output, r *request, admit admitter) {
 			addReport(output, from, report)
 			continue
 		}
+		if report.Usage != nil { // The log lacks nothing, and the attempt's end has its own figures.
+			continue
+		}
 		// The notice stands for the last refused report, since earlier ones may be repeats of stored ones.
 		gaps[report.Attempt] = gap{last: from, notice: refusal}
 		if report.Step != nil { // A step whose start is stored would otherwise seem to run for ever.
@@ -228,5 +231,7 @@ func addReport(output *store.Output, from store.Origin, report *agentproto.Repor
 		output.SaveStep(from, *report.Step, true)
 	case report.Samples != nil:
 		output.SaveSamples(from, report.Samples)
+	case report.Usage != nil:
+		output.SaveUsage(from, *report.Usage)
 	}
 }

@@ -112,6 +112,7 @@ type Report struct {
 	Barrier *int            `json:"barrier,omitempty"` // waits at the runnable of this index
 	Step    *model.JobStep  `json:"step,omitempty"`    // at its start and its end
 	Samples *Samples        `json:"samples,omitempty"`
+	Usage   *model.Usage    `json:"usage,omitempty"` // so far
 	// Image is answered with a Pin.
 	Image *model.ResolvedImage `json:"image,omitempty"`
 	Ended *model.Outcome       `json:"ended,omitempty"`
@@ -135,7 +136,7 @@ func (r *Report) Pack() {
 
 // IsOutput reports whether the report is only to be stored. The others are for the engine.
 func (r *Report) IsOutput() bool {
-	return r.Log != nil || r.Event != nil || r.Step != nil || r.Samples != nil
+	return r.Log != nil || r.Event != nil || r.Step != nil || r.Samples != nil || r.Usage != nil
 }
 
 // Samples is a part of a series. It replaces an earlier one of the same number.

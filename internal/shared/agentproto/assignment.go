@@ -17,6 +17,8 @@ type Assignment struct {
 
 	// Spec is a batchpb.TaskSpec in protobuf's binary form, with defaults.
 	Spec []byte `json:"spec"`
+	// Defaults says which of its amounts the user has not written.
+	Defaults model.Defaults `json:"defaults,omitzero"`
 	// Environment is this task's entry of taskEnvironments, a batchpb.Environment.
 	Environment []byte `json:"environment,omitempty"`
 	// Secrets has the values of the secrets that the task names, by the name as

@@ -104,7 +104,7 @@ func WriteTotals(w io.Writer, tables []Table) error {
 		if len(t.Rows) == 0 {
 			continue
 		}
-		header, numbers := []string{"Step", "Node", "Series", t.Columns[0].Name}, []string{number(t.Rows[len(t.Rows)-1][0], false)}
+		header, numbers := []string{"Step", "Node", "Series", t.Columns[0].Name}, []string{number(t.Rows[len(t.Rows)-1][0], t.Columns[0].Real)}
 		for i := 1; i < len(t.Columns); i++ {
 			c, values := t.Columns[i], make([]float64, len(t.Rows))
 			for j, row := range t.Rows {
@@ -167,11 +167,13 @@ func (s *sheet) itemRow(tables []Table, item string, sample int, peak *Peak) boo
 	var values []float64
 	var nodes []string
 	var elapsed float64
+	hasFractions := false
 	for _, t := range tables {
 		if at := t.Column(item); sample < len(t.Rows) && at >= 0 {
 			values = append(values, t.Rows[sample][at])
 			nodes = append(nodes, t.Node)
 			elapsed = max(elapsed, t.Rows[sample][Elapsed])
+			hasFractions = hasFractions || t.Columns[Elapsed].Real
 		}
 	}
 	if values == nil {
@@ -183,7 +185,7 @@ func (s *sheet) itemRow(tables []Table, item string, sample int, peak *Peak) boo
 	highest := nodes[max(0, slices.Index(values, most))]
 	mean := total / float64(len(values))
 	count := len(slices.Compact(slices.Clone(nodes)))
-	s.row([]string{tables[0].Step, number(elapsed, false), lowest, number(least, isReal), highest},
+	s.row([]string{tables[0].Step, number(elapsed, hasFractions), lowest, number(least, isReal), highest},
 		[]string{number(most, isReal), number(total, isReal), number(mean, true), strconv.Itoa(count)})
 	if peak.Nodes == 0 || total > peak.Sum {
 		*peak = Peak{Step: tables[0].Step, Elapsed: elapsed, Sum: total, Node: highest, Value: most, Mean: mean, Nodes: count}

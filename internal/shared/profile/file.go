@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -63,6 +64,7 @@ func place(node, table *hdf5.Object, s model.Series) {
 	for _, item := range Items[s.Name] {
 		table.Columns = append(table.Columns, hdf5.Column{Name: item.Name, Real: item.Real})
 	}
+	table.Columns[Elapsed].Real = needsFractions(s.Rows)
 	if node.Attributes[1].Value == unknownTime {
 		node.Attributes[1].Value = time.Unix(int64(s.Rows[0][Epoch]-s.Rows[0][Elapsed]+0.5), 0).Format("Mon Jan 02 15:04:05 2006")
 	}
@@ -75,6 +77,22 @@ func place(node, table *hdf5.Object, s model.Series) {
 	}
 	parent.Children = append(parent.Children, table)
 	node.Attributes[0].Value = int32(len(node.Child(Tasks).All()))
+}
+
+// needsFractions reports whether a series was sampled at an interval that is no whole number of seconds.
+// Slurm's whole seconds would then give wrong rates.
+func needsFractions(rows [][]float64) bool {
+	const tolerance = 0.05 // for the delays of a busy node
+	var lengths []float64
+	for i := 1; i < len(rows); i++ {
+		lengths = append(lengths, rows[i][Elapsed]-rows[i-1][Elapsed])
+	}
+	if len(lengths) == 0 {
+		return false
+	}
+	slices.Sort(lengths)
+	usual := lengths[len(lengths)/2]
+	return math.Abs(usual-math.Round(usual)) > tolerance*usual
 }
 
 // Marshal counts the steps and nodes, and makes the file.

@@ -20,13 +20,18 @@ var Names = []string{Tasks, Filesystem, Network, Energy, GPU}
 type Item struct {
 	Name  string
 	Real  bool // else it is a whole number
-	merge func(earlier, later float64) float64
+	merge merging
 }
 
-func latest(_, later float64) float64 { return later }
-func sum(a, b float64) float64        { return a + b }
-func mean(a, b float64) float64       { return (a + b) / 2 }
-func peak(a, b float64) float64       { return max(a, b) }
+// merging is how an item's values in several rows become one.
+type merging int
+
+const (
+	latest merging = iota
+	sum
+	mean // weighted by the rows' lengths of time
+	peak
+)
 
 // The places of the items that are read by name. Every series begins with the two times.
 const (
@@ -60,22 +65,37 @@ func ItemNames(series string) (names []string) {
 	return names
 }
 
-// Merge makes one row of several, keeping sums and peaks.
-func Merge(series string, rows [][]float64) []float64 {
-	if len(rows) == 1 {
-		return slices.Clone(rows[0])
-	}
-	merged, later := Merge(series, rows[:len(rows)/2]), Merge(series, rows[len(rows)/2:])
-	for i, item := range Items[series] {
-		merged[i] = item.merge(merged[i], later[i])
+// Merge makes one row of several, keeping sums, means and peaks. from is the ElapsedTime of the row before them.
+func Merge(series string, from float64, rows [][]float64) []float64 {
+	merged := slices.Clone(rows[0])
+	for _, row := range rows[1:] {
+		share := 0.5 // that this row has of the time up to its end
+		if length := row[Elapsed] - from; length > 0 {
+			share = (row[Elapsed] - merged[Elapsed]) / length
+		}
+		for i, item := range Items[series] {
+			switch item.merge {
+			case latest:
+				merged[i] = row[i]
+			case sum:
+				merged[i] += row[i]
+			case mean:
+				merged[i] += share * (row[i] - merged[i])
+			case peak:
+				merged[i] = max(merged[i], row[i])
+			}
+		}
 	}
 	return merged
 }
 
 // Thin merges neighbours until a series has no more than so many rows.
 func Thin(series string, rows [][]float64, most int) (thinned [][]float64) {
-	for group := range slices.Chunk(rows, max(1, (len(rows)+most-1)/most)) {
-		thinned = append(thinned, Merge(series, group))
+	from := 0.0
+	for group := range slices.Chunk(rows, max(1, (len(rows)-1)/most+1)) {
+		merged := Merge(series, from, group)
+		from = merged[Elapsed]
+		thinned = append(thinned, merged)
 	}
 	return thinned
 }
