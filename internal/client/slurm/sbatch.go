@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -190,6 +191,8 @@ func (b *submission) createJob(name model.JobName) (int64, error) {
 	return job.Number, err
 }
 
+var dependencyField = regexp.MustCompile(`candor\.after[^:]*`)
+
 // explainRefusal words a failed submission as Slurm does.
 func (b *submission) explainRefusal(err error) error {
 	if isExit(err) {
@@ -204,7 +207,8 @@ func (b *submission) explainRefusal(err error) error {
 		b.complain("invalid partition specified: %s", b.partition)
 		err = errors.New("Invalid partition name specified")
 	case strings.Contains(text, "candor.after"):
-		b.complain("%s", text)
+		// The user has written an option, and no file with fields and lines.
+		b.complain("%s", dependencyField.ReplaceAllString(text, "--dependency"))
 		err = errDependency
 	}
 	return fmt.Errorf("Batch job submission failed: %w", err)

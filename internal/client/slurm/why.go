@@ -13,13 +13,13 @@ const maxExplained = 200
 // explain gives the jobs that wait or have failed their full reasons and estimated starts.
 func (v *queueView) explain(jobs []*job) error {
 	found := map[int64]model.Explanation{}
-	for _, j := range jobs {
+	for i, j := range jobs {
 		if !j.showsReason() {
 			continue
 		}
 		if _, known := found[j.Number]; !known {
 			if len(found) == maxExplained {
-				v.warn("only the first %d jobs are looked into; name others with -j", maxExplained)
+				v.warn("only the first %d jobs are looked into, and not the %d rows after them; name those with -j", maxExplained, len(jobs)-i)
 				return nil
 			}
 			e, err := client.Decode[model.Explanation](v.api.ExplainJob(v.ctx, j.Project, j.Location, j.ID))
