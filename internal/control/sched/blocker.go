@@ -64,7 +64,7 @@ type Holder struct {
 // Shortage is the detail of a resource that other tasks hold.
 type Shortage struct {
 	// Free is the sum over the nodes that the job may use, and MostOnOne the most on one of them.
-	// If those nodes have enough in all, both count only the nodes that come closest to fitting.
+	// If those nodes have enough in all, both count only the nodes where a task could use it.
 	Free, MostOnOne int64
 	Reservation     string
 	Holders         Holders
@@ -168,6 +168,7 @@ const (
 	RemoveReservation         // Name
 	ResumeNode                // Name
 	ReviveNode                // Name
+	FreeDisk                  // Name
 	ClearDevice               // Name, Key
 	AddFeature                // Name, Key
 	RaiseMaxTasks             // Name

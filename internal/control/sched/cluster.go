@@ -14,6 +14,8 @@
 //     nothing to do with a job that its owner has held.
 //   - A domain is the set of nodes that share one value of a job's topology key.
 //   - A grant is the number of slots that the limits allow a pool's job to get machines for.
+//   - A rival is a waiting job that comes before another and wants the same thing.
+//   - A replay runs the scheduler forward on a copy of the cluster, to see when a job starts.
 package sched
 
 import (
@@ -44,7 +46,8 @@ type Cluster struct {
 	preemptible [maxPriority + 1]int // how many tasks may be preempted, by priority
 	use         ledger
 
-	review review
+	review     review
+	replayWork int // what one replay may cost
 }
 
 const maxPriority = 99
@@ -52,15 +55,16 @@ const maxPriority = 99
 // New returns a cluster with nothing in it.
 func New(cfg model.ClusterConfig) *Cluster {
 	return &Cluster{
-		config:   newConfig(cfg),
-		machines: map[int64][]*Node{},
-		jobs:     map[int64]*Job{},
-		classes:  map[classKey]*class{},
-		accounts: map[accountKey]*account{},
-		tasks:    newSet(endsBefore),
-		stopping: map[*Task]bool{},
-		use:      newLedger(),
-		review:   review{jobs: newSet(isOlder)},
+		config:     newConfig(cfg),
+		machines:   map[int64][]*Node{},
+		jobs:       map[int64]*Job{},
+		classes:    map[classKey]*class{},
+		accounts:   map[accountKey]*account{},
+		tasks:      newSet(endsBefore),
+		stopping:   map[*Task]bool{},
+		use:        newLedger(),
+		review:     review{jobs: newSet(isOlder)},
+		replayWork: maxReplayWork,
 	}
 }
 
@@ -98,6 +102,7 @@ type Node struct {
 	State   model.NodeState
 	Reason  string
 	Since   time.Time
+	Paused  bool  // it is not ready, but will be again with nobody acting
 	Job     int64 // the one job that it serves, if it is a VM
 
 	index int // in Cluster.nodes
@@ -112,6 +117,9 @@ func (n *Node) maxTasks() int64 {
 	}
 	return int64(min(n.Info.MaxTasks, unbounded))
 }
+
+// resumesAfter reports whether the node's pause is known to end, later than a given time.
+func (n *Node) resumesAfter(t time.Time) bool { return n.Paused && n.Info.PausedUntil.After(t) }
 
 // Used is what the node's tasks have reserved.
 func (n *Node) Used() model.Resources { return n.used.Clone() }
@@ -167,9 +175,10 @@ type Task struct {
 	Job  *Job
 	Node *Node
 
-	deadline int64 // when it is killed at the latest, in Unix nanoseconds; or never
-	stopping bool  // it has been told to end
-	order    int64 // grows with each task that is placed
+	deadline  int64 // when it is killed at the latest, in Unix nanoseconds; or never
+	stopping  bool  // it has been told to end
+	preempted bool  // it will be pending again once it has ended
+	order     int64 // grows with each task that is placed
 }
 
 // never is the deadline of a task that has no time limit.
@@ -231,6 +240,7 @@ func (c *Cluster) Stopping(t *Task, reason model.StopReason, now time.Time) {
 	c.tasks.Delete(t)
 	t.deadline = min(t.deadline, now.Add(model.GracePeriod(t.Job.Demand.GracePeriod, reason)).UnixNano())
 	t.stopping = true
+	t.preempted = reason == model.StopPreempted
 	c.tasks.Set(t)
 	c.stopping[t] = true
 	t.Job.stoppingTasks++

@@ -21,11 +21,14 @@ func (c *Cluster) Explain(j *Job, now time.Time) Diagnosis {
 		return Diagnosis{}
 	}
 	t := c.trial(j, now)
-	found := t.examine()
-	if len(found.blockers) == 0 {
+	gates := t.job.gates()
+	e := t.examine()
+	if len(gates)+len(e.blockers) == 0 {
 		return Diagnosis{}
 	}
-	return Diagnosis{Blockers: found.blockers, Estimate: found.estimate(j), Remedies: t.remedies(found.blockers)}
+	remedies := t.remedies(slices.Concat(gates, e.blockers))
+	estimate := t.lookAhead(e)
+	return Diagnosis{Blockers: append(gates, e.blockers...), Estimate: estimate, Remedies: remedies}
 }
 
 // gates finds the blockers that depend on the job alone.
@@ -64,29 +67,47 @@ func (j *Job) gates() (found []Blocker) {
 // exam checks one job against the room that a pass has left.
 type exam struct {
 	*pass
-	job       *Job
-	full      bool // also find the holders and all the rivals, which takes a look at every task
-	blockers  []Blocker
-	ahead     []*Job // the jobs that get room before this one
-	truncated bool   // there are more of them
+	job      *Job
+	full     bool // also find the holders, which takes a look at every task
+	blockers []Blocker
 }
 
 func (p *pass) examine(j *Job, full bool) *exam {
 	e := &exam{pass: p, job: j, full: full}
-	if p.serves(j) {
-		return e
+	if !p.serves(j) {
+		r := p.cluster.request(j, p.now)
+		e.checkRoom(r)
+		e.checkPriority(r)
 	}
-	e.checkQueue()
-	r := p.cluster.request(j, p.now)
-	if j.inPool() {
-		e.checkLimits(r, nil)
-	} else if !e.room.fits(r) {
-		s, onNodes := e.checkNodes(r)
-		e.checkLimits(r, s)
-		e.blockers = append(e.blockers, onNodes...)
-	}
-	e.checkPriority(r)
 	return e
+}
+
+// checkRoom finds what would refuse a request even if no other job waited.
+func (e *exam) checkRoom(r *request) {
+	e.checkQueue()
+	if r.job.inPool() {
+		e.checkLimits(r, nil)
+		return
+	}
+	if e.room.fits(r) {
+		return
+	}
+	ofQueue := len(e.blockers)
+	s, onNodes := e.checkNodes(r)
+	e.checkLimits(r, s)
+	e.blockers = append(e.blockers, onNodes...)
+	if r.pinned != anyDomain && e.couldMoveOn(r) {
+		for i := ofQueue; i < len(e.blockers); i++ {
+			e.blockers[i].WaitingHelps = true
+		}
+	}
+}
+
+// couldMoveOn reports whether a request would fit in some domain once its own tasks no longer tie it to theirs.
+func (e *exam) couldMoveOn(r *request) bool {
+	untied := r.clone()
+	untied.pinned = anyDomain
+	return e.couldEverFit(untied)
 }
 
 // serves reports whether the pass gives a job a slot, or the job wants none.

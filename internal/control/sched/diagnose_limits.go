@@ -16,7 +16,8 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		reservedNow, _ = s.split(s.toFix &^ busy)
 		var outside int
 		reservedEver, outside = s.split(s.toFix | busy)
-		needsOutside = outside > 0 || reservedEver < r.atOnce
+		// If it must wait for nodes anyway, a reservation that can hold it spares it the quota.
+		needsOutside = outside > 0 && s.toFix&busy == 0 || reservedEver < r.atOnce
 	}
 	for _, ch := range r.charges {
 		l := &e.cluster.config.limits[ch.limit]
@@ -68,17 +69,23 @@ func (e *exam) limitHolders(limit int) Holders {
 		return Holders{}
 	}
 	held := map[*Job]int64{}
-	count := func(j *Job, tasks int) {
-		var buffer [8]charge
-		for _, ch := range e.cluster.config.charges(j, buffer[:0]) {
+	count := func(j *Job, charges []charge, tasks int) {
+		for _, ch := range charges {
 			if ch.limit == limit {
 				held[j] += ch.amount * int64(tasks)
 			}
 		}
 	}
+	var buffer [8]charge
+	e.cluster.tasks.Scan(func(t *Task) bool {
+		if !t.Job.inPool() {
+			count(t.Job, e.cluster.config.chargesOf(t, buffer[:0]), 1)
+		}
+		return true
+	})
 	for _, j := range e.cluster.jobs {
-		if tasks := max(j.live, j.granted); tasks > 0 {
-			count(j, tasks)
+		if j.granted > 0 {
+			count(j, e.cluster.config.charges(j, buffer[:0]), j.granted)
 		}
 	}
 	return topHolders(held)

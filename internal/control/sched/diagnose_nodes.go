@@ -35,9 +35,9 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 	if s.toFix&offTopology != 0 {
 		found = append(found, s.spread(s.toFix&^offTopology))
 	}
-	causes := s.outOfUse(nodes, s.toFix)
+	causes := s.outOfUse(nodes, s.toFix, outOfUse)
 	if !tooLarge { // Otherwise the numbers would be those of a task that nobody asked for.
-		causes = append(causes, e.occupied(s, nodes)...)
+		causes = append(causes, e.occupied(s)...)
 	}
 	if r.atOnce > 1 && len(causes) > 0 {
 		return s, append(found, s.gang(causes))
@@ -54,7 +54,7 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 		for _, p := range s.need {
 			score += min(float64(s.layout.installed.row(node)[p.column])/float64(p.amount), 1)
 		}
-		if score > best {
+		if score > best || score == best && s.flawsOf(node) < s.flawsOf(closest) {
 			closest, best = node, score
 		}
 	}
@@ -91,7 +91,7 @@ func (s *survey) tooLarge() (found []Blocker, smaller need) {
 
 // gang gathers the causes for which not all of a gang's tasks fit.
 func (s *survey) gang(causes []Blocker) Blocker {
-	now := s.toFix &^ (busy | faultyDevice | unavailable)
+	now := s.toFix &^ (busy | outOfUse)
 	if s.toFix == allFlaws {
 		now = 0
 	}
@@ -121,101 +121,87 @@ func (s *survey) gang(causes []Blocker) Blocker {
 	return b
 }
 
-// outOfUse names the unavailable nodes and the faulty devices among some nodes.
-func (s *survey) outOfUse(nodes []int, of flaws) (found []Blocker) {
-	alike := func(flaw flaws) int { // It counts all the nodes that a flaw rules out, not only those that are named.
-		return s.countNodes(func(n *Node) bool { return s.slotsOn(n.index, of) > s.slotsOn(n.index, of&^flaw) })
-	}
-	down, faulty := alike(unavailable), alike(faultyDevice)
-	for _, node := range nodes {
-		n := s.layout.nodes[node]
-		harmful := s.harmfulFlaws(node, of)
-		if harmful&unavailable != 0 {
-			fix := Fix{Kind: ReviveNode, Name: n.Name}
-			if n.State == model.NodeDrained || n.State == model.NodeDraining {
-				fix.Kind = ResumeNode
-			}
-			found = append(found, Blocker{
-				Code: model.NodeUnavailable, Nodes: down, Detail: NodeDown{n.Name, n.Reason, n.State, n.Since}, Fixes: []Fix{fix},
-			})
-		}
-		for _, d := range n.Devices {
-			if harmful&faultyDevice != 0 && !d.Usable() && s.job.Demand.PerTask.Devices[d.Resource] > 0 {
-				column := s.layout.column[d.Resource]
-				found = append(found, Blocker{
-					Code: model.DeviceUnhealthy, Resource: d.Resource, Nodes: faulty, Detail: FaultyDevice{n.Name, d},
-					Needed: s.layout.installed.row(node)[column], Available: s.layout.usable.row(node)[column],
-					Fixes: []Fix{{Kind: ClearDevice, Name: n.Name, Key: d.ID, Recovered: d.Healthy}},
-				})
-			}
-		}
-	}
-	return found
-}
-
-// occupied finds the resources that running tasks hold.
-func (e *exam) occupied(s *survey, closest []int) (found []Blocker) {
-	if s.toFix&busy == 0 {
+// outOfUse names the unavailable nodes and the faulty devices among some nodes, which would hold the
+// request without the flaws in ignore. It names only the flaws in named.
+func (s *survey) outOfUse(nodes []int, ignore, named flaws) (found []Blocker) {
+	if ignore&named == 0 {
 		return nil
 	}
-	now := s.toFix &^ busy
-	nodes := s.candidates(s.toFix)
-	// Blame the resources that are short on all the nodes together, or else those that are short on the closest.
-	short := slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool {
-		_, _, tasks := s.supply(p, nodes, now)
-		return tasks >= s.atOnce
-	})
-	counted := nodes
-	if len(short) == 0 {
-		counted = closest
-		short = slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool {
-			return !slices.ContainsFunc(closest, func(node int) bool {
-				return s.freeOn(node, now)[p.column]/p.amount < int64(min(s.slotsOn(node, s.toFix), s.atOnce))
+	alike := func(flaw flaws) int { // It counts all the nodes that a flaw rules out, not only those that are named.
+		return s.countNodes(func(n *Node) bool { return s.slotsOn(n.index, ignore) > s.slotsOn(n.index, ignore&^flaw) })
+	}
+	down, faulty := alike(paused|unavailable), alike(faultyDevice)
+	surplus := -s.atOnce
+	for _, node := range nodes {
+		surplus += s.slotsOn(node, ignore)
+	}
+	for _, node := range nodes {
+		n := s.layout.nodes[node]
+		harmful := s.harmfulFlaws(node, ignore) & named
+		if harmful&(paused|unavailable) != 0 {
+			found = append(found, nodeDown(n, down))
+		}
+		if harmful&faultyDevice == 0 {
+			continue
+		}
+		slots := s.slotsOn(node, ignore)
+		spared := min(max(surplus, 0), slots-s.slotsOn(node, ignore&^faultyDevice))
+		surplus -= spared
+		for _, d := range s.devicesFor(node, slots-spared, ignore) {
+			column := s.layout.column[d.Resource]
+			found = append(found, Blocker{
+				Code: model.DeviceUnhealthy, Resource: d.Resource, Nodes: faulty, Detail: FaultyDevice{n.Name, d},
+				Needed: s.layout.installed.row(node)[column], Available: s.layout.usable.row(node)[column], WaitingHelps: repairOf(d) == byItself,
+				Fixes: []Fix{{Kind: ClearDevice, Name: n.Name, Key: d.ID, Recovered: d.Healthy}},
 			})
-		})
+		}
 	}
-	for _, p := range short {
-		total, mostOnOne, tasks := s.supply(p, counted, now)
-		detail := Shortage{Free: total, MostOnOne: mostOnOne, Holders: e.nodeHolders(p, counted)}
-		b := Blocker{Code: model.InsufficientResources, Resource: p.resource, Needed: p.amount, Available: mostOnOne, WaitingHelps: true}
-		if s.atOnce > 1 {
-			if tasks >= s.atOnce { // There is enough, but some of it is where a task cannot use it.
-				tasks = s.tasks(now)
-			}
-			b.Needed = p.amount * int64(s.atOnce)
-			b.Available = p.amount * int64(tasks)
-		}
-		for _, node := range nodes {
-			if s.freeOn(node, now)[p.column] < p.amount {
-				b.Nodes++
-			}
-		}
-		if wanted := s.job.Demand.Reservation; wanted != "" && wanted != model.NoReservation && s.toFix&reserved == 0 {
-			b.Code = model.ReservationUnavailable
-			detail.Reservation = wanted
-		}
-		if p.column == tasksColumn {
-			n := s.tightest(counted, now)
-			detail.Capped = TaskCap{Node: n.Name, MaxTasks: n.Info.MaxTasks}
-			b.Fixes = []Fix{{Kind: RaiseMaxTasks, Name: n.Name}}
-		}
-		b.Detail = detail
-		found = append(found, b)
-	}
-	if len(found) == 0 {
-		found = []Blocker{{
-			Code: model.ParallelismLimit, Resource: resourceTasks, Needed: int64(s.job.Demand.TasksPerNode + 1),
-			Available: int64(s.job.Demand.TasksPerNode), Nodes: len(nodes), WaitingHelps: true, Detail: PerNodeCap{},
-		}}
-	}
-	found[0].Causes = s.wouldHelp(now)
 	return found
 }
 
-// tightest finds the node that has the file descriptors for the fewest further tasks.
-func (s *survey) tightest(nodes []int, ignore flaws) *Node {
-	left := func(node int) int64 { return s.freeOn(node, ignore)[tasksColumn] }
-	return s.layout.nodes[slices.MinFunc(nodes, func(a, b int) int { return cmp.Compare(left(a), left(b)) })]
+// nodeDown is the blocker for a node that takes no tasks.
+func nodeDown(n *Node, alike int) Blocker {
+	b := Blocker{Code: model.NodeUnavailable, Nodes: alike, WaitingHelps: n.Paused, Detail: NodeDown{n.Name, n.Reason, n.State, n.Since}}
+	isDrained := n.State == model.NodeDrained || n.State == model.NodeDraining
+	isByFault := n.Info.FaultKind != "" && n.Reason == n.Info.Fault
+	switch {
+	case !isDrained:
+		b.Fixes = []Fix{{Kind: ReviveNode, Name: n.Name}}
+	case isByFault && n.Info.FaultKind == model.FaultLaunch, !isByFault && !n.Paused:
+		b.Fixes = []Fix{{Kind: ResumeNode, Name: n.Name}}
+	}
+	if isDrained && n.Info.FaultKind == model.FaultDisk {
+		b.Fixes = append(b.Fixes, Fix{Kind: FreeDisk, Name: n.Name})
+	}
+	return b
+}
+
+// These say what it takes to use a faulty device again, the least first.
+const (
+	byItself = iota
+	byClearing
+	byRepair
+)
+
+func repairOf(d model.Device) int {
+	switch {
+	case d.Transient && !d.SetAside:
+		return byItself
+	case d.Healthy:
+		return byClearing
+	}
+	return byRepair
+}
+
+// devicesFor picks as many of a node's faulty devices as some tasks need, those that are easiest to get back.
+func (s *survey) devicesFor(node, tasks int, ignore flaws) (picked []model.Device) {
+	for _, p := range s.need {
+		faulty := slices.DeleteFunc(slices.Clone(s.layout.nodes[node].Devices), func(d model.Device) bool { return d.Usable() || d.Resource != p.resource })
+		slices.SortStableFunc(faulty, func(a, b model.Device) int { return repairOf(a) - repairOf(b) })
+		missing := p.amount*int64(tasks) - s.freeOn(node, ignore&^faultyDevice)[p.column]
+		picked = append(picked, faulty[:min(int(max(missing, 0)), len(faulty))]...)
+	}
+	return picked
 }
 
 // cappedWhenEmpty finds a node that has resources for more of the request's tasks than its MaxTasks.
@@ -228,40 +214,4 @@ func (s *survey) cappedWhenEmpty() TaskCap {
 		}
 	}
 	return TaskCap{}
-}
-
-// wouldHelp finds what else would make room at once, besides the end of other tasks.
-func (s *survey) wouldHelp(now flaws) (causes []Blocker) {
-	if extra := (faultyDevice | unavailable) &^ now; s.tasks(now|extra) > s.tasks(now) {
-		causes = slices.DeleteFunc(s.outOfUse(s.closest(now|extra), now|extra), func(b Blocker) bool {
-			return b.Code == model.NodeUnavailable && now&unavailable != 0 || b.Code == model.DeviceUnhealthy && now&faultyDevice != 0
-		})
-	}
-	if s.domain != nil && now&offTopology == 0 && s.tasks(now|offTopology) >= s.atOnce {
-		spread := s.spread(now)
-		spread.WaitingHelps = true
-		causes = append(causes, spread)
-	}
-	for i := range causes {
-		causes[i].Optional = true
-	}
-	return causes
-}
-
-func (e *exam) nodeHolders(p portion, nodes []int) Holders {
-	if !e.full {
-		return Holders{}
-	}
-	among := make([]bool, len(e.room.layout.nodes))
-	for _, node := range nodes {
-		among[node] = true
-	}
-	held := map[*Job]int64{}
-	e.cluster.tasks.Scan(func(t *Task) bool {
-		if amount := p.of(t.Job); t.Node.Job == 0 && among[t.Node.index] && amount > 0 {
-			held[t.Job] += amount
-		}
-		return true
-	})
-	return topHolders(held)
 }

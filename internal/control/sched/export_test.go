@@ -13,3 +13,6 @@ func (c *Cluster) Promises(now time.Time) map[*Job]time.Time {
 	}
 	return promises
 }
+
+// ForgoReplays makes a small cluster estimate starts as a large one does.
+func (c *Cluster) ForgoReplays() { c.replayWork = 0 }

@@ -8,10 +8,11 @@ import (
 
 // flaws is a set of reasons for which a node does not take a task. The lower a bit, the
 // easier the flaw is to fix.
-type flaws uint8
+type flaws uint16
 
 const (
 	busy flaws = 1 << iota
+	paused
 	faultyDevice
 	unavailable
 	offTopology
@@ -19,6 +20,7 @@ const (
 	unselected
 	featureless
 	allFlaws = featureless<<1 - 1
+	outOfUse = paused | faultyDevice | unavailable
 )
 
 // fit says which nodes suit a shape of job, whether or not they are busy.
@@ -44,7 +46,9 @@ func (c *Cluster) fit(j *Job) *fit {
 		f.divide(l.nodes, d.TopologyKey)
 	}
 	for i, n := range l.nodes {
-		if n.State != model.NodeReady {
+		if n.Paused {
+			f.flaws[i] |= paused
+		} else if n.State != model.NodeReady {
 			f.flaws[i] |= unavailable
 		}
 		if len(lacking(d, n)) > 0 {

@@ -29,8 +29,10 @@ func (t *trial) apply(fixes []Fix) {
 			t.changeNode(f)
 		}
 	}
-	c.config = newConfig(cfg)
-	c.cached = nil
+	if slices.ContainsFunc(fixes, func(f Fix) bool { return f.Kind != Release && !f.Resubmits() }) {
+		c.config = newConfig(cfg)
+		c.cached = nil
+	}
 	c.prepare(&t.job)
 	for _, f := range fixes {
 		if f.Kind == JoinNodes {
@@ -125,6 +127,9 @@ func (t *trial) changeConfig(cfg *model.ClusterConfig, f Fix) {
 
 func (t *trial) changeNode(f Fix) {
 	at := slices.IndexFunc(t.cluster.nodes, func(n *Node) bool { return n.Name == f.Name })
+	if at < 0 { // It is a node that another fix would add.
+		return
+	}
 	n := *t.cluster.nodes[at]
 	t.cluster.nodes[at] = &n
 	switch f.Kind {
@@ -138,7 +143,21 @@ func (t *trial) changeNode(f Fix) {
 	case RaiseMaxTasks:
 		n.Info.MaxTasks = 0
 	default:
+		n.reopen(f.Kind)
+	}
+}
+
+// reopen takes away one of the reasons for which a node takes no tasks. One that an admin has
+// drained may have a full disk as well.
+func (n *Node) reopen(by FixKind) {
+	switch {
+	case by == FreeDisk && n.Reason != n.Info.Fault:
+		n.Info.FaultKind = ""
+	case by == ResumeNode && n.Info.FaultKind == model.FaultDisk:
+		n.Reason = n.Info.Fault
+	default:
 		n.State = model.NodeReady
+		n.Paused = false
 	}
 }
 

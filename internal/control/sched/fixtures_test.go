@@ -32,6 +32,24 @@ func label(key, value string) nodeOption { return func(n *sched.Node) { n.Info.L
 
 func state(s model.NodeState) nodeOption { return func(n *sched.Node) { n.State = s } }
 
+// pausedFor makes a node that has drained itself after failed launches.
+func pausedFor(d time.Duration) nodeOption {
+	return func(n *sched.Node) {
+		fault(model.FaultLaunch)(n)
+		n.Info.PausedUntil = epoch.Add(d)
+	}
+}
+
+func fault(kind model.FaultKind) nodeOption {
+	return func(n *sched.Node) {
+		n.State = model.NodeDrained
+		n.Reason = "its own fault"
+		n.Paused = kind.Passes()
+		n.Info.Fault = n.Reason
+		n.Info.FaultKind = kind
+	}
+}
+
 func maxTasks(most int) nodeOption { return func(n *sched.Node) { n.Info.MaxTasks = most } }
 
 func npus(count int, faulty ...int) nodeOption {

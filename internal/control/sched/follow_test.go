@@ -87,6 +87,7 @@ func (w *world) changeNodes(j *sched.Job, f sched.Fix) {
 	switch d := &j.Demand; f.Kind {
 	case sched.ResumeNode, sched.ReviveNode:
 		w.node(f.Name).State = model.NodeReady
+		w.node(f.Name).Paused = false
 	case sched.ClearDevice:
 		find(w.node(f.Name).Devices, func(d model.Device) bool { return d.ID == f.Key }).Healthy = true
 	case sched.AddFeature:

@@ -17,6 +17,8 @@ type forecast struct {
 
 	at   int64 // the time that it has reached, which may be never
 	last *Task // the task whose end led there; nil if a pool's job had to end
+	// unlimited is the job whose task, having no time limit, took it to never.
+	unlimited *Job
 }
 
 func (p *pass) forecast() *forecast {
@@ -45,6 +47,7 @@ func (f *forecast) nextEnd() (t *Task) {
 // await moves on to the first time at which a request fits, and returns its nodes, or nil
 // if it never fits. It changes the request.
 func (f *forecast) await(r *request) []int {
+	wasKnown := f.at != never
 	counted := f.room.tally(r, nil)
 	relevant := func(a allowance) allowance { return allowance{min(a.all, r.atOnce), min(a.outside, r.atOnce)} }
 	allowed := relevant(counted.allowance())
@@ -65,6 +68,9 @@ func (f *forecast) await(r *request) []int {
 		} else { // Only the domain of the task that ended can have changed.
 			fits = counted.domains[r.domainOf(t.Node.index)].within(allowed) >= r.atOnce
 		}
+	}
+	if wasKnown && f.at == never && f.last != nil {
+		f.unlimited = f.last.Job
 	}
 	return counted.choose()
 }

@@ -102,7 +102,7 @@ func (p *pass) holdForRefused() {
 // awaitedLimit is the limit that refuses a request, or onNodes.
 func (p *pass) awaitedLimit(r *request) int {
 	for _, ch := range r.charges {
-		if !ch.skipped && ch.tasksIn(p.room.spare[ch.limit]) < r.atOnce {
+		if p.room.refuses(r, ch) {
 			return ch.limit
 		}
 	}

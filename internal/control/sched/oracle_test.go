@@ -15,10 +15,37 @@ type oracle struct {
 	*world
 	tasks  []*run
 	grants map[*sched.Job]int
+	// lifted has the limits that refuse nothing, and the resources that running tasks are taken not to hold.
+	lifted map[string]bool
+	old    int // how many of the tasks count as running, for lifted
+}
+
+// These name the rules that can be lifted, besides the resources.
+const (
+	rulePerNode = "tasks per node"
+	ruleQueue   = "the queue's limit on "
+	ruleQuota   = "the quota of "
+)
+
+func (b oracle) lifting(rules ...string) oracle {
+	b.lifted = map[string]bool{}
+	for _, rule := range rules {
+		b.lifted[rule] = true
+	}
+	b.old = len(b.tasks)
+	return b
+}
+
+// holding is the oracle with only those tasks that are taken to hold a resource.
+func (b oracle) holding(resource string) oracle {
+	if b.lifted[resource] {
+		b.tasks = b.tasks[b.old:]
+	}
+	return b
 }
 
 func (w *world) oracle() oracle {
-	b := oracle{w, slices.Clone(w.running), map[*sched.Job]int{}}
+	b := oracle{world: w, tasks: slices.Clone(w.running), grants: map[*sched.Job]int{}}
 	for _, j := range w.jobs {
 		b.grants[j] = j.Granted()
 	}
@@ -113,9 +140,9 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	switch {
 	case n.State != model.NodeReady:
 		return "the node's state"
-	case d.TasksPerNode > 0 && b.count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
-		return "tasks per node"
-	case n.Info.MaxTasks > 0 && b.count(func(r *run) bool { return r.Node == n }) >= n.Info.MaxTasks:
+	case d.TasksPerNode > 0 && b.holding(rulePerNode).count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
+		return rulePerNode
+	case n.Info.MaxTasks > 0 && b.holding("tasks").count(func(r *run) bool { return r.Node == n }) >= n.Info.MaxTasks:
 		return "the node's file descriptors"
 	case (d.Pool != "" || n.Job != 0) && n.Job != j.Number:
 		return "a VM is for its own job"
@@ -131,7 +158,7 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	}
 	for _, resource := range []string{model.ResourceCPU, model.ResourceMemory, npu} {
 		need := d.PerTask.Get(resource)
-		for _, r := range b.tasks {
+		for _, r := range b.holding(resource).tasks {
 			if r.Node == n && d.PerTask.Get(resource) > 0 {
 				need += r.Job.Demand.PerTask.Get(resource)
 			}
@@ -153,14 +180,14 @@ func (b oracle) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 		m, _ := model.MeasureOf(name)
 		inQueue := func(other *sched.Job) bool { return other.Demand.Queue == q.Name }
 		used := b.sum(m.Resource, func(r *run) bool { return inQueue(r.Job) }) + b.granted(m.Resource, inQueue)
-		if need := d.PerTask.Get(m.Resource) * int64(tasks); need > 0 && used+need > m.Units(limit) {
-			return "the queue's limit"
+		if need := d.PerTask.Get(m.Resource) * int64(tasks); need > 0 && used+need > m.Units(limit) && !b.lifted[ruleQueue+name] {
+			return ruleQueue + name
 		}
 	}
 	for _, quota := range b.config.Quotas {
 		m, _ := model.MeasureOf(quota.Metric)
 		need := d.PerTask.Get(m.Resource) * int64(tasks)
-		skipped := d.SkipQuota && !quota.Hard
+		skipped := d.SkipQuota && !quota.Hard || b.lifted[ruleQuota+quota.Metric]
 		if quota.Project != j.Name.Project || need == 0 || skipped || b.reservationOf(n) != nil {
 			continue
 		}
@@ -175,7 +202,7 @@ func (b oracle) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 			}
 		}
 		if used+need > m.Units(quota.Limit) {
-			return "a quota"
+			return ruleQuota + quota.Metric
 		}
 	}
 	return ""

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -86,6 +87,11 @@ func (r *request) slotsIn(free []int64, node int) int {
 		return max(0, min(slots, r.job.Demand.TasksPerNode-r.onNode[node]))
 	}
 	return slots
+}
+
+// isBoundBy reports whether a limit can refuse the request.
+func (r *request) isBoundBy(limit int) bool {
+	return slices.ContainsFunc(r.charges, func(ch charge) bool { return ch.limit == limit && !ch.skipped })
 }
 
 func (r *request) isReserved(node int) bool { return r.layout.reservation[node] != nil }

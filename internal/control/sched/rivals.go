@@ -7,122 +7,151 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// These bound how many jobs ahead an explanation looks at, and how many of their starts it plays forward.
-const (
-	maxRivals     = 1000
-	maxPlacements = 300
-)
+// maxRivals bounds how many jobs ahead an explanation looks at.
+const maxRivals = 1000
 
-// checkPriority finds the jobs that will get room before this one.
+// checkPriority says whether a job is ahead. It is cheap enough for a review, and so does not
+// ask whether that job will delay this one. A full exam leaves the question to lookAhead.
 func (e *exam) checkPriority(r *request) {
 	if !waitingHelps(e.blockers) {
 		return
 	}
-	e.findJobsAhead(r)
-	var behind Behind
+	var found rivals
+	if !e.full {
+		found = e.findRivals(r, 1)
+	}
+	e.addPriority(found.contenders(), found.truncated)
+}
+
+// addPriority adds the blocker for some jobs that go first, and for the one that room is held for.
+func (e *exam) addPriority(ahead []*Job, truncated bool) {
+	behind := Behind{AtLeast: truncated}
 	if h := e.heldBack[e.job]; h != nil {
 		behind.HeldFor = true
 		if h.start != never {
 			behind.Until = time.Unix(0, h.start)
 		}
-		e.ahead = slices.Insert(slices.DeleteFunc(e.ahead, func(j *Job) bool { return j == h.job }), 0, h.job)
+		others := slices.DeleteFunc(slices.Clone(ahead), func(j *Job) bool { return j == h.job })
+		ahead = slices.Insert(others, 0, h.job)
 	}
-	if len(e.ahead) == 0 && len(e.blockers) > 0 {
+	if len(ahead) == 0 && len(e.blockers) > 0 {
 		return
 	}
-	for _, j := range e.ahead[:min(len(e.ahead), mostNamed)] {
+	for _, j := range ahead[:min(len(ahead), mostNamed)] {
 		behind.First = append(behind.First, Rival{Job: j.Name, Number: j.Number, Priority: j.Demand.Priority})
 	}
-	behind.Jobs = len(e.ahead)
-	behind.AtLeast = e.truncated
+	behind.Jobs = len(ahead)
 	e.blockers = append(e.blockers, Blocker{Code: model.Priority, WaitingHelps: true, Detail: behind})
 }
 
-// findJobsAhead lists the jobs that come before this one and compete with it.
-func (e *exam) findJobsAhead(r *request) {
-	most := 1
-	if e.full {
-		most = maxRivals
+// rivals are waiting jobs that come before another and want the same thing, in their order.
+type rivals struct {
+	all       []rival
+	truncated bool // there are more of them
+}
+
+type rival struct {
+	job *Job
+	// limited says that it waits for a limit which the other job does not share. It may never get in the way.
+	limited bool
+}
+
+// contenders leaves out the rivals that wait for a limit of their own.
+func (rs rivals) contenders() (jobs []*Job) {
+	for _, other := range rs.all {
+		if !other.limited {
+			jobs = append(jobs, other.job)
+		}
 	}
+	return jobs
+}
+
+// findRivals walks the order up to the exam's job, and stops early once it has enough contenders.
+// Only a full exam lists the limited rivals.
+func (e *exam) findRivals(r *request, most int) (found rivals) {
+	type verdict struct{ competes, limited bool }
+	verdicts := map[*class]verdict{}
+	var contenders, limited int
 	o := e.cluster.newOrder(e.now, e.job)
-	competes := map[*class]bool{}
 	for leaf := o.next(); leaf != nil && leaf.job != e.job; leaf = o.next() {
-		if _, known := competes[leaf.class]; !known {
-			competes[leaf.class] = e.competes(r, e.cluster.request(leaf.job, e.now))
+		v, isKnown := verdicts[leaf.class]
+		if !isKnown {
+			other := e.request(leaf.job)
+			v.limited = e.room.hasOwnLimit(other, r)
+			v.competes = (e.full || !v.limited) && e.competes(r, other)
+			verdicts[leaf.class] = v
 		}
 		switch {
-		case !competes[leaf.class]:
+		case !v.competes || v.limited && limited == most:
 			o.refused(leaf)
-		case len(e.ahead) == most:
-			e.truncated = true
-			return
+			continue
+		case v.limited:
+			limited++
+		case contenders == most:
+			found.truncated = true
+			return found
 		default:
-			e.ahead = append(e.ahead, leaf.job)
-			o.served(leaf, leaf.job.AtOnce(), false)
+			contenders++
 		}
+		found.all = append(found.all, rival{leaf.job, v.limited})
+		o.served(leaf, leaf.job.AtOnce(), false)
 	}
+	return found
 }
 
-// competes reports whether another job may take what a request waits for.
+// hasOwnLimit reports whether a request is refused by a limit that does not apply to another.
+func (m *room) hasOwnLimit(r, other *request) bool {
+	return slices.ContainsFunc(r.charges, func(ch charge) bool { return m.refuses(r, ch) && !other.isBoundBy(ch.limit) })
+}
+
+// competes reports whether another job may take what a request needs, and leave too little for it.
 func (e *exam) competes(r, other *request) bool {
-	sharesLimit := slices.ContainsFunc(r.charges, func(mine charge) bool {
-		return !mine.skipped && mine.tasksIn(e.room.spare[mine.limit]) < r.atOnce &&
-			slices.ContainsFunc(other.charges, func(ch charge) bool { return ch.limit == mine.limit })
-	})
-	sharesNode := r.fit != nil && other.fit != nil && slices.ContainsFunc(r.nodes, func(node int) bool {
-		return other.has(node) && r.flawsOf(node)|other.flawsOf(node) == 0
-	})
-	return (sharesLimit || sharesNode) && !e.cluster.queueRefuses(other.job) && e.couldEverFit(other)
+	wantsTheSame := e.room.contendsForLimit(r, other) || e.room.contendsForNodes(r, other)
+	return wantsTheSame && !e.cluster.queueRefuses(other.job) && e.couldEverFit(other)
 }
 
-// Estimate is when a job starts if every task before it uses up its time limit.
-// At most one of the first three fields is set; none, if the wait is not for tasks to end.
-type Estimate struct {
-	Start     time.Time
-	Unlimited *model.JobName // it depends on this job, which has no time limit
-	TooFar    bool           // too many jobs are ahead
-	// AfterGrace goes with Start. The last task that the job waits for has been told to end already.
-	AfterGrace bool
+// contendsForLimit reports whether a limit that binds a request has too little left for both.
+func (m *room) contendsForLimit(r, other *request) bool {
+	return slices.ContainsFunc(other.charges, func(theirs charge) bool {
+		left := m.spare[theirs.limit] - theirs.amount*int64(other.wants)
+		return slices.ContainsFunc(r.charges, func(mine charge) bool {
+			return mine.limit == theirs.limit && !mine.skipped && mine.tasksIn(left) < r.atOnce
+		})
+	})
 }
 
-// estimate plays the jobs ahead forward. The exam's job has its gates open, so it takes the real job too.
-func (e *exam) estimate(gated *Job) Estimate {
-	switch {
-	case !waitingHelps(e.blockers) || len(gated.Awaits) > 0 || gated.inPool() || e.job.wants() == 0:
-		return Estimate{}
-	case e.truncated:
-		return Estimate{TooFar: true}
+// contendsForNodes reports whether a node that suits both requests has too little of something
+// for both, and the first cannot go elsewhere.
+func (m *room) contendsForNodes(r, other *request) bool {
+	if r.fit == nil || other.fit == nil {
+		return false
 	}
-	future := e.forecast()
-	placements := 0
-	for _, j := range append(slices.Clone(e.ahead), e.job) {
-		if j.inPool() {
-			return Estimate{}
+	var isContested bool
+	slots := make([]int, len(r.domains))
+	left := make([]int64, m.free.width)
+	for _, node := range r.nodes {
+		if r.flawsOf(node) != 0 {
+			continue
 		}
-		for r := e.cluster.request(j, e.now); r.wants > 0; r.advance(r.atOnce) {
-			placements++
-			if placements > maxPlacements {
-				return Estimate{TooFar: true}
+		copy(left, m.free.row(node))
+		if other.has(node) && other.flawsOf(node) == 0 {
+			tasks := min(other.wants, other.need.slots(m.layout.usable.row(node)))
+			for _, p := range other.need {
+				left[p.column] -= p.amount * int64(tasks)
 			}
-			nodes := future.await(r)
-			switch {
-			case nodes == nil || future.at == never && future.last == nil:
-				return Estimate{}
-			case future.at == never:
-				return Estimate{Unlimited: &future.last.Job.Name}
-			case j == e.job:
-				start := time.Unix(0, future.at)
-				if gated.Early && gated.Demand.BeginTime.After(start) {
-					start = gated.Demand.BeginTime
-				}
-				return Estimate{Start: start.UTC(), AfterGrace: future.last != nil && future.last.stopping}
-			}
-			for _, node := range nodes {
-				r.count(node, 1)
-				ends := e.cluster.deadline(j, time.Unix(0, future.at))
-				future.start(&Task{Job: j, Node: r.layout.nodes[node], deadline: ends, order: never})
-			}
+			isContested = isContested || r.lacksAnyOf(left, node, other.job)
+		}
+		domain := r.domainOf(node)
+		slots[domain] += r.slotsIn(left, node)
+		if slots[domain] >= r.atOnce {
+			return false
 		}
 	}
-	return Estimate{}
+	return isContested
+}
+
+// lacksAnyOf reports whether, with what is free on a node, the request is short of a resource that a job takes.
+func (r *request) lacksAnyOf(free []int64, node int, j *Job) bool {
+	tasks := int64(min(r.atOnce, r.slotsIn(r.layout.usable.row(node), node)))
+	return slices.ContainsFunc(r.need, func(p portion) bool { return free[p.column] < p.amount*tasks && p.of(j) > 0 })
 }

@@ -94,6 +94,11 @@ func (m *room) allowance(r *request, holds []*hold) allowance {
 	return a
 }
 
+// refuses reports whether one of a request's limits has too little left for it.
+func (m *room) refuses(r *request, ch charge) bool {
+	return !ch.skipped && ch.tasksIn(m.spare[ch.limit]) < r.atOnce
+}
+
 func (ch charge) tasksIn(spare int64) int { return int(min(max(spare, 0)/ch.amount, unbounded)) }
 
 // find chooses a node for each of the tasks that a request starts at once, or

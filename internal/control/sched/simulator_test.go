@@ -37,12 +37,17 @@ func newSimulation(t *testing.T, seed int, seen map[string]int) *simulation {
 }
 
 func simulate(t *testing.T, play func(*simulation), expected ...string) {
+	forSeeds(t, func(t *testing.T, seed int, seen map[string]int) { play(newSimulation(t, seed, seen)) }, expected...)
+}
+
+// forSeeds runs a subtest for each seed, and fails if none of them came to check one of the expected things.
+func forSeeds(t *testing.T, play func(t *testing.T, seed int, seen map[string]int), expected ...string) {
 	t.Parallel()
 	seen, ran := map[string]int{}, 0
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			ran++
-			play(newSimulation(t, seed, seen))
+			play(t, seed, seen)
 		})
 	}
 	t.Log(seen)
@@ -220,7 +225,7 @@ func (s *simulation) fail(j *sched.Job, format string, args ...any) {
 		state.WriteString("\n")
 	}
 	for _, other := range s.jobs {
-		if other != j && len(s.runsOf(other)) == 0 && len(s.jobs) > 8 {
+		if other != j && len(s.runsOf(other)) == 0 && len(s.jobs) > 13 {
 			continue
 		}
 		demand, _ := json.Marshal(other.Demand) // It has nothing that JSON cannot hold.

@@ -3,8 +3,6 @@ package sched
 import (
 	"cmp"
 	"slices"
-
-	"github.com/candor-batch/candor/internal/model"
 )
 
 // survey counts the tasks that would fit on own nodes if some of their flaws were fixed.
@@ -12,6 +10,7 @@ type survey struct {
 	*request
 	room    *room
 	toFix   flaws // the least that must be fixed for the request to start
+	freed   need  // the resources that it takes to be held by no task
 	scratch []int64
 }
 
@@ -32,6 +31,9 @@ func (s *survey) freeOn(node int, ignore flaws) []int64 {
 	}
 	for i := range s.scratch {
 		s.scratch[i] = size[i] - usable[i] + free[i]
+	}
+	for _, p := range s.freed {
+		s.scratch[p.column] = size[p.column]
 	}
 	return s.scratch
 }
@@ -119,18 +121,27 @@ func (s *survey) closest(ignore flaws) []int {
 	cost := make([]int, len(s.layout.nodes))
 	for _, node := range nodes {
 		harmful := s.harmfulFlaws(node, ignore)
-		cost[node] = 2 * int(harmful)
-		isBroken := func(d model.Device) bool { return !d.Healthy }
-		if harmful&faultyDevice != 0 && slices.ContainsFunc(s.layout.nodes[node].Devices, isBroken) {
-			cost[node]++ // A repair is more work than clearing a device that is healthy again.
+		repair := byItself
+		if harmful&faultyDevice != 0 {
+			for _, d := range s.devicesFor(node, min(s.slotsOn(node, ignore), s.atOnce), ignore) {
+				repair = max(repair, repairOf(d))
+			}
 		}
+		cost[node] = int(harmful&^busy)*(byRepair+1) + repair
 	}
 	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Compare(cost[a], cost[b]) })
-	tasks := 0
+	surplus := -s.atOnce
 	for i, node := range nodes {
-		tasks += s.slotsOn(node, ignore)
-		if tasks >= s.atOnce {
-			return nodes[:i+1]
+		surplus += s.slotsOn(node, ignore)
+		if surplus >= 0 {
+			nodes = nodes[:i+1]
+			break
+		}
+	}
+	for i, node := range slices.Backward(nodes) { // A large node may make up for some that came before it.
+		if slots := s.slotsOn(node, ignore); slots <= surplus && cost[node] > 0 {
+			surplus -= slots
+			nodes = slices.Delete(nodes, i, i+1)
 		}
 	}
 	return nodes

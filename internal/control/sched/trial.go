@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -33,7 +32,7 @@ func (c *Cluster) trial(j *Job, now time.Time) *trial {
 // newest is the number of a job that is yet to be submitted.
 const newest = math.MaxInt64 - 1
 
-// examine finds the job's gates, and what would refuse it if they were open.
+// examine finds what would refuse the job if its gates were open.
 func (t *trial) examine() *exam {
 	open := t.job
 	open.Held = false
@@ -41,129 +40,55 @@ func (t *trial) examine() *exam {
 	open.Awaits = nil
 	open.Forbidden = nil
 	e := t.cluster.run(t.now, &open).examine(&open, true)
-	e.blockers = append(t.job.gates(), e.blockers...)
+	if open.wants() == 0 && !open.inPool() {
+		e.lookPastOwnTasks()
+	}
+	if len(e.blockers) > 0 && !open.inPool() && (t.job.Early || len(t.job.Awaits) > 0) {
+		e.lookPastGates(&t.job)
+	}
 	return e
 }
 
-// Remedy is some fixes that were tried together.
-type Remedy struct {
-	Fixes     []Fix
-	Remaining []Blocker // none, if the job started
+// blockers are all that the job has, but for the jobs ahead that no room is held for.
+func (t *trial) blockers() []Blocker { return append(t.job.gates(), t.examine().blockers...) }
+
+// lookPastOwnTasks finds what would still refuse a job that waits for its own tasks to end, once they have.
+func (e *exam) lookPastOwnTasks() {
+	afresh := *e.job
+	afresh.live = 0
+	afresh.onNode = nil
+	if !e.job.regrouping() {
+		afresh.Demand.Gang = 0
+	}
+	later := &exam{pass: e.pass, job: &afresh, full: true}
+	later.checkRoom(e.cluster.request(&afresh, e.now))
+	e.blockers = slices.DeleteFunc(later.blockers, func(b Blocker) bool { return b.WaitingHelps })
 }
 
-// maxRounds bounds how often a fix may bring to light another blocker.
-const maxRounds = 5
-
-// maxOtherQueues bounds the trials of one explanation.
-const maxOtherQueues = 8
-
-// remedies tries first what must be done, and then what would spare the wait.
-func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
-	needed := t.try(blockers, nil)
-	if len(needed.Fixes) > 0 {
-		all = append(all, needed)
+// lookPastGates drops the blockers that will be gone once a job's beginTime has come and the jobs
+// that it depends on have ended.
+func (e *exam) lookPastGates(gated *Job) {
+	isGone := func(j *Job, deadline int64) bool {
+		isAwaited := slices.ContainsFunc(gated.Awaits, func(a Await) bool { return a.Number == j.Number })
+		return isAwaited || gated.Early && deadline <= gated.Demand.BeginTime.UnixNano()
 	}
-	offer := func(extra []Fix) bool {
-		if len(extra) == 0 || slices.ContainsFunc(extra, Fix.Resubmits) && t.job.live > 0 {
-			return false
+	future := *e.pass
+	future.room = e.room.clone()
+	e.cluster.tasks.Scan(func(t *Task) bool {
+		if !t.Job.inPool() && isGone(t.Job, t.deadline) {
+			future.room.give(t, 1)
 		}
-		r := t.try(blockers, extra)
-		if len(r.Remaining) == 0 {
-			all = append(all, r)
-		}
-		return len(r.Remaining) == 0
-	}
-	if slices.ContainsFunc(needed.Remaining, func(b Blocker) bool { return b.Code == model.BeginTime || b.Code == model.DependencyPending }) {
-		return all
-	}
-	if len(needed.Remaining) > 0 {
-		offer(fixesOf(needed.Remaining, true))
-		offer(t.smallerRequest(needed.Remaining))
-	}
-	if len(needed.Remaining) > 0 || slices.ContainsFunc(needed.Fixes, concernsQueue) {
-		others := slices.DeleteFunc(slices.Clone(t.cluster.config.Queues), func(q model.Queue) bool {
-			return q.Name == t.job.Demand.Queue || q.Hidden || q.State == model.QueueDown
-		})
-		for _, q := range others[:min(len(others), maxOtherQueues)] {
-			move := Fix{Kind: MoveToQueue, Name: q.Name}
-			if t.startsWith(move) && offer([]Fix{move}) {
-				break
-			}
-		}
-	}
-	return all
-}
-
-func concernsQueue(f Fix) bool {
-	return f.Kind == OpenQueue || f.Kind == RaiseQueueLimit || f.Kind == DropQueueRule || f.Kind == ShortenRun
-}
-
-func (t *trial) startsWith(f Fix) bool {
-	changed := *t
-	changed.apply([]Fix{f})
-	changed.job.Held = false
-	return len(changed.job.gates()) == 0 && changed.cluster.run(t.now, &changed.job).serves(&changed.job)
-}
-
-// try applies some fixes, then those of the blockers that waiting does not clear.
-func (t *trial) try(blockers []Blocker, first []Fix) Remedy {
-	changed := *t
-	r := Remedy{Remaining: blockers}
-	for round := range maxRounds {
-		fixes := first
-		if round > 0 || first == nil {
-			fixes = newNodesFirst(fixesOf(r.Remaining, false))
-		}
-		if len(fixes) == 0 {
-			break
-		}
-		changed.apply(fixes)
-		for _, f := range fixes {
-			if f.Kind != JoinNodes { // A later fix of the same thing replaces the earlier one.
-				r.Fixes = slices.DeleteFunc(r.Fixes, func(old Fix) bool { return old.Kind == f.Kind && old.Name == f.Name && old.Key == f.Key })
-			}
-			r.Fixes = append(r.Fixes, f)
-		}
-		r.Remaining = changed.examine().blockers
-	}
-	return r
-}
-
-func fixesOf(blockers []Blocker, optional bool) (fixes []Fix) {
-	for _, b := range blockers {
-		if optional || !b.WaitingHelps && !b.Optional {
-			for _, f := range slices.Concat(b.Fixes, fixesOf(b.Causes, optional)) {
-				if !slices.Contains(fixes, f) {
-					fixes = append(fixes, f)
-				}
-			}
-		}
-	}
-	return fixes
-}
-
-// newNodesFirst leaves out, if nodes must join, whatever would open the present
-// nodes to the job. The next round shows whether any of that is still needed.
-func newNodesFirst(fixes []Fix) []Fix {
-	joins := slices.DeleteFunc(slices.Clone(fixes), func(f Fix) bool { return f.Kind != JoinNodes })
-	if len(joins) == 0 {
-		return fixes
-	}
-	others := slices.DeleteFunc(fixes, func(f Fix) bool {
-		return !slices.Contains([]FixKind{Release, OpenQueue, RaiseQueueLimit, RaiseQuota, LowerRequest, ShortenRun, DropDependency}, f.Kind)
+		return true
 	})
-	return append(others, slices.MaxFunc(joins, func(a, b Fix) int { return cmp.Compare(a.To, b.To) }))
-}
-
-// smallerRequest asks for no more than is free on one node, if that is at least
-// a quarter of what the job wanted.
-func (t *trial) smallerRequest(blockers []Blocker) (fixes []Fix) {
-	for _, b := range blockers {
-		_, isShortage := b.Detail.(Shortage)
-		worthShrinking := b.Available > 0 && b.Available*4 >= b.Needed && b.Available < b.Needed
-		if isShortage && worthShrinking {
-			fixes = append(fixes, Fix{Kind: LowerRequest, Key: b.Resource, To: b.Available})
-		}
+	later := &exam{pass: &future, job: e.job}
+	later.checkRoom(e.cluster.request(e.job, e.now))
+	if h := e.heldBack[e.job]; h != nil && isGone(h.job, h.start) {
+		delete(e.heldBack, e.job)
 	}
-	return fixes
+	e.blockers = slices.DeleteFunc(e.blockers, func(b Blocker) bool {
+		if b.Code == model.Priority {
+			return e.heldBack[e.job] == nil
+		}
+		return b.WaitingHelps && !slices.ContainsFunc(later.blockers, func(other Blocker) bool { return other.Code == b.Code })
+	})
 }

@@ -27,6 +27,7 @@ type world struct {
 	jobs    []*sched.Job
 	running []*run
 	numbers int64
+	starts  map[*sched.Job]int // how many tasks each job has started
 }
 
 // run is a task on a node.
@@ -35,10 +36,11 @@ type run struct {
 	began     time.Time
 	limit     time.Duration
 	victimFor *sched.Job
+	stopped   time.Time // when it became a victim
 }
 
 func newWorld(t testing.TB, config model.ClusterConfig, nodes ...*sched.Node) *world {
-	w := &world{Cluster: sched.New(model.ClusterConfig{}), t: t, now: epoch, config: config}
+	w := &world{Cluster: sched.New(model.ClusterConfig{}), t: t, now: epoch, config: config, starts: map[*sched.Job]int{}}
 	if w.queue(model.DefaultQueue) == nil {
 		w.config.Queues = append(slices.Clone(config.Queues), model.Queue{Name: model.DefaultQueue})
 	}
@@ -102,10 +104,13 @@ func (w *world) start(jobs ...*sched.Job) string {
 func (w *world) apply(plan *sched.Plan) {
 	w.Apply(plan, w.now)
 	for _, t := range plan.Starts {
+		w.starts[t.Job]++
 		w.running = append(w.running, &run{Task: t, began: w.now, limit: w.TimeLimit(t.Job)})
 	}
 	for _, v := range plan.Victims {
-		(*find(w.running, func(r *run) bool { return r.Task == v.Task })).victimFor = v.For
+		r := *find(w.running, func(r *run) bool { return r.Task == v.Task })
+		r.victimFor = v.For
+		r.stopped = w.now
 	}
 }
 
