@@ -68,6 +68,25 @@ func BenchmarkWhy(b *testing.B) {
 	b.ReportMetric(float64(slowest.Milliseconds()), "ms-slowest")
 }
 
+// A cluster that is just small enough for a replay is its worst case.
+func BenchmarkWhyWithAReplay(b *testing.B) {
+	for _, size := range []int{4, 100, 1000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			w := newWorld(b, config{})
+			for i := range size {
+				w.join(node(fmt.Sprint("n", i), 32))
+			}
+			for i := range 400 + size {
+				w.submit(job(fmt.Sprint("j", i), int64(29+i%4), lasts(time.Hour+time.Duration(i)*time.Second)))
+			}
+			w.settle()
+			for b.Loop() {
+				w.Explain(w.jobs[len(w.jobs)-1], w.now)
+			}
+		})
+	}
+}
+
 func BenchmarkMemory(b *testing.B) {
 	heap := func() int64 {
 		var stats runtime.MemStats

@@ -16,8 +16,9 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		reservedNow, _ = s.split(s.toFix &^ busy)
 		var outside int
 		reservedEver, outside = s.split(s.toFix | busy)
-		// If it must wait for nodes anyway, a reservation that can hold it spares it the quota.
-		needsOutside = outside > 0 && s.toFix&busy == 0 || reservedEver < r.atOnce
+		needsOutside = outside > 0 || reservedEver < r.atOnce
+		afterPauses, _ := s.split(s.toFix | busy | paused)
+		reservedEver = max(reservedEver, afterPauses)
 	}
 	for _, ch := range r.charges {
 		l := &e.cluster.config.limits[ch.limit]

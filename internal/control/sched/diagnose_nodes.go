@@ -30,6 +30,11 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 		return s, append(found, s.gang([]Blocker{cause}))
 	}
 	s.narrow()
+	if s.toFix&busy != 0 && s.toFix&reserved == 0 && e.room.allowance(r, nil).outside < r.atOnce {
+		// It must wait for nodes anyway, and those of a reservation would spare it the quota.
+		inside, _ := s.split(s.toFix)
+		s.onlyReserved = inside >= r.atOnce
+	}
 	nodes := s.closest(s.toFix)
 	found = slices.Concat(found, s.lacking(nodes), s.unselected(nodes), e.reservedAway(s, nodes))
 	if s.toFix&offTopology != 0 {

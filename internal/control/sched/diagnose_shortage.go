@@ -89,6 +89,9 @@ func (e *exam) shortage(s *survey, p portion, short need) Blocker {
 			b.Nodes++
 		}
 	}
+	if s.onlyReserved {
+		detail.Reservation = s.layout.reservation[counted[0]].Name
+	}
 	if wanted := s.job.Demand.Reservation; wanted != "" && wanted != model.NoReservation && s.toFix&reserved == 0 {
 		b.Code = model.ReservationUnavailable
 		detail.Reservation = wanted
@@ -130,12 +133,10 @@ func (e *exam) nodeHolders(s *survey, p portion, nodes []int) Holders {
 	if !e.full {
 		return Holders{}
 	}
-	needsReserved := s.toFix&reserved == 0 && e.needsReservation(s.request)
 	among := make([]bool, len(e.room.layout.nodes))
 	for _, node := range nodes {
 		tasks := int64(min(s.slotsOn(node, s.toFix), s.atOnce))
-		isShort := s.freeOn(node, s.toFix&^busy)[p.column] < p.amount*tasks
-		among[node] = isShort && (!needsReserved || s.isReserved(node))
+		among[node] = s.freeOn(node, s.toFix&^busy)[p.column] < p.amount*tasks
 	}
 	held := map[*Job]int64{}
 	e.cluster.tasks.Scan(func(t *Task) bool {
@@ -145,9 +146,4 @@ func (e *exam) nodeHolders(s *survey, p portion, nodes []int) Holders {
 		return true
 	})
 	return topHolders(held)
-}
-
-// needsReservation reports whether a quota keeps a request within reservations, however long it waits.
-func (p *pass) needsReservation(r *request) bool {
-	return p.emptyRoom().allowance(r, nil).outside == 0 && p.couldEverFit(r)
 }

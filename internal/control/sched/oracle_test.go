@@ -37,9 +37,13 @@ func (b oracle) lifting(rules ...string) oracle {
 }
 
 // holding is the oracle with only those tasks that are taken to hold a resource.
-func (b oracle) holding(resource string) oracle {
-	if b.lifted[resource] {
+func (b oracle) holding(resource string, j *sched.Job) oracle {
+	switch {
+	case b.lifted[resource]:
 		b.tasks = b.tasks[b.old:]
+	case b.lifted[rulePerNode]: // The job's own tasks must end for that, and then hold nothing.
+		others := slices.DeleteFunc(slices.Clone(b.tasks[:b.old]), func(r *run) bool { return r.Job == j })
+		b.tasks = append(others, b.tasks[b.old:]...)
 	}
 	return b
 }
@@ -140,9 +144,9 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	switch {
 	case n.State != model.NodeReady:
 		return "the node's state"
-	case d.TasksPerNode > 0 && b.holding(rulePerNode).count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
+	case d.TasksPerNode > 0 && b.holding(rulePerNode, j).count(func(r *run) bool { return r.Job == j && r.Node == n }) >= d.TasksPerNode:
 		return rulePerNode
-	case n.Info.MaxTasks > 0 && b.holding("tasks").count(func(r *run) bool { return r.Node == n }) >= n.Info.MaxTasks:
+	case n.Info.MaxTasks > 0 && b.holding("tasks", j).count(func(r *run) bool { return r.Node == n }) >= n.Info.MaxTasks:
 		return "the node's file descriptors"
 	case (d.Pool != "" || n.Job != 0) && n.Job != j.Number:
 		return "a VM is for its own job"
@@ -158,7 +162,7 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	}
 	for _, resource := range []string{model.ResourceCPU, model.ResourceMemory, npu} {
 		need := d.PerTask.Get(resource)
-		for _, r := range b.holding(resource).tasks {
+		for _, r := range b.holding(resource, j).tasks {
 			if r.Node == n && d.PerTask.Get(resource) > 0 {
 				need += r.Job.Demand.PerTask.Get(resource)
 			}

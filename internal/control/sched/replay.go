@@ -17,13 +17,16 @@ const (
 // replay runs the scheduler itself on a copy of the cluster, in which every task runs to its
 // time limit and no job is submitted, until one job starts.
 type replay struct {
-	outlook
 	cluster   *Cluster
 	subject   *Job
 	now       time.Time
 	originals map[*Job]*Job // by copy
 	early     []*Job        // the jobs whose beginTime has yet to come
 	live      []*Task       // the tasks that it has started, and not yet ended
+
+	moments    []moment // one for each pass
+	hasVictims bool
+	estimate   Estimate
 }
 
 // replay reports whether it got as far as it could: to the job's start, or to where nothing
@@ -34,23 +37,45 @@ func (t *trial) replay() (o outlook, isSettled bool) {
 		return outlook{}, false
 	}
 	y := t.newReplay()
-	for work := c.replayWork; work > 0; work -= y.cluster.workOfPass() {
-		p := y.cluster.run(y.now, nil)
-		if y.subject.wants() > 0 {
-			if p.serves(y.subject) {
-				y.Start = y.now.UTC()
-				return y.outlook, true
-			}
-			y.blameRivals(p)
-		}
-		y.cluster.Apply(&p.plan, y.now)
-		y.live = append(y.live, p.plan.Starts...)
-		if !p.plan.Again && !y.advance() {
-			y.Estimate = y.awaitUnlimited()
-			return y.outlook, true
+	if !y.run(c.replayWork) {
+		return outlook{}, false
+	}
+	o = outlook{Estimate: y.estimate, ahead: y.ahead()}
+	if y.hasVictims && len(o.ahead) > 0 && !o.Start.IsZero() { // A job that preempts may free more than it takes.
+		alone := t.newReplay()
+		alone.holdOthers()
+		if alone.run(c.replayWork) && (alone.estimate.Start.IsZero() || !alone.estimate.Start.Before(o.Start)) {
+			o.ahead = nil
 		}
 	}
-	return outlook{ahead: y.ahead}, false
+	return o, true
+}
+
+// run reports whether the replay came to its end within some amount of work.
+func (y *replay) run(work int) bool {
+	for ; work > 0; work -= y.cluster.workOfPass() {
+		p := y.cluster.run(y.now, nil)
+		if y.subject.wants() > 0 && p.serves(y.subject) {
+			y.estimate.Start = y.now.UTC()
+			return true
+		}
+		y.live = append(y.live, p.plan.Starts...)
+		y.moments = append(y.moments, y.momentOf(p))
+		y.hasVictims = y.hasVictims || len(p.plan.Victims) > 0
+		y.cluster.Apply(&p.plan, y.now)
+		if !p.plan.Again && !y.advance() {
+			y.estimate = y.awaitUnlimited()
+			return true
+		}
+	}
+	return false
+}
+
+func (y *replay) holdOthers() {
+	for _, j := range y.cluster.jobs {
+		j.Held = j != y.subject
+		y.cluster.Update(j)
+	}
 }
 
 // workOfPass is roughly proportional to the time that a pass takes.
@@ -74,64 +99,6 @@ func (t *trial) newReplay() *replay {
 		}
 	}
 	return y
-}
-
-// blameRivals notes the jobs but for which a pass would have started the subject.
-func (y *replay) blameRivals(p *pass) {
-	if h := p.heldBack[y.subject]; h != nil {
-		y.blame(y.originals[h.job])
-		return
-	}
-	jobs, tasksOf := y.started(p)
-	counted := p.room.clone().tally(p.request(y.subject), nil)
-	give := func(j *Job, sign int64) {
-		for _, t := range tasksOf[j] {
-			counted.give(t, sign)
-		}
-	}
-	for _, j := range jobs {
-		give(j, +1)
-	}
-	if !counted.fits() {
-		return
-	}
-	// Put back each job that leaves room for the subject. Any of the others would take the last of it.
-	var last []*Job
-	for _, j := range jobs {
-		give(j, -1)
-		if !counted.fits() {
-			give(j, +1)
-			last = append(last, j)
-		}
-	}
-	if len(last) == 0 {
-		return
-	}
-	// A job that was put back is to blame too, if there would be room for one of those in its place.
-	give(last[0], -1)
-	for _, j := range jobs {
-		if slices.Contains(last, j) {
-			y.blame(y.originals[j])
-			continue
-		}
-		give(j, +1)
-		if counted.fits() {
-			y.blame(y.originals[j])
-		}
-		give(j, -1)
-	}
-}
-
-// started lists the live tasks that the replay has started, by job, and the jobs in the order of their starts.
-func (y *replay) started(p *pass) (jobs []*Job, tasksOf map[*Job][]*Task) {
-	tasksOf = map[*Job][]*Task{}
-	for _, t := range slices.Concat(y.live, p.plan.Starts) {
-		if tasksOf[t.Job] == nil {
-			jobs = append(jobs, t.Job)
-		}
-		tasksOf[t.Job] = append(tasksOf[t.Job], t)
-	}
-	return jobs, tasksOf
 }
 
 // advance goes to the next time at which something is known to happen, and reports whether there is one.
@@ -174,14 +141,14 @@ func (y *replay) advance() bool {
 
 func (y *replay) endTasks() {
 	c := y.cluster
-	y.AfterGrace = false
+	y.estimate.AfterGrace = false
 	y.live = slices.DeleteFunc(y.live, func(t *Task) bool { return t.deadline <= y.now.UnixNano() })
 	for {
 		t, exists := c.tasks.Min()
 		if !exists || t.deadline > y.now.UnixNano() {
 			return
 		}
-		y.AfterGrace = t.stopping
+		y.estimate.AfterGrace = t.stopping
 		c.End(t, y.now)
 		if t.preempted {
 			t.Job.Pending++
@@ -190,7 +157,7 @@ func (y *replay) endTasks() {
 	}
 }
 
-// awaitUnlimited finds the task that the subject is left waiting for, or else the job that room is held for is.
+// awaitUnlimited finds the task that the subject is left waiting for. If room is held for another job, it is that job's.
 func (y *replay) awaitUnlimited() Estimate {
 	p := y.cluster.run(y.now, nil)
 	j := y.subject

@@ -37,14 +37,14 @@ func newSimulation(t *testing.T, seed int, seen map[string]int) *simulation {
 }
 
 func simulate(t *testing.T, play func(*simulation), expected ...string) {
-	forSeeds(t, func(t *testing.T, seed int, seen map[string]int) { play(newSimulation(t, seed, seen)) }, expected...)
+	forSeeds(t, *seeds, func(t *testing.T, seed int, seen map[string]int) { play(newSimulation(t, seed, seen)) }, expected...)
 }
 
 // forSeeds runs a subtest for each seed, and fails if none of them came to check one of the expected things.
-func forSeeds(t *testing.T, play func(t *testing.T, seed int, seen map[string]int), expected ...string) {
+func forSeeds(t *testing.T, count int, play func(t *testing.T, seed int, seen map[string]int), expected ...string) {
 	t.Parallel()
 	seen, ran := map[string]int{}, 0
-	for seed := range *seeds {
+	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			ran++
 			play(t, seed, seen)
@@ -52,7 +52,7 @@ func forSeeds(t *testing.T, play func(t *testing.T, seed int, seen map[string]in
 	}
 	t.Log(seen)
 	for _, what := range expected {
-		if ran == *seeds && seen[what] == 0 {
+		if ran == count && seen[what] == 0 {
 			t.Errorf("no simulation came to check %s", what)
 		}
 	}

@@ -8,10 +8,12 @@ import (
 // survey counts the tasks that would fit on own nodes if some of their flaws were fixed.
 type survey struct {
 	*request
-	room    *room
-	toFix   flaws // the least that must be fixed for the request to start
-	freed   need  // the resources that it takes to be held by no task
-	scratch []int64
+	room  *room
+	toFix flaws // the least that must be fixed for the request to start
+	freed need  // the resources that it takes to be held by no task
+	// onlyReserved is set if a quota keeps the request off the nodes that are in no reservation.
+	onlyReserved bool
+	scratch      []int64
 }
 
 func newSurvey(r *request, m *room) *survey {
@@ -38,7 +40,9 @@ func (s *survey) freeOn(node int, ignore flaws) []int64 {
 	return s.scratch
 }
 
-func (s *survey) admits(node int, ignore flaws) bool { return s.flawsOf(node)&^ignore == 0 }
+func (s *survey) admits(node int, ignore flaws) bool {
+	return s.flawsOf(node)&^ignore == 0 && (!s.onlyReserved || s.isReserved(node))
+}
 
 func (s *survey) slotsOn(node int, ignore flaws) int {
 	if !s.admits(node, ignore) {

@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"flag"
 	"slices"
 	"testing"
 
@@ -8,10 +9,12 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
+var scenes = flag.Int("scenes", 30, "how many random scenes to explain")
+
 // explainScenes holds the diagnosis of each waiting job of many scenes to a check. The checks
 // ask the oracle, or let the scene play on, and share no code with the diagnosis.
 func explainScenes(t *testing.T, check func(scene, *sched.Job, sched.Diagnosis), expected ...string) {
-	forSeeds(t, func(t *testing.T, seed int, seen map[string]int) {
+	forSeeds(t, *scenes, func(t *testing.T, seed int, seen map[string]int) {
 		s := newScene(t, seed, seen)
 		for _, j := range s.jobs {
 			if j.Pending > 0 {
@@ -74,6 +77,9 @@ func TestTheJobsAheadDelayTheJob(t *testing.T) {
 		if behind.Jobs == 0 && start.After(alone) {
 			s.fail(j, "is delayed from %v to %v, yet no job is ahead", alone.Sub(epoch), start.Sub(epoch))
 		}
+		if behind.Jobs > 0 && !behind.HeldFor && !start.Equal(endOfTime) && !start.After(alone) {
+			s.fail(j, "starts no later than it would alone, yet %d jobs are ahead", behind.Jobs)
+		}
 		for _, rival := range behind.First {
 			other := s.numbered(rival.Number)
 			switch {
@@ -84,6 +90,8 @@ func TestTheJobsAheadDelayTheJob(t *testing.T) {
 				}
 			case s.delays(other, j):
 				s.seen["a delay"]++
+			case s.standsInTheWay(other, j): // Withdrawing it would not help, since a third job takes its place.
+				s.seen["one of several delays"]++
 			default:
 				s.fail(j, "is not delayed by %s", other.Name.ID)
 			}
@@ -91,21 +99,60 @@ func TestTheJobsAheadDelayTheJob(t *testing.T) {
 	}, "a rival", "a delay")
 }
 
-// delays reports whether a job starts later for another's sake, by itself or together with some of the rest.
+// delays reports whether a job starts later for another's sake, by itself or together with a few of the rest.
 func (s scene) delays(other, j *sched.Job) bool {
 	rest := slices.DeleteFunc(slices.Clone(s.jobs), func(third *sched.Job) bool { return third == j || third == other || needsSomeone(third) })
-	delaysWith := func(some []*sched.Job) bool { return s.startAmong(j, append(some, other)).After(s.startAmong(j, some)) }
-	if delaysWith(rest) {
+	delaysWith := func(some ...*sched.Job) bool {
+		return s.startAmong(j, append(some, other)).After(s.startAmong(j, some))
+	}
+	if delaysWith() || delaysWith(rest...) {
 		return true
 	}
-	for set := range 1 << len(rest) {
-		var some []*sched.Job
-		for i, third := range rest {
-			if set&(1<<i) != 0 {
-				some = append(some, third)
+	for i, third := range rest {
+		if delaysWith(third) || delaysWith(slices.Clone(rest[:i])...) || delaysWith(slices.Clone(rest[i:])...) || delaysWith(slices.Delete(slices.Clone(rest), i, i+1)...) {
+			return true
+		}
+	}
+	return false
+}
+
+// standsInTheWay reports whether a time comes at which a job cannot start for what another has
+// taken since, or at which the room is there but the other waits for it too.
+func (s scene) standsInTheWay(other, j *sched.Job) bool {
+	fresh, subject := s.again(j)
+	rival := fresh.numbered(other.Number)
+	old := slices.Clone(fresh.running)
+	for before := fresh.starts[subject]; fresh.starts[subject] == before; fresh.passTime(fresh.nextEvent()) {
+		now := fresh.oracle()
+		cleared := now.without(func(r *run) bool { return fresh.mayPreempt(subject, r.Job) || r.victimFor != nil })
+		for _, b := range []oracle{now, cleared} {
+			asks := now.asks(subject)
+			isHeldBack := b.fits(subject, asks) && rival.Pending > 0 && s.wantTheSame(j, other)
+			if asks > 0 && (isHeldBack || b.isDecisive(rival, subject, asks, old)) {
+				return true
 			}
 		}
-		if delaysWith(some) {
+	}
+	return false
+}
+
+func (w *world) mayPreempt(j, victim *sched.Job) bool {
+	return victim.Demand.Priority < j.Demand.Priority && w.queue(j.Demand.Queue).Preemption && w.queue(victim.Demand.Queue).Preemption
+}
+
+// isDecisive reports whether a job fits without a rival's new tasks but not with them, beside those of some other jobs.
+func (b oracle) isDecisive(rival, j *sched.Job, asks int, old []*run) bool {
+	isNew := func(r *run) bool { return !slices.Contains(old, r) }
+	var others []*sched.Job
+	for _, r := range b.tasks {
+		if isNew(r) && r.Job != rival && !slices.Contains(others, r.Job) {
+			others = append(others, r.Job)
+		}
+	}
+	for set := range 1 << len(others) {
+		with := b.without(func(r *run) bool { return isNew(r) && r.Job != rival && set&(1<<slices.Index(others, r.Job)) == 0 })
+		without := with.without(func(r *run) bool { return isNew(r) && r.Job == rival })
+		if without.fits(j, asks) && !with.fits(j, asks) {
 			return true
 		}
 	}
