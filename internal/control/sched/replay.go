@@ -24,9 +24,8 @@ type replay struct {
 	early     []*Job        // the jobs whose beginTime has yet to come
 	live      []*Task       // the tasks that it has started, and not yet ended
 
-	moments    []moment // one for each pass
-	hasVictims bool
-	estimate   Estimate
+	moments  []moment // one for each pass
+	estimate Estimate
 }
 
 // replay reports whether it got as far as it could: to the job's start, or to where nothing
@@ -41,7 +40,7 @@ func (t *trial) replay() (o outlook, isSettled bool) {
 		return outlook{}, false
 	}
 	o = outlook{Estimate: y.estimate, ahead: y.ahead()}
-	if y.hasVictims && len(o.ahead) > 0 && !o.Start.IsZero() { // A job that preempts may free more than it takes.
+	if len(o.ahead) > 0 && !o.Start.IsZero() { // Jobs that were in its way for a while may have cost it no time in the end.
 		alone := t.newReplay()
 		alone.holdOthers()
 		if alone.run(c.replayWork) && (alone.estimate.Start.IsZero() || !alone.estimate.Start.Before(o.Start)) {
@@ -61,7 +60,6 @@ func (y *replay) run(work int) bool {
 		}
 		y.live = append(y.live, p.plan.Starts...)
 		y.moments = append(y.moments, y.momentOf(p))
-		y.hasVictims = y.hasVictims || len(p.plan.Victims) > 0
 		y.cluster.Apply(&p.plan, y.now)
 		if !p.plan.Again && !y.advance() {
 			y.estimate = y.awaitUnlimited()

@@ -72,13 +72,14 @@ func (e *exam) findRivals(r *request, most int) (found rivals) {
 	type verdict struct{ competes, limited bool }
 	verdicts := map[*class]verdict{}
 	var contenders, limited int
+	hasNodes := r.fit != nil && e.room.tally(r, nil).hasNodes()
 	o := e.cluster.newOrder(e.now, e.job)
 	for leaf := o.next(); leaf != nil && leaf.job != e.job; leaf = o.next() {
 		v, isKnown := verdicts[leaf.class]
 		if !isKnown {
 			other := e.request(leaf.job)
 			v.limited = e.room.hasOwnLimit(other, r)
-			v.competes = (e.full || !v.limited) && e.competes(r, other)
+			v.competes = (e.full || !v.limited) && e.competes(r, other, hasNodes)
 			verdicts[leaf.class] = v
 		}
 		switch {
@@ -105,8 +106,8 @@ func (m *room) hasOwnLimit(r, other *request) bool {
 }
 
 // competes reports whether another job may take what a request needs, and leave too little for it.
-func (e *exam) competes(r, other *request) bool {
-	wantsTheSame := e.room.contendsForLimit(r, other) || e.room.contendsForNodes(r, other)
+func (e *exam) competes(r, other *request, hasNodes bool) bool {
+	wantsTheSame := e.room.contendsForLimit(r, other) || e.room.contendsForNodes(r, other, hasNodes)
 	return wantsTheSame && !e.cluster.queueRefuses(other.job) && e.couldEverFit(other)
 }
 
@@ -121,8 +122,8 @@ func (m *room) contendsForLimit(r, other *request) bool {
 }
 
 // contendsForNodes reports whether a node that suits both requests has too little of something
-// for both, and the first cannot go elsewhere.
-func (m *room) contendsForNodes(r, other *request) bool {
+// for both, and the first cannot go elsewhere. If it lacks nodes already, one such node settles that.
+func (m *room) contendsForNodes(r, other *request, hasNodes bool) bool {
 	if r.fit == nil || other.fit == nil {
 		return false
 	}
@@ -130,16 +131,20 @@ func (m *room) contendsForNodes(r, other *request) bool {
 	slots := make([]int, len(r.domains))
 	left := make([]int64, m.free.width)
 	for _, node := range r.nodes {
-		if r.flawsOf(node) != 0 {
+		most := other.need.slots(m.layout.usable.row(node))
+		isShared := most > 0 && other.flawsOf(node) == 0
+		if !isShared && !hasNodes || r.flawsOf(node) != 0 {
 			continue
 		}
 		copy(left, m.free.row(node))
-		if other.has(node) && other.flawsOf(node) == 0 {
-			tasks := min(other.wants, other.need.slots(m.layout.usable.row(node)))
+		if isShared {
 			for _, p := range other.need {
-				left[p.column] -= p.amount * int64(tasks)
+				left[p.column] -= p.amount * int64(min(other.wants, most))
 			}
 			isContested = isContested || r.lacksAnyOf(left, node, other.job)
+		}
+		if isContested && !hasNodes {
+			return true
 		}
 		domain := r.domainOf(node)
 		slots[domain] += r.slotsIn(left, node)

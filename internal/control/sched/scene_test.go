@@ -45,8 +45,9 @@ func newScene(t *testing.T, seed int, seen map[string]int) scene {
 		if s.chance(15) {
 			pick(s.dice, state(model.NodeDraining), pausedFor(20*time.Minute))(n)
 		}
+		inUse := s.oracle().sum(npu, func(r *run) bool { return r.Node == n })
 		for i := range n.Devices {
-			n.Devices[i].Healthy = s.chance(85)
+			n.Devices[i].Healthy = s.chance(85) || int64(i) < inUse // The engine would stop a task on a faulty one.
 		}
 		s.NodeChanged(n)
 	}

@@ -67,6 +67,11 @@ func (t *tally) fits() bool {
 	return slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.within(allowed) >= t.request.atOnce })
 }
 
+// hasNodes reports whether the request would fit if it had no limits.
+func (t *tally) hasNodes() bool {
+	return slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.total() >= t.request.atOnce })
+}
+
 // choose picks a node for each task that starts at once, or returns nil. It takes the domain
 // that holds most of what the request wants, and among equals the smallest.
 func (t *tally) choose() []int {
