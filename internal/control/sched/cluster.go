@@ -184,6 +184,16 @@ type Task struct {
 // never is the deadline of a task that has no time limit.
 const never = math.MaxInt64
 
+// lastNano stands for any time that Unix nanoseconds cannot hold, such as a beginTime in the year 2999.
+const lastNano = never - 1
+
+func nanos(t time.Time) int64 {
+	if t.After(time.Unix(0, lastNano)) {
+		return lastNano
+	}
+	return t.UnixNano()
+}
+
 // deadline is when a task of a job is killed at the latest. The grace period counts, or else a job
 // could fill a short gap and then outstay it. The default of a few seconds is too small to matter.
 func (c *Cluster) deadline(j *Job, start time.Time) int64 {

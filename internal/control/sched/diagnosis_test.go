@@ -155,6 +155,23 @@ func TestWhatBinds(t *testing.T) {
 	}
 }
 
+func TestABeginTimeMayBeCenturiesAway(t *testing.T) {
+	w := newWorld(t, config{}, node("x", 4))
+	late, j := job("late", 4, beginsIn(0), priority(1)), job("j", 1)
+	late.Demand.BeginTime = epoch.AddDate(900, 0, 0)
+	w.start(job("full", 4, lasts(time.Hour)), late, j)
+	equal(t, "its own start", w.Explain(late, w.now).Estimate.Start, late.Demand.BeginTime)
+	equal(t, "another's", outlook(w.Explain(j, w.now)), "INSUFFICIENT_RESOURCES cpuMilli 0/1000; in 1h0m0s")
+}
+
+func TestAJobAtItsParallelismIsToldOfAClosedQueue(t *testing.T) {
+	w := newWorld(t, config{}, node("x", 4))
+	j := job("j", 1, tasks(2), parallelism(1))
+	w.start(j)
+	w.configure(func(c *config) { c.Queues[0].State = model.QueueDown })
+	equal(t, "blockers", outline(w.Explain(j, w.now).Blockers), "PARALLELISM_LIMIT tasks 1/2, QUEUE_CLOSED!")
+}
+
 func TestADependencyIsNotBlamedTwice(t *testing.T) {
 	w := newWorld(t, config{}, node("x", 4))
 	first, second := job("first", 4), job("second", 4, after(""))

@@ -89,7 +89,7 @@ func (e *exam) project(gated *Job) outlook {
 			contenders.Estimate = Estimate{TooFar: true}
 		}
 		return contenders
-	case len(o.ahead) == 0 || !future.isLaterThan(alone) || gated.Early && future.at <= gated.Demand.BeginTime.UnixNano():
+	case len(o.ahead) == 0 || !future.isLaterThan(alone) || gated.Early && future.at <= nanos(gated.Demand.BeginTime):
 		return outlook{Estimate: alone.estimate(gated)}
 	}
 	o.Estimate = future.estimate(gated)
@@ -147,7 +147,7 @@ func (f *forecast) estimate(j *Job) Estimate {
 		return Estimate{}
 	case f.at == never:
 		return Estimate{Unlimited: &f.unlimited.Name}
-	case j.Early && j.Demand.BeginTime.UnixNano() > f.at:
+	case j.Early && nanos(j.Demand.BeginTime) > f.at:
 		return Estimate{Start: j.Demand.BeginTime.UTC()}
 	}
 	return Estimate{Start: time.Unix(0, f.at).UTC(), AfterGrace: f.last != nil && f.last.stopping}

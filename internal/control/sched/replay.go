@@ -32,7 +32,8 @@ type replay struct {
 // more happens at a known time.
 func (t *trial) replay() (o outlook, isSettled bool) {
 	c := &t.cluster
-	if t.job.inPool() || len(c.nodes)+len(c.jobs)+c.tasks.Len() > maxReplayedItems {
+	isTooLate := t.job.Early && nanos(t.job.Demand.BeginTime) == lastNano
+	if isTooLate || t.job.inPool() || len(c.nodes)+len(c.jobs)+c.tasks.Len() > maxReplayedItems {
 		return outlook{}, false
 	}
 	y := t.newReplay()
@@ -107,14 +108,14 @@ func (y *replay) advance() bool {
 		next = t.deadline
 	}
 	for _, j := range y.early {
-		next = min(next, j.Demand.BeginTime.UnixNano())
+		next = min(next, nanos(j.Demand.BeginTime))
 	}
 	for _, n := range c.nodes {
 		if n.resumesAfter(y.now) {
-			next = min(next, n.Info.PausedUntil.UnixNano())
+			next = min(next, nanos(n.Info.PausedUntil))
 		}
 	}
-	if next == never {
+	if next >= lastNano {
 		return false
 	}
 	before := y.now

@@ -34,12 +34,9 @@ const newest = math.MaxInt64 - 1
 
 // examine finds what would refuse the job if its gates were open.
 func (t *trial) examine() *exam {
-	open := t.job
-	open.Held = false
-	open.Early = false
-	open.Awaits = nil
-	open.Forbidden = nil
-	e := t.cluster.run(t.now, &open).examine(&open, true)
+	open := t.job.withOpenGates()
+	open.realNumber = t.job.realNumber // A job that was submitted again has a new number.
+	e := t.cluster.run(t.now, open).examine(open, true)
 	if open.wants() == 0 && !open.inPool() {
 		e.lookPastOwnTasks()
 	}
@@ -70,7 +67,7 @@ func (e *exam) lookPastOwnTasks() {
 func (e *exam) lookPastGates(gated *Job) {
 	isGone := func(j *Job, deadline int64) bool {
 		isAwaited := slices.ContainsFunc(gated.Awaits, func(a Await) bool { return a.Number == j.Number })
-		return isAwaited || gated.Early && deadline <= gated.Demand.BeginTime.UnixNano()
+		return isAwaited || gated.Early && deadline <= nanos(gated.Demand.BeginTime)
 	}
 	future := *e.pass
 	future.room = e.room.clone()

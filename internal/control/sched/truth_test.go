@@ -2,6 +2,7 @@ package sched_test
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -58,10 +59,8 @@ func TestWaitingHelpsIfTheJobStartsAtLast(t *testing.T) {
 		if starts != waitingHelps(d.Blockers) {
 			s.fail(j, "starts at last: %t, yet has the blockers %s", starts, outline(d.Blockers))
 		}
-		if len(s.runsOf(j)) > 0 && !starts {
-			s.seen["a running job that is stuck"]++
-		}
-	}, "a running job that is stuck")
+		s.seen[fmt.Sprint("helps: ", starts)]++
+	}, "helps: true", "helps: false")
 }
 
 func TestTheJobsAheadDelayTheJob(t *testing.T) {

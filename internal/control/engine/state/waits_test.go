@@ -157,6 +157,12 @@ type waitKind struct {
 	resource string
 }
 
+// isLookedPast reports whether the kind is a gate that opens by itself. Why then names only the blockers that will outlast it.
+func (k waitKind) isLookedPast() bool {
+	isRegrouping := k == waitKind{code: model.GangUnschedulable}
+	return isRegrouping || k.code == model.DependencyPending || k.code == model.DependencyNeverSatisfied || k.code == model.BeginTime || k.code == model.ParallelismLimit
+}
+
 // observer asks why of every job in every turn, and adds up for how long each answer stood.
 type observer struct {
 	*world
@@ -164,10 +170,13 @@ type observer struct {
 	current map[int64]map[waitKind]bool
 	waited  map[int64]map[waitKind]time.Duration
 	changes map[int64]int
+	// foreseen is for how long why looked past a job's own gates, while the history kept to the present.
+	foreseen map[int64]time.Duration
 }
 
 func observe(w *world) *observer {
 	o := &observer{world: w, askedAt: w.now, waited: map[int64]map[waitKind]time.Duration{}, changes: map[int64]int{}}
+	o.foreseen = map[int64]time.Duration{}
 	w.inEachTurn = o.ask
 	w.turn()
 	return o
@@ -183,6 +192,9 @@ func (o *observer) ask() {
 		}
 		for kind := range kinds {
 			o.waited[job][kind] += o.now.Sub(o.askedAt)
+		}
+		if slices.ContainsFunc(slices.Collect(maps.Keys(kinds)), waitKind.isLookedPast) {
+			o.foreseen[job] += o.now.Sub(o.askedAt)
 		}
 	}
 	earlier := o.current
@@ -221,7 +233,12 @@ func (o *observer) check() {
 			errors[waitKind{w.Code, w.Resource}] -= time.Duration(w.Until(o.now).Waited)
 		}
 		for kind, missing := range errors {
-			if bound := time.Duration(o.changes[j.Number]) * o.reviewGap; missing.Abs() > bound && !o.db.deleted[j.Number] {
+			bound := time.Duration(o.changes[j.Number]) * o.reviewGap
+			if !kind.isLookedPast() && kind.code != model.Held {
+				bound += o.foreseen[j.Number]
+			}
+			// The history counts any competing job that comes first, and why only one that will cause a delay.
+			if missing.Abs() > bound && kind.code != model.Priority && !o.db.deleted[j.Number] {
 				held := o.waited[j.Number][kind]
 				o.t.Errorf("job %d had %v for %s, and its history says %s; the bound is %s", j.Number, kind, held, held-missing, bound)
 			}
