@@ -145,7 +145,9 @@ func TestATaskThatNoNodeCanLaunchIsRequeuedOnlySoOften(t *testing.T) {
 	s.Agent("broken", "--data-dir", dir)
 	equal(t, "breaking the node", errors.Join(os.Remove(dir+"/work"), os.WriteFile(dir+"/work", nil, 0o600)), nil)
 	s.Submit("job", rig.Job("true"))
-	contains(t, s.AwaitBlockers("job", model.NodeUnavailable).Summary, "3 tasks in a row could not be launched")
+	paused := s.AwaitBlockers("job", model.NodeUnavailable)
+	contains(t, paused.Summary, "3 tasks in a row could not be launched")
+	equal(t, "waiting helps", paused.Blockers[0].WaitingHelps, true)
 	rig.Eventually(t, "the job gives up", func() bool {
 		s.Do("node", "resume", "broken")
 		return s.Summary("job").State == model.JobFailed

@@ -92,6 +92,8 @@ func (s Subject) estimate(e sched.Estimate, blockers []model.Blocker) *model.Est
 		why = "it depends on when other jobs end."
 	case s.Demand.Pool != "":
 		why = "it depends on when its pool has machines."
+	case has(model.NodeUnavailable) || has(model.DeviceUnhealthy):
+		why = "it depends on when a node or a device recovers."
 	default:
 		why = "it depends on when running tasks end."
 	}

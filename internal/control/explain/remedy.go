@@ -39,7 +39,7 @@ func groupFixes(fixes []sched.Fix) (groups [][]sched.Fix) {
 			key = sched.Fix{Kind: sched.LowerRequest}
 		case f.Kind == sched.RaiseQueueLimit || f.Kind == sched.DropQueueRule:
 			key = sched.Fix{Kind: sched.RaiseQueueLimit, Name: f.Name}
-		case slices.Contains([]sched.FixKind{sched.ResumeNode, sched.ReviveNode, sched.AddFeature, sched.RaiseMaxTasks}, f.Kind):
+		case slices.Contains([]sched.FixKind{sched.ResumeNode, sched.ReviveNode, sched.FreeDisk, sched.AddFeature, sched.RaiseMaxTasks}, f.Kind):
 			key.Name = ""
 		}
 		if _, isKnown := places[key]; !isKnown {
@@ -112,6 +112,8 @@ func stepOnNodes(fixes []sched.Fix) model.Step {
 		step.Command = "candor node resume " + shellescape.Quote(nodes)
 	case sched.ReviveNode:
 		step.Action = "bring " + agents + " back"
+	case sched.FreeDisk:
+		step.Action = "make room on the full " + verb(len(names), "disk", "disks") + " of " + nodes
 	case sched.RaiseMaxTasks:
 		step.Action = "restart " + agents + " with a higher limit on open files (LimitNOFILE in its unit, or ulimit -n)"
 	case sched.AddFeature:

@@ -32,6 +32,18 @@ func (n *node) inPool() bool { return n.Job != 0 }
 
 func (n *node) isLost() bool { return n.lastHeard.IsZero() }
 
+// isPaused reports whether the node is drained only for reasons that pass with nobody acting.
+func (n *node) isPaused() bool {
+	isDrained := n.State == model.NodeDraining || n.State == model.NodeDrained
+	if !isDrained || n.DrainReason != "" {
+		return false
+	}
+	if n.Info.Fault != "" {
+		return n.Info.FaultKind.Passes()
+	}
+	return len(n.stale) > 0
+}
+
 // hasFeaturesFor repeats a check of the scheduler's, for the attempts that start without asking it.
 func (n *node) hasFeaturesFor(j *job) bool {
 	if n.inPool() {
@@ -84,6 +96,7 @@ func (m *Machine) updateNode(n *node) {
 	n.sched.State = n.State
 	n.sched.Reason = n.Reason
 	n.sched.Since = n.Since
+	n.sched.Paused = n.isPaused()
 	m.cluster.NodeChanged(&n.sched)
 	m.needsPass = true
 }
