@@ -28,7 +28,7 @@ func TestFixesResumeANodeRemoveAReservationAndRetryADependency(t *testing.T) {
 	b.press("Resume the node")
 	b.see(".toast", "takes tasks again")
 	b.press("Remove")
-	b.press("Yes, remove")
+	b.press("Yes, change it")
 	b.see(".heading", "Failed")
 	f.Open("fixed")
 	b.visit(jobPage + "second")
@@ -68,7 +68,7 @@ func TestAVMShowsItsSetUpStep(t *testing.T) {
 	b.see(".why", "VM set-up failed", "no headers")
 	b.press("Task 0")
 	b.see("main", "Attempt 0")
-	equal(t, "the sections of a task that never started", b.text("h2"), "Attempts\nLog\nEvents")
+	equal(t, "the sections of a task that never started", b.text("h2"), "Attempts\nLog of attempt 0\nEvents")
 }
 
 func TestGPUUseIsDrawnBesideTheRequest(t *testing.T) {
