@@ -92,10 +92,8 @@ esac`)
 }
 
 func TestOwnQuotasShowWhileTheCloudHangs(t *testing.T) {
-	ended := make(chan struct{})
-	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-ended }))
+	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
 	t.Cleanup(api.Close)
-	t.Cleanup(func() { close(ended) })
 	s := rig.Start(t)
 	s.Apply("quotas: [{project: default, metric: CPUS, limit: 128}]")
 	s.Apply(fmt.Sprintf("pools: [{name: cloud, locations: [us-central1], gce: {project: ours, zones: [us-central1-a], endpoint: %q}}]", api.URL))
