@@ -23,11 +23,15 @@ func (a *app) tasksCommand() *cobra.Command {
 	var states []string
 	var everyAttempt bool
 	cmd := a.jobCommand("tasks JOB", "List a job's tasks, with what each used beside what it asked for", func(ctx context.Context, job jobRef) error {
-		tasks, err := a.findTasks(ctx, job, inGooglesStates(states))
+		summary, err := a.poll(ctx, job, nil, 0)
 		if err != nil {
 			return err
 		}
-		list := view.TaskList{Tasks: tasks}
+		tasks, err := a.findTasks(ctx, job, summary, inGooglesStates(states))
+		if err != nil {
+			return err
+		}
+		list := view.TaskList{Defaults: summary.Defaults, Tasks: tasks}
 		if err := a.addAttempts(ctx, job, &list); err != nil {
 			return err
 		}
@@ -43,16 +47,12 @@ func (a *app) tasksCommand() *cobra.Command {
 }
 
 // findTasks returns the tasks that are in some states, or all, in the order of their indexes.
-func (a *app) findTasks(ctx context.Context, job jobRef, states []string) ([]view.Task, error) {
+func (a *app) findTasks(ctx context.Context, job jobRef, summary client.JobSummary, states []string) ([]view.Task, error) {
 	if a.json || len(states) > 0 {
 		return a.listTasks(ctx, job, withStates("", states))
 	}
 	// The table needs only each task's state. Those come in one short answer, while the
 	// list of tasks would spell out every event.
-	summary, err := a.poll(ctx, job, nil, 0)
-	if err != nil {
-		return nil, err
-	}
 	all, err := client.Decode[client.TaskStates](a.api.GetTaskStates(ctx, job.project, job.location, job.id))
 	if err != nil {
 		return nil, err
@@ -174,6 +174,11 @@ func (a *app) printTasksJSON(list view.TaskList) error {
 
 	if err := printPart("{\n  \"request\": ", "  ", list.Request); err != nil {
 		return err
+	}
+	if list.Defaults != (client.Defaults{}) {
+		if err := printPart(",\n  \"defaults\": ", "  ", list.Defaults); err != nil {
+			return err
+		}
 	}
 	before := ",\n  \"tasks\": [\n    "
 	for i := range list.Tasks {

@@ -52,8 +52,9 @@ func Total(c client.TaskCounts) int {
 
 // TaskList is a job's tasks beside what each of them asks for.
 type TaskList struct {
-	Request client.Resources `json:"request"`
-	Tasks   []Task           `json:"tasks"`
+	Request  client.Resources `json:"request"`
+	Defaults client.Defaults  `json:"defaults,omitzero"`
+	Tasks    []Task           `json:"tasks"`
 }
 
 // Task is a task of Google's API with its attempts, the oldest first.
@@ -92,8 +93,9 @@ func earlierState(a client.Attempt) client.TaskState {
 // Tasks renders the table of tasks: a row for the latest attempt of each, or for
 // every attempt.
 func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
-	t := newTable("TASK", "STATE", "ATTEMPT", "NODE", "EXIT", "TIME", "CPU-TIME", "CPUS-USED/ASKED", "MEMORY-PEAK/ASKED", "DEVICES", "CAUSE")
-	askedCPUs, askedMemory := "/"+cpus(list.Request.CPUMilli), "/"+memory(list.Request.MemoryMib)
+	cpusHeader, askedCPUs := cpuAllowance(list.Request.CPUMilli, list.Defaults).suffixes()
+	memoryHeader, askedMemory := memoryAllowance(list.Request.MemoryMib, list.Defaults).suffixes()
+	t := newTable("TASK", "STATE", "ATTEMPT", "NODE", "EXIT", "TIME", "CPU-TIME", "CPUS-USED"+cpusHeader, "MEMORY-PEAK"+memoryHeader, "DEVICES", "CAUSE")
 	for _, task := range list.Tasks {
 		if len(task.Attempts) == 0 {
 			t.add(task.Index, task.Status.State, "", "", "", "", "", none+askedCPUs, none+askedMemory, "", "")
@@ -114,25 +116,12 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 					exit = strconv.Itoa(outcome.ExitCode)
 				}
 			}
-			peak := none
-			if outcome.Usage.PeakMemoryBytes > 0 {
-				peak = size(outcome.Usage.PeakMemoryBytes)
-			}
-			t.add(task.Index, state, a.Attempt, a.Node, exit, elapsed(a.StartTime, a.EndTime, now), spanOf(outcome.Usage.CPUTime),
-				meanCPUs(a, outcome.Usage)+askedCPUs, peak+askedMemory, strings.Join(a.Devices, ","),
+			t.add(task.Index, state, a.Attempt, a.Node, exit, elapsed(a.StartTime, a.EndTime, now), spanOf(a.Usage.CPUTime),
+				coresText(busyCores(a))+askedCPUs, peakText(a.Usage.PeakMemoryBytes)+askedMemory, strings.Join(a.Devices, ","),
 				cmp.Or(string(outcome.Cause), string(outcome.Stopped)))
 		}
 	}
 	return t.String()
-}
-
-// meanCPUs returns CPU time over wall time, which can be compared with the CPUs asked for.
-func meanCPUs(a client.Attempt, usage client.Usage) string {
-	cpuTime, err := time.ParseDuration(usage.CPUTime)
-	if err != nil || a.StartTime.IsZero() || !a.EndTime.After(a.StartTime) {
-		return none
-	}
-	return fmt.Sprintf("%.2f", cpuTime.Seconds()/a.EndTime.Sub(a.StartTime).Seconds())
 }
 
 // Secrets renders the table of secrets, by the names that jobs use for them.
