@@ -7,21 +7,19 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
-
-	"github.com/candor-batch/candor/internal/model"
 )
 
-// review finds when the blockers of waiting jobs begin and end. It costs a few diagnoses for
-// each class of jobs, and none for each job. A review may come late, so it dates what it finds
-// to the change that called for it.
+// review finds when the blockers of waiting jobs begin and end. Where many wait, it costs a few
+// exams for each class of jobs, and none for each job. A review may come late, so it dates what it
+// finds to the change that called for it.
 type review struct {
 	jobs *btree.BTreeG[*Job] // the jobs that have been updated since the last call of Updated
 	due  bool                // the cluster has changed since then
 
 	timelines btree.Map[int64, *timeline] // those of the jobs with pending tasks, by number
 	news      btree.Map[int64, *Job]      // the jobs whose timelines Review has yet to announce
-	// gated has classes for the jobs that would want slots if their gates were open.
-	gated map[classKey]*class
+	// gated has classes for the jobs that have a gate, such as a hold or their parallelism.
+	gated map[gatedKey]*class
 
 	changedAt  time.Time // when the cluster first changed after the last review, if it has
 	reviewedAt time.Time
@@ -31,13 +29,19 @@ type review struct {
 
 // classReview is what the reviews know of a class.
 type classReview struct {
-	isGated    bool
+	gatedKey   *gatedKey // nil unless the class is gated
 	staleSince time.Time // when the cluster first changed after the class's last exam, if it has
-	head       *Job      // the oldest job at that exam, unless the class is gated
+	head       *Job      // the oldest job at that exam, if its blockers are kept apart
 	latest     *finding  // that of all the other jobs
 	newcomers  []*Job    // the jobs that have joined since
 	untold     bool      // latest is news to the jobs
 	quietUntil time.Time // they are not told before this time
+}
+
+// gatedKey is equal for jobs with gates that one exam can stand for.
+type gatedKey struct {
+	classKey
+	opensLater, awaitsOwnTasks, regrouping bool
 }
 
 // JobBlockers is a job's blockers, without the details that cost most to find.
@@ -89,10 +93,9 @@ func (c *Cluster) Updated(now time.Time) (updated []*Job) {
 		c.follow(j, now)
 		updated = append(updated, j)
 	}
-	classes := len(c.classes) + len(r.gated)
-	mayHaveDrifted := c.Waiting() && classes > 1 && now.Sub(r.reviewedAt) >= driftInterval
+	mayHaveDrifted := c.Waiting() && r.timelines.Len() > 1 && now.Sub(r.reviewedAt) >= driftInterval
 	switch {
-	case classes == 0:
+	case len(c.classes)+len(r.gated) == 0:
 		r.changedAt = time.Time{}
 	case r.changedAt.IsZero() && (r.due || mayHaveDrifted):
 		r.changedAt = now
@@ -166,97 +169,4 @@ func (r *review) tell(cl *class, now time.Time) {
 			return true
 		})
 	}
-}
-
-// examiner makes the diagnoses of one review.
-type examiner struct {
-	cluster *Cluster
-	now     time.Time
-	shared  *pass // It serves all the classes that are not gated.
-	exams   int
-}
-
-// examineClass adds what it finds to the class's findings. The head, whose blockers differ from
-// those of the rest, and the newcomers, who know no earlier finding, are told one by one.
-func (e *examiner) examineClass(cl *class) {
-	r := &e.cluster.review
-	apart := append(cl.newcomers, cl.head)
-	var ofHead []Blocker
-	var spans []span
-	if cl.isGated {
-		spans = e.gatedSpans(cl)
-	} else {
-		cl.head = cl.oldest()
-		ofHead = e.examine(cl.head)
-		spans = []span{{blockers: behindHead(ofHead)}}
-		apart = append(apart, cl.head)
-	}
-	var told []*timeline
-	for _, j := range slices.DeleteFunc(apart, func(j *Job) bool { return j == nil }) {
-		if t, isFollowed := r.timelines.Get(j.Number); isFollowed && t.class == cl {
-			t.detach()
-			told = append(told, t)
-		}
-	}
-	cl.addFinding(spans)
-	for _, t := range told {
-		if t.job == cl.head {
-			t.setFound(ofHead, cl.staleSince)
-		} else {
-			t.setFound(cl.latest.blockersOf(t.job), cl.staleSince)
-			t.seen = cl.latest
-		}
-		r.news.Set(t.job.Number, t.job)
-	}
-	cl.newcomers = nil
-	cl.staleSince = time.Time{}
-}
-
-func (e *examiner) examine(j *Job) []Blocker {
-	e.exams++
-	if e.shared == nil {
-		e.shared = e.cluster.run(e.now, nil)
-	}
-	return e.shared.examine(j, false).blockers
-}
-
-// examineOpened finds what would refuse a job if its gates were open.
-func (e *examiner) examineOpened(j *Job) []Blocker {
-	e.exams++
-	open := j.withOpenGates()
-	return e.cluster.run(e.now, open).examine(open, false).blockers
-}
-
-// gatedSpans splits a gated class by its jobs' blockers. A younger job can only have more jobs
-// ahead of it, so two jobs that have the same blockers stand for all those between them.
-func (e *examiner) gatedSpans(cl *class) []span {
-	jobAt := func(i int) *Job {
-		j, _ := cl.jobs.GetAt(i)
-		return j
-	}
-	spans := []span{{blockers: e.examineOpened(jobAt(0))}}
-	var split func(first, last int, ofLast []Blocker)
-	split = func(first, last int, ofLast []Blocker) {
-		switch middle := (first + last) / 2; {
-		case areSameKinds(spans[len(spans)-1].blockers, ofLast):
-		case middle == first:
-			spans = append(spans, span{from: jobAt(last).Number, blockers: ofLast})
-		default:
-			split(first, middle, e.examineOpened(jobAt(middle)))
-			split(middle, last, ofLast)
-		}
-	}
-	if last := cl.jobs.Len() - 1; last > 0 {
-		split(0, last, e.examineOpened(jobAt(last)))
-	}
-	return spans
-}
-
-// behindHead turns the blockers of a class's oldest job into those of the others.
-func behindHead(blockers []Blocker) []Blocker {
-	if !waitingHelps(blockers) {
-		return blockers
-	}
-	own := slices.DeleteFunc(slices.Clone(blockers), func(b Blocker) bool { return b.Code == model.Priority })
-	return append(own, Blocker{Code: model.Priority, WaitingHelps: true, Detail: Behind{Jobs: 1, AtLeast: true}})
 }

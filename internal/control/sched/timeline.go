@@ -114,23 +114,27 @@ func (c *Cluster) follow(j *Job, now time.Time) {
 	}
 }
 
-// classFor returns the class that is examined for a job, or nil if its gates are all that blocks it.
+// classFor returns the class that is examined for a job, or nil if it waits only for its pool or its gates.
 func (r *review) classFor(j *Job) *class {
-	if !j.gated() {
+	if j.class != nil {
 		return j.class
 	}
-	if j.withOpenGates().wants() <= 0 {
+	wantsNone := j.withOpenGates().wants() <= 0
+	if wantsNone && j.inPool() {
 		return nil
 	}
 	if r.gated == nil {
-		r.gated = map[classKey]*class{}
+		r.gated = map[gatedKey]*class{}
 	}
-	key := j.classKey()
+	key := gatedKey{classKey: j.classKey(), opensLater: j.opensLater(), awaitsOwnTasks: wantsNone, regrouping: j.regrouping()}
 	if r.gated[key] == nil {
-		r.gated[key] = &class{classKey: key, jobs: newSet(isOlder), classReview: classReview{isGated: true}}
+		r.gated[key] = &class{classKey: key.classKey, jobs: newSet(isOlder), classReview: classReview{gatedKey: new(key)}}
 	}
 	return r.gated[key]
 }
+
+// opensLater reports whether a job on own nodes waits for a time or for other jobs.
+func (j *Job) opensLater() bool { return !j.inPool() && (j.Early || len(j.Awaits) > 0) }
 
 func (j *Job) withOpenGates() *Job {
 	open := *j
@@ -152,16 +156,16 @@ func (t *timeline) joinClass(cl *class, now time.Time) {
 		t.joinedAt = now
 	}
 	cl.newcomers = append(cl.newcomers, t.job)
-	if cl.isGated {
+	if cl.gatedKey != nil {
 		cl.jobs.Set(t.job)
 	}
 }
 
 func (r *review) leaveClass(t *timeline) {
-	if cl := t.class; cl != nil && cl.isGated {
+	if cl := t.class; cl != nil && cl.gatedKey != nil {
 		cl.jobs.Delete(t.job)
 		if cl.jobs.Len() == 0 {
-			delete(r.gated, cl.classKey)
+			delete(r.gated, *cl.gatedKey)
 		}
 	}
 	t.class = nil

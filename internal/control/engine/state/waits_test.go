@@ -12,6 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // reviewGap is the least time that a busy engine leaves between two reviews.
@@ -157,26 +158,18 @@ type waitKind struct {
 	resource string
 }
 
-// isLookedPast reports whether the kind is a gate that opens by itself. Why then names only the blockers that will outlast it.
-func (k waitKind) isLookedPast() bool {
-	isRegrouping := k == waitKind{code: model.GangUnschedulable}
-	return isRegrouping || k.code == model.DependencyPending || k.code == model.DependencyNeverSatisfied || k.code == model.BeginTime || k.code == model.ParallelismLimit
-}
-
 // observer asks why of every job in every turn, and adds up for how long each answer stood.
 type observer struct {
 	*world
-	askedAt time.Time
-	current map[int64]map[waitKind]bool
-	waited  map[int64]map[waitKind]time.Duration
-	changes map[int64]int
-	// foreseen is for how long why looked past a job's own gates, while the history kept to the present.
-	foreseen map[int64]time.Duration
+	isCrowded bool // Too many jobs wait for a review to diagnose each.
+	askedAt   time.Time
+	current   map[int64]map[waitKind]bool
+	waited    map[int64]map[waitKind]time.Duration
+	changes   map[int64]int
 }
 
 func observe(w *world) *observer {
 	o := &observer{world: w, askedAt: w.now, waited: map[int64]map[waitKind]time.Duration{}, changes: map[int64]int{}}
-	o.foreseen = map[int64]time.Duration{}
 	w.inEachTurn = o.ask
 	w.turn()
 	return o
@@ -193,14 +186,14 @@ func (o *observer) ask() {
 		for kind := range kinds {
 			o.waited[job][kind] += o.now.Sub(o.askedAt)
 		}
-		if slices.ContainsFunc(slices.Collect(maps.Keys(kinds)), waitKind.isLookedPast) {
-			o.foreseen[job] += o.now.Sub(o.askedAt)
-		}
 	}
 	earlier := o.current
 	o.askedAt = o.now
 	o.current = map[int64]map[waitKind]bool{}
 	for _, j := range o.machine.LiveJobs() {
+		if j.Demand.Queue == crowdsQueue {
+			continue
+		}
 		o.current[j.Number] = o.kindsOf(j)
 		if !maps.Equal(earlier[j.Number], o.current[j.Number]) {
 			o.changes[j.Number]++
@@ -233,18 +226,29 @@ func (o *observer) check() {
 			errors[waitKind{w.Code, w.Resource}] -= time.Duration(w.Until(o.now).Waited)
 		}
 		for kind, missing := range errors {
-			bound := time.Duration(o.changes[j.Number]) * o.reviewGap
-			if !kind.isLookedPast() && kind.code != model.Held {
-				bound += o.foreseen[j.Number]
-			}
-			// The history counts any competing job that comes first, and why only one that will cause a delay.
-			if missing.Abs() > bound && kind.code != model.Priority && !o.db.deleted[j.Number] {
+			if bound := time.Duration(o.changes[j.Number]) * o.reviewGap; missing.Abs() > bound && o.isExact(j, kind) {
 				held := o.waited[j.Number][kind]
 				o.t.Errorf("job %d had %v for %s, and its history says %s; the bound is %s", j.Number, kind, held, held-missing, bound)
 			}
 		}
 	}
 }
+
+// isExact leaves out, in a crowd, the blockers that why finds by looking into the future.
+func (o *observer) isExact(j *record.Job, kind waitKind) bool {
+	switch {
+	case o.db.deleted[j.Number] || j.Demand.Queue == crowdsQueue:
+		return false
+	case !o.isCrowded:
+		return true
+	case len(j.Demand.After) > 0 || !j.Demand.BeginTime.IsZero():
+		return slices.Contains([]model.Code{model.Held, model.BeginTime, model.DependencyPending, model.QueueClosed, model.NeverFits}, kind.code)
+	}
+	return kind.code != model.Priority
+}
+
+// crowdsQueue does not exist, so its jobs never start.
+const crowdsQueue = "absent"
 
 // waitAtRandom adds the waits that the other properties lack, and lets a little time pass after each step.
 func (h *history) waitAtRandom() {
@@ -266,15 +270,20 @@ func (h *history) waitAtRandom() {
 	h.wait(reviewGap)
 }
 
-// Every other seed has its reviews come late. A twin, of which nobody asks why, must get the same history.
+// Some seeds have their reviews come late, and some have a crowd. A twin, of which nobody asks why,
+// must get the same history.
 func TestTheHistoryHasEachBlockerForAsLongAsWhyHadIt(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		asked, unasked := newHistory(t, seed), newHistory(t, seed)
-		if seed%2 == 1 {
-			asked.reviewGap = reviewGap
-			unasked.reviewGap = reviewGap
+		isCrowded := seed%3 == 0
+		for _, h := range []*history{asked, unasked} {
+			h.reviewGap = reviewGap * time.Duration(seed%2)
+			for isCrowded && len(h.db.jobs) < 32 {
+				h.submit(model.Demand{Queue: crowdsQueue})
+			}
 		}
 		o := observe(asked.world)
+		o.isCrowded = isCrowded
 		asked.waitAtRandom()
 		o.check()
 
