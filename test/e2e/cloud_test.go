@@ -56,7 +56,7 @@ func TestAWaitForQuotaNamesTheHoldersAndTheNearMiss(t *testing.T) {
 reservations: [{name: h100, zone: us-central1-a, machineType: a3-edgegpu-8g, count: 1}]
 instances: [{project: ours, name: other, zone: us-central1-a, machineType: a3-highgpu-8g, reservationAffinity: NO_RESERVATION}]`, false)
 	file := rig.Job("true", machine("machineType: a3-highgpu-8g"))
-	exits(t, p.Try(file, "check", "-"), 1, "QUOTA_EXCEEDED")
+	exits(t, p.Try(file, "check", "-"), 1, "has 0 of 16 free")
 	p.Submit("train", file)
 	blocker := p.AwaitBlockers("train", model.QuotaExceeded).Blockers[0]
 	equal(t, "the blocker", []any{numbers(blocker), blocker.WaitingHelps}, []any{"GPU_FAMILY:NVIDIA_H100: needs 8, has 0", true})

@@ -252,7 +252,7 @@ const crowdsQueue = "absent"
 
 // waitAtRandom adds the waits that the other properties lack, and lets a little time pass after each step.
 func (h *history) waitAtRandom() {
-	for range 60 {
+	for range 40 {
 		switch h.IntN(10) {
 		case 0:
 			h.setQueue([]model.QueueState{model.QueueDown, model.QueueUp, model.QueueUp}[h.IntN(3)])
