@@ -87,6 +87,17 @@ func BenchmarkWhyWithAReplay(b *testing.B) {
 	}
 }
 
+func BenchmarkWhyWithALongRemedy(b *testing.B) {
+	w := newWorld(b, config{})
+	for i := range 2000 {
+		w.join(node(fmt.Sprint("n", i), 32, state([]model.NodeState{model.NodeReady, model.NodeDrained}[i%2])))
+	}
+	j := w.submit(job("j", 32, gang(1500)))
+	for b.Loop() {
+		w.Explain(j, w.now)
+	}
+}
+
 func BenchmarkMemory(b *testing.B) {
 	heap := func() int64 {
 		var stats runtime.MemStats

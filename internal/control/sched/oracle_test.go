@@ -43,7 +43,7 @@ func (b oracle) holding(resource string, j *sched.Job) oracle {
 		b.tasks = b.tasks[b.old:]
 	case b.lifted[rulePerNode]: // The job's own tasks must end for that, and then hold nothing.
 		others := slices.DeleteFunc(slices.Clone(b.tasks[:b.old]), func(r *run) bool { return r.Job == j })
-		b.tasks = append(others, b.tasks[b.old:]...)
+		b.tasks = slices.Concat(others, b.tasks[b.old:])
 	}
 	return b
 }

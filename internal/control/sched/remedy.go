@@ -95,8 +95,8 @@ func (t *trial) try(blockers []Blocker, first []Fix) Remedy {
 	return t.pruned(r)
 }
 
-// maxPruningWork bounds the trials that look for needless fixes, by the work of their passes.
-const maxPruningWork = 1_000_000
+// maxPruningWork bounds the trials that look for needless fixes, by the size of the cluster times their number.
+const maxPruningWork = 4000
 
 // pruned leaves out the fixes without which a remedy does as well. A fix that was chosen
 // early may have been made needless, or undone, by a later one.
@@ -105,7 +105,7 @@ func (t *trial) pruned(r Remedy) Remedy {
 		return r
 	}
 	const fewestTrials = 2
-	trials := max(maxPruningWork/t.cluster.workOfPass(), fewestTrials)
+	trials := max(maxPruningWork/max(t.cluster.size(), 1), fewestTrials)
 	for i := 0; i < len(r.Fixes) && len(r.Fixes) > 1 && trials > 0; i++ {
 		if kind := r.Fixes[i].Kind; kind == Release || kind == DropDependency { // Nothing else opens those gates.
 			continue

@@ -33,7 +33,7 @@ type replay struct {
 func (t *trial) replay() (o outlook, isSettled bool) {
 	c := &t.cluster
 	isTooLate := t.job.Early && nanos(t.job.Demand.BeginTime) == lastNano
-	if isTooLate || t.job.inPool() || len(c.nodes)+len(c.jobs)+c.tasks.Len() > maxReplayedItems {
+	if isTooLate || t.job.inPool() || c.size() > maxReplayedItems {
 		return outlook{}, false
 	}
 	y := t.newReplay()
@@ -76,6 +76,8 @@ func (y *replay) holdOthers() {
 		y.cluster.Update(j)
 	}
 }
+
+func (c *Cluster) size() int { return len(c.nodes) + len(c.jobs) + c.tasks.Len() }
 
 // workOfPass is roughly proportional to the time that a pass takes.
 func (c *Cluster) workOfPass() int {
