@@ -9,7 +9,8 @@ import (
 type Duration time.Duration
 
 func (d Duration) String() string {
-	return strconv.FormatFloat(time.Duration(d).Seconds(), 'f', -1, 64) + "s"
+	// Seconds adds two floats, which would turn 1.132s into 1.1320000000000001s.
+	return strconv.FormatFloat(float64(d)/float64(time.Second), 'f', -1, 64) + "s"
 }
 
 // MarshalText implements encoding.TextMarshaler.
