@@ -114,7 +114,7 @@ func (b *backend) targetReservation(ctx context.Context, affinity *computepb.Res
 // made lists the ids of an order's VMs that exist, by name.
 func (b *backend) made(ctx context.Context, order provisioner.Order) (map[string]string, error) {
 	filter := fmt.Sprintf("(%s) (labels.%s = %q)", b.ownFilter(), uidLabel, order.UID)
-	instances, err := collect(b.instances.List(ctx, &computepb.ListInstancesRequest{Project: b.project, Zone: order.Zone, Filter: &filter}).All())
+	instances, err := collect(ctx, b.instances.List(ctx, &computepb.ListInstancesRequest{Project: b.project, Zone: order.Zone, Filter: &filter}).All())
 	made := map[string]string{}
 	for _, instance := range instances {
 		if slices.Contains(order.Names, instance.GetName()) {

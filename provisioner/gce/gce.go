@@ -2,6 +2,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -77,10 +78,29 @@ func dial[Client any](d *dialer, open func(context.Context, ...option.ClientOpti
 	return client
 }
 
-// collect reads all pages of a list.
-func collect[T any](items iter.Seq2[T, error]) (all []T, err error) {
+// collect reads all pages of a list, or gives up when ctx ends. Google's client sends the requests
+// for lists without their context, so it would wait for ever for a cloud that hangs.
+func collect[T any](ctx context.Context, items iter.Seq2[T, error]) ([]T, error) {
+	type result struct {
+		all []T
+		err error
+	}
+	done := make(chan result, 1)
+	go func() {
+		all, err := readPages(ctx, items)
+		done <- result{all, err}
+	}()
+	select {
+	case r := <-done:
+		return r.all, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func readPages[T any](ctx context.Context, items iter.Seq2[T, error]) (all []T, err error) {
 	for item, err := range items {
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		all = append(all, item)

@@ -41,7 +41,7 @@ func (b *backend) DeleteUnusedGroups(ctx context.Context, locations, keep []stri
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for _, region := range locations {
-		policies, err := collect(b.policies.List(ctx, &computepb.ListResourcePoliciesRequest{Project: b.project, Region: region}).All())
+		policies, err := collect(ctx, b.policies.List(ctx, &computepb.ListResourcePoliciesRequest{Project: b.project, Region: region}).All())
 		if err != nil && !isFinal(err) { // A server that may not list policies has made none.
 			return err
 		}

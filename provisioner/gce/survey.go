@@ -55,7 +55,7 @@ func (s *survey) readInstances() error {
 	if len(s.scope.Regions) == 0 {
 		request.Filter = new(s.ownFilter())
 	}
-	pages, err := collect(s.instances.AggregatedList(s.ctx, request).All())
+	pages, err := collect(s.ctx, s.instances.AggregatedList(s.ctx, request).All())
 	for _, page := range pages {
 		for _, instance := range page.Value.GetInstances() {
 			zone, status := path.Base(instance.GetZone()), instance.GetStatus()
@@ -87,7 +87,7 @@ func (s *survey) typeOf(link, zone string) machinetype.Type {
 func fromProject(link string) string { return link[max(0, strings.Index(link, "projects/")):] }
 
 func (s *survey) readReservations(project string) error {
-	pages, err := collect(s.reservations.AggregatedList(s.ctx, &computepb.AggregatedListReservationsRequest{Project: project}).All())
+	pages, err := collect(s.ctx, s.reservations.AggregatedList(s.ctx, &computepb.AggregatedListReservationsRequest{Project: project}).All())
 	if err != nil {
 		return err
 	}

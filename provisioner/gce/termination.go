@@ -14,7 +14,7 @@ import (
 func (b *backend) TerminationReason(ctx context.Context, m store.Machine, instance *provisioner.Instance) model.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	operations, err := collect(b.operations.List(ctx, &computepb.ListZoneOperationsRequest{
+	operations, err := collect(ctx, b.operations.List(ctx, &computepb.ListZoneOperationsRequest{
 		Project: b.project, Zone: m.Zone, Filter: new("targetId = " + m.InstanceID),
 	}).All())
 	happened := func(kind string) bool {

@@ -108,3 +108,12 @@ func TestOwnQuotasShowWhileTheCloudHangs(t *testing.T) {
 	gate.Release()
 	rig.Eventually(t, "the note is gone", func() bool { return len(rig.Get[quotaList](p.Client, "/candor/v1/quotas").Warnings) == 0 })
 }
+
+func TestAServerStopsWhileTheCloudHangs(t *testing.T) {
+	t.Parallel()
+	p := startPool(t, "", false)
+	gate := rig.Must(p.cloud.Hold("instances.*", fakecompute.StepRequest))
+	defer gate.Release()
+	contains(t, p.Do("quotas"), "its cloud has not answered")
+	equal(t, "its exit code", p.Stop().Code, 0)
+}

@@ -27,12 +27,14 @@ func (w *denialWatch) Write(data []byte) (int, error) {
 }
 
 // explainDenial says why a script that has failed was refused something, or returns "".
-func (s *script) explainDenial() string {
+func (s *script) explainDenial(exitCode int) string {
 	a := s.attempt
 	if path := a.refusedDevice(s.index); path != "" {
 		return fmt.Sprintf("%s is not one of this task's devices; ask for devices with accelerators or candor.devices, and use those in $CANDOR_DEVICES", path)
 	}
-	if s.denials != nil && s.denials.seen.Load() {
+	// A shell also says "Permission denied" of a command that does not exist, if a folder on the PATH is closed to it.
+	const exitNotFound = 127
+	if s.denials != nil && s.denials.seen.Load() && exitCode != exitNotFound {
 		return fmt.Sprintf("it ran as user %s, not as root as it would on Google", a.user.name)
 	}
 	return ""

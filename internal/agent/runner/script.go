@@ -144,7 +144,7 @@ func (s *script) outcome() model.Outcome {
 	a.drainOutput(a.ctx, s.process, s.pipes)
 	outcome := outcomeOf(status)
 	if outcome.Cause == model.CauseExitCode {
-		outcome.Detail = s.explainDenial()
+		outcome.Detail = s.explainDenial(outcome.ExitCode)
 	}
 	if outcome.Detail != "" {
 		a.log.Notice(s.index, "runnable %d was refused something: %s", s.index, outcome.Detail)

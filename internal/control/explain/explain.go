@@ -85,7 +85,7 @@ func (s Subject) estimate(e sched.Estimate, blockers []model.Blocker) *model.Est
 	case !e.Start.IsZero():
 		return &model.Estimate{StartTime: e.Start, Message: "That holds if each task before it runs to its time limit and no job overtakes it."}
 	case e.Unlimited != nil:
-		why = "it depends on " + s.otherJob(*e.Unlimited, 0) + ", which has no time limit."
+		why = "it depends on " + s.otherJob(e.Unlimited.Job, e.Unlimited.Number) + ", which has no time limit."
 	case e.TooFar:
 		why = "too many tasks are ahead of it."
 	case has(model.DependencyPending):

@@ -2,6 +2,7 @@ package sched_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func outlook(d sched.Diagnosis) string {
 	case !e.Start.IsZero():
 		parts = append(parts, fmt.Sprint("in ", e.Start.Sub(epoch)))
 	case e.Unlimited != nil:
-		parts = append(parts, "depends on "+e.Unlimited.ID)
+		parts = append(parts, "depends on "+e.Unlimited.Job.ID)
 	}
 	return strings.Join(parts, "; ")
 }
@@ -210,4 +211,16 @@ func TestRemedies(t *testing.T) {
 		}
 		equal(t, name, got, c.want)
 	}
+}
+
+func TestNoRemedyMovesAJobToAQueueThatWouldCutItShort(t *testing.T) {
+	brief := model.Queue{Name: "brief", MaxRunDuration: model.Duration(time.Minute)}
+	w := newWorld(t, queues(model.Queue{Name: "night", State: model.QueueDown}, brief), node("x", 4))
+	open, quick := job("open", 1, queue("night")), job("quick", 1, queue("night"), lasts(time.Second))
+	w.start(open, quick)
+	mayMove := func(j *sched.Job) bool {
+		return slices.ContainsFunc(w.Explain(j, w.now).Remedies, func(r sched.Remedy) bool { return r.Fixes[0].Name == "brief" })
+	}
+	equal(t, "with no limit of its own", mayMove(open), false)
+	equal(t, "with a short one", mayMove(quick), true)
 }

@@ -11,8 +11,8 @@ import (
 // At most one of the first three fields is set; none, if the wait is not for tasks to end.
 type Estimate struct {
 	Start     time.Time
-	Unlimited *model.JobName // it depends on this job, which has no time limit
-	TooFar    bool           // too many jobs are ahead
+	Unlimited *Rival // it depends on this job, which has no time limit
+	TooFar    bool   // too many jobs are ahead
 	// AfterGrace goes with Start. The last task that the job waits for has been told to end already.
 	AfterGrace bool
 }
@@ -146,7 +146,7 @@ func (f *forecast) estimate(j *Job) Estimate {
 	case f.at == never && f.unlimited == nil:
 		return Estimate{}
 	case f.at == never:
-		return Estimate{Unlimited: &f.unlimited.Name}
+		return Estimate{Unlimited: &Rival{Job: f.unlimited.Name, Number: f.unlimited.Number}}
 	case j.Early && nanos(j.Demand.BeginTime) > f.at:
 		return Estimate{Start: j.Demand.BeginTime.UTC()}
 	}

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -48,7 +49,7 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 	}
 	if len(needed.Remaining) > 0 || slices.ContainsFunc(needed.Fixes, concernsQueue) {
 		others := slices.DeleteFunc(slices.Clone(t.cluster.config.Queues), func(q model.Queue) bool {
-			return q.Name == t.job.Demand.Queue || q.Hidden || q.State == model.QueueDown
+			return q.Name == t.job.Demand.Queue || q.Hidden || q.State == model.QueueDown || t.wouldCutShort(q)
 		})
 		for _, q := range others[:min(len(others), maxOtherQueues)] {
 			move := Fix{Kind: MoveToQueue, Name: q.Name}
@@ -58,6 +59,15 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 		}
 	}
 	return all
+}
+
+// wouldCutShort reports whether a job that takes its time limit from its queue would get a lower one in another.
+func (t *trial) wouldCutShort(q model.Queue) bool {
+	if t.job.Demand.MaxRunDuration != 0 || q.MaxRunDuration == 0 {
+		return false
+	}
+	limit := t.cluster.TimeLimit(&t.job)
+	return limit == 0 || time.Duration(q.MaxRunDuration) < limit
 }
 
 func concernsQueue(f Fix) bool {

@@ -39,7 +39,7 @@ func TestTheEstimateIsMet(t *testing.T) {
 			}
 		case e.Unlimited != nil:
 			s.seen["no time limit"]++
-			other := *find(s.jobs, func(other *sched.Job) bool { return other.Name == *e.Unlimited })
+			other := *find(s.jobs, func(other *sched.Job) bool { return other.Name == e.Unlimited.Job })
 			if !start.Equal(endOfTime) || s.TimeLimit(other) != 0 {
 				s.fail(j, "starts at %v, yet is to depend on %s", start.Sub(epoch), other.Name.ID)
 			}
