@@ -112,7 +112,7 @@ func TestOwnQuotasShowWhileTheCloudHangs(t *testing.T) {
 func TestAServerStopsWhileTheCloudHangs(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, "", false)
-	gate := rig.Must(p.cloud.Hold("instances.*", fakecompute.StepRequest))
+	gate := rig.Must(p.cloud.Hold("reservations.*", fakecompute.StepRequest))
 	defer gate.Release()
 	contains(t, p.Do("quotas"), "its cloud has not answered")
 	equal(t, "its exit code", p.Stop().Code, 0)

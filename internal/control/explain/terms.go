@@ -88,7 +88,7 @@ func (s Subject) need(resource string, n int64) string {
 	switch {
 	case !s.Demand.Defaults.Has(resource):
 		return amount(resource, n)
-	case s.namesNoMemory():
+	case resource == model.ResourceMemory && s.namesNoMemory():
 		return "some memory"
 	case n == perTask:
 		return amount(resource, n) + " (the default)"

@@ -51,7 +51,7 @@ func (j *Job) Amend(d *model.Demand) {
 	d.Slurm = model.RawJSON(encoded)
 	d.NoRequeue = j.NoRequeue
 	d.JobToken = true
-	d.Defaults.Memory = !j.namesMemory()
+	d.Defaults = model.Defaults{CPU: j.Tasks+j.CPUsPerTask == 0, Memory: !j.namesMemory()}
 	d.Features = append(d.Features, model.FeatureLaunch)
 	slices.Sort(d.Features)
 	// The default does not need FeatureGracePeriod, so the job still runs on agents that have yet to be upgraded.

@@ -1,0 +1,22 @@
+package sched_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
+)
+
+func TestNoRemedyMovesAJobToAQueueThatWouldCutItShort(t *testing.T) {
+	brief := model.Queue{Name: "brief", MaxRunDuration: model.Duration(time.Minute)}
+	w := newWorld(t, queues(model.Queue{Name: "night", State: model.QueueDown}, brief), node("x", 4))
+	open, quick := job("open", 1, queue("night")), job("quick", 1, queue("night"), lasts(time.Second))
+	w.start(open, quick)
+	mayMove := func(j *sched.Job) bool {
+		return slices.ContainsFunc(w.Explain(j, w.now).Remedies, func(r sched.Remedy) bool { return r.Fixes[0].Name == "brief" })
+	}
+	equal(t, "with no limit of its own", mayMove(open), false)
+	equal(t, "with a short one", mayMove(quick), true)
+}
