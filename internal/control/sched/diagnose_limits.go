@@ -16,7 +16,8 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		reservedNow, _ = s.split(s.toFix &^ busy)
 		var outside int
 		reservedEver, outside = s.split(s.toFix | busy)
-		needsOutside = outside > 0 || reservedEver < r.atOnce
+		fitsOnlyOutside := s.toFix&busy == 0 && reservedNow < r.atOnce // Those nodes may be in another domain.
+		needsOutside = outside > 0 || reservedEver < r.atOnce || fitsOnlyOutside
 		afterPauses, _ := s.split(s.toFix | busy | paused)
 		reservedEver = max(reservedEver, afterPauses)
 	}

@@ -142,6 +142,11 @@ func TestWhatBinds(t *testing.T) {
 			nodes: nodes{node("x", 1), node("y", 4)}, jobs: jobs{job("full", 1), job("j", 1, tasks(2), perNode(1), lasts(time.Hour))},
 			want: "PARALLELISM_LIMIT tasks 1/2; in 1h0m0s",
 		},
+		"a quota, where only a domain without reserved nodes has room": {
+			config: config{Quotas: cpuQuota(8), Reservations: reservation("p", "x", false)},
+			nodes:  nodes{node("x", 8, label("rack", "1")), node("y", 4, label("rack", "2"))},
+			jobs:   jobs{job("full", 8, lasts(time.Hour)), job("j", 1, topology("rack"))}, want: "QUOTA_EXCEEDED CPUS 0/1000; in 1h0m0s",
+		},
 		"a pause passes":         {nodes: nodes{node("x", 4, pausedFor(time.Minute))}, jobs: jobs{job("j", 1)}, want: "NODE_UNAVAILABLE; in 1m0s"},
 		"a lack of files passes": {nodes: nodes{node("x", 4, state(model.NodeDrained)), node("y", 4, fault(model.FaultFiles))}, jobs: jobs{job("j", 1)}, want: "NODE_UNAVAILABLE"},
 		"a full disk stays":      {nodes: nodes{node("x", 4, fault(model.FaultDisk))}, jobs: jobs{job("j", 1)}, want: "NODE_UNAVAILABLE!"},
