@@ -45,6 +45,7 @@ type Cluster struct {
 	lastTask    int64
 	preemptible [maxPriority + 1]int // how many tasks may be preempted, by priority
 	use         ledger
+	departures  int64 // how many jobs have been removed, and tasks have ended other than as victims
 
 	review     review
 	replayWork int // what one replay may cost
@@ -234,10 +235,17 @@ func (c *Cluster) Apply(plan *Plan, now time.Time) {
 		c.count(t, +1, now)
 		c.tasks.Set(t)
 		t.Job.Pending--
+		t.Job.hasPreempted = false
 		c.Update(t.Job)
 	}
 	for _, victim := range plan.Victims {
 		c.Stopping(victim.Task, model.StopPreempted, now)
+		victim.For.hasPreempted = true
+	}
+	// The victims may start again in the gap, so another try would stop them again and again.
+	for _, j := range plan.inVain {
+		j.hasPreempted = false
+		j.preemptsFrom = c.departures + 1
 	}
 	c.kept = plan.kept
 }
@@ -261,6 +269,9 @@ func (c *Cluster) Stopping(t *Task, reason model.StopReason, now time.Time) {
 func (c *Cluster) End(t *Task, now time.Time) {
 	c.tasks.Delete(t)
 	c.count(t, -1, now)
+	if !t.preempted {
+		c.departures++
+	}
 	if t.stopping {
 		delete(c.stopping, t)
 		t.Job.stoppingTasks--

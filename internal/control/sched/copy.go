@@ -10,6 +10,7 @@ func (c *Cluster) copyWith(subject *Job) (copied *Cluster, copies map[*Job]*Job)
 	copied = New(model.ClusterConfig{})
 	copied.config = c.config
 	copied.lastTask = c.lastTask
+	copied.departures = c.departures
 	for _, n := range c.nodes {
 		node := *n
 		node.used = n.used.Clone()

@@ -57,6 +57,7 @@ func (t *trial) changeJob(f Fix) {
 	j.stoppingTasks = 0
 	j.onNode = nil
 	j.granted = 0
+	t.cluster.departures++ // The old job is cancelled.
 	d := &j.Demand
 	switch f.Kind {
 	case LowerRequest:

@@ -34,6 +34,10 @@ type Job struct {
 	account       *account
 	class         *class // nil unless it wants more slots
 
+	hasPreempted bool // tasks have been stopped for it since it last started one
+	// preemptsFrom is the number of departures before which it may not preempt again.
+	preemptsFrom int64
+
 	realNumber int64 // for a trial's copy: the number of the real job
 }
 
@@ -170,6 +174,7 @@ func (c *Cluster) prepare(j *Job) {
 // Remove removes a job with no tasks.
 func (c *Cluster) Remove(j *Job) {
 	j.Pending = 0
+	c.departures++
 	c.Update(j)
 	c.review.jobs.Delete(j)
 	delete(c.jobs, j.Number)

@@ -13,7 +13,8 @@ type Plan struct {
 	// Again says that another pass may start more, though nothing else changes.
 	Again bool
 
-	kept []*Job
+	kept   []*Job
+	inVain []*Job // the jobs that have preempted, only to find the room held for another
 }
 
 // Victim is a task that must make room for a job of higher priority.
@@ -188,6 +189,9 @@ func (p *pass) blame(r *request, refuse func([]*hold) bool) {
 		if refuse(p.holds[:i+1]) {
 			h.hasBlocked = true
 			p.heldBack[r.job] = h
+			if r.job.hasPreempted && !h.preempts {
+				p.plan.inVain = append(p.plan.inVain, r.job)
+			}
 			return
 		}
 	}

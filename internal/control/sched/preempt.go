@@ -15,7 +15,7 @@ const maxClaims = 64
 func (p *pass) preempt(r *request) bool {
 	c := p.cluster
 	priority := r.job.Demand.Priority
-	if r.job.inPool() || !c.config.queue(r.job).Preemption {
+	if r.job.inPool() || !c.config.queue(r.job).Preemption || c.departures < r.job.preemptsFrom {
 		return false
 	}
 	p.mayPreempt = p.mayPreempt || priority > 0

@@ -111,3 +111,12 @@ func TestBlockers(t *testing.T) {
 		equal(t, "blockers", outline(w.Explain(c.job, w.now).Blockers), want)
 	}
 }
+
+func TestAJobThatPreemptedInVainLeavesItsVictimAlone(t *testing.T) {
+	w := newWorld(t, config{Quotas: cpuQuota(4), Queues: []model.Queue{{Name: model.DefaultQueue, Preemption: true}}}, node("x", 16), node("y", 1))
+	onY := excludes("x")
+	w.start(job("old", 3, priority(99), lasts(time.Hour), excludes("y")), job("onY", 1, priority(99), project("q"), lasts(2*time.Hour), onY),
+		job("low", 1, lasts(time.Minute)), job("firstForY", 1, priority(90), project("q"), onY), job("nextForY", 1, priority(80), onY), job("wide", 4, priority(70)))
+	equal(t, "the first try", w.start(job("long", 1, priority(9))), "-low@x")
+	equal(t, "once the room is held for the wide job", w.finish("low"), "low@x")
+}
