@@ -712,7 +712,7 @@ paths:
       summary: Say why one task waits or failed.
       responses:
         "200":
-          description: The explanation. Its `state` and `history` are the job's.
+          description: The explanation. Its `state` is the job's, and so is its `history` while the task waits.
           content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail:
@@ -1784,6 +1784,7 @@ components:
       properties:
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
         starts: {type: boolean, description: "With them, the job started."}
+        thenWaits: {type: boolean, description: "It did not start, but only blockers were left that pass with time."}
         remaining: {type: array, description: "What still blocked it, if it did not.", items: {type: string}}
     Step:
       description: Something to do, then a command to run. Either may be absent.

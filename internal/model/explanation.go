@@ -65,6 +65,8 @@ type Estimate struct {
 type Remedy struct {
 	Steps  []Step `json:"steps"`
 	Starts bool   `json:"starts"` // the job started once they were taken
+	// ThenWaits says that it did not start, but that only blockers were left which pass with time.
+	ThenWaits bool `json:"thenWaits,omitempty"`
 	// Remaining has the messages of the blockers that were left, if it did not.
 	Remaining []string `json:"remaining,omitempty"`
 }

@@ -2169,6 +2169,9 @@ type Remedy struct {
 	// Starts With them, the job started.
 	Starts bool   `json:"starts"`
 	Steps  []Step `json:"steps"`
+
+	// ThenWaits It did not start, but only blockers were left that pass with time.
+	ThenWaits bool `json:"thenWaits,omitempty,omitzero"`
 }
 
 // RemoveRequest The entry to remove.

@@ -18,19 +18,24 @@ func (p *whyPage) otherBlockers() {
 		resource     string
 		waitingHelps bool
 	}
-	counts := map[kind]int{}
+	kindOf := func(b client.Blocker) kind { return kind{b.Code, b.Resource, b.WaitingHelps} }
+	totals := map[kind]int{}
+	for _, b := range p.why.Blockers {
+		totals[kindOf(b)]++
+	}
+	isShown := map[kind]bool{}
 	blockers := slices.Clone(p.why.Blockers)
 	if at := slices.IndexFunc(blockers, func(b client.Blocker) bool { return b.InSummary }); at > 0 {
 		blockers = slices.Concat(blockers[at:at+1], blockers[:at], blockers[at+1:])
 	}
 	p.why.Blockers = nil // From here on it has those that are shown.
 	for _, b := range blockers {
-		k := kind{b.Code, b.Resource, b.WaitingHelps}
-		counts[k]++
-		if counts[k] > p.alike {
+		k := kindOf(b)
+		if isShown[k] && totals[k] > p.alike { // If not all fit, one example is enough.
 			p.left.blockers++
 			continue
 		}
+		isShown[k] = true
 		p.why.Blockers = append(p.why.Blockers, b)
 		p.also(b)
 	}

@@ -60,7 +60,10 @@ func blamedFailure(f client.Failure) string {
 
 func otherFailure(f client.Failure) string {
 	lead := "Failed"
-	if f.Final == 0 {
+	switch {
+	case f.Final == 0 && f.Cause == client.CausePreempted:
+		lead = "Interrupted"
+	case f.Final == 0:
 		lead = "Queued again after failing"
 	}
 	if f.Count > 1 {

@@ -21,6 +21,8 @@ func (p *whyPage) fixesAndRemedies() {
 		switch {
 		case i > 0 && p.why.Remedies[i-1].Starts == remedy.Starts, i == 0 && hasFix && len(p.why.Blockers) == 1:
 			p.remedy("Or", remedy)
+		case remedy.ThenWaits:
+			p.remedy("To let it go on", remedy)
 		case !remedy.Starts:
 			p.remedy("To get closer", remedy)
 		case p.waitingHelps() || i > 0:
@@ -54,7 +56,14 @@ func (p *whyPage) isInRemedy(fix string) bool {
 }
 
 func (p *whyPage) remedy(lead string, r client.Remedy) {
-	for _, step := range first(r.Steps, p.steps, &p.left.steps) {
+	// An alternative often has the steps of the remedy before it, and more.
+	isSaid := func(step client.Step) bool { return p.said[step.Action+step.Command] }
+	steps := slices.DeleteFunc(slices.Clone(r.Steps), isSaid)
+	if len(steps) < len(r.Steps) {
+		lead += ", after that"
+	}
+	for _, step := range first(steps, p.steps, &p.left.steps) {
+		p.said[step.Action+step.Command] = r.ThenWaits
 		p.step(lead, step)
 		lead = "Then"
 	}

@@ -48,6 +48,8 @@ func (s Subject) inherit(dependency *model.Blocker, await sched.Await, up Upstre
 		}
 		adopt(&link, cause)
 		cause = link
+	default:
+		cause.Message = "that job is waiting: " + cause.Message
 	}
 	adopt(dependency, cause)
 }

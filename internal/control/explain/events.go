@@ -105,8 +105,8 @@ func (s Subject) WaitEvent(found []sched.Blocker, worded []model.Blocker) string
 func NeverSatisfied(a sched.Await) string { return awaited(a) }
 
 // QueuedTooLong is the verdict on a job that has reached its queue's limit.
-func QueuedTooLong(q model.Queue, reason string) string {
-	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s%s", q.Name, q.MaxQueueDuration.Exact(), prefixed("; it was waiting for ", reason))
+func QueuedTooLong(q model.Queue) string {
+	return fmt.Sprintf("it started no task within the maxQueueDuration of queue %s, %s", q.Name, q.MaxQueueDuration.Exact())
 }
 
 // Preempted says for which job a task was stopped.

@@ -27,6 +27,10 @@ type Subject struct {
 	IsUpstream bool
 	// Lookup finds another live job. It returns nil if there is none, and may be nil itself.
 	Lookup func(number int64) *sched.Job
+	// QueueTimeLimit is the maxRunDuration of its queue. Only Failure needs it.
+	QueueTimeLimit model.Duration
+
+	lowered *model.Resources // what each task takes after the remedy that is being worded
 }
 
 // Wait is why a job's pending tasks do not start.

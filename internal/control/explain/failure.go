@@ -187,7 +187,7 @@ func (s Subject) fixOfMemory(a model.Attempt) string {
 func (s Subject) fixOfFailure(a model.Attempt) string {
 	switch o := a.Outcome; o.Cause {
 	case model.CauseTaskTimeout:
-		if s.Demand.MaxRunDuration == 0 {
+		if own := s.Demand.MaxRunDuration; own == 0 || own == s.QueueTimeLimit {
 			return s.either("choose another queue", "choose another partition with -p") + ", or have an admin raise this one's limit with candor queue set"
 		}
 		return s.either("raise taskSpec.maxRunDuration", "submit it again with a longer --time")

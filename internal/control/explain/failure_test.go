@@ -43,7 +43,7 @@ func TestTheEventOfAJobsFailure(t *testing.T) {
 	attempt := &model.Attempt{Task: 2, Node: "n0", State: model.TaskFailed, Outcome: &model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: "it made way"}}
 	equal(t, "by a task", failed(explain.TaskVerdict("local", attempt)), start+"Job failed due to task failure. Specifically, task with index 2 failed due to the "+
 		`following task event: "Task state is updated from ASSIGNED to FAILED on zones/local/instances/n0 due to preemption with exit code 50001." It made way.`)
-	equal(t, "by its queue", failed(explain.QueuedTooLong(model.Queue{Name: "brief", MaxQueueDuration: model.Duration(90 * time.Second)}, "")),
+	equal(t, "by its queue", failed(explain.QueuedTooLong(model.Queue{Name: "brief", MaxQueueDuration: model.Duration(90 * time.Second)})),
 		start+"Job failed: it started no task within the maxQueueDuration of queue brief, 1m30s.")
 }
 
@@ -162,6 +162,7 @@ func TestTheErrorIsFoundBeforeAStackTrace(t *testing.T) {
 	for log, want := range map[string]string{
 		"java.lang.IllegalStateException: no input\n" + strings.Repeat("\tat a.ErrorHandler.error(B.java:1)\n", 30): "java.lang.IllegalStateException: no input",
 		"    raise ValueError(text)\nValueError: bad\ncleaning up\n":                                                "ValueError: bad",
+		"run.sh: line 3: samtools: command not found\nerror rate 0.03\n":                                            "run.sh: line 3: samtools: command not found",
 		"0 errors\ndone\n": "",
 	} {
 		equal(t, "the error's line", failureOf(explain.Failures{EndOfLog: []byte(log)}, model.CauseExitCode).ErrorLine, want)

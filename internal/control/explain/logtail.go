@@ -18,7 +18,7 @@ const (
 var (
 	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 	// errorWord also finds the names of exceptions, such as ValueError.
-	errorWord  = regexp.MustCompile(`(?i)(error|exception|\bfatal|\bpanic|out of memory|segmentation fault)\b`)
+	errorWord  = regexp.MustCompile(`\b(ERROR|Error|Exception)\b|(?i:(error|exception)(:|\]|\[)|\b(fatal|panic|out of memory|segmentation fault|command not found)\b)`)
 	stackFrame = regexp.MustCompile(`^\s+(at |File "|raise )`)
 )
 

@@ -40,6 +40,10 @@ func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 	if d.Capped.Node != "" {
 		return "it needs room for " + plural(b.Needed, "more task") + ", and " + taskCap(d.Capped) + holders
 	}
+	perTask := s.Demand.PerTask.Get(b.Resource)
+	if isGang := b.Needed > perTask; isGang && s.Demand.TasksPerNode > 0 {
+		return "too few nodes" + prefixed(" of reservation ", d.Reservation) + " have " + s.need(b.Resource, perTask) + " free" + holders
+	}
 	text := "it needs " + s.need(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
 	free := number(b.Resource, d.Free) + " " + isOrAre(b.Resource, d.Free) + " free"
 	switch {
@@ -88,7 +92,9 @@ func (s Subject) gang(b sched.Blocker, d sched.Gang) string {
 	if d.Fit > 0 {
 		fit = fmt.Sprint("only ", d.Fit, verb(d.Fit, " fits", " fit"))
 	}
-	switch {
+	switch isShrunk := b.Resource != "tasks" && d.PerTask < s.Demand.PerTask.Get(b.Resource); {
+	case isShrunk: // The scheduler has gone on with the largest task that a node could take.
+		return fmt.Sprintf("its %s must start together, and even at %s each, %s", plural(d.Tasks, s.taskNoun()), amount(b.Resource, d.PerTask), fit)
 	case s.isFromSbatch():
 		return fmt.Sprintf("it needs %s at once, and %s", plural(d.Tasks, "node"), fit)
 	case d.PerNode > 0:

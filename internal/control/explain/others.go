@@ -67,10 +67,13 @@ func (s Subject) held(holder sched.Holder, resource string) string {
 	if resource != model.ResourceMemory {
 		return amount(resource, holder.Amount)
 	}
-	if other := s.lookup(holder.Number); other != nil && other.Demand.Defaults.Memory {
-		return number(resource, holder.Amount) + " by default"
+	switch other := s.lookup(holder.Number); {
+	case other == nil || !other.Demand.Defaults.Memory:
+		return number(resource, holder.Amount)
+	case other.Demand.Slurm != "":
+		return "no --mem"
 	}
-	return number(resource, holder.Amount)
+	return number(resource, holder.Amount) + " by default"
 }
 
 // rival is a job that goes first, with its size. Its priority is given only if it differs.
@@ -93,6 +96,9 @@ func size(j *sched.Job) string {
 	var text string
 	for resource, n := range j.Demand.PerTask.All() {
 		text = amount(resource, n)
+		if j.Demand.Defaults.Has(resource) {
+			text += " by default"
+		}
 		break
 	}
 	if j.Pending > 1 {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,18 +16,34 @@ import (
 const mostSteps = 10
 
 func (s Subject) remedy(r sched.Remedy) model.Remedy {
-	worded := model.Remedy{Starts: len(r.Remaining) == 0}
+	remaining := s.Blockers(r.Remaining)
+	worded := model.Remedy{Starts: len(remaining) == 0, ThenWaits: len(remaining) > 0 && WaitingHelps(remaining)}
+	s.lowered = loweredRequest(s.Demand, r.Fixes)
 	for _, fixes := range groupFixes(r.Fixes) {
 		worded.Steps = append(worded.Steps, s.step(fixes...))
 	}
 	if more := len(worded.Steps) - mostSteps; more > 1 {
 		worded.Steps = append(worded.Steps[:mostSteps], model.Step{By: model.ByAdmin, Action: "take " + plural(more, "more step") + " like these"})
 	}
-	for _, b := range s.Blockers(r.Remaining) {
+	for _, b := range remaining {
 		worded.Remaining = append(worded.Remaining, b.Message)
 	}
 	return worded
 }
+
+// loweredRequest is what each task takes once some fixes are made.
+func loweredRequest(d *model.Demand, fixes []sched.Fix) *model.Resources {
+	request := d.PerTask.Clone()
+	for _, f := range fixes {
+		if f.Kind == sched.LowerRequest {
+			request.Set(f.Key, f.To)
+		}
+	}
+	return &request
+}
+
+// request is what each task takes, after the remedy that is being worded if there is one.
+func (s Subject) request() *model.Resources { return cmp.Or(s.lowered, &s.Demand.PerTask) }
 
 // groupFixes gathers the fixes that one step makes, in the order of the first of each.
 func groupFixes(fixes []sched.Fix) (groups [][]sched.Fix) {
@@ -58,6 +75,9 @@ func (s Subject) step(fixes ...sched.Fix) model.Step {
 	}
 	switch f := fixes[0]; f.Kind {
 	case sched.Release:
+		if s.IsPreview {
+			return model.Step{By: model.ByOwner, Action: "once it is submitted, release it with candor release"}
+		}
 		return model.Step{By: model.ByOwner, Command: "candor release " + s.reference()}
 	case sched.OpenQueue:
 		return editStep(model.ClusterEdit{OpenQueue: f.Name})
@@ -145,7 +165,7 @@ func addFeature(nodes, agents string, f model.Feature) string {
 
 func (s Subject) joinNodes(f sched.Fix) string {
 	var sizes []string
-	for resource, n := range s.Demand.PerTask.All() {
+	for resource, n := range s.request().All() {
 		if !s.Demand.Defaults.Has(resource) {
 			sizes = append(sizes, amount(resource, n))
 		}

@@ -39,6 +39,10 @@ func TestARemedyHasTheSimplestSteps(t *testing.T) {
 			c.config.Queues[0].Limits = map[string]float64{"cpus": 1, "memoryMib": 5}
 			j.Demand.PerTask.MemoryMiB = 10
 		}, []string{"candor queue open default", "candor queue set default --limit cpus=2 --limit memoryMib=10"}},
+		"a gang is too large twice over": {func(_ *cluster, j *sched.Job) {
+			makeGang(j, 2)
+			j.Demand.PerTask.CPUMilli = 16000
+		}, []string{"submit it again with computeResource.cpuMilli at most 4000", "join a node (candor agent) with 4 CPUs and 1 MiB of memory"}},
 		"many nodes are drained": {func(c *cluster, j *sched.Job) {
 			for range 11 {
 				c.join().State = model.NodeDrained
@@ -65,11 +69,15 @@ func TestAJobFromSbatchIsToldOfItsOptions(t *testing.T) {
 		"-n and -c": {slurmspec.Job{Tasks: 2, CPUsPerTask: 4}, nil, "it needs 8 CPUs on one node, and the largest node (n0) has 4", "submit it again with -c 2 or fewer"},
 		"-n": {
 			slurmspec.Job{Tasks: 8}, nil, "it needs 8 CPUs on one node, and the largest node (n0) has 4",
-			"submit it again with a lower -n or a higher -N, so that it takes at most 4 CPUs on each node",
+			"submit it again with -n 4 or fewer",
 		},
 		"--mem-per-cpu": {
 			slurmspec.Job{CPUsPerTask: 2, MemoryPerCPU: 4000}, func(_ *cluster, j *sched.Job) { j.Demand.PerTask.MemoryMiB = 8000 },
 			"it needs 8000 MiB of memory on one node, and the largest node (n0) has 4096 MiB", "submit it again with --mem-per-cpu 2048M or less",
+		},
+		"-c and --mem-per-cpu": {
+			slurmspec.Job{CPUsPerTask: 8, MemoryPerCPU: 4000}, func(_ *cluster, j *sched.Job) { j.Demand.PerTask = model.Resources{CPUMilli: 8000, MemoryMiB: 32000} },
+			"each task needs 8 CPUs, and the largest node (n0) has 4", "submit it again with -c 4 or fewer and with --mem-per-cpu 1024M or less",
 		},
 		"--time": {slurmspec.Job{}, func(c *cluster, j *sched.Job) {
 			c.config.Queues[0].MaxRunDuration = 36 * hour

@@ -12,14 +12,18 @@ import (
 
 // resubmission words all the changes of a job's own file or options as one action.
 func (s Subject) resubmission(fixes []sched.Fix) string {
-	var changes []string
+	var changes, dropped []string
 	for _, f := range fixes {
-		if f.Resubmits() {
+		if f.Kind == sched.DropDependency {
+			dropped = append(dropped, f.Name)
+		} else if f.Resubmits() {
 			changes = append(changes, s.changeOfJob(f))
 		}
 	}
-	const mostNamed = 5
-	action := s.submitAgain(list(changes[:min(len(changes), mostNamed)], len(changes)))
+	if len(dropped) > 0 {
+		changes = append(changes, s.withoutDependency(dropped...))
+	}
+	action := s.submitAgain(list(changes, 0))
 	// A hold that was put on after the submission does not pass to the new job.
 	isHeld := slices.ContainsFunc(fixes, func(f sched.Fix) bool { return f.Kind == sched.Release })
 	if isHeld && s.Demand.Hold {
@@ -46,6 +50,8 @@ func (s Subject) changeOfJob(f sched.Fix) string {
 		return fmt.Sprintf("with computeResource.%s at most %d", f.Key, f.To)
 	case f.Kind == sched.LowerRequest:
 		return fmt.Sprintf("with at most %d %s a task", f.To, f.Key)
+	case f.Kind == sched.ShortenRun && s.isFromSbatch() && time.Duration(f.To) < time.Minute:
+		return "without --time" // The partition's limit then applies, which is less than --time can say.
 	case f.Kind == sched.ShortenRun:
 		return s.either("with a maxRunDuration of at most "+model.Duration(f.To).Exact(), "with --time "+timeOption(time.Duration(f.To))+" or less")
 	case f.Kind == sched.MoveToQueue:
@@ -58,20 +64,19 @@ func (s Subject) changeOfJob(f sched.Fix) string {
 		return "without candor.topologyKey"
 	case f.Kind == sched.UseReservation && f.Name == "":
 		return s.either("without a reservation in its allocationPolicy", "without --reservation")
-	case f.Kind == sched.UseReservation:
-		return s.either("with allocationPolicy.instances[0].policy.reservation set to ", "with --reservation ") + f.Name
 	}
-	return s.withoutDependency(f.Name)
+	return s.either("with allocationPolicy.instances[0].policy.reservation set to ", "with --reservation ") + f.Name
 }
 
-func (s Subject) withoutDependency(job string) string {
-	return s.either("without waiting for job "+job, "without "+job+" in --dependency")
+func (s Subject) withoutDependency(jobs ...string) string {
+	named := list(jobs[:min(len(jobs), mostAlike)], len(jobs))
+	return s.either("without waiting for "+verb(len(jobs), "job ", "jobs ")+named, "without "+named+" in --dependency")
 }
 
 // lowerOption names the option of sbatch that brings what the job takes on each node down to an amount.
 func (s Subject) lowerOption(f sched.Fix) string {
 	job := slurmspec.Of(s.Demand)
-	cpus := max(1, s.Demand.PerTask.CPUMilli/1000)
+	cpus := max(1, s.request().CPUMilli/1000)
 	copies := s.copiesOnANode()
 	switch {
 	case f.Key == model.ResourceMemory && job.MemoryPerCPU > 0 && f.To >= cpus:
@@ -79,11 +84,15 @@ func (s Subject) lowerOption(f sched.Fix) string {
 	case f.Key == model.ResourceMemory:
 		return fmt.Sprintf("with --mem %dM or less", f.To)
 	case f.Key != model.ResourceCPU:
-		return fmt.Sprintf("with at most %d %s on each node (--gres)", f.To, f.Key)
+		return fmt.Sprintf("with at most %d %s on each node, in its --gres or --gpus", f.To, f.Key)
 	case f.To >= copies*1000:
 		return fmt.Sprintf("with -c %d or fewer", f.To/1000/copies)
 	}
-	return "with a lower -n or a higher -N, so that it takes at most " + amount(f.Key, f.To) + " on each node"
+	tasks := fmt.Sprintf("-n %d or fewer", max(1, f.To/1000)*int64(max(1, s.Demand.Gang)))
+	if job.CPUsPerTask > 1 {
+		return "with -c 1 and " + tasks
+	}
+	return "with " + tasks
 }
 
 // copiesOnANode is how many of sbatch's tasks (-n) share one of Candor's, which is a node of the allocation.

@@ -12,6 +12,7 @@ import (
 // Standing is what a summary needs of a job's record.
 type Standing struct {
 	Tasks       model.TaskCounts
+	Dropped     int // how many tasks were cancelled while they waited
 	CancelledBy string
 	// Verdict is what the job's last event says, if it has failed.
 	Verdict string
@@ -40,13 +41,13 @@ func (s Subject) predicate(e *model.Explanation, job Standing) string {
 	case len(e.Blockers) == 0 && tasks.Live() == 0:
 		return "is about to start."
 	case len(e.Blockers) == 0:
-		return "is running" + s.progress(tasks) + "."
+		return "is running" + s.progress(job) + "."
 	case tasks.Pending == 0:
-		return "is running" + s.progress(tasks) + ". But " + rootCause(e.Blockers) + "."
+		return "is running" + s.progress(job) + ". But " + rootCause(e.Blockers) + "."
 	case tasks.Live() == 0:
 		return "is waiting" + waiting(e.Blockers)
 	}
-	return "is running" + s.progress(tasks) + ". The rest wait" + waiting(e.Blockers)
+	return "is running" + s.progress(job) + ". The rest wait" + waiting(e.Blockers)
 }
 
 // Stopping says that some tasks have been told to end, and how long they may take.
@@ -103,7 +104,8 @@ func bindingCause(b *model.Blocker) int {
 	})
 }
 
-func (s Subject) progress(t model.TaskCounts) string {
+func (s Subject) progress(job Standing) string {
+	t := job.Tasks
 	if t.Total() == 1 || t.Live() == t.Total() && s.taskNoun() == "node" {
 		return ""
 	}
@@ -114,8 +116,8 @@ func (s Subject) progress(t model.TaskCounts) string {
 	if t.Failures() > 0 {
 		text += fmt.Sprintf(", %d failed", t.Failures())
 	}
-	if t.Cancelled > 0 {
-		text += fmt.Sprintf(", %d cancelled", t.Cancelled)
+	if cancelled := t.Cancelled + job.Dropped; cancelled > 0 {
+		text += fmt.Sprintf(", %d cancelled", cancelled)
 	}
 	return text
 }

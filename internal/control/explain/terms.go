@@ -50,7 +50,7 @@ func (s Subject) Title() string {
 
 // reference is the shortest way in which a command names the job.
 func (s Subject) reference() string {
-	if s.IsPreview || s.hasDefaultScope() && !s.isFromSbatch() {
+	if s.hasDefaultScope() && !s.isFromSbatch() {
 		return s.Name.ID
 	}
 	return strconv.FormatInt(s.Number, 10)

@@ -58,6 +58,9 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 		wait.Estimate = nil // It is for the job's next task.
 	}
 	e := newExplanation(job, wait)
+	if task.State != model.TaskPending {
+		e.History = []model.Wait{}
+	}
 	if err := s.addFailures(ctx, e, job, index, index); err != nil {
 		return nil, err
 	}
@@ -65,7 +68,15 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 	if len(task.Attempts) > 0 {
 		latest = &task.Attempts[len(task.Attempts)-1].Attempt
 	}
-	subjectOf(job).SummarizeTask(e, standingOf(job), index, task.State, latest)
+	standing := standingOf(job)
+	if standing.CancelledBy != "" { // Its tasks may have been cancelled by different people.
+		withEvents, err := s.store.JobByNumber(ctx, job.Number, store.WithSpec)
+		if err != nil {
+			return nil, err
+		}
+		standing.CancelledBy = explain.Canceller(withEvents.Events, index)
+	}
+	subjectOf(job).SummarizeTask(e, standing, index, task.State, latest)
 	return e, nil
 }
 
@@ -89,14 +100,20 @@ func subjectOf(job *store.Job) explain.Subject {
 }
 
 func standingOf(job *store.Job) explain.Standing {
-	return explain.Standing{Tasks: job.Tasks, CancelledBy: job.CancelledBy, Verdict: job.Failure}
+	return explain.Standing{Tasks: job.Tasks, Dropped: len(job.Dropped), CancelledBy: job.CancelledBy, Verdict: job.Failure}
 }
 
 func (s *Service) addFailures(ctx context.Context, e *model.Explanation, job *store.Job, firstTask, lastTask int) error {
 	groups, err := s.store.Failures(ctx, job, firstTask, lastTask, maxFailureKinds)
+	subject := subjectOf(job)
+	for _, q := range s.engine.Config().Queues {
+		if q.Name == job.Queue {
+			subject.QueueTimeLimit = q.MaxRunDuration
+		}
+	}
 	for _, g := range groups {
 		e.MoreFailures = g.Kinds - len(groups)
-		e.Failures = append(e.Failures, subjectOf(job).Failure(explain.Failures{
+		e.Failures = append(e.Failures, subject.Failure(explain.Failures{
 			First: g.First.Attempt, Count: g.Count, Final: g.Final, Nodes: g.Nodes, LeastPeak: g.LeastPeak,
 			EndOfLog: g.EndOfLog, LogIsPartial: g.LogIsPartial, GoodElsewhere: g.GoodElsewhere,
 		}))

@@ -34,9 +34,9 @@ func (o *outlook) blame(j *Job) {
 // gives the exact answer. Where that costs too much, or depends on ends that nobody knows, a projection stands in.
 func (t *trial) lookAhead(e *exam) Estimate {
 	j := &t.job
-	isOpen := !j.Held && j.Forbidden == nil && len(j.Awaits) == 0
+	isOpen := !j.Held && j.Forbidden == nil
 	isStuck := !waitingHelps(e.blockers)
-	if isStuck || e.job.wants() == 0 || !isOpen && len(e.blockers) == 0 {
+	if isStuck || len(j.Awaits) > 0 || e.job.wants() == 0 || !isOpen && len(e.blockers) == 0 {
 		return Estimate{}
 	}
 	o, isSettled := t.replay()

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -42,6 +43,9 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 	}
 	if slices.ContainsFunc(needed.Remaining, func(b Blocker) bool { return b.Code == model.BeginTime || b.Code == model.DependencyPending }) {
 		return all
+	}
+	if slices.ContainsFunc(needed.Fixes, func(f Fix) bool { return f.Kind == JoinNodes }) {
+		offer(t.smallerGang())
 	}
 	if len(needed.Remaining) > 0 {
 		offer(fixesOf(needed.Remaining, true))
@@ -170,4 +174,21 @@ func (t *trial) smallerRequest(blockers []Blocker) (fixes []Fix) {
 		}
 	}
 	return fixes
+}
+
+// smallerGang asks for the most whole CPUs at which the nodes have enough for all of a gang's tasks.
+func (t *trial) smallerGang() []Fix {
+	d := &t.job.Demand
+	isTooMany := func(cpus int) bool {
+		var slots int64
+		for _, n := range t.cluster.nodes {
+			slots += min(n.Info.CPUMilli/int64(1000*(cpus+1)), int64(cmp.Or(d.TasksPerNode, unbounded)))
+		}
+		return slots < int64(t.job.AtOnce())
+	}
+	most := int64(sort.Search(int(d.PerTask.CPUMilli/1000), isTooMany)) * 1000
+	if t.job.AtOnce() == 1 || most == 0 || most == d.PerTask.CPUMilli {
+		return nil
+	}
+	return []Fix{{Kind: LowerRequest, Key: model.ResourceCPU, To: most}}
 }

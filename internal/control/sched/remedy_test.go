@@ -20,3 +20,11 @@ func TestNoRemedyMovesAJobToAQueueThatWouldCutItShort(t *testing.T) {
 	equal(t, "with no limit of its own", mayMove(open), false)
 	equal(t, "with a short one", mayMove(quick), true)
 }
+
+func TestAGangThatIsTooLargeIsOfferedASizeThatFits(t *testing.T) {
+	w := newWorld(t, config{}, node("x", 4), node("y", 8))
+	j := job("j", 16, gang(2))
+	w.start(j)
+	remedies := w.Explain(j, w.now).Remedies
+	equal(t, "the last remedy", remedies[len(remedies)-1], sched.Remedy{Fixes: []sched.Fix{{Kind: sched.LowerRequest, Key: model.ResourceCPU, To: 4000}}})
+}

@@ -79,7 +79,8 @@ func (e *exam) lookPastGates(gated *Job) {
 	})
 	later := &exam{pass: &future, job: e.job}
 	later.checkRoom(e.cluster.request(e.job, e.now))
-	if h := e.heldBack[e.job]; h != nil && isGone(h.job, h.start) {
+	// Nobody knows when a dependency will be met, and so neither for whom room will be held then.
+	if h := e.heldBack[e.job]; h != nil && (len(gated.Awaits) > 0 || isGone(h.job, h.start)) {
 		delete(e.heldBack, e.job)
 	}
 	e.blockers = slices.DeleteFunc(e.blockers, func(b Blocker) bool {

@@ -2329,6 +2329,8 @@ export interface components {
             steps: components["schemas"]["Step"][];
             /** @description With them, the job started. */
             starts: boolean;
+            /** @description It did not start, but only blockers were left that pass with time. */
+            thenWaits?: boolean;
             /** @description What still blocked it, if it did not. */
             remaining?: string[];
         };
@@ -5176,7 +5178,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The explanation. Its `state` and `history` are the job's. */
+            /** @description The explanation. Its `state` is the job's, and so is its `history` while the task waits. */
             200: {
                 headers: {
                     [name: string]: unknown;

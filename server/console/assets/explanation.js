@@ -50,7 +50,7 @@ function estimateOf({ startTime, message }) {
 
 /** @param {API["Remedy"]} remedy @param {number} index */
 const remedyOf = (remedy, index) => [
-  h("h3", {}, remedy.starts ? (index ? "Or this would start it" : "This would start it") : "This would help"),
+  h("h3", {}, remedy.starts ? (index ? "Or this would start it" : "This would start it") : remedy.thenWaits ? "This would let it go on" : "This would help"),
   h("ol", { class: "steps" }, remedy.steps.map((step) => h("li", {},
     h("p", {}, step.by === "ADMIN" ? "An admin: " : step.by === "OWNER" && "The owner: ", step.action, step.action && step.command && ", then ", step.command && "run"),
     step.command && fix(step.command, step.edit)))),

@@ -118,7 +118,7 @@ func (m *Machine) clearAlarm(j *job) {
 
 func (m *Machine) ring(j *job) {
 	if deadline := m.queueDeadline(j); !deadline.IsZero() && !deadline.After(m.now) {
-		m.fail(j, model.QueueLimit, explain.QueuedTooLong(m.queueOf(j), j.Reason))
+		m.fail(j, model.QueueLimit, explain.QueuedTooLong(m.queueOf(j)))
 		return
 	}
 	j.sched.Early = false

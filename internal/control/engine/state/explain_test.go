@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/control/explain"
@@ -67,6 +68,46 @@ func TestWaitingHelpsIsRightAtAnyDepthAndWidth(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestWaitingHelpsIfAStuckJobWillFailAndThatIsEnough(t *testing.T) {
+	after := func(job int64, state string, isFatal bool) model.Demand {
+		return model.Demand{After: []model.Dependency{{Job: fmt.Sprint("job", job), Number: job, State: state, Fatal: isFatal}}}
+	}
+	for name, stuck := range map[string]func(*world) int64{
+		"its queue gives up on it": func(w *world) int64 {
+			w.configure(func(c *model.ClusterConfig) {
+				c.Queues = append(c.Queues, model.Queue{Name: "night", Weight: 1, State: model.QueueDown, MaxQueueDuration: model.Duration(time.Hour)})
+			})
+			return w.submit(model.Demand{Queue: "night"})
+		},
+		"it fails with the job before it": func(w *world) int64 {
+			w.run(w.submit(model.Demand{TaskCount: 2}), 0, exit(1))
+			return w.submit(after(1, "SUCCEEDED", true))
+		},
+	} {
+		w := newWorld(t)
+		w.node("n1", 4)
+		root := stuck(w)
+		helps := func(d model.Demand) bool {
+			return explain.WaitingHelps(w.machine.Explain(w.now, w.submit(d), false).Blockers)
+		}
+		equal(t, name+": after any end", helps(after(root, "FINISHED", false)), true)
+		equal(t, name+": after its success", helps(after(root, "SUCCEEDED", false)), false)
+		equal(t, name+": after a job that fails with it", helps(after(w.submit(after(root, "SUCCEEDED", true)), "FAILED", false)), true)
+		equal(t, name+": after one that waits for ever", helps(after(w.submit(after(root, "SUCCEEDED", false)), "FINISHED", false)), false)
+	}
+}
+
+func TestATaskSaysWhoCancelledIt(t *testing.T) {
+	w := newWorld(t)
+	job := w.submit(model.Demand{TaskCount: 5})
+	w.apply(state.CancelTasks{Job: job, Tasks: []int{0, 2}, By: "ada"})
+	w.apply(state.CancelTasks{Job: job, Tasks: []int{1}, By: "eve"})
+	w.operate("cancel", job)
+	for task, want := range []string{"ada", "eve", "ada", "bob"} {
+		equal(t, fmt.Sprint("who cancelled task ", task), explain.Canceller(w.job(job).Events, task), want)
 	}
 }
 

@@ -18,11 +18,18 @@ type inquiry struct {
 	screening *sched.Screening
 	diagnosed int
 	// stuck has the result of findStuck for each job that it has visited.
-	stuck map[*job]explain.Upstream
+	stuck map[*job]obstacle
+}
+
+// obstacle is why a job cannot succeed unless somebody acts. It has no Root if there is no such reason.
+type obstacle struct {
+	explain.Upstream
+	// fails says that the job will not wait for ever, but fail. That may be just what another job waits for.
+	fails bool
 }
 
 func (m *Machine) inquire(seesAll bool) *inquiry {
-	return &inquiry{machine: m, seesAll: seesAll, screening: m.cluster.Screen(m.now), stuck: map[*job]explain.Upstream{}}
+	return &inquiry{machine: m, seesAll: seesAll, screening: m.cluster.Screen(m.now), stuck: map[*job]obstacle{}}
 }
 
 // follow says why the job of a pending dependency does not end.
@@ -34,12 +41,16 @@ func (q *inquiry) follow(await sched.Await) explain.Upstream {
 	if up := q.foresee(await); up.WrongResult != "" {
 		return up
 	}
-	if up := q.findStuck(other); up.Root != nil || q.diagnosed == maxDiagnosed {
-		return up
+	if found := q.obstacleTo(await); found.Root != nil {
+		return found.Upstream
+	}
+	if q.diagnosed == maxDiagnosed {
+		return explain.Upstream{}
 	}
 	q.diagnosed++
 	root := q.firstInLine(other)
-	if root.Tasks.Live() > 0 {
+	// A root that is stuck is one whose failure will let the others go on.
+	if root.Tasks.Live() > 0 || q.findStuck(root).Root != nil {
 		return explain.Upstream{}
 	}
 	return q.upstream(root, q.machine.cluster.Explain(&root.sched, q.machine.now).Blockers)
@@ -63,27 +74,47 @@ func (q *inquiry) foresee(await sched.Await) explain.Upstream {
 	return explain.Upstream{WrongResult: result}
 }
 
+// obstacleTo is what keeps a pending dependency from being met, beyond the other job's own result.
+func (q *inquiry) obstacleTo(await sched.Await) obstacle {
+	other := q.machine.jobs[await.Number]
+	if other == nil || await.Result != "" {
+		return obstacle{}
+	}
+	found := q.findStuck(other)
+	if found.fails && await.MetBy(model.JobFailed) {
+		return obstacle{}
+	}
+	found.fails = found.fails && await.Fatal
+	return found
+}
+
 // findStuck looks for a job that somebody must act on, among this one and all that it depends on.
-func (q *inquiry) findStuck(j *job) explain.Upstream {
+func (q *inquiry) findStuck(j *job) obstacle {
 	found, isVisited := q.stuck[j]
 	if isVisited {
 		return found
 	}
-	found = q.ownObstacles(j)
+	found.Upstream = q.ownObstacles(j)
 	for _, await := range j.sched.Awaits {
-		if other := q.machine.jobs[await.Number]; other != nil && found.Root == nil {
-			found = q.findStuck(other)
+		further := q.obstacleTo(await)
+		if found.Root == nil {
+			found.Upstream = further.Upstream
 		}
+		found.fails = found.fails || further.fails || await.Fatal && q.isInVain(await)
+	}
+	if found.Root != nil && !q.machine.queueDeadline(j).IsZero() {
+		found.fails = true
 	}
 	q.stuck[j] = found
 	return found
 }
 
+func (q *inquiry) isInVain(await sched.Await) bool { return q.foresee(await).WrongResult != "" }
+
 // ownObstacles has the job as its root if it is stuck, whatever becomes of the jobs that it waits for.
 func (q *inquiry) ownObstacles(j *job) explain.Upstream {
 	hopeless := q.screening.Hopeless(&j.sched)
-	isInVain := func(await sched.Await) bool { return q.foresee(await).WrongResult != "" }
-	if at := slices.IndexFunc(j.sched.Awaits, isInVain); at >= 0 {
+	if at := slices.IndexFunc(j.sched.Awaits, q.isInVain); at >= 0 {
 		hopeless = append(hopeless, sched.Blocker{Code: model.DependencyPending, Detail: j.sched.Awaits[at]})
 	}
 	if len(hopeless) == 0 && explain.WaitingHelps(j.poolBlockers()) {
