@@ -38,6 +38,7 @@ type job struct {
 	wasRefused       bool      // an order was refused, and the job has not given back those slots yet
 	isDenied         bool      // the cloud has room for it, but Candor's limits have none
 	passedOver       int       // how often it has lost the cloud's room in that state
+	keptSince        time.Time // when that room began to be kept for it
 
 	blockers      []model.Blocker // as last reported
 	stall         *poolapi.Stall  // as last reported

@@ -3,6 +3,7 @@ package provisioner
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/quota"
@@ -14,7 +15,7 @@ import (
 // room, and asks for the slots again before it orders.
 
 // maxPassedOver is how often later jobs may take the cloud's room while a job waits for its
-// slots. After that the room is kept for it, or else it might never have both at once.
+// slots. After that the room is kept for it for a while, or else it might never have both at once.
 const maxPassedOver = 2
 
 // limits is equal for jobs that are under the same limits of Candor's.
@@ -70,7 +71,7 @@ func (l *loop) askForSlots(j *job, b *cloudPass, v *decision) {
 		b.denied[j.limits()] = true
 		j.isDenied = true
 		l.setBlockers(j, l.starting(j))
-		if j.passedOver >= maxPassedOver {
+		if l.mayKeepRoom(j) {
 			b.keepRoom(j, v)
 		}
 	default:
@@ -80,6 +81,21 @@ func (l *loop) askForSlots(j *job, b *cloudPass, v *decision) {
 		l.wakeAt(l.now.Add(minPause))
 	}
 	l.setStall(j, &poolapi.Stall{Slots: slots})
+}
+
+// mayKeepRoom reports whether the cloud's room is kept for a job that waits for its slots. That
+// lasts only a while, because a long job may hold them, and others could use the room meanwhile.
+func (l *loop) mayKeepRoom(j *job) bool {
+	if j.passedOver < maxPassedOver {
+		j.keptSince = time.Time{}
+		return false
+	}
+	j.keptSince = cmp.Or(j.keptSince, l.now)
+	if l.isDue(j.keptSince.Add(l.slow)) {
+		j.passedOver = 0
+		return false
+	}
+	return true
 }
 
 // keepRoom charges a decision's machines to the pass's ledger, without ordering them.

@@ -102,24 +102,41 @@ func TestTheRoomThatComesFreeGoesToTheJobThatHasStalledLongest(t *testing.T) {
 }
 
 // Jobs of another queue take turns at the cloud's quota, while the job's own queue is full.
+// loseRoomTwice has job 1 wait for its slots while two later jobs get the cloud's only VM. Job 4 then waits for it.
+func (w *world) loseRoomTwice() {
+	w.cloud.cpuLimit = 0
+	w.submit(1, 1)
+	w.settle()
+	w.deniedJob = 1
+	w.cloud.cpuLimit = 1
+	for job := int64(2); job < 4; job++ {
+		w.settle()
+		w.submit(job, 1)
+		w.settle()
+		w.equal("VMs of a later job", len(w.vmsOf(job)), 1)
+		w.end(job)
+	}
+	w.settle()
+	w.submit(4, 1)
+	w.settle()
+	w.equal("VMs of the third later job", len(w.vmsOf(4)), 0)
+}
+
 func TestTheCloudsRoomIsKeptForAJobThatKeepsLosingIt(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.cloud.cpuLimit = 0
-		w.submit(1, 1)
-		w.settle()
-		w.deniedJob = 1
-		w.cloud.cpuLimit = 1
-		var served []int
-		for job := int64(2); job < 6; job++ {
-			w.settle()
-			w.submit(job, 1)
-			w.settle()
-			served = append(served, len(w.vmsOf(job)))
-			w.end(job)
-		}
-		w.equal("VMs of the later jobs", served, []int{1, 1, 0, 0})
+		w.loseRoomTwice()
 		w.deniedJob = 0
 		w.settle()
 		w.equal("VMs once its queue has room", len(w.vmsOf(1)), 1)
+	})
+}
+
+func TestTheCloudsRoomIsKeptOnlyForAWhile(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.loseRoomTwice()
+		for range 3 {
+			w.settle()
+		}
+		w.equal("VMs of the job that can use the room", len(w.vmsOf(4)), 1)
 	})
 }

@@ -25,8 +25,9 @@ func (d Detail) query() string {
 	s.version, s.state, s.held, s.next_task, s.pending, s.assigned, s.running, s.succeeded, s.failed, s.unexecuted,
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped, s.cancelled, s.cancelled_by`
 	switch d {
-	case Brief:
-		columns += `, j.demand @> '{"defaults": {"cpu": true}}', j.demand @> '{"defaults": {"memory": true}}'`
+	case Brief: // An earlier release did not store that an sbatch job names no memory.
+		columns += `, j.demand @> '{"defaults": {"cpu": true}}', 
+		j.demand @> '{"defaults": {"memory": true}}' OR j.demand @> '{"slurm": {}, "perTask": {"memoryMib": 1}}' AND NOT j.demand->'slurm' ? 'memoryPerNode'`
 	case WithDemand:
 		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time, s.met`
 	case WithSpec:

@@ -81,11 +81,12 @@ SELECT 'lab', 'local', id, id, 'ada', now(), 0, 'default', '{}', demand::jsonb, 
 	('google', '{"features": ["mounts"]}'),
 	('sbatch', '{"slurm": {"name": "x"}}'),
 	('no-requeue', '{"slurm": {"name": "x", "noRequeue": true}, "features": ["project-users"]}')) AS old(id, demand)`)
+	noMemory := model.Defaults{Memory: true}
 	grace := new(model.Duration(model.ScriptGracePeriod))
 	for id, want := range map[string]model.Demand{
 		"google":     {Features: []model.Feature{model.FeatureMounts}},
-		"sbatch":     {Features: []model.Feature{model.FeatureLaunch}, JobToken: true, GracePeriod: grace},
-		"no-requeue": {Features: []model.Feature{model.FeatureLaunch, model.FeatureUsers}, JobToken: true, NoRequeue: true, GracePeriod: grace},
+		"sbatch":     {Features: []model.Feature{model.FeatureLaunch}, JobToken: true, GracePeriod: grace, Defaults: noMemory},
+		"no-requeue": {Features: []model.Feature{model.FeatureLaunch, model.FeatureUsers}, JobToken: true, NoRequeue: true, GracePeriod: grace, Defaults: noMemory},
 	} {
 		var got model.Demand
 		if err := conn.QueryRow(t.Context(), `SELECT demand FROM jobs WHERE id = $1`, id).Scan(&got); err != nil {

@@ -30,7 +30,7 @@ func TestWhomATaskRunsAs(t *testing.T) {
 
 	identity := filepath.Join(n.config.DataDir, identityFile)
 	contains(t, s.assign(script("cat "+identity)).ends("EXIT_CODE", 1).Detail, "ran as user 4321, not as root")
-	equal(t, "the detail of a missing command", s.assign(script("PATH=$(dirname "+identity+"); no-such-command")).ends("EXIT_CODE", 127).Detail, "")
+	equal(t, s.assign(script("PATH=$(dirname "+identity+"); no-such-command")).ends("EXIT_CODE", 127).Detail, "")
 	contains(t, s.assign("runnables: [{script: {path: "+identity+"}}]").ends("LAUNCH_FAILED", model.ExitOther).Detail, "permission denied")
 	logged := s.assign(script("true"), func(task *assignment) { task.LogsPath = identity })
 	contains(t, logged.ends("LAUNCH_FAILED", model.ExitOther).Detail, "permission denied")

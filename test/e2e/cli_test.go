@@ -52,7 +52,7 @@ func TestCommandsFollowAJob(t *testing.T) {
 	s.Restart()
 	equal(t, "the followed log", follower.Wait().Stdout, "one\ntwo\n")
 	for _, name := range []string{"train", "1", "projects/default/locations/local/jobs/train"} {
-		exits(t, s.Try("", "wait", name), 1, "exit code 4")
+		exits(t, s.Try("", "wait", name), 1, "exited with code 4")
 	}
 	exits(t, s.Try(s.Do("describe", "train"), "submit", "-", "--name", "again", "--wait"), 1, "again failed")
 	s.Do("delete", "train")

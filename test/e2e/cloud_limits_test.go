@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,7 +94,10 @@ faults: [{machineType: n2d-standard-2, error: ZONE_RESOURCE_POOL_EXHAUSTED}]`, f
 		t.Fatal(err)
 	}
 	p.cancel("plain")
-	rig.Eventually(t, "the job that met the stock-out has a VM", func() bool { return strings.Contains(fmt.Sprint(p.cloud.VMs()), "stockout-") })
+	rig.Eventually(t, "the job that met the stock-out has a VM", func() bool {
+		isMade := func(vm fakecompute.VM) bool { return strings.HasPrefix(vm.Name, "stockout-") && vm.Status == "RUNNING" }
+		return slices.ContainsFunc(p.cloud.VMs(), isMade)
+	})
 	equal(t, "VMs made", p.cloud.Stats().Created, 3)
 }
 

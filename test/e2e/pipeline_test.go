@@ -59,7 +59,7 @@ func TestAPipelineGetsLogsReportsAndNoCommands(t *testing.T) {
 			t.Errorf("the summary's line %q is not code", line)
 		}
 	}
-	contains(t, strings.Join(f.Lines("summary.md"), "\n"), "FAILED", "EXIT_CODE")
+	contains(t, strings.Join(f.Lines("summary.md"), "\n"), "FAILED", "In task 1, runnable 0 exited with code 1")
 }
 
 func TestCancellingAPipelineCancelsItsJob(t *testing.T) {

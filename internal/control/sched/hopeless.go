@@ -29,12 +29,8 @@ func (s *Screening) Hopeless(j *Job) []Blocker {
 }
 
 func (s *Screening) behindGates(j *Job) []Blocker {
-	open := *j
-	open.realNumber = j.Number
-	open.Held = false
-	open.Early = false
-	open.Awaits = nil
-	open.Forbidden = nil
+	open := j.withOpenGates()
+	open.Ceiling = nil
 	if open.wants() == 0 {
 		return nil
 	}
@@ -44,7 +40,7 @@ func (s *Screening) behindGates(j *Job) []Blocker {
 		if s.pass == nil {
 			s.pass = s.cluster.run(s.now, nil)
 		}
-		blockers = s.pass.examine(&open, false).blockers
+		blockers = s.pass.examine(open, false).blockers
 		s.byClass[key] = blockers
 	}
 	return blockers

@@ -43,12 +43,25 @@ func (j *Job) UngatedSlots() int {
 	return max(j.granted, j.maxSlots())
 }
 
-// UsefulSlots is UngatedSlots, unless the job's queue refuses it.
+// UsefulSlots is UngatedSlots, unless the job's queue refuses it or one of its limits is too low for it.
 func (c *Cluster) UsefulSlots(j *Job) int {
-	if c.queueRefuses(j) {
+	isTooLow := func(ch charge) bool { return !ch.skipped && ch.tasksIn(c.config.limits[ch.limit].Max) < j.minSlots() }
+	var buffer [8]charge
+	if c.queueRefuses(j) || slices.ContainsFunc(c.config.charges(j, buffer[:0]), isTooLow) {
 		return j.granted
 	}
 	return j.UngatedSlots()
+}
+
+// lookPastStall finds what would refuse a pool's job for good even if its pool had machines for it.
+func (e *exam) lookPastStall() {
+	supplied := *e.job
+	supplied.Ceiling = nil
+	later := &exam{pass: e.pass, job: &supplied, full: e.full}
+	if supplied.wants() > 0 {
+		later.checkRoom(e.cluster.request(&supplied, e.now))
+	}
+	e.blockers = slices.DeleteFunc(later.blockers, func(b Blocker) bool { return b.WaitingHelps })
 }
 
 // Regrant gives a pool's job, out of turn, as many of the slots of its machines as its limits allow.

@@ -23,8 +23,9 @@ type review struct {
 
 	changedAt  time.Time // when the cluster first changed after the last review, if it has
 	reviewedAt time.Time
-	unfinished bool // some class has yet to be examined, or its jobs have yet to be told
-	urgent     bool // some class has not been examined since the cluster file changed
+	unfinished bool      // some class has yet to be examined, or its jobs have yet to be told
+	urgent     bool      // some class has not been examined since the cluster file changed
+	urgentAt   time.Time // when it did
 }
 
 // classReview is what the reviews know of a class.
@@ -77,6 +78,7 @@ func (c *Cluster) ReviewAll(now time.Time) {
 	for _, cl := range c.reviewedClasses() {
 		cl.staleSince = now
 		c.review.urgent = true
+		c.review.urgentAt = now
 	}
 }
 
@@ -148,7 +150,7 @@ func (c *Cluster) examineClasses(now time.Time) {
 		r.reviewedAt = now
 	}
 	r.unfinished = len(stale) > 0
-	r.urgent = r.urgent && r.unfinished
+	r.urgent = r.urgent && r.unfinished && !stale[0].staleSince.After(r.urgentAt)
 	for _, cl := range all {
 		r.tell(cl, now)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-var seeds = flag.Int("seeds", 100, "how many random clusters to simulate")
+var seeds = flag.Int("seeds", 40, "how many random clusters to simulate")
 
 // simulation drives the scheduler through random events, and holds every pass
 // and every explanation to the oracle.

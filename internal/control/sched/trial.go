@@ -40,6 +40,9 @@ func (t *trial) examine() *exam {
 	if open.wants() == 0 && !open.inPool() {
 		e.lookPastOwnTasks()
 	}
+	if open.wants() == 0 && open.Ceiling != nil {
+		e.lookPastStall()
+	}
 	if len(e.blockers) > 0 && !open.inPool() && (t.job.Early || len(t.job.Awaits) > 0) {
 		e.lookPastGates(&t.job)
 	}

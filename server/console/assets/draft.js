@@ -47,7 +47,10 @@ export class Drafts {
     if (text === this.#saved) return;
     try {
       sessionStorage.setItem(this.#key, text);
-      localStorage.setItem(this.#key, text);
+      // A clone may hold a job's environment. Until it is edited, nothing is lost if it goes with the tab.
+      const { original, isEdited, changes } = this.current;
+      const isPlainClone = original && !isEdited && Object.keys(changes).length === 0;
+      if (!isPlainClone) localStorage.setItem(this.#key, text);
       this.#saved = text;
     } catch {
       notify("The browser has no room for this draft, so copy it before you leave the page.", true);

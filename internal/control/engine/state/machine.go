@@ -41,6 +41,9 @@ type Machine struct {
 	useSaved  time.Time
 
 	turn turn
+
+	planned   map[string]model.PlannedJob // This is the last answer of PlannedJobs.
+	plannedAt time.Time
 }
 
 // Snapshot is what the database holds besides the jobs, which are admitted one by one.

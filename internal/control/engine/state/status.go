@@ -38,9 +38,16 @@ func (m *Machine) Node(name string) (model.Node, error) {
 	return m.describe(n), nil
 }
 
-// PlannedJobs says, by the name of the node, which waiting job its free room is held for. It costs a pass of the scheduler.
+// PlannedJobs says, by the name of the node, which waiting job its free room is held for. The caller must not change it.
+// It costs a pass of the scheduler, so a large cluster gives the same answer for a second.
 func (m *Machine) PlannedJobs() map[string]model.PlannedJob {
+	const large = 1000
+	if len(m.nodes)+len(m.jobs) > large && m.now.Sub(m.plannedAt) < time.Second {
+		return m.planned
+	}
 	planned := map[string]model.PlannedJob{}
+	m.planned = planned
+	m.plannedAt = m.now
 	for name, p := range m.cluster.Planned(m.now) {
 		planned[name] = model.PlannedJob{Job: p.Job.String(), Number: p.Number, StartTime: p.Start}
 	}
