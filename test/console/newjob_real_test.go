@@ -118,7 +118,7 @@ func TestTheFormAndTheEditorShowOneJobWithAllItsMistakes(t *testing.T) {
 	}
 	b.press("JSON or YAML")
 	b.seeOnly(".gutter .wrong", "2", "5", "7", "9")
-	b.fill("Job file", "labels: {a b: c}\n"+strings.Replace(file, "[{", "[{barrier: {}, nmae: x}, {", 1))
+	b.fill("Job file", "labels: {a b: c}\n"+strings.Replace(file, "[{", "[{barrier: {}, bogus: x}, {", 1))
 	b.seeOnly("#file-mistakes button", "Line 1", "Line 4", "Line 7")
 	b.press("Form")
 	b.see("div:has(> .fields [name=script]:disabled)", "2 runnables")

@@ -156,4 +156,6 @@ func TestWhySpeaksSlurmToAJobFromSbatch(t *testing.T) {
 	contains(t, s.Do("why", "2"), "job 2 (sweep) failed: 1 of 3 elements failed. In element 2_30, the script exited with code 1.")
 	contains(t, s.Do("why", "2_30"), "element 2_30 failed: the script exited with code 1.")
 	contains(t, s.Do("why", "2_20"), "element 2_20 succeeded.")
+	contains(t, s.Do("tasks", "2"), "\n2_10 ", "\n2_30 ")
+	contains(t, s.Try("", "cancel", "1").Stderr, "job 1: CANCELLED")
 }

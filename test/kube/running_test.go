@@ -153,7 +153,7 @@ func TestTheMoreUrgentJobGetsTheNextRoom(t *testing.T) {
 	p.Await("endless", model.JobRunning)
 	p.Submit("urgent", rig.Job("true", small, seat, "priority: 50"))
 	p.Await("urgent", model.JobSucceeded)
-	contains(t, p.Events("endless"), "jobs/urgent, with the higher priority 50")
+	contains(t, p.Events("endless"), "job urgent, with the higher priority 50")
 	done := p.Summary("endless").Tasks.Succeeded
 	rig.Eventually(t, "the other job goes on", func() bool { return p.Summary("endless").Tasks.Succeeded > done })
 	equal(t, "its failures", len(p.Why("endless").Failures), 0)

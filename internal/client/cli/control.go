@@ -32,7 +32,7 @@ func (a *app) changeCommand(use, short, done string, change jobChange) *cobra.Co
 		if err := needWhole(strings.Fields(use)[0], job); err != nil {
 			return err
 		}
-		return a.sayDone(job.id + " is " + done)(change(a.api, ctx, job.project, job.location, job.id))
+		return a.sayDone(job.label() + " is " + done)(change(a.api, ctx, job.project, job.location, job.id))
 	})
 }
 

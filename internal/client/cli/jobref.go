@@ -30,8 +30,13 @@ type jobRef struct {
 	element string // how that task was named, such as 77_30
 }
 
-// label is what a message calls the job or the task.
-func (j jobRef) label() string { return cmp.Or(j.element, j.id) }
+// label is what a message calls the job or the task. It keeps to a number, because sbatch's users never see an id.
+func (j jobRef) label() string {
+	if j.element == "" && j.number != 0 {
+		return fmt.Sprint("job ", j.number)
+	}
+	return cmp.Or(j.element, j.id)
+}
 
 // covers reports whether a task is the one that was named, or belongs to the whole job that was.
 func (j jobRef) covers(task int) bool { return j.task == nil || *j.task == task }
@@ -129,17 +134,39 @@ func (a *app) findElement(ctx context.Context, number int64, index int) (jobRef,
 	if err != nil {
 		return jobRef{}, err
 	}
+	sbatch, err := a.sbatchOptions(ctx, job)
+	if err != nil {
+		return jobRef{}, err
+	}
+	task, err := taskOfElement(number, sbatch, tasks, index)
+	job.task = &task
+	job.element = fmt.Sprintf("%d_%d", number, index)
+	return job, err
+}
+
+// sbatchOptions returns what sbatch has stored in a job, or nil if it came another way.
+func (a *app) sbatchOptions(ctx context.Context, job jobRef) (*slurmspec.Job, error) {
 	type stored struct {
 		Candor struct{ Slurm *slurmspec.Job }
 	}
 	spec, err := client.Decode[stored](a.api.GetJob(ctx, job.project, job.location, job.id))
-	if err != nil {
-		return jobRef{}, err
+	return spec.Candor.Slurm, err
+}
+
+// elementNames gives each task's name, such as 77_30, if the job is an array of sbatch's that was named by its number.
+func (a *app) elementNames(ctx context.Context, job jobRef) (names []string, err error) {
+	if job.number == 0 {
+		return nil, nil
 	}
-	task, err := taskOfElement(number, spec.Candor.Slurm, tasks, index)
-	job.task = &task
-	job.element = fmt.Sprintf("%d_%d", number, index)
-	return job, err
+	sbatch, err := a.sbatchOptions(ctx, job)
+	if err != nil || sbatch == nil {
+		return nil, err
+	}
+	elements, _ := indexes.Parse(sbatch.Array) // A job that is no array has none.
+	for _, index := range elements {
+		names = append(names, fmt.Sprintf("%d_%d", job.number, index))
+	}
+	return names, nil
 }
 
 // taskOfElement finds the task that runs an element. An array of sbatch's has indexes of its own, of

@@ -70,7 +70,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	}
 	total := view.Total(summary.Tasks)
 	if job.task != nil && (*job.task < 0 || *job.task >= total) {
-		return Usagef("%s has no task %d; its tasks are 0 to %d", job.id, *job.task, total-1)
+		return Usagef("%s has no task %d; its tasks are 0 to %d", job.label(), *job.task, total-1)
 	}
 	logs := &logtext.Merger{Interleaved: job.task == nil && total > 1, Prefix: options.prefix}
 	to := a.screen.stdout

@@ -39,6 +39,10 @@ func (a *app) tasksCommand() *cobra.Command {
 		if a.json {
 			return a.printTasksJSON(list)
 		}
+		list.Elements, err = a.elementNames(ctx, job)
+		if err != nil {
+			return err
+		}
 		return a.print(view.Tasks(list, everyAttempt, time.Now()))
 	})
 	addStateFlag(cmd, &states, "pending", "assigned", "running", "succeeded", "failed", "cancelled", "unexecuted")

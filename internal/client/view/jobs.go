@@ -55,6 +55,15 @@ type TaskList struct {
 	Request  client.Resources `json:"request"`
 	Defaults client.Defaults  `json:"defaults,omitzero"`
 	Tasks    []Task           `json:"tasks"`
+	// Elements names each task of an array of sbatch's, by its index.
+	Elements []string `json:"-"`
+}
+
+func (l TaskList) nameOf(task int) string {
+	if task < len(l.Elements) {
+		return l.Elements[task]
+	}
+	return strconv.Itoa(task)
 }
 
 // Task is a task of Google's API with its attempts, the oldest first.
@@ -98,7 +107,7 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 	t := newTable("TASK", "STATE", "ATTEMPT", "NODE", "EXIT", "TIME", "CPU-TIME", "CPUS-USED"+cpusHeader, "MEMORY-PEAK"+memoryHeader, "DEVICES", "CAUSE")
 	for _, task := range list.Tasks {
 		if len(task.Attempts) == 0 {
-			t.add(task.Index, task.Status.State, "", "", "", "", "", none+askedCPUs, none+askedMemory, "", "")
+			t.add(list.nameOf(task.Index), task.Status.State, "", "", "", "", "", none+askedCPUs, none+askedMemory, "", "")
 		}
 		for i, a := range task.Attempts {
 			state := task.ShownState()
@@ -116,7 +125,7 @@ func Tasks(list TaskList, everyAttempt bool, now time.Time) string {
 					exit = strconv.Itoa(outcome.ExitCode)
 				}
 			}
-			t.add(task.Index, state, a.Attempt, a.Node, exit, elapsed(a.StartTime, a.EndTime, now), spanOf(a.Usage.CPUTime),
+			t.add(list.nameOf(task.Index), state, a.Attempt, a.Node, exit, elapsed(a.StartTime, a.EndTime, now), spanOf(a.Usage.CPUTime),
 				coresText(busyCores(a))+askedCPUs, peakText(a.Usage.PeakMemoryBytes)+askedMemory, strings.Join(a.Devices, ","),
 				cmp.Or(string(outcome.Cause), string(outcome.Stopped)))
 		}

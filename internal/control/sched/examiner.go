@@ -28,7 +28,7 @@ type examiner struct {
 // those of the rest, and the newcomers, who know no earlier finding, are told one by one.
 func (e *examiner) examineClass(cl *class) {
 	r := &e.cluster.review
-	apart := append(cl.newcomers, cl.head)
+	apart := slices.Concat(cl.newcomers, []*Job{cl.head})
 	spans, ofHead := e.findSpans(cl)
 	apart = append(apart, cl.head)
 	var told []*timeline
