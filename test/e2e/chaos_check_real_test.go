@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -184,25 +183,34 @@ func (c *checker) reopenings(j *trackedJob, path []string, attempts []model.Atte
 	if afterSuccess > requeued {
 		c.violated(j, "it was reopened after its success without a requeue")
 	}
-	undone := map[int]int{}
-	for _, a := range attempts {
-		succeeded := a.Outcome != nil && a.Outcome.Succeeded()
-		if !succeeded || a.State == model.TaskSucceeded {
+	revived, undone := map[int]int{}, map[int]int{} // by task
+	for i, a := range attempts {
+		if isLatest(attempts, i) || a.State == model.TaskPending {
 			continue
 		}
-		undone[a.Task]++
+		revived[a.Task]++
+		if revived[a.Task] > reopened {
+			c.violated(j, "task %d was assigned again when it was %s", a.Task, a.State)
+		}
+		if a.Outcome != nil && a.Outcome.Succeeded() {
+			undone[a.Task]++
+		}
 		if undone[a.Task] > requeued {
 			c.violated(j, "a success of task %d was undone without a requeue", a.Task)
 		}
 	}
 }
 
+// isLatest reports whether no attempt of the same task follows. The list is in the order of the tasks.
+func isLatest(attempts []model.Attempt, i int) bool {
+	return i == len(attempts)-1 || attempts[i+1].Task != attempts[i].Task
+}
+
 func (c *checker) runs(j *trackedJob, e evidence) {
 	noted := c.noted(j, e.notes)
-	attempts := map[int]int{}           // by task
-	states := map[int]model.TaskState{} // by task, after its latest attempt
+	attempts := map[int]int{} // by task
 	var successes int64
-	for _, a := range e.attempts {
+	for i, a := range e.attempts {
 		c.attempts++
 		lines := strings.Split(e.logs[[2]int{a.Task, a.Number}], "\n")
 		lines = lines[:len(lines)-1]
@@ -214,23 +222,19 @@ func (c *checker) runs(j *trackedJob, e evidence) {
 			}
 		}
 		runs := noted[a.Task]
-		before := cmp.Or(states[a.Task], model.TaskPending)
 		switch {
-		case before != model.TaskPending:
-			c.violated(j, "task %d was assigned again when it was %s", a.Task, before)
 		case a.Outcome == nil:
 			c.violated(j, "an attempt of task %d has not ended", a.Task)
 		case !a.Outcome.Succeeded():
 		case len(lines) != j.beats:
 			c.violated(j, "task %d succeeded with %d of its %d lines", a.Task, len(lines), j.beats)
-		case a.State != model.TaskSucceeded: // A requeue has undone this success, so the task may run again.
+		case !isLatest(e.attempts, i): // Only a requeue may undo a success, which reopenings checks.
 		case j.recorded && (runs == nil || runs[len(runs)-1] != run):
 			c.violated(j, "task %d ran again after its success", a.Task)
 		default:
 			successes++
 		}
 		attempts[a.Task]++
-		states[a.Task] = a.State
 	}
 	for task, runs := range noted {
 		if len(runs) > attempts[task] {

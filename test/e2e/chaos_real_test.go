@@ -120,15 +120,16 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 		"nobody cancelled it": func(_ *trackedJob, e *evidence) {
 			e.job.Status.StatusEvents = moved("CANCELLATION_IN_PROGRESS to CANCELLED")
 		},
-		"a gap or a repeat":           func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 0}] = "a 1\na 1\n" },
-		"with 1 of its 2 lines":       func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 1}] = "b 1\n" },
-		"again when it was SUCCEEDED": func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskSucceeded },
-		"again when it was FAILED":    func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskFailed },
-		"has not ended":               func(_ *trackedJob, e *evidence) { e.attempts[0].Outcome = nil },
-		"ran again after its success": func(_ *trackedJob, e *evidence) { e.notes = []string{"0 b 1", "0 b 2", "0 a 1"} },
-		"twice at once":               func(_ *trackedJob, e *evidence) { e.notes = append(e.notes, "0 a 2") },
-		"3 times in 2 attempts":       func(_ *trackedJob, e *evidence) { e.notes = append([]string{"0 z 1"}, e.notes...) },
-		"only 1 of its 2 tasks":       func(_ *trackedJob, e *evidence) { e.job.TaskGroups[0].TaskCount = 2 },
+		"a gap or a repeat":                 func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 0}] = "a 1\na 1\n" },
+		"with 1 of its 2 lines":             func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 1}] = "b 1\n" },
+		"again when it was SUCCEEDED":       func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskSucceeded },
+		"again when it was FAILED":          func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskFailed },
+		"has not ended":                     func(_ *trackedJob, e *evidence) { e.attempts[0].Outcome = nil },
+		"assigned again when it was FAILED": func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskFailed },
+		"ran again after its success":       func(_ *trackedJob, e *evidence) { e.notes = []string{"0 b 1", "0 b 2", "0 a 1"} },
+		"twice at once":                     func(_ *trackedJob, e *evidence) { e.notes = append(e.notes, "0 a 2") },
+		"3 times in 2 attempts":             func(_ *trackedJob, e *evidence) { e.notes = append([]string{"0 z 1"}, e.notes...) },
+		"only 1 of its 2 tasks":             func(_ *trackedJob, e *evidence) { e.job.TaskGroups[0].TaskCount = 2 },
 	} {
 		c := &checker{}
 		j := &trackedJob{uid: "u", beats: 2, recorded: true, seen: []observation{{state: "QUEUED"}, {state: "RUNNING"}}}
@@ -178,9 +179,9 @@ func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
 	} {
 		j := &trackedJob{uid: "u", beats: 1, recorded: true, retries: test.retries, requeues: test.requeues}
 		j.seen = []observation{{state: test.firstEnd}, {state: "QUEUED"}, {state: "RUNNING"}}
-		first := model.Outcome{Cause: model.CauseNodeLost}
+		first := model.Attempt{State: model.TaskFailed, Outcome: &model.Outcome{Cause: model.CauseNodeLost}}
 		if test.taskSucceeded {
-			first = model.Outcome{}
+			first = model.Attempt{State: model.TaskSucceeded, Outcome: &model.Outcome{}}
 		}
 		events := moved("QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to "+test.firstEnd,
 			test.firstEnd+" to QUEUED", "QUEUED to SCHEDULED", "SCHEDULED to RUNNING", "RUNNING to SUCCEEDED")
@@ -191,7 +192,7 @@ func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
 				Status: &batchpb.JobStatus{State: batchpb.JobStatus_SUCCEEDED, StatusEvents: events},
 			},
 			attempts: []model.Attempt{
-				{State: model.TaskPending, Outcome: &first},
+				first,
 				{Number: 1, State: model.TaskSucceeded, Outcome: &model.Outcome{}},
 			},
 			logs:  map[[2]int]string{{0, 0}: "a 1\n", {0, 1}: "b 1\n"},

@@ -80,7 +80,7 @@ func place(node, table *hdf5.Object, s model.Series) {
 }
 
 // needsFractions reports whether a series was sampled at an interval that is no whole number of seconds.
-// Slurm's whole seconds would then give wrong rates.
+// Slurm's whole seconds would then give wrong rates. Its sh5util misreads the fractions in its totals, so a doubt counts against them.
 func needsFractions(rows [][]float64) bool {
 	const tolerance = 0.05 // for the delays of a busy node
 	var lengths []float64
@@ -92,6 +92,11 @@ func needsFractions(rows [][]float64) bool {
 	}
 	slices.Sort(lengths)
 	usual := lengths[len(lengths)/2]
+	// The first interval may be half as long as the others, or half as long again.
+	const enoughIntervals, shortestFirst = 5, 0.4
+	if len(lengths) < enoughIntervals {
+		return lengths[len(lengths)-1] < shortestFirst
+	}
 	return math.Abs(usual-math.Round(usual)) > tolerance*usual
 }
 

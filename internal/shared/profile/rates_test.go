@@ -54,3 +54,15 @@ func TestAFileGivesTheRightRateAtAnyInterval(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortProfileAtOneSecondKeepsSlurmsWholeSeconds(t *testing.T) {
+	var rows [][]float64
+	for _, elapsed := range []float64{0.1, 1.53, 2.53} {
+		rows = append(rows, []float64{elapsed, 1000, 0, 0, 0, 0})
+	}
+	var file profile.File
+	file.Add([]model.Series{{Step: "0", Node: "n", Name: profile.Filesystem, Rows: rows}}, 1, false)
+	if file.Tables()[0].Columns[profile.Elapsed].Real {
+		t.Error("its times have fractions")
+	}
+}
