@@ -54,6 +54,8 @@ type JobBlockers struct {
 const (
 	// maxExams bounds the work of one review.
 	maxExams = 32
+	// maxUpdated keeps a new leader, to which all jobs are new, from writing all their records before it starts a task.
+	maxUpdated = 2000
 	// driftInterval is how often a quiet cluster is reviewed, since shares and holds move with time.
 	driftInterval = time.Second
 )
@@ -88,12 +90,17 @@ func (c *Cluster) reviewedClasses() []*class {
 
 // Updated lists the jobs that have been updated since its last call, and adds their gates to
 // their timelines. It takes no diagnosis, and should be called whenever time is about to move on.
+// Beyond maxUpdated, it leaves the jobs for Review to list.
 func (c *Cluster) Updated(now time.Time) (updated []*Job) {
 	r := &c.review
 	for r.jobs.Len() > 0 {
 		j, _ := r.jobs.PopMin()
 		c.follow(j, now)
-		updated = append(updated, j)
+		if len(updated) < maxUpdated {
+			updated = append(updated, j)
+		} else if j.Pending > 0 {
+			r.news.Set(j.Number, j)
+		}
 	}
 	mayHaveDrifted := c.Waiting() && r.timelines.Len() > 1 && now.Sub(r.reviewedAt) >= driftInterval
 	switch {

@@ -113,7 +113,7 @@ func (m *Machine) replay(j *job) (changed bool) {
 	h := &j.history
 	changes := m.cluster.Changes(&j.sched)
 	if h.began.IsZero() && len(changes) > 0 {
-		j.beginHistory(m.now)
+		j.beginHistory(changes[0].Time)
 	}
 	for _, change := range changes {
 		h.found = change.Blockers
