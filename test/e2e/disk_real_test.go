@@ -66,8 +66,8 @@ func TestOneProjectsOutputLeavesTheDiskToTheOthers(t *testing.T) {
 	equal(t, "another project's log", runAndRead(other, "quiet", "echo hello"), "hello\n")
 }
 
+// This test runs alone. With the race detector, storing its 180 MB beside the other tests takes nearly as long as a test may wait.
 func TestOutputLeavesTheReserveAndReturnsAfterADeletion(t *testing.T) {
-	t.Parallel()
 	s, disk := onSmallDisk(t)
 	s.Apply("projects: [{name: default, maxLogGib: 1}]")
 	s.Submit("chatty", rig.Job("head -c 60000000 /dev/urandom", "taskCount: 3"))
