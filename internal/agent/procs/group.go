@@ -42,6 +42,7 @@ type Group struct {
 // Command is what a runnable starts.
 type Command struct {
 	Runnable   int
+	Step       string   // the id of the step that the command is a copy of, if any
 	Args       []string // the first is the program's path
 	Env        []string
 	Dir        string
@@ -58,7 +59,7 @@ func (g *Group) Start(command Command) (*Process, error) {
 	if g.ended {
 		return nil, ErrEnded
 	}
-	p := &Process{group: g, mark: g.mark.withRunnable(command.Runnable), done: make(chan struct{})}
+	p := &Process{group: g, mark: g.mark.withRunnable(command.Runnable), step: command.Step, done: make(chan struct{})}
 	pidFD := -1
 	attr := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: command.Files,
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.Credential, PidFD: &pidFD}}

@@ -15,6 +15,7 @@ import (
 type Process struct {
 	group  *Group
 	mark   mark
+	step   string // see Command.Step
 	pid    int
 	done   chan struct{}
 	status syscall.WaitStatus

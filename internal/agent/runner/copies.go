@@ -124,6 +124,7 @@ func (c *stepCopy) command() (procs.Command, error) {
 	number := int(a.copiesStarted.Add(1))
 	command := procs.Command{
 		Runnable:   firstCopyMark + number%copyMarks,
+		Step:       strconv.Itoa(c.launch.Step),
 		Args:       slices.Clone(c.launch.Args),
 		Env:        v.list(),
 		Credential: a.user.credential,

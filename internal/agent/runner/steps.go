@@ -2,6 +2,7 @@ package runner
 
 import (
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/candor-batch/candor/internal/agent/procs"
@@ -72,4 +73,13 @@ func (a *Attempt) sample(t sampler.Target) *sampler.Watch {
 		t.GPUs = append(t.GPUs, device.ID)
 	}
 	return a.meter.Watch(t)
+}
+
+// SignalSteps sends a signal to all processes of a step that the script has started, as far as they
+// run on this node. An empty id stands for all such steps. It reports whether any process was found.
+func (a *Attempt) SignalSteps(id string, signal syscall.Signal) bool {
+	a.mu.Lock()
+	group := a.group
+	a.mu.Unlock()
+	return group != nil && group.SignalStep(id, signal)
 }
