@@ -1381,10 +1381,10 @@ components:
       properties:
         items: {type: object, additionalProperties: {$ref: "#/components/schemas/Ending"}}
     Ending:
-      description: How another job must end. `FINISHED` is either of the other two.
+      description: How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
       type: string
-      enum: [SUCCEEDED, FAILED, FINISHED]
-      x-enum-varnames: [Succeeded, Failed, Finished]
+      enum: [SUCCEEDED, FAILED, FINISHED, STARTED]
+      x-enum-varnames: [Succeeded, Failed, Finished, Started]
     CandorOptions:
       description: Candor's additions to a job.
       type: object
@@ -1402,7 +1402,17 @@ components:
           additionalProperties: {type: string}
         excludeNodes: {type: string, description: "A host list, such as `node[3-4]`."}
         topologyKey: {type: string, description: A label whose value the job's nodes must share.}
+        nodes: {type: string, description: A host list of the only nodes that the job may use.}
+        requiredNodes: {type: string, description: A host list of nodes that each of its gangs includes.}
+        constraint: {type: string, description: "An expression over the labels of its nodes, such as `(a100|h100)&ib`."}
+        exclusive: {type: boolean, description: No other job shares its nodes.}
+        gangSize: {type: integer, description: "The tasks form consecutive gangs of this size, each on distinct nodes."}
+        otherQueues: {type: array, description: Queues to which it moves if it can start sooner there., items: {type: string}}
+        nice: {type: integer, description: "Among the jobs of one priority, a larger value goes later."}
         after: {type: array, items: {$ref: "#/components/schemas/After"}}
+        afterAny: {type: boolean, description: One of the entries of `after` is enough.}
+        deadline: *time
+        warnSignal: {$ref: "#/components/schemas/WarnSignal"}
         beginTime: *time
         hold: {type: boolean}
         gracePeriod: {$ref: "#/components/schemas/Duration"}
@@ -1416,6 +1426,23 @@ components:
       properties:
         job: {type: string, description: "An id, a full name or a number."}
         state: {$ref: "#/components/schemas/Ending"}
+        delay: {$ref: "#/components/schemas/Duration"}
+        eachTask: {type: boolean, description: Each task waits only for its counterpart in the other job.}
+        cancelIfNever: {type: boolean, description: Cancel the job once the condition is out of reach.}
+    WarnSignal:
+      description: A signal that each task gets shortly before its time limit.
+      type: object
+      additionalProperties: false
+      required: [signal]
+      properties:
+        signal: {type: string, description: "A name such as `USR1`, or a number."}
+        before: {$ref: "#/components/schemas/Duration"}
+        target: {$ref: "#/components/schemas/SignalTarget"}
+    SignalTarget:
+      description: Which of a task's processes get a signal.
+      type: string
+      enum: [SCRIPT, STEPS]
+      x-enum-varnames: [SignalScript, SignalSteps]
 
     # Batch v1: machines.
 
@@ -2161,6 +2188,7 @@ components:
         projects: {type: array, items: {$ref: "#/components/schemas/Project"}}
         issuers: {type: array, items: {$ref: "#/components/schemas/Issuer"}}
         topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}
+        fairShareHalfLife: {$ref: "#/components/schemas/Duration"}
     Queue:
       description: A share of the cluster with rules of its own.
       type: object
@@ -2181,6 +2209,8 @@ components:
           description: What its tasks may hold together, by `cpus`, `memoryMib` or a kind of device.
           additionalProperties: {type: number, format: double}
         preemption: {type: boolean, description: Its jobs may stop tasks of lower priority in queues that have it on.}
+        maxPriority: {type: integer, description: The highest priority of a non-admin's job.}
+        defaultMemoryMibPerCpu: {type: integer, format: int64, description: Sizes the jobs that give no memory.}
     QueueState:
       description: Whether a queue starts jobs. It accepts them either way.
       type: string
@@ -2208,6 +2238,9 @@ components:
         nodes: {type: string, description: A host list.}
         specificReservationRequired: {type: boolean, description: Only for jobs that name it.}
         sharedWith: {type: array, description: Other projects that may use it., items: {type: string}}
+        maintenance: {type: boolean, description: It keeps the nodes from every job.}
+        startTime: *time
+        endTime: *time
     Pool:
       description: A source of machines for the jobs of some locations.
       type: object
@@ -2357,6 +2390,8 @@ components:
         nodes: {type: string}
         limits: {type: object, additionalProperties: {type: number, format: double}}
         preemption: {type: boolean}
+        maxPriority: {type: integer}
+        defaultMemoryMibPerCpu: {type: integer, format: int64}
         entitled: {type: number, format: double, description: "The fraction that its weight gives it, among the queues with work."}
         share: {type: number, format: double, description: The fraction that it holds of its dominant resource.}
         recentShare: {type: number, format: double, description: The moving average of its share.}

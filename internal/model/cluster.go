@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // ClusterConfig is what a cluster file says, or all that has been applied.
 type ClusterConfig struct {
 	Queues       []Queue       `json:"queues,omitempty"`
@@ -9,7 +11,15 @@ type ClusterConfig struct {
 	Projects     []Project     `json:"projects,omitempty"`
 	Issuers      []Issuer      `json:"issuers,omitempty"`
 	Topics       []Topic       `json:"topics,omitempty"`
+	// FairShareHalfLife is the time after which past use counts half. Zero means DefaultFairShareHalfLife.
+	FairShareHalfLife Duration `json:"fairShareHalfLife,omitzero"`
 }
+
+// DefaultFairShareHalfLife is long enough that last week's use still counts.
+const DefaultFairShareHalfLife = Duration(7 * 24 * time.Hour)
+
+// HighestPriority is the most that Google's API accepts.
+const HighestPriority = 99
 
 // DefaultQueue is the queue that exists from the start.
 const DefaultQueue = "default"
@@ -43,6 +53,10 @@ type Queue struct {
 	Limits map[string]float64 `json:"limits,omitempty"`
 	// Preemption lets its jobs stop tasks of lower priority in queues that have it on.
 	Preemption bool `json:"preemption"`
+	// MaxPriority caps the priority of non-admins' jobs. It is nil for the default, since 0 is valid.
+	MaxPriority *int `json:"maxPriority,omitempty"`
+	// DefaultMemoryMiBPerCPU sizes the jobs that give no memory.
+	DefaultMemoryMiBPerCPU int64 `json:"defaultMemoryMibPerCpu,omitempty"`
 }
 
 // LimitCPUs is the key of a queue's limit on CPUs.
@@ -65,11 +79,23 @@ type Reservation struct {
 	Name     string `json:"name"`
 	Project  string `json:"project"`  // "default", if the file says nothing
 	Location string `json:"location"` // "local", if the file says nothing
-	Nodes    string `json:"nodes"`    // a host list; no node is in two reservations
+	Nodes    string `json:"nodes"`    // a host list
 	// SpecificRequired keeps it for jobs that name it.
 	SpecificRequired bool     `json:"specificReservationRequired"`
 	SharedWith       []string `json:"sharedWith,omitempty"` // other projects that may use it
+	// Maintenance keeps the nodes from every job, whichever other reservation they are in.
+	Maintenance bool `json:"maintenance,omitempty"`
+	// Without a StartTime it has always held, and without an EndTime it holds for ever.
+	StartTime time.Time `json:"startTime,omitzero"`
+	EndTime   time.Time `json:"endTime,omitzero"`
 }
+
+// Excludes reports whether two reservations must have no node in common.
+func (r Reservation) Excludes(other Reservation) bool {
+	return !r.Maintenance && !other.Maintenance && !r.endsBy(other.StartTime) && !other.endsBy(r.StartTime)
+}
+
+func (r Reservation) endsBy(t time.Time) bool { return !r.EndTime.IsZero() && !r.EndTime.After(t) }
 
 // Pool is a source of machines for the jobs of some locations.
 type Pool struct {

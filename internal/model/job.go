@@ -33,20 +33,33 @@ type Demand struct {
 	Parallelism  int `json:"parallelism"`
 	TasksPerNode int `json:"tasksPerNode,omitempty"` // 0: as many as fit
 	Priority     int `json:"priority,omitempty"`
+	Nice         int `json:"nice,omitempty"` // among the jobs of one priority, a larger value goes later
 
 	// Gang is how many tasks start together or not at all; 0 for no gang.
 	Gang int `json:"gang,omitempty"`
+	// GangSize divides the tasks into consecutive gangs, each of which is on distinct nodes and
+	// has barriers of its own. If it is set, Gang equals it.
+	GangSize int `json:"gangSize,omitempty"`
 	// Barriers says that the tasks wait for each other at some of their runnables.
 	Barriers bool `json:"barriers,omitempty"`
 
-	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
-	ExcludeNodes []string          `json:"excludeNodes,omitempty"` // expanded, sorted
+	NodeSelector  map[string]string `json:"nodeSelector,omitempty"`
+	ExcludeNodes  []string          `json:"excludeNodes,omitempty"`  // expanded, sorted
+	Nodes         []string          `json:"nodes,omitempty"`         // the only ones that it may use; expanded, sorted
+	RequiredNodes []string          `json:"requiredNodes,omitempty"` // each gang includes these; expanded, sorted
+	Constraint    string            `json:"constraint,omitempty"`    // the package constraint reads it
+	Exclusive     bool              `json:"exclusive,omitempty"`     // no other job shares its nodes
 
 	Hold      bool         `json:"hold,omitempty"`
 	BeginTime time.Time    `json:"beginTime,omitzero"`
 	After     []Dependency `json:"after,omitempty"`
+	// AfterAny says that one of the dependencies that are not Fatal is enough.
+	AfterAny bool `json:"afterAny,omitempty"`
+	// Deadline ends a waiting job once it could no longer run to its time limit by then.
+	Deadline time.Time `json:"deadline,omitzero"`
 
 	Queue          string      `json:"queue,omitempty"`       // submission fills in the default
+	OtherQueues    []string    `json:"otherQueues,omitempty"` // it moves to one of these if that starts it sooner
 	Pool           string      `json:"pool,omitempty"`        // set at submission, if one serves the location
 	InPods         bool        `json:"inPods,omitempty"`      // that pool is a Kubernetes cluster
 	Reservation    string      `json:"reservation,omitempty"` // a name, NoReservation, or "" for any that matches
@@ -55,7 +68,8 @@ type Demand struct {
 	MaxRunDuration Duration    `json:"maxRunDuration,omitzero"`
 	Retry          RetryPolicy `json:"retry,omitzero"`
 	// GracePeriod is nil if the job leaves it to the reason of the stop. The function GracePeriod has the rule.
-	GracePeriod *Duration `json:"gracePeriod,omitempty"`
+	GracePeriod *Duration   `json:"gracePeriod,omitempty"`
+	WarnSignal  *WarnSignal `json:"warnSignal,omitempty"`
 	// NoRequeue makes a task that Candor has stopped fail, instead of running again.
 	NoRequeue bool `json:"noRequeue,omitempty"`
 	// JobToken gives each attempt a token that acts as the job's owner. Such a job is personal:
@@ -65,6 +79,8 @@ type Demand struct {
 	// Confined marks a non-admin's job, and NoAccount one whose VMs may not have the default service account.
 	Confined  bool `json:"confined,omitempty"`
 	NoAccount bool `json:"noAccount,omitempty"`
+	// UnixUser is the person whom its tasks run as on own nodes, if its owner's token names one.
+	UnixUser string `json:"unixUser,omitempty"`
 	// Needs is what a confined job's project must allow. It is nil in a job stored in format 1.
 	Needs  []Permission   `json:"needs,omitzero"`
 	Notify []Subscription `json:"notify,omitempty"`
@@ -81,11 +97,17 @@ func (d *Demand) IsGang() bool { return d.Gang > 1 || d.Barriers }
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"
 
-// Dependency is another job that must end first.
+// Dependency is another job that must end, or start, first.
 type Dependency struct {
 	Job    string `json:"job"`              // as written: an id, a full name or a number
 	Number int64  `json:"number,omitempty"` // filled in at submission
-	State  string `json:"state"`            // SUCCEEDED, FAILED or FINISHED
+	State  string `json:"state"`            // SUCCEEDED, FAILED, FINISHED or STARTED
+	// Delay is how long the job waits on after the other one has started.
+	Delay Duration `json:"delay,omitzero"`
+	// EachTask makes each task wait only for its counterpart in the other job.
+	EachTask bool `json:"eachTask,omitempty"`
+	// CancelIfNever cancels the job once the condition is out of reach.
+	CancelIfNever bool `json:"cancelIfNever,omitempty"`
 	// Fatal fails the job once the condition is out of reach, as Google's
 	// `dependencies` do. Otherwise it waits and says so.
 	Fatal bool `json:"fatal,omitempty"`

@@ -194,6 +194,7 @@ func (e ChangeAction) Valid() bool {
 const (
 	EndingFailed    Ending = "FAILED"
 	EndingFinished  Ending = "FINISHED"
+	EndingStarted   Ending = "STARTED"
 	EndingSucceeded Ending = "SUCCEEDED"
 )
 
@@ -203,6 +204,8 @@ func (e Ending) Valid() bool {
 	case EndingFailed:
 		return true
 	case EndingFinished:
+		return true
+	case EndingStarted:
 		return true
 	case EndingSucceeded:
 		return true
@@ -517,6 +520,24 @@ func (e SchedulingPolicy) Valid() bool {
 	}
 }
 
+// Defines values for SignalTarget.
+const (
+	SignalTargetSignalScript SignalTarget = "SCRIPT"
+	SignalTargetSignalSteps  SignalTarget = "STEPS"
+)
+
+// Valid indicates whether the value is a known member of the SignalTarget enum.
+func (e SignalTarget) Valid() bool {
+	switch e {
+	case SignalTargetSignalScript:
+		return true
+	case SignalTargetSignalSteps:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for StopReason.
 const (
 	StopReasonCancelled    StopReason = "CANCELLED"
@@ -644,10 +665,19 @@ type Actor string
 
 // After A job to wait for. If it can no longer end that way, the wait goes on and says so.
 type After struct {
+	// CancelIfNever Cancel the job once the condition is out of reach.
+	CancelIfNever bool `json:"cancelIfNever,omitempty,omitzero"`
+
+	// Delay A span of time in seconds, such as `2.003s`.
+	Delay Duration `json:"delay,omitempty,omitzero"`
+
+	// EachTask Each task waits only for its counterpart in the other job.
+	EachTask bool `json:"eachTask,omitempty,omitzero"`
+
 	// Job An id, a full name or a number.
 	Job string `json:"job,omitempty,omitzero"`
 
-	// State How another job must end. `FINISHED` is either of the other two.
+	// State How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
 	State Ending `json:"state,omitempty,omitzero"`
 }
 
@@ -861,14 +891,27 @@ type CancelTasksRequest struct {
 
 // CandorOptions Candor's additions to a job.
 type CandorOptions struct {
-	After     []After   `json:"after,omitempty,omitzero"`
+	After []After `json:"after,omitempty,omitzero"`
+
+	// AfterAny One of the entries of `after` is enough.
+	AfterAny  bool      `json:"afterAny,omitempty,omitzero"`
 	BeginTime time.Time `json:"beginTime,omitempty,omitzero"`
+
+	// Constraint An expression over the labels of its nodes, such as `(a100|h100)&ib`.
+	Constraint string    `json:"constraint,omitempty,omitzero"`
+	Deadline   time.Time `json:"deadline,omitempty,omitzero"`
 
 	// Devices How many of each kind of device a task needs.
 	Devices map[string]Int64 `json:"devices,omitempty,omitzero"`
 
 	// ExcludeNodes A host list, such as `node[3-4]`.
 	ExcludeNodes string `json:"excludeNodes,omitempty,omitzero"`
+
+	// Exclusive No other job shares its nodes.
+	Exclusive bool `json:"exclusive,omitempty,omitzero"`
+
+	// GangSize The tasks form consecutive gangs of this size, each on distinct nodes.
+	GangSize int `json:"gangSize,omitempty,omitzero"`
 
 	// GracePeriod A span of time in seconds, such as `2.003s`.
 	GracePeriod Duration `json:"gracePeriod,omitempty,omitzero"`
@@ -877,8 +920,17 @@ type CandorOptions struct {
 	// MinAvailable A whole number. Answers write it as a string; requests may use either form.
 	MinAvailable Int64 `json:"minAvailable,omitempty,omitzero"`
 
+	// Nice Among the jobs of one priority, a larger value goes later.
+	Nice int `json:"nice,omitempty,omitzero"`
+
 	// NodeSelector Labels that a node must have.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty,omitzero"`
+
+	// Nodes A host list of the only nodes that the job may use.
+	Nodes string `json:"nodes,omitempty,omitzero"`
+
+	// OtherQueues Queues to which it moves if it can start sooner there.
+	OtherQueues []string `json:"otherQueues,omitempty,omitzero"`
 
 	// Profile `all`, `task` or `none`.
 	Profile string `json:"profile,omitempty,omitzero"`
@@ -887,11 +939,17 @@ type CandorOptions struct {
 	ProfileInterval Duration `json:"profileInterval,omitempty,omitzero"`
 	Queue           string   `json:"queue,omitempty,omitzero"`
 
+	// RequiredNodes A host list of nodes that each of its gangs includes.
+	RequiredNodes string `json:"requiredNodes,omitempty,omitzero"`
+
 	// Slurm Makes a job one of sbatch's. Its tasks are the elements of the array or, without one, its nodes.
 	Slurm SlurmScript `json:"slurm,omitempty,omitzero"`
 
 	// TopologyKey A label whose value the job's nodes must share.
 	TopologyKey string `json:"topologyKey,omitempty,omitzero"`
+
+	// WarnSignal A signal that each task gets shortly before its time limit.
+	WarnSignal WarnSignal `json:"warnSignal,omitempty,omitzero"`
 }
 
 // Cause A stable name for why an attempt failed. More may be added.
@@ -962,13 +1020,15 @@ type CloudLoggingOption struct {
 
 // ClusterConfig What a cluster file says.
 type ClusterConfig struct {
-	Issuers      []Issuer      `json:"issuers,omitempty,omitzero"`
-	Pools        []Pool        `json:"pools,omitempty,omitzero"`
-	Projects     []Project     `json:"projects,omitempty,omitzero"`
-	Queues       []Queue       `json:"queues,omitempty,omitzero"`
-	Quotas       []Quota       `json:"quotas,omitempty,omitzero"`
-	Reservations []Reservation `json:"reservations,omitempty,omitzero"`
-	Topics       []Topic       `json:"topics,omitempty,omitzero"`
+	// FairShareHalfLife A span of time in seconds, such as `2.003s`.
+	FairShareHalfLife Duration      `json:"fairShareHalfLife,omitempty,omitzero"`
+	Issuers           []Issuer      `json:"issuers,omitempty,omitzero"`
+	Pools             []Pool        `json:"pools,omitempty,omitzero"`
+	Projects          []Project     `json:"projects,omitempty,omitzero"`
+	Queues            []Queue       `json:"queues,omitempty,omitzero"`
+	Quotas            []Quota       `json:"quotas,omitempty,omitzero"`
+	Reservations      []Reservation `json:"reservations,omitempty,omitzero"`
+	Topics            []Topic       `json:"topics,omitempty,omitzero"`
 }
 
 // ClusterEdit One small change to the cluster file. It has exactly one of these fields.
@@ -1122,7 +1182,7 @@ type EncryptedVariables struct {
 	KeyName    string `json:"keyName,omitempty,omitzero"`
 }
 
-// Ending How another job must end. `FINISHED` is either of the other two.
+// Ending How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
 type Ending string
 
 // EntryKind A kind of entry in a cluster file.
@@ -2004,11 +2064,17 @@ type Queue struct {
 	// Default Takes the jobs that name no queue.
 	Default bool `json:"default,omitempty,omitzero"`
 
+	// DefaultMemoryMibPerCPU Sizes the jobs that give no memory.
+	DefaultMemoryMibPerCPU int64 `json:"defaultMemoryMibPerCpu,omitempty,omitzero"`
+
 	// Hidden Listed only on request.
 	Hidden bool `json:"hidden,omitempty,omitzero"`
 
 	// Limits What its tasks may hold together, by `cpus`, `memoryMib` or a kind of device.
 	Limits map[string]float64 `json:"limits,omitempty,omitzero"`
+
+	// MaxPriority The highest priority of a non-admin's job.
+	MaxPriority int `json:"maxPriority,omitempty,omitzero"`
 
 	// MaxQueueDuration A span of time in seconds, such as `2.003s`.
 	MaxQueueDuration Duration `json:"maxQueueDuration,omitempty,omitzero"`
@@ -2064,13 +2130,15 @@ type QueueStatus struct {
 	BlockedJobs int `json:"blockedJobs,omitempty,omitzero"`
 
 	// CommonestBlocker A stable name for what keeps a job from starting. More may be added.
-	CommonestBlocker BlockerCode `json:"commonestBlocker,omitempty,omitzero"`
-	Default          bool        `json:"default"`
+	CommonestBlocker       BlockerCode `json:"commonestBlocker,omitempty,omitzero"`
+	Default                bool        `json:"default"`
+	DefaultMemoryMibPerCPU int64       `json:"defaultMemoryMibPerCpu,omitempty,omitzero"`
 
 	// Entitled The fraction that its weight gives it, among the queues with work.
-	Entitled float64            `json:"entitled"`
-	Hidden   bool               `json:"hidden"`
-	Limits   map[string]float64 `json:"limits,omitempty,omitzero"`
+	Entitled    float64            `json:"entitled"`
+	Hidden      bool               `json:"hidden"`
+	Limits      map[string]float64 `json:"limits,omitempty,omitzero"`
+	MaxPriority int                `json:"maxPriority,omitempty,omitzero"`
 
 	// MaxQueueDuration A span of time in seconds, such as `2.003s`.
 	MaxQueueDuration Duration `json:"maxQueueDuration,omitempty,omitzero"`
@@ -2191,8 +2259,12 @@ type RequeueRequest struct {
 
 // Reservation Own nodes that are kept for the jobs of some projects.
 type Reservation struct {
-	Location string `json:"location,omitempty,omitzero"`
-	Name     string `json:"name"`
+	EndTime  time.Time `json:"endTime,omitempty,omitzero"`
+	Location string    `json:"location,omitempty,omitzero"`
+
+	// Maintenance It keeps the nodes from every job.
+	Maintenance bool   `json:"maintenance,omitempty,omitzero"`
+	Name        string `json:"name"`
 
 	// Nodes A host list.
 	Nodes   string `json:"nodes"`
@@ -2202,7 +2274,8 @@ type Reservation struct {
 	SharedWith []string `json:"sharedWith,omitempty,omitzero"`
 
 	// SpecificReservationRequired Only for jobs that name it.
-	SpecificReservationRequired bool `json:"specificReservationRequired,omitempty,omitzero"`
+	SpecificReservationRequired bool      `json:"specificReservationRequired,omitempty,omitzero"`
+	StartTime                   time.Time `json:"startTime,omitempty,omitzero"`
 }
 
 // ReservationEdit Lets one more project use a reservation.
@@ -2363,6 +2436,9 @@ type SignInLink struct {
 	// Path What follows the server's URL.
 	Path string `json:"path"`
 }
+
+// SignalTarget Which of a task's processes get a signal.
+type SignalTarget string
 
 // Slurm What sbatch knows of a job beyond Google's fields.
 type Slurm struct {
@@ -2695,6 +2771,18 @@ type Wait struct {
 
 	// Waited A span of time in seconds, such as `2.003s`.
 	Waited Duration `json:"waited"`
+}
+
+// WarnSignal A signal that each task gets shortly before its time limit.
+type WarnSignal struct {
+	// Before A span of time in seconds, such as `2.003s`.
+	Before Duration `json:"before,omitempty,omitzero"`
+
+	// Signal A name such as `USR1`, or a number.
+	Signal string `json:"signal"`
+
+	// Target Which of a task's processes get a signal.
+	Target SignalTarget `json:"target,omitempty,omitzero"`
 }
 
 // Webhook A URL that is sent each message, signed with a secret.

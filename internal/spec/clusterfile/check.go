@@ -19,6 +19,8 @@ const (
 	maxAmount = 1e12
 	minWeight = 0.001
 	maxWeight = 1e6
+
+	maxMemoryPerCPU = 1 << 20 // in MiB
 )
 
 // noAmount marks a quota whose limit was left out, since a limit of 0 is valid.
@@ -27,8 +29,9 @@ var noAmount = math.NaN()
 // checker finds the mistakes in a decoded file.
 type checker struct {
 	syntax.Problems
-	hosts  int              // the names that the file's host lists have expanded to so far
-	owners map[claim]string // the path of the entry that made each claim
+	hosts    int              // the names that the file's host lists have expanded to so far
+	owners   map[claim]string // the path of the entry that made each claim
+	reserved reservedNodes
 }
 
 // claim is something that only one entry may have.
@@ -36,6 +39,7 @@ type claim struct{ kind, value string }
 
 func (c *checker) config(config model.ClusterConfig) {
 	c.owners = map[claim]string{}
+	c.reserved = reservedNodes{}
 	each("queues", config.Queues, c.queue)
 	each("quotas", config.Quotas, c.quota)
 	each("reservations", config.Reservations, c.reservation)
@@ -83,6 +87,10 @@ func (c *checker) queue(at string, q model.Queue) {
 		c.Required(labelAt, key, jobspec.KeyForm)
 		c.Optional(labelAt, q.NodeSelector[key], plainForm)
 	}
+	if q.MaxPriority != nil {
+		c.Between(at+".maxPriority", int64(*q.MaxPriority), 0, model.HighestPriority)
+	}
+	c.Between(at+".defaultMemoryMibPerCpu", q.DefaultMemoryMiBPerCPU, 0, maxMemoryPerCPU)
 	c.hostList(at+".nodes", q.Nodes)
 	for _, key := range slices.Sorted(maps.Keys(q.Limits)) {
 		limitAt := syntax.Join(at+".limits", key)
@@ -97,21 +105,6 @@ func (c *checker) quota(at string, q model.Quota) {
 	earlier := c.claim(at, "quota", q.Project+"/"+q.Location+"/"+m.Resource)
 	if earlier != "" && q.Metric != "" {
 		c.Failf(at, "%s limits the same resource in the same project and location; keep one of the two", earlier)
-	}
-}
-
-func (c *checker) reservation(at string, r model.Reservation) {
-	c.name(at, "reservation", r.Name, jobspec.IDForm)
-	c.scope(at, r.Project, r.Location)
-	each(at+".sharedWith", r.SharedWith, func(at, project string) { c.Required(at, project, jobspec.ScopeForm) })
-	nodes := c.hostList(at+".nodes", r.Nodes)
-	if len(nodes) == 0 && c.hosts <= maxHosts {
-		c.Failf(at+".nodes", `is required: a host list such as "gpu[01-02]"`)
-	}
-	for _, node := range nodes {
-		if earlier := c.claim(at, "node", node); earlier != "" && earlier != at {
-			c.Failf(at+".nodes", "%s is also in %s; a node is in one reservation at most", syntax.Quote(node), earlier)
-		}
 	}
 }
 

@@ -39,6 +39,7 @@ func Read(data []byte) (model.ClusterConfig, error) {
 		field{"projects", list(&r, &config.Projects, r.project)},
 		field{"issuers", list(&r, &config.Issuers, r.issuer)},
 		field{"topics", list(&r, &config.Topics, r.topic)},
+		field{"fairShareHalfLife", scalar(&config.FairShareHalfLife, asHalfLife)},
 	))
 	c := checker{Problems: r.Problems}
 	c.config(config)
@@ -64,6 +65,8 @@ func (r *reader) queue(q *model.Queue) decoder {
 		field{"nodes", scalar(&q.Nodes, asHostList)},
 		field{"limits", entries(r, &q.Limits, limitKey, (*syntax.Node).AsFloat)},
 		field{"preemption", scalar(&q.Preemption, (*syntax.Node).AsBool)},
+		field{"maxPriority", scalar(&q.MaxPriority, asOptionalInt)},
+		field{"defaultMemoryMibPerCpu", scalar(&q.DefaultMemoryMiBPerCPU, asInt)},
 	)
 }
 
@@ -88,6 +91,9 @@ func (r *reader) reservation(v *model.Reservation) decoder {
 		field{"nodes", scalar(&v.Nodes, asHostList)},
 		field{"specificReservationRequired", scalar(&v.SpecificRequired, (*syntax.Node).AsBool)},
 		field{"sharedWith", list(r, &v.SharedWith, name)},
+		field{"maintenance", scalar(&v.Maintenance, (*syntax.Node).AsBool)},
+		field{"startTime", scalar(&v.StartTime, (*syntax.Node).AsTime)},
+		field{"endTime", scalar(&v.EndTime, (*syntax.Node).AsTime)},
 	)
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
 // kind is one of the lists of a cluster file.
@@ -121,6 +120,14 @@ func Merge(current, file model.ClusterConfig) (merged model.ClusterConfig, chang
 		changes = append(changes, k.merge(&merged, &file)...)
 	}
 	merged.Queues = withDefault(merged.Queues, chosen)
+	if file.FairShareHalfLife != 0 {
+		change := model.ConfigChange{Kind: "setting", Name: "fairShareHalfLife", Action: model.ActionUpdated}
+		if file.FairShareHalfLife == current.FairShareHalfLife {
+			change.Action = model.ActionUnchanged
+		}
+		merged.FairShareHalfLife = file.FairShareHalfLife
+		changes = append(changes, change)
+	}
 	return merged, changes, errors.Join(overlappingReservations(merged), overlappingPools(merged))
 }
 
@@ -138,20 +145,6 @@ func withDefault(queues []model.Queue, name string) []model.Queue {
 		queues[i].Default = queues[i].Name == name
 	}
 	return queues
-}
-
-func overlappingReservations(config model.ClusterConfig) error {
-	owners := map[string]string{}
-	for _, r := range config.Reservations {
-		nodes, _ := hostlist.Expand(r.Nodes, maxHosts) // Read has checked it
-		for _, node := range nodes {
-			if other := owners[node]; other != "" && other != r.Name {
-				return model.FailedPrecondition.Errorf("reservations: %s and %s would both have the node %s; a node is in one reservation at most", other, r.Name, node)
-			}
-			owners[node] = r.Name
-		}
-	}
-	return nil
 }
 
 func overlappingPools(config model.ClusterConfig) error {

@@ -1,7 +1,10 @@
 package clusterfile
 
 import (
+	"errors"
+	"math"
 	"strings"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/syntax"
@@ -17,6 +20,22 @@ func asName(n *syntax.Node) (string, error) {
 func asDuration(n *syntax.Node) (model.Duration, error) {
 	d, err := n.AsDuration()
 	return model.Duration(d), err
+}
+
+// asHalfLife refuses 0, which could mean no memory as well as no decay.
+func asHalfLife(n *syntax.Node) (model.Duration, error) {
+	d, err := asDuration(n)
+	if err == nil && time.Duration(d) < time.Second {
+		err = errors.New(n.Mismatch(`a duration of at least 1s, such as "7d"`))
+	}
+	return d, err
+}
+
+func asInt(n *syntax.Node) (int64, error) { return n.AsInt(math.MaxInt32) }
+
+func asOptionalInt(n *syntax.Node) (*int, error) {
+	i, err := asInt(n)
+	return new(int(i)), err
 }
 
 func asQueueState(n *syntax.Node) (model.QueueState, error) {

@@ -2,12 +2,12 @@ package jobspec
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
@@ -18,19 +18,9 @@ const (
 	profileLabel      = "candor-profile"
 )
 
-const (
-	maxExcludedNodes = 10_000
-	maxAfter         = 1000
-	maxDependencies  = 4
+const minProfileInterval = 10 * time.Millisecond
 
-	minProfileInterval = 10 * time.Millisecond
-)
-
-var (
-	profileForm = syntax.Pattern(`(?i)all|none|task`, "all, task or none")
-	jobForm     = syntax.Form{Matches: isJobReference, Words: "a job's id, number or full name"}
-	endingForm  = syntax.Pattern(`SUCCEEDED|FAILED|FINISHED`, "SUCCEEDED, FAILED or FINISHED")
-)
+var profileForm = syntax.Pattern(`(?i)all|none|task`, "all, task or none")
 
 // options is the candor object with its labels read into it.
 func (j *Job) options() Options {
@@ -77,6 +67,8 @@ func (c *checker) options(j *Job) {
 	c.Between(at, o.MinAvailable, 0, maxTasks)
 
 	c.placement(&o)
+	c.gangs(j, &o)
+	c.Between("candor.nice", o.Nice, 0, math.MaxInt32)
 	if interval := time.Duration(o.ProfileInterval); interval != 0 && (interval < minProfileInterval || interval > time.Hour) {
 		c.Failf("candor.profileInterval", "must be from %v to 1h, not %v", minProfileInterval, interval)
 	}
@@ -86,56 +78,23 @@ func (c *checker) options(j *Job) {
 	if o.Slurm != nil {
 		c.slurm(o.Slurm, j.group())
 	}
-	if len(o.After) > maxAfter {
-		c.Failf("candor.after", "has %d entries; the limit is %d", len(o.After), maxAfter)
-	}
-	for i := range o.After {
-		after := &o.After[i] // The list is shared with the job, so the default is stored too.
-		after.State = cmp.Or(after.State, Succeeded)
-		c.Required(syntax.Index("candor.after", i)+".job", after.Job, jobForm)
-		c.Optional(syntax.Index("candor.after", i)+".state", string(after.State), endingForm)
-	}
+	c.after(o.After)
+	c.warnSignal(o.WarnSignal)
 }
 
-func (c *checker) placement(o *Options) {
-	for _, resource := range sortedKeys(o.Devices) {
-		at := "candor.devices" + syntax.PathKey(resource)
-		if resource == model.ResourceCPU || resource == model.ResourceMemory {
-			c.Failf(at, "is no device; move it to %s.computeResource", specPath)
-		}
-		c.Required(at, resource, KeyForm)
-		c.Between(at, o.Devices[resource], 1, maxDevices)
-	}
-	for _, key := range sortedKeys(o.NodeSelector) {
-		at := "candor.nodeSelector" + syntax.PathKey(key)
-		c.Required(at, key, KeyForm)
-		if fault := textFault(o.NodeSelector[key], ""); fault != "" {
-			c.Failf(at, "%s", fault)
-		}
-	}
-	c.Optional("candor.topologyKey", o.TopologyKey, KeyForm)
-	if fault := textFault(o.ExcludeNodes, ""); fault != "" {
-		c.Failf("candor.excludeNodes", "%s", fault)
-	}
-	if _, err := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes); err != nil {
-		c.Failf("candor.excludeNodes", "must be a host list such as node[3-4],gpu1: %v", err)
-	}
-}
+const defaultWarning = time.Minute
 
-func (c *checker) dependencies(dependencies []Dependency) {
-	if len(dependencies) == 0 {
+// warnSignal also gives the signal its usual name and its default time, which are stored with the job.
+func (c *checker) warnSignal(w *model.WarnSignal) {
+	if w == nil {
 		return
 	}
-	if len(dependencies) > 1 {
-		c.Failf("dependencies[1]", "dependencies has at most one entry; list all the jobs in the items of the first")
+	signal, err := model.ParseSignal(string(w.Signal))
+	if w.Signal == "" {
+		c.Failf("candor.warnSignal.signal", "is required: a name such as USR1")
+	} else if err != nil {
+		c.Failf("candor.warnSignal.signal", "%v", err)
 	}
-	const at = "dependencies[0].items"
-	items := dependencies[0].Items
-	if len(items) == 0 || len(items) > maxDependencies {
-		c.Failf(at, "must name from 1 to %d jobs, not %d; candor.after takes more", maxDependencies, len(items))
-	}
-	for _, job := range sortedKeys(items) {
-		c.Required(at+syntax.PathKey(job), job, jobForm)
-		c.Required(at+syntax.PathKey(job), string(items[job]), endingForm)
-	}
+	w.Signal = signal
+	w.Before = cmp.Or(w.Before, model.Duration(defaultWarning))
 }

@@ -22,7 +22,7 @@ var (
 	deviceNameForm    = syntax.Pattern(`\w[\w.-]*`, "a name of letters, digits, ., _ and -")
 	diskTypeForm      = syntax.Form{Matches: isID, Words: "a disk type such as pd-balanced or local-ssd"}
 	diskInterfaceForm = syntax.Pattern(`(?i)nvme|scsi`, "NVMe or SCSI")
-	reservationForm   = syntax.Pattern(model.NoReservation+`|(projects/[\w.:-]+/(zones/[a-z0-9-]+/)?reservations/)?[a-z][a-z0-9-]{0,62}`,
+	reservationForm   = syntax.Pattern(model.NoReservation+`|(projects/[\w.:-]+/(zones/[a-z0-9-]+/)?reservations/)?`+simpleName,
 		"a reservation's name, projects/PROJECT/reservations/NAME or "+model.NoReservation)
 )
 
@@ -41,6 +41,9 @@ func (c *checker) instance(at string, instance *batchpb.AllocationPolicy_Instanc
 		c.machineType(at+".machineType", policy.GetMachineType(), policy.GetAccelerators())
 	}
 	c.Optional(at+".reservation", policy.GetReservation(), reservationForm)
+	if name := policy.GetReservation(); name != model.NoReservation && IsNoReservation(name) {
+		c.Failf(at+".reservation", "must be spelt %s, not %s", model.NoReservation, syntax.Quote(name))
+	}
 	c.machineDisks(at, policy.GetBootDisk(), policy.GetDisks())
 }
 

@@ -9,7 +9,6 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
 // Demand is what the engine needs to know of the job.
@@ -29,9 +28,20 @@ func (j *Job) Demand() model.Demand {
 		Parallelism:    int(atOnce(g)),
 		TasksPerNode:   int(g.GetTaskCountPerNode()),
 		Priority:       int(j.Batch.GetPriority()),
-		Gang:           int(o.MinAvailable),
+		Gang:           j.gang(&o),
+		GangSize:       int(o.GangSize),
 		Barriers:       hasBarrier(g),
 		NodeSelector:   maps.Clone(o.NodeSelector),
+		ExcludeNodes:   expand(o.ExcludeNodes),
+		Nodes:          expand(o.Nodes),
+		RequiredNodes:  expand(o.RequiredNodes),
+		Constraint:     o.Constraint,
+		Exclusive:      o.Exclusive,
+		OtherQueues:    slices.Clone(o.OtherQueues),
+		Nice:           int(o.Nice),
+		AfterAny:       o.AfterAny,
+		Deadline:       o.Deadline,
+		WarnSignal:     o.WarnSignal,
 		Hold:           o.Hold,
 		BeginTime:      o.BeginTime,
 		After:          j.after(),
@@ -45,13 +55,20 @@ func (j *Job) Demand() model.Demand {
 		Notify:         j.subscriptions(),
 	}
 	d.Profile, _ = j.Profile()
-	if d.Barriers || g.GetRequireHostsFile() || g.GetPermissiveSsh() {
-		d.Gang = d.Parallelism // With a barrier, that is every task.
-	}
-	excluded, _ := hostlist.Expand(o.ExcludeNodes, maxExcludedNodes) // Parse refuses a bad list.
-	d.ExcludeNodes = sortedSet(excluded)
 	j.amendDemand(&d)
 	return d
+}
+
+// gang is how many tasks start together.
+func (j *Job) gang(o *Options) int {
+	g := j.group()
+	switch {
+	case o.GangSize > 0:
+		return int(o.GangSize)
+	case hasBarrier(g) || g.GetRequireHostsFile() || g.GetPermissiveSsh():
+		return int(atOnce(g)) // With a barrier, that is every task.
+	}
+	return int(o.MinAvailable)
 }
 
 // Profile is which series are kept, and how often they are sampled if that is not the default.
@@ -94,7 +111,7 @@ func (j *Job) features() []model.Feature {
 func (j *Job) after() []model.Dependency {
 	var all []model.Dependency
 	for _, a := range j.options().After {
-		all = append(all, model.Dependency{Job: a.Job, State: string(a.State)})
+		all = append(all, model.Dependency{Job: a.Job, State: string(a.State), Delay: a.Delay, EachTask: a.EachTask, CancelIfNever: a.CancelIfNever})
 	}
 	for _, d := range j.Extras.Dependencies {
 		for _, job := range sortedKeys(d.Items) {

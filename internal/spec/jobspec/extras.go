@@ -25,7 +25,17 @@ type Options struct {
 	NodeSelector    map[string]string `json:"nodeSelector,omitempty"`
 	ExcludeNodes    string            `json:"excludeNodes,omitempty"` // a host list, such as node[3-4]
 	TopologyKey     string            `json:"topologyKey,omitempty"`
+	Nodes           string            `json:"nodes,omitempty"`         // a host list of the only nodes that it may use
+	RequiredNodes   string            `json:"requiredNodes,omitempty"` // a host list of nodes that each gang includes
+	Constraint      string            `json:"constraint,omitempty"`
+	Exclusive       bool              `json:"exclusive,omitempty"`
+	GangSize        int64             `json:"gangSize,omitempty"`
+	OtherQueues     []string          `json:"otherQueues,omitempty"`
+	Nice            int64             `json:"nice,omitempty"`
 	After           []After           `json:"after,omitempty"`
+	AfterAny        bool              `json:"afterAny,omitempty"`
+	Deadline        time.Time         `json:"deadline,omitzero"`
+	WarnSignal      *model.WarnSignal `json:"warnSignal,omitempty"`
 	BeginTime       time.Time         `json:"beginTime,omitzero"`
 	Hold            bool              `json:"hold,omitempty"`
 	GracePeriod     *model.Duration   `json:"gracePeriod,omitempty"` // nil for the default, since 0 is valid
@@ -36,8 +46,11 @@ type Options struct {
 
 // After is a job to wait for, however long it takes.
 type After struct {
-	Job   string `json:"job,omitempty"`
-	State Ending `json:"state,omitempty"`
+	Job           string         `json:"job,omitempty"`
+	State         Ending         `json:"state,omitempty"`
+	Delay         model.Duration `json:"delay,omitzero"`
+	EachTask      bool           `json:"eachTask,omitempty"`
+	CancelIfNever bool           `json:"cancelIfNever,omitempty"`
 }
 
 // Dependency is Google's way to wait for other jobs, by their ids or names.
@@ -52,5 +65,6 @@ type Ending string
 const (
 	Succeeded Ending = "SUCCEEDED"
 	Failed    Ending = "FAILED"
-	Finished  Ending = "FINISHED" // either of the others
+	Finished  Ending = "FINISHED" // either of those two
+	Started   Ending = "STARTED"  // for candor.after only
 )

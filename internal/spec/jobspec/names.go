@@ -10,6 +10,11 @@ import (
 
 const idForm = "1 to 63 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
 
+const (
+	simpleName      = `\w[\w.-]{0,62}`
+	simpleNameWords = "at most 63 letters, digits, ., _ and -"
+)
+
 var (
 	idPattern       = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 	fullNamePattern = regexp.MustCompile(`^projects/([^/]+)/locations/([^/]+)/jobs/([^/]+)$`)
@@ -18,9 +23,10 @@ var (
 
 // The forms of the names that jobs share with the cluster file.
 var (
-	IDForm    = syntax.Form{Matches: isID, Words: idForm}
-	ScopeForm = syntax.Form{Matches: isScope, Words: "a number, or " + idForm}
-	QueueForm = syntax.Pattern(`\w[\w.-]{0,62}`, "a queue's name: at most 63 letters, digits, ., _ and -")
+	IDForm          = syntax.Form{Matches: isID, Words: idForm}
+	ScopeForm       = syntax.Form{Matches: isScope, Words: "a number, or " + idForm}
+	QueueForm       = syntax.Pattern(simpleName, "a queue's name: "+simpleNameWords)
+	ReservationForm = syntax.Pattern(simpleName, "a reservation's name: "+simpleNameWords)
 	// KeyForm is that of a device's resource, and of the key of a node's label.
 	KeyForm = syntax.Pattern(`\w[\w./-]{0,252}`, "a name of letters, digits, ., /, _ and -")
 )
@@ -40,6 +46,9 @@ func CheckScope(what, value string) error {
 	}
 	return nil
 }
+
+// IsNoReservation reports whether text is model.NoReservation in any letter case.
+func IsNoReservation(text string) bool { return strings.EqualFold(text, model.NoReservation) }
 
 // IsSecretName reports whether text is projects/P/secrets/S/versions/V.
 func IsSecretName(text string) bool { return secretPattern.MatchString(text) }

@@ -32,7 +32,10 @@ func (j *Job) notApplied(onVMs bool) []string {
 		}
 	}
 	if o := j.Extras.Candor; o != nil {
-		choosesNodes := map[string]bool{"excludeNodes": o.ExcludeNodes != "", "nodeSelector": len(o.NodeSelector) > 0, "topologyKey": o.TopologyKey != ""}
+		choosesNodes := map[string]bool{
+			"excludeNodes": o.ExcludeNodes != "", "nodeSelector": len(o.NodeSelector) > 0, "topologyKey": o.TopologyKey != "",
+			"nodes": o.Nodes != "", "requiredNodes": o.RequiredNodes != "", "constraint": o.Constraint != "",
+		}
 		for _, field := range sortedKeys(choosesNodes) {
 			if onVMs && choosesNodes[field] {
 				a.paths = append(a.paths, "candor."+field)

@@ -62,7 +62,7 @@ func TestMistakesInReading(t *testing.T) {
 		{parts{runnables: "{script: {text: a}, barrier: {}}"}, runnable + ".barrier", "cannot stand beside script"},
 		{parts{runnables: "{script: {text: [a, b]}}"}, runnable + ".script.text", "one string"},
 		{parts{job: "candor: {beginTime: tomorrow}"}, "candor.beginTime", "with its zone"},
-		{parts{job: "candor: {after: [{job: a, state: DONE}]}"}, "candor.after[0].state", "SUCCEEDED, FAILED or FINISHED"},
+		{parts{job: "candor: {after: [{job: a, state: DONE}]}"}, "candor.after[0].state", "SUCCEEDED, FAILED, FINISHED or STARTED"},
 	})
 }
 

@@ -1954,10 +1954,10 @@ export interface components {
             };
         };
         /**
-         * @description How another job must end. `FINISHED` is either of the other two.
+         * @description How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
          * @enum {string}
          */
-        Ending: "SUCCEEDED" | "FAILED" | "FINISHED";
+        Ending: "SUCCEEDED" | "FAILED" | "FINISHED" | "STARTED";
         /** @description Candor's additions to a job. */
         CandorOptions: {
             queue?: string;
@@ -1974,7 +1974,26 @@ export interface components {
             excludeNodes?: string;
             /** @description A label whose value the job's nodes must share. */
             topologyKey?: string;
+            /** @description A host list of the only nodes that the job may use. */
+            nodes?: string;
+            /** @description A host list of nodes that each of its gangs includes. */
+            requiredNodes?: string;
+            /** @description An expression over the labels of its nodes, such as `(a100|h100)&ib`. */
+            constraint?: string;
+            /** @description No other job shares its nodes. */
+            exclusive?: boolean;
+            /** @description The tasks form consecutive gangs of this size, each on distinct nodes. */
+            gangSize?: number;
+            /** @description Queues to which it moves if it can start sooner there. */
+            otherQueues?: string[];
+            /** @description Among the jobs of one priority, a larger value goes later. */
+            nice?: number;
             after?: components["schemas"]["After"][];
+            /** @description One of the entries of `after` is enough. */
+            afterAny?: boolean;
+            /** Format: date-time */
+            deadline?: string;
+            warnSignal?: components["schemas"]["WarnSignal"];
             /** Format: date-time */
             beginTime?: string;
             hold?: boolean;
@@ -1989,7 +2008,24 @@ export interface components {
             /** @description An id, a full name or a number. */
             job?: string;
             state?: components["schemas"]["Ending"];
+            delay?: components["schemas"]["Duration"];
+            /** @description Each task waits only for its counterpart in the other job. */
+            eachTask?: boolean;
+            /** @description Cancel the job once the condition is out of reach. */
+            cancelIfNever?: boolean;
         };
+        /** @description A signal that each task gets shortly before its time limit. */
+        WarnSignal: {
+            /** @description A name such as `USR1`, or a number. */
+            signal: string;
+            before?: components["schemas"]["Duration"];
+            target?: components["schemas"]["SignalTarget"];
+        };
+        /**
+         * @description Which of a task's processes get a signal.
+         * @enum {string}
+         */
+        SignalTarget: "SCRIPT" | "STEPS";
         /** @description The machines that a job asks for. */
         AllocationPolicy: {
             location?: components["schemas"]["LocationPolicy"];
@@ -2722,6 +2758,7 @@ export interface components {
             projects?: components["schemas"]["Project"][];
             issuers?: components["schemas"]["Issuer"][];
             topics?: components["schemas"]["Topic"][];
+            fairShareHalfLife?: components["schemas"]["Duration"];
         };
         /** @description A share of the cluster with rules of its own. */
         Queue: {
@@ -2749,6 +2786,13 @@ export interface components {
             };
             /** @description Its jobs may stop tasks of lower priority in queues that have it on. */
             preemption?: boolean;
+            /** @description The highest priority of a non-admin's job. */
+            maxPriority?: number;
+            /**
+             * Format: int64
+             * @description Sizes the jobs that give no memory.
+             */
+            defaultMemoryMibPerCpu?: number;
         };
         /**
          * @description Whether a queue starts jobs. It accepts them either way.
@@ -2777,6 +2821,12 @@ export interface components {
             specificReservationRequired?: boolean;
             /** @description Other projects that may use it. */
             sharedWith?: string[];
+            /** @description It keeps the nodes from every job. */
+            maintenance?: boolean;
+            /** Format: date-time */
+            startTime?: string;
+            /** Format: date-time */
+            endTime?: string;
         };
         /** @description A source of machines for the jobs of some locations. */
         Pool: {
@@ -2931,6 +2981,9 @@ export interface components {
                 [key: string]: number;
             };
             preemption: boolean;
+            maxPriority?: number;
+            /** Format: int64 */
+            defaultMemoryMibPerCpu?: number;
             /**
              * Format: double
              * @description The fraction that its weight gives it, among the queues with work.
