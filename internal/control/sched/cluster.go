@@ -176,6 +176,7 @@ type Task struct {
 	Job  *Job
 	Node *Node
 
+	placed    time.Time
 	deadline  int64 // when it is killed at the latest, in Unix nanoseconds; or never
 	stopping  bool  // it has been told to end
 	preempted bool  // it will be pending again once it has ended
@@ -217,7 +218,7 @@ func endsBefore(a, b *Task) bool {
 // Restore adds a task that was placed at an earlier time. Call Update after the job's last.
 func (c *Cluster) Restore(j *Job, n *Node, placed, now time.Time) *Task {
 	c.lastTask++
-	t := &Task{Job: j, Node: n, deadline: c.deadline(j, placed), order: c.lastTask}
+	t := &Task{Job: j, Node: n, placed: placed, deadline: c.deadline(j, placed), order: c.lastTask}
 	c.count(t, +1, now)
 	c.tasks.Set(t)
 	return t

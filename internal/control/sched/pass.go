@@ -178,7 +178,7 @@ func (p *pass) place(r *request) int {
 }
 
 func (p *pass) start(j *Job, n *Node, deadline int64) *Task {
-	t := &Task{Job: j, Node: n, deadline: deadline, order: p.cluster.lastTask + int64(len(p.plan.Starts)) + 1}
+	t := &Task{Job: j, Node: n, placed: p.now, deadline: deadline, order: p.cluster.lastTask + int64(len(p.plan.Starts)) + 1}
 	p.plan.Starts = append(p.plan.Starts, t)
 	return t
 }

@@ -1,0 +1,43 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// Change replaces a job's demand. What each task takes must stay the same. The job's tasks
+// move to the new queue's accounts, and get the deadlines of the new time limit.
+func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
+	tasks := c.tasksOf(j)
+	granted := j.granted
+	c.grant(j, 0)
+	for _, t := range tasks {
+		c.tasks.Delete(t)
+		c.count(t, -1, now)
+	}
+	j.Demand = d
+	c.prepare(j)
+	for _, t := range tasks {
+		if !t.stopping {
+			t.deadline = c.deadline(j, t.placed)
+		}
+		c.count(t, +1, now)
+		c.tasks.Set(t)
+	}
+	c.grant(j, granted)
+	c.Update(j)
+}
+
+func (c *Cluster) tasksOf(j *Job) (tasks []*Task) {
+	if j.live == 0 {
+		return nil
+	}
+	c.tasks.Scan(func(t *Task) bool {
+		if t.Job == j {
+			tasks = append(tasks, t)
+		}
+		return len(tasks) < j.live
+	})
+	return tasks
+}
