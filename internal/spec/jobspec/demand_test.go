@@ -56,6 +56,17 @@ func TestDemand(t *testing.T) {
 		"skip quota":     {parts{job: "labels: {goog-batch-skip-quota-check: true}"}, func(d *model.Demand) { d.SkipQuota = true }},
 		"keep quota":     {parts{job: "labels: {goog-batch-skip-quota-check: false}"}, func(*model.Demand) {}},
 		"labels":         {parts{job: "labels: {candor-queue: gpu, candor-min-available: 1}"}, func(d *model.Demand) { d.Queue, d.Gang = "gpu", 1 }},
+		"placement": {
+			parts{job: `candor: {exclusive: true, nodes: "n[2-3],n1", requiredNodes: n2, constraint: a|b, otherQueues: long, nice: 5}`},
+			func(d *model.Demand) {
+				d.Exclusive = true
+				d.Nodes = []string{"n1", "n2", "n3"}
+				d.RequiredNodes = []string{"n2"}
+				d.Constraint = "a|b"
+				d.OtherQueues = []string{"long"}
+				d.Nice = 5
+			},
+		},
 		"the candor object": {
 			parts{job: `priority: 7, dependencies: {items: {b: FINISHED}}, candor: {queue: gpu, minAvailable: 1, devices: {huawei.com/Ascend910: 8},
 				nodeSelector: {accelerator: 910}, excludeNodes: "n[3-4],n3", topologyKey: tor, after: {job: a}, beginTime: "2027-01-01T00:00:00Z", hold: true}`},
