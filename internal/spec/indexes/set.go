@@ -124,12 +124,19 @@ func (s Set) All() iter.Seq[int] {
 
 // Contains reports whether an index is in the set.
 func (s Set) Contains(index int) bool {
+	_, found := s.Position(index)
+	return found
+}
+
+// Position is the inverse of At.
+func (s Set) Position(index int) (position int, found bool) {
 	i := sort.Search(len(s.runs), func(i int) bool { return s.runs[i].last() >= index })
 	if i == len(s.runs) {
-		return false
+		return 0, false
 	}
 	r := s.runs[i]
-	return index >= r.first && (index-r.first)%r.step == 0
+	offset := index - r.first
+	return r.position + offset/r.step, offset >= 0 && offset%r.step == 0
 }
 
 // At is the index at a position, which counts from 0 and must be below Len.

@@ -17,20 +17,6 @@ const (
 	NoArrayIndex = "4294967294"
 )
 
-// An array's element has an id of its own, which no job's number reaches.
-const (
-	firstElementID = 1_000_000_000_000
-	idsOfAnArray   = 100_000
-)
-
-// ElementID is SLURM_JOB_ID for a task of an array.
-func ElementID(job int64, task int) int64 { return firstElementID + job*idsOfAnArray + int64(task) }
-
-// ElementOf is the inverse of ElementID.
-func ElementOf(id int64) (job int64, task int, isElement bool) {
-	return (id - firstElementID) / idsOfAnArray, int(id % idsOfAnArray), id >= firstElementID
-}
-
 // Counts writes a number for each node as Slurm's variables do: 2,2,2,1 becomes 2(x3),1.
 func Counts(numbers []int) string {
 	var runs []string
