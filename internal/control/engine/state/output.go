@@ -126,11 +126,13 @@ type Placement struct {
 	Attempt    model.AttemptID
 	Retry      int
 	AssignTime time.Time
+	Revision   int           // This is the job's, so that no older copy of its spec is used.
 	TimeLimit  time.Duration // It applies if the job sets none of its own. Zero means none.
 
 	NodeIndex int
 	Hosts     []agentproto.Host // These are shared, and must not be changed.
 	Devices   []agentproto.Device
+	Holds     model.Resources // This is what the attempt reserves, which may be more than it has asked for.
 	Images    model.Images
 
 	// Slots is set for a prefetched attempt. It is how many of its job's attempts may run on the node at once.
