@@ -1439,10 +1439,10 @@ components:
         before: {$ref: "#/components/schemas/Duration"}
         target: {$ref: "#/components/schemas/SignalTarget"}
     SignalTarget:
-      description: Which of a task's processes get a signal.
+      description: Which of a task's processes get a signal. By default those that handle it do, or all if none does.
       type: string
-      enum: [SCRIPT, STEPS]
-      x-enum-varnames: [SignalScript, SignalSteps]
+      enum: [SCRIPT, STEPS, ALL]
+      x-enum-varnames: [SignalScript, SignalSteps, SignalAll]
 
     # Batch v1: machines.
 

@@ -25,6 +25,9 @@ func (n JobName) Group() string { return n.String() + "/taskGroups/group0" }
 // Demand is all that the engine needs to know of a job's spec. The spec itself
 // stays in the database, so a waiting job costs the same whatever its size.
 type Demand struct {
+	// Revision counts the changes to the demand and the spec since the job was submitted.
+	Revision int `json:"revision,omitempty"`
+
 	PerTask  Resources `json:"perTask"`
 	Defaults Defaults  `json:"defaults,omitzero"`
 	Features []Feature `json:"features,omitempty"` // sorted

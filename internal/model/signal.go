@@ -37,13 +37,15 @@ func (s Signal) Number() int {
 	return slices.Index(linuxSignals, string(s)) + 1
 }
 
-// SignalTarget is which of a task's processes get a signal. Without one, all of them do.
+// SignalTarget is which of a task's processes get a signal. Without one, those that
+// have a handler for it do, or all of them if none has.
 type SignalTarget string
 
 // The targets.
 const (
 	SignalScript SignalTarget = "SCRIPT" // the first process of each runnable, and not its children
 	SignalSteps  SignalTarget = "STEPS"  // the steps that the script has started, and not the script
+	SignalAll    SignalTarget = "ALL"    // also the processes that the signal kills
 )
 
 // WarnSignal tells a task that its time limit is near.

@@ -522,6 +522,7 @@ func (e SchedulingPolicy) Valid() bool {
 
 // Defines values for SignalTarget.
 const (
+	SignalTargetSignalAll    SignalTarget = "ALL"
 	SignalTargetSignalScript SignalTarget = "SCRIPT"
 	SignalTargetSignalSteps  SignalTarget = "STEPS"
 )
@@ -529,6 +530,8 @@ const (
 // Valid indicates whether the value is a known member of the SignalTarget enum.
 func (e SignalTarget) Valid() bool {
 	switch e {
+	case SignalTargetSignalAll:
+		return true
 	case SignalTargetSignalScript:
 		return true
 	case SignalTargetSignalSteps:
@@ -2437,7 +2440,7 @@ type SignInLink struct {
 	Path string `json:"path"`
 }
 
-// SignalTarget Which of a task's processes get a signal.
+// SignalTarget Which of a task's processes get a signal. By default those that handle it do, or all if none does.
 type SignalTarget string
 
 // Slurm What sbatch knows of a job beyond Google's fields.
@@ -2781,7 +2784,7 @@ type WarnSignal struct {
 	// Signal A name such as `USR1`, or a number.
 	Signal string `json:"signal"`
 
-	// Target Which of a task's processes get a signal.
+	// Target Which of a task's processes get a signal. By default those that handle it do, or all if none does.
 	Target SignalTarget `json:"target,omitempty,omitzero"`
 }
 

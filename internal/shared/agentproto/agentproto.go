@@ -162,6 +162,9 @@ type FromServer struct {
 	Stop    []Stop       `json:"stop,omitempty"`
 	Release []Release    `json:"release,omitempty"`
 	Pin     []Pin        `json:"pin,omitempty"`
+	// Limit and Signal go only to a node that has model.FeatureSignals.
+	Limit  []Limit  `json:"limit,omitempty"`
+	Signal []Signal `json:"signal,omitempty"`
 	// Resume says that an admin resumed the node: forget failed launches.
 	Resume bool `json:"resume,omitempty"`
 }

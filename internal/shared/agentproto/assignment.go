@@ -35,6 +35,8 @@ type Assignment struct {
 
 	// GracePeriod is the time from SIGTERM to SIGKILL. Without it the node goes by why it stops the task.
 	GracePeriod *model.Duration `json:"gracePeriod,omitempty"`
+	// WarnSignal goes only to a node that has model.FeatureSignals.
+	WarnSignal *model.WarnSignal `json:"warnSignal,omitempty"`
 
 	// Profile is "all", "task", "none", or "" for a coarse series.
 	Profile         string         `json:"profile,omitempty"`

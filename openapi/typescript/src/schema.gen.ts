@@ -2022,10 +2022,10 @@ export interface components {
             target?: components["schemas"]["SignalTarget"];
         };
         /**
-         * @description Which of a task's processes get a signal.
+         * @description Which of a task's processes get a signal. By default those that handle it do, or all if none does.
          * @enum {string}
          */
-        SignalTarget: "SCRIPT" | "STEPS";
+        SignalTarget: "SCRIPT" | "STEPS" | "ALL";
         /** @description The machines that a job asks for. */
         AllocationPolicy: {
             location?: components["schemas"]["LocationPolicy"];
