@@ -1427,6 +1427,7 @@ components:
         job: {type: string, description: "An id, a full name or a number."}
         state: {$ref: "#/components/schemas/Ending"}
         delay: {$ref: "#/components/schemas/Duration"}
+        task: {type: integer, description: "Wait only for this task of the other job, or for its gang if that job has a gangSize."}
         eachTask: {type: boolean, description: Each task waits only for its counterpart in the other job.}
         cancelIfNever: {type: boolean, description: Cancel the job once the condition is out of reach.}
     WarnSignal:
@@ -1896,9 +1897,9 @@ components:
       description: A stable name for why an attempt failed. More may be added.
       type: string
       enum: [EXIT_CODE, SIGNAL, TASK_TIMEOUT, RUNNABLE_TIMEOUT, OUT_OF_MEMORY, LAUNCH_FAILED, IMAGE_PULL_FAILED,
-        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED, DISK_FULL, PROCESS_LIMIT]
+        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED, DISK_FULL, PROCESS_LIMIT, DEADLINE]
       x-enum-varnames: [ExitCode, Signal, TaskTimeout, RunnableTimeout, OutOfMemory, LaunchFailed, ImagePullFailed,
-        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed, DiskFull, ProcessLimit]
+        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed, DiskFull, ProcessLimit, Deadline]
     Wait:
       description: A blocker that a job has had.
       type: object
@@ -2845,6 +2846,16 @@ components:
         beginTime: *time
         nodeSelector: {type: string, description: "As KEY=VALUE, with commas between."}
         excludeNodes: {type: string}
+        nodes: {type: string}
+        requiredNodes: {type: string}
+        constraint: {type: string}
+        exclusive: {type: boolean}
+        gangSize: {type: integer}
+        otherQueues: {type: string, description: "With commas between."}
+        nice: {type: integer}
+        deadline: *time
+        afterAny: {type: boolean}
+        cancelIfNever: {type: boolean}
         reservation: {type: string}
         profile: {type: string}
         slurm: {$ref: "#/components/schemas/Slurm"}
@@ -2864,6 +2875,7 @@ components:
         reason: {type: string, description: "What it waits for, as a code of Slurm's."}
         waiting: {type: string, description: "The pending tasks, such as 2-9."}
         abandoned: {type: string, description: "The tasks that will not run."}
+        missed: {type: string, description: "Those of the abandoned tasks that could no longer end by the deadline."}
         awaits: {type: array, items: {$ref: "#/components/schemas/Awaited"}}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: "The latest of each other task."}
         stopping: {type: array, items: {type: integer}, description: "The tasks that have been told to end."}
@@ -2877,6 +2889,10 @@ components:
         job: {type: integer, format: int64}
         state: {type: string}
         never: {type: boolean}
+        delay: {$ref: "#/components/schemas/Duration"}
+        element: {type: integer, description: "The index of the one element that is waited for."}
+        eachTask: {type: boolean}
+        ofArray: {type: boolean, description: "The other job is an array of sbatch's."}
     Finding:
       description: The result of one check.
       type: object

@@ -100,35 +100,6 @@ func (d *Demand) IsGang() bool { return d.Gang > 1 || d.Barriers }
 // NoReservation is the Reservation of a job that is to use none.
 const NoReservation = "NO_RESERVATION"
 
-// Dependency is another job that must end, or start, first.
-type Dependency struct {
-	Job    string `json:"job"`              // as written: an id, a full name or a number
-	Number int64  `json:"number,omitempty"` // filled in at submission
-	State  string `json:"state"`            // SUCCEEDED, FAILED, FINISHED or STARTED
-	// Delay is how long the job waits on after the other one has started.
-	Delay Duration `json:"delay,omitzero"`
-	// EachTask makes each task wait only for its counterpart in the other job.
-	EachTask bool `json:"eachTask,omitempty"`
-	// CancelIfNever cancels the job once the condition is out of reach.
-	CancelIfNever bool `json:"cancelIfNever,omitempty"`
-	// Fatal fails the job once the condition is out of reach, as Google's
-	// `dependencies` do. Otherwise it waits and says so.
-	Fatal bool `json:"fatal,omitempty"`
-	// Cancelled counts a cancelled job as one that has failed.
-	Cancelled bool `json:"cancelled,omitempty"`
-}
-
-// MetBy reports whether the other job's result is the one that is waited for.
-func (d Dependency) MetBy(result JobState) bool {
-	if result == JobCancelled && d.Cancelled {
-		result = JobFailed
-	}
-	if d.State == "FINISHED" {
-		return result == JobSucceeded || result == JobFailed
-	}
-	return string(result) == d.State
-}
-
 // RetryPolicy is maxRetryCount together with the lifecycle policy.
 type RetryPolicy struct {
 	MaxRetries int   `json:"maxRetries,omitempty"`

@@ -111,6 +111,7 @@ func (e BlockerCode) Valid() bool {
 
 // Defines values for Cause.
 const (
+	CauseDeadline        Cause = "DEADLINE"
 	CauseDeviceFailed    Cause = "DEVICE_FAILED"
 	CauseDiskFull        Cause = "DISK_FULL"
 	CauseExitCode        Cause = "EXIT_CODE"
@@ -131,6 +132,8 @@ const (
 // Valid indicates whether the value is a known member of the Cause enum.
 func (e Cause) Valid() bool {
 	switch e {
+	case CauseDeadline:
+		return true
 	case CauseDeviceFailed:
 		return true
 	case CauseDiskFull:
@@ -682,6 +685,9 @@ type After struct {
 
 	// State How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
 	State Ending `json:"state,omitempty,omitzero"`
+
+	// Task Wait only for this task of the other job, or for its gang if that job has a gangSize.
+	Task int `json:"task,omitempty,omitzero"`
 }
 
 // AllocationPolicy The machines that a job asks for.
@@ -802,9 +808,18 @@ type AuditPage struct {
 
 // Awaited A dependency that has not been met.
 type Awaited struct {
-	Job   int64  `json:"job"`
-	Never bool   `json:"never,omitempty,omitzero"`
-	State string `json:"state"`
+	// Delay A span of time in seconds, such as `2.003s`.
+	Delay    Duration `json:"delay,omitempty,omitzero"`
+	EachTask bool     `json:"eachTask,omitempty,omitzero"`
+
+	// Element The index of the one element that is waited for.
+	Element int   `json:"element,omitempty,omitzero"`
+	Job     int64 `json:"job"`
+	Never   bool  `json:"never,omitempty,omitzero"`
+
+	// OfArray The other job is an array of sbatch's.
+	OfArray bool   `json:"ofArray,omitempty,omitzero"`
+	State   string `json:"state"`
 }
 
 // Barrier A point that no task passes until all have reached it.
@@ -1469,9 +1484,12 @@ type JobRecord struct {
 	Created int64 `json:"created"`
 
 	// Ended In Unix seconds.
-	Ended  int64  `json:"ended,omitempty,omitzero"`
-	Held   bool   `json:"held,omitempty,omitzero"`
-	ID     string `json:"id"`
+	Ended int64  `json:"ended,omitempty,omitzero"`
+	Held  bool   `json:"held,omitempty,omitzero"`
+	ID    string `json:"id"`
+
+	// Missed Those of the abandoned tasks that could no longer end by the deadline.
+	Missed string `json:"missed,omitempty,omitzero"`
 	Number int64  `json:"number"`
 
 	// Reason What it waits for, as a code of Slurm's.
@@ -1500,8 +1518,12 @@ type JobRecords struct {
 
 // JobRequest Who asked for what.
 type JobRequest struct {
-	BeginTime time.Time `json:"beginTime,omitempty,omitzero"`
-	CPUMilli  int64     `json:"cpuMilli"`
+	AfterAny      bool      `json:"afterAny,omitempty,omitzero"`
+	BeginTime     time.Time `json:"beginTime,omitempty,omitzero"`
+	CancelIfNever bool      `json:"cancelIfNever,omitempty,omitzero"`
+	Constraint    string    `json:"constraint,omitempty,omitzero"`
+	CPUMilli      int64     `json:"cpuMilli"`
+	Deadline      time.Time `json:"deadline,omitempty,omitzero"`
 
 	// Defaults The resources of which a job has named no amount, so that it has the default.
 	Defaults Defaults `json:"defaults,omitempty,omitzero"`
@@ -1509,19 +1531,27 @@ type JobRequest struct {
 	// Devices As RESOURCE=COUNT, with commas between.
 	Devices      string `json:"devices,omitempty,omitzero"`
 	ExcludeNodes string `json:"excludeNodes,omitempty,omitzero"`
+	Exclusive    bool   `json:"exclusive,omitempty,omitzero"`
 	Gang         int    `json:"gang,omitempty,omitzero"`
+	GangSize     int    `json:"gangSize,omitempty,omitzero"`
 	Location     string `json:"location"`
 	MemoryMib    int64  `json:"memoryMib"`
+	Nice         int    `json:"nice,omitempty,omitzero"`
 
 	// NodeSelector As KEY=VALUE, with commas between.
 	NodeSelector string `json:"nodeSelector,omitempty,omitzero"`
-	Owner        string `json:"owner"`
-	Parallelism  int    `json:"parallelism"`
-	Priority     int    `json:"priority,omitempty,omitzero"`
-	Profile      string `json:"profile,omitempty,omitzero"`
-	Project      string `json:"project"`
-	Queue        string `json:"queue"`
-	Reservation  string `json:"reservation,omitempty,omitzero"`
+	Nodes        string `json:"nodes,omitempty,omitzero"`
+
+	// OtherQueues With commas between.
+	OtherQueues   string `json:"otherQueues,omitempty,omitzero"`
+	Owner         string `json:"owner"`
+	Parallelism   int    `json:"parallelism"`
+	Priority      int    `json:"priority,omitempty,omitzero"`
+	Profile       string `json:"profile,omitempty,omitzero"`
+	Project       string `json:"project"`
+	Queue         string `json:"queue"`
+	RequiredNodes string `json:"requiredNodes,omitempty,omitzero"`
+	Reservation   string `json:"reservation,omitempty,omitzero"`
 
 	// Slurm What sbatch knows of a job beyond Google's fields.
 	Slurm        Slurm `json:"slurm,omitempty,omitzero"`

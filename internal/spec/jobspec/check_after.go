@@ -28,6 +28,12 @@ func (c *checker) after(list []After) {
 		if after.Delay != 0 && after.State != Started {
 			c.Failf(at+".delay", "goes only with the state STARTED")
 		}
+		if after.Task != nil {
+			c.Between(at+".task", *after.Task, 0, maxTasks-1)
+		}
+		if after.EachTask && (after.State == Started || after.Task != nil) {
+			c.Failf(at+".eachTask", "goes with neither task nor the state STARTED")
+		}
 	}
 }
 

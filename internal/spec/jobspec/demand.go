@@ -111,7 +111,11 @@ func (j *Job) features() []model.Feature {
 func (j *Job) after() []model.Dependency {
 	var all []model.Dependency
 	for _, a := range j.options().After {
-		all = append(all, model.Dependency{Job: a.Job, State: string(a.State), Delay: a.Delay, EachTask: a.EachTask, CancelIfNever: a.CancelIfNever})
+		d := model.Dependency{Job: a.Job, State: string(a.State), Delay: a.Delay, EachTask: a.EachTask, CancelIfNever: a.CancelIfNever}
+		if a.Task != nil {
+			d.Part = &model.Part{Task: int(*a.Task)}
+		}
+		all = append(all, d)
 	}
 	for _, d := range j.Extras.Dependencies {
 		for _, job := range sortedKeys(d.Items) {

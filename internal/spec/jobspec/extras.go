@@ -49,6 +49,7 @@ type After struct {
 	Job           string         `json:"job,omitempty"`
 	State         Ending         `json:"state,omitempty"`
 	Delay         model.Duration `json:"delay,omitzero"`
+	Task          *int64         `json:"task,omitempty"` // nil for the whole job
 	EachTask      bool           `json:"eachTask,omitempty"`
 	CancelIfNever bool           `json:"cancelIfNever,omitempty"`
 }

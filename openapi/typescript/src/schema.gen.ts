@@ -2009,6 +2009,8 @@ export interface components {
             job?: string;
             state?: components["schemas"]["Ending"];
             delay?: components["schemas"]["Duration"];
+            /** @description Wait only for this task of the other job, or for its gang if that job has a gangSize. */
+            task?: number;
             /** @description Each task waits only for its counterpart in the other job. */
             eachTask?: boolean;
             /** @description Cancel the job once the condition is out of reach. */
@@ -2462,7 +2464,7 @@ export interface components {
          * @description A stable name for why an attempt failed. More may be added.
          * @enum {string}
          */
-        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED" | "DISK_FULL" | "PROCESS_LIMIT";
+        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED" | "DISK_FULL" | "PROCESS_LIMIT" | "DEADLINE";
         /** @description A blocker that a job has had. */
         Wait: {
             code: components["schemas"]["BlockerCode"];
@@ -3450,6 +3452,18 @@ export interface components {
             /** @description As KEY=VALUE, with commas between. */
             nodeSelector?: string;
             excludeNodes?: string;
+            nodes?: string;
+            requiredNodes?: string;
+            constraint?: string;
+            exclusive?: boolean;
+            gangSize?: number;
+            /** @description With commas between. */
+            otherQueues?: string;
+            nice?: number;
+            /** Format: date-time */
+            deadline?: string;
+            afterAny?: boolean;
+            cancelIfNever?: boolean;
             reservation?: string;
             profile?: string;
             slurm?: components["schemas"]["Slurm"];
@@ -3479,6 +3493,8 @@ export interface components {
             waiting?: string;
             /** @description The tasks that will not run. */
             abandoned?: string;
+            /** @description Those of the abandoned tasks that could no longer end by the deadline. */
+            missed?: string;
             awaits?: components["schemas"]["Awaited"][];
             /** @description The latest of each other task. */
             attempts?: components["schemas"]["Attempt"][];
@@ -3492,6 +3508,12 @@ export interface components {
             job: number;
             state: string;
             never?: boolean;
+            delay?: components["schemas"]["Duration"];
+            /** @description The index of the one element that is waited for. */
+            element?: number;
+            eachTask?: boolean;
+            /** @description The other job is an array of sbatch's. */
+            ofArray?: boolean;
         };
         /** @description The result of one check. */
         Finding: {
