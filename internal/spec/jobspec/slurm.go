@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"maps"
 	"strings"
 	"unicode/utf8"
 
@@ -32,6 +33,19 @@ const maxSlurmText = 4096
 
 var umaskForm = syntax.Pattern(`[0-7]{1,4}`, "an octal number such as 022")
 
+// AccountForm is that of an account of Slurm's that is no project.
+var AccountForm = syntax.Pattern(`[\pL\pN_][\pL\pN_.@+:/-]{0,62}`, "at most 63 letters, digits and the signs _ . @ + : / -")
+
+// googlesLabels are the job's labels without that of its account, whose value has a wider form than Google's.
+func (j *Job) googlesLabels() map[string]string {
+	labels := j.Batch.GetLabels()
+	if script := j.options().Slurm; script != nil && labels[slurmspec.AccountLabel] == script.Account {
+		labels = maps.Clone(labels)
+		delete(labels, slurmspec.AccountLabel)
+	}
+	return labels
+}
+
 func (c *checker) slurm(s *slurmspec.Script, g *batchpb.TaskGroup) {
 	const at = "candor.slurm"
 	texts := map[string]string{
@@ -48,7 +62,8 @@ func (c *checker) slurm(s *slurmspec.Script, g *batchpb.TaskGroup) {
 		c.Failf(at+".name", "is required")
 	}
 	c.Optional(at+".umask", s.Umask, umaskForm)
-	counts := map[string]int{"throttle": s.Throttle, "tasks": s.Tasks, "cpusPerTask": s.CPUsPerTask}
+	c.Optional(at+".account", s.Account, AccountForm)
+	counts := map[string]int{"throttle": s.Throttle, "gangSize": s.GangSize, "tasks": s.Tasks, "tasksPerNode": s.TasksPerNode, "cpusPerTask": s.CPUsPerTask}
 	for _, field := range sortedKeys(counts) {
 		c.Between(at+"."+field, int64(counts[field]), 0, maxTasks)
 	}
@@ -63,7 +78,16 @@ func (c *checker) slurm(s *slurmspec.Script, g *batchpb.TaskGroup) {
 		}
 	case err != nil:
 		c.Failf(at+".array", "%v", err)
-	case int64(len(elements)) != g.GetTaskCount():
+	case int64(len(elements)*max(s.GangSize, 1)) != g.GetTaskCount():
 		c.Failf(at+".array", "has %d indexes, but taskCount is %d", len(elements), g.GetTaskCount())
+	case s.GangSize > 1 && !hasBarrier(g):
+		c.Failf(at+".gangSize", "needs a barrier after the script")
+	}
+}
+
+// slurmGangs checks that the elements of an array are the job's gangs.
+func (c *checker) slurmGangs(o *Options) {
+	if o.Slurm != nil && int64(o.Slurm.GangSize) != o.GangSize {
+		c.Failf("candor.slurm.gangSize", "is %d, but candor.gangSize is %d; make them agree", o.Slurm.GangSize, o.GangSize)
 	}
 }

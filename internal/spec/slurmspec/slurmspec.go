@@ -15,18 +15,25 @@ import (
 )
 
 // Job is what sbatch knows of a job beyond Google's fields. The job's tasks are the
-// elements of its array or, without one, the nodes of its allocation.
+// nodes of its allocation or, in an array, those of each element in turn.
 type Job struct {
-	Name        string `json:"name,omitempty"`
-	Comment     string `json:"comment,omitempty"`
-	Command     string `json:"command,omitempty"` // the script's path and arguments, to be shown
-	Array       string `json:"array,omitempty"`   // the elements' indexes, such as 1-9:2
-	Throttle    int    `json:"throttle,omitempty"`
-	Tasks       int    `json:"tasks,omitempty"` // the copies that srun starts; absent for one on each node
-	CPUsPerTask int    `json:"cpusPerTask,omitempty"`
-	// Without either amount of memory, none is enforced.
+	Name     string `json:"name,omitempty"`
+	Comment  string `json:"comment,omitempty"`
+	Command  string `json:"command,omitempty"` // the script's path and arguments, to be shown
+	Account  string `json:"account,omitempty"` // as it was given, unless it is the job's project
+	Array    string `json:"array,omitempty"`   // the elements' indexes, such as 1-9:2
+	Throttle int    `json:"throttle,omitempty"`
+	GangSize int    `json:"gangSize,omitempty"` // the nodes of each element; absent for one
+	// SpreadIDs gives the elements ids whose last digits differ from those of other jobs. Jobs from earlier releases keep their ids.
+	SpreadIDs    bool `json:"spreadIds,omitempty"`
+	Tasks        int  `json:"tasks,omitempty"` // the copies that srun starts; absent for one on each node
+	TasksPerNode int  `json:"tasksPerNode,omitempty"`
+	CPUsPerTask  int  `json:"cpusPerTask,omitempty"`
+	// Without any amount of memory, none is enforced.
 	MemoryPerNode int    `json:"memoryPerNode,omitempty"` // in MiB
 	MemoryPerCPU  int    `json:"memoryPerCpu,omitempty"`  // in MiB
+	MemoryPerGPU  int    `json:"memoryPerGpu,omitempty"`  // in MiB
+	AllMemory     bool   `json:"allMemory,omitempty"`     // it may use all that its nodes have
 	Constraint    string `json:"constraint,omitempty"`    // as it was given, to be shown
 	WorkDir       string `json:"workDir,omitempty"`
 	SubmitDir     string `json:"submitDir,omitempty"`
@@ -38,6 +45,9 @@ type Job struct {
 	NoRequeue     bool   `json:"noRequeue,omitempty"` // a task that Candor stops has failed
 	Umask         string `json:"umask,omitempty"`     // in octal, for a confined job
 }
+
+// AccountLabel is the label of a job that holds its Account.
+const AccountLabel = "account"
 
 // Script is the whole field. It adds the script's arguments, which listings leave out.
 type Script struct {
@@ -75,13 +85,18 @@ func Of(d *model.Demand) *Job {
 // Element returns the index that a task has in the job's array, if the job has one.
 func (j *Job) Element(task int) (index int, isArray bool) {
 	elements, err := indexes.Parse(j.Array)
-	if err != nil || task >= len(elements) {
+	if err != nil || j.position(task) >= len(elements) {
 		return 0, false
 	}
-	return elements[task], true
+	return elements[j.position(task)], true
 }
 
-func (j *Job) namesMemory() bool { return j.MemoryPerNode+j.MemoryPerCPU > 0 }
+// position is which of the array's elements a task belongs to, counted from 0.
+func (j *Job) position(task int) int { return task / max(j.GangSize, 1) }
+
+func (j *Job) namesMemory() bool {
+	return j.AllMemory || j.MemoryPerNode+j.MemoryPerCPU+j.MemoryPerGPU > 0
+}
 
 // OutputPattern is Output, or its default.
 func (j *Job) OutputPattern() string {

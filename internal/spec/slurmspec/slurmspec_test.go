@@ -2,6 +2,7 @@ package slurmspec
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 	"testing/quick"
 
@@ -43,6 +44,7 @@ func TestAnAllocationIsTranslated(t *testing.T) {
 			"SLURM_CPUS_ON_NODE": "6", "SLURM_JOB_CPUS_PER_NODE": "6(x3)", "SLURM_CPUS_PER_TASK": "2", "SLURM_MEM_PER_CPU": "100", "SLURM_GPUS_ON_NODE": "4",
 			"SLURM_NTASKS": "7", "SLURM_NPROCS": "7", "SLURM_TASKS_PER_NODE": "3,2(x2)",
 			"SLURM_NODEID": "0", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_GTIDS": "0", "SLURM_PRIO_PROCESS": "0",
+			"SLURM_NODE_ALIASES": "(null)", "SLURM_TOPOLOGY_ADDR": "n2", "SLURM_TOPOLOGY_ADDR_PATTERN": "node", "HOSTNAME": "n2", "ENVIRONMENT": "BATCH",
 		},
 		UserVariables: map[string]model.Template{"SLURM_JOB_UID": "{uid}", "SLURM_JOB_GID": "{gid}"},
 		Commands:      Commands,
@@ -69,6 +71,24 @@ func TestAnElementOfAnArrayIsAJobOfItsOwn(t *testing.T) {
 	equal(t, "the umask", got.Umask, nil)
 	equal(t, "memory has no limit", got.NoMemoryLimit, true)
 	equal(t, "steps span nodes", got.Steps.AcrossNodes, false)
+}
+
+func TestAnElementOnSeveralNodesIsOneJob(t *testing.T) {
+	script := Script{Job: Job{Name: "sweep", Array: "10-16:3", GangSize: 2, SpreadIDs: true, Account: "Lab_7", Tasks: 4, TasksPerNode: 2}}
+	for _, task := range []int{2, 3} {
+		attempt := Attempt{ID: model.AttemptID{Job: 5, Task: task}, TaskCount: 6, CPUMilli: 2000, Node: "n1", Nodes: []string{"n1", "n2"}}
+		got := script.Launcher().Launch(attempt)
+		for name, want := range map[string]string{
+			"SLURM_JOB_ID": fmt.Sprint(SpreadElementID(5, 2)), "SLURM_ARRAY_TASK_ID": "13", "SLURM_ARRAY_TASK_COUNT": "3",
+			"SLURM_JOB_NODELIST": "n[1-2]", "SLURM_TASKS_PER_NODE": "2(x2)", "SLURM_NTASKS_PER_NODE": "2", "SLURM_JOB_ACCOUNT": "Lab_7",
+		} {
+			equal(t, name, got.Variables[name], want)
+		}
+		equal(t, "the output", got.Output.Name, "slurm-5_13.out")
+		equal(t, "steps span nodes", got.Steps.AcrossNodes, true)
+		index, _ := script.Element(task)
+		equal(t, "the index", index, 13)
+	}
 }
 
 func TestFilePatterns(t *testing.T) {
