@@ -17,8 +17,19 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// command returns a command that connects to the server before it runs.
+// command returns a command that connects to the server, and finds the project, before it runs.
 func (a *app) command(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return a.commandWithoutProject(use, short, func(ctx context.Context, args []string) error {
+		// After any answer, the command's own request tells best what is wrong.
+		if err := a.findProject(ctx); neverSent(err) {
+			return err
+		}
+		return run(ctx, args)
+	})
+}
+
+// commandWithoutProject returns a command that sends nothing before it runs.
+func (a *app) commandWithoutProject(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Args: checkArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -29,6 +29,9 @@ func (a *app) offer(cmd *cobra.Command, typed string, list func(context.Context)
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), optionalRequestTimeout)
 	defer cancel()
+	if err := a.findProject(ctx); err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	return slices.DeleteFunc(list(ctx), func(name string) bool {
 		return !strings.HasPrefix(name, typed) || view.Escape(name) != name
 	}), cobra.ShellCompDirectiveNoFileComp

@@ -73,9 +73,9 @@ func (a *app) diagnose(err error) (code int, message string) {
 	case a.api != nil && refusedAs(err, "UNAVAILABLE"):
 		return exitUnreachable, fmt.Sprintf("the server at %s cannot serve this now: %v", a.url, a.whyUnavailable(err))
 	case a.api != nil && unreachable(err):
-		return exitUnreachable, fmt.Sprintf("cannot reach the server at %s: %v\nStart one with `candor serve`, or set CANDOR_URL.", a.url, err)
+		return exitUnreachable, fmt.Sprintf("cannot reach the server at %s: %v\nStart one with `candor serve`, or set CANDOR_URL. `candor login URL` saves a server for good.", a.url, err)
 	case refused && refusal.Code == http.StatusUnauthorized:
-		return exitUsage, err.Error() + "\nSet CANDOR_TOKEN. On the server's machine, `candor token` prints the admin's."
+		return exitUsage, err.Error() + "\nRun `candor login URL`, or set CANDOR_TOKEN. On the server's machine, `candor token` prints the admin's."
 	case refused && refusal.Code < http.StatusInternalServerError:
 		return exitUsage, err.Error()
 	}

@@ -29,7 +29,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run FILE",
 		Short: "Run a job file and print its logs; no server is needed",
 		Long: "Run a job file, print its logs, and exit 0 only if it succeeds. Ctrl-C cancels the job.\n\n" +
-			"Without --url or CANDOR_URL, the job runs on a private server that is removed afterwards.",
+			"Without --url, CANDOR_URL or a login, the job runs on a private server that is removed afterwards.",
 		Args: checkArgs,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], options) },
 	}
@@ -43,7 +43,9 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 	if err != nil {
 		return err
 	}
-	a.readEnvironment()
+	if err := a.readSettings(); err != nil {
+		return err
+	}
 	options.private = a.url == ""
 	if !options.private && len(options.buckets) > 0 {
 		return Usagef("--bucket is for the private server; on %s, the nodes map the buckets", a.url)

@@ -69,22 +69,27 @@ func (a *app) findSecret(arg string) (project, id string, err error) {
 var fullSecretName = regexp.MustCompile(`^projects/([^/.]+)/secrets/([^/.]+)$`)
 
 func (a *app) readSecret(file string) (value []byte, err error) {
-	keyboard, isFile := a.stdin.(*os.File)
-	switch {
-	case file != "":
+	if file != "" {
 		value, err = a.readFile(file)
-	case isFile && term.IsTerminal(int(keyboard.Fd())):
-		fmt.Fprint(a.screen.stderr, "Value: ")
-		value, err = term.ReadPassword(int(keyboard.Fd()))
-		fmt.Fprintln(a.screen.stderr)
-	default:
-		value, err = a.readFile("-")
-		if line, ended := bytes.CutSuffix(value, []byte("\n")); ended {
-			value = bytes.TrimSuffix(line, []byte("\r"))
-		}
+	} else {
+		value, err = a.readHidden("Value: ")
 	}
 	if err == nil && len(value) == 0 {
 		return nil, Usagef("the value is empty; give it on standard input, or with --from-file")
+	}
+	return value, err
+}
+
+// readHidden reads a line from a terminal without showing it, or else all of standard input without its last line break.
+func (a *app) readHidden(prompt string) ([]byte, error) {
+	if keyboard, isFile := a.stdin.(*os.File); isFile && term.IsTerminal(int(keyboard.Fd())) {
+		fmt.Fprint(a.screen.stderr, prompt)
+		defer fmt.Fprintln(a.screen.stderr)
+		return term.ReadPassword(int(keyboard.Fd()))
+	}
+	value, err := a.readFile("-")
+	if line, ended := bytes.CutSuffix(value, []byte("\n")); ended {
+		value = bytes.TrimSuffix(line, []byte("\r"))
 	}
 	return value, err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -23,24 +24,78 @@ const defaultURL = "http://127.0.0.1:8080"
 type settings struct {
 	url, token, project, location, dataDir string
 	json                                   bool
+
+	caFile string
+	isRead bool // readSettings has run
+	// knowsProject is false while project is "default" only because the server has not been asked.
+	knowsProject bool
 }
 
 // addFlags adds the shared flags. The environment is read later and not given as
 // their defaults, because --help prints defaults and would show the token.
 func (s *settings) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&s.url, "url", "", "the server, or several with commas between ($CANDOR_URL, or the data folder's server, or "+defaultURL+")")
-	flags.StringVar(&s.token, "token", "", "the bearer token ($CANDOR_TOKEN, or the data folder's for its own server)")
-	flags.StringVar(&s.project, "project", "", `the project ($CANDOR_PROJECT, or "default")`)
+	flags.StringVar(&s.url, "url", "", "the server, or several with commas between ($CANDOR_URL, the login's, the data folder's server, or "+defaultURL+")")
+	flags.StringVar(&s.token, "token", "", "the bearer token ($CANDOR_TOKEN, or the login's or the data folder's for its own server)")
+	flags.StringVar(&s.project, "project", "", `the project ($CANDOR_PROJECT, the one that the token is for, or "default")`)
 	flags.StringVar(&s.location, "location", "", `the location ($CANDOR_LOCATION, or "local")`)
 	flags.StringVar(&s.dataDir, "data-dir", "", "the data folder of a server on this machine ($CANDOR_DATA_DIR)")
 }
 
-func (s *settings) readEnvironment() {
+// readSettings fills in what the flags have left out: from the environment, then from the login.
+func (s *settings) readSettings() error {
+	if s.isRead {
+		return nil
+	}
+	s.isRead = true
 	s.url = strings.TrimSpace(cmp.Or(s.url, os.Getenv("CANDOR_URL")))
 	s.token = strings.TrimSpace(cmp.Or(s.token, os.Getenv("CANDOR_TOKEN")))
-	s.project = cmp.Or(s.project, environmentProject())
+	s.project = cmp.Or(s.project, os.Getenv("CANDOR_PROJECT"))
 	s.location = cmp.Or(s.location, environmentLocation())
-	s.dataDir = cmp.Or(s.dataDir, os.Getenv("CANDOR_DATA_DIR"), string(datadir.Default()))
+	s.dataDir = cmp.Or(s.dataDir, os.Getenv("CANDOR_DATA_DIR"))
+	s.caFile = os.Getenv("CANDOR_CA_FILE")
+	s.knowsProject = s.project != "" || s.token == ""
+	err := s.useLogin()
+	s.project = cmp.Or(s.project, "default")
+	s.dataDir = cmp.Or(s.dataDir, string(datadir.Default()))
+	return err
+}
+
+// useLogin takes nothing from the login if the flags or variables choose another server.
+func (s *settings) useLogin() error {
+	namesFolder := s.url == "" && s.dataDir != ""
+	needsNothing := s.url != "" && s.token != ""
+	if namesFolder || needsNothing {
+		return nil
+	}
+	saved, err := readLogin()
+	if err != nil {
+		return err
+	}
+	s.url = cmp.Or(s.url, saved.URL)
+	if !saved.isFor(s.url) {
+		return nil
+	}
+	s.caFile = cmp.Or(s.caFile, saved.CAFile)
+	if s.token == "" {
+		s.token = saved.Token
+		s.project = cmp.Or(s.project, saved.Project)
+		s.knowsProject = s.project != ""
+	}
+	return nil
+}
+
+// findProject asks the server which project the token is for, unless the project is known.
+func (a *app) findProject(ctx context.Context) error {
+	if a.knowsProject {
+		return nil
+	}
+	caller, err := client.Decode[client.Caller](a.api.GetCaller(ctx))
+	if err != nil {
+		return err
+	}
+	a.project = cmp.Or(caller.Project, a.project)
+	a.knowsProject = true
+	return nil
 }
 
 func environmentProject() string  { return cmp.Or(os.Getenv("CANDOR_PROJECT"), "default") }
@@ -48,7 +103,9 @@ func environmentLocation() string { return cmp.Or(os.Getenv("CANDOR_LOCATION"), 
 
 // connect chooses the server and the token. It sends nothing yet.
 func (a *app) connect() error {
-	a.readEnvironment()
+	if err := a.readSettings(); err != nil {
+		return err
+	}
 	if strings.ContainsFunc(a.token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return Usagef("the token holds a line break or another character that no token has")
 	}
@@ -56,15 +113,15 @@ func (a *app) connect() error {
 	own, running := folder.ServerURL()
 	a.url = cmp.Or(a.url, own, defaultURL)
 	sender := &sender{}
-	tlsConfig, err := loadTLSConfig(os.Getenv("CANDOR_CA_FILE"))
+	tlsConfig, err := loadTLSConfig(a.caFile)
 	if err != nil {
 		return Usagef("CANDOR_CA_FILE: %w", err)
 	}
-	for address := range strings.SplitSeq(a.url, ",") {
-		address = strings.TrimRight(strings.TrimSpace(address), "/")
-		if !isServerURL(address) {
-			return Usagef("%q is not the URL of a server; write it like %s", address, defaultURL)
-		}
+	addresses, err := splitURLs(a.url)
+	if err != nil {
+		return err
+	}
+	for _, address := range addresses {
 		transport := newTransport()
 		transport.TLSClientConfig = tlsConfig.Clone()
 		if running && a.token == "" && sameServer(address, own) {
@@ -77,6 +134,18 @@ func (a *app) connect() error {
 	}
 	a.api, err = client.NewClient("http://candor", client.WithHTTPClient(sender)) // the sender fills in the server
 	return err
+}
+
+// splitURLs reads a list of servers, and drops the slash at the end of each.
+func splitURLs(list string) (addresses []string, err error) {
+	for address := range strings.SplitSeq(list, ",") {
+		address = strings.TrimRight(strings.TrimSpace(address), "/")
+		if !isServerURL(address) {
+			return nil, Usagef("%q is not the URL of a server; write it like %s", address, defaultURL)
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
 }
 
 func isServerURL(address string) bool {

@@ -63,6 +63,9 @@ func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobR
 	type created struct{ Name string }
 	params := &client.CreateJobParams{JobID: optional(options.name), RequestID: new(requestID(options.request))}
 	create := func() (created, error) {
+		if err := a.findProject(ctx); err != nil {
+			return created{}, err
+		}
 		return client.Decode[created](a.api.CreateJobWithBody(ctx, a.project, a.location, params, fileContentType, bytes.NewReader(spec)))
 	}
 	job, err := create()

@@ -17,11 +17,13 @@ import (
 func (a *app) tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "token",
-		Short:   "Print CANDOR_TOKEN, or else the data folder's admin token",
+		Short:   "Print CANDOR_TOKEN, the login's token, or else the data folder's admin token",
 		Example: `  curl -H "Authorization: Bearer $(candor token)" ` + defaultURL + "/candor/v1/nodes",
 		Args:    checkArgs,
 		RunE: func(*cobra.Command, []string) error {
-			a.readEnvironment()
+			if err := a.readSettings(); err != nil {
+				return err
+			}
 			if a.token != "" {
 				return a.print(a.token + "\n")
 			}

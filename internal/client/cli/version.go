@@ -15,7 +15,7 @@ import (
 const optionalRequestTimeout = 2 * time.Second
 
 func (a *app) versionCommand() *cobra.Command {
-	return a.withJSONFlag(a.command("version", "Print this program's version, and the server's if one answers", func(ctx context.Context, _ []string) error {
+	return a.withJSONFlag(a.commandWithoutProject("version", "Print this program's version, and the server's if one answers", func(ctx context.Context, _ []string) error {
 		ctx, cancel := context.WithTimeout(ctx, optionalRequestTimeout)
 		defer cancel()
 		server, _ := client.Decode[client.ServerVersion](a.api.GetVersion(ctx))
