@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	tokenColumns = `id, username, role, project, create_time, expire_time`
+	tokenColumns = `id, username, role, project, unix_user, create_time, expire_time`
 	isValid      = `(expire_time IS NULL OR expire_time > now())`
 )
 
 func tokenFields(t *model.Token) []any {
-	return []any{&t.ID, &t.User, &t.Role, &t.Project, &t.CreateTime, nullable(&t.ExpireTime)}
+	return []any{&t.ID, &t.User, &t.Role, &t.Project, &t.UnixUser, &t.CreateTime, nullable(&t.ExpireTime)}
 }
 
 // AddToken keeps a token by its hash, and gives it its id.
 func (s *Store) AddToken(ctx context.Context, hash []byte, t *model.Token) error {
-	return s.pool.QueryRow(ctx, `INSERT INTO tokens (hash, username, role, project, expire_time) VALUES ($1, $2, $3, $4, $5) RETURNING `+tokenColumns,
-		hash, t.User, t.Role, t.Project, nullable(&t.ExpireTime)).Scan(tokenFields(t)...)
+	return s.pool.QueryRow(ctx, `INSERT INTO tokens (hash, username, role, project, unix_user, expire_time) VALUES ($1, $2, $3, $4, $5, $6) RETURNING `+tokenColumns,
+		hash, t.User, t.Role, t.Project, t.UnixUser, nullable(&t.ExpireTime)).Scan(tokenFields(t)...)
 }
 
 // Token finds a token that has not expired by its hash.
@@ -66,6 +66,7 @@ DELETE FROM tokens WHERE id = ANY (ARRAY(
 // AttemptRights is what decides whether an attempt's token works, and for whom.
 type AttemptRights struct {
 	UID, Owner, Project string
+	UnixUser            string
 	Confined            bool
 	AssignTime          time.Time
 	Ended               bool
@@ -78,12 +79,12 @@ type AttemptRights struct {
 // AttemptRights reads those of an attempt whose job has not been deleted.
 func (s *Store) AttemptRights(ctx context.Context, id model.AttemptID) (rights AttemptRights, found bool, err error) {
 	fields := func(r *AttemptRights) []any {
-		return []any{&r.UID, &r.Owner, &r.Project, &r.Confined, &r.AssignTime, &r.Ended, &r.Grantor, &r.TokenHolds}
+		return []any{&r.UID, &r.Owner, &r.Project, &r.UnixUser, &r.Confined, &r.AssignTime, &r.Ended, &r.Grantor, &r.TokenHolds}
 	}
 	all, err := collect(ctx, s.pool, fields, `
-SELECT j.uid, j.owner, j.project, j.demand @> '{"confined": true}', a.assign_time, a.end_time IS NOT NULL, j.grantor,
+SELECT j.uid, j.owner, j.project, coalesce(j.demand->>'unixUser', ''), j.demand @> '{"confined": true}', a.assign_time, a.end_time IS NOT NULL, j.grantor,
 	EXISTS (
-		SELECT FROM tokens original JOIN tokens valid USING (username, role, project)
+		SELECT FROM tokens original JOIN tokens valid USING (username, role, project, unix_user)
 		WHERE original.id = j.grantor AND (valid.expire_time IS NULL OR valid.expire_time > now())
 	)
 FROM attempts a JOIN jobs j ON j.number = a.job
@@ -97,8 +98,13 @@ WHERE a.job = $1 AND a.task = $2 AND a.number = $3 AND NOT j.deleted`, id.Job, i
 // Admins reads them.
 func (l *Leader) Admins(ctx context.Context) (a Admins, err error) {
 	err = l.conn.QueryRow(ctx, `
-SELECT array_agg(id ORDER BY id), array_agg(username ORDER BY username) FILTER (WHERE `+isValid+`)
-FROM tokens WHERE role = 'admin' AND project = ''`).Scan(&a.Tokens, &a.Users)
+SELECT * FROM (
+	SELECT array_agg(id ORDER BY id), array_agg(username ORDER BY username) FILTER (WHERE `+isValid+`)
+	FROM tokens WHERE role = 'admin' AND project = ''
+) admins, (
+	SELECT array_agg(id ORDER BY id), array_agg(unix_user ORDER BY id) FILTER (WHERE `+isValid+`)
+	FROM tokens WHERE unix_user <> '' AND role <> 'viewer'
+) people`).Scan(&a.Tokens, &a.Users, &a.UnixTokens, &a.UnixUsers)
 	return a, err
 }
 

@@ -15,7 +15,7 @@ type Detail int
 
 // The degrees of detail.
 const (
-	Brief      Detail = iota // enough for Summary
+	Brief      Detail = iota // enough for Summary, and to decide who may stop it
 	WithDemand               // and Demand, Grantor, ReopenTime, Cause, Failure, Waits, Met and Images
 	WithSpec                 // Brief, and Demand, Spec, Extras and Events
 )
@@ -26,7 +26,7 @@ func (d Detail) query() string {
 	s.update_time, s.start_time, s.end_time, s.reason, s.dropped, s.cancelled, s.cancelled_by`
 	switch d {
 	case Brief: // An earlier release did not store that an sbatch job names no memory.
-		columns += `, j.demand @> '{"defaults": {"cpu": true}}', 
+		columns += `, coalesce(j.demand->>'unixUser', ''), j.demand @> '{"defaults": {"cpu": true}}',
 		j.demand @> '{"defaults": {"memory": true}}' OR j.demand @> '{"slurm": {}, "perTask": {"memoryMib": 1}}' AND NOT j.demand->'slurm' ? 'memoryPerNode'`
 	case WithDemand:
 		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time, s.met`
@@ -46,7 +46,7 @@ func (d Detail) fields(j *Job) []any {
 	}
 	switch d {
 	case Brief:
-		fields = append(fields, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory)
+		fields = append(fields, &j.Demand.UnixUser, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory)
 	case WithDemand:
 		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images, nullable(&j.ReopenTime), &j.Met)
 	case WithSpec:

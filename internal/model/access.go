@@ -68,6 +68,8 @@ type Forbidden struct {
 	PoolChanged bool
 	// OwnerRevoked says that the job is not confined, and that its owner is no longer an admin.
 	OwnerRevoked bool
+	// UnixUserRevoked says that no token has the job's Unix user any more.
+	UnixUserRevoked bool
 }
 
 // The fields of Allow.
@@ -112,7 +114,8 @@ type Token struct {
 	ID         int64     `json:"id"`
 	User       string    `json:"user"`
 	Role       string    `json:"role"`
-	Project    string    `json:"project,omitempty"` // the one that it is good for; empty for all
+	Project    string    `json:"project,omitempty"`  // the one that it is good for; empty for all
+	UnixUser   string    `json:"unixUser,omitempty"` // whom its jobs run as on own nodes
 	CreateTime time.Time `json:"createTime"`
 	ExpireTime time.Time `json:"expireTime,omitzero"`
 }

@@ -29,6 +29,9 @@ type QueueEdit struct {
 	MaxRunDuration *Duration          `json:"maxRunDuration,omitempty"` // 0 drops the limit
 	Nodes          *string            `json:"nodes,omitempty"`          // "" drops the list
 	NoNodeSelector []string           `json:"noNodeSelector,omitempty"` // the keys of labels to drop
+
+	MaxPriority            *int   `json:"maxPriority,omitempty"`
+	DefaultMemoryMiBPerCPU *int64 `json:"defaultMemoryMibPerCpu,omitempty"` // 0 drops the default
 }
 
 // QuotaEdit sets the limit of a quota, which is made if there is none.

@@ -28,8 +28,9 @@ func (f Feature) ComesWithRelease() bool {
 }
 
 const (
-	bucketPrefix = "bucket:"
-	diskPrefix   = "disk:"
+	bucketPrefix   = "bucket:"
+	diskPrefix     = "disk:"
+	unixUserPrefix = "unix-user:"
 )
 
 // BucketFeature is had by a node that maps the bucket to a folder.
@@ -44,3 +45,16 @@ func DiskFeature(source string) Feature { return Feature(diskPrefix + source) }
 
 // Disk is the inverse of DiskFeature.
 func (f Feature) Disk() (string, bool) { return strings.CutPrefix(string(f), diskPrefix) }
+
+// UnixUserFeature is had by a node that can run tasks as that user. An agent of a release
+// from before Unix users never reports one, so it gets no such task.
+func UnixUserFeature(name string) Feature { return Feature(unixUserPrefix + name) }
+
+// UnixUser is the inverse of UnixUserFeature.
+func (f Feature) UnixUser() (string, bool) { return strings.CutPrefix(string(f), unixUserPrefix) }
+
+// IsOfUsers reports whether the feature is about whom a task runs as.
+func (f Feature) IsOfUsers() bool {
+	_, isPerson := f.UnixUser()
+	return isPerson || f == FeatureUsers
+}

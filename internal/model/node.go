@@ -16,6 +16,9 @@ type NodeInfo struct {
 	MemoryMiB int64             `json:"memoryMib"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Features  []Feature         `json:"features,omitempty"`
+	// UnixUsers are those that the node can run tasks as, among those that the server has asked about.
+	// They are sorted, and apart from Features because there may be thousands. The API leaves them out.
+	UnixUsers []string `json:"unixUsers,omitempty"`
 	// MaxTasks is how many tasks the node has file descriptors for. It is 0 if the node does not say.
 	MaxTasks int `json:"maxTasks,omitempty"`
 	// Lacks says why a feature is absent, as in "cannot reach /var/run/docker.sock".
@@ -48,6 +51,11 @@ func (k FaultKind) Passes() bool { return k == FaultFiles || k == FaultLaunch ||
 func (n *NodeInfo) Has(f Feature) bool {
 	if _, isBucket := f.Bucket(); isBucket && slices.Contains(n.Features, FeatureGCSFuse) {
 		return true
+	}
+	if name, isPerson := f.UnixUser(); isPerson {
+		if _, found := slices.BinarySearch(n.UnixUsers, name); found {
+			return true
+		}
 	}
 	return slices.Contains(n.Features, f)
 }

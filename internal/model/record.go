@@ -14,6 +14,7 @@ type JobRequest struct {
 	Project      string    `json:"project"`
 	Location     string    `json:"location"`
 	Owner        string    `json:"owner"`
+	UnixUser     string    `json:"unixUser,omitempty"` // as in Demand
 	Queue        string    `json:"queue"`
 	Priority     int       `json:"priority,omitempty"`
 	TaskCount    int       `json:"taskCount"`

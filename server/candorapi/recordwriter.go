@@ -214,7 +214,7 @@ func (w *recordWriter) endRecord(job *engine.LiveJob, ended int64) error {
 func (w *recordWriter) requestOf(job *engine.LiveJob) int {
 	d := job.Demand
 	request := model.JobRequest{
-		Project: job.Name.Project, Location: job.Name.Location, Owner: job.Owner, Queue: d.Queue, Priority: d.Priority,
+		Project: job.Name.Project, Location: job.Name.Location, Owner: job.Owner, UnixUser: d.UnixUser, Queue: d.Queue, Priority: d.Priority,
 		TaskCount: d.TaskCount, Parallelism: d.Parallelism, Gang: d.Gang, TasksPerNode: d.TasksPerNode,
 		CPUMilli: d.PerTask.CPUMilli, MemoryMiB: d.PerTask.MemoryMiB, Defaults: d.Defaults, Devices: pairs(d.PerTask.Devices),
 		TimeLimit: cmp.Or(d.MaxRunDuration, w.timeLimits[d.Queue]), BeginTime: d.BeginTime,

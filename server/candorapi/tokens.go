@@ -33,7 +33,11 @@ func (a *API) createToken(r *rest.Request) (any, error) {
 }
 
 func describeToken(t model.Token) string {
-	return fmt.Sprintf("token %d for %s, as %s of %s", t.ID, t.User, t.Role, cmp.Or(t.Project, "all projects"))
+	text := fmt.Sprintf("token %d for %s, as %s of %s", t.ID, t.User, t.Role, cmp.Or(t.Project, "all projects"))
+	if t.UnixUser != "" {
+		text += ", with the Unix user " + t.UnixUser
+	}
+	return text
 }
 
 func (a *API) exchangeToken(r *rest.Request) (any, error) {
@@ -70,7 +74,11 @@ func (a *API) revokeToken(r *rest.Request) (any, error) {
 }
 
 func getCaller(r *rest.Request) (any, error) {
-	return object{"user": r.Caller.User, "role": r.Caller.Role, "project": r.Caller.Project}, nil
+	caller := object{"user": r.Caller.User, "role": r.Caller.Role, "project": r.Caller.Project}
+	if r.Caller.UnixUser != "" {
+		caller["unixUser"] = r.Caller.UnixUser
+	}
+	return caller, nil
 }
 
 func (a *API) readAudit(r *rest.Request) (any, error) {

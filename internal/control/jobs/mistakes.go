@@ -35,8 +35,10 @@ func (s *Service) readJob(ctx context.Context, caller trust.Caller, name model.J
 		return nil, nil, err
 	}
 	var unknown syntax.Problems
-	if queue := job.QueueReference(); queue.Name != "" && !hasQueue(s.engine.Config(), queue.Name) {
-		unknown.Failf(queue.Path, noQueue, queue.Name)
+	for _, queue := range append(job.OtherQueueReferences(), job.QueueReference()) {
+		if queue.Name != "" && findQueue(s.engine.Config(), queue.Name) == nil {
+			unknown.Failf(queue.Path, noQueue, queue.Name)
+		}
 	}
 	var numbers map[string]int64
 	if hasScope {

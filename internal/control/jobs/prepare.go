@@ -14,7 +14,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/clusterfile"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/store"
 )
@@ -29,48 +28,41 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	sub := &store.Submission{
 		Name: name, UID: newUID(name.ID), Owner: caller.User, Grantor: caller.Grantor,
 		CreateTime: time.Now().UTC().Truncate(time.Microsecond), // Postgres keeps no more
-		Labels:     labelsOf(job), Demand: job.Demand(),
+		Labels:     labelsOf(job),
 	}
-	if err := chooseQueue(&sub.Demand, config); err != nil {
+	sub.Demand, err = demandInQueue(job, config)
+	if err != nil {
 		return nil, nil, err
 	}
 	choosePool(&sub.Demand, name.Location, config)
 	for i, dependency := range sub.Demand.After {
 		sub.Demand.After[i].Number = numbers[dependency.Job]
 	}
-	if !caller.Trusted {
-		if err := confine(job, &sub.Demand, config.Project(name.Project)); err != nil {
-			return nil, nil, err
-		}
+	if err := giveRights(job, &sub.Demand, caller, config.Project(name.Project)); err != nil {
+		return nil, nil, err
 	}
 	sub.Notes = notesOn(job, &sub.Demand, config)
+	if !caller.Trusted {
+		sub.Notes = append(sub.Notes, capPriority(job, &sub.Demand, config)...)
+	}
 	if err := encodeSpec(sub, job); err != nil {
 		return nil, nil, err
 	}
 	return sub, job, nil
 }
 
-// confine is trust.Confine with the line of each field that it refuses.
-func confine(job *jobspec.Job, d *model.Demand, project model.Project) error {
-	err := trust.Confine(job.Batch, d, project)
+// giveRights gives a job its submitter's rights. A refusal has the line of each field.
+func giveRights(job *jobspec.Job, d *model.Demand, caller trust.Caller, project model.Project) (err error) {
+	if caller.UnixUser != "" {
+		err = trust.RunAs(job.Batch, d, project.Name, caller.UnixUser)
+	}
+	if err == nil && !caller.Trusted {
+		err = trust.Confine(job.Batch, d, project)
+	}
 	if refusal, isRefused := errors.AsType[*trust.NotPermittedError](err); isRefused {
 		job.Locate(refusal.Problems)
 	}
 	return err
-}
-
-const noQueue = "there is no queue %q; `candor queues` lists them"
-
-func hasQueue(config *model.ClusterConfig, name string) bool {
-	return slices.ContainsFunc(config.Queues, func(q model.Queue) bool { return q.Name == name })
-}
-
-func chooseQueue(d *model.Demand, config *model.ClusterConfig) error {
-	d.Queue = cmp.Or(d.Queue, clusterfile.DefaultQueue(*config))
-	if !hasQueue(config, d.Queue) {
-		return model.InvalidArgument.Errorf("candor.queue: "+noQueue, d.Queue)
-	}
-	return nil
 }
 
 // choosePool sends a job to the pool that serves its location. Without one, it runs on own nodes.
@@ -118,6 +110,9 @@ func notesOn(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) []s
 	}
 	if d.NoAccount && job.Batch.GetAllocationPolicy().GetServiceAccount() == nil {
 		notes = append(notes, `The job names no service account, and its VMs do not get the default one: its project's allow.serviceAccounts lacks "default".`)
+	}
+	if d.UnixUser != "" && d.Pool != "" {
+		notes = append(notes, fmt.Sprintf("The token's Unix user %s is not applied on pool %s, whose machines do not have the cluster's users.", d.UnixUser, d.Pool))
 	}
 	if d.SkipQuota {
 		notes = append(notes, "The quota check is skipped, as the label "+model.SkipQuotaLabel+" asks. Hard quotas and the queue's limits still hold.")

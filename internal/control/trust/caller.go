@@ -24,6 +24,8 @@ type Caller struct {
 	Role Role
 	// Project is the only project that the caller may touch. It is empty for all of them.
 	Project string
+	// UnixUser is whom the caller's jobs run as on own nodes. It is empty if the token names nobody.
+	UnixUser string
 	// Trusted frees the caller's jobs from their project's rules. An admin of the whole
 	// cluster is trusted, and an admin of one project is not.
 	Trusted bool

@@ -17,11 +17,35 @@ const DefaultAccount = "default"
 // maxRefusals bounds how many fields one refusal names.
 const maxRefusals = 30
 
+// RunAs makes a job that of a person's own Unix user. It comes before Confine, and holds for an
+// admin's job too. The demand must have its pool already.
+func RunAs(job *batchpb.Job, d *model.Demand, project, unixUser string) error {
+	d.UnixUser = unixUser
+	if d.Pool != "" {
+		return nil
+	}
+	d.Features = append(d.Features, model.UnixUserFeature(unixUser))
+	slices.Sort(d.Features)
+	// With root in a container she could become anyone, so her project's switches do not count.
+	var refusals []syntax.Problem
+	for _, u := range usesOf(job, d, project) {
+		if u.permission.IsSwitch() && len(refusals) < maxRefusals {
+			message := fmt.Sprintf("a job of the Unix user %s may not use %s on a shared node, since that gives more than that user's rights; use a token without a Unix user", unixUser, u.privilege)
+			refusals = append(refusals, syntax.Problem{Path: u.field, Message: message})
+		}
+	}
+	if len(refusals) > 0 {
+		return &NotPermittedError{Problems: refusals}
+	}
+	return nil
+}
+
 // Confine marks the job of a caller who is not trusted, and holds it to its project's rules.
 // The demand must have its pool already.
 func Confine(job *batchpb.Job, d *model.Demand, project model.Project) error {
 	d.Confined = true
 	switch {
+	case d.Pool == "" && d.UnixUser != "": // RunAs has chosen its user.
 	case d.Pool == "":
 		// On a shared node, the job must run as its project's own user.
 		d.Features = append(d.Features, model.FeatureUsers)

@@ -3,6 +3,7 @@ package trust
 import (
 	"cmp"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -17,7 +18,7 @@ func FirstAdmin() Caller {
 
 // CallerOfToken is whom a stored token stands for.
 func CallerOfToken(t model.Token) Caller {
-	c := Caller{User: t.User, Role: Role(t.Role), Project: t.Project, Grantor: model.Grantor(t.ID), Expires: t.ExpireTime}
+	c := Caller{User: t.User, Role: Role(t.Role), Project: t.Project, UnixUser: t.UnixUser, Grantor: model.Grantor(t.ID), Expires: t.ExpireTime}
 	c.Trusted = c.Role == Admin && c.SeesAll()
 	return c
 }
@@ -32,7 +33,7 @@ func CallerOfAttempt(job int64, rights store.AttemptRights, issuers []model.Issu
 	if !stillGranted {
 		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, whose owner's own token has been revoked or has expired", job)
 	}
-	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
+	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, UnixUser: rights.UnixUser, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
 }
 
 var userPattern = regexp.MustCompile(`^\w[\w.@+:/-]{0,127}$`)
@@ -57,10 +58,33 @@ func (c Caller) Grant(t model.Token, lifetime time.Duration, now time.Time) (mod
 	if err := c.Check(Manage, t.Project); err != nil {
 		return model.Token{}, err
 	}
+	if err := c.checkUnixUser(t); err != nil {
+		return model.Token{}, err
+	}
 	if lifetime > 0 {
 		t.ExpireTime = now.Add(lifetime)
 	}
 	return t, nil
+}
+
+var unixUserPattern = regexp.MustCompile(`^\w[\w.@-]{0,63}$`)
+
+// checkUnixUser refuses root by that name. Only a node knows which other names have its id, and refuses those itself.
+func (c Caller) checkUnixUser(t model.Token) error {
+	isNumber := strings.Trim(t.UnixUser, "0123456789") == ""
+	switch {
+	case t.UnixUser == "":
+		return nil
+	case c.Check(Administer, "") != nil:
+		return model.PermissionDenied.Errorf("only an admin of the whole cluster may give a token a Unix user")
+	case Role(t.Role) == Agent:
+		return model.InvalidArgument.Errorf("an agent's token has no jobs, so it has no Unix user")
+	case strings.EqualFold(t.UnixUser, "root"):
+		return model.InvalidArgument.Errorf("a token's Unix user is never root")
+	case isNumber || !unixUserPattern.MatchString(t.UnixUser):
+		return model.InvalidArgument.Errorf("the Unix user %.80q must be a name, not a number, of 1 to 64 letters, digits and . @ _ -", t.UnixUser)
+	}
+	return nil
 }
 
 // exchangeLifetime outlasts a pipeline, whose issuer's token lasts only a few minutes.
@@ -71,5 +95,5 @@ func (c Caller) Exchange(now time.Time) (model.Token, error) {
 	if !c.Federated {
 		return model.Token{}, model.FailedPrecondition.Errorf("only the token of an OpenID Connect issuer can be exchanged")
 	}
-	return model.Token{User: c.User, Role: string(c.Role), Project: c.Project, ExpireTime: now.Add(exchangeLifetime)}, nil
+	return model.Token{User: c.User, Role: string(c.Role), Project: c.Project, UnixUser: c.UnixUser, ExpireTime: now.Add(exchangeLifetime)}, nil
 }

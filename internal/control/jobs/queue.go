@@ -1,0 +1,53 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/control/trust"
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/clusterfile"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
+)
+
+const noQueue = "there is no queue %q; `candor queues` lists them"
+
+func findQueue(config *model.ClusterConfig, name string) *model.Queue {
+	if at := slices.IndexFunc(config.Queues, func(q model.Queue) bool { return q.Name == name }); at >= 0 {
+		return &config.Queues[at]
+	}
+	return nil
+}
+
+// demandInQueue is the job's demand, with the default queue and its queues' default for memory.
+func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand, error) {
+	d := job.Demand()
+	own := cmp.Or(d.Queue, clusterfile.DefaultQueue(*config))
+	var memoryPerCPU int64
+	for _, name := range append([]string{own}, d.OtherQueues...) {
+		q := findQueue(config, name)
+		if q == nil {
+			return d, model.InvalidArgument.Errorf("candor.queue: "+noQueue, name)
+		}
+		memoryPerCPU = cmp.Or(memoryPerCPU, q.DefaultMemoryMiBPerCPU)
+	}
+	if d.Defaults.Memory && memoryPerCPU > 0 {
+		d = job.SizeMemory(memoryPerCPU)
+	}
+	d.Queue = own
+	return d, nil
+}
+
+// capPriority lowers a non-admin's priority to what its queues allow, and returns a note if it does.
+// A refusal would stop job files that were written for Google, where a priority harms nobody.
+func capPriority(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) (notes []string) {
+	limit, queue := trust.PriorityCap(d, config)
+	if d.Priority <= limit {
+		return nil
+	}
+	note := fmt.Sprintf("The priority is lowered from %d to %d, the maxPriority of queue %s.", d.Priority, limit, queue)
+	d.Priority = limit
+	job.Batch.Priority = int64(limit)
+	return []string{note}
+}

@@ -1,0 +1,42 @@
+package trust
+
+import (
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// PriorityCap returns the highest priority that a non-admin may give a job, and the queue that
+// sets it. The job may move to any of its queues, so the lowest of their caps counts.
+func PriorityCap(d *model.Demand, config *model.ClusterConfig) (limit int, queue string) {
+	limit = model.HighestPriority
+	for i := range config.Queues {
+		q := &config.Queues[i]
+		isNamed := q.Name == d.Queue || slices.Contains(d.OtherQueues, q.Name)
+		if isNamed && maxPriority(q) < limit {
+			limit = maxPriority(q)
+			queue = q.Name
+		}
+	}
+	return limit, queue
+}
+
+// maxPriority has a default with which no non-admin can evict anyone until an admin has chosen that.
+func maxPriority(q *model.Queue) int {
+	switch {
+	case q.MaxPriority != nil:
+		return *q.MaxPriority
+	case q.Preemption:
+		return 0
+	}
+	return model.HighestPriority
+}
+
+// CheckPriority refuses a changed demand whose priority is more than the caller may give in its queues.
+func (c Caller) CheckPriority(d *model.Demand, config *model.ClusterConfig) error {
+	limit, queue := PriorityCap(d, config)
+	if c.Trusted || d.Priority <= limit {
+		return nil
+	}
+	return model.PermissionDenied.Errorf("priority %d is above %d, the maxPriority of queue %s; only an admin of the whole cluster may give more", d.Priority, limit, queue)
+}
