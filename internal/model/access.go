@@ -19,6 +19,8 @@ type Project struct {
 	// MaxLogGiB is the budget for the stored logs of all its jobs. Zero means the default.
 	MaxLogGiB  float64    `json:"maxLogGib,omitempty"`
 	Registries []Registry `json:"registries,omitempty"`
+	// Accounts are the values of the label account that tools are told of before any job has had them.
+	Accounts []string `json:"accounts,omitempty"`
 }
 
 // Registry is the login with which a project's jobs pull the images of one host.

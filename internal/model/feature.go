@@ -18,13 +18,15 @@ const (
 	FeatureLaunch Feature = "launch-options"
 	// FeatureGracePeriod says that the node applies an assignment's GracePeriod.
 	FeatureGracePeriod Feature = "grace-period"
+	// FeatureSignals says that the node applies an assignment's WarnSignal, and orders for signals and new time limits.
+	FeatureSignals Feature = "signals"
 	// FeatureContainerRoot says that the node applies a confinement's ContainerRoot.
 	FeatureContainerRoot Feature = "container-root"
 )
 
 // ComesWithRelease reports whether a node gains the feature by an upgrade of its agent alone.
 func (f Feature) ComesWithRelease() bool {
-	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot
+	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot || f == FeatureSignals
 }
 
 const (
