@@ -25,7 +25,6 @@ func (a *API) listNodes(r *rest.Request) (any, error) {
 	nodes = slices.DeleteFunc(nodes, func(n model.Node) bool { return !r.Caller.SeesNode(n) })
 	for i := range nodes {
 		nodes[i].PlannedFor = planned[nodes[i].Name]
-		nodes[i].UnixUsers = nil
 	}
 	return object{"nodes": nodes}, nil
 }

@@ -98,6 +98,13 @@ func (a *app) findProject(ctx context.Context) error {
 	return nil
 }
 
+// awaitProject is findProject for a caller that cannot report an error. Its next request meets the same one.
+func (a *app) awaitProject(ctx context.Context) {
+	if isTransient(a.findProject(ctx)) {
+		_, _ = retryUntilAnswered(ctx, a, func() (any, error) { return nil, a.findProject(ctx) })
+	}
+}
+
 func environmentProject() string  { return cmp.Or(os.Getenv("CANDOR_PROJECT"), "default") }
 func environmentLocation() string { return cmp.Or(os.Getenv("CANDOR_LOCATION"), "local") }
 
