@@ -59,10 +59,17 @@ func (s *Store) Machines(ctx context.Context) ([]Machine, error) {
 func (c *Changes) SaveMachine(m *Machine) {
 	c.batch.Queue(`INSERT INTO machines (name, request, job, zone, deleting, record) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (name) DO UPDATE SET deleting = $5, record = $6`, m.Name, m.Request, m.Job, m.Zone, m.Deleting, m)
+	if m.isJobsVM() {
+		c.openVMUsage(m)
+	}
 }
 
-// RemoveMachine forgets a machine whose VM does not exist.
+// isJobsVM is false for a pod, and for an orphan.
+func (m *Machine) isJobsVM() bool { return m.Job != 0 && m.Shape.Type != "" }
+
+// RemoveMachine forgets a machine whose VM does not exist. If there was one, its use is recorded.
 func (c *Changes) RemoveMachine(name string) {
+	c.recordVMUsage(name)
 	c.batch.Queue(`DELETE FROM machines WHERE name = $1`, name)
 }
 

@@ -31,10 +31,14 @@ func tasksInQuery(r *rest.Request, job *store.Job) (first, last int, err error) 
 
 // setDownloadHeaders has a browser save the answer as JOB-TASK.EXTENSION.
 func setDownloadHeaders(r *rest.Request, contentType, extension string, task int) {
+	setAttachment(r, contentType, fmt.Sprintf("%s-%d.%s", r.JobName().ID, task, extension))
+}
+
+func setAttachment(r *rest.Request, contentType, filename string) {
 	header := r.Writer.Header()
 	header.Set("Content-Type", contentType)
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%d.%s"`, r.JobName().ID, task, extension))
+	header.Set("Content-Disposition", `attachment; filename="`+filename+`"`)
 }
 
 func (a *API) listAttempts(r *rest.Request) (any, error) {

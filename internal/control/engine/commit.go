@@ -114,6 +114,7 @@ func addJobStatements(to *store.Changes, c *state.Changes, now time.Time) {
 	for i := range c.Attempts {
 		to.SaveAttempt(&c.Attempts[i])
 	}
+	to.RecordUsage(c.Attempts)
 	for _, log := range c.Logs {
 		to.AddLog(log.Node, log.Attempt, log.Seq, log.Chunk)
 	}
