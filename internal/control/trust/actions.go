@@ -14,6 +14,8 @@ const (
 	Stop Action = "stop"
 	// Run retries, requeues or releases a job, which then runs with its owner's rights.
 	Run Action = "retry, requeue or release"
+	// Change updates a job or signals it, either of which steers what runs with its owner's rights.
+	Change Action = "update or signal"
 	// ReadEnvironment shows the variables that a job has captured from its owner's shell.
 	ReadEnvironment Action = "read the environment of"
 )
