@@ -16,9 +16,6 @@ const (
 	Run Action = "retry, requeue or release"
 	// Change updates a job or signals it, either of which steers what runs with its owner's rights.
 	Change Action = "update or signal"
-	// Change and Signal act on a job that runs with its owner's rights, so they have the rule of Run.
-	Change Action = "change"
-	Signal Action = "signal"
 	// ReadEnvironment shows the variables that a job has captured from its owner's shell.
 	ReadEnvironment Action = "read the environment of"
 )
