@@ -23,6 +23,8 @@ type Attempt struct {
 	EndedAs model.TaskState
 	// Rerun is set if the attempt had ended its task, and someone had the task run again.
 	Rerun *Rerun
+	// Amendments is nil for nearly all attempts. It is replaced, and never changed in place.
+	Amendments *Amendments
 }
 
 // Rerun says who had a task of a finished job run again, and when.
