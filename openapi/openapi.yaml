@@ -2735,7 +2735,13 @@ components:
         array: {type: string, description: "The elements' indexes, such as 1-9:2."}
         throttle: {type: integer}
         tasks: {type: integer, description: "The copies that srun starts; absent for one on each node."}
+        account: {type: string, description: "As it was given, unless it is the job's project."}
+        gangSize: {type: integer, description: "The nodes of each element; absent for one."}
+        spreadIds: {type: boolean, description: "The elements' ids differ from those of other jobs in their last digits."}
+        tasksPerNode: {type: integer}
         cpusPerTask: {type: integer}
+        allMemory: {type: boolean, description: It may use all the memory that its nodes have.}
+        memoryPerGpu: {type: integer, description: "In MiB."}
         memoryPerNode: {type: integer, description: "In MiB."}
         memoryPerCpu: {type: integer, description: "In MiB."}
         constraint: {type: string, description: "As it was given, to be shown."}
@@ -2759,7 +2765,13 @@ components:
         array: {type: string, description: "The elements' indexes, such as 1-9:2."}
         throttle: {type: integer}
         tasks: {type: integer, description: "The copies that srun starts; absent for one on each node."}
+        account: {type: string, description: "As it was given, unless it is the job's project."}
+        gangSize: {type: integer, description: "The nodes of each element; absent for one."}
+        spreadIds: {type: boolean, description: "The elements' ids differ from those of other jobs in their last digits."}
+        tasksPerNode: {type: integer}
         cpusPerTask: {type: integer}
+        allMemory: {type: boolean, description: It may use all the memory that its nodes have.}
+        memoryPerGpu: {type: integer, description: "In MiB."}
         memoryPerNode: {type: integer, description: "In MiB."}
         memoryPerCpu: {type: integer, description: "In MiB."}
         constraint: {type: string, description: "As it was given, to be shown."}

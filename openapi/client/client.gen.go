@@ -2475,7 +2475,12 @@ type SignalTarget string
 
 // Slurm What sbatch knows of a job beyond Google's fields.
 type Slurm struct {
-	Append bool `json:"append,omitempty,omitzero"`
+	// Account As it was given, unless it is the job's project.
+	Account string `json:"account,omitempty,omitzero"`
+
+	// AllMemory It may use all the memory that its nodes have.
+	AllMemory bool `json:"allMemory,omitempty,omitzero"`
+	Append    bool `json:"append,omitempty,omitzero"`
 
 	// Array The elements' indexes, such as 1-9:2.
 	Array string `json:"array,omitempty,omitzero"`
@@ -2490,10 +2495,16 @@ type Slurm struct {
 
 	// Error By default, the same file.
 	Error string `json:"error,omitempty,omitzero"`
-	Input string `json:"input,omitempty,omitzero"`
+
+	// GangSize The nodes of each element; absent for one.
+	GangSize int    `json:"gangSize,omitempty,omitzero"`
+	Input    string `json:"input,omitempty,omitzero"`
 
 	// MemoryPerCPU In MiB.
 	MemoryPerCPU int `json:"memoryPerCpu,omitempty,omitzero"`
+
+	// MemoryPerGPU In MiB.
+	MemoryPerGPU int `json:"memoryPerGpu,omitempty,omitzero"`
 
 	// MemoryPerNode In MiB.
 	MemoryPerNode int    `json:"memoryPerNode,omitempty,omitzero"`
@@ -2503,13 +2514,17 @@ type Slurm struct {
 	NoRequeue bool `json:"noRequeue,omitempty,omitzero"`
 
 	// Output A pattern such as slurm-%j.out.
-	Output     string `json:"output,omitempty,omitzero"`
+	Output string `json:"output,omitempty,omitzero"`
+
+	// SpreadIds The elements' ids differ from those of other jobs in their last digits.
+	SpreadIds  bool   `json:"spreadIds,omitempty,omitzero"`
 	SubmitDir  string `json:"submitDir,omitempty,omitzero"`
 	SubmitHost string `json:"submitHost,omitempty,omitzero"`
 
 	// Tasks The copies that srun starts; absent for one on each node.
-	Tasks    int `json:"tasks,omitempty,omitzero"`
-	Throttle int `json:"throttle,omitempty,omitzero"`
+	Tasks        int `json:"tasks,omitempty,omitzero"`
+	TasksPerNode int `json:"tasksPerNode,omitempty,omitzero"`
+	Throttle     int `json:"throttle,omitempty,omitzero"`
 
 	// Umask In octal, for a confined job.
 	Umask   string `json:"umask,omitempty,omitzero"`
@@ -2518,8 +2533,13 @@ type Slurm struct {
 
 // SlurmScript Makes a job one of sbatch's. Its tasks are the elements of the array or, without one, its nodes.
 type SlurmScript struct {
-	Append bool     `json:"append,omitempty,omitzero"`
-	Args   []string `json:"args,omitempty,omitzero"`
+	// Account As it was given, unless it is the job's project.
+	Account string `json:"account,omitempty,omitzero"`
+
+	// AllMemory It may use all the memory that its nodes have.
+	AllMemory bool     `json:"allMemory,omitempty,omitzero"`
+	Append    bool     `json:"append,omitempty,omitzero"`
+	Args      []string `json:"args,omitempty,omitzero"`
 
 	// Array The elements' indexes, such as 1-9:2.
 	Array string `json:"array,omitempty,omitzero"`
@@ -2534,10 +2554,16 @@ type SlurmScript struct {
 
 	// Error By default, the same file.
 	Error string `json:"error,omitempty,omitzero"`
-	Input string `json:"input,omitempty,omitzero"`
+
+	// GangSize The nodes of each element; absent for one.
+	GangSize int    `json:"gangSize,omitempty,omitzero"`
+	Input    string `json:"input,omitempty,omitzero"`
 
 	// MemoryPerCPU In MiB.
 	MemoryPerCPU int `json:"memoryPerCpu,omitempty,omitzero"`
+
+	// MemoryPerGPU In MiB.
+	MemoryPerGPU int `json:"memoryPerGpu,omitempty,omitzero"`
 
 	// MemoryPerNode In MiB.
 	MemoryPerNode int    `json:"memoryPerNode,omitempty,omitzero"`
@@ -2547,13 +2573,17 @@ type SlurmScript struct {
 	NoRequeue bool `json:"noRequeue,omitempty,omitzero"`
 
 	// Output A pattern such as slurm-%j.out.
-	Output     string `json:"output,omitempty,omitzero"`
+	Output string `json:"output,omitempty,omitzero"`
+
+	// SpreadIds The elements' ids differ from those of other jobs in their last digits.
+	SpreadIds  bool   `json:"spreadIds,omitempty,omitzero"`
 	SubmitDir  string `json:"submitDir,omitempty,omitzero"`
 	SubmitHost string `json:"submitHost,omitempty,omitzero"`
 
 	// Tasks The copies that srun starts; absent for one on each node.
-	Tasks    int `json:"tasks,omitempty,omitzero"`
-	Throttle int `json:"throttle,omitempty,omitzero"`
+	Tasks        int `json:"tasks,omitempty,omitzero"`
+	TasksPerNode int `json:"tasksPerNode,omitempty,omitzero"`
+	Throttle     int `json:"throttle,omitempty,omitzero"`
 
 	// Umask In octal, for a confined job.
 	Umask   string `json:"umask,omitempty,omitzero"`

@@ -82,7 +82,7 @@ func (c *checker) logsPolicy(p *batchpb.LogsPolicy) {
 }
 
 func (c *checker) jobLabels(j *Job) {
-	c.labels("labels", j.Batch.GetLabels())
+	c.labels("labels", j.googlesLabels())
 	keys := map[string]string{}
 	maps.Copy(keys, j.Batch.GetLabels())
 	for _, r := range j.group().GetTaskSpec().GetRunnables() {

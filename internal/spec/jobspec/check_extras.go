@@ -68,6 +68,7 @@ func (c *checker) options(j *Job) {
 
 	c.placement(&o)
 	c.gangs(j, &o)
+	c.slurmGangs(&o)
 	c.Between("candor.nice", o.Nice, 0, math.MaxInt32)
 	if interval := time.Duration(o.ProfileInterval); interval != 0 && (interval < minProfileInterval || interval > time.Hour) {
 		c.Failf("candor.profileInterval", "must be from %v to 1h, not %v", minProfileInterval, interval)

@@ -3325,7 +3325,18 @@ export interface components {
             throttle?: number;
             /** @description The copies that srun starts; absent for one on each node. */
             tasks?: number;
+            /** @description As it was given, unless it is the job's project. */
+            account?: string;
+            /** @description The nodes of each element; absent for one. */
+            gangSize?: number;
+            /** @description The elements' ids differ from those of other jobs in their last digits. */
+            spreadIds?: boolean;
+            tasksPerNode?: number;
             cpusPerTask?: number;
+            /** @description It may use all the memory that its nodes have. */
+            allMemory?: boolean;
+            /** @description In MiB. */
+            memoryPerGpu?: number;
             /** @description In MiB. */
             memoryPerNode?: number;
             /** @description In MiB. */
@@ -3357,7 +3368,18 @@ export interface components {
             throttle?: number;
             /** @description The copies that srun starts; absent for one on each node. */
             tasks?: number;
+            /** @description As it was given, unless it is the job's project. */
+            account?: string;
+            /** @description The nodes of each element; absent for one. */
+            gangSize?: number;
+            /** @description The elements' ids differ from those of other jobs in their last digits. */
+            spreadIds?: boolean;
+            tasksPerNode?: number;
             cpusPerTask?: number;
+            /** @description It may use all the memory that its nodes have. */
+            allMemory?: boolean;
+            /** @description In MiB. */
+            memoryPerGpu?: number;
             /** @description In MiB. */
             memoryPerNode?: number;
             /** @description In MiB. */
