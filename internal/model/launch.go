@@ -18,6 +18,8 @@ type Launch struct {
 	// time is up. They may name TimePlaceholder.
 	StopNotice    Template `json:"stopNotice,omitempty"`
 	TimeoutNotice Template `json:"timeoutNotice,omitempty"`
+	// StopNotices replace StopNotice for some reasons.
+	StopNotices map[StopReason]Template `json:"stopNotices,omitempty"`
 
 	// Variables are given to every script, and replace the job's own of the same name.
 	Variables map[string]string `json:"variables,omitempty"`
