@@ -2131,6 +2131,7 @@ components:
         user: {type: string}
         role: {$ref: "#/components/schemas/Role"}
         project: {type: string, description: The one project that it is good for.}
+        unixUser: {type: string, description: Whom its jobs run as on own nodes. Only an admin of the whole cluster may give it.}
         lifetime: {$ref: "#/components/schemas/Duration"}
     Role:
       description: What a token allows. An `agent` token only joins nodes.
@@ -2326,6 +2327,8 @@ components:
         maxRunDuration: {$ref: "#/components/schemas/Duration"}
         nodes: {type: string, description: A host list. An empty one lets the queue use all nodes.}
         noNodeSelector: {type: array, maxItems: 100, description: The keys to drop from its `nodeSelector`., items: {type: string}}
+        maxPriority: {type: integer, x-go-type-skip-optional-pointer: false}
+        defaultMemoryMibPerCpu: {type: integer, format: int64, description: 0 drops the default., x-go-type-skip-optional-pointer: false}
     QuotaEdit:
       description: Sets the limit of a quota, which is made if there is none.
       type: object
@@ -2545,6 +2548,7 @@ components:
         user: {type: string}
         role: {$ref: "#/components/schemas/Role"}
         project: {type: string}
+        unixUser: {type: string, description: Whom its jobs run as on own nodes.}
         createTime: *time
         expireTime: *time
     TokenList:
@@ -2652,6 +2656,7 @@ components:
         user: {type: string}
         role: {$ref: "#/components/schemas/Role"}
         project: {type: string, description: Empty for all.}
+        unixUser: {type: string, description: Whom its jobs run as on own nodes.}
     AuditEntry:
       description: A change that an admin has made, or anyone's cancel or deletion of a job.
       type: object
@@ -2844,6 +2849,7 @@ components:
         project: {type: string}
         location: {type: string}
         owner: {type: string}
+        unixUser: {type: string, description: The Unix user of the token that submitted it.}
         queue: {type: string}
         priority: {type: integer}
         taskCount: {type: integer}

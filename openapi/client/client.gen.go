@@ -879,8 +879,11 @@ type Caller struct {
 	Project string `json:"project,omitempty,omitzero"`
 
 	// Role What a token allows. An `agent` token only joins nodes.
-	Role Role   `json:"role"`
-	User string `json:"user"`
+	Role Role `json:"role"`
+
+	// UnixUser Whom its jobs run as on own nodes.
+	UnixUser string `json:"unixUser,omitempty,omitzero"`
+	User     string `json:"user"`
 }
 
 // CancelJobRequest The options of a cancellation.
@@ -1560,6 +1563,9 @@ type JobRequest struct {
 
 	// TimeLimit A span of time in seconds, such as `2.003s`.
 	TimeLimit Duration `json:"timeLimit,omitempty,omitzero"`
+
+	// UnixUser The Unix user of the token that submitted it.
+	UnixUser string `json:"unixUser,omitempty,omitzero"`
 }
 
 // JobState Where a job is in its life. `SUCCEEDED`, `FAILED` and `CANCELLED` are final.
@@ -2132,8 +2138,12 @@ type Queue struct {
 
 // QueueEdit Changes some rules of a queue. A `maxRunDuration` of `0s` drops that limit.
 type QueueEdit struct {
+	// DefaultMemoryMibPerCPU 0 drops the default.
+	DefaultMemoryMibPerCPU *int64 `json:"defaultMemoryMibPerCpu,omitempty"`
+
 	// Limits The limits to set.
-	Limits map[string]float64 `json:"limits,omitempty,omitzero"`
+	Limits      map[string]float64 `json:"limits,omitempty,omitzero"`
+	MaxPriority *int               `json:"maxPriority,omitempty"`
 
 	// MaxRunDuration A span of time in seconds, such as `2.003s`.
 	MaxRunDuration Duration `json:"maxRunDuration,omitempty,omitzero"`
@@ -2762,8 +2772,11 @@ type TokenInfo struct {
 	Project    string    `json:"project,omitempty,omitzero"`
 
 	// Role What a token allows. An `agent` token only joins nodes.
-	Role Role   `json:"role"`
-	User string `json:"user"`
+	Role Role `json:"role"`
+
+	// UnixUser Whom its jobs run as on own nodes.
+	UnixUser string `json:"unixUser,omitempty,omitzero"`
+	User     string `json:"user"`
 }
 
 // TokenList Tokens.
@@ -2780,8 +2793,11 @@ type TokenRequest struct {
 	Project string `json:"project,omitempty,omitzero"`
 
 	// Role What a token allows. An `agent` token only joins nodes.
-	Role Role   `json:"role"`
-	User string `json:"user"`
+	Role Role `json:"role"`
+
+	// UnixUser Whom its jobs run as on own nodes. Only an admin of the whole cluster may give it.
+	UnixUser string `json:"unixUser,omitempty,omitzero"`
+	User     string `json:"user"`
 }
 
 // Topic Where the messages for one of a job's `pubsubTopic`s go.

@@ -26,11 +26,13 @@ func (h slurmHost) Connect() (*client.Client, error) {
 }
 
 func (h slurmHost) Settings() (project, location, token string) {
+	h.awaitProject(context.Background())
 	return h.project, h.location, h.token
 }
 
 func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) error {
 	h.project = project
+	h.knowsProject = true
 	_, err := h.submit(ctx, file, runOptions{name: id})
 	return err
 }

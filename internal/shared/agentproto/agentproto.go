@@ -167,6 +167,8 @@ type FromServer struct {
 	Signal []Signal `json:"signal,omitempty"`
 	// Resume says that an admin resumed the node: forget failed launches.
 	Resume bool `json:"resume,omitempty"`
+	// UnixUsers replaces the sorted list of users to look for. The node's status says which of them it has.
+	UnixUsers []string `json:"unixUsers,omitempty"`
 }
 
 // Welcome accepts a Hello and starts a lease, counted from when that was sent.

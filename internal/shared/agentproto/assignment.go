@@ -50,7 +50,7 @@ type Assignment struct {
 	// job's nodes know each other.
 	StepSeed []byte `json:"stepSeed,omitempty"`
 
-	// Confinement is set for a non-admin's job on a shared node.
+	// Confinement is set on a shared node for a non-admin's job, and for any job of a person's own Unix user.
 	Confinement *Confinement `json:"confinement,omitempty"`
 
 	// Slots is set for a prefetched attempt. That starts once fewer of its job's attempts
@@ -120,6 +120,9 @@ type Confinement struct {
 	Privileged bool     `json:"privileged,omitempty"`
 	// ContainerRoot lets containers run as their image's user.
 	ContainerRoot bool `json:"containerRoot,omitempty"`
+	// UnixUser names a person's own account, and goes only to a node that has reported it. User is
+	// then empty, so a root agent that does not know this field would fail the task.
+	UnixUser string `json:"unixUser,omitempty"`
 }
 
 // APIAccess lets a task's scripts call the server.

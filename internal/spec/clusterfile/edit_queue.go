@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -57,6 +58,13 @@ func (e *editor) setQueue(edit model.QueueEdit) error {
 	}
 	if edit.Nodes != nil {
 		rules = append(rules, setNodes(&q, *edit.Nodes))
+	}
+	if edit.MaxPriority != nil {
+		q.MaxPriority = edit.MaxPriority
+		rules = append(rules, fmt.Sprint("a maxPriority of ", *q.MaxPriority))
+	}
+	if edit.DefaultMemoryMiBPerCPU != nil {
+		rules = append(rules, setDefaultMemory(&q, *edit.DefaultMemoryMiBPerCPU))
 	}
 	selector := q.NodeSelector
 	q.NodeSelector = maps.Clone(selector)
@@ -124,6 +132,14 @@ func setNodes(q *model.Queue, list string) (rule string) {
 		return "no list of nodes"
 	}
 	return "the nodes " + q.Nodes
+}
+
+func setDefaultMemory(q *model.Queue, mibPerCPU int64) (rule string) {
+	q.DefaultMemoryMiBPerCPU = mibPerCPU
+	if mibPerCPU == 0 {
+		return "no default for memory"
+	}
+	return fmt.Sprintf("a default of %d MiB for each CPU", mibPerCPU)
 }
 
 func errNoKey[V any](q model.Queue, field, key string, entries map[string]V) error {

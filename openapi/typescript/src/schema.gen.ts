@@ -2717,6 +2717,8 @@ export interface components {
             role: components["schemas"]["Role"];
             /** @description The one project that it is good for. */
             project?: string;
+            /** @description Whom its jobs run as on own nodes. Only an admin of the whole cluster may give it. */
+            unixUser?: string;
             lifetime?: components["schemas"]["Duration"];
         };
         /**
@@ -2925,6 +2927,12 @@ export interface components {
             nodes?: string;
             /** @description The keys to drop from its `nodeSelector`. */
             noNodeSelector?: string[];
+            maxPriority?: number;
+            /**
+             * Format: int64
+             * @description 0 drops the default.
+             */
+            defaultMemoryMibPerCpu?: number;
         };
         /** @description Sets the limit of a quota, which is made if there is none. */
         QuotaEdit: {
@@ -3144,6 +3152,8 @@ export interface components {
             user: string;
             role: components["schemas"]["Role"];
             project?: string;
+            /** @description Whom its jobs run as on own nodes. */
+            unixUser?: string;
             /** Format: date-time */
             createTime: string;
             /** Format: date-time */
@@ -3244,6 +3254,8 @@ export interface components {
             role: components["schemas"]["Role"];
             /** @description Empty for all. */
             project?: string;
+            /** @description Whom its jobs run as on own nodes. */
+            unixUser?: string;
         };
         /** @description A change that an admin has made, or anyone's cancel or deletion of a job. */
         AuditEntry: {
@@ -3455,6 +3467,8 @@ export interface components {
             project: string;
             location: string;
             owner: string;
+            /** @description The Unix user of the token that submitted it. */
+            unixUser?: string;
             queue: string;
             priority?: number;
             taskCount: number;
