@@ -80,6 +80,16 @@ func (c *Changes) SaveNeeds(job int64, needs []model.Permission) {
 	c.batch.Queue(`UPDATE jobs SET demand = jsonb_set(demand, '{needs}', $2) WHERE number = $1`, job, needs)
 }
 
+// SaveDemand writes a job's demand, and the parts of it by which jobs are listed.
+func (c *Changes) SaveDemand(job int64, d *model.Demand) {
+	c.batch.Queue(`UPDATE jobs SET demand = $2, queue = $3, priority = $4 WHERE number = $1`, job, d, d.Queue, d.Priority)
+}
+
+// SaveSpec writes the spec and the labels of a job that has been changed.
+func (c *Changes) SaveSpec(job int64, changed *Submission) {
+	c.batch.Queue(`UPDATE jobs SET spec = $2, extras = $3, labels = $4 WHERE number = $1`, job, changed.Spec, changed.Extras, labelTerms(changed.Labels))
+}
+
 // DeleteJob hides a job and frees its name. Purge removes its other rows later.
 func (c *Changes) DeleteJob(job int64) {
 	c.batch.Queue(`
@@ -91,12 +101,13 @@ INSERT INTO purges SELECT number FROM job`, job)
 func (c *Changes) SaveAttempt(a *Attempt) {
 	c.batch.Queue(`
 INSERT INTO attempts (job, task, number, retry, next_retry, state, node, node_index, devices, barrier, stopping,
-	assign_time, start_time, end_time, outcome, zone, ahead, false_starts)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+	assign_time, start_time, end_time, outcome, zone, ahead, false_starts, amendments, reserved)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 ON CONFLICT (job, task, number) DO UPDATE
-SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17, false_starts = $18`,
+SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17, false_starts = $18,
+	amendments = $19`,
 		a.Job, a.Task, a.Number, a.Retry, a.NextRetry, string(a.State), a.Node, a.NodeIndex, a.Devices, a.Barrier, string(a.Stopping),
-		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Prefetched, a.FalseStarts)
+		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Prefetched, a.FalseStarts, a.Amendments, a.Reserved)
 }
 
 // ReopenJob lets a job's tasks that ended in some states run again, with all their retries.

@@ -34,19 +34,38 @@ func (a *API) cancelTasks(r *rest.Request) (any, error) {
 	return a.Jobs.CancelTasks(r.Context(), r.Caller, r.JobName(), tasks)
 }
 
-// tasksInBody reads a list such as "1,5-9", and notes it for the audit log. It returns nil if there is none.
+func (a *API) signalJob(r *rest.Request) (any, error) {
+	var body struct {
+		model.Delivery
+		Tasks string
+	}
+	if err := r.Decode(&body); err != nil {
+		return nil, err
+	}
+	tasks, err := parseTasks(r, body.Tasks)
+	if err != nil {
+		return nil, err
+	}
+	return a.Jobs.Signal(r.Context(), r.Caller, r.JobName(), tasks, body.Delivery)
+}
+
 func tasksInBody(r *rest.Request) ([]int, error) {
 	var body struct{ Tasks string }
 	if err := r.Decode(&body); err != nil {
 		return nil, err
 	}
-	if body.Tasks == "" {
+	return parseTasks(r, body.Tasks)
+}
+
+// parseTasks reads a list such as "1,5-9", and notes it for the audit log. It returns nil for an empty one.
+func parseTasks(r *rest.Request, list string) ([]int, error) {
+	if list == "" {
 		return nil, nil
 	}
-	tasks, err := indexes.Parse(body.Tasks)
+	tasks, err := indexes.Parse(list)
 	if err != nil {
 		return nil, model.InvalidArgument.Errorf("tasks: %v", err)
 	}
-	r.Detail = body.Tasks
+	r.Detail = list
 	return tasks, nil
 }

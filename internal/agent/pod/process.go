@@ -92,10 +92,15 @@ func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, 
 // SetPaused stops or continues the command, if it still runs.
 func (p *Process) SetPaused(paused bool) {
 	if paused {
-		p.instruct(pause)
+		p.instruct(instruction{Verb: pause})
 	} else {
-		p.instruct(resume)
+		p.instruct(instruction{Verb: resume})
 	}
+}
+
+// Signal sends a signal to those of some processes that belong to the command.
+func (p *Process) Signal(signal unix.Signal, pids []int) {
+	p.instruct(instruction{Verb: sendSignal, Signal: signal, PIDs: pids})
 }
 
 func (p *Process) instruct(next instruction) {
@@ -104,7 +109,7 @@ func (p *Process) instruct(next instruction) {
 
 // Terminate ends the command, and waits for that. Closing grace ends its time between SIGTERM and SIGKILL.
 func (p *Process) Terminate(grace <-chan struct{}) {
-	p.instruct(terminate)
+	p.instruct(instruction{Verb: terminate})
 	for {
 		select {
 		case <-grace:

@@ -32,13 +32,21 @@ import (
 // When it closes its sending side, the command is ended.
 
 // instruction is what the agent tells a sidecar about a running command.
-type instruction int
+type instruction struct {
+	Verb verb
+	// Signal and PIDs go with the verb sendSignal.
+	Signal syscall.Signal
+	PIDs   []int
+}
+
+type verb int
 
 const (
-	pause instruction = iota
+	pause verb = iota
 	resume
 	// terminate has the command sent SIGTERM. Its grace lasts until the agent closes its sending side.
 	terminate
+	sendSignal
 )
 
 // Command is what a container runnable starts.
@@ -222,13 +230,15 @@ func followInstructions(in *gob.Decoder, group *procs.Group, onTerminate func())
 		if err := in.Decode(&next); err != nil {
 			return
 		}
-		switch next {
+		switch next.Verb {
 		case pause:
 			group.Pause()
 		case resume:
 			group.Resume()
 		case terminate:
 			onTerminate()
+		case sendSignal:
+			group.Signal(next.Signal, next.PIDs)
 		}
 	}
 }

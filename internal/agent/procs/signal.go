@@ -23,11 +23,13 @@ func (e *SurvivorsError) Error() string {
 // A lister returns the living processes of some set. Each call looks them up again.
 type lister func() []int
 
-// askToEnd sends SIGTERM and waits for the set to empty, or for grace to be closed.
+// askToEnd sends SIGCONT and SIGTERM, and waits for the set to empty, or for grace to be closed.
 func (list lister) askToEnd(members []int, grace <-chan struct{}) {
 	for _, pid := range members {
-		_ = unix.Kill(pid, unix.SIGTERM)
 		_ = unix.Kill(pid, unix.SIGCONT) // A stopped process would not act on the SIGTERM.
+	}
+	for _, pid := range members {
+		_ = unix.Kill(pid, unix.SIGTERM)
 	}
 	pauses := newPollPauses()
 	for len(list()) > 0 {

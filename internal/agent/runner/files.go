@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -184,7 +185,8 @@ func (a *Attempt) openFile(path string, flags int) (*os.File, error) {
 
 // writeEndNotice says in the file of errors that the script was ended, and when.
 func (a *Attempt) writeEndNotice(cause error) {
-	notice := a.task.Launch.StopNotice
+	reason, _ := errors.AsType[stopped](cause)
+	notice := cmp.Or(a.task.Launch.StopNotices[model.StopReason(reason)], a.task.Launch.StopNotice)
 	if _, timedOut := errors.AsType[*timeoutError](cause); timedOut {
 		notice = a.task.Launch.TimeoutNotice
 	}

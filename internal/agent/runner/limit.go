@@ -44,15 +44,15 @@ func (a *Attempt) withTimeout(allowed time.Duration) (_ context.Context, release
 		return a.ctx, func() {}
 	}
 	own := a.newLimit(model.CauseRunnableTimeout, allowed)
-	if a.taskLimit != nil && a.taskLimit.deadline() <= own.deadline() {
-		return a.ctx, func() {}
-	}
 	// This is no child of a.ctx, because two timers that are due together fire in any order.
 	ctx, end := context.WithCancelCause(context.Background())
 	sleep, release := context.WithCancel(a.ctx)
 	go func() {
 		cause := a.node.Lease.SleepUntil(sleep, own.deadline())
-		if own.hasPassed() {
+		if task := a.currentLimit(); task.hasPassed() && task.deadline() <= own.deadline() {
+			a.end(task.exceeded())
+			cause = context.Cause(a.ctx)
+		} else if own.hasPassed() {
 			cause = own.exceeded()
 		}
 		end(cause)

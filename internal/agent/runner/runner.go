@@ -45,6 +45,7 @@ type Attempt struct {
 	setup
 	attemptLimits
 	attemptFolders
+	timeLimit     timeLimit
 	hasBegun      bool           // a script or a container has been started
 	background    sync.WaitGroup // the runnables that run in the background
 	stepServer    sync.WaitGroup // the goroutines that serve steps
@@ -59,6 +60,8 @@ type Attempt struct {
 	group      *procs.Group
 	containers *container.Task
 	inSidecars []*pod.Process
+	running    []running
+	signals    signalQueue
 	pipes      []*pipe
 	failure    *model.Outcome // the first failure, which is the outcome
 	paused     bool
@@ -70,6 +73,7 @@ type Attempt struct {
 func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a := &Attempt{node: n, task: task, reporter: reporter, released: -1, moved: make(chan struct{}, 1)}
 	a.specErr = proto.Unmarshal(task.Spec, &a.spec)
+	a.timeLimit.allowed = a.spec.GetMaxRunDuration().AsDuration()
 	a.fileCount = countFiles(&a.task, &a.spec)
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)

@@ -38,8 +38,8 @@ func (a *Attempt) runAll() {
 		if isSkipped || !a.runsHere(i) {
 			continue
 		}
-		if a.taskLimit.hasPassed() { // Its timer may be a moment late.
-			a.end(a.taskLimit.exceeded())
+		if l := a.currentLimit(); l.hasPassed() { // Its timer may be a moment late.
+			a.end(l.exceeded())
 		}
 		if err := a.node.Lease.Await(a.ctx); err != nil {
 			if !a.hasFailed() {
@@ -90,8 +90,10 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	}
 	a.hasBegun = true
 	a.node.Launched(nil)
+	removeRunning := a.addRunning(process)
 	supervise := func() {
 		defer release()
+		defer removeRunning()
 		endStep(a.supervise(ctx, i, process))
 	}
 	if r.GetBackground() {

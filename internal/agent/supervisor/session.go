@@ -70,7 +70,7 @@ func (s *session) greet() error {
 		return errors.New("the first order has no lease")
 	}
 	length := time.Duration(order.Welcome.Lease)
-	s.leaseKeeper.begin(sent, length, func() { s.tasks.apply(&agentproto.FromServer{Stop: order.Stop}) })
+	s.leaseKeeper.begin(sent, length, func() { s.tasks.apply(&agentproto.FromServer{Stop: order.Stop, Limit: order.Limit}) })
 	s.heartbeat = min(length/4, time.Duration(order.Welcome.Heartbeat))
 	return s.apply(&order)
 }

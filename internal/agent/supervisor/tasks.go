@@ -88,6 +88,7 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 			attempt.Pin(pin.Images)
 		}
 	}
+	t.amend(frame)
 	// Attempts start last, so that one which the same frame stops never runs.
 	for _, assignment := range frame.Assign {
 		if assignment.Slots == 0 {
@@ -96,6 +97,20 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 	}
 	for _, assignment := range frame.Assign {
 		t.fillSlots(assignment.Attempt.Job)
+	}
+}
+
+// amend passes on the new time limits and the signals in a frame. The caller holds t.mu.
+func (t *tasks) amend(frame *agentproto.FromServer) {
+	for _, limit := range frame.Limit {
+		if attempt := t.attempts[limit.Attempt]; attempt != nil {
+			attempt.SetTimeLimit(time.Duration(limit.MaxRunDuration))
+		}
+	}
+	for _, order := range frame.Signal {
+		if attempt := t.attempts[order.Attempt]; attempt != nil {
+			attempt.Signal(order.Seq, order.Delivery)
+		}
 	}
 }
 

@@ -36,6 +36,11 @@ func (e *Engine) CancelTasks(ctx context.Context, number int64, tasks []int, aud
 	return e.applyToJob(ctx, number, state.CancelTasks{Job: number, Tasks: tasks, By: audit.User, Audit: audit})
 }
 
+// Signal sends a signal to a job's running tasks, or to the named ones of them.
+func (e *Engine) Signal(ctx context.Context, j *store.Job, tasks []int, d model.Delivery, audit store.AuditEntry) error {
+	return e.applyToJob(ctx, j.Number, state.Signal{Job: j.Number, Name: j.Name, Tasks: tasks, Delivery: d, By: audit.User, Audit: audit})
+}
+
 // Requeue starts a job's running tasks again, or the named ones of them, without using a
 // retry. A job that has finished runs again as a whole.
 func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, by Requester) error {

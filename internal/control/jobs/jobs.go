@@ -40,6 +40,7 @@ type Engine interface {
 	Operate(ctx context.Context, op store.Operation, audit store.AuditEntry) error
 	Hold(ctx context.Context, job *store.Job, held bool, by string) error
 	CancelTasks(ctx context.Context, job int64, tasks []int, audit store.AuditEntry) error
+	Signal(ctx context.Context, job *store.Job, tasks []int, d model.Delivery, audit store.AuditEntry) error
 	Requeue(ctx context.Context, job int64, tasks []int, by engine.Requester) error
 	Retry(ctx context.Context, job int64, by engine.Requester) error
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)

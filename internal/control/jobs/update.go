@@ -51,6 +51,28 @@ func (s *Service) CancelTasks(ctx context.Context, caller trust.Caller, name mod
 	})
 }
 
+// Signal sends a signal to running tasks. The tasks are in ascending order, or nil for all.
+func (s *Service) Signal(ctx context.Context, caller trust.Caller, name model.JobName, tasks []int, d model.Delivery) (model.JobSummary, error) {
+	signal, err := model.ParseSignal(string(d.Signal))
+	if err != nil {
+		return model.JobSummary{}, model.InvalidArgument.Errorf("signal: %v", err)
+	}
+	d.Signal = signal
+	if d.Step != "" && d.Target != model.SignalSteps {
+		return model.JobSummary{}, model.InvalidArgument.Errorf("step: goes only with the target %s", model.SignalSteps)
+	}
+	return s.update(ctx, caller, trust.Change, name, func(job *store.Job) error {
+		if err := checkTasks(job, tasks); err != nil {
+			return err
+		}
+		note := d.String()
+		if tasks != nil {
+			note += " to tasks " + indexes.Fold(tasks)
+		}
+		return s.engine.Signal(ctx, job, tasks, d, auditEntry(caller, "signalJob", job, note))
+	})
+}
+
 // update changes a job if the caller may, and returns the job as it is afterwards.
 func (s *Service) update(ctx context.Context, caller trust.Caller, action trust.Action, name model.JobName, change func(*store.Job) error) (model.JobSummary, error) {
 	job, err := s.store.Job(ctx, name, store.WithDemand)

@@ -92,6 +92,9 @@ func (m *Machine) reconcile(n *node, hello *agentproto.Hello) {
 	for _, a := range n.sortedAttempts() {
 		switch {
 		case held[a.ID()]:
+			if !n.Info.Has(model.FeatureSignals) { // This is still what the last agent has said.
+				m.amend(a).Ignored = true
+			}
 			m.repeatOrders(a)
 		case hello.Process == n.Process && a.State == model.TaskAssigned:
 			m.resend(a)
@@ -103,6 +106,7 @@ func (m *Machine) reconcile(n *node, hello *agentproto.Hello) {
 
 // repeatOrders is for an attempt that the agent holds, since orders may have been lost with the last connection.
 func (m *Machine) repeatOrders(a *attempt) {
+	m.repeatAmendments(a)
 	if a.Stopping != "" {
 		m.orderStop(a.node, a.ID(), a.Stopping)
 		return
@@ -123,6 +127,10 @@ func (m *Machine) resend(a *attempt) {
 	case a.job.sched.Forbidden != nil || !a.node.hasFeaturesFor(a.job):
 		m.end(a, model.Outcome{Stopped: model.StopUnused}, m.now)
 	default:
+		if a.Amendments != nil { // The assignment has the limit, and the signals have found nothing running.
+			a.Amendments = nil
+			m.markAttempt(a)
+		}
 		m.orderStart(a)
 	}
 }

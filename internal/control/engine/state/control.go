@@ -168,6 +168,9 @@ func (in Requeue) apply(m *Machine) error {
 	if len(running) == 0 {
 		return model.FailedPrecondition.Errorf("no such task of job %d is running", in.Job)
 	}
+	if j.demand().NoRequeue {
+		return model.FailedPrecondition.Errorf("job %s was submitted as one that must not be requeued", j.name().ID)
+	}
 	if err := m.checkPermitted(j); err != nil {
 		return err
 	}

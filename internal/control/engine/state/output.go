@@ -22,6 +22,7 @@ type Output struct {
 // Changes are the writes of one transaction. They must be made in the order of the fields.
 type Changes struct {
 	Reopened []Reopened
+	Demands  []JobDemand
 	Attempts []record.Attempt
 	Logs     []Log
 	Events   []JobEvent
@@ -47,6 +48,12 @@ type Reopened struct {
 	States  []model.TaskState // The tasks that ended in these states are pending again.
 	Grantor model.Grantor
 	By      string
+}
+
+// JobDemand is a job's demand after a change.
+type JobDemand struct {
+	Job    int64
+	Demand model.Demand
 }
 
 // Log is output that the server itself adds to an attempt's log.
@@ -102,7 +109,11 @@ type Orders struct {
 	Stop    []agentproto.Stop
 	Release []agentproto.Release
 	Pin     []agentproto.Pin
+	Limit   []agentproto.Limit
+	Signal  []agentproto.Signal
 	Resume  bool
+
+	UnixUsers []string // This list is shared, and must not be changed.
 }
 
 // Merge adds the orders of a later turn.
@@ -117,7 +128,12 @@ func (o *Orders) Merge(later *Orders) {
 	o.Stop = append(o.Stop, later.Stop...)
 	o.Release = append(o.Release, later.Release...)
 	o.Pin = append(o.Pin, later.Pin...)
+	o.Limit = append(o.Limit, later.Limit...)
+	o.Signal = append(o.Signal, later.Signal...)
 	o.Resume = o.Resume || later.Resume
+	if later.UnixUsers != nil {
+		o.UnixUsers = later.UnixUsers
+	}
 }
 
 // Placement is what the engine has decided about an attempt that is to start. The rest of

@@ -32,6 +32,15 @@ func (m *Machine) markJob(j *job) {
 	m.turn.bytes += rowBytes * (1 + len(j.Waits))
 }
 
+// saveDemand stores a job's demand after it has been changed.
+func (m *Machine) saveDemand(j *job) {
+	d := j.demand()
+	d.Revision++
+	m.turn.Changes.Demands = append(m.turn.Changes.Demands, JobDemand{Job: j.Number, Demand: *d})
+	m.turn.bytes += 4*rowBytes + len(d.Slurm)
+	m.markJob(j)
+}
+
 func (m *Machine) markAttempt(a *attempt) {
 	if a.changed {
 		return
