@@ -39,6 +39,8 @@ func TestSchemasMatchTheModel(t *testing.T) {
 		"QueueStatus":       model.QueueStatus{},
 		"QuotaStatus":       model.QuotaStatus{},
 		"ReservationStatus": model.ReservationStatus{},
+		"UsageReport":       model.UsageReport{},
+		"Capacity":          model.Capacity{},
 		"Secret":            model.Secret{},
 	} {
 		(&comparison{T: t, seen: map[reflect.Type]bool{}}).compare(name, reflect.TypeOf(value), schemas[name].Value)

@@ -1013,6 +1013,53 @@ paths:
           description: A page, in the order of their numbers.
           content: {application/json: {schema: {$ref: "#/components/schemas/JobRecords"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/usage:
+    get:
+      operationId: getUsage
+      tags: [insight]
+      summary: Sum up what attempts and VMs have reserved and used.
+      description: >-
+        A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that
+        project. A report of more than 100,000 groups is refused.
+      parameters:
+        - {name: by, in: query, description: "What to group by: `user`, the default, `project`, `queue`, `pool` or `label:KEY`.", example: [user], schema: {type: array, maxItems: 4, items: {type: string, maxLength: 256}}}
+        - &usageSince {name: since, in: query, description: The start of the range. The default is the first record., example: "2026-11-01T00:00:00Z", schema: {type: string, format: date-time}}
+        - &usageUntil {name: until, in: query, description: "The end of the range, which is not part of it. The default is now.", schema: {type: string, format: date-time}}
+        - {name: cut, in: query, description: Times within the range that divide it into periods. Each period gets its own rows., schema: {type: array, maxItems: 100, items: {type: string, format: date-time}}}
+        - {name: project, in: query, description: Only this project., schema: {type: string, maxLength: 63}}
+        - {name: decay, in: query, description: Halves the weight of use with each `fairShareHalfLife` that has passed since., schema: {type: boolean}}
+        - {name: format, in: query, description: "`json`, the default, or `csv`.", schema: {type: string, pattern: "^(json|csv)$"}}
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}, text/csv: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/usage:records:
+    get:
+      operationId: listUsageRecords
+      tags: [insight]
+      summary: List the attempts that have ended, also those of deleted jobs.
+      description: A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+      parameters:
+        - {name: job, in: query, description: Numbers of jobs., schema: {type: array, maxItems: 10000, items: {type: integer, format: int64}}}
+        - {name: since, in: query, description: Leaves out the attempts that had ended before., schema: {type: string, format: date-time}}
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: A page, in the order of jobs, tasks and attempts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobRecords"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/usage:capacity:
+    get:
+      operationId: getCapacity
+      tags: [insight]
+      summary: Sum up what today's own nodes have had to offer in a range of time.
+      parameters: [*usageSince, *usageUntil]
+      responses:
+        "200":
+          description: The sums.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Capacity"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /metrics:
     get:
       operationId: getMetrics
@@ -1941,7 +1988,7 @@ components:
       type: string
       enum: [stdout, stderr, notice, agent]
     Attempt:
-      description: One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself.
+      description: One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself. It has `reserved` if it holds more than its job asks for each task.
       type: object
       additionalProperties: false
       required: [task, attempt, retry, node, assignTime, state]
@@ -1955,6 +2002,7 @@ components:
         assignTime: *time
         startTime: *time
         endTime: *time
+        reserved: {$ref: "#/components/schemas/Resources"}
         state: {$ref: "#/components/schemas/TaskState"}
         outcome: {$ref: "#/components/schemas/Outcome"}
         usage: {$ref: "#/components/schemas/Usage"}
@@ -2911,6 +2959,45 @@ components:
         element: {type: integer, description: "The index of the one element that is waited for."}
         eachTask: {type: boolean}
         ofArray: {type: boolean, description: "The other job is an array of sbatch's."}
+    UsageReport:
+      description: What was reserved and used, by period, and within a period with the most CPU time first.
+      type: object
+      additionalProperties: false
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
+    UsageRow:
+      description: The sums for one group.
+      type: object
+      additionalProperties: false
+      required: [key, attempts, cpuSeconds, cpuUsedSeconds, memoryMibSeconds, deviceSeconds, vmSeconds]
+      properties:
+        key: {type: string, description: The value of the first `by`. It is empty for the jobs that lack the label.}
+        subkeys: {type: array, items: {type: string}, description: The values of each further `by`.}
+        period: {type: integer, description: How many of the `cut` times come before it.}
+        attempts: {type: integer, format: int64, description: How many ran at some time within it.}
+        cpuSeconds: {type: number, format: double, description: Reserved.}
+        cpuUsedSeconds: {type: number, format: double, description: Really used.}
+        memoryMibSeconds: {type: number, format: double, description: Reserved.}
+        deviceSeconds: {type: object, description: By resource., additionalProperties: {type: number, format: double}}
+        vmSeconds: {type: object, description: By machine type., additionalProperties: {type: number, format: double}}
+    Capacity:
+      description: What nodes have had since they joined, and the part of that for which they were drained, stopped or lost.
+      type: object
+      additionalProperties: false
+      required: [total, down]
+      properties:
+        total: {$ref: "#/components/schemas/ResourceTime"}
+        down: {$ref: "#/components/schemas/ResourceTime"}
+    ResourceTime:
+      description: Amounts of resources, each multiplied by a time.
+      type: object
+      additionalProperties: false
+      required: [cpuSeconds, memoryMibSeconds, deviceSeconds]
+      properties:
+        cpuSeconds: {type: number, format: double}
+        memoryMibSeconds: {type: number, format: double}
+        deviceSeconds: {type: object, description: By resource., additionalProperties: {type: number, format: double}}
     Finding:
       description: The result of one check.
       type: object

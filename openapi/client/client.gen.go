@@ -748,7 +748,7 @@ type AttachedDisk struct {
 	NewDisk Disk `json:"newDisk,omitempty,omitzero"`
 }
 
-// Attempt One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself.
+// Attempt One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself. It has `reserved` if it holds more than its job asks for each task.
 type Attempt struct {
 	AssignTime time.Time `json:"assignTime"`
 
@@ -760,6 +760,9 @@ type Attempt struct {
 
 	// Outcome How an attempt ended. It succeeded if it has neither `cause` nor `stopped`.
 	Outcome *Outcome `json:"outcome,omitempty"`
+
+	// Reserved An amount that tasks reserve.
+	Reserved Resources `json:"reserved,omitempty,omitzero"`
 
 	// Retry How many retries were used before it.
 	Retry     int       `json:"retry"`
@@ -971,6 +974,15 @@ type CandorOptions struct {
 
 	// WarnSignal A signal that each task gets shortly before its time limit.
 	WarnSignal WarnSignal `json:"warnSignal,omitempty,omitzero"`
+}
+
+// Capacity What nodes have had since they joined, and the part of that for which they were drained, stopped or lost.
+type Capacity struct {
+	// Down Amounts of resources, each multiplied by a time.
+	Down ResourceTime `json:"down"`
+
+	// Total Amounts of resources, each multiplied by a time.
+	Total ResourceTime `json:"total"`
 }
 
 // Cause A stable name for why an attempt failed. More may be added.
@@ -2356,6 +2368,15 @@ type ReservationStatus struct {
 	SpecificReservationRequired bool     `json:"specificReservationRequired"`
 }
 
+// ResourceTime Amounts of resources, each multiplied by a time.
+type ResourceTime struct {
+	CPUSeconds float64 `json:"cpuSeconds"`
+
+	// DeviceSeconds By resource.
+	DeviceSeconds    map[string]float64 `json:"deviceSeconds"`
+	MemoryMibSeconds float64            `json:"memoryMibSeconds"`
+}
+
 // Resources An amount that tasks reserve.
 type Resources struct {
 	CPUMilli  int64            `json:"cpuMilli"`
@@ -2823,6 +2844,41 @@ type Usage struct {
 	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty,omitzero"`
 }
 
+// UsageReport What was reserved and used, by period, and within a period with the most CPU time first.
+type UsageReport struct {
+	Rows []UsageRow `json:"rows"`
+}
+
+// UsageRow The sums for one group.
+type UsageRow struct {
+	// Attempts How many ran at some time within it.
+	Attempts int64 `json:"attempts"`
+
+	// CPUSeconds Reserved.
+	CPUSeconds float64 `json:"cpuSeconds"`
+
+	// CPUUsedSeconds Really used.
+	CPUUsedSeconds float64 `json:"cpuUsedSeconds"`
+
+	// DeviceSeconds By resource.
+	DeviceSeconds map[string]float64 `json:"deviceSeconds"`
+
+	// Key The value of the first `by`. It is empty for the jobs that lack the label.
+	Key string `json:"key"`
+
+	// MemoryMibSeconds Reserved.
+	MemoryMibSeconds float64 `json:"memoryMibSeconds"`
+
+	// Period How many of the `cut` times come before it.
+	Period int `json:"period,omitempty,omitzero"`
+
+	// Subkeys The values of each further `by`.
+	Subkeys []string `json:"subkeys,omitempty,omitzero"`
+
+	// VMSeconds By machine type.
+	VMSeconds map[string]float64 `json:"vmSeconds"`
+}
+
 // Volume Storage that appears at `mountPath`, from one of `nfs`, `gcs` and `deviceName`.
 type Volume struct {
 	// DeviceName A disk of the allocation policy.
@@ -3067,6 +3123,51 @@ type CheckJobParams struct {
 type ListQueuesParams struct {
 	// Hidden Include the hidden queues.
 	Hidden *bool `form:"hidden,omitempty" json:"hidden,omitempty"`
+}
+
+// GetUsageParams defines parameters for GetUsage.
+type GetUsageParams struct {
+	// By What to group by: `user`, the default, `project`, `queue`, `pool` or `label:KEY`.
+	By *[]string `form:"by,omitempty" json:"by,omitempty"`
+
+	// Since The start of the range. The default is the first record.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
+	// Until The end of the range, which is not part of it. The default is now.
+	Until *time.Time `form:"until,omitempty" json:"until,omitempty"`
+
+	// Cut Times within the range that divide it into periods. Each period gets its own rows.
+	Cut *[]time.Time `form:"cut,omitempty" json:"cut,omitempty"`
+
+	// Project Only this project.
+	Project *string `form:"project,omitempty" json:"project,omitempty"`
+
+	// Decay Halves the weight of use with each `fairShareHalfLife` that has passed since.
+	Decay *bool `form:"decay,omitempty" json:"decay,omitempty"`
+
+	// Format `json`, the default, or `csv`.
+	Format *string `form:"format,omitempty" json:"format,omitempty"`
+}
+
+// GetCapacityParams defines parameters for GetCapacity.
+type GetCapacityParams struct {
+	// Since The start of the range. The default is the first record.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
+	// Until The end of the range, which is not part of it. The default is now.
+	Until *time.Time `form:"until,omitempty" json:"until,omitempty"`
+}
+
+// ListUsageRecordsParams defines parameters for ListUsageRecords.
+type ListUsageRecordsParams struct {
+	// Job Numbers of jobs.
+	Job *[]int64 `form:"job,omitempty" json:"job,omitempty"`
+
+	// Since Leaves out the attempts that had ended before.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
+	// PageToken The `nextPageToken` of the page before, asked for with the same filter and order.
+	PageToken *PageToken `form:"pageToken,omitempty" json:"pageToken,omitempty"`
 }
 
 // ListLocationsParams defines parameters for ListLocations.
@@ -3649,6 +3750,25 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /candor/v1/tokens:exchange (the `ExchangeToken` operationId).
 	ExchangeToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetUsage Sum up what attempts and VMs have reserved and used.
+	//
+	// A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that project. A report of more than 100,000 groups is refused.
+	//
+	// Corresponds with GET /candor/v1/usage (the `GetUsage` operationId).
+	GetUsage(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetCapacity Sum up what today's own nodes have had to offer in a range of time.
+	//
+	// Corresponds with GET /candor/v1/usage:capacity (the `GetCapacity` operationId).
+	GetCapacity(ctx context.Context, params *GetCapacityParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListUsageRecords List the attempts that have ended, also those of deleted jobs.
+	//
+	// A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+	//
+	// Corresponds with GET /candor/v1/usage:records (the `ListUsageRecords` operationId).
+	ListUsageRecords(ctx context.Context, params *ListUsageRecordsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetVersion Get the server's version.
 	//
@@ -4801,6 +4921,55 @@ func (c *Client) RevokeToken(ctx context.Context, token int64, reqEditors ...Req
 // Corresponds with POST /candor/v1/tokens:exchange (the `ExchangeToken` operationId).
 func (c *Client) ExchangeToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewExchangeTokenRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetUsage Sum up what attempts and VMs have reserved and used.
+//
+// A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that project. A report of more than 100,000 groups is refused.
+//
+// Corresponds with GET /candor/v1/usage (the `GetUsage` operationId).
+func (c *Client) GetUsage(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetUsageRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetCapacity Sum up what today's own nodes have had to offer in a range of time.
+//
+// Corresponds with GET /candor/v1/usage:capacity (the `GetCapacity` operationId).
+func (c *Client) GetCapacity(ctx context.Context, params *GetCapacityParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetCapacityRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListUsageRecords List the attempts that have ended, also those of deleted jobs.
+//
+// A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+//
+// Corresponds with GET /candor/v1/usage:records (the `ListUsageRecords` operationId).
+func (c *Client) ListUsageRecords(ctx context.Context, params *ListUsageRecordsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListUsageRecordsRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -7818,6 +7987,276 @@ func NewExchangeTokenRequest(server string) (*http.Request, error) {
 	return req, nil
 }
 
+// NewGetUsageRequest constructs an http.Request for the GetUsage method
+func NewGetUsageRequest(server string, params *GetUsageParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/usage"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.By != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "by", *params.By, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Since != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Until != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "until", *params.Until, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cut != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cut", *params.Cut, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Project != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "project", *params.Project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Decay != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "decay", *params.Decay, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Format != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetCapacityRequest constructs an http.Request for the GetCapacity method
+func NewGetCapacityRequest(server string, params *GetCapacityParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/usage:capacity"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Since != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Until != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "until", *params.Until, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListUsageRecordsRequest constructs an http.Request for the ListUsageRecords method
+func NewListUsageRecordsRequest(server string, params *ListUsageRecordsParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/usage:records"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Job != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "job", *params.Job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Since != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.PageToken != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "pageToken", *params.PageToken, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetVersionRequest constructs an http.Request for the GetVersion method
 func NewGetVersionRequest(server string) (*http.Request, error) {
 	var err error
@@ -9459,6 +9898,31 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /candor/v1/tokens:exchange (the `ExchangeToken` operationId).
 	ExchangeTokenWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ExchangeTokenResponse, error)
+
+	// GetUsageWithResponse Sum up what attempts and VMs have reserved and used.
+	//
+	// A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that project. A report of more than 100,000 groups is refused.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/usage (the `GetUsage` operationId).
+	GetUsageWithResponse(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*GetUsageResponse, error)
+
+	// GetCapacityWithResponse Sum up what today's own nodes have had to offer in a range of time.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/usage:capacity (the `GetCapacity` operationId).
+	GetCapacityWithResponse(ctx context.Context, params *GetCapacityParams, reqEditors ...RequestEditorFn) (*GetCapacityResponse, error)
+
+	// ListUsageRecordsWithResponse List the attempts that have ended, also those of deleted jobs.
+	//
+	// A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/usage:records (the `ListUsageRecords` operationId).
+	ListUsageRecordsWithResponse(ctx context.Context, params *ListUsageRecordsParams, reqEditors ...RequestEditorFn) (*ListUsageRecordsResponse, error)
 
 	// GetVersionWithResponse Get the server's version.
 	//
@@ -12096,6 +12560,150 @@ func (r ExchangeTokenResponse) ContentType() string {
 	return ""
 }
 
+type GetUsageResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *UsageReport
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetUsageResponse) GetJSON200() *UsageReport {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetUsageResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetUsageResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetUsageResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetUsageResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetUsageResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetCapacityResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Capacity
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetCapacityResponse) GetJSON200() *Capacity {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r GetCapacityResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetCapacityResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetCapacityResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetCapacityResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetCapacityResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListUsageRecordsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobRecords
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListUsageRecordsResponse) GetJSON200() *JobRecords {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListUsageRecordsResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListUsageRecordsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListUsageRecordsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListUsageRecordsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListUsageRecordsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetVersionResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -13832,6 +14440,49 @@ func (c *ClientWithResponses) ExchangeTokenWithResponse(ctx context.Context, req
 		return nil, err
 	}
 	return ParseExchangeTokenResponse(rsp)
+}
+
+// GetUsageWithResponse Sum up what attempts and VMs have reserved and used.
+//
+// A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that project. A report of more than 100,000 groups is refused.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/usage (the `GetUsage` operationId).
+func (c *ClientWithResponses) GetUsageWithResponse(ctx context.Context, params *GetUsageParams, reqEditors ...RequestEditorFn) (*GetUsageResponse, error) {
+	rsp, err := c.GetUsage(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetUsageResponse(rsp)
+}
+
+// GetCapacityWithResponse Sum up what today's own nodes have had to offer in a range of time.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/usage:capacity (the `GetCapacity` operationId).
+func (c *ClientWithResponses) GetCapacityWithResponse(ctx context.Context, params *GetCapacityParams, reqEditors ...RequestEditorFn) (*GetCapacityResponse, error) {
+	rsp, err := c.GetCapacity(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetCapacityResponse(rsp)
+}
+
+// ListUsageRecordsWithResponse List the attempts that have ended, also those of deleted jobs.
+//
+// A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/usage:records (the `ListUsageRecords` operationId).
+func (c *ClientWithResponses) ListUsageRecordsWithResponse(ctx context.Context, params *ListUsageRecordsParams, reqEditors ...RequestEditorFn) (*ListUsageRecordsResponse, error) {
+	rsp, err := c.ListUsageRecords(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListUsageRecordsResponse(rsp)
 }
 
 // GetVersionWithResponse Get the server's version.
@@ -15810,6 +16461,108 @@ func ParseExchangeTokenResponse(rsp *http.Response) (*ExchangeTokenResponse, err
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Token
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetUsageResponse parses an HTTP response from a GetUsageWithResponse call
+func ParseGetUsageResponse(rsp *http.Response) (*GetUsageResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetUsageResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest UsageReport
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	case rsp.StatusCode == 200:
+		// Content-type (text/csv) unsupported
+
+	}
+
+	return response, nil
+}
+
+// ParseGetCapacityResponse parses an HTTP response from a GetCapacityWithResponse call
+func ParseGetCapacityResponse(rsp *http.Response) (*GetCapacityResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetCapacityResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Capacity
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListUsageRecordsResponse parses an HTTP response from a ListUsageRecordsWithResponse call
+func ParseListUsageRecordsResponse(rsp *http.Response) (*ListUsageRecordsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListUsageRecordsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobRecords
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -37,6 +37,11 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "requeueJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.requeueJob},
 		{Operation: "cancelTasks", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.cancelTasks},
 
+		// Accounts of use.
+		{Operation: "getUsage", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getUsage},
+		{Operation: "listUsageRecords", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listUsageRecords},
+		{Operation: "getCapacity", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getCapacity},
+
 		// The cluster.
 		{Operation: "getVersion", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: getVersion},
 		{Operation: "getCluster", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.getCluster},

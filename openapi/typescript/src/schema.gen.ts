@@ -1672,6 +1672,63 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Sum up what attempts and VMs have reserved and used.
+         * @description A run counts for its part within the range, and one that is under way counts until now. A token for one project sees only that project. A report of more than 100,000 groups is refused.
+         */
+        get: operations["getUsage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/usage:records": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the attempts that have ended, also those of deleted jobs.
+         * @description A job may appear several times, each time with some of its attempts. One that retention has removed has the state `DELETION_IN_PROGRESS`.
+         */
+        get: operations["listUsageRecords"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/usage:capacity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Sum up what today's own nodes have had to offer in a range of time. */
+        get: operations["getCapacity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -2504,7 +2561,7 @@ export interface components {
          * @enum {string}
          */
         Stream: "stdout" | "stderr" | "notice" | "agent";
-        /** @description One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself. */
+        /** @description One run of a task. Its `state` is where it left the task when it ended, so `PENDING` if that was to run again by itself. It has `reserved` if it holds more than its job asks for each task. */
         Attempt: {
             task: number;
             /** @description From 0. It counts requeues as well as retries. */
@@ -2521,6 +2578,7 @@ export interface components {
             startTime?: string;
             /** Format: date-time */
             endTime?: string;
+            reserved?: components["schemas"]["Resources"];
             state: components["schemas"]["TaskState"];
             outcome?: components["schemas"]["Outcome"];
             usage?: components["schemas"]["Usage"];
@@ -3550,6 +3608,63 @@ export interface components {
             eachTask?: boolean;
             /** @description The other job is an array of sbatch's. */
             ofArray?: boolean;
+        };
+        /** @description What was reserved and used, by period, and within a period with the most CPU time first. */
+        UsageReport: {
+            rows: components["schemas"]["UsageRow"][];
+        };
+        /** @description The sums for one group. */
+        UsageRow: {
+            /** @description The value of the first `by`. It is empty for the jobs that lack the label. */
+            key: string;
+            /** @description The values of each further `by`. */
+            subkeys?: string[];
+            /** @description How many of the `cut` times come before it. */
+            period?: number;
+            /**
+             * Format: int64
+             * @description How many ran at some time within it.
+             */
+            attempts: number;
+            /**
+             * Format: double
+             * @description Reserved.
+             */
+            cpuSeconds: number;
+            /**
+             * Format: double
+             * @description Really used.
+             */
+            cpuUsedSeconds: number;
+            /**
+             * Format: double
+             * @description Reserved.
+             */
+            memoryMibSeconds: number;
+            /** @description By resource. */
+            deviceSeconds: {
+                [key: string]: number;
+            };
+            /** @description By machine type. */
+            vmSeconds: {
+                [key: string]: number;
+            };
+        };
+        /** @description What nodes have had since they joined, and the part of that for which they were drained, stopped or lost. */
+        Capacity: {
+            total: components["schemas"]["ResourceTime"];
+            down: components["schemas"]["ResourceTime"];
+        };
+        /** @description Amounts of resources, each multiplied by a time. */
+        ResourceTime: {
+            /** Format: double */
+            cpuSeconds: number;
+            /** Format: double */
+            memoryMibSeconds: number;
+            /** @description By resource. */
+            deviceSeconds: {
+                [key: string]: number;
+            };
         };
         /** @description The result of one check. */
         Finding: {
@@ -5956,6 +6071,108 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["JobRecords"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    getUsage: {
+        parameters: {
+            query?: {
+                /**
+                 * @description What to group by: `user`, the default, `project`, `queue`, `pool` or `label:KEY`.
+                 * @example [
+                 *       "user"
+                 *     ]
+                 */
+                by?: string[];
+                /**
+                 * @description The start of the range. The default is the first record.
+                 * @example 2026-11-01T00:00:00Z
+                 */
+                since?: string;
+                /** @description The end of the range, which is not part of it. The default is now. */
+                until?: string;
+                /** @description Times within the range that divide it into periods. Each period gets its own rows. */
+                cut?: string[];
+                /** @description Only this project. */
+                project?: string;
+                /** @description Halves the weight of use with each `fairShareHalfLife` that has passed since. */
+                decay?: boolean;
+                /** @description `json`, the default, or `csv`. */
+                format?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The report. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UsageReport"];
+                    "text/csv": string;
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    listUsageRecords: {
+        parameters: {
+            query?: {
+                /** @description Numbers of jobs. */
+                job?: number[];
+                /** @description Leaves out the attempts that had ended before. */
+                since?: string;
+                /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
+                pageToken?: components["parameters"]["PageToken"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page, in the order of jobs, tasks and attempts. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JobRecords"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    getCapacity: {
+        parameters: {
+            query?: {
+                /**
+                 * @description The start of the range. The default is the first record.
+                 * @example 2026-11-01T00:00:00Z
+                 */
+                since?: string;
+                /** @description The end of the range, which is not part of it. The default is now. */
+                until?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The sums. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Capacity"];
                 };
             };
             default: components["responses"]["ErrorAnswer"];
