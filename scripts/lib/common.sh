@@ -13,6 +13,7 @@ nomad_dir=$cache/nomad
 gcloud_dir=$cache/gcloud
 tools_dir=$cache/tools/1 # A change of the versions in scripts/install needs a new number.
 engines_dir=$cache/engines/1
+toil_dir=$cache/toil/9.2
 guest_dir=$cache/guest/$(cksum <"$scripts/lib/guest-disk.sh" | cut -d" " -f1)
 lint_dir=$cache/golangci-lint/2.12.2
 

@@ -27,6 +27,8 @@ func (c *control) show(words []string) error {
 		return c.showPartitions(name)
 	case abbreviates(entity, "reservations", 1) || abbreviates(entity, "reservationname", 1):
 		return c.showReservations(name)
+	case abbreviates(entity, "configuration", 1):
+		return c.showConfig()
 	case abbreviates(entity, "hostnames", 5), abbreviates(entity, "hostlistsorted", 5):
 		return c.showHosts(strings.ToLower(entity), name)
 	}

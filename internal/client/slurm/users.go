@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"os"
 	"os/user"
 	"slices"
 	"strconv"
@@ -9,7 +10,7 @@ import (
 )
 
 // caller is who the token stands for.
-type caller struct{ User, Role string }
+type caller struct{ User, Role, Project string }
 
 func (s *session) caller() (caller, error) {
 	if err := s.connect(); err != nil {
@@ -32,11 +33,17 @@ func (s *session) owners(users list) (list, error) {
 		}
 		all = append(all, name)
 	}
-	if local, err := user.Current(); err != nil || !slices.Contains(all, local.Username) {
+	if !slices.ContainsFunc(all, isLocalUser) {
 		return all, nil
 	}
 	me, err := s.caller()
 	return append(all, me.User), err
+}
+
+// isLocalUser reports whether a name is that of whoever runs the command. Tools take it from $USER or from the system.
+func isLocalUser(name string) bool {
+	local, err := user.Current()
+	return name == os.Getenv("USER") || err == nil && name == local.Username
 }
 
 // account is the Unix account that has an owner's name on this machine.
