@@ -111,6 +111,9 @@ func (s Subject) message(b sched.Blocker) string {
 	case sched.Await:
 		return awaited(d)
 	case sched.Regrouping:
+		if s.Demand.GangSize > 0 {
+			return "a gang of its tasks starts again once the last of them has stopped"
+		}
 		return fmt.Sprintf("its tasks are a gang, and start again once the last %d have stopped", d.Live)
 	case sched.PerNodeCap:
 		return s.either(fmt.Sprint("every node with room already runs its taskCountPerNode of ", b.Available), "every node with room is already part of it")
@@ -126,7 +129,11 @@ func (s Subject) message(b sched.Blocker) string {
 		if b.Code == model.Held {
 			return "it is held"
 		}
-		return fmt.Sprintf("its %s allows %s at once", s.either("parallelism", "--array"), plural(b.Available, s.taskNoun()))
+		allowed := b.Available
+		if s.isFromSbatch() { // An element may be a gang of tasks.
+			allowed /= int64(max(s.Demand.GangSize, 1))
+		}
+		return fmt.Sprintf("its %s allows %s at once", s.either("parallelism", "--array"), plural(allowed, s.taskNoun()))
 	default:
 		return s.ofNodes(b)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/control/sched"
+	"github.com/candor-batch/candor/internal/model"
 )
 
 func (s Subject) queueRule(d sched.QueueRule) string {
@@ -24,6 +25,9 @@ func (s Subject) limitReached(b sched.Blocker, d sched.LimitReached) string {
 		limit = fmt.Sprintf("the %s quota of project %s in %s is", l.Name, q.Project, q.Location)
 	}
 	text := fmt.Sprintf("it needs %s, and %s %s", s.need(l.Resource, b.Needed), limit, number(l.Resource, l.Max))
+	if s.Demand.TakesWholeNodes() && l.Resource != model.ResourceMemory {
+		text = fmt.Sprintf("with --exclusive it takes whole nodes, which have %s, and %s %s", amount(l.Resource, b.Needed), limit, number(l.Resource, l.Max))
+	}
 	if used := d.Account.InUse(); used > 0 {
 		text += ", with " + number(l.Resource, used) + " in use" + prefixed(" by ", s.holders(d.Holders, l.Resource))
 	}

@@ -15,6 +15,12 @@ func (s Subject) ofNodes(b sched.Blocker) string {
 	switch d := b.Detail.(type) {
 	case sched.Shortage:
 		return s.shortage(b, d)
+	case sched.Exclusion:
+		return s.exclusion(b, d)
+	case sched.Quorum:
+		return s.quorum(d)
+	case sched.Combination:
+		return "no set of nodes with room meets all of its rules for nodes and its limits together"
 	case sched.TooLarge:
 		return s.tooLarge(b, d)
 	case sched.TooFewNodes:
@@ -41,7 +47,7 @@ func (s Subject) shortage(b sched.Blocker, d sched.Shortage) string {
 		return "it needs room for " + plural(b.Needed, "more task") + ", and " + taskCap(d.Capped) + holders
 	}
 	perTask := s.Demand.PerTask.Get(b.Resource)
-	if isGang := b.Needed > perTask; isGang && s.Demand.TasksPerNode > 0 {
+	if isGang := b.Needed > perTask; isGang && (s.Demand.TasksPerNode > 0 || s.Demand.GangSize > 0) {
 		return "too few nodes" + prefixed(" of reservation ", d.Reservation) + " have " + s.need(b.Resource, perTask) + " free" + holders
 	}
 	text := "it needs " + s.need(b.Resource, b.Needed) + prefixed(" of reservation ", d.Reservation) + ", and "
@@ -97,6 +103,8 @@ func (s Subject) gang(b sched.Blocker, d sched.Gang) string {
 		return fmt.Sprintf("its %s must start together, and even at %s each, %s", plural(d.Tasks, s.taskNoun()), amount(b.Resource, d.PerTask), fit)
 	case s.isFromSbatch():
 		return fmt.Sprintf("it needs %s at once, and %s", plural(d.Tasks, "node"), fit)
+	case s.Demand.GangSize > 0:
+		return fmt.Sprintf("a gang of %d of its tasks must start together on distinct nodes, and %s", d.Tasks, fit)
 	case d.PerNode > 0:
 		return fmt.Sprintf("its %d tasks must start together, at most %d on a node by its taskCountPerNode, and %s", d.Tasks, d.PerNode, fit)
 	case b.Resource == "tasks":
@@ -123,6 +131,9 @@ func feature(f model.Feature) string {
 	}
 	if disk, ok := f.Disk(); ok {
 		return "the Compute Engine disk " + disk
+	}
+	if name, ok := f.UnixUser(); ok {
+		return "the Unix user " + name
 	}
 	switch f {
 	case model.FeatureContainers:
@@ -151,6 +162,12 @@ func (s Subject) unselected(b sched.Blocker, d sched.Unselected) string {
 		rules = " rules out every node"
 	}
 	switch {
+	case d.Kind == sched.ByNodes:
+		return "its " + s.terms().nodes + " " + someNodes(s.Demand.Nodes) + rules
+	case d.Kind == sched.ByRequiredNodes:
+		return "its " + s.terms().requiredNodes + " " + someNodes(s.Demand.RequiredNodes) + rules
+	case d.Kind == sched.ByConstraint:
+		return s.partOfConstraint(d.Value) + rules
 	case d.Key == "" && d.Queue == "":
 		return "its " + s.terms().exclusion + rules
 	case d.Key == "":

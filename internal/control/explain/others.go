@@ -70,7 +70,7 @@ func (s Subject) held(holder sched.Holder, resource string) string {
 	switch other := s.lookup(holder.Number); {
 	case other == nil || !other.Demand.Defaults.Memory:
 		return number(resource, holder.Amount)
-	case other.Demand.Slurm != "":
+	case reservesTokenMemory(&other.Demand):
 		return "no --mem"
 	}
 	return number(resource, holder.Amount) + " by default"

@@ -154,6 +154,9 @@ func addFeature(nodes, agents string, f model.Feature) string {
 	if _, ok := f.Disk(); ok {
 		return "serve the job's location from a Compute Engine pool"
 	}
+	if name, ok := f.UnixUser(); ok {
+		return fmt.Sprintf("give %s the Unix user %s; %s must run as root, and be of the server's release", nodes, name, agents)
+	}
 	switch {
 	case f == model.FeatureUsers:
 		return "run " + agents + " as root, or with --task-user to have all projects share one user"

@@ -20,6 +20,7 @@ func (s Subject) resubmission(fixes []sched.Fix) string {
 			changes = append(changes, s.changeOfJob(f))
 		}
 	}
+	changes = slices.Compact(changes) // One option of sbatch may stand for two fields.
 	if len(dropped) > 0 {
 		changes = append(changes, s.withoutDependency(dropped...))
 	}
@@ -60,6 +61,14 @@ func (s Subject) changeOfJob(f sched.Fix) string {
 		return s.either("without candor.excludeNodes", "without --exclude")
 	case f.Kind == sched.DropSelector:
 		return s.either("without "+f.Key+" in candor.nodeSelector", "with another --constraint")
+	case f.Kind == sched.DropNodes:
+		return s.either("without candor.nodes", "without --nodelist")
+	case f.Kind == sched.DropRequiredNodes:
+		return s.either("without candor.requiredNodes", "without --nodelist")
+	case f.Kind == sched.DropConstraint:
+		return s.either("without candor.constraint", "without --constraint")
+	case f.Kind == sched.DropExclusive:
+		return s.either("without candor.exclusive", "without --exclusive")
 	case f.Kind == sched.DropTopology:
 		return "without candor.topologyKey"
 	case f.Kind == sched.UseReservation && f.Name == "":

@@ -11,11 +11,18 @@ import (
 // terms are the words in which a job was written: the fields of a job file, or sbatch's options.
 type terms struct {
 	queue, timeLimit, beginTime, selector, exclusion string
+	nodes, requiredNodes, constraint                 string
 }
 
 var (
-	jobFileTerms = terms{queue: "queue", timeLimit: "maxRunDuration", beginTime: "beginTime", selector: "nodeSelector", exclusion: "excludeNodes"}
-	sbatchTerms  = terms{queue: "partition", timeLimit: "--time", beginTime: "--begin", selector: "--constraint", exclusion: "--exclude"}
+	jobFileTerms = terms{
+		queue: "queue", timeLimit: "maxRunDuration", beginTime: "beginTime", selector: "nodeSelector", exclusion: "excludeNodes",
+		nodes: "list of nodes", requiredNodes: "requiredNodes", constraint: "constraint",
+	}
+	sbatchTerms = terms{
+		queue: "partition", timeLimit: "--time", beginTime: "--begin", selector: "--constraint", exclusion: "--exclude",
+		nodes: "--nodelist", requiredNodes: "--nodelist", constraint: "--constraint",
+	}
 )
 
 func (s Subject) isFromSbatch() bool { return s.Demand.Slurm != "" }
@@ -79,8 +86,13 @@ func (s Subject) taskName(task int) string {
 	return fmt.Sprint("task ", task)
 }
 
-// namesNoMemory reports whether the job is from sbatch without --mem. It then reserves a token amount, which is never quoted.
-func (s Subject) namesNoMemory() bool { return s.isFromSbatch() && s.Demand.Defaults.Memory }
+// namesNoMemory reports whether the job is from sbatch without --mem, in a queue that has no default.
+// It then reserves a token amount, which is never quoted.
+func (s Subject) namesNoMemory() bool { return reservesTokenMemory(s.Demand) }
+
+func reservesTokenMemory(d *model.Demand) bool {
+	return d.Slurm != "" && d.Defaults.Memory && d.PerTask.MemoryMiB <= 1
+}
 
 // need is an amount that one or more of the job's tasks take. It says so if the user never wrote it.
 func (s Subject) need(resource string, n int64) string {

@@ -50,7 +50,7 @@ func newJob(project, id string, cpus int64) *sched.Job {
 
 // submit adds a job, and starts what can start.
 func (c *cluster) submit(j *sched.Job) {
-	c.Configure(c.config)
+	c.Configure(c.config, now)
 	c.jobs = append(c.jobs, j)
 	j.Number = int64(len(c.jobs))
 	c.Add(j)

@@ -51,6 +51,8 @@ func amount(resource string, n int64) string {
 		return number(resource, n) + " of memory"
 	case "tasks":
 		return plural(n, "task")
+	case "nodes":
+		return plural(n, "node")
 	}
 	return number(resource, n) + " " + resource
 }

@@ -24,6 +24,9 @@ type Blocker struct {
 // resourceTasks is the Resource of the blockers that count tasks.
 const resourceTasks = "tasks"
 
+// ResourceNodes is the Resource of the blockers that count nodes.
+const ResourceNodes = "nodes"
+
 // NotBefore is the detail of model.BeginTime.
 type NotBefore struct{ Time time.Time }
 
@@ -71,6 +74,18 @@ type Shortage struct {
 	Capped          TaskCap // set if the resource is the number of tasks that a node takes
 }
 
+// Exclusion is the detail of nodes that the job cannot share with their tasks, since it or their job is exclusive.
+type Exclusion struct{ Holders Holders }
+
+// Quorum is the detail of a gang that must include some nodes that meet a rule, and cannot get them.
+type Quorum struct {
+	Rule
+	Nodes int
+}
+
+// Combination says that no set of nodes meets all of a job's rules and limits together.
+type Combination struct{}
+
 // TaskCap is a node that has file descriptors for only so many tasks.
 type TaskCap struct {
 	Node     string
@@ -95,7 +110,7 @@ type TooFewNodes struct {
 type Gang struct {
 	Tasks, Fit int
 	PerTask    int64 // of the blocker's resource
-	PerNode    int   // taskCountPerNode, if that is why they do not fit
+	PerNode    int   // how many may be on one node, if that is why they do not fit
 }
 
 // Lacking is the detail of a feature that the nodes with room do not have.
@@ -176,13 +191,17 @@ const (
 
 	// From here on, the job is changed and submitted again.
 
-	LowerRequest   // Key, To
-	ShortenRun     // To
-	MoveToQueue    // Name
-	DropSelector   // Key, or else excludeNodes
-	DropTopology   //
-	UseReservation // Name, which may be empty
-	DropDependency // Name
+	LowerRequest      // Key, To
+	ShortenRun        // To
+	MoveToQueue       // Name
+	DropSelector      // Key, or else excludeNodes
+	DropNodes         //
+	DropRequiredNodes //
+	DropConstraint    //
+	DropExclusive     //
+	DropTopology      //
+	UseReservation    // Name, which may be empty
+	DropDependency    // Name
 )
 
 // Fix is one change. Its kind says which fields count.

@@ -54,14 +54,18 @@ func (c *Cluster) candidatesBelow(priority int) *candidates {
 		return cmp.Or(a.Job.Demand.Priority-b.Job.Demand.Priority, cmp.Compare(b.order, a.order))
 	})
 	found := &candidates{below: priority, onNode: make([][]*victimGroup, len(c.nodes))}
-	gangs := map[*Job]*victimGroup{}
+	type gang struct {
+		job    *Job
+		number int64
+	}
+	gangs := map[gang]*victimGroup{}
 	for _, t := range tasks {
-		u := gangs[t.Job]
+		u := gangs[gang{t.Job, t.gang}]
 		if u == nil {
 			u = &victimGroup{rank: len(found.groups)}
 			found.groups = append(found.groups, u)
 			if t.Job.Demand.Gang > 1 {
-				gangs[t.Job] = u
+				gangs[gang{t.Job, t.gang}] = u
 			}
 		}
 		u.tasks = append(u.tasks, t)

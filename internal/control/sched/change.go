@@ -17,6 +17,7 @@ func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
 		c.count(t, -1, now)
 	}
 	j.Demand = d
+	j.shared = nil
 	c.prepare(j)
 	for _, t := range tasks {
 		if !t.stopping {
@@ -27,6 +28,14 @@ func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
 	}
 	c.grant(j, granted)
 	c.Update(j)
+}
+
+// SharedDemand is a copy of the job's demand that no change touches, so other goroutines may read it.
+func (j *Job) SharedDemand() *model.Demand {
+	if j.shared == nil {
+		j.shared = new(j.Demand)
+	}
+	return j.shared
 }
 
 func (c *Cluster) tasksOf(j *Job) (tasks []*Task) {

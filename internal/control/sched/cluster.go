@@ -13,13 +13,13 @@
 //   - A hold is room that backfill keeps free for a job that cannot start yet. It has
 //     nothing to do with a job that its owner has held.
 //   - A domain is the set of nodes that share one value of a job's topology key.
+//   - A makeup is what a gang asks of its nodes together, such as that they include a given one.
 //   - A grant is the number of slots that the limits allow a pool's job to get machines for.
 //   - A rival is a waiting job that comes before another and wants the same thing.
 //   - A replay runs the scheduler forward on a copy of the cluster, to see when a job starts.
 package sched
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -45,7 +45,8 @@ type Cluster struct {
 	lastTask    int64
 	preemptible [maxPriority + 1]int // how many tasks may be preempted, by priority
 	use         ledger
-	departures  int64 // how many jobs have been removed, and tasks have ended other than as victims
+	useChanged  time.Time // when a task last started or ended on an own node
+	departures  int64     // how many jobs have been removed, and tasks have ended other than as victims
 
 	review     review
 	replayWork int // what one replay may cost
@@ -74,7 +75,10 @@ func newSet[T any](less func(a, b T) bool) *btree.BTreeG[T] {
 }
 
 // Configure replaces the queues, quotas and reservations.
-func (c *Cluster) Configure(cfg model.ClusterConfig) {
+func (c *Cluster) Configure(cfg model.ClusterConfig, now time.Time) {
+	for _, a := range c.accounts { // The time until now has passed under the old half-life.
+		a.settle(c.scale(), now)
+	}
 	c.recount(-1)
 	c.config = newConfig(cfg)
 	c.cached = nil
@@ -106,9 +110,10 @@ type Node struct {
 	Paused  bool  // it is not ready, but will be again with nobody acting
 	Job     int64 // the one job that it serves, if it is a VM
 
-	index int // in Cluster.nodes
-	used  model.Resources
-	tasks int
+	index     int // in Cluster.nodes
+	used      model.Resources
+	tasks     int
+	exclusive int // how many of the tasks are those of an exclusive job
 }
 
 // maxTasks is how many tasks the node takes, however small they are.
@@ -171,59 +176,6 @@ func (c *Cluster) NodeChanged(n *Node) {
 	c.review.due = true
 }
 
-// Task is a task that has been placed on a node.
-type Task struct {
-	Job  *Job
-	Node *Node
-
-	placed    time.Time
-	deadline  int64 // when it is killed at the latest, in Unix nanoseconds; or never
-	stopping  bool  // it has been told to end
-	preempted bool  // it will be pending again once it has ended
-	order     int64 // grows with each task that is placed
-}
-
-// never is the deadline of a task that has no time limit.
-const never = math.MaxInt64
-
-// lastNano stands for any time that Unix nanoseconds cannot hold, such as a beginTime in the year 2999.
-const lastNano = never - 1
-
-func nanos(t time.Time) int64 {
-	if t.After(time.Unix(0, lastNano)) {
-		return lastNano
-	}
-	return t.UnixNano()
-}
-
-// deadline is when a task of a job is killed at the latest. The grace period counts, or else a job
-// could fill a short gap and then outstay it. The default of a few seconds is too small to matter.
-func (c *Cluster) deadline(j *Job, start time.Time) int64 {
-	limit := c.TimeLimit(j)
-	if limit == 0 || int64(limit) > never-start.UnixNano()-int64(j.grace()) {
-		return never
-	}
-	return start.UnixNano() + int64(limit) + int64(j.grace())
-}
-
-// endsBefore expects tasks without a time limit to end oldest first. The guess
-// may be wrong, but it is stable, so a hold stays on the same nodes.
-func endsBefore(a, b *Task) bool {
-	if a.deadline != b.deadline {
-		return a.deadline < b.deadline
-	}
-	return a.order < b.order
-}
-
-// Restore adds a task that was placed at an earlier time. Call Update after the job's last.
-func (c *Cluster) Restore(j *Job, n *Node, placed, now time.Time) *Task {
-	c.lastTask++
-	t := &Task{Job: j, Node: n, placed: placed, deadline: c.deadline(j, placed), order: c.lastTask}
-	c.count(t, +1, now)
-	c.tasks.Set(t)
-	return t
-}
-
 // Apply takes a plan as carried out. Each start uses up one of its job's Pending.
 // Apply every plan, even an empty one, since it also records which jobs keep their position.
 func (c *Cluster) Apply(plan *Plan, now time.Time) {
@@ -249,59 +201,4 @@ func (c *Cluster) Apply(plan *Plan, now time.Time) {
 		j.preemptsFrom = c.departures + 1
 	}
 	c.kept = plan.kept
-}
-
-// Stopping says that a task has been told to end. It keeps its room for up to its grace period.
-func (c *Cluster) Stopping(t *Task, reason model.StopReason, now time.Time) {
-	if t.stopping {
-		return
-	}
-	c.tasks.Delete(t)
-	t.deadline = min(t.deadline, now.Add(model.GracePeriod(t.Job.Demand.GracePeriod, reason)).UnixNano())
-	t.stopping = true
-	t.preempted = reason == model.StopPreempted
-	c.tasks.Set(t)
-	c.stopping[t] = true
-	t.Job.stoppingTasks++
-	c.Update(t.Job)
-}
-
-// End frees what a task holds. Call Update once the job's Pending is right.
-func (c *Cluster) End(t *Task, now time.Time) {
-	c.tasks.Delete(t)
-	c.count(t, -1, now)
-	if !t.preempted {
-		c.departures++
-	}
-	if t.stopping {
-		delete(c.stopping, t)
-		t.Job.stoppingTasks--
-	}
-}
-
-// count adds a task to the sums of its node, job, limits and shares, or with a sign of -1 takes it out.
-func (c *Cluster) count(t *Task, sign int, now time.Time) {
-	j := t.Job
-	t.Node.used.Add(j.Demand.PerTask, sign)
-	t.Node.tasks += sign
-	j.live += sign
-	if j.onNode == nil {
-		j.onNode = map[*Node]int{}
-	}
-	j.onNode[t.Node] += sign
-	if j.onNode[t.Node] == 0 {
-		delete(j.onNode, t.Node)
-	}
-	c.charge(t, sign)
-	if t.Node.Job == 0 {
-		j.account.add(j.Demand.PerTask, sign, c.layout().total, now)
-	}
-}
-
-// TimeLimit is the longest that one of a job's tasks may run; 0 for no limit.
-func (c *Cluster) TimeLimit(j *Job) time.Duration {
-	if own := j.Demand.MaxRunDuration; own != 0 {
-		return time.Duration(own)
-	}
-	return time.Duration(c.config.queue(j).MaxRunDuration)
 }

@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"maps"
+
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -51,6 +53,7 @@ func (c *Cluster) addCopy(original *Job) *Job {
 	j.account = c.account(original.account.accountKey)
 	j.class = nil
 	j.onNode = nil
+	j.gangs = maps.Clone(original.gangs)
 	if !j.inPool() && j.live > 0 {
 		j.onNode = map[*Node]int{}
 		for n, tasks := range original.onNode {

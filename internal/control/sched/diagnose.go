@@ -55,10 +55,10 @@ func (j *Job) gates() (found []Blocker) {
 	case j.Pending == 0 || j.live == 0:
 	case j.regrouping():
 		found = append(found, Blocker{Code: model.GangUnschedulable, WaitingHelps: true, Detail: Regrouping{j.live}})
-	case j.live >= j.Demand.Parallelism:
+	case j.spareParallelism() <= 0:
 		found = append(found, Blocker{
 			Code: model.ParallelismLimit, Resource: resourceTasks, WaitingHelps: true,
-			Needed: int64(j.live + j.Pending), Available: int64(j.Demand.Parallelism),
+			Needed: int64(max(j.live, j.Demand.Parallelism) + j.Pending), Available: int64(j.Demand.Parallelism),
 		})
 	}
 	return found
@@ -93,10 +93,13 @@ func (e *exam) checkRoom(r *request) {
 		return
 	}
 	ofQueue := len(e.blockers)
-	s, onNodes := e.checkNodes(r)
+	s, onNodes := e.checkMakeup(r)
 	e.checkLimits(r, s)
 	e.blockers = append(e.blockers, onNodes...)
-	if r.pinned != anyDomain && e.couldMoveOn(r) {
+	if r.isIntricate() {
+		e.checkCombination(r, s, e.blockers[ofQueue:])
+	}
+	if r.isTied() && e.couldMoveOn(r) {
 		for i := ofQueue; i < len(e.blockers); i++ {
 			e.blockers[i].WaitingHelps = true
 		}
@@ -107,6 +110,7 @@ func (e *exam) checkRoom(r *request) {
 func (e *exam) couldMoveOn(r *request) bool {
 	untied := r.clone()
 	untied.pinned = anyDomain
+	untied.choices = r.makeup.choices
 	return e.couldEverFit(untied)
 }
 

@@ -21,7 +21,11 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		afterPauses, _ := s.split(s.toFix | busy | paused)
 		reservedEver = max(reservedEver, afterPauses)
 	}
-	for _, ch := range r.charges {
+	charges := r.charges
+	if r.chargesVary {
+		charges = e.chargesOnClosest(s)
+	}
+	for _, ch := range charges {
 		l := &e.cluster.config.limits[ch.limit]
 		// How many tasks must fit under the limit for the job to start now, and in an idle cluster.
 		now, ever := r.atOnce, r.atOnce

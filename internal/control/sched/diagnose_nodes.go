@@ -19,7 +19,7 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 		var smaller need
 		found, smaller = s.tooLarge()
 		s.request = r.clone()
-		s.fit = &fit{need: smaller, flaws: r.flaws, domain: r.domain, domains: r.domains}
+		s.fit = &fit{need: smaller, flaws: r.flaws, domain: r.domain, domains: r.domains, filters: r.filters}
 	}
 	if most := s.tasks(allFlaws); most < r.atOnce {
 		domain, usable := s.best(busy)
@@ -117,7 +117,7 @@ func (s *survey) gang(causes []Blocker) Blocker {
 			b.Detail = Gang{Tasks: s.atOnce, Fit: fits, PerTask: p.amount}
 		}
 	}
-	if perNode := s.job.Demand.TasksPerNode; b.Detail == nil || least >= s.atOnce && perNode > 0 {
+	if perNode := s.mostOnOneNode(); b.Detail == nil || least >= s.atOnce && perNode > 0 {
 		b.Resource = resourceTasks
 		b.Needed = int64(s.atOnce)
 		b.Available = int64(fits)
@@ -212,7 +212,7 @@ func (s *survey) devicesFor(node, tasks int, ignore flaws) (picked []model.Devic
 // cappedWhenEmpty finds a node that has resources for more of the request's tasks than its MaxTasks.
 func (s *survey) cappedWhenEmpty() TaskCap {
 	resources := s.need[:len(s.need)-1] // The last portion is that of tasksColumn.
-	perNode := cmp.Or(s.job.Demand.TasksPerNode, unbounded)
+	perNode := cmp.Or(s.mostOnOneNode(), unbounded)
 	for i, n := range s.layout.nodes {
 		if int64(min(resources.slots(s.layout.installed.row(i)), perNode)) > n.maxTasks() {
 			return TaskCap{Node: n.Name, MaxTasks: n.Info.MaxTasks}

@@ -12,7 +12,7 @@ import (
 func (s *survey) lacking(closest []int) (found []Blocker) {
 	for _, feature := range s.job.Demand.Features {
 		b := Blocker{Code: model.NeverFits, Resource: string(feature), Needed: 1}
-		if feature == model.FeatureUsers {
+		if feature.IsOfUsers() {
 			b.Code = model.NotPermitted
 		}
 		for _, node := range closest {
@@ -36,12 +36,14 @@ func (s *survey) unselected(closest []int) (found []Blocker) {
 	if s.toFix&unselected == 0 {
 		return nil
 	}
-	unmet := func(n *Node) []Rule { return unmetRules(&s.job.Demand, s.room.config.queue(s.job), n, unbounded) }
+	unmet := func(n *Node) []Rule { return s.unmetRules(&s.job.Demand, s.room.config.queue(s.job), n, unbounded) }
 	var rules []Rule
 	for _, node := range closest {
 		rules = append(rules, unmet(s.layout.nodes[node])...)
 	}
-	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(rules, func(a, b Rule) int {
+		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value))
+	})
 	for _, rule := range slices.Compact(rules) {
 		detail := Unselected{Rule: rule, Of: len(s.layout.nodes)}
 		for _, n := range s.layout.nodes {
@@ -51,12 +53,8 @@ func (s *survey) unselected(closest []int) (found []Blocker) {
 		}
 		slices.Sort(detail.Values)
 		detail.Values = slices.Compact(detail.Values)
-		fix := Fix{Kind: DropSelector, Key: rule.Key}
-		if rule.Queue != "" {
-			fix = Fix{Kind: DropQueueRule, Name: rule.Queue, Key: rule.Key}
-		}
 		found = append(found, Blocker{
-			Code: model.NodeSelectorMismatch, Detail: detail, Fixes: []Fix{fix},
+			Code: model.NodeSelectorMismatch, Detail: detail, Fixes: []Fix{rule.fix()},
 			Nodes: s.countNodes(func(n *Node) bool { return slices.Contains(unmet(n), rule) }),
 		})
 	}

@@ -24,7 +24,11 @@ func (e *exam) occupied(s *survey) (found []Blocker) {
 	} else {
 		short := e.binding(s, now)
 		for _, p := range short {
-			found = append(found, e.shortage(s, p, short))
+			if p == s.lock() {
+				found = append(found, e.exclusion(s))
+			} else {
+				found = append(found, e.shortage(s, p, short))
+			}
 		}
 	}
 	found[0].Causes = s.wouldHelp(now)
@@ -33,7 +37,7 @@ func (e *exam) occupied(s *survey) (found []Blocker) {
 
 // isAtCap reports whether a node runs as many of the job's tasks as its taskCountPerNode allows.
 func (s *survey) isAtCap(node int) bool {
-	return s.onNode != nil && s.onNode[node] >= s.job.Demand.TasksPerNode
+	return s.job.Demand.TasksPerNode > 0 && s.onNode[node] >= s.job.Demand.TasksPerNode
 }
 
 // binding picks resources that would let a request start if no task held them, and none of which
@@ -48,15 +52,16 @@ func (e *exam) binding(s *survey, now flaws) need {
 		}
 		return short
 	}
-	indispensable := slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool { return len(leaveOut(s.need, need{p})) < len(s.need) })
+	all := slices.Concat(need{s.lock()}, s.need)
+	indispensable := slices.DeleteFunc(slices.Clone(all), func(p portion) bool { return len(leaveOut(all, need{p})) < len(all) })
 	if s.freeing(indispensable).tasks(now) >= s.atOnce {
 		return indispensable
 	}
 	first := e.forecast().await(s.clone())
-	plentiful := slices.DeleteFunc(slices.Clone(s.need), func(p portion) bool {
+	plentiful := slices.DeleteFunc(slices.Clone(all), func(p portion) bool {
 		return slices.ContainsFunc(first, func(node int) bool { return s.freeOn(node, now)[p.column] < p.amount })
 	})
-	return leaveOut(leaveOut(s.need, plentiful), s.need)
+	return leaveOut(leaveOut(all, plentiful), all)
 }
 
 // freeing is the survey as it would be if no task held any of some resources.
@@ -140,8 +145,8 @@ func (e *exam) nodeHolders(s *survey, p portion, nodes []int) Holders {
 	}
 	held := map[*Job]int64{}
 	e.cluster.tasks.Scan(func(t *Task) bool {
-		if t.Node.Job == 0 && among[t.Node.index] && p.of(t.Job) > 0 {
-			held[t.Job] += p.of(t.Job)
+		if t.Node.Job == 0 && among[t.Node.index] && p.of(t.holds) > 0 {
+			held[t.Job] += p.of(t.holds)
 		}
 		return true
 	})

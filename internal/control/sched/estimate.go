@@ -122,7 +122,9 @@ func (e *exam) startRivals(future *forecast, r *request, found rivals) (o outloo
 		ends := e.cluster.deadline(next.job, time.Unix(0, future.at))
 		for _, node := range nodes {
 			next.count(node, 1)
-			future.start(&Task{Job: next.job, Node: r.layout.nodes[node], deadline: ends, order: never})
+			t := newTask(next.job, r.layout.nodes[node], ends)
+			t.order = never
+			future.start(t)
 			if r.has(node) && r.flawsOf(node) == 0 || e.room.contendsForLimit(r, next) {
 				o.blame(next.job)
 			}

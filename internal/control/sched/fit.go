@@ -26,10 +26,15 @@ const (
 // fit says which nodes suit a shape of job, whether or not they are busy.
 type fit struct {
 	need    need
-	flaws   []flaws  // by node: the flaws that depend on the shape alone
-	nodes   []int    // the nodes that have no flaw and are large enough
-	domain  []int    // by node: an index of domains
-	domains []string // the values of the topology key; the first stands for none
+	flaws   []flaws   // by node: the flaws that depend on the shape alone
+	nodes   []int     // the nodes that have no flaw and are large enough
+	domain  []int     // by node: an index of domains
+	domains []string  // the values of the topology key; the first stands for none
+	filters []nodeSet // the rules, besides selectors and lists, that each node must meet
+	makeup  makeup
+
+	least    model.Resources // what a task holds at least, on whichever node
+	isUneven bool            // it holds more on some
 }
 
 // maxCachedFits bounds the memory of a cluster whose jobs all differ.
@@ -41,7 +46,8 @@ func (c *Cluster) fit(j *Job) *fit {
 		return f
 	}
 	d, q := &j.Demand, c.config.queue(j)
-	f := &fit{need: l.need(d.PerTask), flaws: make([]flaws, len(l.nodes)), domains: []string{""}}
+	f := &fit{need: l.need(d.PerTask), flaws: make([]flaws, len(l.nodes)), domains: []string{""}, least: d.PerTask}
+	f.filters, f.makeup = readConstraints(d, l.nodes)
 	if d.TopologyKey != "" {
 		f.divide(l.nodes, d.TopologyKey)
 	}
@@ -54,12 +60,15 @@ func (c *Cluster) fit(j *Job) *fit {
 		if len(lacking(d, n)) > 0 {
 			f.flaws[i] |= featureless
 		}
-		if len(unmetRules(d, q, n, 1)) > 0 {
+		if len(f.unmetRules(d, q, n, 1)) > 0 {
 			f.flaws[i] |= unselected
 		}
 		if f.flaws[i] == 0 && f.need.slots(l.usable.row(i)) > 0 {
 			f.nodes = append(f.nodes, i)
 		}
+	}
+	if d.TakesWholeNodes() {
+		f.measureWholeNodes(j, l)
 	}
 	if len(l.fits) == maxCachedFits {
 		clear(l.fits)
@@ -105,30 +114,4 @@ func lacking(d *model.Demand, n *Node) (missing []model.Feature) {
 		}
 	}
 	return missing
-}
-
-// Rule is one of the things that choose a job's nodes.
-type Rule struct {
-	Queue      string // set if it is the queue's rule, not the job's
-	Key, Value string // a label; if empty, excludeNodes or the queue's nodes
-}
-
-// unmetRules lists the rules that a node fails. It may stop once it has enough.
-func unmetRules(d *model.Demand, q *queue, n *Node, enough int) (unmet []Rule) {
-	check := func(queue string, selector map[string]string) {
-		for key, value := range selector {
-			if has, labelled := n.Info.Labels[key]; len(unmet) < enough && (!labelled || has != value) {
-				unmet = append(unmet, Rule{queue, key, value})
-			}
-		}
-	}
-	check("", d.NodeSelector)
-	check(q.Name, q.NodeSelector)
-	if _, excluded := slices.BinarySearch(d.ExcludeNodes, n.Name); excluded {
-		unmet = append(unmet, Rule{})
-	}
-	if q.nodes != nil && !q.nodes[n.Name] {
-		unmet = append(unmet, Rule{Queue: q.Name})
-	}
-	return unmet
 }

@@ -53,9 +53,7 @@ func (t *trial) apply(fixes []Fix) {
 func (t *trial) changeJob(f Fix) {
 	j := &t.job
 	j.Number = newest
-	j.live = 0
-	j.stoppingTasks = 0
-	j.onNode = nil
+	j.forgetTasks()
 	j.granted = 0
 	t.cluster.departures++ // The old job is cancelled.
 	d := &j.Demand
@@ -72,6 +70,14 @@ func (t *trial) changeJob(f Fix) {
 		if f.Key == "" {
 			d.ExcludeNodes = nil
 		}
+	case DropNodes:
+		d.Nodes = nil
+	case DropRequiredNodes:
+		d.RequiredNodes = nil
+	case DropConstraint:
+		d.Constraint = ""
+	case DropExclusive:
+		d.Exclusive = false
 	case DropTopology:
 		d.TopologyKey = ""
 	case UseReservation:

@@ -105,6 +105,20 @@ func skipsQuota(j *sched.Job)     { j.Demand.SkipQuota = true }
 func inPool(j *sched.Job)         { j.Demand.Pool = "cloud" }
 func containers(j *sched.Job)     { j.Demand.Features = []model.Feature{model.FeatureContainers} }
 
+func exclusive(j *sched.Job)       { j.Demand.Exclusive = true }
+func wholeNodes(j *sched.Job)      { j.Demand.Exclusive, j.Demand.JobToken = true, true }
+func nice(n int) option            { return func(j *sched.Job) { j.Demand.Nice = n } }
+func onlyOn(n ...string) option    { return func(j *sched.Job) { j.Demand.Nodes = n } }
+func requires(n ...string) option  { return func(j *sched.Job) { j.Demand.RequiredNodes = n } }
+func constrained(by string) option { return func(j *sched.Job) { j.Demand.Constraint = by } }
+
+func gangs(count, size int) option {
+	return func(j *sched.Job) {
+		tasks(count * size)(j)
+		j.Demand.Gang, j.Demand.GangSize = size, size
+	}
+}
+
 func selects(key, value string) option {
 	return func(j *sched.Job) { j.Demand.NodeSelector = map[string]string{key: value} }
 }

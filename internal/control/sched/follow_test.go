@@ -46,6 +46,14 @@ func changeJob(j *sched.Job, f sched.Fix) {
 		if f.Key == "" {
 			d.ExcludeNodes = nil
 		}
+	case sched.DropNodes:
+		d.Nodes = nil
+	case sched.DropRequiredNodes:
+		d.RequiredNodes = nil
+	case sched.DropConstraint:
+		d.Constraint = ""
+	case sched.DropExclusive:
+		d.Exclusive = false
 	case sched.DropTopology:
 		d.TopologyKey = ""
 	case sched.UseReservation:

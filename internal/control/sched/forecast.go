@@ -66,7 +66,7 @@ func (f *forecast) await(r *request) []int {
 			allowed = now
 			fits = counted.fits()
 		} else { // Only the domain of the task that ended can have changed.
-			fits = counted.domains[r.domainOf(t.Node.index)].within(allowed) >= r.atOnce
+			fits = counted.domains[r.domainOf(t.Node.index)].within(allowed) >= r.atOnce && counted.isComposable()
 		}
 	}
 	if wasKnown && f.at == never && f.last != nil {

@@ -27,7 +27,7 @@ func (h *hold) isOutlastedBy(deadline int64) bool { return h.start == never || d
 // withholds reports whether the hold keeps back anything that a task could use on one of its nodes now.
 func (h *hold) withholds(node int, m *room) bool {
 	free := m.free.row(node)
-	if free[cpuColumn] <= 0 || free[memoryColumn] <= 0 || free[tasksColumn] <= 0 {
+	if free[cpuColumn] <= 0 || free[memoryColumn] <= 0 || free[tasksColumn] <= 0 || free[exclusiveColumn] < 0 {
 		return false
 	}
 	for column, left := range h.free[node] {
@@ -46,12 +46,16 @@ func newHold(j *Job, start int64, limit int) *hold {
 // cover extends the hold to some nodes, and to the limits that a request needs in order to
 // run on them. The request's tasks must be counted in the room already.
 func (h *hold) cover(r *request, nodes []int, after *room) {
+	var charges []charge
+	if r.job.inPool() {
+		charges = r.charges
+	}
 	for _, node := range nodes {
 		h.free[node] = nil
+		charges = append(charges, after.chargesOn(r, node)...)
 	}
-	outside := r.job.inPool() || slices.ContainsFunc(nodes, func(node int) bool { return !r.isReserved(node) })
-	for _, ch := range r.charges {
-		if !ch.skipped && (outside || !ch.isQuota) {
+	for _, ch := range charges {
+		if !ch.skipped {
 			h.spare[ch.limit] = 0
 		}
 	}
@@ -168,7 +172,7 @@ func (p *pass) holdFor(r *request, limit int) {
 		after = p.room.clone()
 	}
 	for _, node := range nodes {
-		after.give(&Task{Job: r.job, Node: r.layout.nodes[node]}, -1)
+		after.give(newTask(r.job, r.layout.nodes[node], never), -1)
 	}
 	if r.job.inPool() {
 		after.charge(r.charges, r.atOnce)

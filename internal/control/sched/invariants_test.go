@@ -60,8 +60,26 @@ func (s *simulation) checkCommitments(plan *sched.Plan) oracle {
 
 func (s *simulation) checkGangs(plan *sched.Plan, before oracle) {
 	for _, j := range s.jobs {
-		starts := len(slices.DeleteFunc(slices.Clone(plan.Starts), func(t *sched.Task) bool { return t.Job != j }))
+		var nodes []*sched.Node
+		for _, t := range plan.Starts {
+			if t.Job == j {
+				nodes = append(nodes, t.Node)
+			}
+		}
+		starts := len(nodes)
 		if starts == 0 {
+			continue
+		}
+		if j.Demand.Exclusive {
+			s.seen["an exclusive job"]++
+		}
+		if size := j.Demand.GangSize; size > 0 {
+			for gang := range slices.Chunk(nodes, size) {
+				s.seen["one of several gangs"]++
+				if len(gang) < size || !isGang(&j.Demand, gang) {
+					s.fail(j, "starts a broken gang in %s", describe(plan))
+				}
+			}
 			continue
 		}
 		staying := before.count(func(r *run) bool { return r.Job == j && r.victimFor == nil && victimFor(plan, r) == nil })
@@ -72,6 +90,9 @@ func (s *simulation) checkGangs(plan *sched.Plan, before oracle) {
 			s.seen["a gang"]++
 			if starts < min(j.Demand.Gang, j.Pending+len(s.runsOf(j))) {
 				s.fail(j, "starts only %d tasks of its gang", starts)
+			}
+			if !isGang(&j.Demand, nodes) {
+				s.fail(j, "starts on the wrong nodes in %s", describe(plan))
 			}
 		}
 	}
@@ -91,7 +112,8 @@ func (s *simulation) checkVictims(plan *sched.Plan, after oracle) {
 		if victim.Demand.Priority >= v.For.Demand.Priority || !s.queue(victim.Demand.Queue).Preemption || !s.queue(v.For.Demand.Queue).Preemption {
 			s.fail(victim, "may not be stopped for %s", v.For.Name.ID)
 		}
-		if victim.Demand.Gang > 1 && after.count(func(r *run) bool { return r.Job == victim && victimFor(plan, r) == nil }) > 0 {
+		gang := (*find(s.running, func(r *run) bool { return r.Task == v.Task })).gang
+		if victim.Demand.Gang > 1 && after.count(func(r *run) bool { return r.Job == victim && r.gang == gang && victimFor(plan, r) == nil }) > 0 {
 			s.fail(victim, "is stopped in part")
 		}
 		cleared := after.without(func(r *run) bool { return victimFor(plan, r) != nil })

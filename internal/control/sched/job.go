@@ -2,6 +2,7 @@ package sched
 
 import (
 	"fmt"
+	"strings"
 	"time"
 	"unique"
 
@@ -25,11 +26,14 @@ type Job struct {
 	Forbidden *model.Forbidden
 	// Ceiling is set while its pool can get machines for only so many slots.
 	Ceiling *int
+	// Regrouping is for a job with a GangSize. It is how many of the pending tasks wait for others of their gang to end.
+	Regrouping int
 
 	live          int
 	stoppingTasks int // how many of the live tasks have been told to end
 	onNode        map[*Node]int
-	granted       int // for a pool's job: the slots that its queue and quotas allow it
+	gangs         map[int64]int // the live tasks by gang, if it has several
+	granted       int           // for a pool's job: the slots that its queue and quotas allow it
 	shape         shape
 	account       *account
 	class         *class // nil unless it wants more slots
@@ -37,6 +41,8 @@ type Job struct {
 	hasPreempted bool // tasks have been stopped for it since it last started one
 	// preemptsFrom is the number of departures before which it may not preempt again.
 	preemptsFrom int64
+
+	shared *model.Demand // the last answer of SharedDemand
 
 	realNumber int64 // for a trial's copy: the number of the real job
 }
@@ -46,6 +52,10 @@ type Await struct {
 	model.Dependency
 	// Result is how the other job ended, if it has. This one then waits in vain.
 	Result model.JobState
+	// Due is when a dependency with a delay will be met. It is zero until the other job has started.
+	Due time.Time
+	// Or has the other dependencies that would do instead. None of them has a Result.
+	Or []Await
 }
 
 func isOlder(a, b *Job) bool { return a.Number < b.Number }
@@ -62,8 +72,14 @@ func (j *Job) grace() time.Duration {
 	return time.Duration(*j.Demand.GracePeriod)
 }
 
+// inGangs reports whether the job's tasks form several gangs, each of which starts and ends by itself.
+func (j *Job) inGangs() bool { return j.Demand.GangSize > 0 }
+
 // regrouping reports whether a gang must wait for all its tasks to stop before it starts again.
 func (j *Job) regrouping() bool {
+	if j.inGangs() {
+		return j.live > 0 && j.Pending-j.Regrouping < j.AtOnce()
+	}
 	return j.live > 0 && (j.Demand.Barriers || j.Demand.Gang > 1 && j.stoppingTasks == j.live)
 }
 
@@ -72,7 +88,19 @@ func (j *Job) startable() int {
 	if j.gated() || j.regrouping() {
 		return 0
 	}
-	return min(j.Pending, j.Demand.Parallelism-j.live)
+	if !j.inGangs() {
+		return min(j.Pending, j.spareParallelism())
+	}
+	tasks := min(j.Pending-j.Regrouping, j.spareParallelism())
+	return tasks - tasks%j.Demand.GangSize
+}
+
+// spareParallelism is how many more tasks may be live. One of several gangs counts in full until its last task ends.
+func (j *Job) spareParallelism() int {
+	if size := j.Demand.GangSize; size > 0 {
+		return max(j.Demand.Parallelism/size-len(j.gangs), 0) * size
+	}
+	return j.Demand.Parallelism - j.live
 }
 
 // maxSlots is how many tasks could be on nodes at once.
@@ -103,9 +131,12 @@ func (j *Job) wants() int {
 	return j.poolSlots() - j.granted
 }
 
-// AtOnce is how many tasks must start together. Once a gang runs, further
+// AtOnce is how many tasks must start together. Once a job's only gang runs, further
 // tasks join it one by one.
 func (j *Job) AtOnce() int {
+	if j.inGangs() {
+		return j.Demand.GangSize
+	}
 	if j.live > 0 {
 		return 1
 	}
@@ -119,8 +150,12 @@ func (j *Job) Granted() int { return j.granted }
 type shape = unique.Handle[string]
 
 func shapeOf(d *model.Demand) shape {
-	return unique.Make(fmt.Sprintf("%d %d %#v %q %q %q %q %q", d.PerTask.CPUMilli, d.PerTask.MemoryMiB, d.PerTask.Devices,
-		d.Features, d.NodeSelector, d.ExcludeNodes, d.Queue, d.TopologyKey))
+	text := fmt.Sprintf("%d %d %#v %q %q %q %q %q %q %t %t", d.PerTask.CPUMilli, d.PerTask.MemoryMiB, d.PerTask.Devices,
+		d.Features, d.NodeSelector, d.ExcludeNodes, d.Nodes, d.Queue, d.TopologyKey, d.Exclusive, d.TakesWholeNodes())
+	if d.Constraint != "" || len(d.RequiredNodes) > 0 {
+		text += fmt.Sprintf(" %q %q %d", d.Constraint, d.RequiredNodes, d.Gang)
+	}
+	return unique.Make(text)
 }
 
 // classKey is equal for jobs that the scheduler cannot tell apart but by age. If
@@ -129,7 +164,8 @@ type classKey struct {
 	account                     *account
 	shape                       shape
 	location, pool, reservation string
-	priority, atOnce, perNode   int
+	rank                        rank
+	atOnce, perNode, gangSize   int
 	timeLimit                   model.Duration
 	grace                       time.Duration
 	skipQuota                   bool
@@ -151,12 +187,28 @@ func (j *Job) classKey() classKey {
 	d := &j.Demand
 	key := classKey{
 		account: j.account, shape: j.shape, location: j.Name.Location, pool: d.Pool, reservation: d.Reservation,
-		priority: d.Priority, atOnce: j.AtOnce(), perNode: d.TasksPerNode, timeLimit: d.MaxRunDuration, grace: j.grace(), skipQuota: d.SkipQuota,
+		rank: j.rank(), atOnce: j.AtOnce(), perNode: d.TasksPerNode, gangSize: d.GangSize,
+		timeLimit: d.MaxRunDuration, grace: j.grace(), skipQuota: d.SkipQuota,
 	}
-	if j.granted > 0 || j.live > 0 && (d.TasksPerNode > 0 || d.TopologyKey != "") {
+	if j.granted > 0 || j.live > 0 && j.dependsOnItsTasks() {
 		key.only = j
 	}
 	return key
+}
+
+// dependsOnItsTasks reports whether the nodes of the job's running tasks may bear on where the next can go.
+func (j *Job) dependsOnItsTasks() bool {
+	d := &j.Demand
+	return d.TasksPerNode > 0 || d.TopologyKey != "" || j.sharesOnlyWithItself() || strings.Contains(d.Constraint, "[")
+}
+
+// forgetTasks makes a copy of a job one that has no live task.
+func (j *Job) forgetTasks() {
+	j.live = 0
+	j.stoppingTasks = 0
+	j.onNode = nil
+	j.gangs = nil
+	j.Regrouping = 0
 }
 
 // Add adds a job.

@@ -26,6 +26,9 @@ const (
 	cpuColumn = iota
 	memoryColumn
 	tasksColumn // Each task takes 1 of its node's MaxTasks.
+	// Nodes have none of these two, so what is free of them is a negative count of tasks.
+	occupancyColumn // Each task takes 1.
+	exclusiveColumn // Each task of an exclusive job takes 1.
 	firstDeviceColumn
 )
 
@@ -92,8 +95,12 @@ func (l *layout) add(row []int64, r model.Resources, times int64) {
 
 // addTask adds what a task takes, or with a sign of -1 subtracts it.
 func (l *layout) addTask(row []int64, t *Task, sign int64) {
-	l.add(row, t.Job.Demand.PerTask, sign)
+	l.add(row, *t.holds, sign)
 	row[tasksColumn] += sign
+	row[occupancyColumn] += sign
+	if t.Job.Demand.Exclusive {
+		row[exclusiveColumn] += sign
+	}
 }
 
 // need is one task's amounts, the scarcest kind first.
@@ -105,12 +112,12 @@ type portion struct {
 	amount   int64
 }
 
-// of is how much of the portion's resource one task of a job takes.
-func (p portion) of(j *Job) int64 {
+// of is how much of the portion's resource a task of some size takes.
+func (p portion) of(size *model.Resources) int64 {
 	if p.column == tasksColumn {
 		return 1
 	}
-	return j.Demand.PerTask.Get(p.resource)
+	return size.Get(p.resource)
 }
 
 func (l *layout) need(r model.Resources) need {

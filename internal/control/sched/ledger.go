@@ -39,11 +39,11 @@ func (c *Cluster) charge(t *Task, sign int) {
 	if j.inPool() {
 		return
 	}
-	c.use.queues.add(j.Demand.Queue, j.Demand.PerTask, sign)
+	c.use.queues.add(j.Demand.Queue, *t.holds, sign)
 	if r := c.config.reservationUsedBy(t); r != nil {
-		c.use.inside.add(r.Name, j.Demand.PerTask, sign)
+		c.use.inside.add(r.Name, *t.holds, sign)
 	} else {
-		c.use.outside.add(j.scope(), j.Demand.PerTask, sign)
+		c.use.outside.add(j.scope(), *t.holds, sign)
 	}
 	if c.config.queue(j).Preemption {
 		c.preemptible[j.Demand.Priority] += sign
@@ -95,10 +95,15 @@ type charge struct {
 }
 
 func (c *config) charges(j *Job, into []charge) []charge {
+	return c.chargesFor(j, &j.Demand.PerTask, into)
+}
+
+// chargesFor lists the charges of one of a job's tasks that has a given size.
+func (c *config) chargesFor(j *Job, size *model.Resources, into []charge) []charge {
 	add := func(limits []int) {
 		for _, i := range limits {
 			l := &c.limits[i]
-			if amount := j.Demand.PerTask.Get(l.Resource); amount > 0 {
+			if amount := size.Get(l.Resource); amount > 0 {
 				into = append(into, charge{i, amount, l.Quota != nil, l.Quota != nil && !l.Quota.Hard && j.Demand.SkipQuota})
 			}
 		}
@@ -108,4 +113,8 @@ func (c *config) charges(j *Job, into []charge) []charge {
 		add(c.quotasOf[j.scope()])
 	}
 	return into
+}
+
+func (c *config) hasLimitsFor(j *Job) bool {
+	return len(c.queue(j).limits)+len(c.quotasOf[j.scope()]) > 0
 }

@@ -59,12 +59,20 @@ func (w *world) oracle() oracle {
 func (w *world) emptyOracle() oracle { return oracle{world: w} }
 
 func (b oracle) with(j *sched.Job, n *sched.Node) oracle {
-	b.tasks = append(slices.Clip(b.tasks), &run{Task: &sched.Task{Job: j, Node: n}, began: b.now, limit: b.TimeLimit(j)})
+	b.tasks = append(slices.Clip(b.tasks), b.newRun(&sched.Task{Job: j, Node: n}))
 	return b
 }
 
 func (b oracle) without(gone func(*run) bool) oracle {
 	b.tasks = slices.DeleteFunc(slices.Clone(b.tasks), gone)
+	return b
+}
+
+// withoutOld is without, for the tasks that count as running.
+func (b oracle) withoutOld(gone func(*run) bool) oracle {
+	old := slices.DeleteFunc(slices.Clone(b.tasks[:b.old]), gone)
+	b.tasks = slices.Concat(old, b.tasks[b.old:])
+	b.old = len(old)
 	return b
 }
 
@@ -80,7 +88,7 @@ func (b oracle) count(counts func(*run) bool) (n int) {
 func (b oracle) sum(resource string, counts func(*run) bool) (sum int64) {
 	for _, r := range b.tasks {
 		if r.Node.Job == 0 && counts(r) {
-			sum += r.Job.Demand.PerTask.Get(resource)
+			sum += r.holds.Get(resource)
 		}
 	}
 	return sum
@@ -141,6 +149,9 @@ func isGated(j *sched.Job) bool { return j.Held || j.Early || len(j.Awaits) > 0 
 func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	d, q := &j.Demand, b.queue(j.Demand.Queue)
 	domain := n.Info.Labels[d.TopologyKey]
+	if b.lifted[sched.ResourceNodes] {
+		b = b.withoutOld(func(r *run) bool { return excludeEachOther(j, r.Job) })
+	}
 	switch {
 	case n.State != model.NodeReady:
 		return "the node's state"
@@ -153,18 +164,22 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 	case d.Pool != "":
 	case !isSelected(n, d, q):
 		return "a selector"
+	case b.breaksRules(j, n):
+		return "a rule for its nodes"
+	case b.holding(rulePerNode, j).isShutOut(j, n):
+		return "an exclusive job"
 	case slices.ContainsFunc(d.Features, func(f model.Feature) bool { return !n.Info.Has(f) }):
 		return "a feature"
 	case !admits(b.reservationOf(n), j):
 		return "a reservation"
-	case d.TopologyKey != "" && (domain == "" || b.count(func(r *run) bool { return r.Job == j && r.Node.Info.Labels[d.TopologyKey] != domain }) > 0):
+	case d.TopologyKey != "" && (domain == "" || d.GangSize == 0 && b.count(func(r *run) bool { return r.Job == j && r.Node.Info.Labels[d.TopologyKey] != domain }) > 0):
 		return "topology"
 	}
 	for _, resource := range []string{model.ResourceCPU, model.ResourceMemory, npu} {
 		need := d.PerTask.Get(resource)
 		for _, r := range b.holding(resource, j).tasks {
 			if r.Node == n && d.PerTask.Get(resource) > 0 {
-				need += r.Job.Demand.PerTask.Get(resource)
+				need += r.holds.Get(resource)
 			}
 		}
 		if need > size(n, resource, false) {
@@ -180,17 +195,18 @@ func (b oracle) limitRefuses(j *sched.Job, n *sched.Node, tasks int) string {
 	if q.State == model.QueueDown || q.MaxRunDuration != 0 && d.MaxRunDuration > q.MaxRunDuration {
 		return "the queue"
 	}
+	each := takes(j, n)
 	for name, limit := range q.Limits {
 		m, _ := model.MeasureOf(name)
 		inQueue := func(other *sched.Job) bool { return other.Demand.Queue == q.Name }
 		used := b.sum(m.Resource, func(r *run) bool { return inQueue(r.Job) }) + b.granted(m.Resource, inQueue)
-		if need := d.PerTask.Get(m.Resource) * int64(tasks); need > 0 && used+need > m.Units(limit) && !b.lifted[ruleQueue+name] {
+		if need := each.Get(m.Resource) * int64(tasks); need > 0 && used+need > m.Units(limit) && !b.lifted[ruleQueue+name] {
 			return ruleQueue + name
 		}
 	}
 	for _, quota := range b.config.Quotas {
 		m, _ := model.MeasureOf(quota.Metric)
-		need := d.PerTask.Get(m.Resource) * int64(tasks)
+		need := each.Get(m.Resource) * int64(tasks)
 		skipped := d.SkipQuota && !quota.Hard || b.lifted[ruleQuota+quota.Metric]
 		if quota.Project != j.Name.Project || need == 0 || skipped || b.reservationOf(n) != nil {
 			continue
@@ -217,21 +233,27 @@ func (b oracle) fits(j *sched.Job, atOnce int) bool {
 	if j.Demand.Pool != "" {
 		return b.limitRefuses(j, nil, atOnce) == ""
 	}
-	takes := func(b oracle, n *sched.Node) bool { return b.nodeRefuses(j, n) == "" && b.limitRefuses(j, n, 1) == "" }
+	if hasChoosyGang(j) {
+		return b.completes(j, nil, b.nodes, atOnce)
+	}
 	return slices.ContainsFunc(b.nodes, func(first *sched.Node) bool {
-		if !takes(b, first) {
+		if !b.accepts(j, first) {
 			return false
 		}
 		trial, placed := b.with(j, first), 1
 		for _, reserved := range []bool{true, false} {
 			for _, n := range b.nodes {
-				for ; placed < atOnce && reserved == (b.reservationOf(n) != nil) && takes(trial, n); placed++ {
+				for ; placed < atOnce && reserved == (b.reservationOf(n) != nil) && trial.accepts(j, n); placed++ {
 					trial = trial.with(j, n)
 				}
 			}
 		}
 		return placed == atOnce
 	})
+}
+
+func (b oracle) accepts(j *sched.Job, n *sched.Node) bool {
+	return b.nodeRefuses(j, n) == "" && b.limitRefuses(j, n, 1) == ""
 }
 
 // fitsBy says whether a job fits once the tasks whose time is up by then are gone.
@@ -250,6 +272,8 @@ func (b oracle) asks(j *sched.Job) int {
 		return 0
 	case d.Pool != "":
 		return min(max(1, min(d.Gang, slots)-b.grants[j]), slots-b.grants[j])
+	case d.GangSize > 0:
+		return b.asksForAGang(j)
 	case slots == live || regrouping:
 		return 0
 	case live > 0:

@@ -8,13 +8,13 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// orderNode is a node of the tree that orders the jobs of one pass: by priority, then by the
+// orderNode is a node of the tree that orders the jobs of one pass: by rank, then by the
 // share of queue, project and user, then by age. The inner nodes are accounts, each with a
 // heap of children, and the leaves are classes.
 type orderNode struct {
-	priority int     // that of the next job below it
-	share    float64 // 0 for a leaf
-	job      *Job    // the next job below it
+	rank  rank    // that of the next job below it
+	share float64 // 0 for a leaf
+	job   *Job    // the next job below it
 
 	parent   *orderNode
 	children orderHeap
@@ -25,8 +25,18 @@ type orderNode struct {
 	class *class // nil for a job on its own
 }
 
+// rank is the part of a job's position that no share can outweigh.
+type rank struct{ priority, nice int }
+
+func (j *Job) rank() rank { return rank{j.Demand.Priority, j.Demand.Nice} }
+
+// compare is negative if the rank goes before the other.
+func (r rank) compare(other rank) int {
+	return cmp.Or(cmp.Compare(other.priority, r.priority), cmp.Compare(r.nice, other.nice))
+}
+
 func compareOrder(a, b *orderNode) int {
-	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number))
+	return cmp.Or(a.rank.compare(b.rank), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number))
 }
 
 type orderHeap []*orderNode
@@ -59,7 +69,7 @@ func (c *Cluster) newOrder(now time.Time, subject *Job) *order {
 		}
 		t := o.accounts[a]
 		if t == nil {
-			t = &orderNode{parent: nodeOf(a.parent), used: a.used.Clone(), recent: a.recentAt(now, o.total), weight: c.weight(a)}
+			t = &orderNode{parent: nodeOf(a.parent), used: a.used.Clone(), recent: a.recentAt(now, c.scale()), weight: c.weight(a)}
 			t.measure(o.total)
 			t.parent.children = append(t.parent.children, t)
 			o.accounts[a] = t
@@ -68,7 +78,7 @@ func (c *Cluster) newOrder(now time.Time, subject *Job) *order {
 	}
 	addLeaf := func(j *Job, cl *class) {
 		parent := nodeOf(j.account)
-		parent.children = append(parent.children, &orderNode{priority: j.Demand.Priority, job: j, parent: parent, class: cl})
+		parent.children = append(parent.children, &orderNode{rank: j.rank(), job: j, parent: parent, class: cl})
 	}
 	for _, cl := range c.classes {
 		if j := o.first(cl, cl.oldest()); j != nil {
@@ -99,7 +109,7 @@ func (t *orderNode) arrange() {
 
 // followFirstChild makes an inner node stand for the next job below it.
 func (t *orderNode) followFirstChild() {
-	t.priority = t.children[0].priority
+	t.rank = t.children[0].rank
 	t.job = t.children[0].job
 }
 
@@ -126,11 +136,11 @@ func (o *order) next() *orderNode {
 	return t
 }
 
-// served counts tasks that the next leaf's job was given against its accounts.
-func (o *order) served(leaf *orderNode, tasks int, wantsMore bool) {
+// served counts tasks of some size that the next leaf's job was given against its accounts.
+func (o *order) served(leaf *orderNode, size *model.Resources, tasks int, wantsMore bool) {
 	if !leaf.job.inPool() {
 		for t := leaf.parent; t != &o.root; t = t.parent {
-			t.used.Add(leaf.job.Demand.PerTask, tasks)
+			t.used.Add(*size, tasks)
 			t.measure(o.total)
 		}
 	}

@@ -66,7 +66,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 			p.plan.Again = true
 			break
 		}
-		for len(kept) > 0 && kept[0].Demand.Priority >= leaf.priority {
+		for len(kept) > 0 && kept[0].rank().compare(leaf.rank) <= 0 {
 			if p.serve(p.request(kept[0])) == 0 {
 				p.plan.kept = append(p.plan.kept, kept[0])
 			}
@@ -74,7 +74,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 		}
 		r := p.request(leaf.job)
 		if tasks := p.serve(r); tasks > 0 || r.wants == 0 || r.refusedAlone {
-			p.order.served(leaf, tasks, tasks > 0 && r.wants > 0)
+			p.order.served(leaf, r.size(), tasks, tasks > 0 && r.wants > 0)
 		} else {
 			p.order.refused(leaf)
 		}
@@ -93,7 +93,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	return p
 }
 
-// keptJobs lists the jobs that go first among those of their priority. Otherwise a change of
+// keptJobs lists the jobs that go first among those of their rank. Otherwise a change of
 // shares could give away room that has stood idle for them, and their wait would begin again.
 func (p *pass) keptJobs(subject *Job) []*Job {
 	var kept []*Job
@@ -107,7 +107,7 @@ func (p *pass) keptJobs(subject *Job) []*Job {
 			kept = append(kept, j)
 		}
 	}
-	slices.SortStableFunc(kept, func(a, b *Job) int { return b.Demand.Priority - a.Demand.Priority })
+	slices.SortStableFunc(kept, func(a, b *Job) int { return a.rank().compare(b.rank()) })
 	return kept
 }
 
@@ -142,7 +142,7 @@ func (p *pass) serve(r *request) int {
 	}
 	p.refused = append(p.refused, r)
 	// Its own tasks may be what rules nodes out, by a cap on each node or by their domain.
-	r.refusedAlone = r.last >= 0 && (r.onNode != nil || r.pinned != anyDomain)
+	r.refusedAlone = r.last >= 0 && (r.onNode != nil || r.isTied())
 	return 0
 }
 
@@ -164,8 +164,9 @@ func (p *pass) place(r *request) int {
 			return 0
 		}
 	}
+	gang := p.nextOrder()
 	for _, node := range nodes {
-		t := p.start(r.job, p.room.layout.nodes[node], r.deadline)
+		t := p.start(r.job, p.room.layout.nodes[node], gang)
 		p.room.give(t, -1)
 		for _, h := range p.holds {
 			h.take(t, p.room)
@@ -177,11 +178,19 @@ func (p *pass) place(r *request) int {
 	return len(nodes)
 }
 
-func (p *pass) start(j *Job, n *Node, deadline int64) *Task {
-	t := &Task{Job: j, Node: n, placed: p.now, deadline: deadline, order: p.cluster.lastTask + int64(len(p.plan.Starts)) + 1}
+// start adds a task to the plan. The tasks that start together are given the order of the first as their gang.
+func (p *pass) start(j *Job, n *Node, gang int64) *Task {
+	t := newTask(j, n, p.cluster.deadline(j, p.now))
+	t.placed = p.now
+	t.order = p.nextOrder()
+	if j.inGangs() {
+		t.gang = gang
+	}
 	p.plan.Starts = append(p.plan.Starts, t)
 	return t
 }
+
+func (p *pass) nextOrder() int64 { return p.cluster.lastTask + int64(len(p.plan.Starts)) + 1 }
 
 // blame finds the first hold that, together with those before it, refuses a request.
 func (p *pass) blame(r *request, refuse func([]*hold) bool) {

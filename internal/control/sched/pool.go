@@ -12,7 +12,11 @@ func (p *pass) grant(r *request) int {
 	r.deadline = never // Machines outlive their tasks.
 	allowed := func(holds []*hold) int {
 		a := p.room.allowance(r, holds)
-		return min(a.all, a.outside, r.wants)
+		slots := min(a.all, a.outside, r.wants)
+		if size := r.job.Demand.GangSize; size > 0 && slots < r.wants { // A part of a gang would only keep machines idle.
+			slots -= (r.job.granted + p.plan.Grants[r.job] + slots) % size
+		}
+		return slots
 	}
 	if allowed(nil) < r.atOnce {
 		return 0
@@ -118,20 +122,31 @@ func (p *pass) fillMachines() {
 			continue
 		}
 		wants := min(j.startable(), j.granted+p.plan.Grants[j]-j.live)
-		var chosen []*Node
-		for i := 0; i < len(machines) && len(chosen) < wants; i++ {
-			if m := machines[i]; m.State == model.NodeReady {
-				for range min(m.Slots(&j.Demand)-j.onNode[m], wants-len(chosen)) {
-					chosen = append(chosen, m)
-				}
-			}
+		chosen := freeSlots(j, machines, wants)
+		together := len(chosen)
+		if j.inGangs() {
+			together = j.AtOnce()
 		}
-		if len(chosen) >= j.AtOnce() {
-			for _, m := range chosen {
-				p.start(j, m, p.cluster.deadline(j, p.now))
+		for len(chosen) >= j.AtOnce() {
+			gang := p.nextOrder()
+			for _, m := range chosen[:together] {
+				p.start(j, m, gang)
+			}
+			chosen = chosen[together:]
+		}
+	}
+}
+
+// freeSlots lists a job's machines once for each further task that they take, up to some number.
+func freeSlots(j *Job, machines []*Node, most int) (slots []*Node) {
+	for i := 0; i < len(machines) && len(slots) < most; i++ {
+		if m := machines[i]; m.State == model.NodeReady {
+			for range min(m.Slots(&j.Demand)-j.onNode[m], most-len(slots)) {
+				slots = append(slots, m)
 			}
 		}
 	}
+	return slots
 }
 
 // Slots is how many tasks of a demand the node holds when it is empty.

@@ -39,7 +39,7 @@ func (p *pass) preempt(r *request) bool {
 			p.stop(victims, r.job)
 		}
 		for _, node := range counted.choose() {
-			claim := &Task{Job: r.job, Node: r.layout.nodes[node], deadline: r.deadline}
+			claim := newTask(r.job, r.layout.nodes[node], r.deadline)
 			counted.give(claim, -1)
 			for _, h := range later {
 				h.take(claim, after)
@@ -61,7 +61,7 @@ func (p *pass) stop(victims []*victimGroup, forJob *Job) {
 		for _, t := range u.tasks {
 			p.plan.Victims = append(p.plan.Victims, Victim{t, forJob})
 		}
-		if j := u.tasks[0].Job; j.Demand.Gang > 1 { // No more of its tasks may join it.
+		if j := u.tasks[0].Job; j.Demand.Gang > 1 && !j.inGangs() { // No more of its tasks may join it.
 			r := p.request(j)
 			r.done = true
 			r.refusedAlone = true

@@ -2,7 +2,9 @@ package sched_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/sched"
@@ -78,6 +80,8 @@ func (d dice) job(id string) *sched.Job {
 		memory(pick[int64](d, 2, 6, 20)), devices(pick[int64](d, 1, 2, 4)), perNode(pick(d, 1, 2)), parallelism(1 + d.IntN(count)),
 		topology("rack"), selects("kind", pick(d, "x", "y", "z")), excludes("n0"), containers, skipsQuota, inPool,
 		reserves(pick(d, "r", model.NoReservation)), pick(d, held, beginsIn(time.Hour), after(""), after(model.JobFailed)),
+		pick(d, exclusive, wholeNodes), nice(pick(d, 1, 5)),
+		pick(d, onlyOn("n1", "n2"), requires("n1"), constrained(pick(d, slices.Sorted(maps.Keys(constraints))...))),
 	} {
 		if d.chance(d.oddness) {
 			odd(j)
@@ -86,6 +90,11 @@ func (d dice) job(id string) *sched.Job {
 	if d.chance(30) {
 		j.Demand.Gang = pick(d, j.Demand.Parallelism, 1+d.IntN(j.Demand.Parallelism))
 		j.Demand.Barriers = j.Demand.Gang == count && d.chance(30)
+	}
+	if j.Demand.Pool == "" && d.chance(d.oddness) {
+		size := pick(d, 1, 2, 2, 3)
+		gangs(1+d.IntN(3), size)(j)
+		j.Demand.Parallelism = pick(d, size, 2*size, j.Pending)
 	}
 	return j
 }

@@ -181,8 +181,9 @@ func (t *trial) smallerGang() []Fix {
 	d := &t.job.Demand
 	isTooMany := func(cpus int) bool {
 		var slots int64
+		perNode := t.cluster.request(&t.job, t.now).mostOnOneNode()
 		for _, n := range t.cluster.nodes {
-			slots += min(n.Info.CPUMilli/int64(1000*(cpus+1)), int64(cmp.Or(d.TasksPerNode, unbounded)))
+			slots += min(n.Info.CPUMilli/int64(1000*(cpus+1)), int64(cmp.Or(perNode, unbounded)))
 		}
 		return slots < int64(t.job.AtOnce())
 	}

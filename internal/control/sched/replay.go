@@ -154,6 +154,9 @@ func (y *replay) endTasks() {
 		if t.preempted {
 			t.Job.Pending++
 		}
+		if t.Job.stoppingTasks == 0 {
+			t.Job.Regrouping = 0
+		}
 		c.Update(t.Job)
 	}
 }

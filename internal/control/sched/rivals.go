@@ -95,7 +95,7 @@ func (e *exam) findRivals(r *request, most int) (found rivals) {
 			contenders++
 		}
 		found.all = append(found.all, rival{leaf.job, v.limited})
-		o.served(leaf, leaf.job.AtOnce(), false)
+		o.served(leaf, &leaf.job.Demand.PerTask, leaf.job.AtOnce(), false)
 	}
 	return found
 }
@@ -137,7 +137,10 @@ func (m *room) contendsForNodes(r, other *request, hasNodes bool) bool {
 			continue
 		}
 		copy(left, m.free.row(node))
-		if isShared {
+		if isShared && (r.job.Demand.Exclusive || other.job.Demand.Exclusive) {
+			clear(left)
+			isContested = true
+		} else if isShared {
 			for _, p := range other.need {
 				left[p.column] -= p.amount * int64(min(other.wants, most))
 			}
@@ -158,5 +161,5 @@ func (m *room) contendsForNodes(r, other *request, hasNodes bool) bool {
 // lacksAnyOf reports whether, with what is free on a node, the request is short of a resource that a job takes.
 func (r *request) lacksAnyOf(free []int64, node int, j *Job) bool {
 	tasks := int64(min(r.atOnce, r.slotsIn(r.layout.usable.row(node), node)))
-	return slices.ContainsFunc(r.need, func(p portion) bool { return free[p.column] < p.amount*tasks && p.of(j) > 0 })
+	return slices.ContainsFunc(r.need, func(p portion) bool { return free[p.column] < p.amount*tasks && p.of(&j.Demand.PerTask) > 0 })
 }

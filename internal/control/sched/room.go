@@ -19,8 +19,11 @@ func (c *Cluster) room() *room {
 	l := c.layout()
 	m := &room{config: c.config, layout: l, free: l.usable.clone(), spare: make([]int64, len(c.config.limits))}
 	for i, n := range l.nodes {
-		l.add(m.free.row(i), n.used, -1)
-		m.free.row(i)[tasksColumn] -= int64(n.tasks)
+		free := m.free.row(i)
+		l.add(free, n.used, -1)
+		free[tasksColumn] -= int64(n.tasks)
+		free[occupancyColumn] -= int64(n.tasks)
+		free[exclusiveColumn] -= int64(n.exclusive)
 	}
 	for i := range m.spare {
 		usage := c.usageOf(&c.config.limits[i])
@@ -48,11 +51,15 @@ func (m *room) charge(charges []charge, tasks int) {
 }
 
 func (c *config) chargesOf(t *Task, into []charge) []charge {
-	charges := c.charges(t.Job, into)
+	charges := c.chargesFor(t.Job, t.holds, into)
 	if len(charges) > 0 && c.reservationUsedBy(t) != nil {
-		return slices.DeleteFunc(charges, func(ch charge) bool { return ch.isQuota })
+		return withoutQuotas(charges)
 	}
 	return charges
+}
+
+func withoutQuotas(charges []charge) []charge {
+	return slices.DeleteFunc(charges, func(ch charge) bool { return ch.isQuota })
 }
 
 // slots is how many of a request's tasks one node takes without touching what is held.
@@ -63,6 +70,9 @@ func (m *room) slots(r *request, node int, holds []*hold) int {
 	}
 	for _, h := range holds {
 		if left, isHeld := h.free[node]; isHeld && h.isOutlastedBy(r.deadline) {
+			if r.job.Demand.Exclusive || left[exclusiveColumn] < 0 { // It would share the node with the hold's job.
+				return 0
+			}
 			slots = min(slots, r.need.slots(left))
 		}
 	}
@@ -75,23 +85,28 @@ type allowance struct{ all, outside int }
 func (m *room) allowance(r *request, holds []*hold) allowance {
 	a := allowance{unbounded, unbounded}
 	for _, ch := range r.charges {
-		spare := m.spare[ch.limit]
-		if ch.skipped {
-			spare = math.MaxInt64
-		}
-		for _, h := range holds {
-			// A victim that skips quotas must not take back what it was stopped to free.
-			if left, isHeld := h.spare[ch.limit]; isHeld && h.isOutlastedBy(r.deadline) && (!ch.skipped || h.preempts) {
-				spare = min(spare, left)
-			}
-		}
-		if tasks := ch.tasksIn(spare); ch.isQuota {
+		if tasks := ch.tasksIn(m.spareFor(r, ch, holds)); ch.isQuota {
 			a.outside = min(a.outside, tasks)
 		} else {
 			a.all = min(a.all, tasks)
 		}
 	}
 	return a
+}
+
+// spareFor is how much a request may take of a charge's limit without touching what is held.
+func (m *room) spareFor(r *request, ch charge, holds []*hold) int64 {
+	spare := m.spare[ch.limit]
+	if ch.skipped {
+		spare = math.MaxInt64
+	}
+	for _, h := range holds {
+		// A victim that skips quotas must not take back what it was stopped to free.
+		if left, isHeld := h.spare[ch.limit]; isHeld && h.isOutlastedBy(r.deadline) && (!ch.skipped || h.preempts) {
+			spare = min(spare, left)
+		}
+	}
+	return spare
 }
 
 // refuses reports whether one of a request's limits has too little left for it.
@@ -108,7 +123,7 @@ func (m *room) find(r *request, holds []*hold) []int {
 	switch {
 	case allowed.all < r.atOnce:
 		return nil
-	case r.atOnce > 1 || r.domain != nil && r.pinned == anyDomain:
+	case r.atOnce > 1 || r.isIntricate() || r.domain != nil && r.pinned == anyDomain:
 		return m.tally(r, holds).choose()
 	}
 	takes := func(node int) bool { return m.slots(r, node, holds) > 0 && (allowed.outside > 0 || r.isReserved(node)) }

@@ -1,14 +1,22 @@
 package sched
 
 import (
+	"cmp"
 	"math"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// halfLife is how fast past use stops counting against a share.
-const halfLife = time.Hour
+// scale is what shares are measured by.
+type scale struct {
+	total    model.Resources
+	halfLife time.Duration // how fast past use stops counting
+}
+
+func (c *Cluster) scale() scale {
+	return scale{c.layout().total, time.Duration(cmp.Or(c.config.FairShareHalfLife, model.DefaultFairShareHalfLife))}
+}
 
 // The cluster is shared among queues, a queue's part among projects, and a
 // project's part among its users.
@@ -48,17 +56,22 @@ func (c *Cluster) account(key accountKey) *account {
 	return a
 }
 
-func (a *account) add(r model.Resources, sign int, total model.Resources, now time.Time) {
+func (a *account) add(r model.Resources, sign int, by scale, now time.Time) {
 	for ; a != nil; a = a.parent {
-		a.recent = a.recentAt(now, total)
-		a.at = now
+		a.settle(by, now)
 		a.used.Add(r, sign)
 	}
 }
 
-func (a *account) recentAt(now time.Time, total model.Resources) float64 {
-	current := dominant(a.used, total)
-	return current + (a.recent-current)*math.Exp2(-max(now.Sub(a.at), 0).Seconds()/halfLife.Seconds())
+// settle brings the moving average up to date, before something changes that it depends on.
+func (a *account) settle(by scale, now time.Time) {
+	a.recent = a.recentAt(now, by)
+	a.at = now
+}
+
+func (a *account) recentAt(now time.Time, by scale) float64 {
+	current := dominant(a.used, by.total)
+	return current + (a.recent-current)*math.Exp2(-max(now.Sub(a.at), 0).Seconds()/by.halfLife.Seconds())
 }
 
 // dominant is the largest fraction that is used of any one resource.
@@ -90,15 +103,18 @@ type RecentUse struct {
 
 // RecentUse lists the accounts whose past still counts.
 func (c *Cluster) RecentUse(now time.Time) []RecentUse {
-	const negligible = 1e-5
+	const negligible = 1e-12 // A few seconds of one CPU in a large cluster are more than this.
 	var all []RecentUse
 	for _, a := range c.accounts {
-		if share := a.recentAt(now, c.layout().total); share > negligible {
+		if share := a.recentAt(now, c.scale()); share > negligible {
 			all = append(all, RecentUse{a.queue, a.project, a.owner, a.level, share, now})
 		}
 	}
 	return all
 }
+
+// UseChangedAfter reports whether a task has started or ended on an own node after some time.
+func (c *Cluster) UseChangedAfter(t time.Time) bool { return c.useChanged.After(t) }
 
 // RestoreRecentUse is the inverse of RecentUse, for a cluster with no tasks yet.
 func (c *Cluster) RestoreRecentUse(all []RecentUse) {

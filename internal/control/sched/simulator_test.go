@@ -69,7 +69,7 @@ func TestSimulation(t *testing.T) {
 			}
 		}
 		s.drain()
-	}, "a gang", "a victim", "a grant", "a promise", "the first in line", "held room", "a remedy")
+	}, "a gang", "one of several gangs", "an exclusive job", "a victim", "a grant", "a promise", "the first in line", "held room", "a remedy")
 }
 
 // A job that could run alone must start though others of its priority never stop coming.
@@ -82,9 +82,9 @@ func TestNothingStarvesInAnEndlessStream(t *testing.T) {
 			}
 			for s.waiting() < 6 {
 				j := s.job(fmt.Sprint("j", s.numbers+1))
-				j.Demand.Priority, j.Demand.SkipQuota = 0, false
+				j.Demand.Priority, j.Demand.Nice, j.Demand.SkipQuota = 0, 0, false
 				if step >= 20 {
-					j.Demand.PerTask.CPUMilli, j.Demand.Gang, j.Demand.Barriers = 1000, 0, false
+					j.Demand.PerTask.CPUMilli, j.Demand.Gang, j.Demand.GangSize, j.Demand.Barriers = 1000, 0, 0, false
 				}
 				if !s.couldRunAlone(j) {
 					break
@@ -136,7 +136,7 @@ func (s *simulation) happen() {
 	case len(s.jobs) > 0:
 		j := pick(s.dice, s.jobs...)
 		j.Held, j.Early, j.Awaits = s.chance(20), false, nil
-		if s.chance(30) {
+		if s.chance(30) && j.Regrouping == 0 {
 			j.Pending = 0
 		}
 		s.update(j)

@@ -19,7 +19,7 @@ func (c *Cluster) Queues(now time.Time) []model.QueueStatus {
 		index[q.Name] = i
 		if a := c.accounts[accountKey{queue: q.Name, level: queueLevel}]; a != nil {
 			all[i].Share = dominant(a.used, total)
-			all[i].RecentShare = a.recentAt(now, total)
+			all[i].RecentShare = a.recentAt(now, c.scale())
 		}
 	}
 	for _, j := range c.jobs {

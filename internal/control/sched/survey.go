@@ -28,14 +28,17 @@ func (s *survey) freeOn(node int, ignore flaws) []int64 {
 	if ignore&faultyDevice != 0 {
 		size = s.layout.installed.row(node)
 	}
-	if ignore&busy != 0 {
+	// A node's tasks either all stand in the way of a lock, or none does.
+	if ignore&busy != 0 || s.intruders(free, node) > 0 && slices.Contains(s.freed, s.lock()) {
 		return size
 	}
 	for i := range s.scratch {
 		s.scratch[i] = size[i] - usable[i] + free[i]
 	}
 	for _, p := range s.freed {
-		s.scratch[p.column] = size[p.column]
+		if p != s.lock() {
+			s.scratch[p.column] = size[p.column]
+		}
 	}
 	return s.scratch
 }
@@ -49,7 +52,7 @@ func (s *survey) slotsOn(node int, ignore flaws) int {
 		return 0
 	}
 	free := s.freeOn(node, ignore)
-	if perNode := s.job.Demand.TasksPerNode; ignore&busy != 0 && perNode > 0 {
+	if perNode := s.mostOnOneNode(); ignore&busy != 0 && perNode > 0 {
 		return min(s.need.slots(free), perNode)
 	}
 	return s.slotsIn(free, node)

@@ -1,6 +1,9 @@
 package sched
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // tally counts a request's slots in each domain. When a task starts or ends, it recounts
 // only that task's node.
@@ -10,6 +13,7 @@ type tally struct {
 	holds   []*hold
 	slots   []int // by node
 	domains []domainSlots
+	parts   makeupTally
 }
 
 type domainSlots struct{ reserved, outside int }
@@ -19,7 +23,7 @@ func (d domainSlots) total() int { return d.reserved + d.outside }
 func (d domainSlots) within(a allowance) int { return min(a.all, d.reserved+min(d.outside, a.outside)) }
 
 func (m *room) tally(r *request, holds []*hold) *tally {
-	t := &tally{m, r, holds, make([]int, len(m.layout.nodes)), make([]domainSlots, len(r.domains))}
+	t := &tally{m, r, holds, make([]int, len(m.layout.nodes)), make([]domainSlots, len(r.domains)), newMakeupTally(makeup{r.choices, r.quorums})}
 	for _, node := range r.nodes {
 		t.recount(node)
 	}
@@ -28,6 +32,9 @@ func (m *room) tally(r *request, holds []*hold) *tally {
 
 // fits gives the same answer as tally(r, nil).fits(), but stops at the first node that settles it.
 func (m *room) fits(r *request) bool {
+	if r.isIntricate() {
+		return m.tally(r, nil).fits()
+	}
 	allowed := m.allowance(r, nil)
 	domains := make([]domainSlots, len(r.domains))
 	return slices.ContainsFunc(r.nodes, func(node int) bool {
@@ -48,6 +55,7 @@ func (d *domainSlots) add(slots int, reserved bool) {
 func (t *tally) recount(node int) {
 	slots := t.room.slots(t.request, node, t.holds)
 	t.domains[t.request.domainOf(node)].add(slots-t.slots[node], t.request.isReserved(node))
+	t.parts.recount(node, t.slots[node], slots)
 	t.slots[node] = slots
 }
 
@@ -64,7 +72,13 @@ func (t *tally) allowance() allowance { return t.room.allowance(t.request, t.hol
 
 func (t *tally) fits() bool {
 	allowed := t.allowance()
-	return slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.within(allowed) >= t.request.atOnce })
+	hasSlots := slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.within(allowed) >= t.request.atOnce })
+	return hasSlots && t.isComposable()
+}
+
+// isComposable reports whether a request that has enough slots also has the right ones.
+func (t *tally) isComposable() bool {
+	return !t.request.isIntricate() || t.parts.mayHold(t.request.atOnce) && t.choose() != nil
 }
 
 // hasNodes reports whether the request would fit if it had no limits.
@@ -72,27 +86,46 @@ func (t *tally) hasNodes() bool {
 	return slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.total() >= t.request.atOnce })
 }
 
-// choose picks a node for each task that starts at once, or returns nil. It takes the domain
-// that holds most of what the request wants, and among equals the smallest.
+// choose picks a node for each task that starts at once, or returns nil.
 func (t *tally) choose() []int {
 	r := t.request
-	allowed := t.allowance()
-	best, most := anyDomain, r.atOnce-1
-	for i, d := range t.domains {
-		tasks := min(d.within(allowed), max(r.wants, r.atOnce))
-		isTighterTie := tasks == most && best != anyDomain && d.total() < t.domains[best].total()
-		if tasks > most || isTighterTie {
-			best, most = i, tasks
+	for _, domain := range t.bestDomains() {
+		candidates := slices.DeleteFunc(slices.Clone(r.nodes), func(node int) bool { return t.slots[node] == 0 || r.domainOf(node) != domain })
+		slices.SortStableFunc(candidates, t.room.compare)
+		if !r.isIntricate() {
+			return t.fill(candidates)
+		}
+		for _, nodes := range r.within(candidates) {
+			if chosen := t.compose(nodes); chosen != nil {
+				return chosen
+			}
 		}
 	}
-	if best == anyDomain {
-		return nil
+	return nil
+}
+
+// bestDomains lists the domains that have enough slots. Those that hold most of what the
+// request wants come first, and among equals the smallest.
+func (t *tally) bestDomains() (domains []int) {
+	r := t.request
+	allowed := t.allowance()
+	useful := func(domain int) int { return min(t.domains[domain].within(allowed), max(r.wants, r.atOnce)) }
+	for domain := range t.domains {
+		if useful(domain) >= r.atOnce {
+			domains = append(domains, domain)
+		}
 	}
-	candidates := slices.DeleteFunc(slices.Clone(r.nodes), func(node int) bool { return t.slots[node] == 0 || r.domainOf(node) != best })
-	slices.SortStableFunc(candidates, t.room.compare)
-	chosen := make([]int, 0, r.atOnce)
-	for _, node := range candidates {
-		for range min(t.slots[node], r.atOnce-len(chosen)) {
+	slices.SortStableFunc(domains, func(a, b int) int {
+		return cmp.Or(useful(b)-useful(a), t.domains[a].total()-t.domains[b].total())
+	})
+	return domains
+}
+
+// fill takes the slots of one node after the other.
+func (t *tally) fill(nodes []int) []int {
+	chosen := make([]int, 0, t.request.atOnce)
+	for _, node := range nodes {
+		for range min(t.slots[node], t.request.atOnce-len(chosen)) {
 			chosen = append(chosen, node)
 		}
 	}

@@ -55,13 +55,13 @@ func (t *trial) blockers() []Blocker { return append(t.job.gates(), t.examine().
 // lookPastOwnTasks finds what would still refuse a job that waits for its own tasks to end, once they have.
 func (e *exam) lookPastOwnTasks() {
 	afresh := *e.job
-	afresh.live = 0
-	afresh.onNode = nil
+	afresh.forgetTasks()
+	r := e.cluster.request(&afresh, e.now)
 	if !e.job.regrouping() {
-		afresh.Demand.Gang = 0
+		r.advance(0)
 	}
 	later := &exam{pass: e.pass, job: &afresh, full: true}
-	later.checkRoom(e.cluster.request(&afresh, e.now))
+	later.checkRoom(r)
 	e.blockers = slices.DeleteFunc(later.blockers, func(b Blocker) bool { return b.WaitingHelps })
 }
 

@@ -190,7 +190,7 @@ func shortages(blockers []sched.Blocker) (found []sched.Blocker) {
 // ruleOf is the oracle's name for what a blocker is about, or "" if it is no shortage.
 func ruleOf(b sched.Blocker) string {
 	switch d := b.Detail.(type) {
-	case sched.Shortage:
+	case sched.Shortage, sched.Exclusion:
 		return b.Resource
 	case sched.PerNodeCap:
 		return rulePerNode

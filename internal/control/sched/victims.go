@@ -16,15 +16,17 @@ func fewestVictims(counted *tally, among *candidates) []*victimGroup {
 		nodesOf[domain] = append(nodesOf[domain], node)
 	}
 	var best []*victimGroup
-	for domain, nodes := range nodesOf {
-		victims := s.clear(domain, nodes)
-		if s.fits() {
-			victims = s.spare(victims, s.fits)
-			if best == nil || costOf(victims).compare(costOf(best)) < 0 {
-				best = victims
+	for domain, ofDomain := range nodesOf {
+		for _, nodes := range counted.request.within(ofDomain) {
+			victims := s.clear(domain, nodes)
+			if s.fits() {
+				victims = s.spare(victims, s.fits)
+				if best == nil || costOf(victims).compare(costOf(best)) < 0 {
+					best = victims
+				}
 			}
+			s.set(victims, false)
 		}
-		s.set(victims, false)
 	}
 	s.set(best, true)
 	return best
@@ -63,10 +65,12 @@ func costOf(groups []*victimGroup) (c cost) {
 	return c
 }
 
-// clear frees slots in one domain, then room under the limits.
+// clear frees slots on some nodes of one domain, first for the request's quorums. Then it frees room under the limits.
 func (s *victimSearch) clear(domain int, nodes []int) (victims []*victimGroup) {
-	unlimited := allowance{unbounded, unbounded}
-	for s.domains[domain].within(unlimited) < s.request.atOnce {
+	for _, q := range s.request.quorums {
+		victims = append(victims, s.clearQuorum(q, nodes)...)
+	}
+	for s.slotsOn(nodes) < s.request.atOnce {
 		cheapest := s.cheapestSlot(nodes)
 		if cheapest == nil {
 			return victims
@@ -80,6 +84,30 @@ func (s *victimSearch) clear(domain int, nodes []int) (victims []*victimGroup) {
 		}
 		return progress + float64(min(s.domains[domain].reserved, s.request.atOnce))
 	})...)
+}
+
+func (s *victimSearch) slotsOn(nodes []int) (slots int) {
+	for _, node := range nodes {
+		slots += s.slots[node]
+	}
+	return slots
+}
+
+// clearQuorum frees a slot on enough of those nodes that count for a quorum.
+func (s *victimSearch) clearQuorum(q quorum, nodes []int) (victims []*victimGroup) {
+	members := q.filter(nodes)
+	for {
+		full := slices.DeleteFunc(slices.Clone(members), func(node int) bool { return s.slots[node] > 0 })
+		if len(members)-len(full) >= q.count {
+			return victims
+		}
+		cheapest := s.cheapestSlot(full)
+		if cheapest == nil {
+			return victims
+		}
+		s.set(cheapest, true)
+		victims = append(victims, cheapest...)
+	}
 }
 
 // maxNodesTried bounds the search for a cheaper slot, once one is found.
@@ -112,6 +140,9 @@ func (s *victimSearch) cheapestSlot(nodes []int) (cheapest []*victimGroup) {
 
 // floor is a lower bound on the cost of one more slot on a node.
 func (s *victimSearch) floor(node int) cost {
+	if s.request.onePerNode && s.slots[node] > 0 {
+		return cost{tasks: unbounded}
+	}
 	least := cost{1, unbounded}
 	for _, p := range s.request.need {
 		var largest, sum int64
@@ -119,9 +150,10 @@ func (s *victimSearch) floor(node int) cost {
 			if u.freed {
 				continue
 			}
-			amount := p.of(u.tasks[0].Job)
-			largest = max(largest, amount)
-			sum += amount * int64(len(u.tasks))
+			for _, t := range u.tasks {
+				largest = max(largest, p.of(t.holds))
+				sum += p.of(t.holds)
+			}
 			least.rank = min(least.rank, u.rank)
 		}
 		switch short := p.amount*int64(s.slots[node]+1) - s.room.free.row(node)[p.column]; {
@@ -142,7 +174,7 @@ func (s *victimSearch) forOneSlot(node int) []*victimGroup {
 		for _, p := range s.request.need {
 			progress += min(float64(s.room.free.row(node)[p.column])/float64(p.amount), float64(goal))
 		}
-		return progress
+		return progress - float64(max(s.request.intruders(s.room.free.row(node), node), 0))
 	})
 	if !gained() {
 		s.set(victims, false)

@@ -35,8 +35,17 @@ type run struct {
 	*sched.Task
 	began     time.Time
 	limit     time.Duration
+	holds     model.Resources
+	gang      *gangRun // set if its job has several
 	victimFor *sched.Job
 	stopped   time.Time // when it became a victim
+}
+
+// gangRun is one of a job's several gangs.
+type gangRun struct {
+	nodes    []*sched.Node
+	live     int
+	requeued int // how many of its tasks have ended as victims
 }
 
 func newWorld(t testing.TB, config model.ClusterConfig, nodes ...*sched.Node) *world {
@@ -60,7 +69,7 @@ func (w *world) configure(change func(*model.ClusterConfig)) {
 			c.Queues[i].Weight = 1
 		}
 	}
-	w.Configure(*c)
+	w.Configure(*c, w.now)
 }
 
 func find[T any](items []T, is func(T) bool) *T {
@@ -103,15 +112,29 @@ func (w *world) start(jobs ...*sched.Job) string {
 
 func (w *world) apply(plan *sched.Plan) {
 	w.Apply(plan, w.now)
+	var gang *gangRun
 	for _, t := range plan.Starts {
 		w.starts[t.Job]++
-		w.running = append(w.running, &run{Task: t, began: w.now, limit: w.TimeLimit(t.Job)})
+		r := w.newRun(t)
+		if size := t.Job.Demand.GangSize; size > 0 {
+			if gang == nil || gang.live == size {
+				gang = &gangRun{}
+			}
+			gang.live++
+			gang.nodes = append(gang.nodes, t.Node)
+			r.gang = gang
+		}
+		w.running = append(w.running, r)
 	}
 	for _, v := range plan.Victims {
 		r := *find(w.running, func(r *run) bool { return r.Task == v.Task })
 		r.victimFor = v.For
 		r.stopped = w.now
 	}
+}
+
+func (w *world) newRun(t *sched.Task) *run {
+	return &run{Task: t, began: w.now, limit: w.TimeLimit(t.Job), holds: takes(t.Job, t.Node)}
 }
 
 // settle makes passes as the engine does, and describes them.
@@ -153,7 +176,23 @@ func (w *world) end(r *run) {
 	if r.victimFor != nil {
 		r.Job.Pending++
 	}
+	if r.gang != nil {
+		r.leaveGang()
+	}
 	w.update(r.Job)
+}
+
+// leaveGang has a gang that has lost a task start again whole, once its last task has ended.
+func (r *run) leaveGang() {
+	r.gang.live--
+	if r.victimFor != nil {
+		r.gang.requeued++
+		r.Job.Regrouping++
+	}
+	if r.gang.live == 0 && r.gang.requeued > 0 {
+		r.Job.Regrouping -= r.gang.requeued
+		r.Job.Pending += len(r.gang.nodes) - r.gang.requeued
+	}
 }
 
 func (w *world) update(j *sched.Job) {

@@ -14,7 +14,7 @@ type Configure struct{ Config model.ClusterConfig }
 func (in Configure) apply(m *Machine) error {
 	m.Review(m.now) // What a review finds later must not be taken for an effect of the new file.
 	m.config = &in.Config
-	m.cluster.Configure(in.Config)
+	m.cluster.Configure(in.Config, m.now)
 	m.cluster.ReviewAll(m.now)
 	m.needsPass = true
 	m.turn.PoolsChanged = true

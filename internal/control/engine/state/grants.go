@@ -18,7 +18,7 @@ func (m *Machine) needs() (needs []poolapi.Need) {
 			Job:      j.Number,
 			Name:     j.name(),
 			UID:      j.uid,
-			Demand:   j.demand(),
+			Demand:   j.sched.SharedDemand(),
 			Tasks:    j.sched.Granted(),
 			Wants:    m.wantedSlots(j),
 			Images:   j.Images,

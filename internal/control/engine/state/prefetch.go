@@ -43,7 +43,8 @@ func (p *pace) add(ended *attempt) {
 // hasInterchangeableTasks reports whether any of a demand's tasks can take over another's slot.
 func hasInterchangeableTasks(d *model.Demand) bool {
 	runsInOrder := d.Parallelism == 1
-	return d.Gang == 0 && !runsInOrder && len(d.PerTask.Devices) == 0 && d.Pool == ""
+	holdsDevices := len(d.PerTask.Devices) > 0 || d.TakesWholeNodes()
+	return d.Gang == 0 && !runsInOrder && !holdsDevices && d.Pool == ""
 }
 
 func (m *Machine) canPrefetch(j *job) bool {
@@ -117,7 +118,7 @@ func (m *Machine) vacate(a *attempt) {
 
 // occupySlot tells the scheduler of an attempt that it has not placed itself.
 func (m *Machine) occupySlot(a *attempt, since time.Time) {
-	a.slot = m.cluster.Restore(&a.job.sched, &a.node.sched, since, m.now)
+	a.slot = m.cluster.Restore(&a.job.sched, a.Task, &a.node.sched, since, m.now)
 	if a.Stopping != "" {
 		m.cluster.Stopping(a.slot, a.Stopping, m.now)
 	}

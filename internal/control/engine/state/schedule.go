@@ -9,12 +9,18 @@ import (
 	"github.com/candor-batch/candor/store/record"
 )
 
+// saveChangedUseAfter is how soon the fair shares are saved once tasks have started or ended.
+const saveChangedUseAfter = 2 * time.Second
+
 // NeedsPass reports whether Schedule may start something.
 func (m *Machine) NeedsPass() bool { return m.needsPass }
 
 // Schedule carries out one pass of the scheduler, if one is needed.
 func (m *Machine) Schedule(now time.Time) {
 	m.setTime(now)
+	if m.cluster.UseChangedAfter(m.useSaved) && now.Sub(m.useSaved) >= saveChangedUseAfter {
+		m.saveRecentUse()
+	}
 	if !m.needsPass {
 		return
 	}
@@ -49,7 +55,10 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 	a.Node = n.Name
 	a.Zone = n.Zone
 	a.NodeIndex = j.hosts.add(n)
-	a.Devices = n.freeDevices(j.demand().PerTask.Devices)
+	a.Devices = n.freeDevices(a.holds().Devices)
+	if j.demand().TakesWholeNodes() {
+		a.Reserved = new(a.holds())
+	}
 	a.attach()
 	m.moveTask(j, a.Task, model.TaskPending, model.TaskAssigned)
 	if j.State == model.JobQueued {
@@ -61,6 +70,17 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 	m.markJob(j)
 	m.markAttempt(a)
 	return a
+}
+
+// holds is what an attempt reserves, which may be more than it has asked for. The caller must not change it.
+func (a *attempt) holds() model.Resources {
+	switch {
+	case a.Reserved != nil:
+		return *a.Reserved
+	case a.slot != nil:
+		return a.slot.Holds()
+	}
+	return a.job.demand().PerTask
 }
 
 // takeAttempt makes the attempt of a job's next task, as yet without a node.
@@ -85,6 +105,7 @@ func (m *Machine) orderStart(a *attempt) {
 		NodeIndex:  a.NodeIndex,
 		Hosts:      j.hosts.list,
 		Devices:    a.visibleDevices(),
+		Holds:      a.holds(),
 		Images:     j.Images,
 	}
 	if a.Prefetched {

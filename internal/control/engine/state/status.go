@@ -67,6 +67,7 @@ func (m *Machine) describe(n *node) model.Node {
 		DrainedBy: n.DrainedBy,
 		Down:      n.Down,
 	}
+	described.UnixUsers = nil
 	for _, a := range n.attempts {
 		if a.Stopping != "" {
 			described.Stopping++
@@ -152,6 +153,7 @@ type LiveJob struct {
 	State   model.JobState
 	Held    bool
 	Reason  model.Code
+	Cause   model.Cause
 
 	Pending, NextTask int
 	Dropped           []int
@@ -168,7 +170,8 @@ func (m *Machine) LiveJobs() []LiveJob {
 			Number:   j.Number,
 			Name:     &j.sched.Name,
 			Owner:    j.sched.Owner,
-			Demand:   j.demand(),
+			Demand:   j.sched.SharedDemand(),
+			Cause:    j.Cause,
 			Created:  j.queued.Unix(),
 			State:    j.State,
 			Held:     j.Held,
