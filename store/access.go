@@ -102,9 +102,10 @@ SELECT * FROM (
 	SELECT array_agg(id ORDER BY id), array_agg(username ORDER BY username) FILTER (WHERE `+isValid+`)
 	FROM tokens WHERE role = 'admin' AND project = ''
 ) admins, (
-	SELECT array_agg(id ORDER BY id), array_agg(unix_user ORDER BY id) FILTER (WHERE `+isValid+`)
+	SELECT array_agg(id ORDER BY id), array_agg(unix_user ORDER BY id) FILTER (WHERE `+isValid+`),
+		array_agg(DISTINCT unix_user COLLATE "C" ORDER BY unix_user COLLATE "C")
 	FROM tokens WHERE unix_user <> '' AND role <> 'viewer'
-) people`).Scan(&a.Tokens, &a.Users, &a.UnixTokens, &a.UnixUsers)
+) people`).Scan(&a.Tokens, &a.Users, &a.UnixTokens, &a.UnixUsers, &a.AllUnixUsers)
 	return a, err
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/candor-batch/candor/internal/agent/accounts"
 	"github.com/candor-batch/candor/internal/agent/cgroup"
 	"github.com/candor-batch/candor/internal/agent/devices"
 	"github.com/candor-batch/candor/internal/agent/machine"
@@ -19,13 +21,14 @@ import (
 	"github.com/candor-batch/candor/internal/shared/version"
 )
 
-// status is what the agent reports of the node: its size, its devices, and the state of its supervisor.
+// status is what the agent reports of the node: its size, its devices, its users, and the state of its supervisor.
 type status struct {
 	fixed   model.NodeInfo // the part that cannot change while the agent runs
 	pod     *pod.Pod
 	monitor *devices.Monitor
+	users   *accounts.Watch
 	logger  *slog.Logger
-	changed chan struct{} // signalled when the devices have changed
+	changed chan struct{} // signalled when the devices or the users have changed
 
 	mu    sync.Mutex
 	state contract.State
@@ -52,21 +55,21 @@ func newStatus(config Config, logger *slog.Logger) (*status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &status{fixed: info, pod: config.Pod, monitor: monitor, logger: logger, changed: make(chan struct{}, 1)}, nil
+	return &status{fixed: info, pod: config.Pod, monitor: monitor, users: accounts.NewWatch(), logger: logger, changed: make(chan struct{}, 1)}, nil
 }
 
-// startProbing checks the devices until stop is called.
+// startProbing checks the devices and the users until stop is called.
 func (s *status) startProbing(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var prober sync.WaitGroup
-	prober.Go(func() {
-		s.monitor.Run(ctx, func() {
-			select {
-			case s.changed <- struct{}{}:
-			default:
-			}
-		})
-	})
+	noteChange := func() {
+		select {
+		case s.changed <- struct{}{}:
+		default:
+		}
+	}
+	prober.Go(func() { s.monitor.Run(ctx, noteChange) })
+	prober.Go(func() { s.users.Run(ctx, noteChange) })
 	return func() {
 		cancel()
 		prober.Wait()
@@ -98,6 +101,7 @@ func (s *status) setState(state contract.State) {
 	defer s.mu.Unlock()
 	if state.Fault != "" && state.Fault != s.state.Fault {
 		s.logger.Error("the node drains itself", "reason", state.Fault)
+		s.users.Recheck() // Launches fail when a user has just been removed.
 	}
 	s.state = state
 }
@@ -124,7 +128,29 @@ func (s *status) take(localAddress string) agentproto.Status {
 	info.PausedUntil = s.state.PausedUntil
 	info.MaxTasks = s.state.MaxTasks
 	info.Warnings = slices.Concat(s.state.Warnings, probes.Warnings)
+	s.addUsers(&info)
 	return agentproto.Status{Info: info, Devices: probes.Devices, Probed: probes.Probed, Time: time.Now()}
+}
+
+// maxLackedUsers bounds the missing users for which a node gives its reason.
+const maxLackedUsers = 50
+
+func (s *status) addUsers(info *model.NodeInfo) {
+	present, missing := s.users.Snapshot()
+	info.UnixUsers = present
+	lacks := map[model.Feature]string{}
+	maps.Copy(lacks, info.Lacks)
+	for _, name := range slices.Sorted(maps.Keys(missing))[:min(len(missing), maxLackedUsers)] {
+		lacks[model.UnixUserFeature(name)] = missing[name]
+	}
+	info.Lacks = lacks
+}
+
+// takeOrders takes what a frame from the server asks of the status.
+func (s *status) takeOrders(frame *agentproto.FromServer) {
+	if frame.UnixUsers != nil {
+		s.users.Want(frame.UnixUsers)
+	}
 }
 
 func (s *status) devices() []model.DeviceReport { return s.monitor.Snapshot().Devices }

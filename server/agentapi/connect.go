@@ -170,6 +170,7 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *state.Or
 	frame.Release = orders.Release
 	frame.Pin = orders.Pin
 	frame.Resume = orders.Resume
+	frame.UnixUsers = orders.UnixUsers
 	if reflect.ValueOf(frame).IsZero() { // Its only order was an acknowledgement that is held back.
 		return nil
 	}

@@ -65,6 +65,9 @@ func sanitizeStatus(s *agentproto.Status) bool {
 	for i := range info.Features {
 		truncate((*string)(&info.Features[i]))
 	}
+	for i := range info.UnixUsers {
+		truncate(&info.UnixUsers[i])
+	}
 	for i := range info.Warnings {
 		truncate(&info.Warnings[i])
 	}

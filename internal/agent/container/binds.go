@@ -162,6 +162,9 @@ func (b *binder) inVolume(volume volumes.Folder, path string, readOnly bool) (st
 	if volume.Kind == volumes.Shared || volume.Kind == volumes.Scratch {
 		return b.task.config.Files.Pin(path)
 	}
+	if err := b.task.checkReach(volume.Source, path); err != nil {
+		return "", err
+	}
 	return b.task.pin(path, readOnly || volume.ReadOnly)
 }
 

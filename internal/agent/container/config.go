@@ -34,6 +34,11 @@ const HostsFile = "/etc/cloudbatch-taskgroup-hosts"
 type User struct {
 	UID, GID int
 	Name     string // on the node; a number if it has none there
+
+	// These are set for a person's own user.
+	Groups []uint32
+	// AccessFiles calls a function with the user's rights to the node's files.
+	AccessFiles func(func() error) error
 }
 
 // String returns the user as the engine takes it.

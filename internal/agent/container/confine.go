@@ -29,6 +29,9 @@ func (t *Task) confine(flags *runflags.Options, volumes []string) error {
 			refused = append(refused, "a named volume")
 		}
 	}
+	if person := t.config.Confinement.UnixUser; person != "" && len(refused) > 0 {
+		return fmt.Errorf("NOT_PERMITTED: a container of the Unix user %s may not have %s", person, strings.Join(slices.Compact(refused), ", "))
+	}
 	if len(refused) > 0 {
 		return fmt.Errorf("NOT_PERMITTED: an admin must set allow.privileged for the project before its containers may have %s", strings.Join(slices.Compact(refused), ", "))
 	}
@@ -106,6 +109,9 @@ func (t *Task) hostPath(source string, readOnly bool) (string, error) {
 	}
 	if err != nil || !model.Covers(allowed, resolved) {
 		return "", fmt.Errorf("NOT_PERMITTED: %s does not lead into the project's allow.hostPaths", source)
+	}
+	if err := t.checkReach("/", resolved); err != nil {
+		return "", err
 	}
 	if confinement.Privileged {
 		return t.pin(resolved, readOnly)

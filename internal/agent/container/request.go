@@ -35,6 +35,9 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 	}
 	if config.User == "" && t.config.User != nil {
 		config.User = t.config.User.String()
+		for _, group := range t.config.User.Groups {
+			host.GroupAdd = append(host.GroupAdd, fmt.Sprint(group))
+		}
 	}
 	labels := t.labels()
 	maps.Copy(labels, config.Labels)

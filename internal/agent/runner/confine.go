@@ -40,11 +40,14 @@ func (u Users) forProject(name string) (*User, error) {
 }
 
 func (a *Attempt) chooseUser() (err error) {
-	if a.task.Confinement == nil {
-		a.user = a.node.Users.forTask(a.task.RunAsNonRoot)
-		return nil
+	switch users := a.node.Users; {
+	case a.task.Confinement == nil:
+		a.user = users.forTask(a.task.RunAsNonRoot)
+	case a.isPersons():
+		a.user, err = users.people.userOf(a.task.JobUID, a.task.Confinement.UnixUser)
+	default:
+		a.user, err = users.forProject(a.task.Confinement.User)
 	}
-	a.user, err = a.node.Users.forProject(a.task.Confinement.User)
 	return err
 }
 

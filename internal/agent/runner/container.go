@@ -79,6 +79,10 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	if a.overridesImageUser() {
 		config.User = &container.User{UID: a.user.uid, GID: a.user.gid, Name: a.user.name}
 	}
+	if a.isPersons() {
+		config.User.Groups = a.user.credential.Groups
+		config.User.AccessFiles = a.user.accessFiles
+	}
 	if a.hostsFile != "" {
 		config.Extra = []volumes.Folder{{Source: a.hostsFile, MountPath: container.HostsFile, ReadOnly: true}}
 	}
@@ -96,7 +100,7 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 // overridesImageUser reports whether the task's containers run as its scripts' user.
 func (a *Attempt) overridesImageUser() bool {
 	switch {
-	case a.task.RunAsNonRoot:
+	case a.task.RunAsNonRoot || a.isPersons():
 		return true
 	case a.task.Confinement != nil:
 		return !a.task.Confinement.ContainerRoot

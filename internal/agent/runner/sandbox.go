@@ -99,6 +99,9 @@ func (a *Attempt) acquireSandbox(keep []string, lingers bool) (*sandbox.Sandbox,
 
 // nodePathsToKeep lists the paths by which the job, or an admin, means the node's own files.
 func (a *Attempt) nodePathsToKeep() []string {
+	if a.isPersons() {
+		return []string{"/tmp", "/dev/shm"}
+	}
 	hostPaths := a.task.Confinement.HostPaths
 	paths := slices.Clone(hostPaths)
 	// The job's containers may mount any part of the node's /tmp, to pass files to its scripts.
@@ -134,7 +137,7 @@ func isContainer(r *batchpb.Runnable) bool { return r.GetContainer() != nil }
 // inViewOf calls f where a file for the task's input or output is to be opened. That is the task's
 // own view, unless the file would then be in the job's own /tmp or /dev/shm and be lost with it.
 func (a *Attempt) inViewOf(path string, f func() error) error {
-	if a.sandbox == nil {
+	if a.sandbox == nil || a.isPersons() {
 		return a.inView(f)
 	}
 	path = filepath.Clean(path)

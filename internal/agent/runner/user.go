@@ -29,6 +29,7 @@ const lookUpTimeout = 5 * time.Second
 // User is whom a task's scripts run as.
 type User struct {
 	name, home string // home is "" if there is none
+	shell      string // set only for a person's own user
 	uid, gid   int
 	credential *syscall.Credential // nil for the agent's own user
 
@@ -41,6 +42,7 @@ type Users struct {
 	usual, nonRoot *User
 	chosen         bool      // --task-user was given, and so holds for containers too
 	projects       *sync.Map // of *User, by the text that named them
+	people         *people
 }
 
 // NewUsers looks up --task-user: a name or UID[:GID], or "" for the agent's own.
@@ -50,7 +52,7 @@ func NewUsers(taskUser string) (Users, error) {
 	if err != nil {
 		return Users{}, fmt.Errorf("--task-user %s: %w", taskUser, err)
 	}
-	users := Users{usual: usual, nonRoot: usual, chosen: taskUser != "", projects: new(sync.Map)}
+	users := Users{usual: usual, nonRoot: usual, chosen: taskUser != "", projects: new(sync.Map), people: newPeople()}
 	if usual.uid == 0 {
 		users.nonRoot, err = lookUpUser(nobody)
 	}

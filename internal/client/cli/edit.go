@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +49,8 @@ func (a *app) queueCommand() *cobra.Command {
 type queueFlags struct {
 	limits, noLimits, noNodeSelector []string
 	maxRunDuration, nodes            string
+	maxPriority                      int
+	memoryPerCPU                     int64
 }
 
 func (a *app) queueSetCommand() *cobra.Command {
@@ -64,6 +67,8 @@ func (a *app) queueSetCommand() *cobra.Command {
 	flags.StringVar(&f.maxRunDuration, "max-run-duration", "", "the time limit of its tasks, as a `duration` such as 90m or 2d; 0 for none")
 	flags.StringVar(&f.nodes, "nodes", "", "the host `list` that its jobs keep to; '' for all nodes")
 	flags.StringArrayVar(&f.noNodeSelector, "no-node-selector", nil, "drop this `KEY` from its nodeSelector")
+	flags.IntVar(&f.maxPriority, "max-priority", 0, "the highest priority `N` that a non-admin's job gets, from 0 to 99")
+	flags.Int64Var(&f.memoryPerCPU, "default-memory-mib-per-cpu", 0, "the `MiB` for each CPU of a job that gives no memory; 0 for no default")
 	a.completeQueueFlags(cmd)
 	return cmd
 }
@@ -84,9 +89,15 @@ func (f queueFlags) edit(queue string, isGiven func(flag string) bool) (*model.Q
 		}
 		edit.MaxRunDuration = new(model.Duration(limit))
 	}
+	if isGiven("max-priority") {
+		edit.MaxPriority = &f.maxPriority
+	}
+	if isGiven("default-memory-mib-per-cpu") {
+		edit.DefaultMemoryMiBPerCPU = &f.memoryPerCPU
+	}
 	namesKey := len(f.limits)+len(f.noLimits)+len(f.noNodeSelector) > 0
-	if !namesKey && edit.Nodes == nil && edit.MaxRunDuration == nil {
-		return nil, Usagef("say what to change, with --limit, --no-limit, --max-run-duration, --nodes or --no-node-selector")
+	if !namesKey && !slices.ContainsFunc([]string{"nodes", "max-run-duration", "max-priority", "default-memory-mib-per-cpu"}, isGiven) {
+		return nil, Usagef("say what to change, with --limit, --no-limit, --max-run-duration, --max-priority, --default-memory-mib-per-cpu, --nodes or --no-node-selector")
 	}
 	return edit, nil
 }

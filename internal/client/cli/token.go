@@ -64,9 +64,9 @@ func (a *app) auditCommand() *cobra.Command {
 
 func (a *app) createTokenCommand() *cobra.Command {
 	roles := []string{string(client.RoleViewer), string(client.RoleSubmitter), string(client.RoleAdmin), string(client.RoleAgent)}
-	var user, role, project, lifetime string
+	var user, role, project, unixUser, lifetime string
 	cmd := a.command("create --user NAME --role ROLE", "Make a token and print it, this once", func(ctx context.Context, _ []string) error {
-		request := client.TokenRequest{User: user, Role: client.Role(strings.ToLower(role)), Project: project}
+		request := client.TokenRequest{User: user, Role: client.Role(strings.ToLower(role)), Project: project, UnixUser: unixUser}
 		if !request.Role.Valid() {
 			return Usagef("--role is one of %s, not %q", strings.Join(roles, ", "), role)
 		}
@@ -91,6 +91,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&user, "user", "", "whom the token is for (an agent's needs none)")
 	cmd.Flags().StringVar(&role, "role", "", "what it allows: "+strings.Join(roles, ", "))
+	cmd.Flags().StringVar(&unixUser, "unix-user", "", "the Unix user whom its jobs run as on own nodes (default: its project's user)")
 	cmd.Flags().StringVar(&lifetime, "expires", "", "how long it is good for, such as 90d (default: until it is revoked)")
 	// This shadows the shared flag, so that CANDOR_PROJECT does not silently narrow a token.
 	cmd.Flags().StringVar(&project, "project", "", "the one project that it is good for (default: all)")

@@ -10,9 +10,9 @@ import (
 
 // Tokens renders the table of `candor token list`.
 func Tokens(list client.TokenList, now time.Time) string {
-	t := newTable("ID", "USER", "ROLE", "PROJECT", "CREATED", "EXPIRES")
+	t := newTable("ID", "USER", "ROLE", "PROJECT", "CREATED", "EXPIRES", "UNIX-USER")
 	for _, token := range list.Tokens {
-		t.add(token.ID, token.User, token.Role, cmp.Or(token.Project, "(all)"), stamp(token.CreateTime, now), stamp(token.ExpireTime, now))
+		t.add(token.ID, token.User, token.Role, cmp.Or(token.Project, "(all)"), stamp(token.CreateTime, now), stamp(token.ExpireTime, now), token.UnixUser)
 	}
 	return t.String()
 }

@@ -97,6 +97,9 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		NodeCount:    len(placement.Hosts),
 		HostsFile:    j.group.GetRequireHostsFile(),
 	}
+	if j.unixUser != "" && a.Launch.Umask == nil {
+		a.Launch.Umask = new(loginUmask)
+	}
 	a.Profile, a.ProfileInterval = j.spec.Profile()
 	if logs := j.spec.Batch.GetLogsPolicy(); logs.GetDestination() == batchpb.LogsPolicy_PATH {
 		a.LogsPath = logs.GetLogsPath()
@@ -124,6 +127,9 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 	return a, nil
 }
 
+// loginUmask is what a person's shell usually has. The umask of a project's user would shut her groups out.
+const loginUmask = 0o022
+
 func launch(j *job, placement state.Placement) model.Launch {
 	if j.launcher == nil {
 		return model.Launch{}
@@ -132,7 +138,7 @@ func launch(j *job, placement state.Placement) model.Launch {
 		ID:        placement.Attempt,
 		Project:   j.name.Project,
 		Queue:     j.queue,
-		Owner:     j.owner,
+		Owner:     cmp.Or(j.unixUser, j.owner),
 		TaskCount: int(j.group.GetTaskCount()),
 		CPUMilli:  j.group.GetTaskSpec().GetComputeResource().GetCpuMilli(),
 		Devices:   len(placement.Devices),
@@ -161,10 +167,17 @@ func (b *Builder) apiAccess(j *job, placement state.Placement) *agentproto.APIAc
 
 // confinement follows the project's rules as they are now, not as they were at submission.
 func (b *Builder) confinement(j *job) *agentproto.Confinement {
-	if j.projectUID == 0 {
+	if j.projectUID == 0 && j.unixUser == "" {
 		return nil
 	}
 	rules := b.options.Config().Project(j.name.Project)
+	if j.unixUser != "" {
+		// No switch applies, so that nothing in the job has more rights than the person.
+		if !j.isConfined {
+			rules.Allow = model.Allow{Buckets: []string{"*"}, HostPaths: []string{"/"}}
+		}
+		return &agentproto.Confinement{Project: j.name.Project, UnixUser: j.unixUser, Buckets: rules.Allow.Buckets, HostPaths: rules.Allow.HostPaths}
+	}
 	return &agentproto.Confinement{
 		Project:       j.name.Project,
 		User:          cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),

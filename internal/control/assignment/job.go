@@ -23,7 +23,9 @@ type job struct {
 	hasToken          bool
 	defaults          model.Defaults
 	gracePeriod       *model.Duration
-	projectUID        int // 0 unless the job is confined to its project on shared nodes
+	isConfined        bool
+	unixUser          string // empty unless the job runs as a person's own user, which it does only on shared nodes
+	projectUID        int    // 0 unless the job runs as its project's user
 
 	spec     *jobspec.Job
 	group    *batchpb.TaskGroup
@@ -76,7 +78,11 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stored.Demand.Confined && stored.Demand.Pool == "" {
+	j.isConfined = stored.Demand.Confined
+	if stored.Demand.Pool == "" {
+		j.unixUser = stored.Demand.UnixUser
+	}
+	if j.isConfined && stored.Demand.Pool == "" && j.unixUser == "" {
 		j.projectUID, err = b.options.Store.ProjectUID(ctx, j.name.Project)
 		if err != nil {
 			return nil, err

@@ -27,6 +27,9 @@ func (s Subject) forbidden(f *model.Forbidden) string {
 	if f.OwnerRevoked {
 		return "it has an admin's rights, and the token of the admin who submitted it has been revoked"
 	}
+	if f.UnixUserRevoked {
+		return "it runs as the Unix user " + s.Demand.UnixUser + ", and the token that gave it that user has been revoked"
+	}
 	var names []string
 	for _, p := range f.Lacks[:min(len(f.Lacks), mostLacking)] {
 		if p.IsSwitch() {
@@ -45,6 +48,8 @@ func (s Subject) permitting(f *model.Forbidden) model.Step {
 		return model.Step{By: model.ByOwner, Action: "submit it again, so that it is checked for VMs"}
 	case f.OwnerRevoked:
 		return model.Step{By: model.ByAdmin, Action: "submit it again, or give its owner a new admin token"}
+	case f.UnixUserRevoked:
+		return model.Step{By: model.ByAdmin, Action: "give its owner a new token with --unix-user " + s.Demand.UnixUser}
 	case len(f.Lacks) == 1:
 		return editStep(model.ClusterEdit{Allow: &model.AllowEdit{Project: s.Name.Project, List: f.Lacks[0].List, Value: f.Lacks[0].Name}})
 	}

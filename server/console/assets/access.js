@@ -20,6 +20,7 @@ function tokenForm() {
   return section("New token", form("filters", (values) => report(create(values), "The token is made."),
     field("User", h("input", { name: "user", required: true, maxlength: 128 })), field("Role", select("role", roles)),
     field("Project", h("input", { name: "project", maxlength: 63, placeholder: session.caller?.project || "All" })),
+    may("readAudit") && field("Unix user", h("input", { name: "unixUser", maxlength: 64, placeholder: "The project's" })),
     field("Expires", select("lifetime", lifetimes, "7776000s")), h("button", { class: "primary" }, "Make token")), made);
 }
 
@@ -36,7 +37,7 @@ async function revoke({ id, user, role }) {
 
 /** @param {API["TokenInfo"][]} tokens */
 const tokenTable = (tokens) => table(tokens, {
-  User: (t) => t.user, Id: (t) => t.id, Role: (t) => t.role, Project: (t) => t.project || "All", Made: (t) => when(t.createTime),
+  User: (t) => t.user, Id: (t) => t.id, Role: (t) => t.role, Project: (t) => t.project || "All", "Unix user": (t) => t.unixUser, Made: (t) => when(t.createTime),
   Expires: (t) => (t.expireTime ? new Date(t.expireTime).toLocaleDateString(undefined, { dateStyle: "medium" }) : "Never"), Action: (t) => button("Revoke", () => revoke(t), "danger"),
 }, { key: (t) => t.id });
 

@@ -65,6 +65,7 @@ func (m *Machine) takeStatus(n *node, status *agentproto.Status) {
 	}
 	n.Info = status.Info
 	n.Devices = devices
+	m.askAboutUsers(n)
 	m.markNode(n)
 	m.updateNode(n)
 }

@@ -22,6 +22,7 @@ type node struct {
 
 	session   SessionID
 	lastHeard time.Time // It is zero once the node is lost.
+	asked     usersQuestion
 	changed   bool
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/control/trust"
@@ -8,22 +9,30 @@ import (
 	"github.com/candor-batch/candor/store/record"
 )
 
-// SetAdmins says which admins' tokens exist now. Any server may have made or revoked one.
+// SetAdmins says which tokens of admins and of Unix users exist now. Any server may have made or revoked one.
 type SetAdmins struct{ record.Admins }
 
 func (in SetAdmins) apply(m *Machine) error {
-	if slices.Equal(in.Tokens, m.admins.Tokens) && slices.Equal(in.Users, m.admins.Users) {
+	if reflect.DeepEqual(in.Admins, m.admins) {
 		return nil
 	}
 	m.admins = in.Admins
+	for _, n := range m.nodes {
+		m.askAboutUsers(n)
+	}
 	m.recheckRights()
 	return nil
 }
 
-// KnowsGrantor is false for an admin's job whose token the last SetAdmins did not list. The
-// token may be newer than that, so the caller should read the admins again before Admit.
+// KnowsGrantor is false for an admin's or a Unix user's job whose token the last SetAdmins did not list.
+// The token may be newer than that, so the caller should read the admins again before Admit.
 func (m *Machine) KnowsGrantor(j *record.Job) bool {
-	return m.knowsGrantor(j.Grantor, &j.Demand)
+	return m.knowsGrantor(j.Grantor, &j.Demand) && m.knowsUnixGrantor(j.Grantor, &j.Demand)
+}
+
+func (m *Machine) knowsUnixGrantor(grantor model.Grantor, d *model.Demand) bool {
+	_, isListed := slices.BinarySearch(m.admins.UnixTokens, grantor)
+	return d.UnixUser == "" || isListed
 }
 
 func (m *Machine) knowsGrantor(grantor model.Grantor, d *model.Demand) bool {
@@ -37,6 +46,9 @@ func (m *Machine) forbidden(j *job) *model.Forbidden {
 	hasAnotherToken := slices.Contains(m.admins.Users, j.sched.Owner)
 	if !m.knowsGrantor(j.grantor, j.demand()) && !hasAnotherToken {
 		return &model.Forbidden{OwnerRevoked: true}
+	}
+	if d := j.demand(); !m.knowsUnixGrantor(j.grantor, d) && !slices.Contains(m.admins.UnixUsers, d.UnixUser) {
+		return &model.Forbidden{UnixUserRevoked: true}
 	}
 	return trust.Recheck(j.demand(), j.name().Project, m.config)
 }
