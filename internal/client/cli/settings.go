@@ -62,7 +62,7 @@ func (s *settings) readSettings() error {
 
 // useLogin takes nothing from the login if the flags or variables choose another server.
 func (s *settings) useLogin() error {
-	namesFolder := s.url == "" && s.dataDir != ""
+	namesFolder := s.url == "" && s.dataDir != "" && holdsServer(datadir.Dir(s.dataDir))
 	needsNothing := s.url != "" && s.token != ""
 	if namesFolder || needsNothing {
 		return nil
@@ -82,6 +82,12 @@ func (s *settings) useLogin() error {
 		s.knowsProject = s.project != ""
 	}
 	return nil
+}
+
+func holdsServer(folder datadir.Dir) bool {
+	_, running := folder.ServerURL()
+	_, err := folder.Read(datadir.AdminToken)
+	return running || err == nil
 }
 
 // findProject asks the server which project the token is for, unless the project is known.
