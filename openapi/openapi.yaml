@@ -548,6 +548,19 @@ paths:
           description: The quotas.
           content: {application/json: {schema: {$ref: "#/components/schemas/QuotaList"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects:
+    get:
+      operationId: listProjects
+      tags: [cluster]
+      summary: List the projects that the caller may see, with their members and accounts.
+      description: >-
+        A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those
+        jobs and the caller. An admin is also told of the holders of tokens.
+      responses:
+        "200":
+          description: The projects.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProjectList"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/reservations:
     get:
       operationId: listReservations
@@ -2475,6 +2488,30 @@ components:
         reservedIdle: {type: number, format: double, description: Charged for reserved machines that nothing uses.}
         free: {type: number, format: double, description: Absent if the limit is.}
         note: {type: string, description: Why the limit cannot be read.}
+    ProjectList:
+      description: The projects, in the order of their names.
+      type: object
+      additionalProperties: false
+      required: [projects]
+      properties:
+        projects: {type: array, items: {$ref: "#/components/schemas/ProjectSummary"}}
+    ProjectSummary:
+      description: Who works in a project, and under which accounts.
+      type: object
+      additionalProperties: false
+      required: [name, members, accounts]
+      properties:
+        name: {type: string}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        accounts: {type: array, description: "Those of the cluster file, and the values of the label `account` on recent jobs.", items: {type: string}}
+    Member:
+      description: A user who has submitted to a project lately, or whose token may.
+      type: object
+      additionalProperties: false
+      required: [user]
+      properties:
+        user: {type: string}
+        admin: {type: boolean, description: "Only an admin is told this of other users."}
     QuotaList:
       description: The quotas.
       type: object
@@ -2518,6 +2555,7 @@ components:
         taskUser: {type: string, description: "Whom they run as on own nodes. By default, a user id of the project's own."}
         maxLogGib: {type: number, format: double, description: "The budget for the stored logs of all its jobs, after compression."}
         registries: {type: array, items: {$ref: "#/components/schemas/Registry"}}
+        accounts: {type: array, description: "The accounts that `sacctmgr` lists before any job has had them.", items: {type: string}}
         allow: {$ref: "#/components/schemas/Allow"}
     Registry:
       description: The login with which a project's jobs pull the images of one host.

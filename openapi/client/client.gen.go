@@ -1825,6 +1825,13 @@ type MachineStatus struct {
 // MachineStatusState defines model for MachineStatus.State.
 type MachineStatusState string
 
+// Member A user who has submitted to a project lately, or whose token may.
+type Member struct {
+	// Admin Only an admin is told this of other users.
+	Admin bool   `json:"admin,omitempty,omitzero"`
+	User  string `json:"user"`
+}
+
 // NFS An NFS export.
 type NFS struct {
 	RemotePath string `json:"remotePath,omitempty,omitzero"`
@@ -2088,6 +2095,9 @@ type Profile struct {
 
 // Project The settings of a project. `taskUser` and `allow` are for the jobs of its non-admins.
 type Project struct {
+	// Accounts The accounts that `sacctmgr` lists before any job has had them.
+	Accounts []string `json:"accounts,omitempty,omitzero"`
+
 	// Allow What a non-admin's job may name. `*` stands for all of a kind.
 	Allow Allow `json:"allow,omitempty,omitzero"`
 
@@ -2098,6 +2108,19 @@ type Project struct {
 
 	// TaskUser Whom they run as on own nodes. By default, a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty,omitzero"`
+}
+
+// ProjectList The projects, in the order of their names.
+type ProjectList struct {
+	Projects []ProjectSummary `json:"projects"`
+}
+
+// ProjectSummary Who works in a project, and under which accounts.
+type ProjectSummary struct {
+	// Accounts Those of the cluster file, and the values of the label `account` on recent jobs.
+	Accounts []string `json:"accounts"`
+	Members  []Member `json:"members"`
+	Name     string   `json:"name"`
 }
 
 // ProvisioningModel The terms on which a cloud machine is rented.
@@ -3547,6 +3570,13 @@ type ClientInterface interface {
 	// Corresponds with POST /candor/v1/nodes:join (the `JoinNode` operationId).
 	JoinNode(ctx context.Context, body JoinNodeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListProjects List the projects that the caller may see, with their members and accounts.
+	//
+	// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
+	//
+	// Corresponds with GET /candor/v1/projects (the `ListProjects` operationId).
+	ListProjects(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListJobSummaries List jobs without their specs and events. The project or location `-` stands for all.
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs (the `ListJobSummaries` operationId).
@@ -4367,6 +4397,23 @@ func (c *Client) JoinNodeWithBody(ctx context.Context, contentType string, body 
 // Corresponds with POST /candor/v1/nodes:join (the `JoinNode` operationId).
 func (c *Client) JoinNode(ctx context.Context, body JoinNodeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewJoinNodeRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListProjects List the projects that the caller may see, with their members and accounts.
+//
+// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
+//
+// Corresponds with GET /candor/v1/projects (the `ListProjects` operationId).
+func (c *Client) ListProjects(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListProjectsRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -6179,6 +6226,33 @@ func NewJoinNodeRequestWithBody(server string, contentType string, body io.Reade
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewListProjectsRequest constructs an http.Request for the ListProjects method
+func NewListProjectsRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
 
 	return req, nil
 }
@@ -9645,6 +9719,15 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/nodes:join (the `JoinNode` operationId).
 	JoinNodeWithResponse(ctx context.Context, body JoinNodeJSONRequestBody, reqEditors ...RequestEditorFn) (*JoinNodeResponse, error)
 
+	// ListProjectsWithResponse List the projects that the caller may see, with their members and accounts.
+	//
+	// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/projects (the `ListProjects` operationId).
+	ListProjectsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListProjectsResponse, error)
+
 	// ListJobSummariesWithResponse List jobs without their specs and events. The project or location `-` stands for all.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -11135,6 +11218,54 @@ func (r JoinNodeResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r JoinNodeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListProjectsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ProjectList
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListProjectsResponse) GetJSON200() *ProjectList {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListProjectsResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListProjectsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListProjectsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListProjectsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListProjectsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -13978,6 +14109,21 @@ func (c *ClientWithResponses) JoinNodeWithResponse(ctx context.Context, body Joi
 	return ParseJoinNodeResponse(rsp)
 }
 
+// ListProjectsWithResponse List the projects that the caller may see, with their members and accounts.
+//
+// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/projects (the `ListProjects` operationId).
+func (c *ClientWithResponses) ListProjectsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ListProjectsResponse, error) {
+	rsp, err := c.ListProjects(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListProjectsResponse(rsp)
+}
+
 // ListJobSummariesWithResponse List jobs without their specs and events. The project or location `-` stands for all.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -15492,6 +15638,39 @@ func ParseJoinNodeResponse(rsp *http.Response) (*JoinNodeResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest NodeCredential
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListProjectsResponse parses an HTTP response from a ListProjectsWithResponse call
+func ParseListProjectsResponse(rsp *http.Response) (*ListProjectsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListProjectsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ProjectList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

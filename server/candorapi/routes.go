@@ -49,6 +49,7 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "editCluster", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.editCluster},
 		{Operation: "removeClusterEntry", Rule: trust.Administer, ServedBy: rest.Leader, Handler: a.removeClusterEntry},
 		{Operation: "listQueues", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listQueues},
+		{Operation: "listProjects", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listProjects},
 		{Operation: "listQuotas", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listQuotas},
 		{Operation: "listReservations", Rule: trust.Read, ServedBy: rest.Leader, Handler: a.listReservations},
 

@@ -43,6 +43,7 @@ var commands = map[string]struct {
 	"sinfo":    {"List partitions and nodes", "", sinfo},
 	"scontrol": {"Show and change jobs and nodes", scontrolOperands, scontrol},
 	"sacct":    {"List what jobs have used", "", sacct},
+	"sacctmgr": {"List users and accounts", sacctmgrOperands, sacctmgr},
 	"sbatch":   {"Submit a script", " [SCRIPT [ARG...]]", sbatch},
 	"srun":     {"Start copies of a command within a job", " COMMAND [ARG...]", srun},
 	"scancel":  {"Cancel jobs", " [JOB[_INDEXES]...]", scancel},

@@ -23,6 +23,7 @@ func (r *reader) project(p *model.Project) decoder {
 		field{"name", scalar(&p.Name, asName)},
 		field{"taskUser", scalar(&p.TaskUser, asName)},
 		field{"maxLogGib", scalar(&p.MaxLogGiB, (*syntax.Node).AsFloat)},
+		field{"accounts", list(r, &p.Accounts, name)},
 		field{"registries", list(r, &p.Registries, r.registry)},
 		field{"allow", r.object(allowed...)},
 	)
@@ -99,6 +100,7 @@ func (c *checker) project(at string, p model.Project) {
 	if inRange := p.MaxLogGiB >= minLogGiB && p.MaxLogGiB <= maxLogGiB; !inRange && p.MaxLogGiB != 0 {
 		c.Failf(at+".maxLogGib", "must be from %g to %d, not %g; for the default, leave it out", minLogGiB, maxLogGiB, p.MaxLogGiB)
 	}
+	each(at+".accounts", p.Accounts, func(at, name string) { c.Required(at, name, jobspec.AccountForm) })
 	c.registries(at+".registries", p)
 	for _, f := range allowFields(&p.Allow) {
 		if f.entries != nil {

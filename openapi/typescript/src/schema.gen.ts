@@ -886,6 +886,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/projects": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the projects that the caller may see, with their members and accounts.
+         * @description A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
+         */
+        get: operations["listProjects"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/reservations": {
         parameters: {
             query?: never;
@@ -3107,6 +3127,23 @@ export interface components {
             /** @description Why the limit cannot be read. */
             note?: string;
         };
+        /** @description The projects, in the order of their names. */
+        ProjectList: {
+            projects: components["schemas"]["ProjectSummary"][];
+        };
+        /** @description Who works in a project, and under which accounts. */
+        ProjectSummary: {
+            name: string;
+            members: components["schemas"]["Member"][];
+            /** @description Those of the cluster file, and the values of the label `account` on recent jobs. */
+            accounts: string[];
+        };
+        /** @description A user who has submitted to a project lately, or whose token may. */
+        Member: {
+            user: string;
+            /** @description Only an admin is told this of other users. */
+            admin?: boolean;
+        };
         /** @description The quotas. */
         QuotaList: {
             quotas: components["schemas"]["QuotaStatus"][];
@@ -3147,6 +3184,8 @@ export interface components {
              */
             maxLogGib?: number;
             registries?: components["schemas"]["Registry"][];
+            /** @description The accounts that `sacctmgr` lists before any job has had them. */
+            accounts?: string[];
             allow?: components["schemas"]["Allow"];
         };
         /** @description The login with which a project's jobs pull the images of one host. */
@@ -5014,6 +5053,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["QuotaList"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    listProjects: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The projects. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectList"];
                 };
             };
             default: components["responses"]["ErrorAnswer"];
