@@ -129,6 +129,9 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 	v["USER"] = a.user.name
 	v["LOGNAME"] = a.user.name
 	v["HOME"] = cmp.Or(a.user.home, a.workspace.workDir())
+	if a.user.shell != "" {
+		v["SHELL"] = a.user.shell
+	}
 	for _, name := range inherited {
 		if value := os.Getenv(name); value != "" {
 			v[name] = value
