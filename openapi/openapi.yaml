@@ -1919,11 +1919,11 @@ components:
       enum: [INSUFFICIENT_RESOURCES, NEVER_FITS, GANG_UNSCHEDULABLE, NODE_SELECTOR_MISMATCH, TOPOLOGY_UNSATISFIED,
         NODE_UNAVAILABLE, DEVICE_UNHEALTHY, QUEUE_LIMIT, QUEUE_CLOSED, QUOTA_EXCEEDED, RESERVATION_UNAVAILABLE,
         PRIORITY, DEPENDENCY, DEPENDENCY_NEVER_SATISFIED, HELD, BEGIN_TIME, PARALLELISM_LIMIT, CLOUD_STOCKOUT,
-        MACHINE_STARTING, NOT_PERMITTED]
+        MACHINE_STARTING, NOT_PERMITTED, MAINTENANCE]
       x-enum-varnames: [InsufficientResources, NeverFits, GangUnschedulable, NodeSelectorMismatch, TopologyUnsatisfied,
         NodeUnavailable, DeviceUnhealthy, QueueLimit, QueueClosed, QuotaExceeded, ReservationUnavailable,
         Priority, Dependency, DependencyNeverSatisfied, Held, BeginTime, ParallelismLimit, CloudStockout,
-        MachineStarting, NotPermitted]
+        MachineStarting, NotPermitted, Maintenance]
     Actor:
       description: Who or what can clear a blocker.
       type: string
@@ -2534,6 +2534,10 @@ components:
         machineType: {type: string}
         specificReservationRequired: {type: boolean}
         sharedWith: *list
+        maintenance: {type: boolean}
+        startTime: *time
+        endTime: *time
+        active: {type: boolean, description: The present time is within its window.}
         size: {type: integer}
         inUse: {type: integer}
         jobs: {type: array, description: The full names of those that use it., items: {type: string}}

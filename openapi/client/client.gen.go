@@ -48,6 +48,7 @@ const (
 	BlockerCodeHeld                     BlockerCode = "HELD"
 	BlockerCodeInsufficientResources    BlockerCode = "INSUFFICIENT_RESOURCES"
 	BlockerCodeMachineStarting          BlockerCode = "MACHINE_STARTING"
+	BlockerCodeMaintenance              BlockerCode = "MAINTENANCE"
 	BlockerCodeNeverFits                BlockerCode = "NEVER_FITS"
 	BlockerCodeNodeSelectorMismatch     BlockerCode = "NODE_SELECTOR_MISMATCH"
 	BlockerCodeNodeUnavailable          BlockerCode = "NODE_UNAVAILABLE"
@@ -81,6 +82,8 @@ func (e BlockerCode) Valid() bool {
 	case BlockerCodeInsufficientResources:
 		return true
 	case BlockerCodeMachineStarting:
+		return true
+	case BlockerCodeMaintenance:
 		return true
 	case BlockerCodeNeverFits:
 		return true
@@ -2372,7 +2375,10 @@ type ReservationList struct {
 
 // ReservationStatus A reservation with its use, in machines.
 type ReservationStatus struct {
-	InUse int `json:"inUse"`
+	// Active The present time is within its window.
+	Active  bool      `json:"active,omitempty,omitzero"`
+	EndTime time.Time `json:"endTime,omitempty,omitzero"`
+	InUse   int       `json:"inUse"`
 
 	// Jobs The full names of those that use it.
 	Jobs []string `json:"jobs"`
@@ -2380,15 +2386,17 @@ type ReservationStatus struct {
 	// Location A zone, on Compute Engine.
 	Location    string `json:"location"`
 	MachineType string `json:"machineType,omitempty,omitzero"`
+	Maintenance bool   `json:"maintenance,omitempty,omitzero"`
 	Name        string `json:"name"`
 	Nodes       string `json:"nodes,omitempty,omitzero"`
 
 	// Pool Set if it belongs to that pool's cloud.
-	Pool                        string   `json:"pool,omitempty,omitzero"`
-	Project                     string   `json:"project"`
-	SharedWith                  []string `json:"sharedWith,omitempty,omitzero"`
-	Size                        int      `json:"size"`
-	SpecificReservationRequired bool     `json:"specificReservationRequired"`
+	Pool                        string    `json:"pool,omitempty,omitzero"`
+	Project                     string    `json:"project"`
+	SharedWith                  []string  `json:"sharedWith,omitempty,omitzero"`
+	Size                        int       `json:"size"`
+	SpecificReservationRequired bool      `json:"specificReservationRequired"`
+	StartTime                   time.Time `json:"startTime,omitempty,omitzero"`
 }
 
 // ResourceTime Amounts of resources, each multiplied by a time.

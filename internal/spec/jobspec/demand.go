@@ -86,6 +86,9 @@ func (j *Job) features() []model.Feature {
 	if j.options().GracePeriod != nil {
 		features = append(features, model.FeatureGracePeriod)
 	}
+	if j.options().WarnSignal != nil {
+		features = append(features, model.FeatureSignals)
+	}
 	if slices.ContainsFunc(g.GetTaskSpec().GetRunnables(), func(r *batchpb.Runnable) bool { return r.GetContainer() != nil }) {
 		features = append(features, model.FeatureContainers)
 	}

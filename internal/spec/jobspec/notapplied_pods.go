@@ -27,6 +27,11 @@ func (j *Job) NotAppliedInPods() []string {
 	}
 	add(j.group().GetPermissiveSsh(), groupPath+".permissiveSsh")
 	add(j.instance().GetPolicy().GetReservation() != "", "allocationPolicy.instances[0].policy.reservation")
+	o := j.options()
+	add(o.Exclusive, "candor.exclusive")
+	add(o.Nodes != "", "candor.nodes")
+	add(o.RequiredNodes != "", "candor.requiredNodes")
+	add(o.Constraint != "", "candor.constraint")
 	for i, v := range j.group().GetTaskSpec().GetVolumes() {
 		options := strings.Join(v.GetMountOptions(), ",")
 		add(!slices.Contains([]string{"", "ro", "rw", "-o ro", "-o rw"}, options), specPath+".volumes[%d].mountOptions (except ro and --only-dir)", i)

@@ -2500,7 +2500,7 @@ export interface components {
          * @description A stable name for what keeps a job from starting. More may be added.
          * @enum {string}
          */
-        BlockerCode: "INSUFFICIENT_RESOURCES" | "NEVER_FITS" | "GANG_UNSCHEDULABLE" | "NODE_SELECTOR_MISMATCH" | "TOPOLOGY_UNSATISFIED" | "NODE_UNAVAILABLE" | "DEVICE_UNHEALTHY" | "QUEUE_LIMIT" | "QUEUE_CLOSED" | "QUOTA_EXCEEDED" | "RESERVATION_UNAVAILABLE" | "PRIORITY" | "DEPENDENCY" | "DEPENDENCY_NEVER_SATISFIED" | "HELD" | "BEGIN_TIME" | "PARALLELISM_LIMIT" | "CLOUD_STOCKOUT" | "MACHINE_STARTING" | "NOT_PERMITTED";
+        BlockerCode: "INSUFFICIENT_RESOURCES" | "NEVER_FITS" | "GANG_UNSCHEDULABLE" | "NODE_SELECTOR_MISMATCH" | "TOPOLOGY_UNSATISFIED" | "NODE_UNAVAILABLE" | "DEVICE_UNHEALTHY" | "QUEUE_LIMIT" | "QUEUE_CLOSED" | "QUOTA_EXCEEDED" | "RESERVATION_UNAVAILABLE" | "PRIORITY" | "DEPENDENCY" | "DEPENDENCY_NEVER_SATISFIED" | "HELD" | "BEGIN_TIME" | "PARALLELISM_LIMIT" | "CLOUD_STOCKOUT" | "MACHINE_STARTING" | "NOT_PERMITTED" | "MAINTENANCE";
         /**
          * @description Who or what can clear a blocker.
          * @enum {string}
@@ -3162,6 +3162,13 @@ export interface components {
             machineType?: string;
             specificReservationRequired: boolean;
             sharedWith?: string[];
+            maintenance?: boolean;
+            /** Format: date-time */
+            startTime?: string;
+            /** Format: date-time */
+            endTime?: string;
+            /** @description The present time is within its window. */
+            active?: boolean;
             size: number;
             inUse: number;
             /** @description The full names of those that use it. */
