@@ -169,6 +169,8 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *state.Or
 	frame.Stop = orders.Stop
 	frame.Release = orders.Release
 	frame.Pin = orders.Pin
+	frame.Limit = orders.Limit
+	frame.Signal = orders.Signal
 	frame.Resume = orders.Resume
 	frame.UnixUsers = orders.UnixUsers
 	if reflect.ValueOf(frame).IsZero() { // Its only order was an acknowledgement that is held back.

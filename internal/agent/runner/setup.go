@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
-
-	"github.com/candor-batch/candor/internal/model"
 )
 
 // setup is what prepare makes. It does not change while runnables run.
@@ -13,7 +11,6 @@ type setup struct {
 	spec      batchpb.TaskSpec
 	variables []variables // the job's own, for each runnable
 	user      *User
-	taskLimit *limit
 	// extraVariables are what the launch, the job's token and its steps add for scripts.
 	extraVariables variables
 	commandsDir    string      // goes first on PATH, if it is set
@@ -30,10 +27,7 @@ func (a *Attempt) prepare() error {
 	if a.specErr != nil {
 		return fmt.Errorf("read the task's spec: %w", a.specErr)
 	}
-	if allowed := a.spec.GetMaxRunDuration().AsDuration(); allowed > 0 {
-		a.taskLimit = a.newLimit(model.CauseTaskTimeout, allowed)
-		go a.taskLimit.enforce(a.ctx, a.end)
-	}
+	a.startTimeLimit()
 	a.extraVariables = variables{}
 	// Each stage may use what those before it have made.
 	stages := []func() error{

@@ -72,7 +72,7 @@ func NewBuilder(options Options) *Builder {
 // Build returns the whole assignment of an attempt, which shares its parts with others and
 // must not be changed. The error is of the kind model.NotFound if the job has been deleted.
 func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentproto.Assignment, error) {
-	j, err := b.job(ctx, placement.Attempt.Job)
+	j, err := b.job(ctx, placement.Attempt.Job, placement.Revision)
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
@@ -88,6 +88,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		RunAsNonRoot: j.group.GetRunAsNonRoot(),
 		MaxLogBytes:  b.options.MaxLogBytes,
 		GracePeriod:  j.gracePeriod,
+		WarnSignal:   j.warnSignal,
 		Launch:       launch(j, placement),
 		API:          b.apiAccess(j, placement),
 		Confinement:  b.confinement(j),

@@ -2,8 +2,8 @@ package assignment
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -26,6 +26,8 @@ type job struct {
 	isConfined        bool
 	unixUser          string // empty unless the job runs as a person's own user, which it does only on shared nodes
 	projectUID        int    // 0 unless the job runs as its project's user
+	warnSignal        *model.WarnSignal
+	revision          int
 
 	spec     *jobspec.Job
 	group    *batchpb.TaskGroup
@@ -33,12 +35,12 @@ type job struct {
 	launcher *slurmspec.Launcher // nil if the job starts as on Google
 }
 
-// job reads a job only once, even when it starts on all of its nodes at the same moment.
-func (b *Builder) job(ctx context.Context, number int64) (*job, error) {
-	if j, cached := b.jobs.Get(number); cached {
+// job reads each revision of a job only once, even when it starts on all of its nodes at the same moment.
+func (b *Builder) job(ctx context.Context, number int64, revision int) (*job, error) {
+	if j, cached := b.jobs.Get(number); cached && j.revision >= revision {
 		return j, nil
 	}
-	loaded, err, _ := b.loading.Do(strconv.FormatInt(number, 10), func() (any, error) {
+	loaded, err, _ := b.loading.Do(fmt.Sprint(number, revision), func() (any, error) {
 		// Other callers share the result, so this one must not cancel the reading.
 		j, err := b.load(context.WithoutCancel(ctx), number)
 		if err != nil {
@@ -70,6 +72,8 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		hasToken:    stored.Demand.JobToken,
 		defaults:    stored.Demand.Defaults,
 		gracePeriod: stored.Demand.GracePeriod,
+		warnSignal:  stored.Demand.WarnSignal,
+		revision:    stored.Demand.Revision,
 		spec:        spec,
 		group:       spec.Batch.GetTaskGroups()[0],
 		launcher:    spec.Launcher(),
