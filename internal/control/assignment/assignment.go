@@ -111,7 +111,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
-	a.Spec, err = j.withTimeLimit(taskSpec, placement.TimeLimit)
+	a.Spec, err = j.asPlaced(taskSpec, placement)
 	if err != nil {
 		return agentproto.Assignment{}, err
 	}
@@ -141,7 +141,7 @@ func launch(j *job, placement state.Placement) model.Launch {
 		Queue:     j.queue,
 		Owner:     cmp.Or(j.unixUser, j.owner),
 		TaskCount: int(j.group.GetTaskCount()),
-		CPUMilli:  j.group.GetTaskSpec().GetComputeResource().GetCpuMilli(),
+		CPUMilli:  max(j.cpuMilli(), placement.Holds.CPUMilli),
 		Devices:   len(placement.Devices),
 		Node:      placement.Hosts[placement.NodeIndex].Name,
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
@@ -95,13 +95,18 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 	return j, nil
 }
 
-// withTimeLimit adds a time limit to the job's encoded TaskSpec, if that has none.
-func (j *job) withTimeLimit(taskSpec []byte, limit time.Duration) ([]byte, error) {
+func (j *job) cpuMilli() int64 { return j.group.GetTaskSpec().GetComputeResource().GetCpuMilli() }
+
+// asPlaced adds to the job's encoded TaskSpec the queue's time limit, if it has none, and the CPUs of a whole node.
+func (j *job) asPlaced(taskSpec []byte, placement state.Placement) ([]byte, error) {
+	addition := &batchpb.TaskSpec{}
 	hasOwnLimit := j.group.GetTaskSpec().GetMaxRunDuration().AsDuration() != 0
-	if limit <= 0 || hasOwnLimit {
-		return taskSpec, nil
+	if placement.TimeLimit > 0 && !hasOwnLimit {
+		addition.MaxRunDuration = durationpb.New(placement.TimeLimit)
+	}
+	if held := placement.Holds.CPUMilli; held > j.cpuMilli() {
+		addition.ComputeResource = &batchpb.ComputeResource{CpuMilli: held}
 	}
 	// Protobuf merges a message with whatever follows it, so the spec need not be encoded again.
-	addition := &batchpb.TaskSpec{MaxRunDuration: durationpb.New(limit)}
 	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(taskSpec), addition)
 }

@@ -73,6 +73,9 @@ func choosePool(d *model.Demand, location string, config *model.ClusterConfig) {
 		}
 		d.Pool = pool.Name
 		d.InPods = pool.Kubernetes != nil
+		if d.GangSize > 0 { // Each task of a gang needs a machine of its own.
+			d.TasksPerNode = 1
+		}
 		if d.InPods {
 			d.TasksPerNode = cmp.Or(d.TasksPerNode, 1)
 		} else {
