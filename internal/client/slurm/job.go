@@ -36,6 +36,13 @@ type job struct {
 type jobRequest struct {
 	*model.JobRequest
 	Slurm slurmspec.Job
+	// tokenUser is set if Owner has been replaced by the job's Unix user, which is what Slurm calls its user.
+	tokenUser string
+}
+
+// isOfAny reports whether a list has either name of the job's user. No list stands for everyone.
+func (j *job) isOfAny(users list) bool {
+	return users.has(j.Owner) || j.tokenUser != "" && users.has(j.tokenUser)
 }
 
 // isFromSbatch reports whether the job was submitted with sbatch, which always gives it a name.

@@ -96,6 +96,10 @@ func decodeRequests(encoded []model.JobRequest) ([]jobRequest, error) {
 	requests := make([]jobRequest, len(encoded))
 	for i := range encoded {
 		requests[i].JobRequest = &encoded[i]
+		if unixUser := encoded[i].UnixUser; unixUser != "" {
+			requests[i].tokenUser = encoded[i].Owner
+			encoded[i].Owner = unixUser
+		}
 		if encoded[i].Slurm == "" {
 			continue
 		}

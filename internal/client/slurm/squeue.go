@@ -169,7 +169,7 @@ func (v *queueView) checkUser(name string, jobs []*job) {
 	if _, err := user.Lookup(name); err == nil {
 		return
 	}
-	if slices.ContainsFunc(jobs, func(j *job) bool { return j.Owner == name }) {
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.isOfAny(list{name}) }) {
 		return
 	}
 	if me, err := v.caller(); err == nil && me.User != name {
