@@ -100,6 +100,9 @@ func (m *Machine) stopAll(j *job, reason model.StopReason) {
 // end records an attempt's outcome, and decides what becomes of its task.
 func (m *Machine) end(a *attempt, reported model.Outcome, at time.Time) {
 	j := a.job
+	if a.Stopping == model.StopRequeued && reported.Stopped == "" { // A script may exit as soon as it has asked for the requeue.
+		reported = model.Outcome{Stopped: model.StopRequeued, Usage: reported.Usage}
+	}
 	reported = a.countFalseStart(reported)
 	outcome := a.withStopDetail(reported)
 	state := a.decideRerun(reported, outcome)
