@@ -49,6 +49,7 @@ func (s Subject) Wait(d sched.Diagnosis, ofPool []model.Blocker, follow func(sch
 	if len(w.Blockers) == 0 {
 		return w
 	}
+	s.noteQueue(w.Blockers, d)
 	w.Estimate = s.estimate(d.Estimate, w.Blockers)
 	for _, r := range d.Remedies {
 		w.Remedies = append(w.Remedies, s.remedy(r))

@@ -46,3 +46,22 @@ func someNodes(names []string) string {
 	sorted := slices.SortedFunc(slices.Values(names), hostlist.Compare)
 	return model.Truncate(hostlist.Fold(sorted), maxRuleBytes)
 }
+
+// Moved is the event of a job that has got room in one of its several queues.
+func (s Subject) Moved(queue string) string {
+	return "Job belongs to " + s.queue(queue) + ", which was the first to have room for it."
+}
+
+// noteQueue says which of a job's several queues its blockers are about.
+func (s Subject) noteQueue(blockers []model.Blocker, found sched.Diagnosis) {
+	at := slices.IndexFunc(blockers, func(b model.Blocker) bool { return !isGate(b.Code) })
+	if found.Queue == "" || at < 0 {
+		return
+	}
+	others := "its other " + s.terms().queue + "s cannot start it either"
+	blockers[at].Message += " (in " + s.queue(found.Queue) + "; " + others + ")"
+}
+
+func isGate(code model.Code) bool {
+	return slices.Contains([]model.Code{model.Held, model.BeginTime, model.DependencyPending, model.DependencyNeverSatisfied, model.NotPermitted}, code)
+}

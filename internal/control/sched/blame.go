@@ -28,7 +28,7 @@ func (y *replay) ahead() []*Job {
 	var o outlook
 	for _, m := range slices.Backward(counted) {
 		for _, j := range m.blamed {
-			o.blame(y.originals[j])
+			o.blame(y.originals[j.principal()])
 		}
 	}
 	return o.ahead
@@ -39,27 +39,37 @@ func (y *replay) momentOf(p *pass) moment {
 	if y.subject.wants() == 0 {
 		return m
 	}
-	if h := p.heldBack[y.subject]; h != nil {
-		m.blamed = []*Job{h.job}
-		return m
-	}
-	r := p.request(y.subject)
-	started := y.live
-	m.blamed = inTheWay(p.room, r, started)
-	if priority := y.subject.Demand.Priority; m.blamed == nil && priority > 0 && y.cluster.config.queue(y.subject).Preemption {
-		started = slices.DeleteFunc(slices.Clone(started), func(t *Task) bool { return y.cluster.mayStop(t, priority) || p.leavesSoon(t) })
-		m.blamed = inTheWay(p.clearedBelow(priority), r, started)
-		if m.blamed == nil {
-			m.blamed = p.holdingBack(p.clearedBelow(priority), r)
-			return m
-		}
-	}
-	for _, t := range started {
-		if slices.Contains(m.blamed, t.Job) {
-			m.since = t.order
+	for _, j := range y.subject.variants() {
+		if !y.cluster.queueRefuses(j) {
+			blamed, since := y.blameFor(j, p)
+			m.blamed = append(m.blamed, blamed...)
+			m.since = max(m.since, since)
 		}
 	}
 	return m
+}
+
+// blameFor finds what a moment records, for one of the subject's variants.
+func (y *replay) blameFor(j *Job, p *pass) (blamed []*Job, since int64) {
+	if h := p.heldBack[j]; h != nil {
+		return []*Job{h.job}, 0
+	}
+	r := p.request(j)
+	started := y.live
+	blamed = inTheWay(p.room, r, started)
+	if priority := j.Demand.Priority; blamed == nil && priority > 0 && y.cluster.config.queue(j).Preemption {
+		started = slices.DeleteFunc(slices.Clone(started), func(t *Task) bool { return y.cluster.mayStop(t, priority) || p.leavesSoon(t) })
+		blamed = inTheWay(p.clearedBelow(priority), r, started)
+		if blamed == nil {
+			return p.holdingBack(p.clearedBelow(priority), r), 0
+		}
+	}
+	for _, t := range started {
+		if slices.Contains(blamed, t.Job) {
+			since = t.order
+		}
+	}
+	return blamed, since
 }
 
 // holdingBack finds the job whose hold keeps a request out of the room that it could clear.
@@ -68,7 +78,7 @@ func (p *pass) holdingBack(cleared *room, r *request) []*Job {
 		return nil
 	}
 	for i, h := range p.holds {
-		if h.job == r.job {
+		if h.job.isVariantOf(r.job) {
 			break
 		}
 		if cleared.find(r, p.holds[:i+1]) == nil {

@@ -16,6 +16,7 @@ func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
 		c.tasks.Delete(t)
 		c.count(t, -1, now)
 	}
+	c.dismissStandIns(j)
 	j.Demand = d
 	j.shared = nil
 	c.prepare(j)

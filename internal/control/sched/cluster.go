@@ -14,6 +14,7 @@
 //     nothing to do with a job that its owner has held.
 //   - A domain is the set of nodes that share one value of a job's topology key.
 //   - A makeup is what a gang asks of its nodes together, such as that they include a given one.
+//   - A stand-in waits for a job in one of its other queues. The job and its stand-ins are its variants.
 //   - A grant is the number of slots that the limits allow a pool's job to get machines for.
 //   - A rival is a waiting job that comes before another and wants the same thing.
 //   - A replay runs the scheduler forward on a copy of the cluster, to see when a job starts.
@@ -179,6 +180,9 @@ func (c *Cluster) NodeChanged(n *Node) {
 // Apply takes a plan as carried out. Each start uses up one of its job's Pending.
 // Apply every plan, even an empty one, since it also records which jobs keep their position.
 func (c *Cluster) Apply(plan *Plan, now time.Time) {
+	for _, m := range plan.Moves {
+		c.move(m, now)
+	}
 	for j, slots := range plan.Grants {
 		c.grant(j, j.granted+slots)
 		c.Update(j)

@@ -36,7 +36,7 @@ func (c *Cluster) copyWith(subject *Job) (copied *Cluster, copies map[*Job]*Job)
 	}
 	for _, j := range c.kept {
 		if kept := copied.jobs[j.Number]; kept != nil {
-			copied.kept = append(copied.kept, kept)
+			copied.kept = append(copied.kept, kept.variantIn(j.Demand.Queue))
 		}
 	}
 	c.tasks.Scan(func(t *Task) bool {
@@ -59,6 +59,10 @@ func (c *Cluster) addCopy(original *Job) *Job {
 		for n, tasks := range original.onNode {
 			j.onNode[c.nodes[n.index]] = tasks
 		}
+	}
+	j.detachStandIns()
+	for _, s := range j.standIns {
+		s.account = c.account(s.account.accountKey)
 	}
 	c.jobs[j.Number] = &j
 	c.use.grant(&j, j.granted)

@@ -12,6 +12,8 @@ type Diagnosis struct {
 	Blockers []Blocker
 	Estimate Estimate
 	Remedies []Remedy
+	// Queue is set for a job with several. It is the one that the blockers are about, where the job is nearest to a start.
+	Queue string
 }
 
 // Explain says why a job's pending tasks do not start. For a job that was never
@@ -28,7 +30,11 @@ func (c *Cluster) Explain(j *Job, now time.Time) Diagnosis {
 	}
 	remedies := t.remedies(slices.Concat(gates, e.blockers))
 	estimate := t.lookAhead(e)
-	return Diagnosis{Blockers: append(gates, e.blockers...), Estimate: estimate, Remedies: remedies}
+	d := Diagnosis{Blockers: append(gates, e.blockers...), Estimate: estimate, Remedies: remedies}
+	if t.job.hasChoice() && len(e.blockers) > 0 {
+		d.Queue = e.job.Demand.Queue
+	}
+	return d
 }
 
 // gates finds the blockers that depend on the job alone.
@@ -73,6 +79,14 @@ type exam struct {
 }
 
 func (p *pass) examine(j *Job, full bool) *exam {
+	if len(j.standIns) > 0 {
+		return p.examineVariants(j, full)
+	}
+	return p.examineAlone(j, full)
+}
+
+// examineAlone leaves out the job's other queues.
+func (p *pass) examineAlone(j *Job, full bool) *exam {
 	e := &exam{pass: p, job: j, full: full}
 	if !p.serves(j) {
 		r := p.cluster.request(j, p.now)
@@ -116,7 +130,14 @@ func (e *exam) couldMoveOn(r *request) bool {
 
 // serves reports whether the pass gives a job a slot, or the job wants none.
 func (p *pass) serves(j *Job) bool {
-	return j.wants() == 0 || p.plan.Grants[j] > 0 || slices.ContainsFunc(p.plan.Starts, func(t *Task) bool { return t.Job == j })
+	if j.hasChoice() {
+		return j.wants() == 0 || slices.ContainsFunc(j.principal().variants(), p.givesSlotTo)
+	}
+	return j.wants() == 0 || p.givesSlotTo(j)
+}
+
+func (p *pass) givesSlotTo(j *Job) bool {
+	return p.plan.Grants[j] > 0 || slices.ContainsFunc(p.plan.Starts, func(t *Task) bool { return t.Job == j })
 }
 
 func (e *exam) checkQueue() {

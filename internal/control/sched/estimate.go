@@ -25,7 +25,7 @@ type outlook struct {
 }
 
 func (o *outlook) blame(j *Job) {
-	if !slices.Contains(o.ahead, j) {
+	if !slices.ContainsFunc(o.ahead, j.isVariantOf) {
 		o.ahead = append(o.ahead, j)
 	}
 }

@@ -65,6 +65,7 @@ func (t *trial) changeJob(f Fix) {
 		d.MaxRunDuration = model.Duration(f.To)
 	case MoveToQueue:
 		d.Queue = f.Name
+		d.OtherQueues = nil
 	case DropSelector:
 		d.NodeSelector = without(d.NodeSelector, f.Key)
 		if f.Key == "" {

@@ -112,6 +112,8 @@ func onlyOn(n ...string) option    { return func(j *sched.Job) { j.Demand.Nodes 
 func requires(n ...string) option  { return func(j *sched.Job) { j.Demand.RequiredNodes = n } }
 func constrained(by string) option { return func(j *sched.Job) { j.Demand.Constraint = by } }
 
+func orIn(queues ...string) option { return func(j *sched.Job) { j.Demand.OtherQueues = queues } }
+
 func gangs(count, size int) option {
 	return func(j *sched.Job) {
 		tasks(count * size)(j)

@@ -42,6 +42,10 @@ type Job struct {
 	// preemptsFrom is the number of departures before which it may not preempt again.
 	preemptsFrom int64
 
+	standIns   []*Job // one for each of its other queues
+	standsFor  *Job   // set in a stand-in
+	preference int    // the position of a stand-in's queue among those that its job names
+
 	shared *model.Demand // the last answer of SharedDemand
 
 	realNumber int64 // for a trial's copy: the number of the real job
@@ -164,6 +168,7 @@ type classKey struct {
 	account                     *account
 	shape                       shape
 	location, pool, reservation string
+	otherQueues                 string
 	rank                        rank
 	atOnce, perNode, gangSize   int
 	timeLimit                   model.Duration
@@ -187,7 +192,7 @@ func (j *Job) classKey() classKey {
 	d := &j.Demand
 	key := classKey{
 		account: j.account, shape: j.shape, location: j.Name.Location, pool: d.Pool, reservation: d.Reservation,
-		rank: j.rank(), atOnce: j.AtOnce(), perNode: d.TasksPerNode, gangSize: d.GangSize,
+		rank: j.rank(), atOnce: j.AtOnce(), perNode: d.TasksPerNode, gangSize: d.GangSize, otherQueues: strings.Join(d.OtherQueues, " "),
 		timeLimit: d.MaxRunDuration, grace: j.grace(), skipQuota: d.SkipQuota,
 	}
 	if j.granted > 0 || j.live > 0 && j.dependsOnItsTasks() {
@@ -221,6 +226,7 @@ func (c *Cluster) Add(j *Job) {
 func (c *Cluster) prepare(j *Job) {
 	j.shape = shapeOf(&j.Demand)
 	j.account = c.account(accountKey{j.Demand.Queue, j.Name.Project, j.Owner, ownerLevel})
+	c.makeStandIns(j)
 }
 
 // Remove removes a job with no tasks.
@@ -244,7 +250,15 @@ func (c *Cluster) Update(j *Job) {
 	}
 	c.review.jobs.Set(j)
 	c.review.due = true
+	c.classify(j)
+	j.syncStandIns()
+	for _, s := range j.standIns {
+		c.classify(s)
+	}
+}
 
+// classify puts a job into its class if it wants slots, and takes it out of any other.
+func (c *Cluster) classify(j *Job) {
 	key := j.classKey()
 	waits := j.wants() > 0
 	if j.class != nil {

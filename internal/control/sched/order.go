@@ -36,7 +36,7 @@ func (r rank) compare(other rank) int {
 }
 
 func compareOrder(a, b *orderNode) int {
-	return cmp.Or(a.rank.compare(b.rank), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number))
+	return cmp.Or(a.rank.compare(b.rank), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number), a.job.preference-b.job.preference)
 }
 
 type orderHeap []*orderNode
@@ -86,7 +86,9 @@ func (c *Cluster) newOrder(now time.Time, subject *Job) *order {
 		}
 	}
 	if subject != nil && subject.wants() > 0 {
-		addLeaf(subject, nil)
+		for _, j := range subject.variants() {
+			addLeaf(j, nil)
+		}
 	}
 	o.root.arrange()
 	return o

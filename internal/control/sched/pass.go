@@ -10,6 +10,7 @@ type Plan struct {
 	Starts  []*Task      // a gang's are next to each other
 	Grants  map[*Job]int // more slots for the jobs of pools
 	Victims []Victim
+	Moves   []Move // the jobs with other queues that this plan gives room to
 	// Again says that another pass may start more, though nothing else changes.
 	Again bool
 
@@ -31,7 +32,7 @@ func (c *Cluster) Decide(now time.Time) *Plan {
 	if len(c.classes) == 0 && len(c.machines) == 0 {
 		return &Plan{}
 	}
-	return &c.run(now, nil).plan
+	return c.run(now, nil).finalPlan()
 }
 
 type pass struct {
@@ -99,7 +100,7 @@ func (p *pass) keptJobs(subject *Job) []*Job {
 	var kept []*Job
 	for _, j := range p.cluster.kept {
 		if subject != nil && j.Number == subject.Number {
-			j = subject
+			j = subject.variantIn(j.Demand.Queue)
 		} else if subject != nil && j.Number == subject.realNumber {
 			continue
 		}
@@ -132,6 +133,7 @@ func (p *pass) serve(r *request) int {
 		tasks = p.place(r)
 	}
 	if tasks > 0 {
+		p.choose(r.job)
 		r.advance(tasks)
 		return tasks
 	}
@@ -157,8 +159,8 @@ func (p *pass) place(r *request) int {
 		return 0
 	}
 	p.holdForRefused()
-	if len(p.holds) > 0 {
-		nodes = p.room.find(r, p.holds)
+	if holds := p.holdsAgainst(r.job); len(holds) > 0 {
+		nodes = p.room.find(r, holds)
 		if nodes == nil {
 			p.blame(r, func(holds []*hold) bool { return p.room.find(r, holds) == nil })
 			return 0
@@ -194,8 +196,9 @@ func (p *pass) nextOrder() int64 { return p.cluster.lastTask + int64(len(p.plan.
 
 // blame finds the first hold that, together with those before it, refuses a request.
 func (p *pass) blame(r *request, refuse func([]*hold) bool) {
-	for i, h := range p.holds {
-		if refuse(p.holds[:i+1]) {
+	holds := p.holdsAgainst(r.job)
+	for i, h := range holds {
+		if refuse(holds[:i+1]) {
 			h.hasBlocked = true
 			p.heldBack[r.job] = h
 			if r.job.hasPreempted && !h.preempts {

@@ -22,7 +22,7 @@ func (p *pass) grant(r *request) int {
 		return 0
 	}
 	p.holdForRefused()
-	slots := allowed(p.holds)
+	slots := allowed(p.holdsAgainst(r.job))
 	if slots < r.atOnce {
 		p.blame(r, func(holds []*hold) bool { return allowed(holds) < r.atOnce })
 		return 0

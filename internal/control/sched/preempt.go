@@ -24,9 +24,12 @@ func (p *pass) preempt(r *request) bool {
 		return false
 	}
 	p.holdForRefused()
+	if p.hasRoomElsewhere(r.job) {
+		return false
+	}
 
 	r = r.clone()
-	later := slices.DeleteFunc(slices.Clone(p.holds), func(h *hold) bool { return h.preempts })
+	later := slices.DeleteFunc(slices.Clone(p.holdsAgainst(r.job)), func(h *hold) bool { return h.preempts })
 	after := p.roomAfterVictims()
 	var nodes []int
 	for r.wants > 0 && len(p.claims) < maxClaims {
@@ -57,6 +60,7 @@ func (p *pass) preempt(r *request) bool {
 
 // stop adds victims to the plan.
 func (p *pass) stop(victims []*victimGroup, forJob *Job) {
+	p.choose(forJob)
 	for _, u := range victims {
 		for _, t := range u.tasks {
 			p.plan.Victims = append(p.plan.Victims, Victim{t, forJob})

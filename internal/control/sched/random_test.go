@@ -16,6 +16,8 @@ type dice struct {
 	*rand.Rand
 	// oddness is the percentage of jobs that have any one unusual demand.
 	oddness int
+	// hasChoices gives some jobs other queues.
+	hasChoices bool
 }
 
 func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
@@ -86,6 +88,9 @@ func (d dice) job(id string) *sched.Job {
 		if d.chance(d.oddness) {
 			odd(j)
 		}
+	}
+	if d.hasChoices && d.chance(50) {
+		j.Demand.OtherQueues = pick(d, []string{"second"}, []string{"third", model.DefaultQueue})
 	}
 	if d.chance(30) {
 		j.Demand.Gang = pick(d, j.Demand.Parallelism, 1+d.IntN(j.Demand.Parallelism))

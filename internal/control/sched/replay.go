@@ -61,7 +61,7 @@ func (y *replay) run(work int) bool {
 		}
 		y.live = append(y.live, p.plan.Starts...)
 		y.moments = append(y.moments, y.momentOf(p))
-		y.cluster.Apply(&p.plan, y.now)
+		y.cluster.Apply(p.finalPlan(), y.now)
 		if !p.plan.Again && !y.advance() {
 			y.estimate = y.awaitUnlimited()
 			return true
@@ -164,7 +164,7 @@ func (y *replay) endTasks() {
 // awaitUnlimited finds the task that the subject is left waiting for. If room is held for another job, it is that job's.
 func (y *replay) awaitUnlimited() Estimate {
 	p := y.cluster.run(y.now, nil)
-	j := y.subject
+	j := p.examine(y.subject, false).job
 	for p.heldBack[j] != nil {
 		j = p.heldBack[j].job
 	}

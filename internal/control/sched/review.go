@@ -174,7 +174,7 @@ func (r *review) tell(cl *class, now time.Time) {
 		cl.untold = false
 		cl.quietUntil = now.Add(time.Duration(cl.jobs.Len()/100) * time.Second)
 		cl.jobs.Scan(func(j *Job) bool {
-			r.news.Set(j.Number, j)
+			r.news.Set(j.Number, j.principal())
 			return true
 		})
 	}

@@ -31,7 +31,7 @@ func (e *exam) addPriority(ahead []*Job, truncated bool) {
 		if h.start != never {
 			behind.Until = time.Unix(0, h.start)
 		}
-		others := slices.DeleteFunc(slices.Clone(ahead), func(j *Job) bool { return j == h.job })
+		others := slices.DeleteFunc(slices.Clone(ahead), h.job.isVariantOf)
 		ahead = slices.Insert(others, 0, h.job)
 	}
 	if len(ahead) == 0 && len(e.blockers) > 0 {
@@ -58,8 +58,10 @@ type rival struct {
 
 // contenders leaves out the rivals that wait for a limit of their own.
 func (rs rivals) contenders() (jobs []*Job) {
+	isListed := map[int64]bool{} // A job may be a rival in several queues.
 	for _, other := range rs.all {
-		if !other.limited {
+		if !other.limited && !isListed[other.job.Number] {
+			isListed[other.job.Number] = true
 			jobs = append(jobs, other.job)
 		}
 	}

@@ -17,8 +17,9 @@ type scene struct {
 	seed int
 }
 
-func newScene(t *testing.T, seed int, seen map[string]int) scene {
+func newScene(t *testing.T, seed int, seen map[string]int, hasChoices bool) scene {
 	s := scene{newSimulation(t, seed, seen), seed}
+	s.hasChoices = hasChoices
 	s.oddness = pick(s.dice, 0, 5, 10, 20)
 	s.configure(func(c *config) {
 		for i := range c.Queues {
@@ -57,7 +58,7 @@ func newScene(t *testing.T, seed int, seen map[string]int) scene {
 
 // again makes the scene anew, and finds in it the job that stands for j.
 func (s scene) again(j *sched.Job) (scene, *sched.Job) {
-	fresh := newScene(s.t.(*testing.T), s.seed, s.seen)
+	fresh := newScene(s.t.(*testing.T), s.seed, s.seen, s.hasChoices)
 	return fresh, fresh.numbered(j.Number)
 }
 

@@ -143,6 +143,7 @@ func (j *Job) withOpenGates() *Job {
 	open.Early = false
 	open.Awaits = nil
 	open.Forbidden = nil
+	open.detachStandIns()
 	return &open
 }
 

@@ -36,6 +36,7 @@ const newest = math.MaxInt64 - 1
 func (t *trial) examine() *exam {
 	open := t.job.withOpenGates()
 	open.realNumber = t.job.realNumber // A job that was submitted again has a new number.
+	open.syncStandIns()
 	e := t.cluster.run(t.now, open).examine(open, true)
 	if open.wants() == 0 && !open.inPool() {
 		e.lookPastOwnTasks()

@@ -16,7 +16,7 @@ var scenes = flag.Int("scenes", 30, "how many random scenes to explain")
 // ask the oracle, or let the scene play on, and share no code with the diagnosis.
 func explainScenes(t *testing.T, check func(scene, *sched.Job, sched.Diagnosis), expected ...string) {
 	forSeeds(t, *scenes, func(t *testing.T, seed int, seen map[string]int) {
-		s := newScene(t, seed, seen)
+		s := newScene(t, seed, seen, false)
 		for _, j := range s.jobs {
 			if j.Pending > 0 {
 				check(s, j, s.Explain(j, s.now))

@@ -29,6 +29,11 @@ func (m *Machine) Schedule(now time.Time) {
 	if len(plan.Grants) > 0 {
 		m.turn.PoolsChanged = true
 	}
+	for _, move := range plan.Moves {
+		j := m.jobs[move.Job.Number]
+		m.saveDemand(j)
+		m.addEvent(j, model.EventOperationalInfo, m.subject(j, false).Moved(move.Queue))
+	}
 
 	// An order lists the job's hosts, which are known only once all of its attempts are made.
 	made := make([]*attempt, len(plan.Starts))
