@@ -150,6 +150,8 @@ func feature(f model.Feature) string {
 		return "an agent of the server's release"
 	case model.FeatureGracePeriod:
 		return "an agent that applies its gracePeriod"
+	case model.FeatureSignals:
+		return "an agent that sends its warning signal"
 	case model.FeatureContainerRoot:
 		return "an agent that applies allow.containerRoot"
 	}

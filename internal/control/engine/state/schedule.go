@@ -106,6 +106,7 @@ func (m *Machine) orderStart(a *attempt) {
 		Attempt:    a.ID(),
 		Retry:      a.Retry,
 		AssignTime: a.AssignTime,
+		Revision:   j.demand().Revision,
 		TimeLimit:  m.cluster.TimeLimit(&j.sched),
 		NodeIndex:  a.NodeIndex,
 		Hosts:      j.hosts.list,
