@@ -51,7 +51,7 @@ func (s *Service) ListJobs(ctx context.Context, caller trust.Caller, l List) (pa
 // FindJobs visits a page of jobs as they are stored.
 func (s *Service) FindJobs(ctx context.Context, caller trust.Caller, l List, detail store.Detail, maxPage int, visit func(*store.Job)) (nextPage string, err error) {
 	q := store.JobQuery{Project: caller.Narrow(l.Project), Location: l.Location, Detail: detail}
-	if err := checkListScope(q.Project, q.Location); err != nil {
+	if err := jobs.CheckListScope(q.Project, q.Location); err != nil {
 		return "", err
 	}
 	q.ByName, q.Descending, err = parseOrder(l.OrderBy)
@@ -80,17 +80,6 @@ func (s *Service) FindJobs(ctx context.Context, caller trust.Caller, l List, det
 		return "", err
 	}
 	return pager.Token(&last), nil
-}
-
-// checkListScope is jobs.CheckScope for a list, which also takes store.AnyScope.
-func checkListScope(project, location string) error {
-	wellFormed := func(scope string) string {
-		if scope == store.AnyScope {
-			return "any"
-		}
-		return scope
-	}
-	return jobs.CheckScope(wellFormed(project), wellFormed(location))
 }
 
 // parseOrder reads an orderBy. By default the newest job comes first.

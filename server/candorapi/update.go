@@ -1,6 +1,7 @@
 package candorapi
 
 import (
+	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/server/rest"
@@ -19,15 +20,42 @@ func (a *API) retryJob(r *rest.Request) (any, error) {
 }
 
 func (a *API) requeueJob(r *rest.Request) (any, error) {
-	tasks, err := tasksInBody(r)
+	var body struct {
+		Tasks string
+		Hold  bool
+	}
+	if err := r.Decode(&body); err != nil {
+		return nil, err
+	}
+	tasks, err := parseTasks(r, body.Tasks)
 	if err != nil {
 		return nil, err
 	}
-	return a.Jobs.Requeue(r.Context(), r.Caller, r.JobName(), tasks)
+	return a.Jobs.Requeue(r.Context(), r.Caller, r.JobName(), tasks, body.Hold)
+}
+
+func (a *API) updateJob(r *rest.Request) (any, error) {
+	var update jobs.Update
+	if err := r.Decode(&update); err != nil {
+		return nil, err
+	}
+	return a.Jobs.Update(r.Context(), r.Caller, r.JobName(), update)
+}
+
+func (a *API) cancelJobs(r *rest.Request) (any, error) {
+	var body struct{ Filter string }
+	if err := r.Decode(&body); err != nil {
+		return nil, err
+	}
+	return a.Jobs.CancelMatching(r.Context(), r.Caller, r.Path("project"), r.Path("location"), body.Filter)
 }
 
 func (a *API) cancelTasks(r *rest.Request) (any, error) {
-	tasks, err := tasksInBody(r)
+	var body struct{ Tasks string }
+	if err := r.Decode(&body); err != nil {
+		return nil, err
+	}
+	tasks, err := parseTasks(r, body.Tasks)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +75,6 @@ func (a *API) signalJob(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	return a.Jobs.Signal(r.Context(), r.Caller, r.JobName(), tasks, body.Delivery)
-}
-
-func tasksInBody(r *rest.Request) ([]int, error) {
-	var body struct{ Tasks string }
-	if err := r.Decode(&body); err != nil {
-		return nil, err
-	}
-	return parseTasks(r, body.Tasks)
 }
 
 // parseTasks reads a list such as "1,5-9", and notes it for the audit log. It returns nil for an empty one.

@@ -13,6 +13,15 @@ import (
 // Requester is who asks for a job to run again.
 type Requester = state.Requester
 
+// Operate is a cancellation or a deletion.
+type Operate = state.Operate
+
+// Update is a job's new demand.
+type Update = state.Update
+
+// ErrOutdated refuses an Update that was made from an earlier revision of its job.
+var ErrOutdated = state.ErrOutdated
+
 // applyToJob is for an input about a job, which another server may have stored a moment ago.
 func (e *Engine) applyToJob(ctx context.Context, number int64, input state.Input) error {
 	return e.call(ctx, request{change: func(t *term) error {
@@ -24,6 +33,38 @@ func (e *Engine) applyToJob(ctx context.Context, number int64, input state.Input
 // Operate begins a cancellation or a deletion, for the user of the audit entry.
 func (e *Engine) Operate(ctx context.Context, op store.Operation, audit store.AuditEntry) error {
 	return e.applyToJob(ctx, op.Job, state.Operate{Operation: op, By: audit.User, Audit: audit})
+}
+
+// CancelAll cancels several jobs in one turn, and counts those that had not finished.
+func (e *Engine) CancelAll(ctx context.Context, cancels []Operate) (int, error) {
+	return decide(ctx, e, func(t *term) (cancelled int, err error) {
+		for _, cancel := range cancels {
+			t.admitThrough(cancel.Operation.Job)
+			if !t.machine.IsLive(cancel.Operation.Job) {
+				continue
+			}
+			if err := t.apply(cancel); err != nil {
+				return 0, err
+			}
+			cancelled++
+		}
+		return cancelled, nil
+	})
+}
+
+// Update gives a live job a new demand, and stores the spec and the labels that go with it.
+func (e *Engine) Update(ctx context.Context, changed *store.Submission, update Update) error {
+	return e.call(ctx, request{change: func(t *term) error {
+		t.admitThrough(update.Job)
+		if update.SetsAfter {
+			update.Results = t.readResults(&store.Job{Progress: store.Progress{Number: update.Job}, Demand: update.Demand})
+		}
+		if err := t.apply(update); err != nil {
+			return err
+		}
+		t.writes.SaveSpec(update.Job, changed)
+		return nil
+	}})
 }
 
 // Hold keeps a job from starting more tasks, or lets it start them again.
@@ -42,16 +83,26 @@ func (e *Engine) Signal(ctx context.Context, j *store.Job, tasks []int, d model.
 }
 
 // Requeue starts a job's running tasks again, or the named ones of them, without using a
-// retry. A job that has finished runs again as a whole.
-func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, by Requester) error {
+// retry. A job that has finished runs again as a whole. With hold, the job is held before any task can start.
+func (e *Engine) Requeue(ctx context.Context, number int64, tasks []int, hold bool, by Requester) error {
 	return e.call(ctx, request{change: func(t *term) error {
-		t.admitThrough(number)
-		t.readAdmins()
-		if !t.machine.IsLive(number) && tasks == nil {
-			return t.reopen(number, by, model.TaskFailed, model.TaskSucceeded)
+		if err := t.requeue(number, tasks, by); err != nil {
+			return err
 		}
-		return t.apply(state.Requeue{Job: number, Tasks: tasks, By: by.User})
+		if hold {
+			_ = t.apply(state.Hold{Job: number, Held: true, By: by.User}) // A job that is ending needs no hold.
+		}
+		return nil
 	}})
+}
+
+func (t *term) requeue(number int64, tasks []int, by Requester) error {
+	t.admitThrough(number)
+	t.readAdmins()
+	if !t.machine.IsLive(number) && tasks == nil {
+		return t.reopen(number, by, model.TaskFailed, model.TaskSucceeded)
+	}
+	return t.apply(state.Requeue{Job: number, Tasks: tasks, By: by.User})
 }
 
 // Retry runs the tasks of a finished job again that did not succeed.

@@ -1,5 +1,5 @@
 // Package jobs is what a caller can do with a job: submit it, check it without submitting,
-// read it, ask why it waits, stop it, and run it again. Every API calls these methods, so they
+// read it, ask why it waits, change or signal it, stop it, and run it again. Every API calls these methods, so they
 // all behave alike. Each method asks package trust whether its caller may. The package is
 // internal to Candor.
 package jobs
@@ -22,6 +22,7 @@ type Store interface {
 	Submit(ctx context.Context, jobs []*store.Submission) error
 	Job(ctx context.Context, name model.JobName, detail store.Detail) (*store.Job, error)
 	JobByNumber(ctx context.Context, number int64, detail store.Detail) (*store.Job, error)
+	Jobs(ctx context.Context, q store.JobQuery, visit func(*store.Job)) (more bool, err error)
 	JobOfRequest(ctx context.Context, project, location string, request uuid.UUID) (number int64, found bool, err error)
 	Operation(ctx context.Context, name store.OperationName) (*store.Operation, error)
 	ExistingJobs(ctx context.Context, numbers []int64) (map[int64]bool, error)
@@ -38,10 +39,12 @@ type Engine interface {
 	Submitted(ctx context.Context, jobs []*store.Job)
 
 	Operate(ctx context.Context, op store.Operation, audit store.AuditEntry) error
+	CancelAll(ctx context.Context, cancels []engine.Operate) (int, error)
+	Update(ctx context.Context, changed *store.Submission, update engine.Update) error
 	Hold(ctx context.Context, job *store.Job, held bool, by string) error
 	CancelTasks(ctx context.Context, job int64, tasks []int, audit store.AuditEntry) error
 	Signal(ctx context.Context, job *store.Job, tasks []int, d model.Delivery, audit store.AuditEntry) error
-	Requeue(ctx context.Context, job int64, tasks []int, by engine.Requester) error
+	Requeue(ctx context.Context, job int64, tasks []int, hold bool, by engine.Requester) error
 	Retry(ctx context.Context, job int64, by engine.Requester) error
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)
 	Check(ctx context.Context, job *store.Job, seesAll bool) (explain.Wait, error)

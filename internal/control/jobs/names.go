@@ -18,6 +18,17 @@ func CheckScope(project, location string) error {
 	return jobspec.CheckScope("the location", location)
 }
 
+// CheckListScope is CheckScope for a list, which also takes store.AnyScope.
+func CheckListScope(project, location string) error {
+	wellFormed := func(scope string) string {
+		if scope == store.AnyScope {
+			return "any"
+		}
+		return scope
+	}
+	return CheckScope(wellFormed(project), wellFormed(location))
+}
+
 // CheckTask refuses an index that is past a job's last task.
 func CheckTask(job *store.Job, task int) error {
 	if task >= job.Tasks.Total() {

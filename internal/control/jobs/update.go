@@ -32,12 +32,13 @@ func (s *Service) Retry(ctx context.Context, caller trust.Caller, name model.Job
 }
 
 // Requeue starts tasks again without using a retry. The tasks are in ascending order, or nil for all.
-func (s *Service) Requeue(ctx context.Context, caller trust.Caller, name model.JobName, tasks []int) (model.JobSummary, error) {
+// With hold, they wait until the job is released.
+func (s *Service) Requeue(ctx context.Context, caller trust.Caller, name model.JobName, tasks []int, hold bool) (model.JobSummary, error) {
 	return s.update(ctx, caller, trust.Run, name, func(job *store.Job) error {
 		if err := checkTasks(job, tasks); err != nil {
 			return err
 		}
-		return s.engine.Requeue(ctx, job.Number, tasks, requester(caller))
+		return s.engine.Requeue(ctx, job.Number, tasks, hold, requester(caller))
 	})
 }
 

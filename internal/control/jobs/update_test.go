@@ -28,7 +28,7 @@ var verbs = []struct {
 	{trust.Stop, "cancel tasks [0 2] of 1 by bob", func(f *fixture, c trust.Caller) error { return errorOf(f.CancelTasks(f.ctx, c, target, []int{0, 2})) }},
 	{trust.Run, "hold 1 false by bob", func(f *fixture, c trust.Caller) error { return errorOf(f.Release(f.ctx, c, target)) }},
 	{trust.Run, "retry 1 by bob with token 2", func(f *fixture, c trust.Caller) error { return errorOf(f.Retry(f.ctx, c, target)) }},
-	{trust.Run, "requeue tasks [] of 1 by bob with token 2", func(f *fixture, c trust.Caller) error { return errorOf(f.Requeue(f.ctx, c, target, nil)) }},
+	{trust.Run, "requeue tasks [] of 1 by bob with token 2", func(f *fixture, c trust.Caller) error { return errorOf(f.Requeue(f.ctx, c, target, nil, false)) }},
 }
 
 func TestEachVerbTellsTheEngineWhoAsked(t *testing.T) {
@@ -72,7 +72,7 @@ func TestOnlyThoseWhoMayReachTheEngine(t *testing.T) {
 func TestATaskPastTheLastIsNotFound(t *testing.T) {
 	f := start(t)
 	f.mustSubmit(ada, target, plain)
-	for _, err := range []error{errorOf(f.Requeue(f.ctx, ada, target, []int{0, 3})), errorOf(f.CancelTasks(f.ctx, ada, target, []int{3}))} {
+	for _, err := range []error{errorOf(f.Requeue(f.ctx, ada, target, []int{0, 3}, false)), errorOf(f.CancelTasks(f.ctx, ada, target, []int{3}))} {
 		if !errors.Is(err, model.NotFound) || len(f.engine.orders) > 0 {
 			t.Errorf("got %v and the orders %q", err, f.engine.orders)
 		}
