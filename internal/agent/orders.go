@@ -12,6 +12,7 @@ import (
 // distribute gives each supervisor its share of a frame from the server. New tasks go to the
 // current one. Other orders go to all, since a supervisor ignores those for attempts that it does not hold.
 func (s *session) distribute(frame *agentproto.FromServer) {
+	s.status.takeOrders(frame)
 	acks := s.takeAcks(frame.Ack)
 	for _, f := range s.feeds {
 		order := contract.Order{FromServer: *frame}

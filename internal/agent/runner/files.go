@@ -96,7 +96,7 @@ func (a *Attempt) explainPath(action string, path model.Path, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		fix = "create what is missing on that node, or " + fix
-	case errors.Is(err, fs.ErrPermission) && a.task.Confinement != nil:
+	case errors.Is(err, fs.ErrPermission) && a.task.Confinement != nil && !a.isPersons():
 		fix = "give that user access, " + fix + ", or have an admin set the project's taskUser to a user who has access"
 	case errors.Is(err, fs.ErrPermission):
 		fix = "give that user access, or " + fix
