@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 )
 
 func errorOf[T any](_ T, err error) error { return err }
@@ -29,6 +31,12 @@ var verbs = []struct {
 	{trust.Run, "hold 1 false by bob", func(f *fixture, c trust.Caller) error { return errorOf(f.Release(f.ctx, c, target)) }},
 	{trust.Run, "retry 1 by bob with token 2", func(f *fixture, c trust.Caller) error { return errorOf(f.Retry(f.ctx, c, target)) }},
 	{trust.Run, "requeue tasks [] of 1 by bob with token 2", func(f *fixture, c trust.Caller) error { return errorOf(f.Requeue(f.ctx, c, target, nil, false)) }},
+	{trust.Change, "signal SIGUSR1 to tasks [1] of 1 by bob", func(f *fixture, c trust.Caller) error {
+		return errorOf(f.Signal(f.ctx, c, target, []int{1}, model.Delivery{Signal: "10"}))
+	}},
+	{trust.Change, "update 1 by bob: maxRunDuration from none to 1s", func(f *fixture, c trust.Caller) error {
+		return errorOf(f.Update(f.ctx, c, target, setting(jobspec.Update{MaxRunDuration: lasting(time.Second)})))
+	}},
 }
 
 func TestEachVerbTellsTheEngineWhoAsked(t *testing.T) {
@@ -54,7 +62,7 @@ func TestOnlyThoseWhoMayReachTheEngine(t *testing.T) {
 	} {
 		f := start(t)
 		f.mustSubmit(c.owner, target, c.read)
-		permitted := map[trust.Action][]trust.Caller{trust.Stop: mayStop, trust.Run: c.mayRun}
+		permitted := map[trust.Action][]trust.Caller{trust.Stop: mayStop, trust.Run: c.mayRun, trust.Change: c.mayRun}
 		for _, verb := range verbs {
 			for _, caller := range []trust.Caller{root, lead, ada, bob, viewer, rival} {
 				f.engine.orders = nil
