@@ -20,6 +20,8 @@ type cluster struct {
 type partition struct {
 	model.Queue
 	position int
+	mayGrow  bool     // it has no nodes yet, or lists some that have not joined
+	listed   []string // the names in Nodes, sorted
 	nodes    []*node
 }
 
@@ -27,11 +29,16 @@ func (s *session) queues() ([]model.QueueStatus, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
-	all, err := client.Decode[struct{ Queues []model.QueueStatus }](s.api.ListQueues(s.ctx, &client.ListQueuesParams{Hidden: new(true)}))
+	queues, err := s.readQueues()
 	if err != nil {
 		return nil, s.loadFailure("partitions", err)
 	}
-	return all.Queues, nil
+	return queues, nil
+}
+
+func (s *session) readQueues() ([]model.QueueStatus, error) {
+	all, err := client.Decode[struct{ Queues []model.QueueStatus }](s.api.ListQueues(s.ctx, &client.ListQueuesParams{Hidden: new(true)}))
+	return all.Queues, err
 }
 
 // hiddenPartitions lists the partitions to leave out. An admin sees all, as root does in Slurm, unless evenForAdmin is set.
@@ -51,28 +58,45 @@ func (s *session) hiddenPartitions(evenForAdmin bool) (hidden []string, err erro
 	return hidden, nil
 }
 
+// cluster is readCluster with a failure worded as Slurm does.
 func (s *session) cluster() (*cluster, error) {
 	queues, err := s.queues()
 	if err != nil {
 		return nil, err
 	}
-	all, err := client.Decode[struct{ Nodes []*node }](s.api.ListNodes(s.ctx))
+	c, err := s.clusterOf(queues)
 	if err != nil {
 		return nil, s.loadFailure("node", err)
+	}
+	return c, nil
+}
+
+func (s *session) readCluster() (*cluster, error) {
+	queues, err := s.readQueues()
+	if err != nil {
+		return nil, err
+	}
+	return s.clusterOf(queues)
+}
+
+func (s *session) clusterOf(queues []model.QueueStatus) (*cluster, error) {
+	all, err := client.Decode[struct{ Nodes []*node }](s.api.ListNodes(s.ctx))
+	if err != nil {
+		return nil, err
 	}
 	c := &cluster{nodes: all.Nodes}
 	slices.SortFunc(c.nodes, func(a, b *node) int { return hostlist.Compare(a.Name, b.Name) })
 	for i, q := range queues {
 		p := &partition{Queue: q.Queue, position: i}
-		listed, _ := hostlist.Expand(q.Nodes, maxHosts) // the server has checked it
-		slices.Sort(listed)
+		p.listed, _ = hostlist.Expand(q.Nodes, maxHosts) // the server has checked it
+		slices.Sort(p.listed)
 		for _, n := range c.nodes {
-			_, isListed := slices.BinarySearch(listed, n.Name)
-			if (isListed || listed == nil) && n.matches(q.NodeSelector) {
+			if (p.listed == nil || has(p.listed, n.Name)) && n.matches(q.NodeSelector) {
 				p.nodes = append(p.nodes, n)
 				n.partitions = append(n.partitions, q.Name)
 			}
 		}
+		p.mayGrow = len(p.nodes) == 0 || slices.ContainsFunc(p.listed, func(name string) bool { return c.node(name) == nil })
 		c.partitions = append(c.partitions, p)
 	}
 	return c, nil
@@ -83,6 +107,11 @@ func (c *cluster) node(name string) *node {
 		return c.nodes[at]
 	}
 	return nil
+}
+
+// knows reports whether a node has joined, or whether a partition expects it.
+func (c *cluster) knows(name string) bool {
+	return c.node(name) != nil || slices.ContainsFunc(c.partitions, func(p *partition) bool { return has(p.listed, name) })
 }
 
 // partition finds a partition by its name, or the default one if the name is empty.

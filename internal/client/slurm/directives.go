@@ -11,7 +11,9 @@ import (
 )
 
 // readDirectives reads the #SBATCH lines before the first command, and warns of those that Slurm would pass over.
+// It goes on after a mistake, so that one try shows all that must change.
 func (b *submission) readDirectives(o *options) error {
+	var failure error
 	commandsHaveBegun := false
 	for i, line := range strings.Split(b.script, "\n") {
 		number := i + 1
@@ -30,13 +32,22 @@ func (b *submission) readDirectives(o *options) error {
 					b.complain("%v", err)
 				}
 				b.complain("that is in line %d of the script", number)
-				return exit(exitMisuse)
+				failure = exit(exitMisuse)
 			}
 		case looksLikeDirective && !commandsHaveBegun:
 			b.warn("line %d is ignored, as in Slurm: #SBATCH must begin its line, in capitals", number)
 		}
 	}
-	return nil
+	return failure
+}
+
+var foreignDirective = regexp.MustCompile(`(?m)^#(PBS|BSUB)[ \t]+-`)
+
+// warnOfForeignDirectives points out the lines of other schedulers, which Slurm would translate.
+func (b *submission) warnOfForeignDirectives() {
+	if found := foreignDirective.FindStringSubmatch(b.script); found != nil && !b.given.Changed("ignore-pbs") {
+		b.warn("the #%s lines are ignored; write them as #SBATCH lines", found[1])
+	}
 }
 
 func applyDirective(o *options, text string) error {
@@ -46,6 +57,9 @@ func applyDirective(o *options, text string) error {
 	}
 	if err := o.parseAmong(o.names(), words); err != nil {
 		return err
+	}
+	if strings.EqualFold(o.Arg(0), "hetjob") || strings.EqualFold(o.Arg(0), "packjob") {
+		return errHeterogeneous
 	}
 	if o.NArg() > 0 {
 		return fmt.Errorf("Invalid directive found in batch script: %s", o.Arg(0))

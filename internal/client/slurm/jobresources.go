@@ -31,7 +31,7 @@ func (j *job) batchHost() string {
 // shares is how many of Candor's tasks the job is made of.
 func (j *job) shares() int64 {
 	if j.elements != nil {
-		return 1
+		return int64(max(j.Slurm.GangSize, 1))
 	}
 	return int64(j.TaskCount)
 }
@@ -40,6 +40,8 @@ func (j *job) nodeCount() int64 {
 	switch {
 	case len(j.attempts) > 0:
 		return int64(len(j.nodes()))
+	case j.Slurm.GangSize > 0:
+		return j.shares()
 	case j.TasksPerNode > 0:
 		return (j.shares() + int64(j.TasksPerNode) - 1) / int64(j.TasksPerNode)
 	}
@@ -97,10 +99,14 @@ func (j *job) devices() (all []gres) {
 }
 
 // tres lists what the job holds, as Slurm's trackable resources. An sbatch job without --mem holds no memory.
-func (j *job) tres() string { return j.tresWith(j.memory() > 0 || !j.isFromSbatch()) }
+func (j *job) tres() string { return j.tresWith(j.namesMemory() || !j.isFromSbatch()) }
 
 // tresRequested leaves out an amount of memory that the job did not name.
-func (j *job) tresRequested() string { return j.tresWith(j.memory() > 0) }
+func (j *job) tresRequested() string { return j.tresWith(j.namesMemory()) }
+
+func (j *job) namesMemory() bool {
+	return j.memory() > 0 || j.Slurm.MemoryPerGPU > 0 || j.Slurm.AllMemory
+}
 
 func (j *job) tresWith(memory bool) string {
 	text := fmt.Sprint("cpu=", j.cpus())

@@ -1,11 +1,14 @@
 package slurm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -20,31 +23,70 @@ type options struct {
 	session *session
 	aliases map[string]string // from an option's second long name to its first
 	inert   map[string]string // the options that have no effect here, each with the reason
+	refused map[string]string // those with which a job would run wrongly, as "long" or "long=value", each with the reason
 	misuse  exit              // the exit code for a bad option
 	// unsupported are Slurm's options that are refused by name, as "long" or "long/s".
 	unsupported string
 }
 
 func (s *session) options() *options {
-	o := &options{FlagSet: pflag.NewFlagSet(s.name, pflag.ContinueOnError), session: s, aliases: map[string]string{}, inert: map[string]string{}, misuse: 1}
+	o := &options{
+		FlagSet: pflag.NewFlagSet(s.name, pflag.ContinueOnError), session: s, misuse: 1,
+		aliases: map[string]string{}, inert: map[string]string{}, refused: map[string]string{},
+	}
 	o.SortFlags = false
 	o.Usage = func() {}
 	o.SetOutput(io.Discard)
 	return o
 }
 
-// ignore accepts options that have no effect, and warns of them. Each is spelt "long" or
-// "long/s", with "=" at its end if it takes a value.
+// ignore accepts options that have no effect, and warns of them.
 func (o *options) ignore(why string, spellings string) {
-	for spelling := range strings.FieldsSeq(spellings) {
-		name, short, _ := strings.Cut(strings.TrimSuffix(spelling, "="), "/")
+	for _, name := range o.accept("has no effect: "+why, spellings) {
 		o.inert[name] = why
-		if strings.HasSuffix(spelling, "=") {
-			o.StringP(name, short, "", "has no effect: "+why)
-		} else {
-			o.BoolP(name, short, false, "has no effect: "+why)
+	}
+}
+
+// refuse reads options that cannot be applied, so that parse can name all of them at once.
+func (o *options) refuse(why string, spellings string) {
+	for _, name := range o.accept("is refused: "+why, spellings) {
+		o.refused[name] = why
+	}
+}
+
+// accept defines options that no variable holds, and returns their names. Each is spelt "long" or
+// "long/s", with "=" at its end if it takes a value, or with "[=]" if it may.
+func (o *options) accept(usage string, spellings string) (names []string) {
+	for spelling := range strings.FieldsSeq(spellings) {
+		name, short, _ := strings.Cut(strings.TrimRight(spelling, "[=]"), "/")
+		names = append(names, name)
+		switch {
+		case strings.HasSuffix(spelling, "[=]"):
+			o.StringP(name, short, "", usage)
+			o.Lookup(name).NoOptDefVal = "yes"
+		case strings.HasSuffix(spelling, "="):
+			o.StringP(name, short, "", usage)
+		default:
+			o.BoolP(name, short, false, usage)
 		}
 	}
+	return names
+}
+
+// text is the value of an option.
+func (o *options) text(name string) string { return o.Lookup(name).Value.String() }
+
+// refusal complains of each refused option that has been given.
+func (o *options) refusal() (err error) {
+	o.Visit(func(flag *pflag.Flag) {
+		for _, given := range []string{flag.Name, flag.Name + "=" + strings.ToLower(flag.Value.String())} {
+			if why := o.refused[given]; why != "" {
+				o.session.complain("Candor does not support the option --%s: %s", given, why)
+				err = o.misuse
+			}
+		}
+	})
+	return err
 }
 
 const oneCluster = "there is one cluster and no federation"
@@ -54,16 +96,26 @@ func (o *options) fromEnvironment(pairs string) error {
 	for pair := range strings.FieldsSeq(pairs) {
 		variable, name, _ := strings.Cut(pair, "=")
 		value, set := os.LookupEnv(variable)
-		if o.Lookup(name).Value.Type() == "bool" {
-			value = "true"
+		flag := o.Lookup(name)
+		switch {
+		case !set:
+			continue
+		case flag.NoOptDefVal != "" && isYes(value):
+			value = flag.NoOptDefVal
+		case value == "" || flag.Value.Type() == "bool":
+			continue
 		}
-		if set && value != "" {
-			if err := o.Set(name, value); err != nil {
-				return fmt.Errorf("%s: %w", variable, err)
-			}
+		if err := o.Set(name, value); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
 		}
 	}
 	return nil
+}
+
+// isYes reports whether a variable turns on an option that needs no value.
+func isYes(value string) bool {
+	number, err := strconv.Atoi(value)
+	return value == "" || strings.EqualFold(value, "yes") || strings.EqualFold(value, "true") || err == nil && number != 0
 }
 
 // parse reads the command line.
@@ -89,6 +141,9 @@ func (o *options) parse(args []string) error {
 		s.print("slurm %s (candor %s)", slurmRelease, version.String())
 		return exit(0)
 	}
+	if err := o.refusal(); err != nil {
+		return err
+	}
 	o.Visit(func(flag *pflag.Flag) {
 		if why := o.inert[flag.Name]; why != "" {
 			s.warn("--%s has no effect: %s", flag.Name, why)
@@ -105,12 +160,26 @@ func (o *options) names() (all []string) {
 	return all
 }
 
+// meanings lists the options among the given names that a long name may stand for.
+func (o *options) meanings(names []string, given string) []string {
+	if name := cmp.Or(o.aliases[given], given); slices.Contains(names, name) {
+		return []string{name}
+	}
+	var found []string
+	for _, name := range slices.AppendSeq(slices.Clone(names), maps.Keys(o.aliases)) {
+		if strings.HasPrefix(name, given) && !o.isUnsupported(given) {
+			found = append(found, cmp.Or(o.aliases[name], name))
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
 // parseAmong reads arguments, in which the given names of options may be abbreviated.
 func (o *options) parseAmong(names, args []string) error {
 	o.SetNormalizeFunc(func(_ *pflag.FlagSet, given string) pflag.NormalizedName {
-		matches := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, given) })
-		if len(matches) == 1 && !o.isUnsupported(given) {
-			given = matches[0]
+		if meanings := o.meanings(names, given); len(meanings) == 1 {
+			given = meanings[0]
 		}
 		return pflag.NormalizedName(given)
 	})
@@ -127,6 +196,9 @@ func (o *options) parseAmong(names, args []string) error {
 		s.complain("Candor does not support the option %s", dashed(unknown))
 	case unknown.GetSpecifiedShortnames() != "":
 		s.say("%s: invalid option -- '%s'", s.name, unknown.GetSpecifiedName())
+	case len(o.meanings(names, unknown.GetSpecifiedName())) > 1:
+		meanings := o.meanings(names, unknown.GetSpecifiedName())
+		s.say("%s: option '%s' is ambiguous; possibilities: '--%s'", s.name, dashed(unknown), strings.Join(meanings, "' '--"))
 	default:
 		s.say("%s: unrecognized option '%s'", s.name, dashed(unknown))
 	}
@@ -145,8 +217,7 @@ func (o *options) isUnsupported(name string) bool {
 	return slices.Contains(strings.FieldsFunc(o.unsupported, func(r rune) bool { return r == '/' || r <= ' ' }), name)
 }
 
-// respell does two things of getopt's that pflag does not: "-j5" gives an optional value,
-// and an option may have two long names.
+// respell lets "-j5" give an optional value, which getopt does and pflag does not.
 func (o *options) respell(args []string) []string {
 	args = slices.Clone(args)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
@@ -156,10 +227,6 @@ func (o *options) respell(args []string) []string {
 		case !strings.HasPrefix(arg, "-") && o.session.operands != "":
 			return args // What follows may be a script's own arguments.
 		case strings.HasPrefix(arg, "--"):
-			if alias := o.aliases[name]; alias != "" {
-				args[i] = "--" + alias + strings.TrimPrefix(arg, "--"+name)
-				name = alias
-			}
 			if flag := o.Lookup(name); flag != nil && flag.NoOptDefVal == "" && !hasValue {
 				i++ // The next argument is its value.
 			}

@@ -55,3 +55,18 @@ func (o *options) IntVarP(into *int, name, short string, defaultValue int, usage
 	*into = defaultValue
 	o.VarP((*decimal)(into), name, short, usage)
 }
+
+// action is an option without a value that does something, such as to undo another.
+type action func()
+
+func (a action) String() string { return "false" }
+func (a action) Type() string   { return "bool" }
+
+func (a action) Set(string) error {
+	a()
+	return nil
+}
+
+func (o *options) actionP(name, short, usage string, do action) {
+	o.VarPF(do, name, short, usage).NoOptDefVal = "true"
+}

@@ -40,8 +40,9 @@ var (
 )
 
 var (
-	timeOfDayLayouts = []string{"15:04", "15:04:05", "3:04PM", "3:04:05PM", "3:04 PM", "3:04:05 PM"}
+	timeOfDayLayouts = []string{"15:04", "15:04:05", "3PM", "3:04PM", "3:04:05PM", "3:04 PM", "3:04:05 PM"}
 	dateLayouts      = []string{dateLayout, "2006-01-02T15:04", time.DateOnly, "01/02/06", "01.02.06", "010206", "01/02/06-15:04", "01/02/06-15:04:05"}
+	yearlessLayouts  = []string{"01/02", "01.02", "0102", "01/02-15:04", "01/02-15:04:05"}
 )
 
 // parseMoment reads a moment in local time. A time of day is the next one if inFuture is set, and today's otherwise.
@@ -68,6 +69,16 @@ func parseMoment(text string, now time.Time, inFuture bool) (time.Time, error) {
 		if t, err := time.ParseInLocation(layout, strings.ToUpper(text), time.Local); err == nil {
 			return t, nil
 		}
+	}
+	for _, layout := range yearlessLayouts {
+		t, err := time.ParseInLocation("2006 "+layout, fmt.Sprint(now.Year(), " ", text), time.Local)
+		if err != nil {
+			continue
+		}
+		if inFuture && t.Before(now) {
+			t = t.AddDate(1, 0, 0)
+		}
+		return t, nil
 	}
 	return time.Time{}, fmt.Errorf("Invalid time specification (pos=0): %s", text)
 }

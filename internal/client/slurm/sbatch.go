@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -27,56 +28,89 @@ const exitMisuse = 255
 // submission is what sbatch has been asked for.
 type submission struct {
 	*session
+	given  *options
 	script string
 	slurmspec.Script
+	name model.JobName
+	size size
 
-	partition, project, reservation, exclude string
-	limit, begin, dependency, array, export  string
-	nodes, memory, memoryPerCPU              string
-	gres, gpus, gpusPerNode                  string
-	profile, frequency, openMode, wrap       string
-	tasksPerNode                             int
-	hold, parsable, wait, quiet              bool
+	accountName, array, wrap, openMode, clusters          string
+	export, exportFile, distribution, profile, frequency  string
+	nodes, layout, nodeList, nodeFile, exclude, exclusive string
+	partitions, reservations                              list
+	limit, minLimit, signal, begin, deadline              string
+	dependency, killOnInvalid, priority                   string
+	nice                                                  int
+	hold, useMinNodes, parsable, wait, quiet, testOnly    bool
 }
+
+var errHeterogeneous = errors.New("Candor does not support heterogeneous jobs; submit each part as a job of its own")
 
 func sbatch(s *session, args []string) error {
 	// The command line is read twice. The first reading finds the script, and the second
 	// overrides the options in that script and in the environment.
 	first := &submission{session: s}
 	commandLine := first.options()
-	clear(commandLine.inert) // The second reading gives the warnings.
+	clear(commandLine.inert) // The second reading gives the warnings and refusals.
+	clear(commandLine.refused)
 	if err := commandLine.parse(args); err != nil {
 		return err
 	}
 	operands := commandLine.Args()
 	isWrapped := commandLine.Changed("wrap")
+	if commandLine.Arg(0) == ":" {
+		s.complain("%v", errHeterogeneous)
+		return exit(exitMisuse)
+	}
+	if len(operands) > 0 {
+		operands[0] = findScript(operands[0])
+	}
 
 	b := &submission{session: s}
-	o := b.options()
 	if err := b.readScript(operands, first.wrap, isWrapped); err != nil {
 		return err
 	}
-	if err := b.readDirectives(o); err != nil {
+	if err := b.readOptions(args, commandLine); err != nil {
 		return err
 	}
-	if err := o.fromEnvironment(sbatchVariables); err != nil {
-		return err
-	}
-	if commandLine.Changed("mem") != commandLine.Changed("mem-per-cpu") { // Either of them overrides both.
-		b.memory = ""
-		b.memoryPerCPU = ""
-	}
-	if err := o.parse(args); err != nil {
-		return err
-	}
-	for name, count := range map[string]int{"ntasks": b.Tasks, "cpus-per-task": b.CPUsPerTask, "ntasks-per-node": b.tasksPerNode} {
-		if o.Changed(name) && (count < 1 || count > maxCount) {
-			return fmt.Errorf(`Invalid numeric value "%d" for --%s.`, count, name)
-		}
+	b.warnOfForeignDirectives()
+	if !slices.Contains([]string{"", "all", slurmspec.ClusterName}, b.clusters) {
+		b.warn("--clusters has no effect: %s", oneCluster)
 	}
 	b.describeSubmitter()
 	b.describeScript(operands, isWrapped)
 	return b.submit()
+}
+
+// readOptions reads the script, the environment and the command line, each of which overrides those before it.
+func (b *submission) readOptions(args []string, commandLine *options) error {
+	environment := (&submission{session: b.session}).options()
+	if err := environment.fromEnvironment(sbatchVariables); err != nil {
+		return err
+	}
+	o := b.options()
+	directivesErr := b.readDirectives(o)
+	o.yieldTo(environment)
+	if err := o.fromEnvironment(sbatchVariables); err != nil {
+		return err
+	}
+	o.yieldTo(commandLine)
+	if directivesErr != nil {
+		clear(o.inert) // Warnings would only bury the mistakes.
+	}
+	if err := o.parse(args); err != nil {
+		return err
+	}
+	return directivesErr
+}
+
+// findScript looks along PATH for a script that is not in the current folder.
+func findScript(name string) string {
+	if _, err := os.Stat(name); err == nil {
+		return name
+	}
+	found, _ := exec.LookPath(name) // Opening the script reports that there is none.
+	return cmp.Or(found, name)
 }
 
 func (b *submission) readScript(operands []string, wrap string, isWrapped bool) error {
@@ -146,72 +180,81 @@ func (b *submission) describeScript(operands []string, isWrapped bool) {
 	b.Name = cmp.Or(b.Name, defaultName)
 }
 
-// misuse is a mistake in an option's value.
-type misuse struct{ error }
-
 func (b *submission) submit() error {
 	if err := b.connect(); err != nil {
 		return err
 	}
-	project, location, _ := b.host.Settings()
-	name := model.JobName{Project: cmp.Or(b.project, project), Location: location, ID: jobID(b.Name)}
-	number, err := b.createJob(name)
+	b.chooseProject()
+	d, err := b.draft()
 	if err != nil {
 		return b.explainRefusal(err)
 	}
-	switch {
-	case b.parsable:
-		b.print("%d", number)
-	case !b.quiet:
-		b.print("Submitted batch job %d", number)
+	if b.testOnly {
+		return b.explainRefusal(b.predict(d))
 	}
+	number, err := b.createJob(d)
+	if err != nil {
+		return b.explainRefusal(err)
+	}
+	b.announce(number)
 	if !b.wait {
 		return nil
 	}
 	if err := b.out.Flush(); err != nil {
 		return err
 	}
-	if err := b.host.Wait(b.ctx, name); err != nil {
+	if err := b.host.Wait(b.ctx, b.name); err != nil {
 		return err
 	}
 	return b.exitAsJob(number)
 }
 
-// createJob submits the job, and returns the number that it has got.
-func (b *submission) createJob(name model.JobName) (int64, error) {
-	file, err := b.jobFile()
-	if err != nil {
-		return 0, err
+// chooseProject names the job. Its account is either its project or a label.
+func (b *submission) chooseProject() {
+	project, location, _ := b.host.Settings()
+	b.name = model.JobName{Project: project, Location: location, ID: jobID(b.Name)}
+	switch {
+	case b.accountName == "" || b.accountName == project:
+	case b.isProject(b.accountName):
+		b.name.Project = b.accountName
+	default:
+		b.Account = b.accountName
 	}
-	if err := b.host.Submit(b.ctx, name.Project, name.ID, file); err != nil {
+}
+
+// isProject reports whether the caller may use a project of this name. Nobody has to create
+// a project, so for a token of all projects any name of the right form is one.
+func (b *submission) isProject(name string) bool {
+	if !jobspec.ScopeForm.Matches(name) {
+		return false
+	}
+	// If there is no answer, the submission waits for the server, and that refuses another's project.
+	me, _ := client.Decode[struct{ Project string }](b.api.GetCaller(b.ctx))
+	return me.Project == "" || me.Project == name
+}
+
+// createJob submits the job, and returns the number that it has got.
+func (b *submission) createJob(d *draft) (int64, error) {
+	if err := b.host.Submit(b.ctx, b.name.Project, b.name.ID, d.file()); err != nil {
 		return 0, err
 	}
 	atOnce := &client.WaitForJobParams{Timeout: new("0s")}
-	job, err := client.Decode[model.JobSummary](b.api.WaitForJob(b.ctx, name.Project, name.Location, name.ID, atOnce))
+	job, err := client.Decode[model.JobSummary](b.api.WaitForJob(b.ctx, b.name.Project, b.name.Location, b.name.ID, atOnce))
 	return job.Number, err
 }
 
-var dependencyField = regexp.MustCompile(`candor\.after[^:]*`)
-
-// explainRefusal words a failed submission as Slurm does.
-func (b *submission) explainRefusal(err error) error {
-	if isExit(err) {
-		return err
+func (b *submission) announce(number int64) {
+	switch {
+	case b.parsable && b.clusters != "":
+		b.print("%d;%s", number, slurmspec.ClusterName)
+	case b.parsable:
+		b.print("%d", number)
+	case b.quiet:
+	case b.clusters != "":
+		b.print("Submitted batch job %d on cluster %s", number, slurmspec.ClusterName)
+	default:
+		b.print("Submitted batch job %d", number)
 	}
-	if _, misused := errors.AsType[misuse](err); misused {
-		b.complain("%v", err)
-		return exit(exitMisuse)
-	}
-	switch text := err.Error(); {
-	case strings.Contains(text, "candor.queue"):
-		b.complain("invalid partition specified: %s", b.partition)
-		err = errors.New("Invalid partition name specified")
-	case strings.Contains(text, "candor.after"):
-		// The user has written an option, and no file with fields and lines.
-		b.complain("%s", dependencyField.ReplaceAllString(text, "--dependency"))
-		err = errDependency
-	}
-	return fmt.Errorf("Batch job submission failed: %w", err)
 }
 
 // exitAsJob exits with the highest exit code of the job's elements, or with 1 for any other failure.

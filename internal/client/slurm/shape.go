@@ -2,206 +2,255 @@ package slurm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/model"
 )
 
-// maxCount bounds the numbers of tasks, CPUs and nodes.
-const maxCount = 100_000
-
-// shape is an allocation: a number of nodes, each with the same CPUs and devices.
+// shape is an allocation: a number of nodes, each with the same CPUs, memory and devices.
 type shape struct {
-	nodes, cpus int
-	devices     map[string]int64
-	selector    map[string]string
+	nodes        int
+	tasks        int // of the whole job; 0 if the options imply no number
+	cpus, memory int
+	devices      map[string]int64
+	hosts        []*node // those that it could be made of; nil if none are known
 }
 
-func divideUp(a, b int) int { return (a + b - 1) / b }
-
-var errTooManyProcessors = errors.New("More processors requested than permitted")
-
-// shape works out the allocation that the options ask for.
-func (b *submission) shape() (shape, error) {
-	if err := b.readMemory(); err != nil {
-		return shape{}, err
-	}
-	nodes, err := b.candidateNodes()
-	if err != nil {
-		return shape{}, err
-	}
-	selector, err := selectorOf(b.Constraint, nodes)
-	if err != nil {
-		return shape{}, err
-	}
-	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.matches(selector) })
-	requests, err := b.deviceRequests(nodes)
-	if err != nil {
-		return shape{}, err
-	}
-	count, err := b.nodeCount()
-	if err != nil {
-		return shape{}, err
-	}
-	if count == 0 {
-		count = b.fewestNodes(nodes, requests)
-	}
-	b.Tasks = cmp.Or(b.Tasks, b.tasksPerNode*count)
-	cpus, devices := b.share(count, requests)
-	return shape{nodes: count, cpus: cpus, devices: devices, selector: selector}, nil
+// hasShareOf reports whether two shapes ask the same of each node.
+func (s shape) hasShareOf(other shape) bool {
+	return s.cpus == other.cpus && s.memory == other.memory && maps.Equal(s.devices, other.devices)
 }
 
-func (b *submission) readMemory() (err error) {
-	b.MemoryPerNode, err = parseMemory("mem", b.memory)
-	if err != nil {
-		return err
+// fitsOn reports whether a node could hold one share, were it empty and in service.
+func (s shape) fitsOn(n *node) bool {
+	if n.cpus() < int64(s.cpus) || n.MemoryMiB < int64(s.memory) {
+		return false
 	}
-	b.MemoryPerCPU, err = parseMemory("mem-per-cpu", b.memoryPerCPU)
-	if err != nil {
-		return err
-	}
-	if b.memory != "" && b.memoryPerCPU != "" {
-		return misuse{errors.New("--mem and --mem-per-cpu are mutually exclusive.")}
-	}
-	if b.memory != "" && b.MemoryPerNode == 0 {
-		b.warn("--mem=0 reserves no memory, and sets no limit")
-	}
-	return nil
-}
-
-// share is what each node must have, if the job has this many.
-func (b *submission) share(nodes int, requests []deviceRequest) (cpus int, devices map[string]int64) {
-	devices = map[string]int64{}
-	for _, request := range requests {
-		count := request.count
-		if request.isTotal {
-			count = divideUp(count, nodes)
-		}
-		devices[request.resource] = int64(count)
-	}
-	return divideUp(max(b.Tasks, 1), nodes) * max(b.CPUsPerTask, 1), devices
-}
-
-// fewestNodes is the smallest number of the nodes that could hold equal shares of the job.
-func (b *submission) fewestNodes(nodes []*node, requests []deviceRequest) int {
-	// Each node needs a task or, without --ntasks, one of the job's GPUs.
-	most := max(b.Tasks, 1)
-	total := slices.IndexFunc(requests, func(r deviceRequest) bool { return r.isTotal })
-	if total >= 0 && b.Tasks == 0 {
-		most = requests[total].count
-	}
-	for count := 1; count <= min(most, len(nodes)); count++ {
-		cpus, devices := b.share(count, requests)
-		largeEnough := 0
-		for _, n := range nodes {
-			if canHold(n, cpus, devices) {
-				largeEnough++
-			}
-		}
-		if largeEnough >= count {
-			return count
-		}
-	}
-	if len(nodes) > 0 {
-		b.warn("no nodes of the partition can hold equal shares of this job, so it will wait; see squeue --why")
-	}
-	return 1
-}
-
-func canHold(n *node, cpus int, devices map[string]int64) bool {
-	for resource, count := range devices {
+	for resource, count := range s.devices {
 		if n.deviceCounts()[resource] < count {
 			return false
 		}
 	}
-	return n.cpus() >= int64(cpus)
+	return true
 }
 
-var memoryForm = regexp.MustCompile(`(?i)^(\d{1,9})(?:([KMGT])i?B?)?$`)
-
-// parseMemory reads an amount such as 4G, and rounds it up to MiB.
-func parseMemory(option, text string) (int, error) {
-	parts := memoryForm.FindStringSubmatch(cmp.Or(text, "0"))
-	if parts == nil {
-		return 0, misuse{fmt.Errorf("Invalid --%s specification", option)}
+// share describes what each node needs.
+func (s shape) share() string {
+	parts := []string{counted(s.cpus, "CPU")}
+	if s.memory > 0 {
+		parts = append(parts, mebibytes(int64(s.memory))+" of memory")
 	}
-	amount, _ := strconv.Atoi(parts[1]) // The pattern admits only digits.
-	unit := strings.ToUpper(cmp.Or(parts[2], "M"))
-	kibibytes := amount << (10 * strings.Index("KMGT", unit))
-	return divideUp(kibibytes, 1024), nil
+	return strings.Join(append(parts, mapped(gresList(s.devices), gres.String)...), ", ")
 }
 
-// candidateNodes are the nodes of the job's partition. It spares the request if the shape does not depend on them.
-func (b *submission) candidateNodes() ([]*node, error) {
-	mustCountNodes := b.Tasks > 1 && b.nodes == ""
-	namesDevicesOrFeatures := b.gres+b.gpus+b.gpusPerNode+b.Constraint != ""
-	if !mustCountNodes && !namesDevicesOrFeatures {
-		return nil, nil
+func counted(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
 	}
-	c, err := b.cluster()
+	return fmt.Sprint(count, " ", noun)
+}
+
+// search is a look for the shapes that a job could have.
+type search struct {
+	*size
+	choice *nodeChoice
+	counts []int // the numbers of nodes that it may have, from the smallest
+}
+
+// shapesIn lists the shapes that a partition's nodes could hold, from that with the fewest nodes.
+func (s search) shapesIn(p *partition) []shape {
+	nodes := nodesWhere(p.nodes, s.choice.admits)
+	for _, resources := range s.resourceChoices(nodes) {
+		if shapes := s.shapesWith(resources, nodes); shapes != nil {
+			return shapes
+		}
+	}
+	return nil
+}
+
+func (s search) shapesWith(resources []string, nodes []*node) (shapes []shape) {
+	var previous shape
+	var largeEnough []*node
+	for _, count := range s.counts {
+		isRange := s.nodeCounts.Len() > 1
+		if count > len(nodes) || len(shapes) > 0 && !isRange {
+			break
+		}
+		candidate := s.shapeOn(count, resources)
+		if !candidate.hasShareOf(previous) {
+			largeEnough = nodesWhere(nodes, candidate.fitsOn)
+		}
+		previous = candidate
+		candidate.hosts = s.choice.among(largeEnough, count)
+		if candidate.hosts != nil {
+			shapes = append(shapes, candidate)
+		}
+	}
+	return shapes
+}
+
+// holds reports whether a partition could hold a shape.
+func (s search) holds(p *partition, wanted shape) bool {
+	nodes := nodesWhere(p.nodes, func(n *node) bool { return s.choice.admits(n) && wanted.fitsOn(n) })
+	return s.choice.among(nodes, wanted.nodes) != nil
+}
+
+// chooseShape divides the job among nodes, and chooses its partitions.
+func (b *submission) chooseShape(d *draft, choice *nodeChoice) error {
+	s := search{size: &b.size, choice: choice, counts: b.size.allowedCounts(choice.fewest())}
+	if len(s.counts) == 0 {
+		return reject(errTooManyProcessors, "no number of nodes agrees with all of --nodes, --ntasks, --ntasks-per-node and --constraint")
+	}
+	needsNodes := len(s.counts) > 1 || len(s.devices) > 0 || s.allMemory || b.testOnly || b.minLimit != ""
+	if !needsNodes {
+		d.shape = s.shapeOn(s.counts[0], nil)
+		if b.fitsAnywhere(d.shape, choice) {
+			return nil
+		}
+	}
+	c, err := b.readCluster()
+	if err != nil && !needsNodes {
+		return nil // The submission waits for the server, and the job then says why it cannot start.
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if p := c.partition(b.partition); p != nil {
-		return p.nodes, nil
+	partitions, err := b.partitionsIn(c)
+	if err != nil {
+		return err
 	}
-	return nil, errors.New("candor.queue: there is no such queue")
+	if err := b.checkNames(c, choice); err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		if shapes := s.shapesIn(p); shapes != nil {
+			b.useShapes(d, s, shapes, p, partitions)
+			return nil
+		}
+	}
+	d.shape = s.shapeOn(s.counts[0], slices.Concat(s.resourceChoices(partitions[0].nodes), s.resourceChoices(c.nodes))[0])
+	return b.refuseIfHopeless(d, s, partitions)
 }
 
-// nodeCount is 0 if the options leave it open.
-func (b *submission) nodeCount() (int, error) {
-	if b.nodes != "" {
-		fewest, _, _ := strings.Cut(b.nodes, "-")
-		count, err := strconv.Atoi(fewest)
+// fitsAnywhere reports whether the job is so plain that reading the cluster's nodes would only cost time.
+func (b *submission) fitsAnywhere(s shape, choice *nodeChoice) bool {
+	namesNodes := len(choice.required)+len(choice.only)+len(choice.excluded) > 0
+	return s.nodes == 1 && s.cpus == 1 && s.memory == 0 && !namesNodes && b.Constraint == "" && len(b.partitions) <= 1
+}
+
+// partitionsIn finds the partitions that the job names, or else the default one.
+func (b *submission) partitionsIn(c *cluster) (found []*partition, err error) {
+	names := b.partitions
+	if len(names) == 0 {
+		names = list{""}
+	}
+	for _, name := range names {
+		p := c.partition(name)
+		if p == nil {
+			return nil, b.unknownPartition(name)
+		}
+		if !slices.Contains(found, p) {
+			found = append(found, p)
+		}
+	}
+	return found, nil
+}
+
+// useShapes gives the job one of the shapes that the first partition could hold.
+func (b *submission) useShapes(d *draft, s search, shapes []shape, first *partition, named []*partition) {
+	d.shape = shapes[0]
+	d.queueLimit = first.MaxRunDuration
+	d.queues = []string{first.Name}
+	for _, p := range named {
 		switch {
-		case err != nil || count < 1 || count > maxCount:
-			return 0, misuse{fmt.Errorf("%q is not a valid node count", b.nodes)}
-		case b.Tasks > 0 && b.Tasks < count:
-			b.warn("can't run %d processes on %d nodes, setting nnodes to %[1]d", b.Tasks, count)
-			return b.Tasks, nil
-		case b.tasksPerNode > 0 && b.Tasks > count*b.tasksPerNode:
-			return 0, errTooManyProcessors
+		case p == first:
+		case p.mayGrow || s.holds(p, d.shape):
+			d.queues = append(d.queues, p.Name)
+		case s.shapesIn(p) != nil:
+			b.warn("the job will not use partition %s, which has no %s with %s", p.Name, counted(d.shape.nodes, "node"), d.shape.share())
 		}
-		return count, nil
 	}
-	if b.tasksPerNode > 0 {
-		return divideUp(max(b.Tasks, 1), b.tasksPerNode), nil
+	if len(shapes) > 1 && !b.useMinNodes && b.array == "" {
+		widest := b.lastThatStarts(d, len(shapes), func(i int) { d.shape = shapes[i] })
+		d.shape = shapes[max(widest, 0)]
 	}
-	return 0, nil
+	for _, request := range s.devices {
+		kinds := request.kindsOn(nodesWhere(first.nodes, s.choice.admits))
+		if len(kinds) > 1 {
+			taken := kinds[slices.IndexFunc(kinds, func(g gres) bool { return d.shape.devices[g.resource] > 0 })]
+			b.warn("the partition has %s; the job gets %s:%s", strings.Join(mapped(kinds, gres.String), ", "), taken.name, taken.kind)
+		}
+	}
 }
 
-// selectorOf translates --constraint. A feature may be a whole label as KEY=VALUE, a label's
-// value, or the key of a label that is only a flag.
-func selectorOf(constraint string, nodes []*node) (map[string]string, error) {
-	if strings.ContainsAny(constraint, "|*[(") {
-		return nil, errors.New("Candor supports only & in --constraint")
+// refuseIfHopeless deals with a job that today's nodes could not hold. It may wait only if others are expected.
+func (b *submission) refuseIfHopeless(d *draft, s search, partitions []*partition) error {
+	cause := s.whyNotIn(partitions[0], d.shape)
+	if slices.ContainsFunc(partitions, func(p *partition) bool { return p.mayGrow }) {
+		if len(partitions[0].nodes) > 0 {
+			b.warn("%s; it waits for the nodes that have yet to join", cause)
+		}
+		return nil
 	}
-	selector := map[string]string{}
-	for feature := range strings.FieldsFuncSeq(constraint, func(r rune) bool { return r == '&' || r == ',' }) {
-		if key, value, isPair := strings.Cut(feature, "="); isPair {
-			selector[key] = value
-			continue
+	// Only the server knows whether a pool would make machines for the job.
+	check, err := b.check(d.unhindered())
+	if err != nil || !slices.ContainsFunc(check.Explanation.Blockers, isMisfit) {
+		return err
+	}
+	nodes := partitions[0].nodes
+	leastCPUs := max(s.cpusPerTask, 1) * max(s.tasksPerNode, 1)
+	switch {
+	case b.testOnly:
+	case !slices.ContainsFunc(nodes, shape{cpus: max(leastCPUs, s.minCPUs)}.fitsOn):
+		b.complain("CPU count per node can not be satisfied")
+	case !slices.ContainsFunc(nodes, shape{memory: cmp.Or(s.memoryPerNode, s.memoryPerCPU)}.fitsOn):
+		b.complain("Memory specification can not be satisfied")
+	}
+	return reject(errNotAvailable, "%s", cause)
+}
+
+// isMisfit reports whether a blocker says that the own nodes are too small, too few or of the wrong sort.
+func isMisfit(b model.Blocker) bool {
+	return b.Code == model.NeverFits || b.Code == model.NodeSelectorMismatch || b.Code == model.TopologyUnsatisfied || slices.ContainsFunc(b.Causes, isMisfit)
+}
+
+// whyNotIn sets what the job needs beside what a partition has.
+func (s search) whyNotIn(p *partition, smallest shape) string {
+	needs := fmt.Sprintf("the job needs %s with %s", counted(smallest.nodes, "node"), smallest.share())
+	if len(s.counts) > 1 {
+		needs += ", or more nodes that can hold equal shares of that"
+	}
+	nodes := nodesWhere(p.nodes, s.choice.admits)
+	for _, name := range s.choice.required {
+		at := slices.IndexFunc(nodes, func(n *node) bool { return n.Name == name })
+		if at < 0 {
+			return fmt.Sprintf("the job needs %s, which its partition, reservation or constraint rules out", name)
 		}
-		readings := map[string]bool{}
-		for _, n := range nodes {
-			for key, value := range n.Labels {
-				isFlag := value == "" || value == "true"
-				if value == feature || key == feature && isFlag {
-					readings[key+"="+value] = true
-					selector[key] = value
-				}
-			}
-		}
-		if len(readings) == 0 {
-			return nil, errors.New("Invalid feature specification")
-		}
-		if len(readings) > 1 {
-			return nil, fmt.Errorf("the feature %s could be any of %s; write it so", feature, strings.Join(slices.Sorted(maps.Keys(readings)), ", "))
+		if !smallest.fitsOn(nodes[at]) {
+			return fmt.Sprintf("%s, and %s has %s", needs, name, largestOf(nodes[at:at+1]).share())
 		}
 	}
-	return selector, nil
+	if len(nodes) == 0 {
+		return fmt.Sprintf("the options that choose nodes rule out all of partition %s", p.Name)
+	}
+	if len(nodesWhere(nodes, smallest.fitsOn)) >= smallest.nodes {
+		return fmt.Sprintf("%s, and partition %s has too few that meet its constraint together", needs, p.Name)
+	}
+	return fmt.Sprintf("%s; partition %s has %s that it may use, with at most %s", needs, p.Name, counted(len(nodes), "node"), largestOf(nodes).share())
+}
+
+// largestOf is the most of each resource that any of the nodes has.
+func largestOf(nodes []*node) shape {
+	most := shape{devices: map[string]int64{}}
+	for _, n := range nodes {
+		most.cpus = max(most.cpus, int(n.cpus()))
+		most.memory = max(most.memory, int(n.MemoryMiB))
+		for resource, count := range n.deviceCounts() {
+			most.devices[resource] = max(most.devices[resource], count)
+		}
+	}
+	return most
 }

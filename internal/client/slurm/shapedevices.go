@@ -2,96 +2,166 @@ package slurm
 
 import (
 	"cmp"
-	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-var errGres = errors.New("Invalid generic resource (gres) specification")
+// maxDeviceRequests bounds the entries of each option that names devices.
+const maxDeviceRequests = 16
 
-// deviceRequest asks for some devices of one kind.
+// deviceRequest asks for devices of one kind. The largest of its counts is what each node needs.
 type deviceRequest struct {
-	resource string
-	count    int
-	// isTotal says that the count is for the whole job, and not for each node.
-	isTotal bool
+	name, kind              string // in lower case; any kind will do if it is empty
+	perNode, perTask, total int
 }
 
-// deviceRequests reads --gres, --gpus-per-node and --gpus, for the nodes that the job may use.
-func (b *submission) deviceRequests(nodes []*node) ([]deviceRequest, error) {
-	offered := map[string]int64{}
-	for _, n := range nodes {
-		for resource, count := range n.deviceCounts() {
-			offered[resource] += count
+func (r deviceRequest) isGPU() bool { return r.name == "gpu" }
+
+func (r deviceRequest) String() string { return strings.TrimSuffix(r.name+":"+r.kind, ":") }
+
+// gpus adds up the requests for GPUs of all kinds.
+func (z *size) gpus() (sum deviceRequest) {
+	for _, r := range z.devices {
+		if r.isGPU() {
+			sum.perNode += r.perNode
+			sum.perTask += r.perTask
+			sum.total += r.total
 		}
+	}
+	return sum
+}
+
+// request finds or adds the request that NAME or NAME:TYPE belongs to.
+func (z *size) request(name, kind string) *deviceRequest {
+	for i := range z.devices {
+		r := &z.devices[i]
+		if r.name == name && (r.kind == kind || r.kind == "" || kind == "") {
+			r.kind = cmp.Or(r.kind, kind)
+			return r
+		}
+	}
+	z.devices = append(z.devices, deviceRequest{name: name, kind: kind})
+	return &z.devices[len(z.devices)-1]
+}
+
+var gresForm = regexp.MustCompile(`^(?:gres[:/])?([^:=]+)(?::([^:=]+?))??(?:[:=](\d{1,9}))?$`)
+
+// readDevices reads the options that ask for devices.
+func (b *submission) readDevices() error {
+	z := &b.size
+	if b.given.Changed("gpus-per-socket") && z.sockets == 0 {
+		return b.conflictOverGPUs("--gpus-per-socket option requires --sockets-per-node specification")
 	}
 	options := []struct {
-		text, prefix string
-		isTotal      bool
+		name, prefix string
+		apply        func(r *deviceRequest, count int)
 	}{
-		{text: b.gres},
-		{text: b.gpusPerNode, prefix: "gpu:"},
-		{text: b.gpus, prefix: "gpu:", isTotal: true},
+		{"gres", "", func(r *deviceRequest, count int) { r.perNode = count }},
+		{"gpus-per-node", "gpu:", func(r *deviceRequest, count int) { r.perNode = count }},
+		{"gpus-per-socket", "gpu:", func(r *deviceRequest, count int) { r.perNode = count * z.sockets }},
+		{"gpus", "gpu:", func(r *deviceRequest, count int) { r.total = count }},
+		{"tres-per-task", "", func(r *deviceRequest, count int) { r.perTask = count }},
+		{"gpus-per-task", "gpu:", func(r *deviceRequest, count int) { r.perTask = count }},
 	}
-	var requests []deviceRequest
 	for _, option := range options {
-		for _, item := range splitList(option.text) {
-			bare := strings.TrimPrefix(strings.TrimPrefix(item, "gres:"), "gres/")
-			parts, count := splitGres(option.prefix + bare)
-			if count == 0 || strings.EqualFold(item, "none") {
-				continue
+		for i, item := range splitList(strings.ToLower(b.given.text(option.name))) {
+			parts := gresForm.FindStringSubmatch(option.prefix + item)
+			if parts == nil || i >= maxDeviceRequests {
+				return reject(errGres, "--%s takes up to %d entries; see sbatch --help for their form", option.name, maxDeviceRequests)
 			}
-			resource, err := b.resourceOf(parts, offered)
-			if err != nil {
-				return nil, err
+			count, _ := strconv.Atoi(cmp.Or(parts[3], "1")) // The pattern admits only digits.
+			switch {
+			case count > maxCount:
+				return reject(errGres, "--%s asks for more than the limit of %d", option.name, maxCount)
+			case count == 0 || item == "none":
+			case option.name == "tres-per-task" && parts[1] == "cpu":
+				z.cpusPerTask = cmp.Or(z.cpusPerTask, count)
+			default:
+				option.apply(z.request(parts[1], parts[2]), count)
 			}
-			if count < 0 {
-				return nil, errGres
-			}
-			requests = append(requests, deviceRequest{resource: resource, count: count, isTotal: option.isTotal})
 		}
 	}
-	return requests, nil
+	return nil
 }
 
-// splitGres takes the count, which is 1 by default, off NAME[:TYPE][:COUNT].
-func splitGres(text string) (parts []string, count int) {
-	parts = strings.Split(text, ":")
-	last := len(parts) - 1
-	count, err := strconv.Atoi(parts[last])
-	if err != nil {
-		return parts, 1
+// matchTasksToGPUs derives the job's tasks from its GPUs, or the reverse, where an option ties them together.
+func (b *submission) matchTasksToGPUs() error {
+	z := &b.size
+	gpus := z.gpus()
+	hasGPUs := gpus != deviceRequest{}
+	switch {
+	case z.cpusPerGPU > 0 && z.cpusPerTask > 0:
+		return b.conflictOverGPUs("--cpus-per-gpu is mutually exclusive with --cpus-per-task")
+	case z.tasksPerGPU > 0 && gpus.perTask > 0:
+		return b.conflict("--gpus-per-task is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU")
+	case z.tasksPerGPU > 0 && z.tasks%z.tasksPerGPU != 0:
+		return b.conflictOverGPUs("Failed to validate job spec, -n/--ntasks has to be a multiple of --ntasks-per-gpu.")
+	case gpus.total > 0 && z.nodeCounts.Len() > 0 && gpus.total < z.nodeCounts.At(0):
+		return b.conflictOverGPUs("Failed to validate job spec, --gpus < -N")
+	case gpus.total > 0 && gpus.perTask > 0:
+		z.tasks = cmp.Or(z.tasks, gpus.total/gpus.perTask)
+		if z.tasks*gpus.perTask != gpus.total {
+			return b.conflictOverGPUs("Failed to validate job spec. Based on --gpus and --gpus-per-task number of requested tasks differ from -n/--ntasks.")
+		}
+	case z.tasksPerGPU > 0 && hasGPUs:
+		z.tasks = cmp.Or(z.tasks, gpus.total*z.tasksPerGPU)
+	case z.tasksPerGPU > 0 && z.tasks > 0:
+		z.request("gpu", "").total = z.tasks / z.tasksPerGPU
+	case z.tasksPerGPU > 0:
+		return b.conflictOverGPUs("--ntasks-per-gpu needs either a number of GPUs or --ntasks")
+	case z.memoryPerGPU > 0 && !hasGPUs:
+		return b.conflictOverGPUs("--mem-per-gpu needs a number of GPUs")
 	}
-	return parts[:last], count
+	if z.tasks > maxCount {
+		return reject(errTooManyProcessors, "the job would have %d tasks, and the limit is %d", z.tasks, maxCount)
+	}
+	return nil
 }
 
-// resourceOf finds the kind of device that NAME or NAME:TYPE means. A job takes one kind, so of several it gets the commonest.
-func (b *submission) resourceOf(parts []string, offered map[string]int64) (string, error) {
-	if len(parts) == 0 || len(parts) > 2 {
-		return "", errGres
-	}
-	name := parts[0]
-	kind := strings.ToLower(strings.Join(parts[1:], ""))
+// kindsOn lists the kinds of device on some nodes that the request may mean, the commonest first.
+func (r deviceRequest) kindsOn(nodes []*node) []gres {
 	var matches []gres
-	for _, g := range gresList(offered) {
-		hasName := strings.EqualFold(g.name, name) || g.resource == name || strings.EqualFold(g.kind, name)
+	for _, g := range devicesOn(nodes) {
+		kind := strings.ToLower(g.kind)
+		hasName := strings.EqualFold(g.name, r.name) || strings.EqualFold(g.resource, r.name) || kind == r.name
 		// A type may leave out its last parts, as h100 does of h100-80gb.
-		hasKind := kind == "" || strings.HasPrefix(strings.ToLower(g.kind)+"-", kind+"-")
+		hasKind := r.kind == "" || strings.HasPrefix(kind+"-", r.kind+"-")
 		if !hasName || !hasKind {
 			continue
 		}
-		if strings.EqualFold(g.kind, kind) {
-			return g.resource, nil
+		if kind == r.kind {
+			return []gres{g}
 		}
 		matches = append(matches, g)
 	}
-	if len(matches) == 0 {
-		return "", errGres
+	slices.SortStableFunc(matches, func(a, b gres) int { return cmp.Compare(b.count, a.count) })
+	return matches
+}
+
+func devicesOn(nodes []*node) []gres {
+	counts := map[string]int64{}
+	for _, n := range nodes {
+		for _, d := range n.Devices {
+			counts[d.Resource]++
+		}
 	}
-	commonest := slices.MaxFunc(matches, func(a, b gres) int { return cmp.Compare(a.count, b.count) })
-	if len(matches) > 1 {
-		b.warn("the partition has %s; the job gets %s:%s", strings.Join(mapped(matches, gres.String), ", "), commonest.name, commonest.kind)
+	return gresList(counts)
+}
+
+// resourceChoices lists the ways to give each request one kind of the nodes' devices, the commonest kinds first.
+func (z *size) resourceChoices(nodes []*node) [][]string {
+	choices := [][]string{nil}
+	for _, request := range z.devices {
+		kinds := request.kindsOn(nodes)
+		var longer [][]string
+		for _, choice := range choices {
+			for _, g := range kinds {
+				longer = append(longer, append(slices.Clip(choice), g.resource))
+			}
+		}
+		choices = longer
 	}
-	return commonest.resource, nil
+	return choices
 }
