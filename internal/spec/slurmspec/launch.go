@@ -67,6 +67,10 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 		Args:          s.Args,
 		StopNotice:    model.Template(cancelled + " ***"),
 		TimeoutNotice: model.Template(cancelled + " DUE TO TIME LIMIT ***"),
+		StopNotices: map[model.StopReason]model.Template{
+			model.StopRequeued:  model.Template(cancelled + " DUE TO JOB REQUEUE ***"),
+			model.StopPreempted: model.Template(cancelled + " DUE TO PREEMPTION ***"),
+		},
 		Variables:     l.variables(a, steps),
 		UserVariables: map[string]model.Template{"SLURM_JOB_UID": model.UIDPlaceholder, "SLURM_JOB_GID": model.GIDPlaceholder},
 		Commands:      Commands,

@@ -36,6 +36,10 @@ func TestAnAllocationIsTranslated(t *testing.T) {
 		Append:        true,
 		StopNotice:    "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} ***",
 		TimeoutNotice: "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO TIME LIMIT ***",
+		StopNotices: map[model.StopReason]model.Template{
+			model.StopRequeued:  "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO JOB REQUEUE ***",
+			model.StopPreempted: "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO PREEMPTION ***",
+		},
 		Variables: map[string]string{
 			"SLURM_JOB_ID": "42", "SLURM_JOBID": "42", "SLURM_JOB_NAME": "train {time}", "SLURM_RESTART_COUNT": "2",
 			"SLURM_JOB_ACCOUNT": "lab", "SLURM_JOB_PARTITION": "gpu", "SLURM_JOB_USER": "ada", "SLURM_CLUSTER_NAME": "candor",
