@@ -64,7 +64,7 @@ func TestAScriptRunsAsItWouldInSlurm(t *testing.T) {
 	lacks(t, s.Do("describe", "1"), s.Token)
 	exits(t, sh.try("CANDOR_TOKEN=$(cat token) squeue"), 1, "job 1, which has ended")
 
-	exits(t, sh.try("sbatch --exclusive --wrap true"), 255, "does not support the option --exclusive")
+	exits(t, sh.try("sbatch --uid 1 --bb x --wrap true"), 255, "does not support the option --uid", "does not support the option --bb")
 	exits(t, sh.try("printf '#!/bin/sh\\n\\n#SBATCH --nodes\\n' | sbatch"), 255, "line 3")
 	exits(t, sh.try("srun true"), 1, "within a job")
 }
@@ -219,15 +219,14 @@ func TestAJobTakesTheNodesThatItsGPUsNeed(t *testing.T) {
 	sh := slurmShell(s.Client)
 	sh.dir.Write("login.sh", "#!/bin/bash -l\nsrun printenv CUDA_VISIBLE_DEVICES\n")
 	contains(t, sh.run("sbatch -W --gpus=4 login.sh; cat slurm-1.out"), "0,1\n0,1\n")
-	exits(t, sh.try("sbatch -n 010 --gres=gpu:0 --wrap true"), 0, "can hold equal shares")
-	sh.run("sbatch -N1 -n4 --gpus=4 --wrap true")
-	lacks(t, s.Do("why", "3"), "no node has any")
+	exits(t, sh.try("sbatch -n 010 --gres=gpu:0 --wrap true"), 1, "configuration is not available", "can hold equal shares")
+	exits(t, sh.try("sbatch -N1 -n4 --gpus=4 --wrap true"), 1, "configuration is not available", "gpu:l4:4")
 
 	sh.run("sbatch --no-requeue -x local,n2 --wrap 'srun sh -c \"echo x >> began; sleep 600\"'")
 	sh.dir.AwaitLines("began", 1)
 	first.Stop()
-	exits(t, s.Try("", "wait", "4"), 1)
-	lacks(t, sh.run("cat slurm-4.out"), "tls:")
+	exits(t, s.Try("", "wait", "2"), 1)
+	lacks(t, sh.run("cat slurm-2.out"), "tls:")
 }
 
 func TestSbatchJobsOfAnEarlierReleaseRunAndShowAsBefore(t *testing.T) {

@@ -71,10 +71,14 @@ func FuzzDirectives(f *testing.F) {
 		if b.readDirectives(b.options()) != nil {
 			return
 		}
-		if memory, _ := parseMemory("mem", b.memory); memory < 0 {
-			t.Errorf("--mem %s is %d MiB", b.memory, memory)
+		d := &draft{options: object{}}
+		if errors.Join(b.readSize(), b.addArray(d), b.addLimits(d), b.addSignal(d), b.addProfile(d)) != nil {
+			return
 		}
-		_, _ = b.nodeCount()
-		_ = errors.Join(b.addArray(object{}, 1), b.addTimes(object{}, object{}), b.addProfile(object{}))
+		for _, nodes := range b.size.allowedCounts(1) {
+			if s := b.size.shapeOn(nodes, make([]string, len(b.size.devices))); s.memory < 0 || s.cpus < 1 {
+				t.Errorf("each of %d nodes gets %d CPUs and %d MiB", nodes, s.cpus, s.memory)
+			}
+		}
 	})
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
@@ -164,17 +163,6 @@ func (b *submission) addSharing(d *draft) error {
 	d.allMemory = b.size.allMemory
 	// An amount for each CPU or GPU grows with the node that the job gets, which is not known yet.
 	b.AllMemory = d.allMemory || d.exclusive && b.MemoryPerCPU+b.MemoryPerGPU > 0
-	return nil
-}
-
-func (b *submission) addAccount(d *draft) error {
-	if b.Account == "" {
-		return nil
-	}
-	if !jobspec.AccountForm.Matches(b.Account) {
-		return reject(errors.New("Invalid account or account/partition combination specified"), "an account has %s", jobspec.AccountForm.Words)
-	}
-	d.job["labels"] = object{slurmspec.AccountLabel: b.Account}
 	return nil
 }
 

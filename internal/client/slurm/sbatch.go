@@ -209,30 +209,6 @@ func (b *submission) submit() error {
 	return b.exitAsJob(number)
 }
 
-// chooseProject names the job. Its account is either its project or a label.
-func (b *submission) chooseProject() {
-	project, location, _ := b.host.Settings()
-	b.name = model.JobName{Project: project, Location: location, ID: jobID(b.Name)}
-	switch {
-	case b.accountName == "" || b.accountName == project:
-	case b.isProject(b.accountName):
-		b.name.Project = b.accountName
-	default:
-		b.Account = b.accountName
-	}
-}
-
-// isProject reports whether the caller may use a project of this name. Nobody has to create
-// a project, so for a token of all projects any name of the right form is one.
-func (b *submission) isProject(name string) bool {
-	if !jobspec.ScopeForm.Matches(name) {
-		return false
-	}
-	// If there is no answer, the submission waits for the server, and that refuses another's project.
-	me, _ := client.Decode[struct{ Project string }](b.api.GetCaller(b.ctx))
-	return me.Project == "" || me.Project == name
-}
-
 // createJob submits the job, and returns the number that it has got.
 func (b *submission) createJob(d *draft) (int64, error) {
 	if err := b.host.Submit(b.ctx, b.name.Project, b.name.ID, d.file()); err != nil {

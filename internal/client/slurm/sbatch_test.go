@@ -84,6 +84,8 @@ func (s *site) answer(r *http.Request) any {
 		}}
 	case "reservations":
 		return object{"reservations": []model.ReservationStatus{{Name: "HPC_Course", Nodes: "c[1-2]"}}}
+	case "projects":
+		return object{"projects": []model.ProjectSummary{{Name: "default", Accounts: []string{"grant-7", "physics"}}, {Name: "physics"}}}
 	case "caller":
 		return object{"user": "ada", "role": "submitter", "project": s.tokenProject}
 	case "jobs:check":
@@ -356,6 +358,8 @@ func TestAFlexibleJobTakesWhatLetsItStartNow(t *testing.T) {
 func TestAnAccountIsAProjectOrALabel(t *testing.T) {
 	for _, c := range []struct{ tokenProject, account, project, job string }{
 		{"", "genomics", "genomics", "1x1"},
+		{"", "physics", "physics", "1x1"},
+		{"", "grant-7", "default", "1x1 account=grant-7"},
 		{"", "Lab_7", "default", "1x1 account=Lab_7"},
 		{"lab", "lab", "lab", "1x1"},
 		{"lab", "def-smith", "lab", "1x1 account=def-smith"},

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -61,6 +62,8 @@ func (z *size) shapeOn(nodes int, resources []string) shape {
 		tasks = 1
 	}
 	s.cpus = max(tasks*max(z.cpusPerTask, 1), gpus*z.cpusPerGPU, z.minCPUs)
+	s.cpus = min(s.cpus, math.MaxInt32) // No node has so many, and the memory must not overflow.
+	gpus = min(gpus, math.MaxInt32)
 	s.memory = z.memoryPerNode + z.memoryPerCPU*s.cpus + z.memoryPerGPU*gpus
 	return s
 }
@@ -146,9 +149,6 @@ func (b *submission) readMemory() (err error) {
 
 var memoryForm = regexp.MustCompile(`(?i)^(\d{1,9})(?:([KMGT])i?B?)?$`)
 
-// maxMemory is in MiB. It keeps the product with a number of CPUs from overflowing.
-const maxMemory = 1<<31 - 1
-
 // parseMemory reads an amount such as 4G, and rounds it up to MiB.
 func parseMemory(option, text string) (int, error) {
 	parts := memoryForm.FindStringSubmatch(cmp.Or(text, "0"))
@@ -158,7 +158,7 @@ func parseMemory(option, text string) (int, error) {
 	amount, _ := strconv.Atoi(parts[1]) // The pattern admits only digits.
 	unit := strings.ToUpper(cmp.Or(parts[2], "M"))
 	kibibytes := amount << (10 * strings.Index("KMGT", unit))
-	return min(divideUp(kibibytes, 1024), maxMemory), nil
+	return min(divideUp(kibibytes, 1024), math.MaxInt32), nil
 }
 
 var kiloCount = regexp.MustCompile(`\d{1,2}[kK]`)

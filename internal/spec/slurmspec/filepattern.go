@@ -33,6 +33,10 @@ func (w FileWords) name(pattern string) string {
 
 func (w FileWords) fill(word string) string {
 	value, known := w[word[len(word)-1]]
+	if index := w['a']; strings.HasSuffix(word, "b") && index != "" { // It is the last digit of the array's index.
+		value = index[len(index)-1:]
+		known = true
+	}
 	isNumber := strings.Trim(value, "0123456789") == ""
 	switch {
 	case word == "%%":

@@ -2,6 +2,7 @@ package slurmspec
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
@@ -16,6 +17,9 @@ type Attempt struct {
 	Devices               int      // how many it holds
 	Node                  string   // where it runs
 	Nodes                 []string // all of the job's nodes by index, if it spans nodes
+	NodeCPUMilli          []int64  // what the job holds on each of them; nil if that is CPUMilli everywhere
+	Start                 time.Time
+	TimeLimit             time.Duration // 0 for none
 }
 
 // Launcher translates a job for each of its attempts. It is safe for concurrent use.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 	"testing/quick"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -95,12 +96,26 @@ func TestAnElementOnSeveralNodesIsOneJob(t *testing.T) {
 	}
 }
 
+func TestWholeNodesThatDifferAreDescribedOneByOne(t *testing.T) {
+	script := Script{Job: Job{Name: "wide", CPUsPerTask: 4}}
+	got := script.Launcher().Launch(Attempt{
+		TaskCount: 3, CPUMilli: 64_000, Node: "n1", Nodes: []string{"n1", "n2", "n3"}, NodeCPUMilli: []int64{64_000, 32_000, 32_000},
+		Start: time.Unix(1000, 0), TimeLimit: time.Minute,
+	})
+	for name, want := range map[string]string{
+		"SLURM_JOB_CPUS_PER_NODE": "64,32(x2)", "SLURM_TASKS_PER_NODE": "16,8(x2)", "SLURM_JOB_START_TIME": "1000", "SLURM_JOB_END_TIME": "1060",
+	} {
+		equal(t, name, got.Variables[name], want)
+	}
+}
+
 func TestFilePatterns(t *testing.T) {
-	words := FileWords{'j': "42", 'x': "my%j"}
+	words := FileWords{'j': "42", 'x': "my%j", 'a': "17"}
 	for pattern, want := range map[string]string{
 		"out-%j":   "/scratch/out-42",
 		"/abs/%5j": "/abs/00042",
 		"%99j":     "/scratch/0000000042",
+		"%b/%a":    "/scratch/7/17",
 		"%9x":      "/scratch/my%j",
 		"%%j-%q":   "/scratch/%j-%q",
 		`a\%j-%j`:  "/scratch/a%j-%j",

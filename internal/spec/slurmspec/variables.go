@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
+
+// noLimit is how far ahead Slurm puts the end of a job that has no time limit.
+const noLimit = 365 * 24 * time.Hour
 
 // variables describe the allocation. Those that only repeat an option are in the job's own environment, where sbatch has put them.
 func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
@@ -15,6 +19,10 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 	nodes := []string{a.Node}
 	if steps.AcrossNodes {
 		nodes = a.Nodes
+	}
+	cpus := slices.Repeat([]int{steps.CPUsPerNode}, len(nodes))
+	for i, milli := range a.NodeCPUMilli {
+		cpus[i] = int(max(1, milli/1000))
 	}
 	id := l.jobID(a.ID)
 	nodeList := hostlist.Fold(nodes)
@@ -35,8 +43,8 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 		"SLURM_NNODES":                nodeCount,
 		"SLURMD_NODENAME":             a.Node,
 		"SLURM_CPUS_ON_NODE":          strconv.Itoa(steps.CPUsPerNode),
-		"SLURM_JOB_CPUS_PER_NODE":     Counts(slices.Repeat([]int{steps.CPUsPerNode}, len(nodes))),
-		"SLURM_TASKS_PER_NODE":        Counts(s.tasksOn(len(nodes), steps.CPUsPerNode)),
+		"SLURM_JOB_CPUS_PER_NODE":     Counts(cpus),
+		"SLURM_TASKS_PER_NODE":        Counts(s.tasksOn(cpus)),
 		"SLURM_NODEID":                "0",
 		"SLURM_PROCID":                "0",
 		"SLURM_LOCALID":               "0",
@@ -64,6 +72,10 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 			v[name] = strconv.Itoa(count)
 		}
 	}
+	if !a.Start.IsZero() {
+		v["SLURM_JOB_START_TIME"] = strconv.FormatInt(a.Start.Unix(), 10)
+		v["SLURM_JOB_END_TIME"] = strconv.FormatInt(a.Start.Add(cmp.Or(a.TimeLimit, noLimit)).Unix(), 10)
+	}
 	if l.elements != nil {
 		v["SLURM_ARRAY_JOB_ID"] = strconv.FormatInt(a.ID.Job, 10)
 		v["SLURM_ARRAY_TASK_ID"] = l.index(a.ID.Task)
@@ -77,12 +89,17 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 
 // tasksOn deals out the job's tasks evenly, with the remainder on the first nodes. A job that
 // names no number of tasks has as many as its CPUs hold.
-func (j *Job) tasksOn(nodes, cpusPerNode int) []int {
+func (j *Job) tasksOn(cpus []int) []int {
+	nodes := len(cpus)
 	switch {
 	case j.TasksPerNode > 0:
 		return slices.Repeat([]int{j.TasksPerNode}, nodes)
 	case j.Tasks == 0:
-		return slices.Repeat([]int{max(1, cpusPerNode/max(j.CPUsPerTask, 1))}, nodes)
+		counts := make([]int, nodes)
+		for i := range counts {
+			counts[i] = max(1, cpus[i]/max(j.CPUsPerTask, 1))
+		}
+		return counts
 	}
 	counts := slices.Repeat([]int{j.Tasks / nodes}, nodes)
 	for i := range j.Tasks % nodes {
