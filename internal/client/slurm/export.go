@@ -41,6 +41,7 @@ func (b *submission) addEnvironment(d *draft) error {
 		}
 		d.variables[name] = value
 	}
+	b.dropLocalIdentity(d.variables)
 	for _, word := range splitExports(b.export) {
 		if name, value, isPair := strings.Cut(word, "="); isPair {
 			d.variables[name] = value
