@@ -972,6 +972,55 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/JobSummaryAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update:
+    parameters: *inJob
+    post:
+      operationId: updateJob
+      tags: [control]
+      summary: Change a job that has not ended.
+      description: The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobUpdate"}
+            example: {priority: 1}
+      responses:
+        "200": {$ref: "#/components/responses/JobSummaryAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal:
+    parameters: *inJob
+    post:
+      operationId: signalJob
+      tags: [control]
+      summary: Send a signal to running tasks.
+      description: Each task gets it once. A node that is away delivers it when it is back.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SignalRequest"}
+            example: {signal: USR1}
+      responses:
+        "200": {$ref: "#/components/responses/JobSummaryAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs:cancel:
+    parameters: *inLocation
+    post:
+      operationId: cancelJobs
+      tags: [control]
+      summary: Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CancelJobsRequest"}
+            example: {filter: labels.workflow=nightly}
+      responses:
+        "200":
+          description: Each job that the caller may stop has been told to.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cancellations"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs/{job}/steps:
     parameters: *inJob
     get:
@@ -2805,6 +2854,70 @@ components:
       additionalProperties: false
       properties:
         tasks: {type: string, description: "Indexes such as `1-9,20`. By default, all."}
+        hold: {type: boolean, description: "Also hold the job, so that they wait until it is released."}
+    JobUpdate:
+      description: The fields of a job that are to change. The others stay as they are.
+      type: object
+      additionalProperties: false
+      properties:
+        maxRunDuration: {type: string, pattern: '^[0-9]+(\.[0-9]+)?s$', description: "The time limit of each task, from its start. `0s` is none."}
+        extendBy: {type: string, pattern: '^-?[0-9]+(\.[0-9]+)?s$', description: "What to add to the time limit, such as `600s` or `-60s`."}
+        priority: {type: integer, x-go-type-skip-optional-pointer: false}
+        nice: {type: integer, x-go-type-skip-optional-pointer: false}
+        parallelism: {type: integer, description: 0 is the default., x-go-type-skip-optional-pointer: false}
+        beginTime: *time
+        queue: {type: string, minLength: 1, description: It can change only while the job has no task on a node.}
+        otherQueues: {type: array, description: These go with `queue`. Without them the job has none., items: {type: string}}
+        after:
+          type: array
+          description: This replaces `candor.after` in a job that has not started. It may name only older jobs.
+          items: {$ref: "#/components/schemas/After"}
+          x-go-type-skip-optional-pointer: false
+        afterAny: {type: boolean, description: This goes with `after`.}
+        slurm: {$ref: "#/components/schemas/SlurmUpdate"}
+    SlurmUpdate:
+      description: The fields of `candor.slurm` that are to change.
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        comment: {type: string, x-go-type-skip-optional-pointer: false}
+        throttle: {type: integer, x-go-type-skip-optional-pointer: false}
+    SignalRequest:
+      description: A signal, and who gets it.
+      type: object
+      additionalProperties: false
+      required: [signal]
+      properties:
+        signal: {type: string, description: "A name such as `USR1`, or a number."}
+        tasks: {type: string, description: "Indexes such as `1-9,20`. By default, all that run."}
+        target: {$ref: "#/components/schemas/SignalTarget"}
+        step: {type: string, pattern: '^[0-9]{1,9}$', description: Narrows the target `STEPS` to one step.}
+    CancelJobsRequest:
+      description: Which jobs are cancelled.
+      type: object
+      additionalProperties: false
+      required: [filter]
+      properties:
+        filter: {type: string, description: A condition as for a list of jobs. It must not be empty.}
+    Cancellations:
+      description: What a cancel by a filter has done.
+      type: object
+      additionalProperties: false
+      required: [cancelled, stopping, refused, refusals]
+      properties:
+        cancelled: {type: integer}
+        stopping: {type: array, description: "The names of up to 1,000 of those that had started.", items: {type: string}}
+        refused: {type: integer, description: How many matching jobs the caller may not stop.}
+        refusals: {type: array, description: "Up to 1,000 of those.", items: {$ref: "#/components/schemas/CancelRefusal"}}
+    CancelRefusal:
+      description: Why a job was not cancelled.
+      type: object
+      additionalProperties: false
+      required: [name, reason]
+      properties:
+        name: {type: string}
+        reason: {type: string}
     CancelTasksRequest:
       description: Which tasks are cancelled.
       type: object

@@ -904,16 +904,42 @@ type CancelJobRequest struct {
 	SnakeCaseRequestID string `json:"request_id,omitempty,omitzero"`
 }
 
+// CancelJobsRequest Which jobs are cancelled.
+type CancelJobsRequest struct {
+	// Filter A condition as for a list of jobs. It must not be empty.
+	Filter string `json:"filter"`
+}
+
 // CancelOperationRequest What Google's clients send to give up an operation.
 type CancelOperationRequest struct {
 	// Name Ignored; the path names the operation.
 	Name string `json:"name,omitempty,omitzero"`
 }
 
+// CancelRefusal Why a job was not cancelled.
+type CancelRefusal struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
 // CancelTasksRequest Which tasks are cancelled.
 type CancelTasksRequest struct {
 	// Tasks Indexes such as `1-9,20`.
 	Tasks string `json:"tasks"`
+}
+
+// Cancellations What a cancel by a filter has done.
+type Cancellations struct {
+	Cancelled int `json:"cancelled"`
+
+	// Refusals Up to 1,000 of those.
+	Refusals []CancelRefusal `json:"refusals"`
+
+	// Refused How many matching jobs the caller may not stop.
+	Refused int `json:"refused"`
+
+	// Stopping The names of up to 1,000 of those that had started.
+	Stopping []string `json:"stopping"`
 }
 
 // CandorOptions Candor's additions to a job.
@@ -1665,6 +1691,36 @@ type JobSummaryPage struct {
 	NextPageToken string `json:"nextPageToken,omitempty,omitzero"`
 }
 
+// JobUpdate The fields of a job that are to change. The others stay as they are.
+type JobUpdate struct {
+	// After This replaces `candor.after` in a job that has not started. It may name only older jobs.
+	After *[]After `json:"after,omitempty"`
+
+	// AfterAny This goes with `after`.
+	AfterAny  bool      `json:"afterAny,omitempty,omitzero"`
+	BeginTime time.Time `json:"beginTime,omitempty,omitzero"`
+
+	// ExtendBy What to add to the time limit, such as `600s` or `-60s`.
+	ExtendBy string `json:"extendBy,omitempty,omitzero"`
+
+	// MaxRunDuration The time limit of each task, from its start. `0s` is none.
+	MaxRunDuration string `json:"maxRunDuration,omitempty,omitzero"`
+	Nice           *int   `json:"nice,omitempty"`
+
+	// OtherQueues These go with `queue`. Without them the job has none.
+	OtherQueues []string `json:"otherQueues,omitempty,omitzero"`
+
+	// Parallelism 0 is the default.
+	Parallelism *int `json:"parallelism,omitempty"`
+	Priority    *int `json:"priority,omitempty"`
+
+	// Queue It can change only while the job has no task on a node.
+	Queue string `json:"queue,omitempty,omitzero"`
+
+	// Slurm The fields of `candor.slurm` that are to change.
+	Slurm SlurmUpdate `json:"slurm,omitempty,omitzero"`
+}
+
 // JoinRequest An agent's request to join.
 type JoinRequest struct {
 	// AgentID Tells an agent that joins again from another with the same name.
@@ -2334,6 +2390,9 @@ type RemoveRequest struct {
 
 // RequeueRequest Which tasks start again.
 type RequeueRequest struct {
+	// Hold Also hold the job, so that they wait until it is released.
+	Hold bool `json:"hold,omitempty,omitzero"`
+
 	// Tasks Indexes such as `1-9,20`. By default, all.
 	Tasks string `json:"tasks,omitempty,omitzero"`
 }
@@ -2532,6 +2591,21 @@ type SignInLink struct {
 	Path string `json:"path"`
 }
 
+// SignalRequest A signal, and who gets it.
+type SignalRequest struct {
+	// Signal A name such as `USR1`, or a number.
+	Signal string `json:"signal"`
+
+	// Step Narrows the target `STEPS` to one step.
+	Step string `json:"step,omitempty,omitzero"`
+
+	// Target Which of a task's processes get a signal. By default those that handle it do, or all if none does.
+	Target SignalTarget `json:"target,omitempty,omitzero"`
+
+	// Tasks Indexes such as `1-9,20`. By default, all that run.
+	Tasks string `json:"tasks,omitempty,omitzero"`
+}
+
 // SignalTarget Which of a task's processes get a signal. By default those that handle it do, or all if none does.
 type SignalTarget string
 
@@ -2650,6 +2724,13 @@ type SlurmScript struct {
 	// Umask In octal, for a confined job.
 	Umask   string `json:"umask,omitempty,omitzero"`
 	WorkDir string `json:"workDir,omitempty,omitzero"`
+}
+
+// SlurmUpdate The fields of `candor.slurm` that are to change.
+type SlurmUpdate struct {
+	Comment  *string `json:"comment,omitempty"`
+	Name     string  `json:"name,omitempty,omitzero"`
+	Throttle *int    `json:"throttle,omitempty"`
 }
 
 // StatusEvent Something that happened to a job or a task.
@@ -3304,6 +3385,15 @@ type CancelTasksJSONRequestBody = CancelTasksRequest
 // RequeueJobJSONRequestBody defines body for RequeueJob for application/json ContentType.
 type RequeueJobJSONRequestBody = RequeueRequest
 
+// SignalJobJSONRequestBody defines body for SignalJob for application/json ContentType.
+type SignalJobJSONRequestBody = SignalRequest
+
+// UpdateJobJSONRequestBody defines body for UpdateJob for application/json ContentType.
+type UpdateJobJSONRequestBody = JobUpdate
+
+// CancelJobsJSONRequestBody defines body for CancelJobs for application/json ContentType.
+type CancelJobsJSONRequestBody = CancelJobsRequest
+
 // CheckJobJSONRequestBody defines body for CheckJob for application/json ContentType.
 type CheckJobJSONRequestBody = Job
 
@@ -3683,6 +3773,42 @@ type ClientInterface interface {
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:retry (the `RetryJob` operationId).
 	RetryJob(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// SignalJobWithBody Send a signal to running tasks.
+	//
+	// Each task gets it once. A node that is away delivers it when it is back.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+	SignalJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SignalJob Send a signal to running tasks.
+	//
+	// Each task gets it once. A node that is away delivers it when it is back.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+	SignalJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body SignalJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UpdateJobWithBody Change a job that has not ended.
+	//
+	// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+	UpdateJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UpdateJob Change a job that has not ended.
+	//
+	// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+	UpdateJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body UpdateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// WaitForJob Wait until a job finishes or changes.
 	//
 	// Running out of time is no error; the answer is the job as it then stands.
@@ -3697,6 +3823,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}:watch (the `WatchJob` operationId).
 	WatchJob(ctx context.Context, project ProjectID, location LocationID, job JobID, params *WatchJobParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CancelJobsWithBody Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+	CancelJobsWithBody(ctx context.Context, project ProjectID, location LocationID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CancelJobs Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+	CancelJobs(ctx context.Context, project ProjectID, location LocationID, body CancelJobsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// CheckJobWithBody Say whether a job would start now, and submit nothing.
 	//
@@ -4710,6 +4850,82 @@ func (c *Client) RetryJob(ctx context.Context, project ProjectID, location Locat
 	return c.Client.Do(req)
 }
 
+// SignalJobWithBody Send a signal to running tasks.
+//
+// Each task gets it once. A node that is away delivers it when it is back.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+func (c *Client) SignalJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSignalJobRequestWithBody(c.Server, project, location, job, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SignalJob Send a signal to running tasks.
+//
+// Each task gets it once. A node that is away delivers it when it is back.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+func (c *Client) SignalJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body SignalJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSignalJobRequest(c.Server, project, location, job, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UpdateJobWithBody Change a job that has not ended.
+//
+// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+func (c *Client) UpdateJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUpdateJobRequestWithBody(c.Server, project, location, job, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UpdateJob Change a job that has not ended.
+//
+// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+func (c *Client) UpdateJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body UpdateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUpdateJobRequest(c.Server, project, location, job, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // WaitForJob Wait until a job finishes or changes.
 //
 // Running out of time is no error; the answer is the job as it then stands.
@@ -4735,6 +4951,40 @@ func (c *Client) WaitForJob(ctx context.Context, project ProjectID, location Loc
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}:watch (the `WatchJob` operationId).
 func (c *Client) WatchJob(ctx context.Context, project ProjectID, location LocationID, job JobID, params *WatchJobParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewWatchJobRequest(c.Server, project, location, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CancelJobsWithBody Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+func (c *Client) CancelJobsWithBody(ctx context.Context, project ProjectID, location LocationID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelJobsRequestWithBody(c.Server, project, location, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CancelJobs Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+func (c *Client) CancelJobs(ctx context.Context, project ProjectID, location LocationID, body CancelJobsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelJobsRequest(c.Server, project, location, body)
 	if err != nil {
 		return nil, err
 	}
@@ -7410,6 +7660,128 @@ func NewRetryJobRequest(server string, project ProjectID, location LocationID, j
 	return req, nil
 }
 
+// NewSignalJobRequest calls the generic SignalJob builder with application/json body
+func NewSignalJobRequest(server string, project ProjectID, location LocationID, job JobID, body SignalJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewSignalJobRequestWithBody(server, project, location, job, "application/json", bodyReader)
+}
+
+// NewSignalJobRequestWithBody constructs an http.Request for the SignalJob method, with any body, and a specified content type
+func NewSignalJobRequestWithBody(server string, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + ":signal"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewUpdateJobRequest calls the generic UpdateJob builder with application/json body
+func NewUpdateJobRequest(server string, project ProjectID, location LocationID, job JobID, body UpdateJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewUpdateJobRequestWithBody(server, project, location, job, "application/json", bodyReader)
+}
+
+// NewUpdateJobRequestWithBody constructs an http.Request for the UpdateJob method, with any body, and a specified content type
+func NewUpdateJobRequestWithBody(server string, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + ":update"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewWaitForJobRequest constructs an http.Request for the WaitForJob method
 func NewWaitForJobRequest(server string, project ProjectID, location LocationID, job JobID, params *WaitForJobParams) (*http.Request, error) {
 	var err error
@@ -7592,6 +7964,60 @@ func NewWatchJobRequest(server string, project ProjectID, location LocationID, j
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewCancelJobsRequest calls the generic CancelJobs builder with application/json body
+func NewCancelJobsRequest(server string, project ProjectID, location LocationID, body CancelJobsJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewCancelJobsRequestWithBody(server, project, location, "application/json", bodyReader)
+}
+
+// NewCancelJobsRequestWithBody constructs an http.Request for the CancelJobs method, with any body, and a specified content type
+func NewCancelJobsRequestWithBody(server string, project ProjectID, location LocationID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs:cancel"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -9862,6 +10288,42 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:retry (the `RetryJob` operationId).
 	RetryJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*RetryJobResponse, error)
 
+	// SignalJobWithBodyWithResponse Send a signal to running tasks.
+	//
+	// Each task gets it once. A node that is away delivers it when it is back.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+	SignalJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SignalJobResponse, error)
+
+	// SignalJobWithResponse Send a signal to running tasks.
+	//
+	// Each task gets it once. A node that is away delivers it when it is back.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+	SignalJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body SignalJobJSONRequestBody, reqEditors ...RequestEditorFn) (*SignalJobResponse, error)
+
+	// UpdateJobWithBodyWithResponse Change a job that has not ended.
+	//
+	// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+	UpdateJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*UpdateJobResponse, error)
+
+	// UpdateJobWithResponse Change a job that has not ended.
+	//
+	// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+	UpdateJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body UpdateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*UpdateJobResponse, error)
+
 	// WaitForJobWithResponse Wait until a job finishes or changes.
 	//
 	// Running out of time is no error; the answer is the job as it then stands.
@@ -9880,6 +10342,20 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}:watch (the `WatchJob` operationId).
 	WatchJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, params *WatchJobParams, reqEditors ...RequestEditorFn) (*WatchJobResponse, error)
+
+	// CancelJobsWithBodyWithResponse Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+	CancelJobsWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelJobsResponse, error)
+
+	// CancelJobsWithResponse Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+	CancelJobsWithResponse(ctx context.Context, project ProjectID, location LocationID, body CancelJobsJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelJobsResponse, error)
 
 	// CheckJobWithBodyWithResponse Say whether a job would start now, and submit nothing.
 	//
@@ -12034,6 +12510,102 @@ func (r RetryJobResponse) ContentType() string {
 	return ""
 }
 
+type SignalJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobSummaryAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SignalJobResponse) GetJSON200() *JobSummaryAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r SignalJobResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SignalJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SignalJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SignalJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SignalJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type UpdateJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobSummaryAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r UpdateJobResponse) GetJSON200() *JobSummaryAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r UpdateJobResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r UpdateJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r UpdateJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UpdateJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UpdateJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type WaitForJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -12117,6 +12689,54 @@ func (r WatchJobResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r WatchJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type CancelJobsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Cancellations
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CancelJobsResponse) GetJSON200() *Cancellations {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r CancelJobsResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CancelJobsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CancelJobsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CancelJobsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CancelJobsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -14366,6 +14986,66 @@ func (c *ClientWithResponses) RetryJobWithResponse(ctx context.Context, project 
 	return ParseRetryJobResponse(rsp)
 }
 
+// SignalJobWithBodyWithResponse Send a signal to running tasks.
+//
+// Each task gets it once. A node that is away delivers it when it is back.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+func (c *ClientWithResponses) SignalJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SignalJobResponse, error) {
+	rsp, err := c.SignalJobWithBody(ctx, project, location, job, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSignalJobResponse(rsp)
+}
+
+// SignalJobWithResponse Send a signal to running tasks.
+//
+// Each task gets it once. A node that is away delivers it when it is back.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal (the `SignalJob` operationId).
+func (c *ClientWithResponses) SignalJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body SignalJobJSONRequestBody, reqEditors ...RequestEditorFn) (*SignalJobResponse, error) {
+	rsp, err := c.SignalJob(ctx, project, location, job, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSignalJobResponse(rsp)
+}
+
+// UpdateJobWithBodyWithResponse Change a job that has not ended.
+//
+// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+func (c *ClientWithResponses) UpdateJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*UpdateJobResponse, error) {
+	rsp, err := c.UpdateJobWithBody(ctx, project, location, job, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUpdateJobResponse(rsp)
+}
+
+// UpdateJobWithResponse Change a job that has not ended.
+//
+// The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:update (the `UpdateJob` operationId).
+func (c *ClientWithResponses) UpdateJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body UpdateJobJSONRequestBody, reqEditors ...RequestEditorFn) (*UpdateJobResponse, error) {
+	rsp, err := c.UpdateJob(ctx, project, location, job, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUpdateJobResponse(rsp)
+}
+
 // WaitForJobWithResponse Wait until a job finishes or changes.
 //
 // Running out of time is no error; the answer is the job as it then stands.
@@ -14395,6 +15075,32 @@ func (c *ClientWithResponses) WatchJobWithResponse(ctx context.Context, project 
 		return nil, err
 	}
 	return ParseWatchJobResponse(rsp)
+}
+
+// CancelJobsWithBodyWithResponse Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+func (c *ClientWithResponses) CancelJobsWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelJobsResponse, error) {
+	rsp, err := c.CancelJobsWithBody(ctx, project, location, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCancelJobsResponse(rsp)
+}
+
+// CancelJobsWithResponse Cancel the unfinished jobs that match a filter. The project or location `-` stands for all.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs:cancel (the `CancelJobs` operationId).
+func (c *ClientWithResponses) CancelJobsWithResponse(ctx context.Context, project ProjectID, location LocationID, body CancelJobsJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelJobsResponse, error) {
+	rsp, err := c.CancelJobs(ctx, project, location, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCancelJobsResponse(rsp)
 }
 
 // CheckJobWithBodyWithResponse Say whether a job would start now, and submit nothing.
@@ -16210,6 +16916,72 @@ func ParseRetryJobResponse(rsp *http.Response) (*RetryJobResponse, error) {
 	return response, nil
 }
 
+// ParseSignalJobResponse parses an HTTP response from a SignalJobWithResponse call
+func ParseSignalJobResponse(rsp *http.Response) (*SignalJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SignalJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobSummaryAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseUpdateJobResponse parses an HTTP response from a UpdateJobWithResponse call
+func ParseUpdateJobResponse(rsp *http.Response) (*UpdateJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UpdateJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobSummaryAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseWaitForJobResponse parses an HTTP response from a WaitForJobWithResponse call
 func ParseWaitForJobResponse(rsp *http.Response) (*WaitForJobResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -16257,6 +17029,39 @@ func ParseWatchJobResponse(rsp *http.Response) (*WatchJobResponse, error) {
 	}
 
 	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseCancelJobsResponse parses an HTTP response from a CancelJobsWithResponse call
+func ParseCancelJobsResponse(rsp *http.Response) (*CancelJobsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CancelJobsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Cancellations
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest ErrorAnswer
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {

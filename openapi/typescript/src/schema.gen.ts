@@ -1592,6 +1592,106 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}:update": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Change a job that has not ended.
+         * @description The new values must keep to the rules of its queue. A new time limit also applies to the tasks that run.
+         */
+        post: operations["updateJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}:signal": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send a signal to running tasks.
+         * @description Each task gets it once. A node that is away delivers it when it is back.
+         */
+        post: operations["signalJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/projects/{project}/locations/{location}/jobs:cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel the unfinished jobs that match a filter. The project or location `-` stands for all. */
+        post: operations["cancelJobs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/steps": {
         parameters: {
             query?: never;
@@ -3420,6 +3520,66 @@ export interface components {
         RequeueRequest: {
             /** @description Indexes such as `1-9,20`. By default, all. */
             tasks?: string;
+            /** @description Also hold the job, so that they wait until it is released. */
+            hold?: boolean;
+        };
+        /** @description The fields of a job that are to change. The others stay as they are. */
+        JobUpdate: {
+            /** @description The time limit of each task, from its start. `0s` is none. */
+            maxRunDuration?: string;
+            /** @description What to add to the time limit, such as `600s` or `-60s`. */
+            extendBy?: string;
+            priority?: number;
+            nice?: number;
+            /** @description 0 is the default. */
+            parallelism?: number;
+            /** Format: date-time */
+            beginTime?: string;
+            /** @description It can change only while the job has no task on a node. */
+            queue?: string;
+            /** @description These go with `queue`. Without them the job has none. */
+            otherQueues?: string[];
+            /** @description This replaces `candor.after` in a job that has not started. It may name only older jobs. */
+            after?: components["schemas"]["After"][];
+            /** @description This goes with `after`. */
+            afterAny?: boolean;
+            slurm?: components["schemas"]["SlurmUpdate"];
+        };
+        /** @description The fields of `candor.slurm` that are to change. */
+        SlurmUpdate: {
+            name?: string;
+            comment?: string;
+            throttle?: number;
+        };
+        /** @description A signal, and who gets it. */
+        SignalRequest: {
+            /** @description A name such as `USR1`, or a number. */
+            signal: string;
+            /** @description Indexes such as `1-9,20`. By default, all that run. */
+            tasks?: string;
+            target?: components["schemas"]["SignalTarget"];
+            /** @description Narrows the target `STEPS` to one step. */
+            step?: string;
+        };
+        /** @description Which jobs are cancelled. */
+        CancelJobsRequest: {
+            /** @description A condition as for a list of jobs. It must not be empty. */
+            filter: string;
+        };
+        /** @description What a cancel by a filter has done. */
+        Cancellations: {
+            cancelled: number;
+            /** @description The names of up to 1,000 of those that had started. */
+            stopping: string[];
+            /** @description How many matching jobs the caller may not stop. */
+            refused: number;
+            /** @description Up to 1,000 of those. */
+            refusals: components["schemas"]["CancelRefusal"][];
+        };
+        /** @description Why a job was not cancelled. */
+        CancelRefusal: {
+            name: string;
+            reason: string;
         };
         /** @description Which tasks are cancelled. */
         CancelTasksRequest: {
@@ -6004,6 +6164,123 @@ export interface operations {
         };
         responses: {
             200: components["responses"]["JobSummaryAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    updateJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "priority": 1
+                 *     }
+                 */
+                "application/json": components["schemas"]["JobUpdate"];
+            };
+        };
+        responses: {
+            200: components["responses"]["JobSummaryAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    signalJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "signal": "USR1"
+                 *     }
+                 */
+                "application/json": components["schemas"]["SignalRequest"];
+            };
+        };
+        responses: {
+            200: components["responses"]["JobSummaryAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    cancelJobs: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "filter": "labels.workflow=nightly"
+                 *     }
+                 */
+                "application/json": components["schemas"]["CancelJobsRequest"];
+            };
+        };
+        responses: {
+            /** @description Each job that the caller may stop has been told to. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Cancellations"];
+                };
+            };
             default: components["responses"]["ErrorAnswer"];
         };
     };
