@@ -150,6 +150,8 @@ type Placement struct {
 	Devices   []agentproto.Device
 	Holds     model.Resources // This is what the attempt reserves, which may be more than it has asked for.
 	Images    model.Images
+	// HostCPUMilli is what the job holds on each of Hosts. It is set only for a gang that takes whole nodes, which may differ.
+	HostCPUMilli []int64
 
 	// Slots is set for a prefetched attempt. It is how many of its job's attempts may run on the node at once.
 	Slots int
