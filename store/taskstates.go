@@ -49,11 +49,12 @@ func tasksBetween(ctx context.Context, tx pgx.Tx, job *Job, from, to int) ([]Tas
 		return tasks, nil
 	}
 
-	// Most tasks that have started have succeeded, so only the others are fetched.
+	// Most tasks that have started have succeeded, so only the others are fetched. One without an attempt has been passed over.
 	fields := func(t *Task) []any { return []any{&t.Index, (*string)(&t.State), &t.Cancelled} }
-	others, err := collect(ctx, tx, fields, `SELECT task, state, state = 'FAILED' AND outcome @> '{"stopped": "CANCELLED"}' IS TRUE FROM (
+	others, err := collect(ctx, tx, fields, `SELECT task, coalesce(state, 'PENDING'), (state = 'FAILED' AND outcome @> '{"stopped": "CANCELLED"}') IS TRUE
+FROM generate_series($2::int, $3::int - 1) AS task FULL JOIN (
 	SELECT DISTINCT ON (task) task, state, outcome FROM attempts WHERE job = $1 AND task >= $2 AND task < $3 ORDER BY task DESC, number DESC
-) latest WHERE state <> 'SUCCEEDED'`, job.Number, from, to)
+) latest USING (task) WHERE state IS DISTINCT FROM 'SUCCEEDED'`, job.Number, from, min(to, job.NextTask))
 	if err != nil {
 		return nil, err
 	}

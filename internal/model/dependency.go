@@ -65,3 +65,8 @@ func (d *Demand) PartSize() int { return max(1, d.GangSize) }
 func (d *Demand) PairsTasks() bool {
 	return slices.ContainsFunc(d.After, func(after Dependency) bool { return after.Pairing != nil })
 }
+
+// CancelsIfNever reports whether any of the job's dependencies cancels it once it is out of reach.
+func (d *Demand) CancelsIfNever() bool {
+	return slices.ContainsFunc(d.After, func(after Dependency) bool { return after.CancelIfNever })
+}

@@ -15,7 +15,7 @@ type Progress struct {
 	Version    int64
 	State      model.JobState
 	Held       bool
-	NextTask   int   // tasks from this index on have never been assigned
+	NextTask   int   // tasks from this index on have never been assigned; nor have those below it that wait for counterparts
 	Dropped    []int // the tasks that were cancelled while they waited, in order
 	Tasks      model.TaskCounts
 	UpdateTime time.Time

@@ -27,6 +27,7 @@ type jobRef struct {
 
 	number  int64  // set if the job was named by its number, as an array always is
 	task    *int   // the index of the one task that was named, or nil for the whole job
+	peers   int    // how many tasks follow that one in its element, which then spans nodes
 	element string // how that task was named, such as 77_30
 }
 
@@ -38,8 +39,10 @@ func (j jobRef) label() string {
 	return cmp.Or(j.element, j.id)
 }
 
-// covers reports whether a task is the one that was named, or belongs to the whole job that was.
-func (j jobRef) covers(task int) bool { return j.task == nil || *j.task == task }
+// covers reports whether a task is the one that was named, or belongs to the element or job that was.
+func (j jobRef) covers(task int) bool {
+	return j.task == nil || *j.task <= task && task <= *j.task+j.peers
+}
 
 // spell is how a later command can name the job or the task, without the flags of this one.
 func (j jobRef) spell() string {
@@ -113,9 +116,19 @@ func (a *app) findByNumber(ctx context.Context, number int64) (jobRef, error) {
 	if refusedAs(err, "NOT_FOUND") || err == nil && task >= tasks {
 		return jobRef{}, Usagef("job number %d was not found", number)
 	}
-	job.task = &task
-	job.element = strconv.FormatInt(number, 10)
-	return job, err
+	if err != nil {
+		return jobRef{}, err
+	}
+	options, err := a.arrayOptions(ctx, job)
+	return job.withElement(strconv.FormatInt(number, 10), task, options), err
+}
+
+// withElement narrows the job to the element that has a task. An element of several nodes goes by its first task, which runs the script.
+func (j jobRef) withElement(name string, task int, options arrayOptions) jobRef {
+	j.task = new(task - task%options.size())
+	j.peers = options.size() - 1
+	j.element = name
+	return j
 }
 
 // numbered returns the job of a number, and how many tasks it has.
@@ -134,23 +147,27 @@ func (a *app) findElement(ctx context.Context, number int64, index int) (jobRef,
 	if err != nil {
 		return jobRef{}, err
 	}
-	sbatch, err := a.sbatchOptions(ctx, job)
+	options, err := a.arrayOptions(ctx, job)
 	if err != nil {
 		return jobRef{}, err
 	}
-	task, err := taskOfElement(number, sbatch, tasks, index)
-	job.task = &task
-	job.element = fmt.Sprintf("%d_%d", number, index)
-	return job, err
+	position, err := positionOfElement(number, options.Slurm, tasks/options.size(), index)
+	return job.withElement(fmt.Sprintf("%d_%d", number, index), position*options.size(), options), err
 }
 
-// sbatchOptions returns what sbatch has stored in a job, or nil if it came another way.
-func (a *app) sbatchOptions(ctx context.Context, job jobRef) (*slurmspec.Job, error) {
-	type stored struct {
-		Candor struct{ Slurm *slurmspec.Job }
-	}
+// arrayOptions are the fields of a job that say what its elements are.
+type arrayOptions struct {
+	Slurm    *slurmspec.Job // It is nil unless the job is from sbatch.
+	GangSize int
+}
+
+// size is how many tasks each element has.
+func (o arrayOptions) size() int { return max(1, o.GangSize) }
+
+func (a *app) arrayOptions(ctx context.Context, job jobRef) (arrayOptions, error) {
+	type stored struct{ Candor arrayOptions }
 	spec, err := client.Decode[stored](a.api.GetJob(ctx, job.project, job.location, job.id))
-	return spec.Candor.Slurm, err
+	return spec.Candor, err
 }
 
 // elementNames gives each task's name, such as 77_30, if the job is an array of sbatch's that was named by its number.
@@ -158,32 +175,33 @@ func (a *app) elementNames(ctx context.Context, job jobRef) (names []string, err
 	if job.number == 0 {
 		return nil, nil
 	}
-	sbatch, err := a.sbatchOptions(ctx, job)
-	if err != nil || sbatch == nil {
+	options, err := a.arrayOptions(ctx, job)
+	if err != nil || options.Slurm == nil {
 		return nil, err
 	}
-	elements, _ := indexes.Parse(sbatch.Array) // A job that is no array has none.
+	elements, _ := indexes.Parse(options.Slurm.Array) // A job that is no array has none.
 	for _, index := range elements {
-		names = append(names, fmt.Sprintf("%d_%d", job.number, index))
+		name := fmt.Sprintf("%d_%d", job.number, index)
+		names = append(names, slices.Repeat([]string{name}, options.size())...)
 	}
 	return names, nil
 }
 
-// taskOfElement finds the task that runs an element. An array of sbatch's has indexes of its own, of
-// which task N has the Nth. The elements of any other job are its tasks, as squeue shows them.
-func taskOfElement(number int64, sbatch *slurmspec.Job, tasks, index int) (int, error) {
-	elements := indexes.Range(0, tasks)
+// positionOfElement counts the elements before one. An array of sbatch's has indexes of its own.
+// The elements of any other job are its tasks or gangs, as squeue shows them.
+func positionOfElement(number int64, sbatch *slurmspec.Job, count, index int) (int, error) {
+	elements := indexes.Range(0, count)
 	if sbatch != nil && sbatch.Array == "" {
 		return 0, Usagef("job %d is not an array, so it has no element %d; name it as %[1]d", number, index)
 	}
 	if sbatch != nil {
 		elements, _ = indexes.ParseSet(sbatch.Array) // The server has checked it.
 	}
-	task := slices.Index(slices.Collect(elements.All()), index)
-	if task < 0 {
+	position, exists := elements.Position(index)
+	if !exists {
 		return 0, Usagef("job %d has no element %d; its elements are %s", number, index, view.Indexes(elements))
 	}
-	return task, nil
+	return position, nil
 }
 
 // findByIDOrUID resolves a word that may be either. A job that has it as its id wins.

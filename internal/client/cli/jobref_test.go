@@ -22,7 +22,7 @@ func TestAnElementIsFoundByItsArrayIndex(t *testing.T) {
 		{sbatch: array(""), tasks: 2, index: 1, refusal: "job 77 is not an array, so it has no element 1; name it as 77"},
 		{sbatch: array(scattered), tasks: 18, refusal: "job 77 has no element 0; its elements are " + scattered[:49] + " and 8 more"},
 	} {
-		task, err := taskOfElement(77, c.sbatch, c.tasks, c.index)
+		task, err := positionOfElement(77, c.sbatch, c.tasks, c.index)
 		refusal := ""
 		if err != nil {
 			refusal = err.Error()

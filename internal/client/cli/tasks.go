@@ -125,6 +125,9 @@ func (a *app) listTasks(ctx context.Context, job jobRef, filter string) ([]view.
 func (a *app) addAttempts(ctx context.Context, job jobRef, list *view.TaskList) error {
 	remaining := list.Tasks
 	params := &client.ListAttemptsParams{Task: job.task, PageSize: new(maxPage)}
+	if job.peers > 0 { // The route takes one task or all.
+		params.Task = nil
+	}
 	for {
 		page, err := decodeTaskPage[client.AttemptPage](a.api.ListAttempts(ctx, job.project, job.location, job.id, params))
 		if err != nil {

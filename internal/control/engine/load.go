@@ -147,14 +147,17 @@ func (t *term) readAdmins() {
 	}
 }
 
-// readResults reads how the jobs ended that a job still depends on.
-func (t *term) readResults(j *store.Job) state.Results {
-	unknown := t.machine.UnknownResults(j)
-	if len(unknown) == 0 {
-		return nil
+// readResults reads how the dependencies of a job stand.
+func (t *term) readResults(j *store.Job) (results state.Results) {
+	var err error
+	if unknown := t.machine.UnknownResults(j); len(unknown) > 0 {
+		results.Jobs, err = t.leader.ResultsFor(t.ctx, unknown)
+		t.check(err)
 	}
-	results, err := t.leader.Results(t.ctx, unknown)
-	t.check(err)
+	if j.NextTask > 0 && j.Demand.PairsTasks() {
+		results.Skipped, err = t.leader.SkippedTasks(t.ctx, j)
+		t.check(err)
+	}
 	return results
 }
 

@@ -41,6 +41,8 @@ func (s Subject) inherit(dependency *model.Blocker, await sched.Await, up Upstre
 	switch {
 	case !s.sees(up.Root.Name.Project):
 		cause = unseenCause(cause)
+	case await.Or != nil:
+		cause.Message = s.otherJob(up.Root.Name, up.Root.Number) + " is waiting: " + cause.Message
 	case up.Root.Number != await.Number:
 		link := model.Blocker{
 			Code: model.DependencyPending, SlurmReason: slurmspec.Reason(model.DependencyPending),
@@ -78,7 +80,7 @@ func (s Subject) foresee(dependency *model.Blocker, await sched.Await, result mo
 	if result == model.JobCancelled {
 		why = "it has been cancelled, in whole or in part"
 	}
-	dependency.Message = fmt.Sprintf("job %s was to %s, but %s", await.Job, endings[await.State], why)
+	dependency.Message = fmt.Sprintf("%s was to %s, but %s", awaitedName(await.Dependency), endings[await.State], why)
 	dependency.WaitingHelps = false
 	dependency.ClearedBy = model.ByOwner
 	dependency.Fix = s.submitAgain(s.withoutDependency(await.Job))
@@ -88,15 +90,61 @@ func (s Subject) foresee(dependency *model.Blocker, await sched.Await, result mo
 }
 
 var (
-	endings = map[string]string{"SUCCEEDED": "succeed", "FAILED": "fail", "FINISHED": "finish"}
+	endings = map[string]string{"SUCCEEDED": "succeed", "FAILED": "fail", "FINISHED": "finish", model.AwaitStart: "start"}
 	results = map[model.JobState]string{model.JobSucceeded: "succeeded", model.JobFailed: "failed", model.JobCancelled: "was cancelled"}
 )
 
 func awaited(a sched.Await) string {
-	if a.Result == "" {
-		return fmt.Sprintf("job %s has yet to %s", a.Job, endings[a.State])
+	name := awaitedName(a.Dependency)
+	switch {
+	case a.Or != nil:
+		return eitherOf(a.Or)
+	case a.Result != "":
+		return fmt.Sprintf("%s was to %s, but it %s", name, endings[a.State], results[a.Result])
+	case !a.Due.IsZero():
+		return fmt.Sprintf("its delay of %s after the start of %s lasts until %s", a.Delay.Exact(), name, exactTime(a.Due))
+	case a.Delay > 0:
+		return fmt.Sprintf("%s has yet to start, and a delay of %s follows", name, a.Delay.Exact())
+	case a.Pairing != nil && a.Part != nil:
+		return "its counterpart, " + name + ", has yet to " + endings[a.State]
 	}
-	return fmt.Sprintf("job %s was to %s, but it %s", a.Job, endings[a.State], results[a.Result])
+	return name + " has yet to " + endings[a.State]
+}
+
+func awaitedName(d model.Dependency) string {
+	switch {
+	case d.Part == nil:
+		return "job " + d.Job
+	case d.OfArray:
+		return fmt.Sprintf("element %d_%d", d.Number, d.Part.Index)
+	case d.Part.Size > 1:
+		return fmt.Sprintf("the gang of task %d of job %s", d.Part.Task, d.Job)
+	}
+	return fmt.Sprintf("task %d of job %s", d.Part.Task, d.Job)
+}
+
+// eitherOf words some alternatives, of which at least one may still be met.
+func eitherOf(alternatives []sched.Await) string {
+	const mostNamed = 4
+	var open []string
+	for _, a := range alternatives {
+		if a.Result == "" {
+			open = append(open, awaited(a))
+		}
+	}
+	if len(open) == 1 {
+		return open[0] + ", and its other dependencies are out of reach"
+	}
+	named := open[:min(len(open), mostNamed)]
+	return fmt.Sprintf("any one of %d dependencies would do: %s", len(open), list(named, len(open)))
+}
+
+// cancelledBy says who has cancelled a job or a task, or else why it has cancelled itself.
+func (s Subject) cancelledBy(user string) string {
+	if user == "" && s.Demand.CancelsIfNever() {
+		return " for a dependency that could no longer be met"
+	}
+	return prefixed(" by ", user)
 }
 
 // offerRetry makes a retry the fix of a dependency that was to succeed and did not. That spares

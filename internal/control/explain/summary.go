@@ -16,6 +16,8 @@ type Standing struct {
 	CancelledBy string
 	// Verdict is what the job's last event says, if it has failed.
 	Verdict string
+	// MissedDeadline says that the tasks in question were given up for the job's deadline.
+	MissedDeadline bool
 	// Stopped is an attempt that Candor stopped and could not run again, if the job has one.
 	Stopped *model.Attempt
 }
@@ -33,9 +35,9 @@ func (s Subject) predicate(e *model.Explanation, job Standing) string {
 	case model.JobFailed:
 		return "failed: " + s.failed(e.Failures, job)
 	case model.JobCancelled:
-		return "was cancelled" + prefixed(" by ", job.CancelledBy) + s.achieved(tasks) + "."
+		return "was cancelled" + s.cancelledBy(job.CancelledBy) + s.achieved(tasks) + "."
 	case model.JobCancelling, model.JobDeleting:
-		return fmt.Sprintf("is being stopped%s: %s yet to end.", prefixed(" by ", job.CancelledBy), plural(tasks.Live(), s.taskNoun())+verb(tasks.Live(), " has", " have"))
+		return fmt.Sprintf("is being stopped%s: %s yet to end.", prefixed(" by ", job.CancelledBy), plural(tasks.Live(), s.countedNoun())+verb(tasks.Live(), " has", " have"))
 	}
 	switch {
 	case len(e.Blockers) == 0 && tasks.Live() == 0:
@@ -109,7 +111,7 @@ func (s Subject) progress(job Standing) string {
 	if t.Total() == 1 || t.Live() == t.Total() && s.taskNoun() == "node" {
 		return ""
 	}
-	text := fmt.Sprintf(": %d of %s running", t.Live(), plural(t.Total(), s.taskNoun()))
+	text := fmt.Sprintf(": %d of %s running", t.Live(), plural(t.Total(), s.countedNoun()))
 	if t.Succeeded > 0 {
 		text += fmt.Sprintf(", %d succeeded", t.Succeeded)
 	}
@@ -127,7 +129,7 @@ func (s Subject) achieved(t model.TaskCounts) string {
 	if t.Total() == 1 || t.Succeeded+t.Failures() == 0 {
 		return ""
 	}
-	text := fmt.Sprintf(", after %d of its %s had succeeded", t.Succeeded, plural(t.Total(), s.taskNoun()))
+	text := fmt.Sprintf(", after %d of its %s had succeeded", t.Succeeded, plural(t.Total(), s.countedNoun()))
 	if t.Failures() > 0 {
 		text += fmt.Sprintf(" and %d had failed", t.Failures())
 	}
@@ -166,6 +168,8 @@ func (s Subject) failed(failures []model.Failure, job Standing) string {
 	switch t := job.Tasks; {
 	case t.Total() == 1 || s.taskNoun() == "node":
 		return sentence(message)
+	case s.Demand.GangSize > 0:
+		return fmt.Sprintf("in %s, %s", s.taskName(task), sentence(message))
 	case s.Demand.IsGang():
 		return fmt.Sprintf("in %s, %s That stopped the other tasks of its gang.", s.taskName(task), sentence(message))
 	default:
@@ -184,12 +188,16 @@ func (s Subject) SummarizeTask(e *model.Explanation, job Standing, task int, sta
 }
 
 func (s Subject) predicateOfTask(e *model.Explanation, job Standing, state model.TaskState, latest *model.Attempt) string {
-	cancelled := "was cancelled" + prefixed(" by ", job.CancelledBy)
+	cancelled := "was cancelled" + s.cancelledBy(job.CancelledBy)
 	switch {
 	case state == model.TaskPending && len(e.Blockers) > 0:
 		return "is waiting" + waiting(e.Blockers)
 	case state == model.TaskPending:
 		return "is about to start."
+	case state == model.TaskUnexecuted && job.MissedDeadline:
+		return "did not run: " + sentence(job.Verdict)
+	case state == model.TaskUnexecuted && job.CancelledBy == "" && s.Demand.CancelsIfNever():
+		return cancelled + "."
 	case state == model.TaskUnexecuted && e.State == model.JobFailed && job.CancelledBy == "":
 		return "did not run, because its job has failed."
 	case state == model.TaskUnexecuted || latest == nil:
@@ -205,4 +213,12 @@ func (s Subject) predicateOfTask(e *model.Explanation, job Standing, state model
 		e.Failures[0].InSummary = true
 	}
 	return "failed: " + sentence(s.outcome(*latest.Outcome))
+}
+
+// countedNoun is taskNoun for a count of tasks, of which an element of several nodes has more than one.
+func (s Subject) countedNoun() string {
+	if s.isFromSbatch() && s.Demand.GangSize > 1 {
+		return "node"
+	}
+	return s.taskNoun()
 }

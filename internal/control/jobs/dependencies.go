@@ -8,7 +8,9 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/store"
 )
@@ -45,4 +47,65 @@ func (s *Service) findJob(ctx context.Context, waiter model.JobName, reference s
 		name = model.JobName{Project: parts[1], Location: parts[3], ID: parts[5]}
 	}
 	return s.store.Job(ctx, name, store.Brief)
+}
+
+// maxPairingBytes bounds the lists of indexes that a job's demand holds for its eachTask dependencies.
+const maxPairingBytes = 1 << 20
+
+// findParts says which tasks of the other jobs a demand's dependencies mean. They must have their numbers.
+func (s *Service) findParts(ctx context.Context, d *model.Demand) error {
+	layouts := map[int64]layout{}
+	own := layoutOf(d)
+	pairingBytes := 0
+	for i := range d.After {
+		dependency := &d.After[i]
+		if dependency.Part == nil && !dependency.EachTask && d.Slurm == "" {
+			continue
+		}
+		other, isKnown := layouts[dependency.Number]
+		if !isKnown {
+			stored, err := s.store.JobByNumber(ctx, dependency.Number, store.WithDemand)
+			if err != nil {
+				return err
+			}
+			other = layoutOf(&stored.Demand)
+			layouts[dependency.Number] = other
+		}
+		dependency.OfArray = other.isArray
+		if part := dependency.Part; part != nil {
+			if part.Task >= other.tasks {
+				return model.InvalidArgument.Errorf("%s.task: job %s has no task %d", syntax.Index("candor.after", i), dependency.Job, part.Task)
+			}
+			position := part.Task / other.size
+			dependency.Part = &model.Part{Task: position * other.size, Size: other.size, Index: other.indexes.At(position)}
+		}
+		if dependency.EachTask && !own.isWhole && !other.isWhole {
+			dependency.Pairing = &model.Pairing{Own: own.indexes.String(), Other: other.indexes.String(), Size: other.size}
+			pairingBytes += len(dependency.Pairing.Own) + len(dependency.Pairing.Other)
+		}
+		if pairingBytes > maxPairingBytes {
+			return model.InvalidArgument.Errorf("candor.after: the lists of the indexes that eachTask pairs take more than %d bytes", maxPairingBytes)
+		}
+	}
+	return nil
+}
+
+// layout is how a job's tasks form parts that can start and end by themselves.
+type layout struct {
+	tasks, size int
+	indexes     indexes.Set // Users know the Nth part by the Nth of these.
+	isArray     bool        // The indexes are those of an array of sbatch's.
+	isWhole     bool        // Its tasks have no counterparts, since they stand or fall together.
+}
+
+func layoutOf(d *model.Demand) layout {
+	l := layout{tasks: d.TaskCount, size: d.PartSize(), indexes: indexes.Range(0, d.TaskCount/d.PartSize())}
+	array := slurmspec.Of(d).Array
+	if array == "" {
+		l.isWhole = d.Slurm != "" || d.IsGang() && d.GangSize == 0
+		return l
+	}
+	l.isArray = true
+	l.indexes, _ = indexes.ParseSet(array) // Submission has checked the list.
+	return l
 }

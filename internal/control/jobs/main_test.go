@@ -198,6 +198,10 @@ func (e *fakeEngine) Retry(_ context.Context, job int64, by engine.Requester) er
 	return e.record("retry %d by %s with token %d", job, by.User, by.Grantor)
 }
 
+func (e *fakeEngine) ExplainTask(ctx context.Context, job int64, _ int, seesAll bool) (explain.Wait, error) {
+	return e.Explain(ctx, job, seesAll)
+}
+
 func (e *fakeEngine) Explain(context.Context, int64, bool) (explain.Wait, error) {
 	return explain.Wait{}, nil
 }

@@ -58,7 +58,7 @@ type Await struct {
 	Result model.JobState
 	// Due is when a dependency with a delay will be met. It is zero until the other job has started.
 	Due time.Time
-	// Or has the other dependencies that would do instead. None of them has a Result.
+	// Or lists the dependencies of which any one would do, this among them. Others may have a Result.
 	Or []Await
 }
 

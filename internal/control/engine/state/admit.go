@@ -29,9 +29,11 @@ func (m *Machine) admit(in Admit) *job {
 		m.poolJobs[j.Number] = j
 		m.turn.PoolsChanged = true
 	}
-	m.awaitDependencies(j, in.Results)
 	m.cluster.Add(&j.sched)
 
+	if j.Tasks.Pending > 0 {
+		j.addSkipped(in.Results.Skipped)
+	}
 	// Going backwards appends each rerun to a list that has the highest task first.
 	for _, a := range slices.Backward(in.Attempts) {
 		if a.State == model.TaskPending && j.Tasks.Pending > 0 {
@@ -43,9 +45,10 @@ func (m *Machine) admit(in Admit) *job {
 			m.restoreAttempt(j, a)
 		}
 	}
+	m.awaitDependencies(j, in.Results)
 	m.setAlarm(j)
 	m.updateJob(j)
-	m.failIfNeverSatisfied(j)
+	m.giveUpInVain(j)
 	return j
 }
 
@@ -57,6 +60,6 @@ func (m *Machine) restoreAttempt(j *job, stored record.Attempt) {
 	} else {
 		m.occupySlot(a, a.AssignTime)
 	}
-	j.hosts.restore(n, a.NodeIndex)
+	j.hostsOf(a.Task).restore(n, a.NodeIndex)
 	a.attach()
 }

@@ -64,7 +64,7 @@ func (m *Machine) saveRecentUse() {
 	m.useSaved = m.now
 }
 
-// alarm is the moment at which a job may begin, or has waited too long.
+// alarm is the next moment at which time alone changes something for a job.
 type alarm struct {
 	at  time.Time
 	job int64
@@ -99,10 +99,15 @@ func (m *Machine) queueDeadline(j *job) time.Time {
 
 func (m *Machine) setAlarm(j *job) {
 	m.clearAlarm(j)
+	j.alarm = earliest(m.queueDeadline(j), j.deadlineAlarm())
 	if j.sched.Early {
-		j.alarm = j.demand().BeginTime
-	} else {
-		j.alarm = m.queueDeadline(j)
+		j.alarm = earliest(j.alarm, j.demand().BeginTime)
+	}
+	if j.dependencies != nil {
+		j.alarm = earliest(j.alarm, j.dependencies.due)
+	}
+	if j.hasHopelessParts() {
+		j.alarm = m.now
 	}
 	if !j.alarm.IsZero() {
 		m.alarms.Set(alarm{at: j.alarm, job: j.Number})
@@ -121,7 +126,13 @@ func (m *Machine) ring(j *job) {
 		m.fail(j, model.QueueLimit, explain.QueuedTooLong(m.queueOf(j)))
 		return
 	}
-	j.sched.Early = false
-	m.setAlarm(j)
-	m.updateJob(j)
+	j.sched.Early = j.demand().BeginTime.After(m.now)
+	if d := j.dependencies; d != nil && !d.due.IsZero() && !d.due.After(m.now) {
+		m.judge(j)
+	}
+	m.giveUpInVain(j)
+	if !j.State.Finished() {
+		m.setAlarm(j)
+		m.updateJob(j)
+	}
 }

@@ -34,10 +34,7 @@ func (a *attempt) attach() {
 func (a *attempt) detach() {
 	delete(a.job.live, a.Task)
 	delete(a.node.attempts, a.ID())
-	a.job.hosts.remove(a.NodeIndex)
-	if len(a.job.live) == 0 {
-		a.job.hosts = hosts{}
-	}
+	a.job.leaveHost(a)
 }
 
 // clamp keeps a time from a node's clock between the attempt's last event and now.
@@ -58,6 +55,7 @@ func (m *Machine) started(a *attempt, at time.Time) {
 	j := a.job
 	a.StartTime = m.clamp(a, at)
 	a.State = model.TaskRunning
+	j.lastStart = later(j.lastStart, a.StartTime)
 	m.moveTask(j, a.Task, model.TaskAssigned, model.TaskRunning)
 	if j.State == model.JobScheduled {
 		j.StartTime = m.now
@@ -66,12 +64,19 @@ func (m *Machine) started(a *attempt, at time.Time) {
 	}
 	m.markJob(j)
 	m.markAttempt(a)
+	m.tellOfTask(j, a.Task, resultOf(&a.Attempt))
+	m.tellOfStart(j)
+}
+
+// isFinal reports whether a task that is stopped for a reason is not to run again, whatever began its end.
+func isFinal(reason model.StopReason) bool {
+	return reason == model.StopCancelled || reason == model.StopDeadline
 }
 
 // stop asks an attempt to end. It keeps its slot until its node says that it has ended.
 func (m *Machine) stop(a *attempt, reason model.StopReason) {
 	if a.Stopping != "" {
-		if reason == model.StopCancelled { // It is not to run again, whatever began its end.
+		if isFinal(reason) && a.Stopping != model.StopCancelled {
 			a.Stopping = reason
 			m.markAttempt(a)
 		}
@@ -109,13 +114,16 @@ func (m *Machine) end(a *attempt, reported model.Outcome, at time.Time) {
 	a.detach()
 	m.vacate(a)
 	m.recordEnd(a, state, outcome, m.clamp(a, at))
-	j.pace.add(a)
+	if j.parts() == nil { // Without a pace, no task is prefetched ahead of its counterpart.
+		j.pace.add(a)
+	}
 	if reported.Stopped == model.StopPreempted && a.isBlameless(reported) && len(j.live) == 0 {
 		m.addRepeatableEvent(j, explain.TaskEnded(j.name().Location, &a.Attempt.Attempt))
 	}
 	if j.demand().IsGang() {
-		m.leaveGang(j, state)
+		m.leaveGang(a)
 	}
+	m.tellOfTask(j, a.Task, resultOf(&a.Attempt))
 	m.updateJob(j)
 	if a.node.State == model.NodeDraining {
 		m.refreshNodeState(a.node)
@@ -135,9 +143,14 @@ func (a *attempt) decideRerun(reported, outcome model.Outcome) model.TaskState {
 	switch {
 	case outcome.Succeeded():
 		return model.TaskSucceeded
-	case !a.job.mayRerun() || a.Stopping == model.StopCancelled:
+	case !a.job.mayRerun() || isFinal(a.Stopping):
 		return model.TaskFailed
-	case a.isBlameless(reported) && d.NoRequeue && !neverBegan:
+	case a.job.hasGangs() && a.job.startsAgain(a.job.gangOf(a.Task)):
+		a.NextRetry = a.Retry
+		return model.TaskPending
+	case a.job.hasGangs() && a.Stopping == model.StopGang:
+		return model.TaskFailed
+	case a.isBlameless(reported) && d.NoRequeue && (!neverBegan || d.GangSize > 1): // Other members may have begun.
 		return model.TaskFailed
 	case a.isBlameless(reported):
 		a.NextRetry = a.Retry
@@ -155,10 +168,13 @@ func (a *attempt) withStopDetail(o model.Outcome) model.Outcome {
 	switch {
 	case a.Stopping == model.StopCancelled && o.Stopped != "": // Its node may have had an earlier reason to stop it.
 		o.Stopped = model.StopCancelled
+	case a.Stopping == model.StopDeadline && o.Stopped != "":
+		detail := explain.StoppedAtDeadline(a.job.demand())
+		return model.Outcome{ExitCode: model.ExitTimeout, Cause: model.CauseDeadline, Detail: detail, Usage: o.Usage}
 	case o.Stopped == model.StopPreempted:
 		detail := cmp.Or(a.stopDetail, "the task was preempted for a job of higher priority")
 		return model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: detail, Usage: o.Usage}
-	case a.Stopping == model.StopDevice && !o.Succeeded():
+	case a.Stopping == model.StopDevice && !o.Succeeded(), o.Stopped == model.StopDevice:
 		detail := cmp.Or(a.stopDetail, "a device of the task failed")
 		return model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseDeviceFailed, Detail: detail, Usage: o.Usage}
 	}

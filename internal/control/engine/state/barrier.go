@@ -1,9 +1,10 @@
 package state
 
 import (
+	"maps"
 	"math"
+	"slices"
 
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
@@ -18,28 +19,21 @@ func (m *Machine) reachBarrier(a *attempt, runnable int) {
 	m.markJob(a.job)
 }
 
-// leaveGang follows the end of a gang's task. Unless it has succeeded, the others would wait for
-// it for ever and hold their nodes meanwhile, so they are stopped. If it is to run again, they
-// are too, and all start together once the last has ended.
-func (m *Machine) leaveGang(j *job, state model.TaskState) {
-	j.barrierMoved = j.demand().Barriers
-	if state != model.TaskSucceeded {
-		m.stopAll(j, model.StopGang)
-	}
-	if state == model.TaskFailed {
-		m.abandon(j)
-	}
-}
-
-// openBarriers lets a job's tasks past the barriers that all of them have reached.
-// A task that has succeeded is past them all.
+// openBarriers lets the tasks of each gang past the barriers that all of them have reached.
 func (m *Machine) openBarriers(j *job) {
-	if !j.barrierMoved || j.Tasks.Pending > 0 {
+	if !j.barrierMoved || !j.hasGangs() && j.Tasks.Pending > 0 {
 		return
 	}
 	j.barrierMoved = false
+	for _, gang := range slices.Sorted(maps.Keys(j.hosts)) {
+		m.openBarriersOf(j.members(gang))
+	}
+}
+
+// openBarriersOf takes the members that are on nodes. One that has succeeded is past all barriers.
+func (m *Machine) openBarriersOf(members []*attempt) {
 	through := math.MaxInt
-	for _, a := range j.live {
+	for _, a := range members {
 		if a.Stopping != "" {
 			return
 		}
@@ -48,7 +42,7 @@ func (m *Machine) openBarriers(j *job) {
 	if through < 0 {
 		return
 	}
-	for _, a := range valuesByKey(j.live) {
+	for _, a := range members {
 		if a.firstBarrier <= through {
 			a.firstBarrier = through + 1
 			orders := m.orders(a.node)

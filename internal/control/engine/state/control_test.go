@@ -203,7 +203,7 @@ func TestAPreviewChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.node("n1", 1)
 	demand := model.Demand{TaskCount: 1, Parallelism: 1, Queue: model.DefaultQueue, PerTask: model.Resources{CPUMilli: 2000}}
-	wait := w.machine.Preview(w.now, (&store.Submission{Demand: demand}).Job(), nil, true)
+	wait := w.machine.Preview(w.now, (&store.Submission{Demand: demand}).Job(), state.Results{}, true)
 	equal(t, "the blocker", wait.Blockers[0].Code, model.NeverFits)
 	equal(t, "the size of the turn", w.machine.TurnBytes(), 0)
 }

@@ -130,12 +130,39 @@ func (db *database) latest(job int64, states ...model.TaskState) []record.Attemp
 	return found
 }
 
-func (db *database) results() state.Results {
-	results := state.Results{}
-	for _, j := range db.jobs {
-		results[j.Number] = j.State
+// results has all that the store could read for a job.
+func (db *database) results(number int64) state.Results {
+	waiter := db.jobs[number-1]
+	results := state.Results{Jobs: map[int64]record.Result{}}
+	for _, d := range waiter.Demand.After {
+		if d.Number <= int64(len(db.jobs)) {
+			results.Jobs[d.Number] = db.result(db.jobs[d.Number-1])
+		}
+	}
+	for task := range waiter.NextTask {
+		if db.history(number, task) == nil && !waiter.IsDropped(task) {
+			results.Skipped = append(results.Skipped, task)
+		}
 	}
 	return results
+}
+
+func (db *database) result(j *record.Job) record.Result {
+	result := record.Result{State: j.State, Started: j.Tasks.Pending+j.Tasks.Assigned == 0, EndTime: j.EndTime, Tasks: map[int]record.TaskResult{}}
+	for task := range j.NextTask {
+		for _, a := range db.history(j.Number, task) {
+			if a.StartTime.After(result.LastStart) {
+				result.LastStart = a.StartTime
+			}
+			wasCancelled := a.Outcome != nil && a.Outcome.Stopped == model.StopCancelled
+			result.Tasks[task] = record.TaskResultOf(a.State, wasCancelled, a.StartTime)
+		}
+	}
+	for _, task := range j.Dropped {
+		result.Tasks[task] = record.TaskResult{State: model.JobCancelled}
+	}
+	maps.DeleteFunc(result.Tasks, func(_ int, task record.TaskResult) bool { return task.State == "" })
+	return result
 }
 
 // load builds a Machine as a new term would.
@@ -148,7 +175,7 @@ func (db *database) load(now time.Time) *state.Machine {
 	for _, j := range db.jobs {
 		if j.EndTime.IsZero() {
 			open := db.latest(j.Number, model.TaskAssigned, model.TaskRunning, model.TaskPending)
-			_ = m.Apply(now, state.Admit{Job: db.read(j.Number), Attempts: open, Results: db.results()})
+			_ = m.Apply(now, state.Admit{Job: db.read(j.Number), Attempts: open, Results: db.results(j.Number)})
 		}
 	}
 	return m

@@ -121,7 +121,7 @@ func TestTheSummaryNamesAFinalFailure(t *testing.T) {
 			h.step()
 		}
 		for _, j := range h.db.jobs {
-			if j.State == model.JobFailed && j.Tasks.Failures() > 0 {
+			if j.State == model.JobFailed && j.Tasks.Failures() > 0 && j.Cause != model.CauseDeadline {
 				h.checkBlame(j)
 			}
 		}

@@ -6,12 +6,34 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-// hosts numbers the nodes of one job: BATCH_NODE_INDEX. A node keeps its index
+// hosts numbers the nodes of one job, or of one of its gangs: BATCH_NODE_INDEX. A node keeps its index
 // while it has tasks of the job; after that, another node may take it over.
 type hosts struct {
 	list  []agentproto.Host // Orders share this list, so an entry is never overwritten.
 	tasks []int             // This counts the job's tasks on each host.
 	index map[string]int
+	total int // This counts the tasks on all hosts.
+}
+
+// hostsOf returns the hosts that a task shares with others.
+func (j *job) hostsOf(task int) *hosts {
+	gang := j.gangOf(task)
+	if j.hosts == nil {
+		j.hosts = map[int]*hosts{}
+	}
+	if j.hosts[gang] == nil {
+		j.hosts[gang] = &hosts{}
+	}
+	return j.hosts[gang]
+}
+
+func (j *job) leaveHost(a *attempt) {
+	h := j.hostsOf(a.Task)
+	h.tasks[a.NodeIndex]--
+	h.total--
+	if h.total == 0 {
+		delete(j.hosts, j.gangOf(a.Task))
+	}
 }
 
 // add counts a new task on a node, and returns the node's index.
@@ -46,6 +68,5 @@ func (h *hosts) restore(n *node, at int) {
 	}
 	h.index[n.Name] = at
 	h.tasks[at]++
+	h.total++
 }
-
-func (h *hosts) remove(at int) { h.tasks[at]-- }

@@ -25,6 +25,9 @@ func (w *world) checkChanges(c state.Changes) {
 			w.t.Fatalf("attempt %v has used %d retries", a.ID(), a.Retry)
 		}
 		isNew := a.Number >= len(history)
+		if isNew && isTooLate(&w.job(a.Job).Demand, a) {
+			w.t.Fatalf("attempt %v is made too late for its deadline", a.ID())
+		}
 		wasHeld := w.job(a.Job).Held
 		isReleased := slices.ContainsFunc(c.Jobs, func(j state.JobChange) bool { return j.Number == a.Job && !j.Held })
 		if isNew && wasHeld && !isReleased {
@@ -57,6 +60,7 @@ func (w *world) checkDatabase(c state.Changes) {
 	touched := map[int64]bool{}
 	for _, a := range c.Attempts {
 		touched[a.Job] = true
+		w.checkCounterparts(a)
 		history := w.db.history(a.Job, a.Task)
 		if slices.ContainsFunc(history[:len(history)-1], isLive) {
 			w.t.Fatalf("attempt %v is made while an earlier one is under way", a.ID())
@@ -76,6 +80,7 @@ func (w *world) checkDatabase(c state.Changes) {
 	if len(c.Attempts) > 0 {
 		w.checkNodes()
 		w.checkGangs(c)
+		w.checkWholeGangs(c)
 	}
 }
 
@@ -146,8 +151,59 @@ func (w *world) checkGangs(c state.Changes) {
 		for _, a := range w.db.latest(lost.Job, model.TaskAssigned, model.TaskRunning) {
 			// The whole gang may have started again in the same turn.
 			isNew := slices.ContainsFunc(c.Attempts, func(changed record.Attempt) bool { return changed.ID() == a.ID() })
-			if a.Stopping == "" && !isNew {
+			if a.Stopping == "" && !isNew && isSameGang(w.job(lost.Job), a.Task, lost.Task) {
 				w.t.Fatalf("attempt %v runs on, though its gang has lost %v", a.ID(), lost.ID())
+			}
+		}
+	}
+}
+
+func isTooLate(d *model.Demand, a record.Attempt) bool {
+	return !d.Deadline.IsZero() && a.AssignTime.After(d.LatestStart())
+}
+
+func isSameGang(j *record.Job, a, b int) bool {
+	size := j.Demand.GangSize
+	return size == 0 || a/size == b/size
+}
+
+// checkWholeGangs makes sure that each of several gangs starts whole, on distinct nodes that it numbers from 0.
+func (w *world) checkWholeGangs(c state.Changes) {
+	w.t.Helper()
+	for _, a := range c.Attempts {
+		size := w.job(a.Job).Demand.GangSize
+		nodes := map[string]bool{}
+		for member := range size {
+			history := w.db.history(a.Job, a.Task-a.Task%size+member)
+			if len(history) <= a.Number {
+				w.t.Fatalf("attempt %v lacks member %d of its gang", a.ID(), member)
+			}
+			peer := history[a.Number]
+			if nodes[peer.Node] || peer.NodeIndex != member || !peer.AssignTime.Equal(a.AssignTime) {
+				w.t.Fatalf("attempt %v on %s has the peer %+v", a.ID(), a.Node, peer)
+			}
+			nodes[peer.Node] = true
+		}
+	}
+}
+
+// checkCounterparts makes sure that a task starts only once its counterpart has succeeded. It is for
+// jobs whose indexes count from 0.
+func (w *world) checkCounterparts(a record.Attempt) {
+	w.t.Helper()
+	d := &w.job(a.Job).Demand
+	if a.Number > 0 || d.AfterAny {
+		return
+	}
+	for _, after := range d.After {
+		if after.Pairing == nil || after.State != "SUCCEEDED" {
+			continue
+		}
+		first := a.Task / d.PartSize() * after.Pairing.Size
+		for task := first; task < min(first+after.Pairing.Size, w.job(after.Number).Demand.TaskCount); task++ {
+			hasSucceeded := func(other record.Attempt) bool { return other.Outcome != nil && other.Outcome.Succeeded() }
+			if !slices.ContainsFunc(w.db.history(after.Number, task), hasSucceeded) {
+				w.t.Fatalf("attempt %v is made before task %d of job %d has succeeded", a.ID(), task, after.Number)
 			}
 		}
 	}

@@ -22,9 +22,19 @@ type job struct {
 	alarm   time.Time // This is its entry in Machine.alarms, if it has one.
 
 	live   map[int]*attempt // The key is the task.
-	reruns []nextAttempt    // The highest task comes first.
-	hosts  hosts
+	reruns []nextAttempt    // These are the pending tasks below NextTask. The highest comes first.
+	hosts  map[int]*hosts   // The key is a gang that has tasks on nodes.
 	pace   pace
+
+	starting   []nextAttempt // This is the rest of the gang that is being given its slots.
+	incomplete map[int]bool  // These gangs may have only some of their members among the reruns.
+
+	dependencies    *dependencies // It is nil once the job waits for no other.
+	watchers        watchers
+	lastStart       time.Time // This is when a task last started in this term.
+	toldOfStart     bool      // This is what its dependants last heard of hasStarted.
+	cancelledInVain bool      // A dependency that is out of reach is ending it.
+	pastDeadline    bool
 
 	history      history
 	poolReport   []model.Blocker
@@ -70,29 +80,37 @@ func (j *job) inPool() bool { return j.demand().Pool != "" }
 // mayRerun reports whether a task of the job that has ended may still run again.
 func (j *job) mayRerun() bool {
 	isAbandoned := j.Tasks.Unexecuted > len(j.Dropped)
-	hasBrokenGang := j.demand().IsGang() && j.Tasks.Failed > 0
+	hasBrokenGang := j.demand().IsGang() && !j.hasGangs() && j.Tasks.Failed > 0
 	return j.State.Active() && !isAbandoned && !hasBrokenGang
 }
 
 // addRerun notes that an attempt's task is to run again.
 func (j *job) addRerun(a *record.Attempt) {
-	at, _ := slices.BinarySearchFunc(j.reruns, a.Task, func(r nextAttempt, task int) int { return task - r.task })
 	next := nextAttempt{task: a.Task, number: a.Number + 1, retry: a.NextRetry, falseStarts: a.FalseStarts}
-	j.reruns = slices.Insert(j.reruns, at, next)
+	j.reruns = slices.Insert(j.reruns, j.rerunPosition(a.Task), next)
+	if !j.hasGangs() {
+		return
+	}
+	if j.incomplete == nil {
+		j.incomplete = map[int]bool{}
+	}
+	j.incomplete[j.gangOf(a.Task)] = true
 }
 
-// takeTask takes the pending task with the lowest index.
+// rerunPosition is where a task is, or would be, among the reruns.
+func (j *job) rerunPosition(task int) int {
+	at, _ := slices.BinarySearchFunc(j.reruns, task, func(r nextAttempt, task int) int { return task - r.task })
+	return at
+}
+
+// takeTask takes the next task to start. The members of a gang follow each other.
 func (j *job) takeTask() nextAttempt {
-	if last := len(j.reruns) - 1; last >= 0 {
-		next := j.reruns[last]
-		j.reruns = j.reruns[:last]
-		return next
+	if len(j.starting) == 0 {
+		j.starting = j.takePart()
 	}
-	for j.IsDropped(j.NextTask) {
-		j.NextTask++
-	}
-	next := nextAttempt{task: j.NextTask}
-	j.NextTask++
+	last := len(j.starting) - 1
+	next := j.starting[last]
+	j.starting = j.starting[:last]
 	return next
 }
 
@@ -106,7 +124,8 @@ func (m *Machine) liveJob(number int64) *job {
 
 // updateJob passes a change of a job on to the scheduler, or finishes the job.
 func (m *Machine) updateJob(j *job) {
-	j.sched.Pending = j.Tasks.Pending
+	m.keepDeadline(j)
+	j.offerTasks(m.now)
 	j.sched.Held = j.Held
 	m.needsPass = true
 	if j.Tasks.Pending == 0 {
@@ -114,8 +133,24 @@ func (m *Machine) updateJob(j *job) {
 	}
 	if j.Tasks.Pending+j.Tasks.Live() > 0 {
 		m.cluster.Update(&j.sched)
+		m.tellOfStart(j)
 	} else {
 		m.finish(j)
+	}
+}
+
+// offerTasks tells the scheduler how many tasks to place. While some parts are ready, it hears
+// nothing of those that wait for their counterparts.
+func (j *job) offerTasks(now time.Time) {
+	regrouping, broughtBack := j.countIncomplete()
+	j.sched.Regrouping = regrouping
+	j.sched.Pending = j.Tasks.Pending + broughtBack
+	if j.parts() == nil {
+		return
+	}
+	j.sched.Awaits = j.awaits(now)
+	if len(j.sched.Awaits) == 0 {
+		j.sched.Pending -= j.gatedTasks()
 	}
 }
 
@@ -135,6 +170,7 @@ func (m *Machine) abandon(j *job) {
 	}
 	j.Tasks.Move(model.TaskPending, model.TaskUnexecuted, j.Tasks.Pending)
 	j.reruns = nil
+	m.forgetDependencies(j)
 	m.markJob(j)
 }
 
@@ -160,7 +196,10 @@ func (m *Machine) finish(j *job) {
 		changes.EndedOperations = append(changes.EndedOperations, j.Number)
 	case j.Tasks.Succeeded == j.Tasks.Total():
 		m.setState(j, model.JobSucceeded)
-	case j.Failure == "": // Its tasks were cancelled one by one.
+	case j.Failure == "": // Its tasks were cancelled one by one, or for a dependency.
+		if j.cancelledInVain {
+			j.Reason = string(model.DependencyNeverSatisfied)
+		}
 		m.setState(j, model.JobCancelled)
 	default:
 		j.Reason = string(j.Cause)

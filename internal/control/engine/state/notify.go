@@ -2,8 +2,10 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // topics are those that want to hear of a state, each once.
@@ -58,4 +60,10 @@ func (m *Machine) addNotification(n Notification) {
 func (m *Machine) moveTask(j *job, task int, from, to model.TaskState) {
 	j.Tasks.Move(from, to, 1)
 	m.notifyOfTasks(j, task, task, to)
+	if to == model.TaskUnexecuted && j.parts() != nil {
+		j.parts().remove(task / j.demand().PartSize())
+	}
+	if from == model.TaskPending { // From there on, the task's attempt says more.
+		m.tellOfTask(j, task, record.TaskResultOf(to, false, time.Time{}))
+	}
 }

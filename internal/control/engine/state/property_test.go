@@ -16,6 +16,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/store/record"
 )
 
@@ -49,7 +50,7 @@ func (h *history) oneIn(n int) bool { return h.IntN(n) == 0 }
 
 func (h *history) submitAny() {
 	d := model.Demand{TaskCount: 1 + h.IntN(5), Priority: h.IntN(3), Retry: model.RetryPolicy{MaxRetries: h.IntN(3)}}
-	switch h.IntN(9) {
+	switch h.IntN(12) {
 	case 0:
 		d.Gang = d.TaskCount
 		d.Barriers = true
@@ -67,8 +68,42 @@ func (h *history) submitAny() {
 		}
 	case 6:
 		d.Gang = 1 + h.IntN(d.TaskCount)
+	case 7, 8:
+		d = inGangs(d.TaskCount, 2+h.IntN(2), d)
+		d.NoRequeue = h.oneIn(4)
+	case 9:
+		d.Deadline = h.now.Add(time.Duration(h.IntN(30)) * time.Second)
+		d.MaxRunDuration = model.Duration(time.Duration(h.IntN(2)) * 5 * time.Second)
+	}
+	if len(h.db.jobs) > 0 && h.oneIn(2) {
+		d.AfterAny = h.oneIn(3)
+		for range 1 + h.IntN(2) {
+			d.After = append(d.After, h.anyDependency(&d))
+		}
 	}
 	h.submit(d)
+}
+
+// anyDependency cancels the job if it is out of reach, so that every job can end.
+func (h *history) anyDependency(d *model.Demand) model.Dependency {
+	other := h.job(max(h.anyJob(), h.anyJob()))
+	size := other.Demand.PartSize()
+	after := model.Dependency{Number: other.Number, CancelIfNever: true, Cancelled: h.oneIn(2)}
+	after.State = []string{"SUCCEEDED", "SUCCEEDED", "FAILED", "FINISHED", model.AwaitStart}[h.IntN(5)]
+	isOneGang := d.IsGang() && d.GangSize == 0
+	switch {
+	case after.State == model.AwaitStart:
+		after.Delay = model.Duration(time.Duration(h.IntN(2)) * 3 * time.Second)
+	case !isOneGang && h.oneIn(2):
+		after.Pairing = &model.Pairing{
+			Own: indexes.Range(0, d.TaskCount/d.PartSize()).String(), Other: indexes.Range(0, other.Demand.TaskCount/size).String(), Size: size,
+		}
+		return after
+	}
+	if h.oneIn(2) {
+		after.Part = &model.Part{Task: h.IntN(other.Demand.TaskCount/size) * size, Size: size}
+	}
+	return after
 }
 
 func (h *history) anyJob() int64 { return 1 + h.Int64N(int64(len(h.db.jobs))) }
@@ -189,10 +224,12 @@ func TestEveryJobEndsOnceTheFaultsAreMended(t *testing.T) {
 		for _, j := range h.db.jobs {
 			_ = h.try(state.Hold{Job: j.Number, Held: false})
 		}
-		h.wait(6 * time.Second)
-		for slices.ContainsFunc(h.nodes, func(a *agent) bool { return len(a.held) > 0 }) {
-			for _, a := range h.nodes {
-				h.work(a, exit(0))
+		for range h.db.jobs { // Each may have a delay after the one before it.
+			h.wait(6 * time.Second)
+			for slices.ContainsFunc(h.nodes, func(a *agent) bool { return len(a.held) > 0 }) {
+				for _, a := range h.nodes {
+					h.work(a, exit(0))
+				}
 			}
 		}
 		for _, j := range h.db.jobs {

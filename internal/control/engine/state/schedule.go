@@ -44,6 +44,9 @@ func (m *Machine) Schedule(now time.Time) {
 	}
 	for _, a := range made {
 		m.orderStart(a)
+		if a.job.parts() != nil { // The scheduler has heard only of the tasks that were ready.
+			m.updateJob(a.job)
+		}
 	}
 	for _, victim := range plan.Victims {
 		m.preempt(victim)
@@ -59,7 +62,7 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 	a.slot = slot
 	a.Node = n.Name
 	a.Zone = n.Zone
-	a.NodeIndex = j.hosts.add(n)
+	a.NodeIndex = j.hostsOf(a.Task).add(n)
 	a.Devices = n.freeDevices(a.holds().Devices)
 	if j.demand().TakesWholeNodes() {
 		a.Reserved = new(a.holds())
@@ -109,7 +112,7 @@ func (m *Machine) orderStart(a *attempt) {
 		Revision:   j.demand().Revision,
 		TimeLimit:  m.cluster.TimeLimit(&j.sched),
 		NodeIndex:  a.NodeIndex,
-		Hosts:      j.hosts.list,
+		Hosts:      j.hostsOf(a.Task).list,
 		Devices:    a.visibleDevices(),
 		Holds:      a.holds(),
 		Images:     j.Images,

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/control/explain"
@@ -18,18 +19,24 @@ type inquiry struct {
 	screening *sched.Screening
 	diagnosed int
 	// stuck has the result of findStuck for each job that it has visited.
-	stuck map[*job]obstacle
+	stuck map[visit]obstacle
+}
+
+// visit is a job, or one of its parts if the part is not -1.
+type visit struct {
+	job  *job
+	part int
 }
 
 // obstacle is why a job cannot succeed unless somebody acts. It has no Root if there is no such reason.
 type obstacle struct {
 	explain.Upstream
-	// fails says that the job will not wait for ever, but fail. That may be just what another job waits for.
-	fails bool
+	// ending is set if the job will not wait for ever, but fail or be cancelled. That may be just what another job waits for.
+	ending model.JobState
 }
 
 func (m *Machine) inquire(seesAll bool) *inquiry {
-	return &inquiry{machine: m, seesAll: seesAll, screening: m.cluster.Screen(m.now), stuck: map[*job]obstacle{}}
+	return &inquiry{machine: m, seesAll: seesAll, screening: m.cluster.Screen(m.now), stuck: map[visit]obstacle{}}
 }
 
 // follow says why the job of a pending dependency does not end.
@@ -44,7 +51,7 @@ func (q *inquiry) follow(await sched.Await) explain.Upstream {
 	if found := q.obstacleTo(await); found.Root != nil {
 		return found.Upstream
 	}
-	if q.diagnosed == maxDiagnosed {
+	if q.diagnosed == maxDiagnosed || await.Or != nil || isUnderWay(other, await) {
 		return explain.Upstream{}
 	}
 	q.diagnosed++
@@ -60,7 +67,8 @@ func (q *inquiry) follow(await sched.Await) explain.Upstream {
 func (q *inquiry) foresee(await sched.Await) explain.Upstream {
 	var result model.JobState
 	switch other := q.machine.jobs[await.Number]; {
-	case other == nil || await.Result != "":
+	case other == nil || await.Result != "" || slices.ContainsFunc(await.Or, q.mayEndWell):
+	case await.Part != nil: // How the job's other tasks end says nothing of these.
 	case !other.State.Active():
 		result = model.JobCancelled
 	case other.Tasks.Failures() > 0:
@@ -74,48 +82,106 @@ func (q *inquiry) foresee(await sched.Await) explain.Upstream {
 	return explain.Upstream{WrongResult: result}
 }
 
+func (q *inquiry) mayEndWell(await sched.Await) bool { return await.Result == "" && !q.isInVain(await) }
+
+// isUnderWay reports whether a dependency needs no further task of the other job to be placed.
+func isUnderWay(other *job, await sched.Await) bool {
+	return !await.Due.IsZero() || await.Part != nil && other.live[await.Part.Task] != nil
+}
+
 // obstacleTo is what keeps a pending dependency from being met, beyond the other job's own result.
 func (q *inquiry) obstacleTo(await sched.Await) obstacle {
+	if await.Or != nil {
+		return q.obstacleToAll(await.Or)
+	}
 	other := q.machine.jobs[await.Number]
-	if other == nil || await.Result != "" {
+	if other == nil || await.Result != "" || isUnderWay(other, await) {
 		return obstacle{}
 	}
-	found := q.findStuck(other)
-	if found.fails && await.MetBy(model.JobFailed) {
+	found := q.findStuckPart(other, await.Part)
+	if found.ending != "" && await.MetBy(found.ending) {
 		return obstacle{}
 	}
-	found.fails = found.fails && await.Fatal
+	if found.ending != "" {
+		found.ending = endingInVain(await)
+	}
 	return found
 }
 
+// obstacleToAll is the obstacle to the first of some alternatives, unless one of them has none.
+func (q *inquiry) obstacleToAll(alternatives []sched.Await) (first obstacle) {
+	for _, await := range alternatives {
+		if !q.mayEndWell(await) {
+			continue
+		}
+		found := q.obstacleTo(await)
+		if found.Root == nil {
+			return obstacle{}
+		}
+		if first.Root == nil {
+			first = found
+		}
+		if found.ending == "" {
+			first.ending = ""
+		}
+	}
+	return first
+}
+
+// endingInVain is how a job ends once a dependency is out of reach. It is empty if the job waits on.
+func endingInVain(await sched.Await) model.JobState {
+	switch {
+	case await.Fatal:
+		return model.JobFailed
+	case await.CancelIfNever:
+		return model.JobCancelled
+	}
+	return ""
+}
+
 // findStuck looks for a job that somebody must act on, among this one and all that it depends on.
-func (q *inquiry) findStuck(j *job) obstacle {
-	found, isVisited := q.stuck[j]
+func (q *inquiry) findStuck(j *job) obstacle { return q.findStuckPart(j, nil) }
+
+// findStuckPart is findStuck for one part of a job, which may have a counterpart of its own.
+func (q *inquiry) findStuckPart(j *job, part *model.Part) obstacle {
+	visited := visit{job: j, part: -1}
+	if part != nil && j.parts() != nil {
+		visited.part = part.Task / j.demand().PartSize()
+	}
+	found, isVisited := q.stuck[visited]
 	if isVisited {
 		return found
 	}
-	found.Upstream = q.ownObstacles(j)
-	for _, await := range j.sched.Awaits {
+	gated := &j.sched
+	if visited.part >= 0 {
+		gated = j.asPart(visited.part, q.machine.now)
+	}
+	found.Upstream = q.ownObstacles(j, gated)
+	for _, await := range gated.Awaits {
 		further := q.obstacleTo(await)
 		if found.Root == nil {
 			found.Upstream = further.Upstream
 		}
-		found.fails = found.fails || further.fails || await.Fatal && q.isInVain(await)
+		if q.isInVain(await) {
+			further.ending = endingInVain(await)
+		}
+		found.ending = cmp.Or(found.ending, further.ending)
 	}
-	if found.Root != nil && !q.machine.queueDeadline(j).IsZero() {
-		found.fails = true
+	givesUpInTime := !q.machine.queueDeadline(j).IsZero() || !j.demand().Deadline.IsZero()
+	if found.Root != nil && givesUpInTime {
+		found.ending = cmp.Or(found.ending, model.JobFailed)
 	}
-	q.stuck[j] = found
+	q.stuck[visited] = found
 	return found
 }
 
 func (q *inquiry) isInVain(await sched.Await) bool { return q.foresee(await).WrongResult != "" }
 
 // ownObstacles has the job as its root if it is stuck, whatever becomes of the jobs that it waits for.
-func (q *inquiry) ownObstacles(j *job) explain.Upstream {
-	hopeless := q.screening.Hopeless(&j.sched)
-	if at := slices.IndexFunc(j.sched.Awaits, q.isInVain); at >= 0 {
-		hopeless = append(hopeless, sched.Blocker{Code: model.DependencyPending, Detail: j.sched.Awaits[at]})
+func (q *inquiry) ownObstacles(j *job, gated *sched.Job) explain.Upstream {
+	hopeless := q.screening.Hopeless(gated)
+	if at := slices.IndexFunc(gated.Awaits, q.isInVain); at >= 0 {
+		hopeless = append(hopeless, sched.Blocker{Code: model.DependencyPending, Detail: gated.Awaits[at]})
 	}
 	if len(hopeless) == 0 && explain.WaitingHelps(j.poolBlockers()) {
 		return explain.Upstream{}
@@ -125,8 +191,13 @@ func (q *inquiry) ownObstacles(j *job) explain.Upstream {
 
 // firstInLine follows the first dependency of each job to one that has none.
 func (q *inquiry) firstInLine(j *job) *job {
-	for len(j.sched.Awaits) > 0 && q.machine.jobs[j.sched.Awaits[0].Number] != nil {
-		j = q.machine.jobs[j.sched.Awaits[0].Number]
+	for len(j.sched.Awaits) > 0 {
+		first := j.sched.Awaits[0]
+		other := q.machine.jobs[first.Number]
+		if other == nil || first.Or != nil || !first.Due.IsZero() {
+			break
+		}
+		j = other
 	}
 	return j
 }

@@ -307,7 +307,7 @@ func (w *world) submitAs(s store.Submission) int64 {
 	s.Name = model.JobName{Project: "lab", Location: "local", ID: fmt.Sprint("job", s.Number)}
 	s.CreateTime = w.now
 	w.db.jobs = append(w.db.jobs, s.Job())
-	w.apply(state.Admit{Job: w.db.read(s.Number), Results: w.db.results()})
+	w.apply(state.Admit{Job: w.db.read(s.Number), Results: w.db.results(s.Number)})
 	return s.Number
 }
 
@@ -329,7 +329,7 @@ func (w *world) reopen(job int64, further ...model.TaskState) error {
 	w.t.Helper()
 	states := append([]model.TaskState{model.TaskFailed}, further...)
 	attempts := w.db.latest(job, append(slices.Clone(states), model.TaskPending)...)
-	return w.try(state.Reopen{Job: w.db.read(job), States: states, Attempts: attempts, Results: w.db.results(), By: state.Requester{User: "ada"}})
+	return w.try(state.Reopen{Job: w.db.read(job), States: states, Attempts: attempts, Results: w.db.results(job), By: state.Requester{User: "ada"}})
 }
 
 func (w *world) job(number int64) *record.Job { return w.db.jobs[number-1] }
