@@ -190,7 +190,7 @@ func (e *fakeEngine) CancelTasks(_ context.Context, job int64, tasks []int, audi
 	return e.record("cancel tasks %v of %d by %s", tasks, job, audit.User)
 }
 
-func (e *fakeEngine) Requeue(_ context.Context, job int64, tasks []int, by engine.Requester) error {
+func (e *fakeEngine) Requeue(_ context.Context, job int64, tasks []int, _ bool, by engine.Requester) error {
 	return e.record("requeue tasks %v of %d by %s with token %d", tasks, job, by.User, by.Grantor)
 }
 
