@@ -99,6 +99,9 @@ func (m *Machine) queueDeadline(j *job) time.Time {
 
 func (m *Machine) setAlarm(j *job) {
 	m.clearAlarm(j)
+	if j.State.Finished() {
+		return
+	}
 	j.alarm = earliest(m.queueDeadline(j), j.deadlineAlarm())
 	if j.sched.Early {
 		j.alarm = earliest(j.alarm, j.demand().BeginTime)
@@ -130,9 +133,7 @@ func (m *Machine) ring(j *job) {
 	if d := j.dependencies; d != nil && !d.due.IsZero() && !d.due.After(m.now) {
 		m.judge(j)
 	}
-	m.giveUpInVain(j)
-	if !j.State.Finished() {
-		m.setAlarm(j)
-		m.updateJob(j)
-	}
+	m.failIfNeverSatisfied(j)
+	m.setAlarm(j)
+	m.updateJob(j)
 }

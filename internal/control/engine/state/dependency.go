@@ -102,6 +102,7 @@ func (m *Machine) awaitDependencies(j *job, results Results) {
 		}
 	}
 	m.judge(j)
+	m.setAlarm(j)
 }
 
 // unmet lists the dependencies that would keep a job from starting any task, if it were admitted.
@@ -240,17 +241,15 @@ func anyOf(alternatives []sched.Await) []sched.Await {
 // rejudge follows a change in the jobs that a job waits for.
 func (m *Machine) rejudge(j *job) {
 	m.judge(j)
-	m.giveUpInVain(j)
-	if !j.State.Finished() {
-		m.setAlarm(j)
-		m.updateJob(j)
-	}
+	m.failIfNeverSatisfied(j)
+	m.setAlarm(j)
+	m.updateJob(j)
 }
 
 func givesUp(a sched.Await) bool { return a.Result != "" && (a.Fatal || a.CancelIfNever) }
 
-// giveUpInVain ends a job, or some of its parts, if it has asked not to wait for what will not come.
-func (m *Machine) giveUpInVain(j *job) {
+// failIfNeverSatisfied fails or cancels a job, or cancels some of its parts, if it has asked not to wait for what will not come.
+func (m *Machine) failIfNeverSatisfied(j *job) {
 	if j.dependencies == nil {
 		return
 	}

@@ -124,6 +124,9 @@ func (m *Machine) liveJob(number int64) *job {
 
 // updateJob passes a change of a job on to the scheduler, or finishes the job.
 func (m *Machine) updateJob(j *job) {
+	if j.State.Finished() { // An earlier step of the same change has ended it.
+		return
+	}
 	m.keepDeadline(j)
 	j.offerTasks(m.now)
 	j.sched.Held = j.Held
