@@ -46,10 +46,10 @@ func (a *Attempt) listenForSteps() (listener net.Listener, addresses []string, e
 		return listener, []string{listener.Addr().String()}, nil
 	}
 	for i, host := range a.task.Hosts {
-		port := step.Port(a.task.Attempt.Job, i)
+		port := a.stepPort(i)
 		addresses = append(addresses, net.JoinHostPort(hostName(host), strconv.Itoa(port)))
 	}
-	listener, err = step.Listen(step.Port(a.task.Attempt.Job, a.task.NodeIndex))
+	listener, err = step.Listen(a.stepPort(a.task.NodeIndex))
 	return listener, addresses, err
 }
 
@@ -157,4 +157,10 @@ func stepOutcome(reported *model.Outcome) model.Outcome {
 		outcome.Cause = model.CauseExitCode
 	}
 	return outcome
+}
+
+// stepPort differs between the gangs of one job, many of which may share a node.
+func (a *Attempt) stepPort(node int) int {
+	firstOfGang := max(0, a.task.Attempt.Task-a.task.NodeIndex)
+	return step.Port(a.task.Attempt.Job, firstOfGang+node)
 }
