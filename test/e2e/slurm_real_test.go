@@ -16,13 +16,14 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// besideSlurm runs the test again within a rig that has Slurm, and reports whether this is that run.
-func besideSlurm(t *testing.T) bool {
+// besideSlurm runs the test again within a rig that has Slurm on four nodes, and reports whether this is that run.
+func besideSlurm(t *testing.T, rigFlags ...string) bool {
 	t.Parallel()
 	if os.Getenv("SLURM_CONF") != "" {
 		return true
 	}
-	out, err := exec.Command(checkout+"/scripts/with-slurm", "--tuned", "--no-backfill", "--nodes", "4", "--", os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.v").CombinedOutput()
+	args := append(rigFlags, "--tuned", "--no-backfill", "--nodes", "4", "--", os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.v")
+	out, err := exec.Command(checkout+"/scripts/with-slurm", args...).CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatal(err)
@@ -32,9 +33,13 @@ func besideSlurm(t *testing.T) bool {
 
 // twins are Slurm and a Candor with the same nodes and partitions, each behind a shell.
 func twins(t *testing.T) (slurm, candor shell) {
+	return twinsWith(t, func(int) []string { return []string{"--memory-mib", "2000"} })
+}
+
+func twinsWith(t *testing.T, agentFlags func(node int) []string) (slurm, candor shell) {
 	s := rig.Start(t, "--no-local-node")
 	for n := 1; n <= 4; n++ {
-		s.Agent(fmt.Sprint("n", n), "--memory-mib", "2000")
+		s.Agent(fmt.Sprint("n", n), agentFlags(n)...)
 	}
 	s.Apply("queues: [{name: debug, default: true, maxRunDuration: 1h}, {name: batch}, {name: secret, hidden: true}]")
 	s.Do("remove", "queue", "default")
@@ -72,9 +77,14 @@ func TestTheCommandsPrintWhatSlurmsDo(t *testing.T) {
 		return
 	}
 	slurm, candor := twins(t)
+	compareLines(t, slurm, candor, "testdata/slurm-lines.txt")
+}
+
+// compareLines runs each line of a file on both, and expects the same output and exit code.
+func compareLines(t *testing.T, slurm, candor shell, path string) {
 	compared := 0
 	began := time.Now()
-	for line := range strings.Lines(string(rig.Must(os.ReadFile("testdata/slurm-lines.txt")))) {
+	for line := range strings.Lines(string(rig.Must(os.ReadFile(path)))) {
 		line = strings.TrimSpace(line)
 		if condition, waits := strings.CutPrefix(line, "until "); waits {
 			slurm.await(condition)

@@ -13,7 +13,7 @@ import (
 // notPassedOn are Candor's own settings and credentials, and the variables that describe
 // the job or the step in which sbatch itself may be running.
 var notPassedOn = regexp.MustCompile(`^(CANDOR_|BATCH_(JOB|TASK|NODE|MAIN_NODE|HOSTS)_|SLURMD_|PMI_(FD|PORT|ID|RANK|SIZE|JOBID)$|` +
-	`SLURM_(JOB|ARRAY_|STEP|NTASKS|NPROCS|CPUS_|MEM_PER_|GPUS|RESTART_|NODE|NNODES|TASK|SUBMIT_|PROCID|LOCALID|GTIDS|TOPOLOGY_|LAUNCH_|SRUN_COMM_|TRES_PER_)|` +
+	`SLURM_(JOB|ARRAY_|CLUSTER_NAME|PRIO_PROCESS|STEP|NTASKS|NPROCS|CPUS_|MEM_PER_|GPUS|RESTART_|NODE|NNODES|TASK|SUBMIT_|PROCID|LOCALID|GTIDS|TOPOLOGY_|LAUNCH_|SRUN_COMM_|TRES_PER_)|` +
 	`(CUDA|ASCEND_RT)_VISIBLE_DEVICES$)`)
 
 // setByOptions are variables that a user may set, but that within a job come from the options of its sbatch or srun.

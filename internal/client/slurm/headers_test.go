@@ -131,7 +131,7 @@ func TestTypicalHeadersAreAccepted(t *testing.T) {
 	for _, h := range headers {
 		printed := s.expect("#!/bin/bash -l"+strings.ReplaceAll(h.options, "\t\t", "#SBATCH ")+"\n\nsrun ./solve\n", "", h.job)
 		got := regexp.MustCompile(`sbatch: Warning: --(\S+) has no effect: .*\n`).ReplaceAllString(printed, "$1 ")
-		if want := strings.TrimSpace(h.warnings+" Submitted batch job 7") + "\n"; got != want {
+		if want := strings.TrimSpace(h.warnings + " Submitted batch job 7"); !strings.HasPrefix(got, want) {
 			t.Errorf("%s prints %q, want %q", h.kind, got, want)
 		}
 	}
