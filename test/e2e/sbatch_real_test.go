@@ -34,10 +34,10 @@ var (
 	slurmsVariable = regexp.MustCompile(`^(SLURM|SBATCH|SRUN|PMI|ENVIRONMENT$|HOSTNAME$|TMPDIR$|CUDA_VISIBLE_DEVICES$)`)
 	// ownValue are the variables whose values cannot be the same on both.
 	ownValue = regexp.MustCompile(`^SLURM_(JOB_?ID|ARRAY_JOB_ID|TASK_PID|CLUSTER_NAME|SUBMIT_DIR|\w+_PORT|SRUN_COMM_HOST|LAUNCH_NODE_IPADDR)$`)
-	// onlyInSlurm lead its own programs to its daemons, or belong to heterogeneous jobs.
-	onlyInSlurm = regexp.MustCompile(`^SLURM_(CONF|WORKING_CLUSTER|\w+_PACK_GROUP_0)$`)
-	// onlyInCandor are set by later releases of Slurm.
-	onlyInCandor = regexp.MustCompile(`^SLURM_JOB_(START|END)_TIME$`)
+	// onlyInSlurm lead its own programs to its daemons, bind tasks to cores, or belong to heterogeneous jobs.
+	onlyInSlurm = regexp.MustCompile(`^SLURM_(CONF|WORKING_CLUSTER|CPU_BIND\w*|\w+_PACK_GROUP_0)$`)
+	// onlyInCandor are set by later releases of Slurm, or passed on from the rig.
+	onlyInCandor = regexp.MustCompile(`^SLURM_(JOB_(START|END)_TIME|CONF)$`)
 )
 
 // variablesIn reads the files that env has written into a folder, and returns Slurm's variables by file and name.

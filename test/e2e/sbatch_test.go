@@ -16,7 +16,7 @@ func TestAnAccountThatIsNoProjectLabelsTheJob(t *testing.T) {
 	sh := slurmShell(s.Client)
 	sh.run(`sbatch -W -A Lab_7 --wrap 'echo $SLURM_JOB_ACCOUNT'; sbatch -W -A genomics --wrap 'echo $SLURM_JOB_ACCOUNT'`)
 	equal(t, "what the jobs see", sh.run("cat slurm-1.out slurm-2.out"), "Lab_7\ngenomics\n")
-	sh.run("CANDOR_TOKEN=" + s.NewToken("ada", "submitter", "lab") + " sbatch -H -A def-smith --wrap true")
+	sh.run("unset CANDOR_PROJECT; CANDOR_TOKEN=" + s.NewToken("ada", "submitter", "lab") + " sbatch -H -A def-smith --wrap true")
 	for number, want := range map[string][]string{"1": {"projects/default/", "Lab_7"}, "2": {"projects/genomics/"}, "3": {"projects/lab/", "def-smith"}} {
 		contains(t, s.Do("describe", "--json", number), want...)
 	}

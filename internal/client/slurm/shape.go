@@ -174,7 +174,9 @@ func (b *submission) useShapes(d *draft, s search, shapes []shape, first *partit
 		}
 	}
 	if len(shapes) > 1 && !b.useMinNodes && b.array == "" {
-		widest := b.lastThatStarts(d, len(shapes), func(i int) { d.shape = shapes[i] })
+		shortest := *d
+		shortest.limit = cmp.Or(d.minLimit, d.limit)
+		widest := b.lastThatStarts(&shortest, len(shapes), func(i int) { shortest.shape = shapes[i] })
 		d.shape = shapes[max(widest, 0)]
 	}
 	for _, request := range s.devices {
@@ -195,10 +197,11 @@ func (b *submission) refuseIfHopeless(d *draft, s search, partitions []*partitio
 		}
 		return nil
 	}
-	// Only the server knows whether a pool would make machines for the job.
-	check, err := b.check(d.unhindered())
-	if err != nil || !slices.ContainsFunc(check.Explanation.Blockers, isMisfit) {
-		return err
+	if s.choice.reserved == nil { // Only the server knows whether a pool would make machines for the job.
+		check, err := b.check(d.unhindered())
+		if err != nil || !slices.ContainsFunc(check.Explanation.Blockers, isMisfit) {
+			return err
+		}
 	}
 	nodes := partitions[0].nodes
 	leastCPUs := max(s.cpusPerTask, 1) * max(s.tasksPerNode, 1)
@@ -214,7 +217,7 @@ func (b *submission) refuseIfHopeless(d *draft, s search, partitions []*partitio
 
 // isMisfit reports whether a blocker says that the own nodes are too small, too few or of the wrong sort.
 func isMisfit(b model.Blocker) bool {
-	return b.Code == model.NeverFits || b.Code == model.NodeSelectorMismatch || b.Code == model.TopologyUnsatisfied || slices.ContainsFunc(b.Causes, isMisfit)
+	return slices.Contains([]model.Code{model.NeverFits, model.NodeSelectorMismatch, model.TopologyUnsatisfied, model.GangUnschedulable}, b.Code)
 }
 
 // whyNotIn sets what the job needs beside what a partition has.
