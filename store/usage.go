@@ -25,6 +25,8 @@ type UsageQuery struct {
 	HalfLife time.Duration
 }
 
+func (q *UsageQuery) hasCuts() bool { return len(q.Edges) > 2 }
+
 // maxUsageGroups bounds the memory of one report.
 const maxUsageGroups = 100_000
 
@@ -140,15 +142,21 @@ func (q *UsageQuery) sumSQL(args *params, source usageSource) string {
 		names = append(names, name)
 		keys = append(keys, key+` COLLATE "C"`)
 	}
-	job := "NULL::bigint"
 	if slices.ContainsFunc(q.By, isLabel) {
-		job = "CASE WHEN labels IS NULL THEN job END"
+		groups = append(groups, "CASE WHEN labels IS NULL THEN job END")
+		names = append(names, "job")
 	}
-	grouped := strings.Join(append(groups, job, "period", "devices"), ", ")
-	return `SELECT ARRAY[` + strings.Join(keys, ", ") + `], period, devices, runs, seconds, cpu, memory, used FROM (
+	period := "0"
+	if q.hasCuts() {
+		period = "period"
+		groups = append(groups, period)
+		names = append(names, period)
+	}
+	grouped := strings.Join(groups, ", ") + ", devices"
+	return `SELECT ARRAY[` + strings.Join(keys, ", ") + `], ` + period + `, devices, runs, seconds, cpu, memory, used FROM (
 	SELECT ` + grouped + `, count(*), sum(seconds * part), sum(cpus * seconds * part), sum(memory_mib * seconds * part), sum(cpu_used * part)
 	FROM (` + q.partsSQL(args, source) + `) parts GROUP BY ` + grouped + ` LIMIT ` + args.add(maxUsageGroups+1) + `
-) sums (` + strings.Join(names, ", ") + `, job, period, devices, runs, seconds, cpu, memory, used)`
+) sums (` + strings.Join(names, ", ") + `, devices, runs, seconds, cpu, memory, used)`
 }
 
 func isLabel(by model.Grouping) bool {
@@ -165,11 +173,11 @@ func (q *UsageQuery) partsSQL(args *params, source usageSource) string {
 	if q.Project != AnyScope {
 		runs += ` AND project = ` + args.add(q.Project)
 	}
-	period := "0 AS period, "
-	if len(q.Edges) > 2 {
+	if q.hasCuts() {
 		cuts := args.add(q.Edges[1:len(q.Edges)-1]) + "::timestamptz[]"
 		edges := "(" + args.add(q.Edges) + "::timestamptz[])"
-		period, from, to = "", edges+"[period + 1]", edges+"[period + 2]"
+		from = edges + "[period + 1]"
+		to = edges + "[period + 2]"
 		runs = ` FROM (SELECT *, generate_series(width_bucket(start_time, ` + cuts + `), width_bucket(end_time, ` + cuts + `)) AS period` + runs + `) runs
 WHERE end_time > ` + from + ` OR start_time >= ` + from
 	}
@@ -177,46 +185,17 @@ WHERE end_time > ` + from + ` OR start_time >= ` + from
 	// Nearly all runs lie within one period, and are spared the arithmetic of times.
 	part := `CASE WHEN start_time >= ` + from + ` AND end_time <= ` + to + ` THEN 1 ELSE date_part('epoch', ` + end + ` - ` + start + `) / seconds END`
 	if q.HalfLife == 0 {
-		return `SELECT *, ` + period + part + ` AS part` + runs
+		return `SELECT *, ` + part + ` AS part` + runs
 	}
 	rate := args.add(math.Ln2/q.HalfLife.Seconds()) + "::float8"
 	weightAt := func(t string) string {
 		return `exp(least(0, date_part('epoch', ` + t + ` - ` + now() + `)) * ` + rate + `)`
 	}
 	part = `(` + weightAt(end) + ` - ` + weightAt(start) + `) / ` + rate + ` / greatest(seconds, 1e-6)`
-	return `SELECT *, ` + period + part + ` AS part` + runs + ` OFFSET 0` // This works out the part once, and not for each sum.
+	return `SELECT *, ` + part + ` AS part` + runs + ` OFFSET 0` // This works out the part once, and not for each sum.
 }
 
 // touches holds for a run that lies in a range at least in part. A run that ends just as the range starts does not.
 func touches(from, to string) string {
 	return `end_time >= ` + from + ` AND start_time < ` + to + ` AND (end_time > ` + from + ` OR start_time >= ` + from + `)`
-}
-
-// Capacity sums up what today's own nodes have had to offer in a range, each since it joined.
-func (s *Store) Capacity(ctx context.Context, since, until time.Time) (capacity model.Capacity, err error) {
-	type nodeTime struct {
-		node        Node
-		total, down float64
-	}
-	// Retention may have removed the change that led to a node's present state, so that is taken from the node itself too.
-	nodes, err := collect(ctx, s.pool, func(n *nodeTime) []any { return []any{&n.node, &n.total, &n.down} }, `
-SELECT record, date_part('epoch', $2 - greatest(join_time, $1)), (
-	SELECT coalesce(sum(greatest(0, date_part('epoch', least(next, $2) - greatest(time, join_time, $1)))), 0) FROM (
-		SELECT time, state, lead(time) OVER (ORDER BY time, position) AS next FROM (
-			SELECT time, position, state FROM node_changes WHERE node = n.name
-			UNION ALL SELECT (record->>'since')::timestamptz, 0, record->>'state'
-		) changes
-	) states WHERE state IN ('DRAINED', 'STOPPED', 'LOST')
-) FROM nodes n WHERE NOT record ? 'job' AND greatest(join_time, $1) < $2`, since, until)
-	capacity = model.Capacity{Total: new(model.Resources).Over(0), Down: new(model.Resources).Over(0)}
-	for i := range nodes {
-		n := &nodes[i]
-		has := model.Resources{CPUMilli: n.node.Info.CPUMilli, MemoryMiB: n.node.Info.MemoryMiB}
-		for _, device := range n.node.Devices {
-			has.Set(device.Resource, has.Get(device.Resource)+1)
-		}
-		capacity.Total.Add(has.Over(n.total))
-		capacity.Down.Add(has.Over(n.down))
-	}
-	return capacity, err
 }
