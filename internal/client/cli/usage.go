@@ -19,7 +19,7 @@ func (a *app) usageCommand() *cobra.Command {
 	var by, since, until string
 	var asCSV bool
 	var cmd *cobra.Command
-	cmd = a.withJSONFlag(a.command("usage", "Sum up who has reserved and used what", func(ctx context.Context, _ []string) error {
+	cmd = a.withJSONFlag(a.commandWithoutProject("usage", "Sum up who has reserved and used what", func(ctx context.Context, _ []string) error {
 		params, err := usageParams(model.Grouping(by), since, until, time.Now())
 		if err != nil {
 			return err
@@ -28,7 +28,9 @@ func (a *app) usageCommand() *cobra.Command {
 			params.Project = &a.project
 		}
 		if !asCSV {
-			render := func(report model.UsageReport, _ time.Time) string { return view.UsageReport(model.Grouping(by), report) }
+			render := func(report model.UsageReport, _ time.Time) string {
+				return view.UsageReport(model.Grouping(by), report)
+			}
 			return show(a, render)(a.api.GetUsage(ctx, params))
 		}
 		params.Format = new("csv")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
@@ -15,28 +14,28 @@ import (
 type accountingView struct {
 	*session
 	filter
+	listing
 	ids, nodeList, from, to, format   string
 	everyone, brief, long, listFields bool
-	parsable, bare, noHeader, noSteps bool
-	delimiter, units                  string
+	noSteps, allRuns                  bool
+	units                             string
 	data                              dataOptions
 	columns                           []accountingField
 }
 
 func (v *accountingView) addFlags(o *options) {
-	o.VarP(&v.accounts, "accounts", "A", "only these projects")
+	o.VarP(&v.accounts, "accounts", "A", "only these accounts")
 	o.BoolVarP(&v.everyone, "allusers", "a", false, "everyone's jobs, as an admin gets")
 	o.BoolVarP(&v.noSteps, "allocations", "X", false, "no steps")
 	o.BoolVarP(&v.brief, "brief", "b", false, "only ids, states and exit codes")
+	o.BoolVarP(&v.allRuns, "duplicates", "D", false, "earlier runs too, and those of deleted jobs")
 	o.BoolVarP(&v.long, "long", "l", false, "more columns")
 	o.StringVarP(&v.format, "format", "o", "", "the columns, as in JobID,MaxRSS,NodeList%30")
 	o.BoolVarP(&v.listFields, "helpformat", "e", false, "list the columns")
 	o.StringVarP(&v.ids, "jobs", "j", "", "only these jobs or steps")
 	o.StringVarP(&v.nodeList, "nodelist", "N", "", "only jobs on these nodes")
 	o.Var(&v.names, "name", "only these names")
-	o.BoolVarP(&v.noHeader, "noheader", "n", false, "no header")
-	o.BoolVarP(&v.parsable, "parsable", "p", false, "end each cell with |")
-	o.BoolVarP(&v.bare, "parsable2", "P", false, "put | between cells")
+	v.listing.addFlags(o)
 	o.StringVar(&v.delimiter, "delimiter", "|", "in place of |")
 	o.VarP(&v.partitions, "partition", "r", "only these partitions")
 	o.VarP(&v.states, "state", "s", "only these states")
@@ -47,7 +46,7 @@ func (v *accountingView) addFlags(o *options) {
 	v.data.addFlags(o)
 	o.Bool("noconvert", false, "as without it")
 	o.ignore(oneCluster, "allclusters/L clusters/M= federation local")
-	o.ignore("a job has one record", "duplicates/D completion/c")
+	o.ignore("there is one source of records", "completion/c")
 	o.aliases = map[string]string{"fields": "format", "uid": "user"}
 }
 
@@ -95,6 +94,12 @@ func (v *accountingView) show(refs []ref) error {
 	jobs, err := v.jobs(q)
 	if err != nil {
 		return err
+	}
+	if v.allRuns {
+		jobs, err = v.withEarlierRuns(jobs, q)
+		if err != nil {
+			return err
+		}
 	}
 	jobs = slices.DeleteFunc(v.keep(jobs), func(j *job) bool { return j.submitted().After(until) })
 	if v.data.wanted() {
@@ -156,14 +161,12 @@ func (v *accountingView) window(refs []ref) (q query, until time.Time, err error
 }
 
 func (v *accountingView) write(jobs []*job, refs []ref) {
-	if !v.noHeader {
-		v.row(func(e accountingField) any { return e.name })
-		if !v.parsable && !v.bare {
-			v.row(func(e accountingField) any { return strings.Repeat("-", max(e.width, -e.width)) })
-		}
+	cells := func(value func(accountingField) any) []cell {
+		return mapped(v.columns, func(e accountingField) cell { return cell{fmt.Sprint(value(e)), e.width} })
 	}
+	v.writeHeader(v.session, cells(func(e accountingField) any { return e.name }))
 	for _, j := range jobs {
-		v.row(func(e accountingField) any { return e.ofJob(j) })
+		v.writeRow(v.session, cells(func(e accountingField) any { return e.ofJob(j) }))
 		if v.noSteps {
 			continue
 		}
@@ -171,34 +174,12 @@ func (v *accountingView) write(jobs []*job, refs []ref) {
 			if !s.isNamedBy(refs) {
 				continue
 			}
-			v.row(func(e accountingField) any {
+			v.writeRow(v.session, cells(func(e accountingField) any {
 				if e.ofStep == nil {
 					return ""
 				}
 				return e.ofStep(s)
-			})
+			}))
 		}
-	}
-}
-
-func (v *accountingView) row(value func(accountingField) any) {
-	cells := mapped(v.columns, func(e accountingField) string {
-		text := view.Escape(fmt.Sprint(value(e)))
-		if v.parsable || v.bare { // a name must not shift the cells after it
-			return strings.ReplaceAll(text, "|", `\x7c`)
-		}
-		width := max(e.width, -e.width)
-		if runes := []rune(text); len(runes) > width {
-			text = string(runes[:width-1]) + "+"
-		}
-		return fmt.Sprintf("%*s", e.width, text)
-	})
-	switch {
-	case v.bare:
-		fmt.Fprintln(v.out, strings.Join(cells, v.delimiter))
-	case v.parsable:
-		fmt.Fprintln(v.out, strings.Join(cells, v.delimiter)+v.delimiter)
-	default:
-		fmt.Fprintln(v.out, strings.Join(cells, " ")+" ")
 	}
 }

@@ -22,12 +22,12 @@ const sreportOperands = ` REPORT [start=TIME] [end=TIME] [users=LIST] [accounts=
 type useReport struct {
 	*session
 	listing
-	kind                           *reportKind
-	unit                           timeFormat
-	start, end                     time.Time
-	tres, accounts, users, format  list
+	kind                            *reportKind
+	unit                            timeFormat
+	start, end                      time.Time
+	tres, accounts, users, format   list
 	drawsTree, groupsUsers, isQuiet bool
-	topCount                       int
+	topCount                        int
 
 	root     *association
 	capacity model.Capacity

@@ -51,7 +51,9 @@ func (r *useReport) userRows() (rows []reportRow) {
 }
 
 func (r *useReport) sortByUse(rows []reportRow) {
-	slices.SortStableFunc(rows, func(a, b reportRow) int { return cmp.Compare(tresSeconds(b.used, r.tres[0]), tresSeconds(a.used, r.tres[0])) })
+	slices.SortStableFunc(rows, func(a, b reportRow) int {
+		return cmp.Compare(tresSeconds(b.used, r.tres[0]), tresSeconds(a.used, r.tres[0]))
+	})
 }
 
 func groupedByUser(rows []reportRow) (grouped []reportRow) {

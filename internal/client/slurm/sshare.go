@@ -81,7 +81,7 @@ func (v *shareView) chooseFormat() list {
 	return append(format, "RawShares", "NormShares", "RawUsage", "EffectvUsage", "FairShare")
 }
 
-// load reads the recent use, and adds the members of projects who have none.
+// load reads the recent use, and adds the accounts and members of projects that have none.
 func (v *shareView) load() (err error) {
 	v.root, _, err = v.loadUse(client.GetUsageParams{Decay: new(true)})
 	if err != nil {
@@ -93,7 +93,9 @@ func (v *shareView) load() (err error) {
 	}
 	for _, p := range d.projects {
 		for _, m := range p.Members {
-			v.root.member(p.Name, "", m.User)
+			for _, account := range append(p.Accounts, "") {
+				v.root.member(p.Name, account, m.User)
+			}
 		}
 	}
 	if v.users != nil || v.everyone {

@@ -18,6 +18,7 @@ async function pageFor([first, ...rest]) {
   if (first === "new") return import("./newjob.js");
   if (first === "cluster") return import("./cluster.js");
   if (first === "nodes" && rest.length === 1) return import("./node.js");
+  if (first === "usage") return import("./usage.js");
   if (first === "access") return import("./access.js");
   if (first === "api") return import("./reference.js");
   return { show: ({ root }) => root.append(heading("No such page"), empty(h("a", { href: "#/jobs" }, "See all jobs"))) };
@@ -43,7 +44,7 @@ function showHeader(current) {
     setSession({ operations: [] });
     route();
   };
-  const links = { jobs: "Jobs", new: may("createJob") && "New job", cluster: "Cluster", access: may("listTokens") && "Access", api: "API" };
+  const links = { jobs: "Jobs", new: may("createJob") && "New job", cluster: "Cluster", usage: "Usage", access: may("listTokens") && "Access", api: "API" };
   const who = session.caller;
   patch(element("top"),
     button("Skip to the page", () => element("page").focus(), "skip"),
