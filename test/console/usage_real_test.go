@@ -30,7 +30,7 @@ FROM unnest('{ada,bob,cy,di,eve,=1+<i>1</i>,gus}'::text[]) WITH ORDINALITY users
 	b.seeOnly(".key", "gus", "=1+<i>1</i>", "eve", "di", "cy", "Others")
 	bars := evaluate[[]int](b, `() => [".stacks div", ".stacks div:has(i)"].map((selector) => document.querySelectorAll(selector).length)`)
 	equal(t, "the days, and those with use", bars, []int{31, 10})
-	b.audit("the usage")
+	b.auditLooks("usage")
 	csv := evaluate[string](b, `async () => (await fetch(document.querySelector("a[download]").href)).text()`)
 	contains(t, csv, "user,attempts,cpuSeconds,", "\n'=1+<i>1</i>,10,216000,54000,0,0\n")
 
