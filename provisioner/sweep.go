@@ -20,6 +20,9 @@ func (l *loop) sweep() {
 			continue
 		}
 		switch instance, exists := m.cloud.survey.Instances[m.address()]; {
+		case m.Deleting && exists && m.InstanceID == "": // Its order had no answer, but its use is to be recorded.
+			m.InstanceID = instance.ID
+			l.save(m)
 		case m.Deleting:
 			if !exists && !l.isBeingMade(m) {
 				l.forget(m)

@@ -88,7 +88,7 @@ func TestEachWayOfEndingIsChargedOnce(t *testing.T) {
 	rig.Eventually(t, "running tasks count so far", func() bool { return usageOf(both, "--by", "label:way")["outlasting"].CPUSeconds > 0 })
 	both.Do("cancel", "cancelled")
 	both.Do("delete", "deleted")
-	leader.Submit("short", rig.Job("echo >> "+f.File("short"), "taskCount: 300", "labels: {way: short}"))
+	leader.Submit("short", rig.Job("echo ran >> "+f.File("short"), "taskCount: 300", "labels: {way: short}"))
 	f.AwaitLines("short", 50)
 	leader.Signal(syscall.SIGKILL)
 	f.Open("end")

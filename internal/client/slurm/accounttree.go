@@ -2,11 +2,7 @@ package slurm
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
@@ -81,7 +77,7 @@ func (a *association) all() []*association {
 func (a *association) depthWithin(accounts list) int {
 	depth := -1
 	for above, steps := a, 0; above != nil; above, steps = above.parent, steps+1 {
-		if len(accounts) == 0 || slices.ContainsFunc(accounts, func(name string) bool { return strings.EqualFold(name, above.account) }) {
+		if accounts.hasFold(above.account) {
 			depth = steps
 		}
 	}
@@ -97,7 +93,7 @@ func tresSeconds(used model.ResourceTime, tres string) (seconds float64) {
 		return used.MemoryMiBSeconds
 	}
 	for resource, amount := range used.DeviceSeconds {
-		if slices.ContainsFunc(tresOfDevice(resource), func(name string) bool { return strings.EqualFold(name, tres) }) {
+		if list(tresOfDevice(resource)).hasFold(tres) {
 			seconds += amount
 		}
 	}
@@ -123,36 +119,4 @@ func tresIn(amounts ...model.ResourceTime) []string {
 	}
 	slices.Sort(devices)
 	return append([]string{"cpu", "mem", "billing"}, slices.Compact(devices)...)
-}
-
-// tableField is a column of sreport or sshare. A negative width aligns it to the left.
-type tableField[Row any] struct {
-	name, header string
-	width        int
-	text         func(Row) string
-}
-
-var fieldWithWidth = regexp.MustCompile(`^(\w+)(?:%(-?\d{1,4}))?$`)
-
-// chooseFields reads a format. An abbreviation picks the first field that it fits.
-func chooseFields[Row any](all []tableField[Row], format list) (chosen []tableField[Row], err error) {
-	for _, text := range format {
-		parts := fieldWithWidth.FindStringSubmatch(text)
-		at := slices.IndexFunc(all, func(f tableField[Row]) bool { return parts != nil && abbreviates(parts[1], strings.ToLower(f.name), 1) })
-		if at < 0 {
-			return nil, fmt.Errorf("Invalid field requested: %q", text)
-		}
-		field := all[at]
-		width, _ := strconv.Atoi(parts[2]) // An absent width is 0.
-		field.width = cmp.Or(width, field.width)
-		chosen = append(chosen, field)
-	}
-	return chosen, nil
-}
-
-func writeTable[Row any](s *session, l *listing, fields []tableField[Row], rows []Row) {
-	l.writeHeader(s, mapped(fields, func(f tableField[Row]) cell { return cell{f.header, f.width} }))
-	for _, row := range rows {
-		l.writeRow(s, mapped(fields, func(f tableField[Row]) cell { return cell{f.text(row), f.width} }))
-	}
 }

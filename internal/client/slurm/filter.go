@@ -1,7 +1,9 @@
 package slurm
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -18,10 +20,22 @@ func (f *filter) keep(jobs []*job) []*job {
 }
 
 func (f *filter) matches(j *job) bool {
-	whose := f.accounts.has(j.Project) && f.users.has(j.Owner)
+	whose := f.matchesAccount(j) && j.isOfAny(f.users)
 	what := f.names.has(j.name()) && f.states.has(j.state)
 	where := f.partitions.has(j.Queue) && f.reservations.has(j.Reservation)
 	return whose && what && where && f.matchesNodes(j)
+}
+
+// accountName is the job's account in Slurm's sense.
+func (j *job) accountName() string { return cmp.Or(j.Slurm.Account, j.Project) }
+
+// matchesAccount takes a project to stand for the accounts below it too. As in Slurm, letter case does not count.
+func (f *filter) matchesAccount(j *job) bool {
+	return f.accounts.hasFold(j.Project) || f.accounts.hasFold(j.accountName())
+}
+
+func (l list) hasFold(value string) bool {
+	return len(l) == 0 || slices.ContainsFunc(l, func(item string) bool { return strings.EqualFold(item, value) })
 }
 
 func (f *filter) matchesNodes(j *job) bool {

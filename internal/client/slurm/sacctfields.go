@@ -3,9 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,27 +20,20 @@ type accountingField struct {
 	ofStep func(*jobStep) any // nil if the field is empty for steps
 }
 
-var accountingColumn = regexp.MustCompile(`^(\w+)(?:%(-?\d{1,4}))?$`)
-
 func (v *accountingView) readFormat(format string) error {
 	all := v.allFields()
 	if strings.EqualFold(format, "all") {
 		v.columns = all
 		return nil
 	}
+	names := mapped(all, func(e accountingField) string { return e.name })
 	for _, text := range splitList(format) {
-		parts := accountingColumn.FindStringSubmatch(text)
-		at := -1
-		if parts != nil {
-			at = slices.IndexFunc(all, func(e accountingField) bool { return abbreviates(parts[1], strings.ToLower(e.name), 1) })
-		}
-		if at < 0 {
-			return fmt.Errorf("Invalid field requested: %q", text)
+		at, width, err := findField(names, text)
+		if err != nil {
+			return err
 		}
 		column := all[at]
-		if width, _ := strconv.Atoi(parts[2]); width != 0 {
-			column.width = width
-		}
+		column.width = cmp.Or(width, column.width)
 		v.columns = append(v.columns, column)
 	}
 	return nil
@@ -58,7 +49,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"JobID", -12, func(j *job) any { return j.id() }, func(s *jobStep) any { return s.id() }},
 		{"JobIDRaw", -12, func(j *job) any { return j.rawID() }, func(s *jobStep) any { return fmt.Sprint(s.job.rawID(), ".", s.ID) }},
 		{"JobName", 10, func(j *job) any { return j.name() }, func(s *jobStep) any { return s.Name }},
-		{"Account", 10, func(j *job) any { return j.Project }, func(s *jobStep) any { return s.job.Project }},
+		{"Account", 10, func(j *job) any { return j.accountName() }, func(s *jobStep) any { return s.job.accountName() }},
 		{"AllocCPUS", 10, jobCPUs, stepCPUs},
 		{"AllocNodes", 10, func(j *job) any { return j.nodeCount() }, stepNodes},
 		{"AllocTRES", 10, func(j *job) any { return j.tres() }, nil},
@@ -80,7 +71,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"Partition", 10, func(j *job) any { return j.Queue }, nil},
 		{"Priority", 10, func(j *job) any { return j.priority() }, nil},
 		{"Reason", 22, func(j *job) any { return j.reason }, nil},
-		{"ReqCPUS", 8, jobCPUs, stepCPUs},
+		{"ReqCPUS", 8, func(j *job) any { return wholeCPUs(j.CPUMilli * j.shares()) }, stepCPUs},
 		{"ReqMem", 10, func(j *job) any { return mebibytes(min(j.memory(), 1) * j.MemoryMiB * j.shares()) }, nil},
 		{"ReqTRES", 10, func(j *job) any { return j.tresRequested() }, nil},
 		{"Start", 19, func(j *job) any { return when(j.start) }, func(s *jobStep) any { return when(s.StartTime) }},
@@ -105,7 +96,7 @@ func stepNodes(s *jobStep) any {
 
 // jobExit is a job's exit code. If Candor ended the job, only its steps show the signal, as in Slurm.
 func jobExit(j *job) any {
-	if j.state == cancelled || j.state == timedOut {
+	if j.state == cancelled || j.state == timedOut || j.state == requeued {
 		return "0:0"
 	}
 	return exitText(j.outcome)

@@ -8,6 +8,9 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
+// requeued is the state of a run that was stopped to start again.
+const requeued = "REQUEUED"
+
 // run is the attempts of a job that have one number and ran in one queue.
 type run struct {
 	record  model.JobRecord
@@ -46,7 +49,7 @@ func (s *session) withEarlierRuns(present []*job, q query) ([]*job, error) {
 	earlier = named(earlier, q.refs)
 	for _, j := range earlier {
 		if j.wasRequeued() {
-			j.state = "REQUEUED"
+			j.state = requeued
 		}
 	}
 	all := append(earlier, present...)

@@ -29,6 +29,7 @@ type useReport struct {
 	drawsTree, groupsUsers, isQuiet bool
 	topCount                        int
 
+	orderBy  string // the first of the chosen resources
 	root     *association
 	capacity model.Capacity
 }
@@ -194,32 +195,38 @@ func (r *useReport) write() error {
 	if err != nil {
 		return err
 	}
-	format, measure, unwanted := r.format, "TRES ", "Energy"
-	if r.tres == nil {
-		measure, unwanted = "CPU ", "TresName"
-	}
-	if format == nil {
-		format = slices.DeleteFunc(splitList(r.kind.format), func(name string) bool { return name == unwanted })
-	}
-	r.tres = tres
+	r.orderBy = tres[0]
 	var rows []reportRow
 	for _, row := range r.kind.rows(r) {
-		for _, row.tres = range tres {
+		for _, name := range tres {
+			row.tres = name
 			rows = append(rows, row)
 		}
 	}
-	fields, err := chooseFields(r.fields(rows), format)
+	fields, err := chooseFields(r.fields(rows), r.chooseFormat())
 	if err != nil {
 		return err
 	}
 	if !r.noHeader {
-		r.writeTitle(measure)
+		r.writeTitle()
 	}
 	writeTable(r.session, &r.listing, fields, rows)
 	return nil
 }
 
-func (r *useReport) writeTitle(measure string) {
+// chooseFormat has a column for the resource's name only with -T, and one for energy only without.
+func (r *useReport) chooseFormat() list {
+	if r.format != nil {
+		return r.format
+	}
+	unwanted := "Energy"
+	if r.tres == nil {
+		unwanted = "TresName"
+	}
+	return slices.DeleteFunc(splitList(r.kind.format), func(name string) bool { return name == unwanted })
+}
+
+func (r *useReport) writeTitle() {
 	title := r.kind.title
 	if r.kind == topUsage {
 		title = fmt.Sprintf(title, r.topCount)
@@ -228,8 +235,11 @@ func (r *useReport) writeTitle(measure string) {
 	if r.kind != utilization {
 		title += fmt.Sprintf(" (%d secs)", r.end.Unix()-r.start.Unix())
 	}
+	measure := "TRES "
 	if r.unit.seconds == 0 {
 		measure = ""
+	} else if r.tres == nil {
+		measure = "CPU "
 	}
 	rule := strings.Repeat("-", 80)
 	for _, line := range []string{rule, title, "Usage reported in " + measure + r.unit.words, rule} {

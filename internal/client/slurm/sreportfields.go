@@ -52,7 +52,7 @@ func (r *useReport) userRows() (rows []reportRow) {
 
 func (r *useReport) sortByUse(rows []reportRow) {
 	slices.SortStableFunc(rows, func(a, b reportRow) int {
-		return cmp.Compare(tresSeconds(b.used, r.tres[0]), tresSeconds(a.used, r.tres[0]))
+		return cmp.Compare(tresSeconds(b.used, r.orderBy), tresSeconds(a.used, r.orderBy))
 	})
 }
 
