@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/control/trust"
@@ -42,12 +41,10 @@ func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand,
 // capPriority lowers a non-admin's priority to what its queues allow, and returns a note if it does.
 // A refusal would stop job files that were written for Google, where a priority harms nobody.
 func capPriority(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) (notes []string) {
-	limit, queue := trust.PriorityCap(d, config)
-	if d.Priority <= limit {
+	note := trust.CapPriority(d, config)
+	if note == "" {
 		return nil
 	}
-	note := fmt.Sprintf("The priority is lowered from %d to %d, the maxPriority of queue %s.", d.Priority, limit, queue)
-	d.Priority = limit
-	job.Batch.Priority = int64(limit)
+	job.Batch.Priority = int64(d.Priority)
 	return []string{note}
 }

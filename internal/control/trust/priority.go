@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -30,6 +31,17 @@ func maxPriority(q *model.Queue) int {
 		return 0
 	}
 	return model.HighestPriority
+}
+
+// CapPriority lowers a demand's priority to its cap. It returns a sentence that says so, or "" if there was no need.
+func CapPriority(d *model.Demand, config *model.ClusterConfig) (note string) {
+	limit, queue := PriorityCap(d, config)
+	if d.Priority <= limit {
+		return ""
+	}
+	note = fmt.Sprintf("The priority is lowered from %d to %d, the maxPriority of queue %s.", d.Priority, limit, queue)
+	d.Priority = limit
+	return note
 }
 
 // CheckPriority refuses a changed demand whose priority is more than the caller may give in its queues.
