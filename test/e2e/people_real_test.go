@@ -30,6 +30,20 @@ func nodeWithUsers(t *testing.T, s *rig.Server, name, entries string) (passwd st
 	return passwd
 }
 
+// nodeWithDirectory joins a node whose getent and id know ada, as they would from LDAP. Its agent
+// stays in the mount namespace of the container engine, which has to see what it binds.
+func nodeWithDirectory(t *testing.T, s *rig.Server) {
+	t.Helper()
+	bin := rig.NewFolder(t)
+	bin.Write("getent", "#!/bin/sh\necho "+adasEntry)
+	bin.Write("id", "#!/bin/sh\necho 61500 61600\n")
+	shell{t, bin, nil}.run("chmod +x getent id")
+	agent := s.AgentCommand("n1")
+	agent.Env = append(agent.Env, "PATH="+bin.Path+":"+os.Getenv("PATH"))
+	rig.Launch(t, agent)
+	s.AwaitNode("n1", model.NodeReady)
+}
+
 func TestTheJobsOfAUnixUserRunAsThatUser(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
@@ -87,14 +101,14 @@ func TestAContainerOfAUnixUserHasHerRightsAndNoMore(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFolder(t)
 	s := rig.Start(t, "--no-local-node")
-	nodeWithUsers(t, s, "n1", adasEntry)
+	nodeWithDirectory(t, s)
 	s.Apply("projects: [{name: lab, allow: {privileged: true, containerRoot: true, hostPaths: [" + f.Path + "]}}]")
 	ada := person(s.Client, "ada", "ada")
 	shell{t, f, nil}.run("mkdir -p closed/open group; echo ACGT > group/data; chmod 700 closed; chgrp 61600 group; chmod 750 group")
 
-	ada.Submit("group", rig.Job("", container(`volumes: ["`+f.File("group")+`:/in"], commands: [sh, -c, "id -u; cat /in/data"]`)))
+	ada.Submit("group", rig.Job("", container(`volumes: ["`+f.File("group")+`:/in"], commands: [sh, -c, "id -u; id -G; cat /in/data"]`)))
 	ada.Await("group", model.JobSucceeded)
-	equal(t, "the log", ada.Logs("group"), "61500\nACGT\n")
+	equal(t, "the log", ada.Logs("group"), "61500\n61500 61600\nACGT\n")
 
 	ada.Submit("closed", rig.Job("", container(`volumes: ["`+f.File("closed/open")+`:/in"], commands: [true]`)))
 	ada.Submit("variable", rig.Job("", container(`options: "--network $NET", commands: [true]`), "environment: {variables: {NET: host}}"))
