@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // RecordQuery selects jobs with numbers above After.
@@ -34,9 +35,9 @@ type TaskBatch struct {
 type RecordVisitor interface {
 	Tasks(TaskBatch) error
 	Steps([]model.JobStep) error
-	// EndJob gets the job as it was last read. If the job has not started, results
-	// has the states of the jobs that it depends on.
-	EndJob(job *Job, results map[int64]model.JobState) error
+	// EndJob gets the job as it was last read. If the job may still wait for
+	// others, results says how far those have come.
+	EndJob(job *Job, results map[int64]record.Result) error
 }
 
 // recordLimits bound what Records holds in memory, whatever the size of the jobs.
@@ -129,7 +130,7 @@ type recordGroup struct {
 	jobs     []Job
 	attempts map[int64][]Attempt
 	steps    map[int64][]model.JobStep // nil if they were not read, or do not fit in one batch
-	results  map[int64]model.JobState
+	results  map[int64]record.Result
 }
 
 // readGroup reads jobs with their tasks from an index on. It leaves out jobs that have been deleted.
@@ -179,21 +180,20 @@ func latestAttempts(ctx context.Context, tx pgx.Tx, jobs []int64, from, to int) 
 	return byJob, nil
 }
 
-// awaitedResults reads the states of the jobs that unstarted ones depend on.
-func (r *recordReader) awaitedResults(ctx context.Context, jobs []Job) (map[int64]model.JobState, error) {
-	var awaited []int64
+// awaitedResults reads how far the jobs have come that others may still wait for. It leaves out
+// counterparts, of which there may be 100,000.
+func (r *recordReader) awaitedResults(ctx context.Context, jobs []Job) (map[int64]record.Result, error) {
+	var awaited []model.Dependency
 	for i := range jobs {
-		if jobs[i].NextTask > 0 {
-			continue
-		}
-		for _, dependency := range jobs[i].Demand.After {
-			awaited = append(awaited, dependency.Number)
+		for _, dependency := range jobs[i].OpenDependencies(&jobs[i].Demand) {
+			dependency.Pairing = nil
+			awaited = append(awaited, dependency)
 		}
 	}
 	if awaited == nil {
 		return nil, nil
 	}
-	return r.store.Results(ctx, awaited)
+	return resultsFor(ctx, r.store.pool, awaited)
 }
 
 // visitJob begins with what a group holds of a job, and reads the rest if the job is larger than that.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/explain"
@@ -14,6 +15,7 @@ import (
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/indexes"
 	"github.com/candor-batch/candor/store"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // recordWriter writes a model.JobRecords piece by piece. Of each record it writes the attempts
@@ -33,6 +35,7 @@ type recordWriter struct {
 type openRecord struct {
 	list               string // the name of the list that is open, if any
 	waiting, abandoned indexes.Set
+	missed             indexes.Set
 	stopping           []int
 }
 
@@ -79,8 +82,12 @@ func (w *recordWriter) writeLive(job *engine.LiveJob) error {
 // Tasks implements store.RecordVisitor.
 func (w *recordWriter) Tasks(batch store.TaskBatch) error {
 	var reruns indexes.Set
+	next := batch.From
 	for i := range batch.Attempts {
-		switch attempt := &batch.Attempts[i]; attempt.State {
+		attempt := &batch.Attempts[i]
+		addSkipped(&reruns, batch.Job, next, attempt.Task)
+		next = attempt.Task + 1
+		switch attempt.State {
 		case model.TaskPending:
 			reruns.Add(attempt.Task)
 		case model.TaskUnexecuted: // the job lists it as dropped
@@ -88,9 +95,19 @@ func (w *recordWriter) Tasks(batch store.TaskBatch) error {
 			w.writeAttempt(attempt)
 		}
 	}
+	addSkipped(&reruns, batch.Job, next, min(batch.To, batch.Job.NextTask))
 	job := asLive(batch.Job)
 	w.addUnstarted(reruns, &job, batch.From, batch.To)
 	return w.out.err
+}
+
+// addSkipped adds a range of tasks that have no attempt, since they were passed over for their counterparts.
+func addSkipped(to *indexes.Set, job *store.Job, first, end int) {
+	for task := first; task < end; task++ {
+		if !job.IsDropped(task) {
+			to.Add(task)
+		}
+	}
 }
 
 // Steps implements store.RecordVisitor.
@@ -102,11 +119,9 @@ func (w *recordWriter) Steps(steps []model.JobStep) error {
 }
 
 // EndJob implements store.RecordVisitor.
-func (w *recordWriter) EndJob(stored *store.Job, results map[int64]model.JobState) error {
+func (w *recordWriter) EndJob(stored *store.Job, results map[int64]record.Result) error {
 	job := asLive(stored)
-	if stored.NextTask == 0 {
-		job.Awaits = unmetDependencies(stored.Demand.After, results)
-	}
+	job.Awaits = unmetDependencies(stored, results)
 	var ended int64
 	if !stored.EndTime.IsZero() {
 		ended = stored.EndTime.Unix()
@@ -118,21 +133,41 @@ func (w *recordWriter) EndJob(stored *store.Job, results map[int64]model.JobStat
 func asLive(job *store.Job) engine.LiveJob {
 	return engine.LiveJob{
 		Number: job.Number, Name: &job.Name, Owner: job.Owner, Demand: &job.Demand, Created: job.CreateTime.Unix(),
-		State: job.State, Held: job.Held, Reason: model.Code(job.Reason),
+		State: job.State, Held: job.Held, Reason: model.Code(job.Reason), Cause: job.Cause,
 		Pending: job.Tasks.Pending, NextTask: job.NextTask, Dropped: job.Dropped,
 	}
 }
 
-func unmetDependencies(dependencies []model.Dependency, results map[int64]model.JobState) (unmet []sched.Await) {
-	for _, dependency := range dependencies {
-		switch result := results[dependency.Number]; {
-		case !result.Finished():
-			unmet = append(unmet, sched.Await{Dependency: dependency})
-		case !dependency.MetBy(result):
-			unmet = append(unmet, sched.Await{Dependency: dependency, Result: result})
+func unmetDependencies(job *store.Job, results map[int64]record.Result) (unmet []sched.Await) {
+	for _, dependency := range job.OpenDependencies(&job.Demand) {
+		result := results[dependency.Number]
+		verdict := result.Judge(&dependency, time.Now())
+		if dependency.Pairing != nil && job.Reason != string(model.DependencyNeverSatisfied) { // Only the engine knows how the counterparts have ended.
+			verdict.Wrong = ""
+		}
+		if !verdict.Met {
+			unmet = append(unmet, sched.Await{Dependency: dependency, Result: verdict.Wrong})
 		}
 	}
 	return unmet
+}
+
+// listAwaits lists each of several alternatives by itself.
+func listAwaits(awaits []sched.Await) (listed []model.Awaited) {
+	for _, await := range awaits {
+		if await.Or != nil {
+			listed = append(listed, listAwaits(await.Or)...)
+			continue
+		}
+		awaited := model.Awaited{
+			Job: await.Number, State: await.State, Never: await.Result != "", Delay: await.Delay, EachTask: await.EachTask, OfArray: await.OfArray,
+		}
+		if await.Part != nil && !await.EachTask {
+			awaited.Element = new(await.Part.Index)
+		}
+		listed = append(listed, awaited)
+	}
+	return listed
 }
 
 func (w *recordWriter) writeAttempt(attempt *store.Attempt) {
@@ -187,24 +222,25 @@ func (w *recordWriter) addUnstarted(reruns indexes.Set, job *engine.LiveJob, fro
 		abandoned = indexes.Union(abandoned, unstarted)
 	}
 	w.current.abandoned.AddSet(abandoned)
+	if job.Pending == 0 && job.Cause == model.CauseDeadline {
+		w.current.missed.AddSet(unstarted)
+	}
 }
 
 // endRecord writes the fields of the current record that are not lists of attempts or steps.
 func (w *recordWriter) endRecord(job *engine.LiveJob, ended int64) error {
-	record := model.JobRecord{
+	whole := model.JobRecord{
 		Number: job.Number, ID: job.Name.ID, Request: w.requestOf(job), State: job.State, Held: job.Held,
 		Created: job.Created, Ended: ended, Reason: explain.ListedReason(job.Reason, job.Held && job.Pending > 0, job.Demand, w.timeLimits[job.Demand.Queue]),
 		Waiting: w.current.waiting.String(), Abandoned: w.current.abandoned.String(), Stopping: w.current.stopping,
-	}
-	for _, await := range job.Awaits {
-		record.Awaits = append(record.Awaits, model.Awaited{Job: await.Number, State: await.State, Never: await.Result != ""})
+		Missed: w.current.missed.String(), Awaits: listAwaits(job.Awaits),
 	}
 	if w.current.list == "" {
 		w.beginRecord()
-		w.out.value(&record)
+		w.out.value(&whole)
 	} else {
 		w.out.text("]")
-		w.out.endObject(&record)
+		w.out.endObject(&whole)
 	}
 	w.current = openRecord{}
 	return w.out.err
@@ -219,7 +255,9 @@ func (w *recordWriter) requestOf(job *engine.LiveJob) int {
 		CPUMilli: d.PerTask.CPUMilli, MemoryMiB: d.PerTask.MemoryMiB, Defaults: d.Defaults, Devices: pairs(d.PerTask.Devices),
 		TimeLimit: cmp.Or(d.MaxRunDuration, w.timeLimits[d.Queue]), BeginTime: d.BeginTime,
 		NodeSelector: pairs(d.NodeSelector), ExcludeNodes: hostlist.Fold(d.ExcludeNodes), Reservation: d.Reservation, Profile: d.Profile,
-		Slurm: d.Slurm,
+		GangSize: d.GangSize, Nodes: hostlist.Fold(d.Nodes), RequiredNodes: hostlist.Fold(d.RequiredNodes), Constraint: d.Constraint,
+		Exclusive: d.Exclusive, OtherQueues: strings.Join(d.OtherQueues, ","), Nice: d.Nice, Deadline: d.Deadline,
+		AfterAny: d.AfterAny, CancelIfNever: d.CancelsIfNever(), Slurm: d.Slurm,
 	}
 	if len(w.requests) > 0 && request == w.lastRequest { // neighbours are often alike, and comparing is cheaper than hashing
 		return w.lastPosition

@@ -195,7 +195,7 @@ func (b *Builder) addPeers(a *agentproto.Assignment, j *job, hosts []agentproto.
 	stepsSpanNodes := steps != nil && steps.AcrossNodes
 	switch {
 	case j.group.GetPermissiveSsh():
-		a.Hosts = withSSHPorts(a.Attempt.Job, hosts)
+		a.Hosts = withSSHPorts(a.Attempt.Job, j.firstOfGang(a.Attempt.Task), hosts)
 		a.SSHSeed = b.options.Key.For("ssh " + j.uid)
 	case a.HostsFile || stepsSpanNodes:
 		a.Hosts = hosts
@@ -206,6 +206,8 @@ func (b *Builder) addPeers(a *agentproto.Assignment, j *job, hosts []agentproto.
 	// This key lets its holder run commands as the job. So it is good for one attempt only,
 	// unless the job's nodes must share it.
 	switch {
+	case stepsSpanNodes && j.gangSize > 0: // A gang's members always have the same attempt number.
+		a.StepSeed = b.options.Key.For(fmt.Sprintf("steps %s gang %d %d", j.uid, a.Attempt.Task/j.gangSize, a.Attempt.Number))
 	case stepsSpanNodes:
 		a.StepSeed = b.options.Key.For("steps " + j.uid)
 	case steps != nil:
@@ -213,9 +215,9 @@ func (b *Builder) addPeers(a *agentproto.Assignment, j *job, hosts []agentproto.
 	}
 }
 
-// withSSHPorts gives different ports to different jobs, and to the nodes of a job that share
+// withSSHPorts gives different ports to different jobs, and to the nodes and gangs of a job that share
 // a machine. The ports lie below Linux's ephemeral range.
-func withSSHPorts(job int64, hosts []agentproto.Host) []agentproto.Host {
+func withSSHPorts(job int64, firstTask int, hosts []agentproto.Host) []agentproto.Host {
 	const (
 		firstPort   = 20000
 		portCount   = 12000
@@ -223,7 +225,7 @@ func withSSHPorts(job int64, hosts []agentproto.Host) []agentproto.Host {
 	)
 	hosts = slices.Clone(hosts)
 	for i := range hosts {
-		hosts[i].SSHPort = firstPort + int((job*portsPerJob+int64(i))%portCount)
+		hosts[i].SSHPort = firstPort + int((job*portsPerJob+int64(firstTask+i))%portCount)
 	}
 	return hosts
 }

@@ -20,6 +20,7 @@ import (
 type job struct {
 	name              model.JobName
 	uid, owner, queue string
+	gangSize          int
 	hasToken          bool
 	defaults          model.Defaults
 	gracePeriod       *model.Duration
@@ -69,6 +70,7 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		uid:         stored.UID,
 		owner:       stored.Owner,
 		queue:       stored.Queue,
+		gangSize:    stored.Demand.GangSize,
 		hasToken:    stored.Demand.JobToken,
 		defaults:    stored.Demand.Defaults,
 		gracePeriod: stored.Demand.GracePeriod,
@@ -109,4 +111,12 @@ func (j *job) asPlaced(taskSpec []byte, placement state.Placement) ([]byte, erro
 	}
 	// Protobuf merges a message with whatever follows it, so the spec need not be encoded again.
 	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(taskSpec), addition)
+}
+
+// firstOfGang is the first of the tasks that share their hosts with one.
+func (j *job) firstOfGang(task int) int {
+	if j.gangSize == 0 {
+		return 0
+	}
+	return task - task%j.gangSize
 }

@@ -38,6 +38,9 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	for i, dependency := range sub.Demand.After {
 		sub.Demand.After[i].Number = numbers[dependency.Job]
 	}
+	if err := s.findParts(ctx, &sub.Demand); err != nil {
+		return nil, nil, err
+	}
 	if err := giveRights(job, &sub.Demand, caller, config.Project(name.Project)); err != nil {
 		return nil, nil, err
 	}
