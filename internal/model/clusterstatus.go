@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // QueueStatus is a queue with what it holds now.
 type QueueStatus struct {
 	Queue
@@ -45,6 +47,12 @@ type ReservationStatus struct {
 	Size             int      `json:"size"`
 	InUse            int      `json:"inUse"`
 	Jobs             []string `json:"jobs"` // full names
+
+	Maintenance bool      `json:"maintenance,omitempty"`
+	StartTime   time.Time `json:"startTime,omitzero"`
+	EndTime     time.Time `json:"endTime,omitzero"`
+	// Active says that it has begun and has not ended.
+	Active bool `json:"active,omitempty"`
 }
 
 // ConfigChange says what applying or removing did to one entry of the cluster file.

@@ -24,6 +24,7 @@ const (
 	QueueClosed              Code = "QUEUE_CLOSED"
 	QuotaExceeded            Code = "QUOTA_EXCEEDED"
 	ReservationUnavailable   Code = "RESERVATION_UNAVAILABLE"
+	Maintenance              Code = "MAINTENANCE"
 	CloudStockout            Code = "CLOUD_STOCKOUT"
 	MachineStarting          Code = "MACHINE_STARTING"
 	NotPermitted             Code = "NOT_PERMITTED"

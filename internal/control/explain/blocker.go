@@ -123,6 +123,8 @@ func (s Subject) message(b sched.Blocker) string {
 		return s.queueRule(d)
 	case sched.LimitReached:
 		return s.limitReached(b, d)
+	case sched.Window:
+		return s.window(d)
 	case sched.Reserved:
 		return s.reserved(d)
 	case nil:

@@ -125,5 +125,5 @@ func chiefIndex(blockers []model.Blocker) int {
 }
 
 func isRule(code model.Code) bool {
-	return slices.Contains([]model.Code{model.BeginTime, model.DependencyPending, model.ParallelismLimit, model.QuotaExceeded, model.QueueLimit}, code)
+	return slices.Contains([]model.Code{model.BeginTime, model.DependencyPending, model.ParallelismLimit, model.QuotaExceeded, model.QueueLimit, model.Maintenance}, code)
 }

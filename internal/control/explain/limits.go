@@ -50,11 +50,40 @@ func (s Subject) reserved(d sched.Reserved) string {
 		return has + "the job names another"
 	case sched.MissOtherLocation:
 		return has + "it is for another location"
+	case sched.MissMaintenance:
+		return "it names the reservation " + d.Name + ", which is for maintenance and takes no jobs"
+	case sched.MissEnded:
+		return "it names the reservation " + d.Name + ", which ended at " + formatTime(d.End, s.Now)
 	}
 	if d.Unknown {
 		return "it names the reservation " + d.Name + ", which does not exist"
 	}
 	return "the nodes of reservation " + d.Name + " cannot take it"
+}
+
+func (s Subject) window(d sched.Window) string {
+	var until string
+	if !d.End.IsZero() {
+		until = " until " + formatTime(d.End, s.Now)
+	}
+	name, purpose := "reservation "+d.Name, "other jobs"
+	if d.Maintenance {
+		name, purpose = "the maintenance window "+d.Name, "maintenance"
+	}
+	switch {
+	case d.IsAwaited:
+		return "it names " + name + ", which lasts from " + formatTime(d.Start, s.Now) + until
+	case d.Start.IsZero():
+		return "the nodes that would do are kept for " + purpose + " by " + name + until
+	}
+	times := " from " + formatTime(d.Start, s.Now) + until
+	switch {
+	case !d.Start.After(s.Now):
+		return "the nodes that would do are kept for " + purpose + " by " + name + "," + times
+	case d.TimeLimit == 0:
+		return fmt.Sprintf("it has no %s, so it might run into %s, which takes its nodes%s", s.terms().timeLimit, name, times)
+	}
+	return fmt.Sprintf("with its %s of %s it would not end before %s, which takes its nodes%s", s.terms().timeLimit, model.Duration(d.TimeLimit).Exact(), name, times)
 }
 
 // quotaEvent is Google's sentence for a job that waits for quota.

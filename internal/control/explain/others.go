@@ -109,6 +109,11 @@ func size(j *sched.Job) string {
 
 func (s Subject) behind(d sched.Behind) string {
 	switch {
+	case d.HeldFor && d.Until.After(s.Now) && d.GapEnd.IsZero():
+		return fmt.Sprintf("the free room is held for %s, which is to start by %s", s.rival(d.First[0]), formatTime(d.Until, s.Now))
+	case d.HeldFor && d.Until.After(s.Now) && d.GapEnd.Before(d.Until):
+		return fmt.Sprintf("the free room is held for %s, which is to start by %s, and for other jobs; a %s that ends before %s would let this job in",
+			s.rival(d.First[0]), formatTime(d.Until, s.Now), s.terms().timeLimit, formatTime(d.GapEnd, s.Now))
 	case d.HeldFor && d.Until.After(s.Now):
 		return fmt.Sprintf("the free room is held for %s, which is to start by %s; a %s that ends before then would let this job in",
 			s.rival(d.First[0]), formatTime(d.Until, s.Now), s.terms().timeLimit)

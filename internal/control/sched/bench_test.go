@@ -55,6 +55,46 @@ func BenchmarkPassAfterATaskEnds(b *testing.B) {
 	}
 }
 
+// BenchmarkPassWithDeepBackfill has jobs of all kinds wait, and each node has room that only a short one could use.
+func BenchmarkPassWithDeepBackfill(b *testing.B) {
+	for _, waiting := range []int{100, 100_000} {
+		b.Run(fmt.Sprint(waiting), func(b *testing.B) {
+			w := crowdWithGaps(b, waiting)
+			for b.Loop() {
+				w.Decide(w.now)
+			}
+			b.ReportMetric(float64(len(w.Promises(w.now))), "held-for-jobs")
+		})
+	}
+}
+
+func crowdWithGaps(b *testing.B, waiting int) *world {
+	c := queues(model.Queue{Name: "q0"}, model.Queue{Name: "q1", Weight: 2}, model.Queue{Name: "q2", Limits: limits{"cpus": 40_000}})
+	c.Reservations = []model.Reservation{maintenance("n[0-1999]", 48*time.Hour, 52*time.Hour), window("r", "n[0-199]", 3*time.Hour, 6*time.Hour)}
+	w := newWorld(b, c)
+	for i := range 2000 {
+		w.join(node(fmt.Sprint("n", i), 32, npus(8*(i%2)), label("rack", fmt.Sprint(i/40)), label("kind", []string{"a", "b", "c"}[i%3])))
+	}
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 2000 * 4 {
+		w.submit(job("filler", 7, lasts(time.Hour+time.Duration(random.IntN(7000))*time.Second)))
+	}
+	w.settle()
+	kinds := [][]option{
+		{wholeNodes}, {wholeNodes, gang(64)}, {exclusive, tasks(10)}, {gangs(10, 4)}, {gang(200), perNode(1)},
+		{gang(8), constrained("[a|b]")}, {gang(4), constrained("[a*2&c*1]"), requires("n7")}, {orIn("q0", "q1")}, {lasts(72 * time.Hour)}, {devices(4)},
+	}
+	for i := range waiting {
+		kind := random.IntN(50)
+		options := []option{memory(int64(1 + kind/10)), lasts(time.Hour), queue(fmt.Sprint("q", kind%3)), project(fmt.Sprint("p", random.IntN(10)))}
+		w.submit(job(fmt.Sprint("j", i), int64(8+kind%20), append(options, kinds[kind%10]...)...))
+	}
+	// This job comes last and has room, so every pass must work out what is held. A hold then refuses it.
+	w.submit(job("long", 4, gang(1700), lasts(24*time.Hour), nice(1)))
+	w.settle()
+	return w
+}
+
 func BenchmarkWhy(b *testing.B) {
 	w := crowd(b, 100_000)
 	var slowest time.Duration

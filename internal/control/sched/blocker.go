@@ -136,8 +136,18 @@ type Spread struct {
 type Reserved struct {
 	Name, Project string
 	Miss          quota.Miss
-	Idle          int  // how many of its nodes are idle
-	Unknown       bool // the job names one that does not exist
+	Idle          int       // how many of its nodes are idle
+	Unknown       bool      // the job names one that does not exist
+	End           time.Time // when it ended, if that is the miss
+}
+
+// Window is the detail of a reservation that keeps a job off its nodes at some times. Either time may be zero.
+type Window struct {
+	Name        string
+	Start, End  time.Time
+	Maintenance bool
+	IsAwaited   bool          // the job names it, and waits for its start
+	TimeLimit   time.Duration // the job's; 0 for none
 }
 
 // NodeDown is the detail of model.NodeUnavailable. Without a name, no node has joined.
@@ -160,6 +170,7 @@ type Behind struct {
 	AtLeast bool      // counting stopped at Jobs
 	HeldFor bool      // there is room, but it is held for the first
 	Until   time.Time // when the first is to start, if that is known
+	GapEnd  time.Time // the job could start now if it ended by then; zero if no time limit would do
 }
 
 // Rival is a job that goes first.

@@ -31,6 +31,34 @@ func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
 	c.Update(j)
 }
 
+// Overrun is what a job's running tasks would get in the way of if they ran for longer.
+type Overrun struct {
+	Reservation string // one that the job may not use
+	Waiting     *Job   // a job that they were let in front of, because they would end in time
+}
+
+// Overruns says what a longer time limit would make a job's running tasks run into, that they do not already.
+func (c *Cluster) Overruns(j *Job, limit time.Duration) (o Overrun) {
+	for _, t := range c.tasksOf(j) {
+		if t.stopping || j.inPool() {
+			continue
+		}
+		placed := t.placed.UnixNano()
+		deadline := deadlineAfter(placed, j.durationWith(limit))
+		for _, r := range c.layout().calendar[t.Node.index] {
+			if r.closes(j, placed, deadline) && !r.closes(j, placed, t.deadline) {
+				o.Reservation = r.Name
+			}
+		}
+		if g := t.filledGap; g != nil && deadline > max(g.end, t.deadline) {
+			if waiting := c.jobs[g.heldFor]; waiting != nil && waiting != j && waiting.wants() > 0 {
+				o.Waiting = waiting
+			}
+		}
+	}
+	return o
+}
+
 // SharedDemand is a copy of the job's demand that no change touches, so other goroutines may read it.
 func (j *Job) SharedDemand() *model.Demand {
 	if j.shared == nil {

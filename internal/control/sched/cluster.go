@@ -12,6 +12,8 @@
 //   - A class is a set of waiting jobs that differ only in age.
 //   - A hold is room that backfill keeps free for a job that cannot start yet. It has
 //     nothing to do with a job that its owner has held.
+//   - A hold is deep if its job is not the first in line for those nodes or that limit.
+//   - An edge is a time at which a reservation begins or ends.
 //   - A domain is the set of nodes that share one value of a job's topology key.
 //   - A makeup is what a gang asks of its nodes together, such as that they include a given one.
 //   - A stand-in waits for a job in one of its other queues. The job and its stand-ins are its variants.
@@ -58,7 +60,7 @@ const maxPriority = 99
 // New returns a cluster with nothing in it.
 func New(cfg model.ClusterConfig) *Cluster {
 	return &Cluster{
-		config:     newConfig(cfg),
+		config:     newConfig(cfg, 0),
 		machines:   map[int64][]*Node{},
 		jobs:       map[int64]*Job{},
 		classes:    map[classKey]*class{},
@@ -81,7 +83,7 @@ func (c *Cluster) Configure(cfg model.ClusterConfig, now time.Time) {
 		a.settle(c.scale(), now)
 	}
 	c.recount(-1)
-	c.config = newConfig(cfg)
+	c.config = newConfig(cfg, nanos(now))
 	c.cached = nil
 	c.recount(+1)
 	for _, j := range c.jobs {

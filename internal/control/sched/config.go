@@ -4,19 +4,21 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
-// config is the cluster file, arranged for look-up.
+// config is the cluster file, arranged for look-up. It holds from one edge of a reservation to the next.
 type config struct {
 	model.ClusterConfig
 	queues        map[string]*queue
 	limits        []Limit
 	quotasOf      map[scope][]int // indexes of limits
 	reservations  []*reservation
-	reservationOf map[string]*reservation // by node
+	reservationOf map[string]*reservation // by node: the one that holds now, apart from maintenance
+
+	at    int64   // a time at which it holds
+	edges []int64 // the later times at which a reservation begins or ends, sorted
 }
 
 type queue struct {
@@ -37,16 +39,11 @@ type Limit struct {
 	Quota *model.Quota // set instead of Queue
 }
 
-type reservation struct {
-	model.Reservation
-	access quota.Access
-}
-
 // maxListedNodes is far above what the cluster file's reader lets through.
 const maxListedNodes = 1 << 20
 
-func newConfig(cfg model.ClusterConfig) *config {
-	c := &config{ClusterConfig: cfg, queues: map[string]*queue{}, quotasOf: map[scope][]int{}, reservationOf: map[string]*reservation{}}
+func newConfig(cfg model.ClusterConfig, at int64) *config {
+	c := &config{ClusterConfig: cfg, at: at, queues: map[string]*queue{}, quotasOf: map[scope][]int{}, reservationOf: map[string]*reservation{}}
 	add := func(l Limit, name string, amount float64) int {
 		l.Measure, _ = model.MeasureOf(name)
 		l.Max = l.Units(amount)
@@ -64,13 +61,7 @@ func newConfig(cfg model.ClusterConfig) *config {
 		s := scope{q.Project, q.Location}
 		c.quotasOf[s] = append(c.quotasOf[s], add(Limit{Quota: &q}, q.Metric, q.Limit))
 	}
-	for _, spec := range cfg.Reservations {
-		r := &reservation{spec, quota.Access{Name: spec.Name, Project: spec.Project, SharedWith: spec.SharedWith, SpecificRequired: spec.SpecificRequired}}
-		c.reservations = append(c.reservations, r)
-		for node := range hostSet(spec.Nodes) {
-			c.reservationOf[node] = r
-		}
-	}
+	c.addReservations()
 	return c
 }
 
@@ -107,23 +98,4 @@ func (q *queue) isTooShortFor(j *Job) bool {
 func (c *Cluster) queueRefuses(j *Job) bool {
 	q := c.config.queue(j)
 	return q.isDown() || q.isTooShortFor(j)
-}
-
-// MissOtherLocation is the miss of a reservation of own nodes in another location.
-const MissOtherLocation quota.Miss = "other location"
-
-// miss says why a job may not use the nodes of a reservation. A nil reservation stands for
-// the nodes that are in none.
-func (r *reservation) miss(j *Job) quota.Miss {
-	wanted := j.Demand.Reservation
-	switch {
-	case r == nil && (wanted == "" || wanted == model.NoReservation):
-		return ""
-	case r == nil:
-		return quota.MissOtherName
-	}
-	if miss := r.access.Admits(j.Name.Project, wanted); miss != "" || r.Location == j.Name.Location {
-		return miss
-	}
-	return MissOtherLocation
 }

@@ -110,6 +110,7 @@ func (e *exam) checkRoom(r *request) {
 	s, onNodes := e.checkMakeup(r)
 	e.checkLimits(r, s)
 	e.blockers = append(e.blockers, onNodes...)
+	e.checkChance(r, s, e.blockers[ofQueue:])
 	if r.isIntricate() {
 		e.checkCombination(r, s, e.blockers[ofQueue:])
 	}

@@ -59,7 +59,7 @@ func (e *exam) checkLimits(r *request, s *survey) {
 // nearMisses are the idle reservations that hold a quota but are not for the job.
 func (e *exam) nearMisses(l *Limit) (causes []Blocker) {
 	for _, r := range e.cluster.config.reservations {
-		if (scope{r.Project, r.Location}) != e.job.scope() || e.job.inPool() || r.miss(e.job) == "" {
+		if (scope{r.Project, r.Location}) != e.job.scope() || e.job.inPool() || r.miss(e.job) == "" || !r.isChargedAt(e.cluster.config.at) {
 			continue
 		}
 		if b := e.notReservedFor(r); b.Nodes > 0 && e.room.layout.reserved.get(r.Name, l.Resource) > 0 {

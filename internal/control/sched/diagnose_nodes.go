@@ -36,7 +36,7 @@ func (e *exam) checkNodes(r *request) (s *survey, found []Blocker) {
 		s.onlyReserved = inside >= r.atOnce
 	}
 	nodes := s.closest(s.toFix)
-	found = slices.Concat(found, s.lacking(nodes), s.unselected(nodes), e.reservedAway(s, nodes))
+	found = slices.Concat(found, s.lacking(nodes), s.unselected(nodes), e.reservedAway(s, nodes), e.closedOff(s, nodes))
 	if s.toFix&offTopology != 0 {
 		found = append(found, s.spread(s.toFix&^offTopology))
 	}

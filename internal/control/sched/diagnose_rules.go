@@ -76,13 +76,17 @@ func (e *exam) reservedAway(s *survey, closest []int) (found []Blocker) {
 	var seen []*reservation
 	for _, node := range closest {
 		r := s.layout.reservation[node]
-		if r.miss(e.job) == quota.MissOtherName {
+		if s.awaitedOn(node) != nil {
+			continue
+		}
+		isTimed := r != nil && r.isTimed
+		if miss := r.miss(e.job); miss == quota.MissOtherName || miss != "" && isTimed && e.job.namesReservation() {
 			return []Blocker{e.namedReservation(s)}
 		}
-		if r.miss(e.job) != "" && !slices.Contains(seen, r) {
+		if r.miss(e.job) != "" && !isTimed && !slices.Contains(seen, r) {
 			b := e.notReservedFor(r)
-			// A job that names a reservation runs nowhere else.
-			if r.miss(e.job) == quota.MissMustBeNamed && s.slotsWithin(r) < s.atOnce {
+			// A job that names a reservation runs nowhere else, and a quorum may need other nodes.
+			if r.miss(e.job) == quota.MissMustBeNamed && (len(s.quorums) > 0 || s.slotsWithin(r) < s.atOnce) {
 				b.Fixes = []Fix{{Kind: RemoveReservation, Name: r.Name}}
 			}
 			seen = append(seen, r)
@@ -105,11 +109,20 @@ func (s *survey) slotsWithin(r *reservation) (slots int) {
 func (e *exam) namedReservation(s *survey) Blocker {
 	wanted := e.job.Demand.Reservation
 	at := slices.IndexFunc(e.room.config.reservations, func(r *reservation) bool { return r.access.IsNamed(wanted) })
-	if at >= 0 && e.room.config.reservations[at].miss(e.job) != "" {
-		return e.notReservedFor(e.room.config.reservations[at])
+	detail := Reserved{Name: wanted, Unknown: at < 0}
+	if at >= 0 {
+		switch r := e.room.config.reservations[at]; {
+		case r.Maintenance:
+			detail.Miss = MissMaintenance
+		case r.end <= s.start:
+			detail.Miss = MissEnded
+			detail.End = r.EndTime
+		case r.miss(e.job) != "":
+			return e.notReservedFor(r)
+		}
 	}
 	return Blocker{
-		Code: model.ReservationUnavailable, Detail: Reserved{Name: wanted, Unknown: at < 0}, Fixes: []Fix{{Kind: UseReservation}},
+		Code: model.ReservationUnavailable, Detail: detail, Fixes: []Fix{{Kind: UseReservation}},
 		Nodes: s.countNodes(func(n *Node) bool { return s.flawsOf(n.index)&reserved != 0 }),
 	}
 }
@@ -117,8 +130,8 @@ func (e *exam) namedReservation(s *survey) Blocker {
 func (e *exam) notReservedFor(r *reservation) Blocker {
 	detail := Reserved{Name: r.Name, Project: r.Project, Miss: r.miss(e.job)}
 	b := Blocker{Code: model.ReservationUnavailable}
-	for i, n := range e.room.layout.nodes {
-		if e.room.layout.reservation[i] == r {
+	for _, n := range e.room.layout.nodes {
+		if r.nodes[n.Name] {
 			b.Nodes++
 			if n.used.CPUMilli == 0 && n.used.MemoryMiB == 0 {
 				detail.Idle++

@@ -95,11 +95,11 @@ func (e *exam) shortage(s *survey, p portion, short need) Blocker {
 		}
 	}
 	if s.onlyReserved {
-		detail.Reservation = s.layout.reservation[counted[0]].Name
+		detail.Reservation = cmp.Or(s.awaitedOn(counted[0]), s.reservationOn(counted[0])).Name
 	}
-	if wanted := s.job.Demand.Reservation; wanted != "" && wanted != model.NoReservation && s.toFix&reserved == 0 {
+	if s.job.namesReservation() && s.toFix&reserved == 0 {
 		b.Code = model.ReservationUnavailable
-		detail.Reservation = wanted
+		detail.Reservation = s.job.Demand.Reservation
 	}
 	if p.column == tasksColumn {
 		n := s.tightest(counted, now)

@@ -125,7 +125,7 @@ func (e *exam) startRivals(future *forecast, r *request, found rivals) (o outloo
 			t := newTask(next.job, r.layout.nodes[node], ends)
 			t.order = never
 			future.start(t)
-			if r.has(node) && r.flawsOf(node) == 0 || e.room.contendsForLimit(r, next) {
+			if r.has(node) && r.flawsOf(node)&^closed == 0 || e.room.contendsForLimit(r, next) {
 				o.blame(next.job)
 			}
 		}

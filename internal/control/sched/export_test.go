@@ -7,7 +7,7 @@ import "time"
 func (c *Cluster) Promises(now time.Time) map[*Job]time.Time {
 	promises := map[*Job]time.Time{}
 	for _, h := range c.run(now, nil).holds {
-		if h.start != never && h.start > now.UnixNano() {
+		if h.start != never && h.start > now.UnixNano() && promises[h.job].IsZero() {
 			promises[h.job] = time.Unix(0, h.start)
 		}
 	}

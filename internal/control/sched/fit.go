@@ -11,7 +11,8 @@ import (
 type flaws uint16
 
 const (
-	busy flaws = 1 << iota
+	busy   flaws = 1 << iota
+	closed       // by a reservation that will end, or until the one that the job names begins
 	paused
 	faultyDevice
 	unavailable

@@ -30,7 +30,7 @@ func (t *trial) apply(fixes []Fix) {
 		}
 	}
 	if slices.ContainsFunc(fixes, func(f Fix) bool { return f.Kind != Release && !f.Resubmits() }) {
-		c.config = newConfig(cfg)
+		c.config = newConfig(cfg, c.config.at)
 		c.cached = nil
 	}
 	c.prepare(&t.job)

@@ -87,7 +87,7 @@ func (w *world) changeConfig(c *config, j *sched.Job, f sched.Fix) {
 	case sched.ShareReservation:
 		c.Reservations[0].SharedWith = append(slices.Clone(c.Reservations[0].SharedWith), j.Name.Project)
 	case sched.RemoveReservation:
-		c.Reservations = nil
+		c.Reservations = slices.DeleteFunc(c.Reservations, func(r model.Reservation) bool { return r.Name == f.Name })
 	}
 }
 

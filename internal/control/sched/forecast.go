@@ -1,73 +1,75 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
 	"github.com/tidwall/btree"
 )
 
-// forecast plays the ends of tasks forward, in the order of endsBefore.
+// forecast plays the ends of tasks forward, in the order of endsBefore, and with them the
+// edges of reservations and the starts of the jobs that room is held for.
 type forecast struct {
+	pass    *pass
 	room    *room
-	empty   func() *room
 	running btree.IterG[*Task]
 	more    bool    // running has an item
 	planned []*Task // the tasks that are not in the cluster yet, sorted by endsBefore
+	holds   []*hold // those that it respects, and whose jobs have not started yet
+	due     []*hold // those of them that have a time to start, the earliest first
 
 	at   int64 // the time that it has reached, which may be never
-	last *Task // the task whose end led there; nil if a pool's job had to end
+	last *Task // the task whose end led there; nil if a pool's job had to end, or an edge had to come
 	// unlimited is the job whose task, having no time limit, took it to never.
 	unlimited *Job
 }
 
 func (p *pass) forecast() *forecast {
-	f := &forecast{room: p.room.clone(), empty: p.emptyRoom, running: p.cluster.tasks.Iter(), at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
+	f := &forecast{pass: p, room: p.room.clone(), running: p.cluster.tasks.Iter(), at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
 	f.planned = slices.DeleteFunc(f.planned, func(t *Task) bool { return t.Job.inPool() })
 	f.more = f.running.First()
 	sort.Slice(f.planned, func(a, b int) bool { return endsBefore(f.planned[a], f.planned[b]) })
 	return f
 }
 
-func (f *forecast) nextEnd() (t *Task) {
+// forecastBehind is a forecast for a job that must not delay those of some holds.
+func (p *pass) forecastBehind(holds []*hold) *forecast {
+	f := p.forecast()
+	f.holds = slices.Clone(holds)
+	f.due = slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return h.tasks == nil })
+	slices.SortStableFunc(f.due, func(a, b *hold) int { return cmp.Compare(a.start, b.start) })
+	return f
+}
+
+// nextEnd is the task that ends next, or nil.
+func (f *forecast) nextEnd() *Task {
 	for f.more && f.running.Item().Job.inPool() {
 		f.more = f.running.Next()
 	}
 	switch {
 	case f.more && (len(f.planned) == 0 || endsBefore(f.running.Item(), f.planned[0])):
-		t = f.running.Item()
-		f.more = f.running.Next()
+		return f.running.Item()
 	case len(f.planned) > 0:
-		t = f.planned[0]
-		f.planned = f.planned[1:]
+		return f.planned[0]
 	}
-	return t
+	return nil
 }
 
 // await moves on to the first time at which a request fits, and returns its nodes, or nil
 // if it never fits. It changes the request.
 func (f *forecast) await(r *request) []int {
 	wasKnown := f.at != never
-	counted := f.room.tally(r, nil)
-	relevant := func(a allowance) allowance { return allowance{min(a.all, r.atOnce), min(a.outside, r.atOnce)} }
-	allowed := relevant(counted.allowance())
-	for fits := counted.fits(); !fits; {
-		t := f.nextEnd()
-		if t == nil { // All that is left is what pools' jobs were granted.
-			copy(f.room.spare, f.empty().spare)
-			f.at = never
-			f.last = nil
-			break
+	counted := f.begin(r)
+	for !counted.fits() {
+		if f.step(counted) || f.endNext(counted) {
+			continue
 		}
-		counted.give(t, 1)
-		f.at = max(f.at, t.deadline)
-		f.last = t
-		if now := relevant(counted.allowance()); now != allowed {
-			allowed = now
-			fits = counted.fits()
-		} else { // Only the domain of the task that ended can have changed.
-			fits = counted.domains[r.domainOf(t.Node.index)].within(allowed) >= r.atOnce && counted.isComposable()
-		}
+		// All that is left is what pools' jobs were granted.
+		f.reach(never, counted)
+		copy(f.room.spare, f.pass.emptyRoomAt(r.start).spare)
+		f.last = nil
+		break
 	}
 	if wasKnown && f.at == never && f.last != nil {
 		f.unlimited = f.last.Job
@@ -75,9 +77,135 @@ func (f *forecast) await(r *request) []int {
 	return counted.choose()
 }
 
+// awaitKnown is await, but gives up where the time becomes unknown.
+func (f *forecast) awaitKnown(r *request) []int {
+	counted := f.begin(r)
+	for !counted.fits() {
+		if !f.step(counted) {
+			return nil
+		}
+	}
+	return counted.choose()
+}
+
+func (f *forecast) begin(r *request) *tally {
+	f.moveRequest(r)
+	f.pass.forecastWork += len(r.nodes) / nodesPerStep
+	return f.room.tally(r, f.holds)
+}
+
+// nodesPerStep is how many nodes take as long to count as one step of a forecast does.
+const nodesPerStep = 4
+
+// step plays the next thing that happens at a known time, and reports whether there was one.
+// At one and the same time, tasks end first.
+func (f *forecast) step(counted *tally) bool {
+	end, start := int64(never), int64(never)
+	if t := f.nextEnd(); t != nil {
+		end = t.deadline
+	}
+	if len(f.due) > 0 {
+		start = f.due[0].start
+	}
+	edge := f.room.config.nextEdge(f.at)
+	switch min(end, start, edge) {
+	case never:
+		return false
+	case end:
+		f.endNext(counted)
+	case start:
+		f.startNext(counted)
+	default:
+		f.reach(edge, counted)
+		f.last = nil
+	}
+	return true
+}
+
+// endNext ends the next task, and reports whether there was one.
+func (f *forecast) endNext(counted *tally) bool {
+	t := f.nextEnd()
+	switch {
+	case t == nil:
+		return false
+	case len(f.planned) > 0 && t == f.planned[0]:
+		f.planned = f.planned[1:]
+	default:
+		f.more = f.running.Next()
+	}
+	f.pass.forecastWork++
+	counted.give(t, 1)
+	f.reach(t.deadline, counted)
+	f.last = t
+	return true
+}
+
+// startNext turns the next hold that is due into the tasks that it was for.
+func (f *forecast) startNext(counted *tally) {
+	h := f.due[0]
+	f.due = f.due[1:]
+	f.reach(h.start, counted)
+	f.holds = slices.DeleteFunc(f.holds, func(other *hold) bool { return other == h })
+	counted.holds = f.holds
+	f.pass.forecastWork += len(h.tasks)
+	for _, t := range h.tasks {
+		counted.give(t, -1)
+	}
+	f.plan(h.tasks...)
+}
+
+// reach moves the time on, and counts anew the nodes on which the request now runs into something else.
+func (f *forecast) reach(at int64, counted *tally) {
+	if at <= f.at {
+		return
+	}
+	f.at = at
+	r := counted.request
+	start, deadline := r.start, r.deadline
+	f.moveRequest(r)
+	if f.room.config.hasEdgeBetween(start, r.start) || f.room.config.hasEdgeBetween(r.job.endOf(deadline)-1, r.job.endOf(r.deadline)-1) {
+		f.takeSpareAt(r.start, start)
+		f.pass.forecastWork += len(r.nodes) / nodesPerStep
+		counted.recountAll()
+		return
+	}
+	for _, h := range f.due {
+		if h.isOutlastedBy(r.deadline) && !h.isOutlastedBy(deadline) {
+			for _, t := range h.tasks {
+				counted.recount(t.Node.index)
+			}
+		}
+	}
+}
+
+// takeSpareAt has the quotas follow the reservations that have begun or ended between two times.
+func (f *forecast) takeSpareAt(now, before int64) {
+	then, earlier := f.pass.emptyRoomAt(now), f.pass.emptyRoomAt(before)
+	for limit := range f.room.spare {
+		f.room.spare[limit] += then.spare[limit] - earlier.spare[limit]
+	}
+}
+
+// moveRequest has a request start at the forecast's time. If that is unknown, any time will do at which reservations allow it.
+func (f *forecast) moveRequest(r *request) {
+	switch {
+	case f.at != never:
+		r.moveTo(f.at)
+	case len(f.room.config.edges) > 0:
+		if at, exists := f.pass.chanceOf(r); exists {
+			r.moveTo(at)
+		}
+	}
+}
+
 // start takes room for a task, and adds its end to the forecast.
 func (f *forecast) start(t *Task) {
 	f.room.give(t, -1)
-	at := sort.Search(len(f.planned), func(i int) bool { return endsBefore(t, f.planned[i]) })
-	f.planned = slices.Insert(f.planned, at, t)
+	f.plan(t)
+}
+
+// plan adds the end of some tasks that end together.
+func (f *forecast) plan(tasks ...*Task) {
+	at := sort.Search(len(f.planned), func(i int) bool { return endsBefore(tasks[0], f.planned[i]) })
+	f.planned = slices.Insert(f.planned, at, tasks...)
 }

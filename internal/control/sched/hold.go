@@ -8,19 +8,19 @@ type hold struct {
 	job   *Job
 	start int64 // when the job is expected to start, or never if that is unknown
 	// What will be left over once it has started, by node and by limit.
-	free  map[int][]int64
-	spare map[int]int64
+	free   map[int][]int64
+	spare  map[int]int64
+	covers []bool  // by node: whether it is in free
+	tasks  []*Task // those that are to start, if it is known when
 
-	limit      int  // the limit that the job waits for, or onNodes
+	limit      int // the limit that the job waits for, or onNodes
+	isDeep     bool
 	hasBlocked bool // it has kept another job waiting
 	// preempts marks room that victims are leaving. It serves the job's whole class.
 	preempts bool
 }
 
 const onNodes = -1
-
-// maxHolds bounds the forecasts of one pass.
-const maxHolds = 8
 
 func (h *hold) isOutlastedBy(deadline int64) bool { return h.start == never || deadline > h.start }
 
@@ -39,8 +39,8 @@ func (h *hold) withholds(node int, m *room) bool {
 	return false
 }
 
-func newHold(j *Job, start int64, limit int) *hold {
-	return &hold{job: j, start: start, free: map[int][]int64{}, spare: map[int]int64{}, limit: limit}
+func newHold(r *request, start int64, limit int) *hold {
+	return &hold{job: r.job, start: start, free: map[int][]int64{}, spare: map[int]int64{}, covers: make([]bool, len(r.layout.nodes)), limit: limit}
 }
 
 // cover extends the hold to some nodes, and to the limits that a request needs in order to
@@ -52,6 +52,7 @@ func (h *hold) cover(r *request, nodes []int, after *room) {
 	}
 	for _, node := range nodes {
 		h.free[node] = nil
+		h.covers[node] = true
 		charges = append(charges, after.chargesOn(r, node)...)
 	}
 	for _, ch := range charges {
@@ -77,10 +78,12 @@ func (h *hold) take(t *Task, m *room) {
 	if !h.isOutlastedBy(t.deadline) {
 		return
 	}
-	if left, isHeld := h.free[t.Node.index]; isHeld {
-		m.layout.addTask(left, t, -1)
+	if h.covers[t.Node.index] {
+		m.layout.addTask(h.free[t.Node.index], t, -1)
 	}
-	h.charge(m.config.chargesOf(t, nil), 1)
+	if len(h.spare) > 0 {
+		h.charge(m.config.chargesOf(t, nil), 1)
+	}
 }
 
 func (h *hold) charge(charges []charge, tasks int) {
@@ -89,95 +92,4 @@ func (h *hold) charge(charges []charge, tasks int) {
 			h.spare[ch.limit] -= ch.amount * int64(tasks)
 		}
 	}
-}
-
-// holdForRefused makes the holds of the jobs refused so far. It is put off until
-// some job behind them could start, which in a full cluster is seldom.
-func (p *pass) holdForRefused() {
-	for _, r := range p.refused {
-		limit := p.awaitedLimit(r)
-		if len(p.holds) < maxHolds && p.isFirstInLine(r, limit) && p.couldEverFit(r) {
-			p.holdFor(r, limit)
-		}
-	}
-	p.refused = nil
-}
-
-// awaitedLimit is the limit that refuses a request, or onNodes.
-func (p *pass) awaitedLimit(r *request) int {
-	for _, ch := range r.charges {
-		if p.room.refuses(r, ch) {
-			return ch.limit
-		}
-	}
-	return onNodes
-}
-
-// isFirstInLine reports whether no earlier hold is for the same limit or the
-// same nodes. Holding room for every blocked job would leave the cluster idle;
-// holding it for one would let a job that waits for GPUs starve one that does not.
-func (p *pass) isFirstInLine(r *request, limit int) bool {
-	return !slices.ContainsFunc(p.holds, func(h *hold) bool {
-		if h.job == r.job || limit != onNodes || h.limit != onNodes {
-			return h.job == r.job || limit == h.limit
-		}
-		for node := range h.free {
-			if r.fit == nil || r.has(node) && r.flawsOf(node) == 0 {
-				return true
-			}
-		}
-		return false
-	})
-}
-
-// couldEverFit reports whether a request would start if no task were running.
-func (p *pass) couldEverFit(r *request) bool {
-	if r.job.inPool() {
-		allowed := p.emptyRoom().allowance(r, nil)
-		return min(allowed.all, allowed.outside) >= r.atOnce+r.job.granted
-	}
-	alone := r.clone()
-	clear(alone.onNode)
-	return p.emptyRoom().fits(alone)
-}
-
-func (p *pass) emptyRoom() *room {
-	if p.empty == nil {
-		idle := *p.cluster
-		idle.use = newLedger()
-		p.empty = idle.room()
-		p.empty.free = p.empty.layout.usable
-	}
-	return p.empty
-}
-
-func (p *pass) holdFor(r *request, limit int) {
-	var nodes []int
-	start := int64(never) // It is not known when a pool's machines will be given back.
-	after := p.room
-	if !r.job.inPool() {
-		future := p.forecast()
-		nodes = future.await(r.clone())
-		if nodes == nil {
-			return
-		}
-		start = future.at
-		after = future.room
-	} else if limit == onNodes {
-		return
-	}
-	// If the start is unknown, so is what will have ended by then. Only what is
-	// free now can be counted on.
-	if start == never {
-		after = p.room.clone()
-	}
-	for _, node := range nodes {
-		after.give(newTask(r.job, r.layout.nodes[node], never), -1)
-	}
-	if r.job.inPool() {
-		after.charge(r.charges, r.atOnce)
-	}
-	h := newHold(r.job, start, limit)
-	h.cover(r, nodes, after)
-	p.holds = append(p.holds, h)
 }

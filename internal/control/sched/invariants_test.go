@@ -218,8 +218,11 @@ func (s *simulation) checkExplanations() {
 		if len(s.runsOf(j)) > 0 || j.Granted() > 0 {
 			continue
 		}
-		if waitingHelps(found) != s.couldRunAlone(j) {
-			s.fail(j, "could run alone: %t, yet has the blockers %s", s.couldRunAlone(j), outline(found))
+		if slices.ContainsFunc(found, func(b sched.Blocker) bool { return b.Code == model.Maintenance }) {
+			s.seen["a window"]++
+		}
+		if could := s.couldRunAloneSomeTime(j); waitingHelps(found) != could {
+			s.fail(j, "could run alone: %t, yet has the blockers %s", could, outline(found))
 		}
 		if !waitingHelps(found) && (len(diagnosis.Remedies) == 0 || !waitingHelps(diagnosis.Remedies[0].Remaining)) {
 			s.fail(j, "is stuck, and has no way out in %+v", diagnosis.Remedies)

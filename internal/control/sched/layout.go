@@ -14,8 +14,9 @@ type layout struct {
 	column      map[string]int
 	deviceKinds []string // sorted
 	usable      table
-	installed   table          // with the faulty devices
-	reservation []*reservation // by node
+	installed   table            // with the faulty devices
+	reservation []*reservation   // by node
+	calendar    [][]*reservation // by node: the timed ones
 	total       model.Resources
 	reserved    amounts[string]
 	fits        map[shape]*fit
@@ -75,11 +76,9 @@ func newLayout(nodes []*Node, cfg *config) *layout {
 		if n.State != model.NodeLost && n.State != model.NodeStopped {
 			l.total.Add(usable, 1)
 		}
-		if r := cfg.reservationOf[n.Name]; r != nil {
-			l.reservation[i] = r
-			l.reserved.add(r.Name, n.size(true), 1)
-		}
+		l.reservation[i] = cfg.reservationOf[n.Name]
 	}
+	l.addCalendars(cfg)
 	return l
 }
 

@@ -79,7 +79,7 @@ func (c *Cluster) usageOf(l *Limit) quota.Account {
 	owner := scope{l.Quota.Project, l.Quota.Location}
 	account.Outside = c.use.outside.get(owner, l.Resource)
 	for _, r := range c.config.reservations {
-		if (scope{r.Project, r.Location}) == owner {
+		if (scope{r.Project, r.Location}) == owner && r.isChargedAt(c.config.at) {
 			account.Reserve(c.layout().reserved.get(r.Name, l.Resource), c.use.inside.get(r.Name, l.Resource))
 		}
 	}

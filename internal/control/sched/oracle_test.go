@@ -124,7 +124,9 @@ func matches(n *sched.Node, selector map[string]string) bool {
 }
 
 func (b oracle) reservationOf(n *sched.Node) *model.Reservation {
-	return find(b.config.Reservations, func(r model.Reservation) bool { return n != nil && listed(r.Nodes, n.Name) })
+	return find(b.config.Reservations, func(r model.Reservation) bool {
+		return n != nil && listed(r.Nodes, n.Name) && !r.Maintenance && holdsAt(r, b.now)
+	})
 }
 
 func admits(r *model.Reservation, j *sched.Job) bool {
@@ -170,7 +172,7 @@ func (b oracle) nodeRefuses(j *sched.Job, n *sched.Node) string {
 		return "an exclusive job"
 	case slices.ContainsFunc(d.Features, func(f model.Feature) bool { return !n.Info.Has(f) }):
 		return "a feature"
-	case !admits(b.reservationOf(n), j):
+	case !admits(b.reservationOf(n), j) || b.runsIntoAWindow(j, n):
 		return "a reservation"
 	case d.TopologyKey != "" && (domain == "" || d.GangSize == 0 && b.count(func(r *run) bool { return r.Job == j && r.Node.Info.Labels[d.TopologyKey] != domain }) > 0):
 		return "topology"
@@ -258,6 +260,9 @@ func (b oracle) accepts(j *sched.Job, n *sched.Node) bool {
 
 // fitsBy says whether a job fits once the tasks whose time is up by then are gone.
 func (b oracle) fitsBy(j *sched.Job, atOnce int, then time.Time) bool {
+	later := *b.world
+	later.now = then
+	b.world = &later
 	return b.without(func(r *run) bool { return r.victimFor != nil || r.limit > 0 && !r.began.Add(r.limit).After(then) }).fits(j, atOnce)
 }
 

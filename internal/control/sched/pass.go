@@ -2,6 +2,7 @@ package sched
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -42,24 +43,30 @@ type pass struct {
 	room    *room
 	plan    Plan
 
-	requests map[*Job]*request
-	full     map[shape]bool // the shapes for which no node has room
-	refused  []*request     // the refused requests whose holds are still to be made
-	holds    []*hold
-	heldBack map[*Job]*hold // the jobs that would have started but for a hold
+	requests   map[*Job]*request
+	full       map[shape]bool // the shapes for which no node has room
+	refused    []*request     // the refused requests whose holds are still to be made
+	holds      []*hold
+	heldBack   map[*Job]*hold // the jobs that would have started but for a hold
+	holdsAhead map[*Job]int   // for those jobs: how many holds there were at their turn
+
+	firstHolds, depth int            // how many holds it has made for the first in line, and tried to make for others
+	lookedPast        map[*class]int // how many refused jobs of a class it has gone on from
+	forecastWork      int
 
 	claims     []*Task // the slots that preemption is clearing
 	candidates *candidates
 	mayPreempt bool // a refused job has the right to preempt
 
-	empty   *room         // the room if no task ran
-	cleared map[int]*room // by priority: the room if no task ran that such a job may preempt
+	empty   map[int64]*room // by the next edge: the room if no task ran
+	cleared map[int]*room   // by priority: the room if no task ran that such a job may preempt
 }
 
 func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	p := &pass{
 		cluster: c, now: now, order: c.newOrder(now, subject), room: c.room(),
 		requests: map[*Job]*request{}, full: map[shape]bool{}, heldBack: map[*Job]*hold{},
+		holdsAhead: map[*Job]int{}, empty: map[int64]*room{},
 	}
 	kept := p.keptJobs(subject)
 	for leaf := p.order.next(); leaf != nil; leaf = p.order.next() {
@@ -74,7 +81,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 			kept = kept[1:]
 		}
 		r := p.request(leaf.job)
-		if tasks := p.serve(r); tasks > 0 || r.wants == 0 || r.refusedAlone {
+		if tasks := p.serve(r); tasks > 0 || r.wants == 0 || r.refusedAlone || p.looksPast(leaf.class, r) {
 			p.order.served(leaf, r.size(), tasks, tasks > 0 && r.wants > 0)
 		} else {
 			p.order.refused(leaf)
@@ -82,7 +89,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	}
 	p.plan.kept = append(p.plan.kept, kept...)
 	for _, h := range p.holds {
-		if h.hasBlocked && !slices.Contains(p.plan.kept, h.job) {
+		if h.hasBlocked && !h.isDeep && !slices.Contains(p.plan.kept, h.job) {
 			p.plan.kept = append(p.plan.kept, h.job)
 			p.plan.Again = true // The job moves up in the order, which may change what is held.
 		}
@@ -170,6 +177,7 @@ func (p *pass) place(r *request) int {
 	for _, node := range nodes {
 		t := p.start(r.job, p.room.layout.nodes[node], gang)
 		p.room.give(t, -1)
+		t.filledGap = gapOf(t, p.holdsAgainst(r.job))
 		for _, h := range p.holds {
 			h.take(t, p.room)
 		}
@@ -197,14 +205,12 @@ func (p *pass) nextOrder() int64 { return p.cluster.lastTask + int64(len(p.plan.
 // blame finds the first hold that, together with those before it, refuses a request.
 func (p *pass) blame(r *request, refuse func([]*hold) bool) {
 	holds := p.holdsAgainst(r.job)
-	for i, h := range holds {
-		if refuse(holds[:i+1]) {
-			h.hasBlocked = true
-			p.heldBack[r.job] = h
-			if r.job.hasPreempted && !h.preempts {
-				p.plan.inVain = append(p.plan.inVain, r.job)
-			}
-			return
-		}
+	first := sort.Search(len(holds)-1, func(i int) bool { return refuse(holds[:i+1]) })
+	h := holds[first]
+	h.hasBlocked = true
+	p.heldBack[r.job] = h
+	p.holdsAhead[r.job] = len(holds)
+	if r.job.hasPreempted && !h.preempts {
+		p.plan.inVain = append(p.plan.inVain, r.job)
 	}
 }

@@ -87,10 +87,7 @@ type Spare struct {
 // Spare returns the room that is spare now.
 func (c *Cluster) Spare() *Spare {
 	s := &Spare{cluster: c}
-	for i := range c.config.limits {
-		usage := c.usageOf(&c.config.limits[i])
-		s.all.spare = append(s.all.spare, usage.Free())
-	}
+	s.all.spare = c.spareByLimit()
 	s.left.spare = slices.Clone(s.all.spare)
 	return s
 }

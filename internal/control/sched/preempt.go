@@ -85,7 +85,7 @@ func (p *pass) holdCleared(r *request, nodes []int, after *room) {
 		}
 	}
 	if own == nil {
-		own = newHold(r.job, p.now.UnixNano(), onNodes)
+		own = newHold(r, p.now.UnixNano(), onNodes)
 		own.preempts = true
 		p.holds = append(p.holds, own)
 	}

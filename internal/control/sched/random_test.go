@@ -16,8 +16,13 @@ type dice struct {
 	*rand.Rand
 	// oddness is the percentage of jobs that have any one unusual demand.
 	oddness int
-	// hasChoices gives some jobs other queues.
-	hasChoices bool
+	extras
+}
+
+// extras are the parts that only some simulations have.
+type extras struct {
+	hasChoices bool // Some jobs have other queues.
+	hasWindows bool // Reservations begin and end.
 }
 
 func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
@@ -69,6 +74,9 @@ func (d dice) config(nodes int) (c config) {
 	}
 	if d.chance(35) {
 		c.Reservations = reservation(pick(d, "p", "q"), someNodes(), d.chance(30), pick(d, nil, []string{"p", "q"})...)
+	}
+	if d.hasWindows {
+		return d.withWindows(c, nodes)
 	}
 	return c
 }

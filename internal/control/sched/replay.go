@@ -10,8 +10,9 @@ import (
 // These keep a replay to about ten milliseconds. They count work and not time, so that
 // the same cluster always gets the same answer.
 const (
-	maxReplayedItems = 4000 // the nodes, jobs and tasks that it copies
-	maxReplayWork    = 1_000_000
+	maxReplayedItems   = 4000 // the nodes, jobs and tasks that it copies
+	maxReplayWork      = 1_000_000
+	workOfForecastStep = 8
 )
 
 // replay runs the scheduler itself on a copy of the cluster, in which every task runs to its
@@ -59,6 +60,7 @@ func (y *replay) run(work int) bool {
 			y.estimate.Start = y.now.UTC()
 			return true
 		}
+		work -= p.forecastWork * workOfForecastStep
 		y.live = append(y.live, p.plan.Starts...)
 		y.moments = append(y.moments, y.momentOf(p))
 		y.cluster.Apply(p.finalPlan(), y.now)
@@ -105,9 +107,9 @@ func (t *trial) newReplay() *replay {
 // advance goes to the next time at which something is known to happen, and reports whether there is one.
 func (y *replay) advance() bool {
 	c := y.cluster
-	next := int64(never)
+	next := c.config.nextEdge(y.now.UnixNano())
 	if t, exists := c.tasks.Min(); exists {
-		next = t.deadline
+		next = min(next, t.deadline)
 	}
 	for _, j := range y.early {
 		next = min(next, nanos(j.Demand.BeginTime))
@@ -122,6 +124,7 @@ func (y *replay) advance() bool {
 	}
 	before := y.now
 	y.now = time.Unix(0, max(next, before.UnixNano()))
+	c.SetTime(y.now)
 	y.endTasks()
 	y.early = slices.DeleteFunc(y.early, func(j *Job) bool {
 		j.Early = j.Demand.BeginTime.After(y.now)

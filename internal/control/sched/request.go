@@ -11,10 +11,11 @@ import (
 // request is a job as one pass sees it.
 type request struct {
 	*fit
-	job      *Job
-	layout   *layout
-	charges  []charge
-	deadline int64 // of a task that starts now
+	job             *Job
+	layout          *layout
+	charges         []charge
+	start, deadline int64         // of its next task, which starts now unless a forecast has moved it
+	duration        time.Duration // from one to the other, or 0 for any time
 
 	wants, atOnce int         // how many more slots it wants, and how many of them it needs together
 	done          bool        // it has been refused in this pass
@@ -32,9 +33,10 @@ const anyDomain = -1
 
 func (c *Cluster) request(j *Job, now time.Time) *request {
 	r := &request{
-		job: j, layout: c.layout(), charges: c.config.charges(j, nil), deadline: c.deadline(j, now),
+		job: j, layout: c.layout(), charges: c.config.charges(j, nil), duration: j.durationWith(c.TimeLimit(j)),
 		wants: j.wants(), atOnce: j.AtOnce(), pinned: anyDomain, last: -1,
 	}
+	r.moveTo(now.UnixNano())
 	if j.inPool() {
 		r.atOnce = max(1, j.minSlots()-j.granted)
 		if size := j.Demand.GangSize; size > 0 {
@@ -118,10 +120,7 @@ func (r *request) clone() *request {
 
 // flawsOf adds the flaws that depend on more than the job's shape.
 func (r *request) flawsOf(node int) flaws {
-	f := r.flaws[node]
-	if r.layout.reservation[node].miss(r.job) != "" {
-		f |= reserved
-	}
+	f := r.flaws[node] | r.reservationFlaws(node)
 	if r.pinned != anyDomain && r.domainOf(node) != r.pinned {
 		f |= offTopology
 	}
@@ -147,5 +146,3 @@ func (r *request) slotsIn(free []int64, node int) int {
 func (r *request) isBoundBy(limit int) bool {
 	return slices.ContainsFunc(r.charges, func(ch charge) bool { return ch.limit == limit && !ch.skipped })
 }
-
-func (r *request) isReserved(node int) bool { return r.layout.reservation[node] != nil }

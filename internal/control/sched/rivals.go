@@ -31,6 +31,7 @@ func (e *exam) addPriority(ahead []*Job, truncated bool) {
 		if h.start != never {
 			behind.Until = time.Unix(0, h.start)
 		}
+		behind.GapEnd = e.gapEnd(h)
 		others := slices.DeleteFunc(slices.Clone(ahead), h.job.isVariantOf)
 		ahead = slices.Insert(others, 0, h.job)
 	}
@@ -134,8 +135,8 @@ func (m *room) contendsForNodes(r, other *request, hasNodes bool) bool {
 	left := make([]int64, m.free.width)
 	for _, node := range r.nodes {
 		most := other.need.slots(m.layout.usable.row(node))
-		isShared := most > 0 && other.flawsOf(node) == 0
-		if !isShared && !hasNodes || r.flawsOf(node) != 0 {
+		isShared := most > 0 && other.flawsOf(node)&^closed == 0
+		if !isShared && !hasNodes || r.flawsOf(node)&^closed != 0 {
 			continue
 		}
 		copy(left, m.free.row(node))

@@ -17,7 +17,7 @@ type room struct {
 
 func (c *Cluster) room() *room {
 	l := c.layout()
-	m := &room{config: c.config, layout: l, free: l.usable.clone(), spare: make([]int64, len(c.config.limits))}
+	m := &room{config: c.config, layout: l, free: l.usable.clone(), spare: c.spareByLimit()}
 	for i, n := range l.nodes {
 		free := m.free.row(i)
 		l.add(free, n.used, -1)
@@ -25,11 +25,16 @@ func (c *Cluster) room() *room {
 		free[occupancyColumn] -= int64(n.tasks)
 		free[exclusiveColumn] -= int64(n.exclusive)
 	}
-	for i := range m.spare {
-		usage := c.usageOf(&c.config.limits[i])
-		m.spare[i] = usage.Free()
-	}
 	return m
+}
+
+func (c *Cluster) spareByLimit() []int64 {
+	spare := make([]int64, len(c.config.limits))
+	for i := range spare {
+		usage := c.usageOf(&c.config.limits[i])
+		spare[i] = usage.Free()
+	}
+	return spare
 }
 
 func (m *room) clone() *room {
@@ -69,11 +74,14 @@ func (m *room) slots(r *request, node int, holds []*hold) int {
 		return 0
 	}
 	for _, h := range holds {
-		if left, isHeld := h.free[node]; isHeld && h.isOutlastedBy(r.deadline) {
-			if r.job.Demand.Exclusive || left[exclusiveColumn] < 0 { // It would share the node with the hold's job.
-				return 0
-			}
-			slots = min(slots, r.need.slots(left))
+		if !h.covers[node] || !h.isOutlastedBy(r.deadline) {
+			continue
+		}
+		left := h.free[node]
+		slots = min(slots, r.need.slots(left))
+		// An exclusive job must not share the node with the hold's job, and the other way round.
+		if slots == 0 || r.job.Demand.Exclusive || left[exclusiveColumn] < 0 {
+			return 0
 		}
 	}
 	return slots
@@ -102,7 +110,10 @@ func (m *room) spareFor(r *request, ch charge, holds []*hold) int64 {
 	}
 	for _, h := range holds {
 		// A victim that skips quotas must not take back what it was stopped to free.
-		if left, isHeld := h.spare[ch.limit]; isHeld && h.isOutlastedBy(r.deadline) && (!ch.skipped || h.preempts) {
+		if !h.isOutlastedBy(r.deadline) || ch.skipped && !h.preempts {
+			continue
+		}
+		if left, isHeld := h.spare[ch.limit]; isHeld {
 			spare = min(spare, left)
 		}
 	}

@@ -17,9 +17,12 @@ type scene struct {
 	seed int
 }
 
-func newScene(t *testing.T, seed int, seen map[string]int, hasChoices bool) scene {
+func newScene(t *testing.T, seed int, seen map[string]int, with extras) scene {
 	s := scene{newSimulation(t, seed, seen), seed}
-	s.hasChoices = hasChoices
+	s.extras = with
+	if with.hasWindows {
+		s.configure(func(c *config) { *c = s.withWindows(*c, len(s.nodes)) })
+	}
 	s.oddness = pick(s.dice, 0, 5, 10, 20)
 	s.configure(func(c *config) {
 		for i := range c.Queues {
@@ -58,7 +61,7 @@ func newScene(t *testing.T, seed int, seen map[string]int, hasChoices bool) scen
 
 // again makes the scene anew, and finds in it the job that stands for j.
 func (s scene) again(j *sched.Job) (scene, *sched.Job) {
-	fresh := newScene(s.t.(*testing.T), s.seed, s.seen, s.hasChoices)
+	fresh := newScene(s.t.(*testing.T), s.seed, s.seen, s.extras)
 	return fresh, fresh.numbered(j.Number)
 }
 
@@ -77,9 +80,9 @@ func (r *run) due() (at time.Time) {
 	return at
 }
 
-// nextEvent is the next time at which a task is killed, a job may begin or a pause ends, or else zero.
+// nextEvent is the next time at which a task is killed, a job may begin, or a pause or a reservation begins or ends, or else zero.
 func (w *world) nextEvent() time.Time {
-	var times []time.Time
+	times := []time.Time{w.nextEdge()}
 	for _, r := range w.running {
 		times = append(times, r.due())
 	}
@@ -104,6 +107,7 @@ func (w *world) nextEvent() time.Time {
 func (w *world) passTime(until time.Time) {
 	for at := w.nextEvent(); !at.IsZero() && !at.After(until); at = w.nextEvent() {
 		w.now = at
+		w.SetTime(at)
 		for _, r := range slices.Clone(w.running) {
 			if r.due().Equal(at) {
 				w.end(r)

@@ -147,6 +147,7 @@ func (s *simulation) happen() {
 func (s *simulation) advance() {
 	s.provision()
 	if len(s.running) == 0 {
+		s.stopsAtEdge(endOfTime)
 		return
 	}
 	next, at := pick(s.dice, s.running...), s.now.Add(time.Duration(s.IntN(300))*time.Second)
@@ -158,8 +159,21 @@ func (s *simulation) advance() {
 	if victim := find(s.running, func(r *run) bool { return r.victimFor != nil }); victim != nil {
 		next, at = *victim, s.now
 	}
+	if s.stopsAtEdge(at) {
+		return
+	}
 	s.now = at
 	s.end(next)
+}
+
+// stopsAtEdge goes to the next edge of a reservation, if one comes by some time.
+func (s *simulation) stopsAtEdge(by time.Time) bool {
+	edge := s.nextEdge()
+	if edge.IsZero() || edge.After(by) {
+		return false
+	}
+	s.now = edge
+	return s.SetTime(edge)
 }
 
 // provision gives pools' jobs a machine for each slot, and takes back those of jobs that are gone.
@@ -197,7 +211,7 @@ func (s *simulation) schedule() {
 // drain lets all tasks end. What then still waits must be unable to run.
 func (s *simulation) drain() {
 	isBooting := func(j *sched.Job) bool { return j.Granted() > 0 }
-	for step := 0; len(s.running) > 0 || slices.ContainsFunc(s.jobs, isBooting); step++ {
+	for step := 0; len(s.running) > 0 || !s.nextEdge().IsZero() || slices.ContainsFunc(s.jobs, isBooting); step++ {
 		if step == 2000 {
 			s.fail(nil, "the cluster never empties")
 		}

@@ -93,14 +93,5 @@ func (s *simulation) checkWaitInAllQueues(j *sched.Job) {
 }
 
 func TestTheEstimateIsMetWithOtherQueues(t *testing.T) {
-	forSeeds(t, *scenes, func(t *testing.T, seed int, seen map[string]int) {
-		s := newScene(t, seed, seen, true)
-		for _, j := range s.jobs {
-			if estimate := s.Explain(j, s.now).Estimate.Start; !estimate.IsZero() {
-				seen["a time"]++
-				fresh, subject := s.again(j)
-				equal(t, j.Name.ID+"'s start", fresh.startOf(subject), estimate)
-			}
-		}
-	}, "a time")
+	checkEstimates(t, extras{hasChoices: true})
 }

@@ -78,7 +78,8 @@ func (c *Cluster) Reservations() (all []model.ReservationStatus) {
 		all = append(all, model.ReservationStatus{
 			Name: r.Name, Project: r.Project, Location: r.Location, Nodes: r.Nodes,
 			SpecificRequired: r.SpecificRequired, SharedWith: r.SharedWith,
-			Size: len(hostSet(r.Nodes)), InUse: len(nodes[r]), Jobs: append([]string{}, slices.Sorted(maps.Keys(jobs[r]))...),
+			Maintenance: r.Maintenance, StartTime: r.StartTime, EndTime: r.EndTime, Active: r.holdsAt(c.config.at),
+			Size: len(r.nodes), InUse: len(nodes[r]), Jobs: append([]string{}, slices.Sorted(maps.Keys(jobs[r]))...),
 		})
 	}
 	return all

@@ -8,12 +8,14 @@ import (
 // tally counts a request's slots in each domain. When a task starts or ends, it recounts
 // only that task's node.
 type tally struct {
-	room    *room
-	request *request
-	holds   []*hold
-	slots   []int // by node
-	domains []domainSlots
-	parts   makeupTally
+	room       *room
+	request    *request
+	holds      []*hold
+	slots      []int  // by node
+	isReserved []bool // by node: how its slots were counted
+	total      int
+	domains    []domainSlots
+	parts      makeupTally
 }
 
 type domainSlots struct{ reserved, outside int }
@@ -23,11 +25,18 @@ func (d domainSlots) total() int { return d.reserved + d.outside }
 func (d domainSlots) within(a allowance) int { return min(a.all, d.reserved+min(d.outside, a.outside)) }
 
 func (m *room) tally(r *request, holds []*hold) *tally {
-	t := &tally{m, r, holds, make([]int, len(m.layout.nodes)), make([]domainSlots, len(r.domains)), newMakeupTally(makeup{r.choices, r.quorums})}
-	for _, node := range r.nodes {
+	t := &tally{
+		room: m, request: r, holds: holds, slots: make([]int, len(m.layout.nodes)), isReserved: make([]bool, len(m.layout.nodes)),
+		domains: make([]domainSlots, len(r.domains)), parts: newMakeupTally(makeup{r.choices, r.quorums}),
+	}
+	t.recountAll()
+	return t
+}
+
+func (t *tally) recountAll() {
+	for _, node := range t.request.nodes {
 		t.recount(node)
 	}
-	return t
 }
 
 // fits gives the same answer as tally(r, nil).fits(), but stops at the first node that settles it.
@@ -54,7 +63,14 @@ func (d *domainSlots) add(slots int, reserved bool) {
 
 func (t *tally) recount(node int) {
 	slots := t.room.slots(t.request, node, t.holds)
-	t.domains[t.request.domainOf(node)].add(slots-t.slots[node], t.request.isReserved(node))
+	if slots == 0 && t.slots[node] == 0 {
+		return
+	}
+	d := &t.domains[t.request.domainOf(node)]
+	d.add(-t.slots[node], t.isReserved[node])
+	t.isReserved[node] = t.request.isReserved(node)
+	d.add(slots, t.isReserved[node])
+	t.total += slots - t.slots[node]
 	t.parts.recount(node, t.slots[node], slots)
 	t.slots[node] = slots
 }
@@ -71,6 +87,9 @@ func (t *tally) give(task *Task, sign int64) {
 func (t *tally) allowance() allowance { return t.room.allowance(t.request, t.holds) }
 
 func (t *tally) fits() bool {
+	if t.total < t.request.atOnce {
+		return false
+	}
 	allowed := t.allowance()
 	hasSlots := slices.ContainsFunc(t.domains, func(d domainSlots) bool { return d.within(allowed) >= t.request.atOnce })
 	return hasSlots && t.isComposable()

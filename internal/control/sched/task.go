@@ -18,6 +18,7 @@ type Task struct {
 	deadline  int64 // when it is killed at the latest, in Unix nanoseconds; or never
 	stopping  bool  // it has been told to end
 	preempted bool  // it will be pending again once it has ended
+	filledGap *gap  // set if it started in room that was held for another job
 	order     int64 // grows with each task that is placed
 }
 
@@ -38,17 +39,31 @@ func nanos(t time.Time) int64 {
 	if t.After(time.Unix(0, lastNano)) {
 		return lastNano
 	}
+	if t.Before(time.Unix(0, 0)) {
+		return 0
+	}
 	return t.UnixNano()
 }
 
 // deadline is when a task of a job is killed at the latest. The grace period counts, or else a job
 // could fill a short gap and then outstay it. The default of a few seconds is too small to matter.
 func (c *Cluster) deadline(j *Job, start time.Time) int64 {
-	limit := c.TimeLimit(j)
-	if limit == 0 || int64(limit) > never-start.UnixNano()-int64(j.grace()) {
+	return deadlineAfter(start.UnixNano(), j.durationWith(c.TimeLimit(j)))
+}
+
+// durationWith is how long a task with some time limit may keep its room, or 0 for any time.
+func (j *Job) durationWith(limit time.Duration) time.Duration {
+	if limit == 0 || limit > never-j.grace() {
+		return 0
+	}
+	return limit + j.grace()
+}
+
+func deadlineAfter(start int64, duration time.Duration) int64 {
+	if duration == 0 || int64(duration) > never-start {
 		return never
 	}
-	return start.UnixNano() + int64(limit) + int64(j.grace())
+	return start + int64(duration)
 }
 
 // endsBefore expects tasks without a time limit to end oldest first. The guess

@@ -16,7 +16,7 @@ var scenes = flag.Int("scenes", 30, "how many random scenes to explain")
 // ask the oracle, or let the scene play on, and share no code with the diagnosis.
 func explainScenes(t *testing.T, check func(scene, *sched.Job, sched.Diagnosis), expected ...string) {
 	forSeeds(t, *scenes, func(t *testing.T, seed int, seen map[string]int) {
-		s := newScene(t, seed, seen, false)
+		s := newScene(t, seed, seen, extras{})
 		for _, j := range s.jobs {
 			if j.Pending > 0 {
 				check(s, j, s.Explain(j, s.now))
@@ -292,4 +292,18 @@ func TestEachStepOfARemedyIsNeeded(t *testing.T) {
 			}
 		}
 	}, "several steps")
+}
+
+// checkEstimates lets scenes with some extras play on, to see that each job starts at its estimated time.
+func checkEstimates(t *testing.T, with extras) {
+	forSeeds(t, *scenes, func(t *testing.T, seed int, seen map[string]int) {
+		s := newScene(t, seed, seen, with)
+		for _, j := range s.jobs {
+			if estimate := s.Explain(j, s.now).Estimate.Start; !estimate.IsZero() {
+				seen["a time"]++
+				fresh, subject := s.again(j)
+				equal(t, j.Name.ID+"'s start", fresh.startOf(subject), estimate)
+			}
+		}
+	}, "a time")
 }

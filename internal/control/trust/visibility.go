@@ -24,9 +24,9 @@ func (c Caller) SeesNode(node model.Node) bool {
 	return node.Job == "" || c.SeesJob(node.Job)
 }
 
-// SeesReservation hides another project's reservation, unless it is shared with the caller's.
+// SeesReservation hides another project's reservation, unless it is shared with the caller's or is for maintenance.
 func (c Caller) SeesReservation(r model.ReservationStatus) bool {
-	return c.Sees(r.Project) || slices.Contains(r.SharedWith, c.Project)
+	return r.Maintenance || c.Sees(r.Project) || slices.Contains(r.SharedWith, c.Project)
 }
 
 // Narrow turns store.AnyScope into the caller's project, if the caller is tied to one.

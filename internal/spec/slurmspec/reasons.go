@@ -16,6 +16,7 @@ var reasons = map[model.Code]string{
 	model.QueueClosed:              "PartitionDown",
 	model.QuotaExceeded:            "AssociationResourceLimit",
 	model.ReservationUnavailable:   "Reservation",
+	model.Maintenance:              "ReqNodeNotAvail, Reserved for maintenance",
 	model.Priority:                 "Priority",
 	model.DependencyPending:        "Dependency",
 	model.DependencyNeverSatisfied: "DependencyNeverSatisfied",

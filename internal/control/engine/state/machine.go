@@ -71,6 +71,7 @@ func New(now time.Time, lease time.Duration, stored Snapshot) *Machine {
 		nextTick:   now,
 		useSaved:   now,
 	}
+	m.cluster.SetTime(now)
 	m.cluster.RestoreRecentUse(stored.RecentUse)
 	for _, n := range stored.Nodes {
 		m.addNode(n)
@@ -96,6 +97,10 @@ func (m *Machine) setTime(now time.Time) {
 		return
 	}
 	m.now = now
+	if m.cluster.SetTime(now) {
+		m.needsPass = true
+		m.turn.PoolsChanged = true // A reservation counts against the quotas only while it holds.
+	}
 	if now.Sub(m.nextTick) > 2*m.heartbeat() {
 		m.renewLeases()
 	}

@@ -54,15 +54,15 @@ func (m *Machine) canPrefetch(j *job) bool {
 	return paceIsKnown && hasMoreToStart && hasInterchangeableTasks(j.demand()) && m.cluster.Unopposed(&j.sched)
 }
 
-func (n *node) acceptsPrefetch(j *job) bool {
-	return n.State == model.NodeReady && n.hasFeaturesFor(j)
+func (m *Machine) acceptsPrefetch(n *node, j *job) bool {
+	return n.State == model.NodeReady && n.hasFeaturesFor(j) && m.cluster.StaysOpen(&j.sched, &n.sched, m.now, agentproto.PrefetchTimeout)
 }
 
 // prefetch tops up the nodes on which attempts have ended in this turn.
 func (m *Machine) prefetch() {
 	for _, a := range m.turn.attempts {
 		hasEnded := a.Outcome != nil
-		if hasEnded && m.canPrefetch(a.job) && a.node.acceptsPrefetch(a.job) {
+		if hasEnded && m.canPrefetch(a.job) && m.acceptsPrefetch(a.node, a.job) {
 			m.topUp(a.job, a.node)
 		}
 	}

@@ -21,6 +21,9 @@ func (m *Machine) Schedule(now time.Time) {
 	if m.cluster.UseChangedAfter(m.useSaved) && now.Sub(m.useSaved) >= saveChangedUseAfter {
 		m.saveRecentUse()
 	}
+	if edge := m.cluster.NextEdge(); !edge.IsZero() && edge.Before(m.nextTick) {
+		m.nextTick = edge
+	}
 	if !m.needsPass {
 		return
 	}
