@@ -76,6 +76,13 @@ func (c *control) showPartitions(name string) error {
 	return err
 }
 
+func (p *partition) defaultMemory() string {
+	if p.DefaultMemoryMiBPerCPU == 0 {
+		return "DefMemPerNode=UNLIMITED"
+	}
+	return fmt.Sprint("DefMemPerCPU=", p.DefaultMemoryMiBPerCPU)
+}
+
 func (c *control) showPartition(p *partition) {
 	var cpus, memory int64
 	devices := map[string]int64{}
@@ -97,7 +104,7 @@ func (c *control) showPartition(p *partition) {
 		"PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO",
 		"OverTimeLimit=NONE PreemptMode="+p.preemptMode(),
 		f("State=%s TotalCPUs=%d TotalNodes=%d SelectTypeParameters=NONE", strings.ToUpper(string(p.State)), cpus, len(p.nodes)),
-		"JobDefaults=(null)", "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+		"JobDefaults=(null)", p.defaultMemory()+" MaxMemPerNode=UNLIMITED",
 		f("TRES=cpu=%d,mem=%s,node=%d,billing=%[1]d%[4]s", cpus, mebibytes(memory), len(p.nodes), deviceTres(devices)),
 	)
 }
