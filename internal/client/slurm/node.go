@@ -15,7 +15,8 @@ import (
 
 type node struct {
 	model.Node
-	partitions []string
+	partitions                  []string
+	isReserved, isInMaintenance bool // Only clusterWithReservations sets these.
 }
 
 func namesOf(nodes []*node) string {
@@ -75,6 +76,12 @@ func (n *node) completeState() string {
 	if n.isDrained() {
 		state += "+DRAIN"
 	}
+	if n.isInMaintenance {
+		state += "+MAINTENANCE"
+	}
+	if n.isReserved {
+		state += "+RESERVED"
+	}
 	if n.isSilent() {
 		state += "+NOT_RESPONDING"
 	}
@@ -99,10 +106,16 @@ func (n *node) stateOrder() float64 {
 	if n.isPlanned() {
 		order += 0x1000
 	}
+	if n.isReserved {
+		order += 0x20
+	}
+	if n.isInMaintenance {
+		order += 0x8000
+	}
 	return float64(order)
 }
 
-var shortNodeStates = map[string]string{"allocated": "alloc", "mixed": "mix", "completing": "comp", "draining": "drng", "drained": "drain", "planned": "plnd"}
+var shortNodeStates = map[string]string{"allocated": "alloc", "mixed": "mix", "completing": "comp", "draining": "drng", "drained": "drain", "planned": "plnd", "reserved": "resv"}
 
 func (n *node) plainState() string {
 	switch state, _ := n.baseState(); {
@@ -112,6 +125,10 @@ func (n *node) plainState() string {
 		return "drained"
 	case n.isCompleting() && !n.isDown():
 		return "completing"
+	case n.isInMaintenance && state == "IDLE":
+		return "maint"
+	case n.isReserved && state == "IDLE":
+		return "reserved"
 	case n.isPlanned() && n.Tasks == 0:
 		return "planned"
 	default:
@@ -119,11 +136,14 @@ func (n *node) plainState() string {
 	}
 }
 
-// mark follows the state: a star if the node does not respond, and a hyphen if it is planned while some tasks run.
+// mark follows the state: a star if the node does not respond, a dollar if it is in maintenance and
+// its state does not say so, and a hyphen if it is planned while some tasks run.
 func (n *node) mark() string {
 	switch {
 	case n.isSilent():
 		return "*"
+	case n.isInMaintenance && n.plainState() != "maint":
+		return "$"
 	case n.isPlanned() && n.Tasks > 0:
 		return "-"
 	}

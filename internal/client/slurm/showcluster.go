@@ -6,13 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
-	"github.com/candor-batch/candor/openapi/client"
 )
 
 func (c *control) showNodes(list string) error {
-	all, err := c.cluster()
+	all, err := c.clusterWithReservations()
 	if err != nil {
 		return err
 	}
@@ -107,50 +105,4 @@ func (c *control) showPartition(p *partition) {
 		"JobDefaults=(null)", p.defaultMemory()+" MaxMemPerNode=UNLIMITED",
 		f("TRES=cpu=%d,mem=%s,node=%d,billing=%[1]d%[4]s", cpus, mebibytes(memory), len(p.nodes), deviceTres(devices)),
 	)
-}
-
-func (s *session) loadReservations() ([]model.ReservationStatus, error) {
-	if err := s.connect(); err != nil {
-		return nil, err
-	}
-	all, err := client.Decode[struct{ Reservations []model.ReservationStatus }](s.api.ListReservations(s.ctx))
-	if err != nil {
-		return nil, s.loadFailure("reservations", err)
-	}
-	return all.Reservations, nil
-}
-
-func (c *control) showReservations(name string) error {
-	reservations, err := c.loadReservations()
-	if err != nil {
-		return err
-	}
-	reservations = slices.DeleteFunc(reservations, func(r model.ReservationStatus) bool { return name != "" && r.Name != name })
-	if len(reservations) == 0 && name != "" {
-		return c.notFound("Reservation", name)
-	}
-	if len(reservations) == 0 {
-		c.print("No reservations in the system")
-	}
-	all, err := c.cluster()
-	if err != nil {
-		return err
-	}
-	for _, r := range reservations {
-		var cpus int64
-		names, _ := hostlist.Expand(r.Nodes, maxHosts) // the server has checked it
-		for _, n := range mapped(names, all.node) {
-			if n != nil {
-				cpus += n.cpus()
-			}
-		}
-		c.record(
-			fmt.Sprintf("ReservationName=%s StartTime=Unknown EndTime=Unknown Duration=UNLIMITED", r.Name),
-			fmt.Sprintf("Nodes=%s NodeCnt=%d CoreCnt=%d Features=%s PartitionName=(null) Flags=SPEC_NODES", orNull(r.Nodes), r.Size, cpus, orNull(r.MachineType)),
-			fmt.Sprint("TRES=cpu=", cpus),
-			fmt.Sprintf("Users=(null) Groups=(null) Accounts=%s Licenses=(null) State=ACTIVE BurstBuffer=(null) Watts=n/a", strings.Join(append([]string{r.Project}, r.SharedWith...), ",")),
-			"MaxStartDelay=(null)",
-		)
-	}
-	return nil
 }

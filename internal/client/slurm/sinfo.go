@@ -99,8 +99,11 @@ var nodeStates = []nodeState{
 	{"planned", (*node).isPlanned},
 	{"plnd", (*node).isPlanned},
 	{"cloud", func(n *node) bool { return n.Job != "" }},
+	{"reserved", func(n *node) bool { return n.isReserved }},
+	{"resv", func(n *node) bool { return n.isReserved }},
+	{"maint", func(n *node) bool { return n.isInMaintenance }},
 	{"all", always[node]},
-	{"unknown", never}, {"future", never}, {"reserved", never}, {"fail", never}, {"maint", never}, {"reboot", never},
+	{"unknown", never}, {"future", never}, {"fail", never}, {"reboot", never},
 	{"perfctrs", never}, {"power_down", never}, {"powered_down", never}, {"powering_down", never}, {"powering_up", never},
 }
 
@@ -132,7 +135,7 @@ func (v *clusterView) show(repeats bool) error {
 	if v.reservations {
 		return v.showReservations()
 	}
-	c, err := v.cluster()
+	c, err := v.clusterWithReservations()
 	if err != nil {
 		return err
 	}
@@ -252,19 +255,4 @@ func (v *clusterView) key(g *nodeGroup, t table[nodeGroup]) string {
 		}
 	}
 	return key.String()
-}
-
-func (v *clusterView) showReservations() error {
-	all, err := v.loadReservations()
-	if len(all) == 0 && err == nil {
-		v.print("No reservations in the system")
-	}
-	const row = "%-9s  %8s  %19s  %19s  %11s  %s"
-	if len(all) > 0 && !v.noHeader {
-		v.print(row, "RESV_NAME", "STATE", "START_TIME", "END_TIME", "DURATION", "NODELIST")
-	}
-	for _, r := range all {
-		v.print(row, r.Name, "ACTIVE", unknown, unknown, unlimited, r.Nodes)
-	}
-	return err
 }

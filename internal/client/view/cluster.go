@@ -73,9 +73,9 @@ func Quotas(list client.QuotaList, _ time.Time) string {
 }
 
 // Reservations renders the table of reservations.
-func Reservations(list client.ReservationList, _ time.Time) string {
+func Reservations(list client.ReservationList, now time.Time) string {
 	const jobsShown = 5
-	t := newTable("RESERVATION", "PROJECT", "LOCATION", "MACHINES", "SIZE", "IN-USE", "SPECIFIC", "SHARED-WITH", "POOL", "JOBS")
+	t := newTable("RESERVATION", "PROJECT", "LOCATION", "MACHINES", "SIZE", "IN-USE", "SPECIFIC", "SHARED-WITH", "POOL", "WHEN", "JOBS")
 	for _, r := range list.Reservations {
 		names := slices.Clone(r.Jobs[:min(len(r.Jobs), jobsShown)])
 		for i, name := range names {
@@ -88,9 +88,31 @@ func Reservations(list client.ReservationList, _ time.Time) string {
 			jobs += fmt.Sprintf(" and %d more", len(r.Jobs)-jobsShown)
 		}
 		t.add(r.Name, r.Project, r.Location, cmp.Or(r.Nodes, r.MachineType), r.Size, r.InUse,
-			yesNo(r.SpecificReservationRequired), strings.Join(r.SharedWith, ","), r.Pool, jobs)
+			yesNo(r.SpecificReservationRequired), strings.Join(r.SharedWith, ","), r.Pool, window(r, now), jobs)
 	}
 	return t.String() + warnings(list.Warnings)
+}
+
+// window says when a reservation holds, unless it always does, and whether it is for maintenance.
+func window(r client.ReservationStatus, now time.Time) string {
+	var words []string
+	if r.Maintenance {
+		words = append(words, "maintenance")
+	}
+	if !r.StartTime.IsZero() {
+		words = append(words, "from", stamp(r.StartTime, now))
+	}
+	if !r.EndTime.IsZero() {
+		words = append(words, "until", stamp(r.EndTime, now))
+	}
+	switch {
+	case len(words) == 0:
+	case r.Active:
+		words = append(words, "(now)")
+	case r.StartTime.Before(now):
+		words = append(words, "(ended)")
+	}
+	return strings.Join(words, " ")
 }
 
 // Changes renders a line for each entry that was applied or removed.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,8 +43,23 @@ func addWaiting(w *world, count int) {
 	}
 }
 
+// reportCPUTime measures the process's CPU time until stop is called. A loaded machine distorts that less than wall time.
+func reportCPUTime(b *testing.B) (stop func()) {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	runtime.GC()
+	before := used()
+	return func() { b.ReportMetric(float64(used()-before)/float64(time.Millisecond)/float64(b.N), "cpu-ms/op") }
+}
+
 func BenchmarkPassAfterATaskEnds(b *testing.B) {
 	w := crowd(b, 100_000)
+	defer reportCPUTime(b)()
 	for i := 0; b.Loop(); i++ {
 		ended := w.running[i]
 		w.End(ended.Task, w.now)
@@ -55,14 +71,16 @@ func BenchmarkPassAfterATaskEnds(b *testing.B) {
 	}
 }
 
-// BenchmarkPassWithDeepBackfill has jobs of all kinds wait, and each node has room that only a short one could use.
+// BenchmarkPassWithDeepBackfill has jobs of all kinds wait, and each node has a little room left.
 func BenchmarkPassWithDeepBackfill(b *testing.B) {
 	for _, waiting := range []int{100, 100_000} {
 		b.Run(fmt.Sprint(waiting), func(b *testing.B) {
 			w := crowdWithGaps(b, waiting)
+			stop := reportCPUTime(b)
 			for b.Loop() {
 				w.Decide(w.now)
 			}
+			stop()
 			b.ReportMetric(float64(len(w.Promises(w.now))), "held-for-jobs")
 		})
 	}
@@ -89,9 +107,9 @@ func crowdWithGaps(b *testing.B, waiting int) *world {
 		options := []option{memory(int64(1 + kind/10)), lasts(time.Hour), queue(fmt.Sprint("q", kind%3)), project(fmt.Sprint("p", random.IntN(10)))}
 		w.submit(job(fmt.Sprint("j", i), int64(8+kind%20), append(options, kinds[kind%10]...)...))
 	}
-	// This job comes last and has room, so every pass must work out what is held. A hold then refuses it.
-	w.submit(job("long", 4, gang(1700), lasts(24*time.Hour), nice(1)))
 	w.settle()
+	// This job comes last and has room, so every pass must work out what is held before it lets the job in.
+	w.submit(job("small", 4, lasts(24*time.Hour), nice(1)))
 	return w
 }
 

@@ -2,7 +2,7 @@
 import { drainOrResume } from "./actions.js";
 import { get, may, queryOf } from "./api.js";
 import { h, patch } from "./dom.js";
-import { number, phrase, plural, resources } from "./format.js";
+import { moment, number, phrase, plural, resources } from "./format.js";
 import { live, refresh } from "./live.js";
 import { cpuUse, deviceUse, memoryUse, plannedFor } from "./node.js";
 import { badge, empty, field, heading, jobLink, meter, muted, nodeLink, section, table } from "./widgets.js";
@@ -51,10 +51,25 @@ const quotaTable = (quotas) => table(quotas, {
     `${number(q.inUse)} used, ${number(q.reservedIdle)} reserved but idle${q.free === undefined ? "" : `, ${number(q.free)} free`}`),
 });
 
+/** @param {API["ReservationStatus"]} reservation */
+function purposeOf({ maintenance, specificReservationRequired }) {
+  if (maintenance) return "Maintenance";
+  return specificReservationRequired ? "Jobs that name it" : "Any job that matches";
+}
+
+/** @param {API["ReservationStatus"]} reservation */
+function windowOf({ startTime, endTime, active }) {
+  if (!startTime && !endTime) return "Always";
+  const times = [startTime && `from ${moment(startTime)}`, endTime && `until ${moment(endTime)}`].filter(Boolean).join(" ");
+  const isAhead = startTime && Date.parse(startTime) > Date.now();
+  const otherwise = isAhead ? "Ahead" : "Ended";
+  return [active ? "Now" : otherwise, " ", muted(times)];
+}
+
 /** @param {API["ReservationStatus"][]} reservations */
 const reservationTable = (reservations) => table(reservations, {
   Reservation: (r) => r.name, Project: (r) => [r.project, ...(r.sharedWith ?? [])].join(", "), Location: (r) => r.location, Machines: (r) => r.nodes ?? r.machineType,
-  For: (r) => (r.specificReservationRequired ? "Jobs that name it" : "Any job that matches"),
+  For: purposeOf, When: windowOf,
   Use: (r) => meter([[r.inUse, "busy"]], r.size, `${r.inUse} of ${r.size} in use`), Jobs: (r) => r.jobs.map((job) => [jobLink(job), " "]),
 });
 
