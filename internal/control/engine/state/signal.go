@@ -26,6 +26,9 @@ func (in Signal) apply(m *Machine) error {
 	j := m.liveJob(in.Job)
 	var running []*attempt
 	if j != nil {
+		if in.Tasks != nil {
+			in.Tasks = j.withGangs(in.Tasks)
+		}
 		running = slices.DeleteFunc(valuesByKey(j.live), func(a *attempt) bool { return !in.reaches(a) })
 	}
 	switch {
