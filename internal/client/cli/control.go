@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -45,7 +47,70 @@ func needWhole(command string, job jobRef) error {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.stopCommand("cancel JOB...", "Stop jobs, or single elements of arrays, and keep their records", a.cancel)
+	var filter string
+	var all bool
+	cmd := a.stopCommand("cancel JOB...", "Stop jobs, or single elements of arrays, and keep their records", a.cancel)
+	cmd.Example = "  candor cancel train\n  candor cancel --filter labels.workflow=nightly"
+	cmd.Flags().StringVar(&filter, "filter", "", "instead of named jobs, cancel all that meet a `condition`, such as labels.workflow=nightly")
+	cmd.Flags().BoolVarP(&all, "all", "A", false, "apply the filter in every project and location")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch hasFilter := cmd.Flags().Changed("filter"); {
+		case hasFilter && len(args) > 0:
+			return errors.New("give either jobs or --filter")
+		case hasFilter:
+			return nil
+		case all:
+			return errors.New("--all goes only with --filter")
+		}
+		return checkArgs(cmd, args)
+	}
+	cancelNamed := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return cancelNamed(cmd, args)
+		}
+		if err := a.connect(); err != nil {
+			return err
+		}
+		if all {
+			a.project, a.location = "-", "-"
+		}
+		return a.cancelMatching(cmd.Context(), filter, stopDeadline(cmd))
+	}
+	return cmd
+}
+
+// cancelMatching cancels the jobs that meet a condition, and waits for those that had started until a deadline.
+func (a *app) cancelMatching(ctx context.Context, filter string, deadline time.Time) error {
+	done, err := client.Decode[client.Cancellations](a.api.CancelJobs(ctx, a.project, a.location, client.CancelJobsRequest{Filter: filter}))
+	if err != nil {
+		return err
+	}
+	for _, name := range done.Stopping {
+		if job, err := parseJobName(name); err == nil && time.Now().Before(deadline) {
+			a.awaitStop(ctx, job, deadline)
+		}
+	}
+	a.screen.say("cancelled " + countJobs(done.Cancelled))
+	if done.Refused == 0 {
+		return nil
+	}
+	lines := []string{"could not cancel " + countJobs(done.Refused) + ":"}
+	for _, refusal := range done.Refusals {
+		lines = append(lines, "  "+refusal.Reason)
+	}
+	if unnamed := done.Refused - len(done.Refusals); unnamed > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", unnamed))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// stopDeadline is until when a command from stopCommand waits for tasks to end.
+func stopDeadline(cmd *cobra.Command) time.Time {
+	if noWait, _ := cmd.Flags().GetBool("no-wait"); noWait { // stopCommand has defined the flag.
+		return time.Now()
+	}
+	return time.Now().Add(longPoll)
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -83,10 +148,7 @@ func (a *app) stopCommand(use, short string, stop func(context.Context, jobRef) 
 	askAll := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := askAll(cmd, args)
-		deadline := time.Now()
-		if !noWait {
-			deadline = deadline.Add(longPoll)
-		}
+		deadline := stopDeadline(cmd)
 		for _, job := range stopping {
 			state := a.awaitStop(cmd.Context(), job, deadline)
 			if !noWait && strings.HasSuffix(state, "_IN_PROGRESS") {
@@ -113,4 +175,11 @@ func (a *app) awaitStop(ctx context.Context, job jobRef, deadline time.Time) str
 		return "told to stop"
 	}
 	return string(summary.State)
+}
+
+func countJobs(n int) string {
+	if n == 1 {
+		return "1 job"
+	}
+	return fmt.Sprint(n, " jobs")
 }

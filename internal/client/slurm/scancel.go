@@ -10,11 +10,16 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// exitDenied is the exit code of Slurm's scancel when access is denied: the low byte of its error number.
-const exitDenied = 210
+// These exit codes of Slurm's scancel are the low bytes of its error numbers.
+const (
+	exitDenied     = 210
+	exitNoSuchStep = 225
+	exitPending    = 228
+)
 
 func scancel(s *session, args []string) error {
 	var f filter
+	var signals signalOptions
 	o := s.options()
 	o.VarP(&f.accounts, "account", "A", "only jobs of these projects")
 	o.VarP(&f.names, "name", "n", "only jobs of these names")
@@ -24,13 +29,17 @@ func scancel(s *session, args []string) error {
 	o.VarP(&f.users, "user", "u", "only jobs of these owners")
 	nodes := o.StringP("nodelist", "w", "", "only jobs on these nodes")
 	me := o.Bool("me", false, "only your jobs")
-	o.BoolP("quiet", "Q", false, "as without it: a job that has ended is no error")
-	o.BoolP("full", "f", false, "as without it: all of a job's processes are ended")
+	quiet := o.BoolP("quiet", "Q", false, "a signal for a job that has ended is no error")
+	o.StringVarP(&signals.name, "signal", "s", "", "send this signal to the job's steps, and do not cancel it")
+	o.BoolVarP(&signals.batch, "batch", "b", false, "signal only the batch shell")
+	o.BoolVarP(&signals.full, "full", "f", false, "signal all of the job's processes")
 	o.ignore(oneCluster, "clusters/M= sibling=")
 	o.ignore("nothing more is logged", "verbose/v")
-	o.unsupported = "batch/b hurry/H interactive/i qos/q signal/s wckey ctld"
+	o.ignore("the server always passes it on", "ctld")
+	o.unsupported = "hurry/H interactive/i qos/q wckey"
 	o.aliases = map[string]string{"jobname": "name", "states": "state"}
-	err := o.fromEnvironment("SCANCEL_ACCOUNT=account SCANCEL_NAME=name SCANCEL_PARTITION=partition SCANCEL_STATE=state SCANCEL_USER=user")
+	err := o.fromEnvironment("SCANCEL_ACCOUNT=account SCANCEL_BATCH=batch SCANCEL_FULL=full " +
+		"SCANCEL_NAME=name SCANCEL_PARTITION=partition SCANCEL_STATE=state SCANCEL_USER=user")
 	if err != nil {
 		return err
 	}
@@ -45,10 +54,11 @@ func scancel(s *session, args []string) error {
 		return fmt.Errorf("Invalid job id %s", bad)
 	case badState != "":
 		return s.fail("Invalid job state specified: %s\nValid job states are PENDING, RUNNING, and SUSPENDED", badState)
-	case slices.ContainsFunc(refs, func(r ref) bool { return r.step != "" }):
-		return errors.New("Candor does not cancel one step; end its srun, or cancel the job")
 	case refs == nil && !hasFilter:
 		return errors.New("No job identification provided")
+	}
+	if err := signals.read(s, refs); err != nil {
+		return err
 	}
 	caller, err := s.caller()
 	if err != nil {
@@ -68,26 +78,66 @@ func scancel(s *session, args []string) error {
 			return err
 		}
 	}
+	var result error
+	var ofJobs []ref
+	for _, r := range refs {
+		if r.step == "" {
+			ofJobs = append(ofJobs, r)
+		} else {
+			result = cmp.Or(s.signalStep(&signals, r, &f), result)
+		}
+	}
+	if refs != nil && ofJobs == nil {
+		return result
+	}
+	return cmp.Or(s.cancelOrSignal(&signals, ofJobs, &f, *quiet || hasFilter), result)
+}
+
+// cancelOrSignal acts on the live jobs that pass the filter. Unless it is quiet, it complains of a named job that cannot be signalled.
+func (s *session) cancelOrSignal(o *signalOptions, refs []ref, f *filter, quiet bool) error {
 	jobs, err := s.jobs(query{refs: refs})
 	if err != nil {
 		return err
 	}
-	return s.cancel(slices.DeleteFunc(f.keep(jobs), func(j *job) bool { return !j.isLive() }))
+	var toCancel, toSignal []*job
+	for _, j := range f.keep(jobs) {
+		switch {
+		case !j.isLive():
+		case o.cancels(j):
+			toCancel = append(toCancel, j)
+		default:
+			toSignal = append(toSignal, j)
+		}
+	}
+	cancelErr := s.cancel(toCancel)
+	tried, signalErr := s.signalJobs(o, toSignal)
+	if o.signal != kill && !quiet {
+		signalErr = cmp.Or(s.complainOfUnsignalled(refs, toSignal, tried), signalErr)
+	}
+	return cmp.Or(cancelErr, signalErr)
+}
+
+// byJob gathers the parts of each job, in the order in which the jobs first come.
+func byJob(jobs []*job) (all [][]*job) {
+	positions := map[int64]int{}
+	for _, j := range jobs {
+		at, isKnown := positions[j.Number]
+		if !isKnown {
+			at = len(all)
+			positions[j.Number] = at
+			all = append(all, nil)
+		}
+		all[at] = append(all[at], j)
+	}
+	return all
 }
 
 // cancel takes the waiting jobs first, so that none starts in the room that a cancelled job frees.
 func (s *session) cancel(jobs []*job) (result error) {
-	var numbers []int64
-	parts := map[int64][]*job{}
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(len(a.Attempts), len(b.Attempts)) })
-	for _, j := range jobs {
-		if parts[j.Number] == nil {
-			numbers = append(numbers, j.Number)
-		}
-		parts[j.Number] = append(parts[j.Number], j)
-	}
-	for _, number := range numbers {
-		err := s.cancelParts(parts[number])
+	for _, parts := range byJob(jobs) {
+		number := parts[0].Number
+		err := s.cancelParts(parts)
 		if refusedAs(err, model.PermissionDenied) {
 			s.complain("Kill job error on job id %d: Access/permission denied", number)
 			result = exit(exitDenied)

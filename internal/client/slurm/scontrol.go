@@ -17,7 +17,9 @@ const scontrolOperands = ` COMMAND
   show job|step|node|partition|reservation [NAME]
   show hostnames|hostlist|hostlistsorted [LIST]
   ping
-  hold|release|requeue JOB...
+  hold|release|requeue|requeuehold JOB...
+  update JobId=JOB [TimeLimit=[+|-]TIME] [Priority=N] [Nice=N] [Partition=NAMES] [JobName=NAME]
+    [Comment=TEXT] [ArrayTaskThrottle=N] [StartTime=TIME] [Dependency=LIST]
   update NodeName=NODES State=DRAIN|DOWN|RESUME|UNDRAIN [Reason=TEXT]`
 
 // control is one run of scontrol.
@@ -57,10 +59,14 @@ func scontrol(s *session, args []string) error {
 	case abbreviates(word, "release", 3):
 		return c.changeJobs(word, rest, c.holder(false))
 	case abbreviates(word, "requeue", 3):
-		return c.changeJobs(word, rest, c.requeue)
+		return c.changeJobs(word, rest, c.requeuer(false))
+	case abbreviates(word, "requeuehold", 8):
+		return c.changeJobs(word, rest, c.requeuer(true))
+	case abbreviates(word, "update", 1) && slices.ContainsFunc(rest, isAboutJobs):
+		return c.updateJobs(rest)
 	case abbreviates(word, "update", 1):
-		return c.update(rest)
-	case slices.Contains(strings.Fields("create delete reconfigure reboot suspend resume shutdown top token notify listpids requeuehold write setdebug"), word):
+		return c.updateNodes(rest)
+	case slices.Contains(strings.Fields("create delete reconfigure reboot suspend resume shutdown top token notify listpids write setdebug"), word):
 		return s.fail("scontrol: error: Candor does not support the command %s", word)
 	default:
 		return s.fail("invalid keyword: %s", word)
@@ -104,7 +110,7 @@ func (c *control) changeJobs(keyword string, words []string, change jobChange) (
 			continue
 		}
 		result = c.fail("%s for job %s", refusal, word)
-		if !abbreviates(keyword, "requeue", 3) {
+		if !abbreviates(keyword, "requeuehold", 3) {
 			c.say("slurm_suspend error: %s", refusal)
 		}
 	}
@@ -152,19 +158,27 @@ func (c *control) holder(held bool) jobChange {
 	}
 }
 
-func (c *control) requeue(r ref, jobs []*job) (string, error) {
-	var request client.RequeueRequest
-	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.state != pending }) {
-		return "Job is pending execution", nil
+// requeuer is the change that starts a job again, at once or when it is released.
+func (c *control) requeuer(hold bool) jobChange {
+	return func(r ref, jobs []*job) (string, error) {
+		j := jobs[0]
+		request := client.RequeueRequest{Hold: hold}
+		switch {
+		case j.Slurm.NoRequeue:
+			return "Requested operation is presently disabled", nil
+		case !slices.ContainsFunc(jobs, func(j *job) bool { return j.state != pending }):
+			return "Job is pending execution", nil
+		case !r.isWhole() && hold:
+			return "Only a whole array can be held or released", nil
+		case !r.isWhole():
+			request.Tasks = tasksOf(jobs).String()
+		}
+		_, err := client.Decode[struct{}](c.api.RequeueJob(c.ctx, j.Project, j.Location, j.ID, request))
+		return "", err
 	}
-	if !r.isWhole() {
-		request.Tasks = tasksOf(jobs).String()
-	}
-	_, err := client.Decode[struct{}](c.api.RequeueJob(c.ctx, jobs[0].Project, jobs[0].Location, jobs[0].ID, request))
-	return "", err
 }
 
-func (c *control) update(words []string) error {
+func (c *control) updateNodes(words []string) error {
 	var names, state, reason string
 	for _, word := range words {
 		switch key, value, _ := strings.Cut(word, "="); {
