@@ -161,7 +161,10 @@ func (s *Service) numberDependencies(ctx context.Context, caller trust.Caller, w
 			mistakes.Failf("after", "a job can wait only for jobs that were submitted before it, and %s was not", dependency.Job)
 		}
 	}
-	return mistakes.Err()
+	if err := mistakes.Err(); err != nil {
+		return err
+	}
+	return s.findParts(ctx, d)
 }
 
 // describe lists what an update sets, for the job's event. It is empty if the update names nothing.

@@ -47,6 +47,7 @@ type Engine interface {
 	Requeue(ctx context.Context, job int64, tasks []int, hold bool, by engine.Requester) error
 	Retry(ctx context.Context, job int64, by engine.Requester) error
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)
+	ExplainTask(ctx context.Context, job int64, task int, seesAll bool) (explain.Wait, error)
 	Check(ctx context.Context, job *store.Job, seesAll bool) (explain.Wait, error)
 }
 

@@ -93,14 +93,15 @@ func (in CancelTasks) apply(m *Machine) error {
 	if j == nil || !j.mayRerun() {
 		return nil
 	}
-	if j.demand().Gang > 1 {
+	if j.demand().Gang > 1 && !j.hasGangs() {
 		return model.FailedPrecondition.Errorf("the tasks of job %s run together, so only the whole job can be cancelled", j.name().ID)
 	}
-	running := j.liveAmong(in.Tasks)
+	tasks := j.withGangs(in.Tasks)
+	running := j.liveAmong(tasks)
 	for _, task := range running {
 		m.stop(j.live[task], model.StopCancelled)
 	}
-	waiting := j.takeWaiting(in.Tasks)
+	waiting := j.takeWaiting(tasks)
 	cancelled := slices.Concat(running, waiting)
 	if len(cancelled) == 0 {
 		return nil
@@ -163,7 +164,7 @@ func (in Requeue) apply(m *Machine) error {
 	case in.Tasks == nil:
 		running = slices.Sorted(maps.Keys(j.live))
 	default:
-		running = j.liveAmong(in.Tasks)
+		running = j.liveAmong(j.withGangs(in.Tasks))
 	}
 	if len(running) == 0 {
 		return model.FailedPrecondition.Errorf("no such task of job %d is running", in.Job)
