@@ -46,11 +46,11 @@ func (o *signalOptions) cancels(j *job) bool {
 func (o *signalOptions) target(j *job) client.SignalTarget {
 	switch {
 	case o.full:
-		return client.SignalAll
+		return client.SignalTargetSignalAll
 	case o.batch:
-		return client.SignalScript
+		return client.SignalTargetSignalScript
 	case j.isFromSbatch():
-		return client.SignalSteps
+		return client.SignalTargetSignalSteps
 	}
 	return ""
 }
@@ -102,7 +102,7 @@ func (s *session) signalStep(o *signalOptions, r ref, f *filter) error {
 		s.complain("Kill job error on job step id %d: Invalid job id specified", r.number)
 		return exit(exitNoSuchStep)
 	}
-	return s.sendSignal(jobs, client.SignalRequest{Signal: string(o.signal), Target: client.SignalSteps, Step: r.step})
+	return s.sendSignal(jobs, client.SignalRequest{Signal: string(o.signal), Target: client.SignalTargetSignalSteps, Step: r.step})
 }
 
 // sendSignal signals some parts of one job, and complains if it cannot.

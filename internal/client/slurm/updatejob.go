@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -191,7 +192,19 @@ func (u *jobUpdate) readDependency(value string) error {
 	if value == "" || value == "0" {
 		return nil
 	}
-	return errors.New("Job dependency problem")
+	if strings.Contains(strings.ToLower(value), "singleton") {
+		return errors.New("Candor takes the dependency singleton only at submission")
+	}
+	entries, err := (&submission{session: u.session, dependency: value}).after()
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	u.request.AfterAny = strings.Contains(value, "?")
+	encoded, err := json.Marshal(entries)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, u.request.After)
 }
 
 // apply is a jobChange.
