@@ -41,7 +41,7 @@ func (c *checker) taskGroup(j *Job, name model.JobName) {
 	g.TaskCount = cmp.Or(g.GetTaskCount(), 1)
 	c.Between(groupPath+".taskCount", g.GetTaskCount(), 1, maxTasks)
 	c.Between(groupPath+".taskCountPerNode", g.GetTaskCountPerNode(), 0, maxTasks)
-	c.parallelism(g)
+	c.parallelism(j)
 
 	spec := g.GetTaskSpec()
 	if spec == nil {
@@ -56,8 +56,9 @@ func (c *checker) taskGroup(j *Job, name model.JobName) {
 	c.volumes(j)
 }
 
-func (c *checker) parallelism(g *batchpb.TaskGroup) {
+func (c *checker) parallelism(j *Job) {
 	const at = groupPath + ".parallelism"
+	g := j.group()
 	count := max(g.GetTaskCount(), 1)
 	given := g.GetParallelism()
 	inOrder := g.GetSchedulingPolicy() == batchpb.TaskGroup_IN_ORDER
@@ -69,7 +70,7 @@ func (c *checker) parallelism(g *batchpb.TaskGroup) {
 		c.Failf(groupPath+".schedulingPolicy", "IN_ORDER runs one task at a time, but a barrier waits for all %d; remove one of the two", count)
 	case inOrder && given > 1:
 		c.Failf(at, "must be 1 when schedulingPolicy is IN_ORDER, not %d", given)
-	case barrier && given > 0 && given < count:
+	case barrier && given > 0 && given < count && j.options().GangSize == 0: // Each gang has barriers of its own.
 		c.Failf(at, "is %d, but a barrier waits for all %d tasks, so the job could never end; set it to %[2]d or leave it out", given, count)
 	case given > 0:
 	case inOrder:

@@ -70,7 +70,7 @@ func (j *Job) updateBatch(c *checker, u *Update) {
 	}
 	if u.Parallelism != nil {
 		g.Parallelism = *u.Parallelism
-		c.parallelism(g)
+		c.parallelism(j)
 	}
 	switch limit := u.MaxRunDuration; {
 	case limit == nil:
