@@ -136,14 +136,17 @@ func launch(j *job, placement state.Placement) model.Launch {
 		return model.Launch{}
 	}
 	attempt := slurmspec.Attempt{
-		ID:        placement.Attempt,
-		Project:   j.name.Project,
-		Queue:     j.queue,
-		Owner:     cmp.Or(j.unixUser, j.owner),
-		TaskCount: int(j.group.GetTaskCount()),
-		CPUMilli:  max(j.cpuMilli(), placement.Holds.CPUMilli),
-		Devices:   len(placement.Devices),
-		Node:      placement.Hosts[placement.NodeIndex].Name,
+		ID:           placement.Attempt,
+		Project:      j.name.Project,
+		Queue:        j.queue,
+		Owner:        cmp.Or(j.unixUser, j.owner),
+		TaskCount:    int(j.group.GetTaskCount()),
+		CPUMilli:     max(j.cpuMilli(), placement.Holds.CPUMilli),
+		Devices:      len(placement.Devices),
+		Node:         placement.Hosts[placement.NodeIndex].Name,
+		NodeCPUMilli: placement.HostCPUMilli,
+		Start:        placement.AssignTime,
+		TimeLimit:    placement.TimeLimit,
 	}
 	if j.launcher.SpansNodes(attempt.TaskCount) { // An array may have thousands of nodes, and its elements need only their own.
 		for _, host := range placement.Hosts {
