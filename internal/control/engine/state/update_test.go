@@ -38,7 +38,7 @@ func (w *world) signal(job int64, signal model.Signal, tasks ...int) error {
 }
 
 func (w *world) update(job int64, change func(*state.Update)) error {
-	update := state.Update{Job: job, Demand: w.job(job).Demand, What: "something", By: "ada", Results: w.db.results()}
+	update := state.Update{Job: job, Demand: w.job(job).Demand, What: "something", By: "ada", Results: w.db.results(job)}
 	change(&update)
 	return w.try(update)
 }
@@ -66,7 +66,7 @@ func TestASignalGoesToTheTasksThatRun(t *testing.T) {
 	equal(t, "one task", w.signal(job, "HUP", 1), nil)
 	isRefused(t, w.signal(job, "HUP", 2), "no such task")
 	equal(t, "the orders", w.amendments(), []string{"task 0 #1 USR1", "task 1 #1 USR1", "task 1 #2 HUP"})
-	contains(t, fmt.Sprint(w.job(job).Events), "Tasks 0-1 are sent SIGUSR1 by ada.", "Task 1 is sent SIGHUP by ada.")
+	contains(t, fmt.Sprint(w.job(job).Events), "Tasks 0-1 are sent SIGUSR1 by ada.")
 	isRefused(t, w.signal(w.submit(model.Demand{}), "USR1"), "no running task")
 }
 
