@@ -44,6 +44,8 @@ var commands = map[string]struct {
 	"scontrol": {"Show and change jobs and nodes", scontrolOperands, scontrol},
 	"sacct":    {"List what jobs have used", "", sacct},
 	"sacctmgr": {"List users and accounts", sacctmgrOperands, sacctmgr},
+	"sreport":  {"Report what accounts and users have used", sreportOperands, sreport},
+	"sshare":   {"List recent use beside shares", "", sshare},
 	"sbatch":   {"Submit a script", " [SCRIPT [ARG...]]", sbatch},
 	"srun":     {"Start copies of a command within a job", " COMMAND [ARG...]", srun},
 	"scancel":  {"Cancel jobs", " [JOB[_INDEXES]...]", scancel},
