@@ -78,6 +78,16 @@ type nodeFiles struct {
 	ofGPUs []cgroup.Device
 	byID   map[string][]cgroup.Device
 	uuids  map[string]string // of the GPUs that a probe names in another way, by id
+
+	driverGPUs []listedGPU
+	indexes    map[string]int // into driverGPUs, by id
+}
+
+// listedGPU is a GPU in the driver's list.
+type listedGPU struct {
+	uuid    string
+	file    cgroup.Device
+	canOpen bool // for the agent
 }
 
 // filesCache spares each task a visit to the driver, which may have to wake a GPU to answer.
@@ -108,13 +118,15 @@ func filesOf(onNode []model.DeviceReport) *nodeFiles {
 }
 
 func findFiles(onNode []model.DeviceReport) *nodeFiles {
-	files := &nodeFiles{byID: map[string][]cgroup.Device{}, uuids: map[string]string{}}
+	files := &nodeFiles{byID: map[string][]cgroup.Device{}, uuids: map[string]string{}, indexes: map[string]int{}}
 	var gpus []driverGPU
 	if slices.ContainsFunc(onNode, func(d model.DeviceReport) bool { return IsGPU(d.Resource) }) {
 		gpus = listDriverGPUs()
 		files.ofGPUs = matching("nvidia[0-9]*")
 		for _, gpu := range gpus {
 			files.ofGPUs = append(files.ofGPUs, gpu.files()...)
+			canOpen := unix.Access(gpu.path(), unix.R_OK) == nil
+			files.driverGPUs = append(files.driverGPUs, listedGPU{uuid: gpu.uuid, file: gpu.file(), canOpen: canOpen})
 		}
 	}
 	files.all = slices.Clone(files.ofGPUs)
@@ -165,6 +177,7 @@ func (f *nodeFiles) addGPU(id string, gpus []driverGPU) {
 		return
 	}
 	f.byID[id] = gpus[index].files()
+	f.indexes[id] = index
 	if !gpuUUID.MatchString(id) && gpuUUID.MatchString(gpus[index].uuid) {
 		f.uuids[id] = gpus[index].uuid
 	}
@@ -190,9 +203,11 @@ func listDriverGPUs() []driverGPU {
 	return gpus
 }
 
+func (g driverGPU) path() string { return filepath.Join(devDir, fmt.Sprint("nvidia", g.minor)) }
+
 // file returns the GPU's /dev/nvidiaN, even if no program has created that yet.
 func (g driverGPU) file() cgroup.Device {
-	if found := deviceAt(filepath.Join(devDir, fmt.Sprint("nvidia", g.minor))); found != nil {
+	if found := deviceAt(g.path()); found != nil {
 		return found[0]
 	}
 	return cgroup.Device{Major: nvidiaMajor, Minor: g.minor}
