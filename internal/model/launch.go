@@ -44,7 +44,8 @@ type Path struct {
 }
 
 // Steps lets a task's script start steps. A step is some copies of one command, which
-// hold a part of the job's CPUs while they run.
+// hold a part of the job's CPUs, memory and devices while they run. Both the script
+// and its steps know their GPUs by number, and not by UUID.
 type Steps struct {
 	// AcrossNodes makes the job's tasks one allocation, with a task on each node. Only the
 	// first node then runs the script, and the others run copies for it.
@@ -54,6 +55,10 @@ type Steps struct {
 	ScriptID string `json:"scriptId"`
 	// CopyVariables are given to each copy. They may name RankPlaceholder and LocalRankPlaceholder.
 	CopyVariables map[string]Template `json:"copyVariables,omitempty"`
+	// DevicesVariable names a variable that lists the script's accelerators by their numbers on the node.
+	DevicesVariable string `json:"devicesVariable,omitempty"`
+	// PIDVariable names a variable that holds the script's own process id.
+	PIDVariable string `json:"pidVariable,omitempty"`
 	// ErrorPrefix begins the line that says why a copy could not start.
 	ErrorPrefix string `json:"errorPrefix,omitempty"`
 	// DirOption is how the user chooses a step's folder. See Path.Option.

@@ -1,21 +1,14 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
+	"syscall"
+	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/step"
 )
@@ -24,200 +17,115 @@ const (
 	// exitNotStarted is the exit code of a copy whose command could not be run.
 	exitNotStarted = 2
 	maxRank        = 1 << 24
-	// A process is marked with its runnable's index. Copies take turns at indexes that no task has.
-	firstCopyMark = 1024
-	copyMarks     = 3000
+	// stepMemoryInterval is how often the memory of a step with a limit is measured.
+	stepMemoryInterval = 250 * time.Millisecond
 )
+
+var errStepMemory = errors.New("the step has exceeded its memory")
+
+// localStep is this node's part of a step.
+type localStep struct {
+	*step.Launch
+	attempt *Attempt
+	conn    *step.Conn
+	id      string
+	copies  map[int]*stepCopy // those that have started, by rank
+}
 
 // launchCopies runs this node's part of a step, and ends it if the client hangs up.
 func (a *Attempt) launchCopies(conn *step.Conn, l *step.Launch) error {
-	steps := a.task.Launch.Steps
-	fits := l.Tasks >= 0 && l.Tasks <= steps.CPUsPerNode
-	hasValidNumbers := l.Step >= 0 && l.FirstRank >= 0 && l.FirstRank <= maxRank
-	if len(l.Args) == 0 || !fits || !hasValidNumbers {
-		return step.ErrTooLarge
+	if err := a.checkLaunch(l); err != nil {
+		return err
 	}
-	ctx, stop := context.WithCancel(a.ctx)
-	defer stop()
-	var copies sync.WaitGroup
-	var inputs []io.WriteCloser
-	for local := range l.Tasks {
-		c := &stepCopy{attempt: a, conn: conn, launch: l, localRank: local, rank: l.FirstRank + local}
+	s := &localStep{Launch: l, attempt: a, conn: conn, id: strconv.Itoa(l.Step), copies: map[int]*stepCopy{}}
+	ctx, stop := context.WithCancelCause(a.ctx)
+	defer stop(nil)
+	var running sync.WaitGroup
+	for local := range l.Copies {
+		c := &stepCopy{Copy: &l.Copies[local], step: s, localRank: local}
 		if err := c.start(); err != nil {
-			_ = conn.Send(step.Message{Rank: c.rank, Stderr: fmt.Appendf(nil, "%s%v\n", steps.ErrorPrefix, err)})
-			_ = conn.Send(step.Message{Rank: c.rank, Exit: &model.Outcome{ExitCode: exitNotStarted, Cause: model.CauseExitCode}})
+			_ = conn.Send(step.Message{Rank: c.Rank, Stderr: fmt.Appendf(nil, "%s%v\n", a.task.Launch.Steps.ErrorPrefix, err)})
+			_ = conn.Send(step.Message{Rank: c.Rank, Exit: &model.Outcome{ExitCode: exitNotStarted, Cause: model.CauseExitCode}})
 			continue
 		}
-		inputs = append(inputs, c.input)
-		copies.Go(func() { c.supervise(ctx) })
+		s.copies[c.Rank] = c
+		running.Go(func() { c.supervise(ctx) })
 	}
-	go func() {
-		defer stop()
-		feedCopies(conn, inputs)
-	}()
-	copies.Wait()
+	go s.obey(stop)
+	if l.MemoryMiB > 0 && a.node.EnforceMemory {
+		running.Go(func() { s.enforceMemory(ctx, stop) })
+	}
+	running.Wait()
 	<-ctx.Done() // Closing the connection first could discard what the client has yet to read.
 	return nil
 }
 
-// feedCopies gives the client's input to every copy, until the client hangs up or asks for a stop.
-func feedCopies(conn *step.Conn, inputs []io.WriteCloser) {
-	for {
-		message, err := conn.Receive()
-		if err != nil || message.Stop {
-			return
+func (a *Attempt) checkLaunch(l *step.Launch) error {
+	if l.Step < 0 || len(l.Copies) > max(a.task.Launch.Steps.CPUsPerNode, step.MaxOvercommitted) {
+		return step.ErrTooLarge
+	}
+	for _, c := range l.Copies {
+		if c.Rank < 0 || c.Rank > maxRank {
+			return step.ErrTooLarge
 		}
-		for _, input := range inputs {
-			_, _ = input.Write(message.Input) // A copy need not read its input.
-			if message.EOF {
-				_ = input.Close()
-			}
-		}
-	}
-}
-
-// stepCopy is one of a step's processes.
-type stepCopy struct {
-	attempt         *Attempt
-	conn            *step.Conn
-	launch          *step.Launch
-	rank, localRank int
-
-	process *procs.Process
-	input   *os.File
-	pipes   []*pipe
-}
-
-func (c *stepCopy) start() error {
-	a := c.attempt
-	command, err := c.command()
-	if err != nil {
-		return err
-	}
-	stdin, input, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer stdin.Close()
-	c.input = input
-	command.Files = []uintptr{stdin.Fd()}
-	for _, isError := range []bool{false, true} {
-		p, writeEnd, err := newPipe(relay{c, isError}, a.user)
-		if err != nil {
-			return errors.Join(err, input.Close())
-		}
-		defer unix.Close(writeEnd)
-		c.pipes = append(c.pipes, p)
-		command.Files = append(command.Files, uintptr(writeEnd))
-	}
-	c.process, err = a.group.Start(command)
-	if err != nil {
-		return errors.Join(fmt.Errorf("execve(): %s: %w", c.launch.Args[0], err), input.Close())
 	}
 	return nil
 }
 
-// command finds the copy's folder and program, as the task's user sees them.
-func (c *stepCopy) command() (procs.Command, error) {
-	a := c.attempt
-	v := c.variables()
-	number := int(a.copiesStarted.Add(1))
-	command := procs.Command{
-		Runnable:   firstCopyMark + number%copyMarks,
-		Step:       strconv.Itoa(c.launch.Step),
-		Args:       slices.Clone(c.launch.Args),
-		Env:        v.list(),
-		Credential: a.user.credential,
-		Enter:      a.enter,
-	}
-	err := a.asUser(func() (err error) {
-		command.Dir, err = a.enterableDir(model.Path{Name: c.launch.Dir, Option: a.task.Launch.Steps.DirOption})
-		if err != nil {
-			return err
-		}
-		command.Args[0], err = findProgram(c.launch.Args[0], command.Dir, v["PATH"])
-		return err
-	})
-	return command, err
-}
-
-// variables are the client's, except for those that describe this node or this copy.
-func (c *stepCopy) variables() variables {
-	a := c.attempt
-	v := variables{}
-	v.add(c.launch.Env)
-	for _, name := range []string{urlVariable, caFileVariable} {
-		if value := a.extraVariables[name]; value != "" {
-			v[name] = value
+// obey does what the client says, until it hangs up. It never waits long for a copy.
+func (s *localStep) obey(stop context.CancelCauseFunc) {
+	defer stop(nil)
+	inputs := make(chan step.Message, 1)
+	defer close(inputs)
+	go s.feed(inputs)
+	for {
+		m, err := s.conn.Receive()
+		switch {
+		case err != nil:
+			return
+		case m.Stop:
+			stop(nil)
+		case m.Signal > 0:
+			s.attempt.SignalSteps(s.id, syscall.Signal(m.Signal))
+		case m.Channel != nil:
+			if c := s.copies[m.Rank]; c != nil {
+				c.tell(m.Channel)
+			}
+		default:
+			inputs <- m
 		}
 	}
-	if a.isFurtherNode() {
-		a.addCommandsToPath(v)
-		a.addDeviceEnv(v, func(string) {})
-	}
-	for name, template := range a.task.Launch.Steps.CopyVariables {
-		v[name] = template.Fill(
-			model.RankPlaceholder, strconv.Itoa(c.rank),
-			model.LocalRankPlaceholder, strconv.Itoa(c.localRank),
-		)
-	}
-	return v
 }
 
-// findProgram looks along the PATH, and then in the working folder.
-func findProgram(name, dir, path string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	for _, folder := range append(filepath.SplitList(path), ".") {
-		program := filepath.Join(folder, name)
-		if !filepath.IsAbs(program) {
-			program = filepath.Join(dir, program)
+// feed gives the client's input to the copies that read it.
+func (s *localStep) feed(inputs <-chan step.Message) {
+	for m := range inputs {
+		for _, c := range s.copies {
+			if !c.ReadsInput {
+				continue
+			}
+			_, _ = c.input.Write(m.Input) // It may have closed its input, or ended.
+			if m.EOF {
+				_ = c.input.Close()
+			}
 		}
-		info, err := os.Stat(program)
-		if err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return program, nil
+		_ = s.conn.Send(step.Message{InputTaken: true}) // The client may be gone.
+	}
+}
+
+// enforceMemory kills the copies if they hold more than the step's limit.
+func (s *localStep) enforceMemory(ctx context.Context, stop context.CancelCauseFunc) {
+	ticker := time.NewTicker(stepMemoryInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if s.attempt.meter.HeldBy(s.id)>>20 > int64(s.MemoryMiB) {
+			stop(errStepMemory)
+			s.attempt.SignalSteps(s.id, syscall.SIGKILL)
 		}
 	}
-	return "", fmt.Errorf("execve(): %s: No such file or directory", name)
 }
-
-func (c *stepCopy) supervise(ctx context.Context) {
-	target := c.attempt.targetOf(c.process)
-	target.Step = strconv.Itoa(c.launch.Step)
-	target.Rank = c.rank
-	target.WithNode = c.localRank == 0
-	watch := c.attempt.sample(target)
-	select {
-	case <-c.process.Done():
-		c.attempt.drainOutput(ctx, c.process, c.pipes)
-	case <-ctx.Done():
-	}
-	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}
-	err := c.attempt.endProcess(c.process, cmp.Or(context.Cause(ctx), errFinished)) // Its daemons end with it.
-	if err == nil || c.process.Exited() {
-		outcome = outcomeOf(c.process.Status())
-		outcome.Usage = c.process.Usage()
-	}
-	outcome.Usage.PeakMemoryBytes = watch.End(outcome.Usage)
-	for _, p := range c.pipes {
-		p.close()
-	}
-	_ = c.input.Close()
-	_ = c.conn.Send(step.Message{Rank: c.rank, Exit: &outcome}) // The client may be gone.
-}
-
-// relay sends one of a copy's streams to the step's client.
-type relay struct {
-	*stepCopy
-	isError bool
-}
-
-func (r relay) Write(data []byte) (int, error) {
-	if r.isError {
-		return len(data), r.conn.Send(step.Message{Rank: r.rank, Stderr: data})
-	}
-	return len(data), r.conn.Send(step.Message{Rank: r.rank, Stdout: data})
-}
-
-func (relay) Close() error { return nil }

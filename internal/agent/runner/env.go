@@ -151,12 +151,18 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 	return v.list()
 }
 
-func (a *Attempt) addDeviceEnv(v variables, note func(string)) {
-	pairs := devices.Env(a.task.Devices, a.node.Devices(), a.hasOnlyOwnNPUs())
-	if a.node.Pod != nil {
-		pairs = a.node.Pod.DeviceEnv(a.task.Devices)
+func (a *Attempt) deviceEnv() []string {
+	if steps := a.task.Launch.Steps; steps != nil {
+		return a.numberedDeviceEnv(a.stepDevices(), steps.DevicesVariable)
 	}
-	for _, pair := range pairs {
+	if a.node.Pod != nil {
+		return a.node.Pod.DeviceEnv(a.task.Devices)
+	}
+	return devices.Env(a.task.Devices, a.node.Devices(), a.hasOnlyOwnNPUs())
+}
+
+func (a *Attempt) addDeviceEnv(v variables, note func(string)) {
+	for _, pair := range a.deviceEnv() {
 		name, value, _ := strings.Cut(pair, "=")
 		if wanted, set := v[name]; set && wanted != value {
 			note(fmt.Sprintf("%s is %q and not the job's value: it names the devices that this task was given", name, value))

@@ -5,9 +5,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/model"
@@ -72,7 +76,7 @@ func (a *Attempt) serveSteps() error {
 	a.extraVariables[step.NodesVariable] = strings.Join(addresses, ",")
 	a.extraVariables[step.KeyVariable] = hex.EncodeToString(a.task.StepSeed)
 
-	allocation := step.NewAllocation(len(addresses), steps.CPUsPerNode)
+	allocation := sync.OnceValue(func() *step.Allocation { return step.NewAllocation(a.surveyNodes(key, addresses)) })
 	a.stepServer.Go(func() {
 		for {
 			raw, err := listener.Accept()
@@ -89,7 +93,47 @@ func (a *Attempt) serveSteps() error {
 	return nil
 }
 
-func (a *Attempt) answerStepClient(conn *step.Conn, allocation *step.Allocation) {
+// ownResources is what the job has on this node.
+func (a *Attempt) ownResources() step.Resources {
+	own := step.Resources{CPUs: a.task.Launch.Steps.CPUsPerNode, MemoryMiB: step.Uncounted, Devices: a.stepDevices()}
+	if !a.task.Launch.NoMemoryLimit {
+		own.MemoryMiB = int(a.spec.GetComputeResource().GetMemoryMib())
+	}
+	return own
+}
+
+const (
+	surveyTimeout  = time.Minute
+	surveyedAtOnce = 64
+)
+
+// surveyNodes asks the job's other nodes what they have, since a job of whole nodes has more on a larger one.
+// A node that does not answer is taken to be like this one. A step that is placed there says what is wrong.
+func (a *Attempt) surveyNodes(key step.Key, addresses []string) []step.Resources {
+	all := slices.Repeat([]step.Resources{a.ownResources()}, len(addresses))
+	ctx, cancel := context.WithTimeout(a.ctx, surveyTimeout)
+	defer cancel()
+	var surveys errgroup.Group
+	surveys.SetLimit(surveyedAtOnce)
+	for i := 1; i < len(addresses); i++ {
+		surveys.Go(func() error {
+			conn, err := key.Dial(ctx, addresses[i])
+			if err != nil {
+				return err
+			}
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			defer conn.Close()
+			_ = conn.Send(step.Message{DescribeNode: true}) // If the connection is broken, so is the next line.
+			answer, err := conn.Receive()
+			copy(all[i:i+1], answer.Job)
+			return err
+		})
+	}
+	_ = surveys.Wait()
+	return all
+}
+
+func (a *Attempt) answerStepClient(conn *step.Conn, allocation func() *step.Allocation) {
 	defer conn.Close()
 	// When the task ends, the connection lasts long enough to say how the copies ended.
 	stop := context.AfterFunc(a.ctx, func() {
@@ -98,9 +142,15 @@ func (a *Attempt) answerStepClient(conn *step.Conn, allocation *step.Allocation)
 	defer stop()
 
 	request, err := conn.Receive()
+	if request.Describe {
+		_ = conn.Send(step.Message{Job: allocation().Whole()}) // If the client is gone, so says the next line.
+		request, err = conn.Receive()
+	}
 	switch {
+	case request.DescribeNode:
+		err = conn.Send(step.Message{Job: []step.Resources{a.ownResources()}})
 	case request.Ask != nil:
-		err = a.holdStep(conn, allocation, request.Ask)
+		err = a.holdStep(conn, allocation(), request.Ask)
 	case request.Launch != nil:
 		err = a.launchCopies(conn, request.Launch)
 	}
@@ -109,7 +159,7 @@ func (a *Attempt) answerStepClient(conn *step.Conn, allocation *step.Allocation)
 	}
 }
 
-// holdStep keeps a step's CPUs until its client says how it ended, or hangs up.
+// holdStep keeps a step's shares until its client says how it ended, or hangs up.
 func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *step.Ask) error {
 	ctx, clientDone := context.WithCancel(a.ctx)
 	lastMessage := make(chan step.Message, 1)
@@ -118,15 +168,17 @@ func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *st
 		message, _ := conn.Receive() // A client that was killed sends nothing.
 		lastMessage <- message
 	}()
-	grant, release, err := allocation.Take(ctx, ask)
+	grant, release, err := allocation.Take(ctx, ask, func() { _ = conn.Send(step.Message{Waiting: true}) })
 	if err != nil {
 		return err
 	}
 	defer release()
 
 	var nodes []string
+	cpus := 0
 	for i, name := range a.stepNodes() {
-		if grant.Tasks[i] > 0 {
+		cpus += grant.Shares[i].CPUs
+		if grant.Shares[i].Tasks > 0 {
 			nodes = append(nodes, name)
 		}
 	}
@@ -134,7 +186,7 @@ func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *st
 		ID:    strconv.Itoa(grant.Step),
 		Name:  tasklog.Truncate(ask.Name),
 		Tasks: ask.Tasks,
-		CPUs:  ask.Tasks * ask.CPUsPerTask,
+		CPUs:  cpus,
 		Nodes: hostlist.Fold(nodes),
 	})
 	err = conn.Send(step.Message{Grant: &grant})
@@ -151,6 +203,10 @@ func stepOutcome(reported *model.Outcome) model.Outcome {
 	}
 	outcome := model.Outcome{ExitCode: reported.ExitCode & 0xff, Signal: tasklog.Truncate(reported.Signal), Usage: reported.Usage}
 	switch {
+	case reported.Cause == model.CauseOutOfMemory:
+		outcome.Cause = model.CauseOutOfMemory
+	case reported.Stopped != "":
+		outcome.Stopped = model.StopCancelled
 	case outcome.Signal != "":
 		outcome.Cause = model.CauseSignal
 	case outcome.ExitCode != 0:

@@ -69,6 +69,20 @@ func (m *Meter) Add(cgroups Cgroups) {
 	m.cgroups = append(m.cgroups, cgroups)
 }
 
+// HeldBy measures the bytes that the processes of one step hold now.
+func (m *Meter) HeldBy(step string) (bytes int64) {
+	s := m.sampler
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.index.refresh(s.watches)
+	for _, w := range m.watches {
+		if w.Step == step && !w.ended {
+			bytes += w.readMemory().Held
+		}
+	}
+	return bytes
+}
+
 // End stops the measuring, and returns the most bytes that the attempt has held at once.
 func (m *Meter) End() (peakBytes int64) {
 	s := m.sampler

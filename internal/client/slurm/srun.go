@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
+	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/candor-batch/candor/internal/client/slurm/pmi"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/step"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
@@ -20,82 +20,108 @@ import (
 // stepRun is one run of srun.
 type stepRun struct {
 	*session
-	ask                  step.Ask
-	launch               step.Launch
-	label, killOnBadExit bool
-	output, errors       string
+	stepOptions
 
 	key       step.Key
-	nodes     []string // the names of the job's nodes
-	addresses []string // where each of them listens
+	nodes     []string         // the names of the job's nodes
+	addresses []string         // where each of them listens
+	job       []step.Resources // what the job has on each
+
+	// These follow from the options and the job.
+	ask          step.Ask
+	allowedNodes []int // those of the job that no option rules out
+	order        rankOrder
+	binding      gpuBinding
+	commands     [][]string // by rank
+
+	// These follow from the grant.
+	id        int
+	stepNodes []*stepNode
+	nodeOf    []*stepNode // by rank
+
+	firstExit chan struct{} // is closed once a copy has ended
 
 	mu         sync.Mutex
-	conns      []*step.Conn
 	files      map[string]*os.File   // by path; nil for one that cannot be written
 	unfinished map[copyStream][]byte // the last line of each stream, until it is complete
+	mpi        *pmi.Server           // nil if the step has none, or once that has failed
+	ended      int                   // counts the copies
+	isStopping bool
+	abortCode  int // what a rank has asked the MPI program to exit with
 	outcome    model.Outcome
 }
 
+func newStepRun(s *session) *stepRun {
+	return &stepRun{session: s, files: map[string]*os.File{}, unfinished: map[copyStream][]byte{}, firstExit: make(chan struct{})}
+}
+
 func srun(s *session, args []string) error {
-	r := &stepRun{session: s, files: map[string]*os.File{}, unfinished: map[copyStream][]byte{}}
-	o := s.options()
-	o.misuse = exitMisuse
-	o.SetInterspersed(false)
-	o.IntVarP(&r.ask.Tasks, "ntasks", "n", 0, "how many copies (default: the job's --ntasks, or one on each node)")
-	o.IntVarP(&r.ask.NodeCount, "nodes", "N", 0, "on how many nodes")
-	o.IntVarP(&r.ask.TasksPerNode, "ntasks-per-node", "", 0, "the most on one node")
-	o.IntVarP(&r.ask.CPUsPerTask, "cpus-per-task", "c", 1, "the CPUs that each holds")
-	only := o.StringP("nodelist", "w", "", "only these of the job's nodes")
-	except := o.StringP("exclude", "x", "", "not these")
-	o.StringVarP(&r.ask.Name, "job-name", "J", "", "the step's name")
-	o.BoolVar(&r.ask.Overlap, "overlap", false, "share CPUs with other steps, instead of waiting for them")
-	o.BoolVarP(&r.label, "label", "l", false, "put each copy's number before its lines")
-	kill := o.StringP("kill-on-bad-exit", "K", "0", "end all copies when one fails")
-	o.Lookup("kill-on-bad-exit").NoOptDefVal = "1"
-	o.StringVarP(&r.launch.Dir, "chdir", "D", "", "the folder to run in")
-	o.StringVarP(&r.output, "output", "o", "", "the file for the output, with %t for each copy's number")
-	o.StringVarP(&r.errors, "error", "e", "", "the file for standard error")
-	export := o.String("export", "ALL", "ALL, and any NAME=VALUE")
-	o.BoolP("unbuffered", "u", false, "as without it")
-	o.Bool("exclusive", false, "as without it: a step has its CPUs to itself")
-	o.Bool("exact", false, "as without it")
-	o.ignore("a step has all of its job's memory, devices and time", "mem= mem-per-cpu= gres= gpus/G= gpus-per-node= gpus-per-task= time/t=")
-	o.ignore("tasks are not bound to cores", "cpu-bind= mem-bind= gpu-bind= hint= distribution/m=")
-	o.ignore("sbatch chooses what is profiled", "profile= acctg-freq=")
-	o.ignore("nothing more or less is logged", "verbose/v quiet/Q")
-	mpi := o.String("mpi", "none", "only none")
-	o.unsupported = "multi-prog pty jobid input/i partition/p account/A relative/r bcast het-group overcommit/O prolog epilog task-prolog task-epilog wait/W"
-	if err := o.fromEnvironment(srunVariables); err != nil {
+	if len(args) > 0 && args[0] == startTaskWord {
+		return startTask(s, args[1:])
+	}
+	r := newStepRun(s)
+	if err := r.readOptions(args); err != nil {
 		return err
 	}
-	if err := o.parse(args); err != nil {
+	if r.mpiType == "list" {
+		fmt.Fprintln(s.out, "MPI plugin types are...\n\tnone\n\tpmi2")
+		return nil
+	}
+	err := r.run()
+	if err == nil || isExit(err) {
 		return err
 	}
-	if o.NArg() == 0 {
+	s.complain("%v", err)
+	code := numberIn("SLURM_EXIT_ERROR")
+	if errors.Is(err, errNodesBusy) {
+		code = numberIn("SLURM_EXIT_IMMEDIATE")
+	}
+	return exit(cmp.Or(code&0xff, 1))
+}
+
+// run asks the job's first node for a part of the job, and runs the step on that.
+func (r *stepRun) run() error {
+	if len(r.command) == 0 {
 		return errors.New("No command given to execute.")
 	}
-	if *mpi != "none" {
-		return fmt.Errorf("Candor does not support --mpi=%s; start the program with its own mpirun", *mpi)
-	}
-	r.launch.Args = o.Args()
-	r.killOnBadExit = *kill != "0"
 	if err := r.readJob(); err != nil {
 		return err
 	}
-	if err := r.chooseNodes(*only, *except); err != nil {
+	first, err := r.key.Dial(r.ctx, r.addresses[0])
+	if err != nil {
 		return err
 	}
-	r.fillInDefaults()
-	if err := r.prepareLaunch(*export); err != nil {
+	defer first.Close()
+	if err := r.describeJob(first); err != nil {
 		return err
 	}
-	if o.Changed("cpus-per-task") {
-		r.setVariables(r.ask.CPUsPerTask, "SLURM_CPUS_PER_TASK")
+	if err := r.plan(); err != nil {
+		return err
 	}
-	return r.run()
+	input, err := r.openInput()
+	if err != nil {
+		return err
+	}
+	grant, err := r.awaitGrant(first)
+	if err != nil {
+		return cannotCreateStep(err)
+	}
+	r.place(grant)
+	r.runHook("prolog", r.prolog)
+	if err := r.launchAll(input); err != nil {
+		return err
+	}
+	outcome := r.result()
+	if err := first.Send(step.Message{Exit: &outcome}); err == nil {
+		_, _ = first.Receive() // The node hangs up once the step's shares are free.
+	}
+	r.runHook("epilog", r.epilog)
+	return exit(outcome.ExitCode)
 }
 
-const srunVariables = "SLURM_CPUS_PER_TASK=cpus-per-task SRUN_CPUS_PER_TASK=cpus-per-task SLURM_LABELIO=label"
+func cannotCreateStep(why error) error {
+	return fmt.Errorf("Unable to create step for job %s: %w", os.Getenv("SLURM_JOB_ID"), why)
+}
 
 // readJob learns from the script's variables how to reach the job's nodes.
 func (r *stepRun) readJob() error {
@@ -116,53 +142,75 @@ func (r *stepRun) readJob() error {
 	return nil
 }
 
-// chooseNodes applies --nodelist and --exclude.
-func (r *stepRun) chooseNodes(only, except string) error {
-	wanted, err := hostlist.Expand(only, maxHosts)
+func (r *stepRun) describeJob(first *step.Conn) error {
+	if err := first.Send(step.Message{Describe: true}); err != nil {
+		return err
+	}
+	answer, err := first.Receive()
 	if err != nil {
 		return err
 	}
-	unwanted, err := hostlist.Expand(except, maxHosts)
-	if err != nil {
-		return err
+	if len(answer.Job) != len(r.nodes) {
+		return fmt.Errorf("%s no longer lists the job's nodes", step.NodesVariable)
 	}
-	for i, name := range r.nodes {
-		if list(wanted).has(name) && !slices.Contains(unwanted, name) {
-			r.ask.Nodes = append(r.ask.Nodes, i)
-		}
-	}
-	if len(r.ask.Nodes) < max(1, len(wanted), r.ask.NodeCount) {
-		return errors.New("Requested node configuration is not available")
-	}
+	r.job = answer.Job
 	return nil
 }
 
-// fillInDefaults completes the request for CPUs, once its nodes are chosen.
-func (r *stepRun) fillInDefaults() {
-	ask := &r.ask
-	nodeCount := cmp.Or(ask.NodeCount, len(ask.Nodes))
-	// The job's --ntasks is a default only for a step on all of its nodes.
-	jobTasks := 0
-	if nodeCount == len(r.nodes) {
-		jobTasks, _ = strconv.Atoi(os.Getenv("SLURM_NTASKS")) // It is absent without --ntasks.
+var errNodesBusy = errors.New("Requested nodes are busy")
+
+func (r *stepRun) awaitGrant(first *step.Conn) (*step.Grant, error) {
+	if err := first.Send(step.Message{Ask: &r.ask}); err != nil {
+		return nil, err
 	}
-	ask.Tasks = cmp.Or(ask.Tasks, ask.TasksPerNode*nodeCount, jobTasks, nodeCount)
-	ask.NodeCount = min(ask.NodeCount, ask.Tasks)
-	if ask.Name == "" {
-		ask.Name = filepath.Base(r.launch.Args[0])
+	answer, err := first.Receive()
+	if !answer.Waiting {
+		return answer.Grant, err
+	}
+	jobID := os.Getenv("SLURM_JOB_ID")
+	if r.immediate > 0 {
+		_ = first.SetReadDeadline(r.now.Add(inSeconds(r.immediate))) // If the connection is broken, so is the read.
+		defer first.SetReadDeadline(time.Time{})                     //nolint:errcheck // Likewise.
+	} else {
+		r.inform("Job %s step creation temporarily disabled, retrying (%v)", jobID, errNodesBusy)
+	}
+	answer, err = first.Receive()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, errNodesBusy
+	}
+	if err == nil && r.immediate == 0 {
+		r.inform("Step created for job %s", jobID)
+	}
+	return answer.Grant, err
+}
+
+// runHook runs the program of --prolog or --epilog, with the step's command as its arguments.
+func (r *stepRun) runHook(option, program string) {
+	if !namesProgram(program) {
+		return
+	}
+	hook := exec.CommandContext(r.ctx, program, r.command...)
+	hook.Stdout = r.Out
+	hook.Stderr = r.Err
+	if err := hook.Run(); err != nil {
+		r.complain("--%s: %v", option, err)
 	}
 }
 
-func (r *stepRun) prepareLaunch(export string) (err error) {
-	r.launch.Env = os.Environ()
-	for i, word := range splitExports(export) {
-		if i == 0 && !strings.EqualFold(word, "all") {
-			return errors.New("Candor supports only --export=ALL in srun, with any NAME=VALUE after it")
-		}
-		if strings.Contains(word, "=") {
-			r.launch.Env = append(r.launch.Env, word)
-		}
+func namesProgram(option string) bool { return option != "" && !strings.EqualFold(option, "none") }
+
+// complain is the session's, made safe to call while several nodes are followed.
+func (r *stepRun) complain(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.session.complain(format, args...)
+}
+
+// inform says something that is no error, unless srun is to be quiet.
+func (r *stepRun) inform(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.quiet {
+		r.say("srun: "+format, args...)
 	}
-	r.launch.Dir, err = filepath.Abs(r.launch.Dir)
-	return err
 }

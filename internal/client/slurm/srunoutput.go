@@ -16,7 +16,6 @@ const maxLine = 64 << 10
 
 // copyStream is the standard output or the standard error of one copy.
 type copyStream struct {
-	node    *stepNode
 	rank    int
 	isError bool
 }
@@ -25,7 +24,7 @@ type copyStream struct {
 func (r *stepRun) write(stream copyStream, data []byte, isLast bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.label || r.ask.Tasks > 1 {
+	if r.label || r.ask.Tasks > 1 && !r.unbuffered {
 		data = r.wholeLines(stream, data, isLast)
 	}
 	if len(data) == 0 {
@@ -53,25 +52,32 @@ func (r *stepRun) wholeLines(stream copyStream, data []byte, isLast bool) []byte
 	return data[:end]
 }
 
+// createFiles makes the files of --output and --error, also for copies that will write nothing.
+func (r *stepRun) createFiles() {
+	for rank := range r.ask.Tasks {
+		r.sink(copyStream{rank: rank})
+		r.sink(copyStream{rank: rank, isError: true})
+	}
+}
+
 // sink is the file that --output or --error names for a stream, or else srun's own stream.
 func (r *stepRun) sink(stream copyStream) io.Writer {
-	pattern := r.output
+	mode := streamMode(r.output)
 	own := r.Out
 	if stream.isError {
-		pattern = cmp.Or(r.errors, r.output)
+		mode = streamMode(cmp.Or(r.errors, r.output))
 		own = r.Err
 	}
-	if pattern == "" {
+	switch {
+	case !mode.covers(stream.rank):
+		return io.Discard
+	case !mode.isFile():
 		return own
 	}
-	path := r.fileWords(stream).File(r.launch.Dir, pattern)
+	path := r.fileWords(stream.rank).File(r.dir, string(mode))
 	file, tried := r.files[path]
 	if !tried {
-		var err error
-		file, err = os.Create(path)
-		if err != nil {
-			r.session.complain("the output stays here: %v", err)
-		}
+		file = r.openFile(path)
 		r.files[path] = file
 	}
 	if file == nil {
@@ -80,16 +86,29 @@ func (r *stepRun) sink(stream copyStream) io.Writer {
 	return file
 }
 
-func (r *stepRun) fileWords(stream copyStream) slurmspec.FileWords {
+// openFile returns nil if it fails. It always appends, as the script or another step may write to the same file.
+func (r *stepRun) openFile(path string) *os.File {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !abbreviates(r.openMode, "append", 1) {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, flags, 0o666)
+	if err != nil {
+		r.session.complain("the output stays here: %v", err)
+	}
+	return file
+}
+
+func (r *stepRun) fileWords(rank int) slurmspec.FileWords {
 	id := os.Getenv("SLURM_JOB_ID")
-	step := strconv.Itoa(r.launch.Step)
+	step := strconv.Itoa(r.id)
 	return slurmspec.FileWords{
 		'j': id,
 		'J': id + "." + step,
 		's': step,
-		't': strconv.Itoa(stream.rank),
-		'N': stream.node.name,
-		'n': strconv.Itoa(stream.node.id),
+		't': strconv.Itoa(rank),
+		'N': r.nodeOf[rank].name,
+		'n': strconv.Itoa(r.nodeOf[rank].id),
 		'A': cmp.Or(os.Getenv("SLURM_ARRAY_JOB_ID"), id),
 		'a': cmp.Or(os.Getenv("SLURM_ARRAY_TASK_ID"), slurmspec.NoArrayIndex),
 		'x': os.Getenv("SLURM_JOB_NAME"),

@@ -85,6 +85,9 @@ func (s *jobStep) state() string {
 	if s.Outcome.ExitCode == model.ExitTimeout {
 		return cancelled // in Slurm it is the job that times out, and its steps are cancelled
 	}
+	if s.Outcome.Signal == "SIGKILL" && s.job.isFromSbatch() && !s.isWhole { // This is how scancel ends a step.
+		return cancelled
+	}
 	state, _ := ending(s.Outcome)
 	return state
 }

@@ -3,39 +3,97 @@ package step
 import (
 	"context"
 	"errors"
+	"maps"
+	"math"
 	"slices"
 	"sync"
 )
 
-// Allocation shares a job's CPUs among its steps.
+// Devices has some of a job's devices on one node. For each resource, it lists their ascending
+// positions among the job's devices of that resource there.
+type Devices map[string][]int
+
+// Has reports whether the device at a position is among them.
+func (d Devices) Has(resource string, position int) bool {
+	return slices.Contains(d[resource], position)
+}
+
+// Resources is what a job or a step has on one node.
+type Resources struct {
+	CPUs      int
+	MemoryMiB int // Uncounted for a job that has named no amount
+	Devices   Devices
+}
+
+// Uncounted stands for memory that no steps can use up.
+const Uncounted = math.MaxInt
+
+// Share is a step's part of one node.
+type Share struct {
+	Resources
+	Tasks int
+}
+
+func (r Resources) clone() Resources {
+	r.Devices = maps.Clone(r.Devices)
+	return r
+}
+
+func (r *Resources) subtract(part Resources) {
+	r.CPUs -= part.CPUs
+	r.MemoryMiB -= part.MemoryMiB
+	for resource, taken := range part.Devices {
+		r.Devices[resource] = slices.DeleteFunc(slices.Clone(r.Devices[resource]), func(i int) bool { return slices.Contains(taken, i) })
+	}
+}
+
+func (r *Resources) add(part Resources) {
+	r.CPUs += part.CPUs
+	r.MemoryMiB += part.MemoryMiB
+	for resource, freed := range part.Devices {
+		all := slices.Concat(r.Devices[resource], freed)
+		slices.Sort(all)
+		r.Devices[resource] = all
+	}
+}
+
+// Allocation shares a job's CPUs, memory and devices among its steps.
 type Allocation struct {
-	whole []int // the CPUs of each node
+	whole []Resources
 
 	mu       sync.Mutex
-	free     []int // those that no step holds
+	free     []Resources // what no step holds
 	nextStep int
 	freed    chan struct{} // closed and replaced when a step ends
 }
 
-// NewAllocation returns an allocation whose nodes all have the same number of CPUs.
-func NewAllocation(nodes, cpusPerNode int) *Allocation {
-	whole := slices.Repeat([]int{cpusPerNode}, nodes)
-	return &Allocation{whole: whole, free: slices.Clone(whole), freed: make(chan struct{})}
+// NewAllocation takes what the job has on each of its nodes.
+func NewAllocation(whole []Resources) *Allocation {
+	a := &Allocation{whole: whole, freed: make(chan struct{})}
+	for _, node := range whole {
+		a.free = append(a.free, node.clone())
+	}
+	return a
 }
 
-// ErrTooLarge refuses a step that the allocation could never hold.
-var ErrTooLarge = errors.New("the step needs more CPUs than its job holds")
+// Whole returns what the job has on each of its nodes.
+func (a *Allocation) Whole() []Resources { return a.whole }
 
-// Take waits until a step fits, and holds its CPUs until release is called.
-func (a *Allocation) Take(ctx context.Context, ask *Ask) (_ Grant, release func(), _ error) {
-	if ask.distribute(a.whole) == nil {
+// ErrTooLarge refuses a step that the allocation could never hold.
+var ErrTooLarge = errors.New("the step needs more than its job holds")
+
+// Take waits until a step fits, and holds its shares until release is called. If it has to wait, it calls onWait first.
+func (a *Allocation) Take(ctx context.Context, ask *Ask, onWait func()) (_ Grant, release func(), _ error) {
+	if !ask.Fits(a.whole) {
 		return Grant{}, nil, ErrTooLarge
 	}
+	onWait = sync.OnceFunc(onWait)
 	for ctx.Err() == nil {
 		grant, freed := a.tryTake(ask)
 		if grant != nil {
 			return *grant, func() { a.release(ask, grant) }, nil
 		}
+		onWait()
 		select {
 		case <-freed:
 		case <-ctx.Done():
@@ -52,67 +110,29 @@ func (a *Allocation) tryTake(ask *Ask) (*Grant, <-chan struct{}) {
 	if ask.Overlap {
 		available = a.whole
 	}
-	tasks := ask.distribute(available)
-	if tasks == nil {
+	shares := ask.distribute(a.whole, available)
+	if shares == nil {
 		return nil, a.freed
 	}
-	for node, count := range tasks {
-		a.free[node] -= count * ask.heldPerTask()
+	if !ask.Overlap {
+		for node, share := range shares {
+			a.free[node].subtract(share.Resources)
+		}
 	}
-	grant := &Grant{Step: a.nextStep, Tasks: tasks}
+	grant := &Grant{Step: a.nextStep, Shares: shares}
 	a.nextStep++
 	return grant, nil
 }
 
 func (a *Allocation) release(ask *Ask, grant *Grant) {
+	if ask.Overlap {
+		return
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for node, count := range grant.Tasks {
-		a.free[node] += count * ask.heldPerTask()
+	for node, share := range grant.Shares {
+		a.free[node].add(share.Resources)
 	}
 	close(a.freed)
 	a.freed = make(chan struct{})
-}
-
-// heldPerTask is how many CPUs each copy keeps from other steps.
-func (ask *Ask) heldPerTask() int {
-	if ask.Overlap {
-		return 0
-	}
-	return ask.CPUsPerTask
-}
-
-// distribute deals the copies out in turn over the nodes with the most free CPUs. It returns
-// how many each node gets, or nil if they do not fit.
-func (ask *Ask) distribute(free []int) []int {
-	if ask.Tasks < 1 || ask.CPUsPerTask < 1 {
-		return nil
-	}
-	nodes := slices.DeleteFunc(slices.Clone(ask.Nodes), func(node int) bool {
-		return node < 0 || node >= len(free) || free[node] < ask.CPUsPerTask
-	})
-	slices.SortStableFunc(nodes, func(a, b int) int { return free[b] - free[a] })
-	if len(nodes) < ask.NodeCount {
-		return nil
-	}
-	if ask.NodeCount > 0 {
-		nodes = nodes[:ask.NodeCount]
-	}
-	tasks := make([]int, len(free))
-	left := ask.Tasks
-	for left > 0 {
-		before := left
-		for _, node := range nodes {
-			hasCPUs := (tasks[node]+1)*ask.CPUsPerTask <= free[node]
-			isBelowCap := ask.TasksPerNode == 0 || tasks[node] < ask.TasksPerNode
-			if left > 0 && hasCPUs && isBelowCap {
-				tasks[node]++
-				left--
-			}
-		}
-		if left == before {
-			return nil
-		}
-	}
-	return tasks
 }

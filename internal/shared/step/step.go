@@ -2,8 +2,8 @@
 // Its client is srun, and its servers are the agents. It is internal to Candor.
 //
 // They talk directly, so that a step outlasts Candor's server. Both ends hold the job's one
-// key, and accept no other. The client asks the first node for CPUs, and holds that
-// connection while the step runs. Then it has each of the step's nodes launch its copies.
+// key, and accept no other. The client learns from the first node what the job has, asks for a part of
+// that, and holds the connection while the step runs. Then it has each of the step's nodes launch its copies.
 package step
 
 import (
@@ -21,44 +21,66 @@ const (
 	KeyVariable   = "CANDOR_STEP_KEY"
 )
 
-// Message has one of its fields set, with Rank for Output and Exit.
+// Message has one of its fields set, with Rank for those that concern one copy.
 type Message struct {
-	Ask    *Ask
-	Grant  *Grant
+	// These pass between the client and the first node, in this order.
+	Describe bool
+	Job      []Resources // what the job has on each node
+	Ask      *Ask
+	Waiting  bool // other steps hold what was asked for
+	Grant    *Grant
+
+	// The first node sends this to the others. Each answers with a Job of itself alone.
+	DescribeNode bool
+
+	// These go to each of the step's nodes. An Input may follow another only after InputTaken.
 	Launch *Launch
 	Input  []byte
 	EOF    bool // of the input
-	Stop   bool // end all copies
+	Signal int  // for all processes of all copies
+	Stop   bool // end all copies, with the job's grace period
 
 	Rank           int
 	Stdout, Stderr []byte
+	Channel        []byte // to or from a copy; see Launch.WithChannel
+	InputTaken     bool
 	Exit           *model.Outcome // of a copy; to the first node, of the whole step
 	Refusal        string
 }
 
-// Ask requests a part of the allocation.
-type Ask struct {
-	Name         string
-	Tasks        int
-	CPUsPerTask  int
-	Nodes        []int // the indexes to choose from
-	NodeCount    int   // 0 for as many as it takes
-	TasksPerNode int   // 0 for as many as fit
-	Overlap      bool  // share the CPUs with other steps
-}
-
-// Grant answers an Ask once its CPUs are free.
+// Grant answers an Ask once what it needs is free.
 type Grant struct {
-	Step  int
-	Tasks []int // on each of the job's nodes
+	Step   int
+	Shares []Share // on each of the job's nodes
 }
 
 // Launch starts copies of a command on one node.
 type Launch struct {
-	Step             int
-	FirstRank, Tasks int
-	Args, Env        []string
-	Dir              string
+	Step   int
+	Copies []Copy
+	Env    []string
+	Dir    string
+	// Starter is one of model.Launch.Commands. It is run with each copy's arguments.
+	Starter string
+	// Epilog has the arguments with which the Starter is run again after each copy, if any.
+	Epilog []string
+	// MemoryMiB is the most that the copies may hold together, on a node that enforces memory. 0 is no limit.
+	MemoryMiB int
+	// WithChannel gives each copy a socket to the client, as the descriptor ChannelFD.
+	WithChannel bool
+	// DevicesVariable names a variable that lists a copy's accelerators by their numbers on the node.
+	DevicesVariable string
+}
+
+// ChannelFD is where a copy finds its channel.
+const ChannelFD = 3
+
+// Copy is one process of a step.
+type Copy struct {
+	Rank       int
+	Args, Env  []string // Env adds to the launch's
+	Devices    Devices
+	ReadsInput bool
 }
 
 // Conn is a connection between a client and a node. Several goroutines may send on it at once.

@@ -18,6 +18,12 @@ import (
 // Key is the one key of a job, with which both ends of a connection prove that they belong to it.
 type Key struct{ config *tls.Config }
 
+// protocol changes whenever one end would misread the other's messages.
+const protocol = "candor-steps-2"
+
+// ErrOtherRelease refuses a peer that speaks another version of the protocol.
+var ErrOtherRelease = errors.New("the command and the node's agent are of different releases of Candor")
+
 // NewKey derives the key from its seed.
 func NewKey(seed []byte) (Key, error) {
 	if len(seed) != ed25519.SeedSize {
@@ -33,6 +39,7 @@ func NewKey(seed []byte) (Key, error) {
 	return Key{&tls.Config{
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
 		MinVersion:             tls.VersionTLS13,
+		NextProtos:             []string{protocol},
 		SessionTicketsDisabled: true,
 		ClientAuth:             tls.RequireAnyClientCert,
 		// VerifyConnection compares the peer's key, in place of a chain of authorities.
@@ -58,7 +65,12 @@ func handshake(ctx context.Context, conn *tls.Conn) (*Conn, error) {
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return nil, errors.Join(err, conn.NetConn().Close())
 	}
-	return &Conn{Conn: conn, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}, nil
+	c := &Conn{Conn: conn, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}
+	if conn.ConnectionState().NegotiatedProtocol != protocol {
+		_ = c.Send(Message{Refusal: ErrOtherRelease.Error()}) // It is the peer's last chance to learn why.
+		return nil, errors.Join(ErrOtherRelease, conn.Close())
+	}
+	return c, nil
 }
 
 // Accept checks who has connected.
@@ -104,10 +116,11 @@ func (k Key) Dial(ctx context.Context, address string) (*Conn, error) {
 		if err == nil {
 			return conn, nil
 		}
-		if try == 0 {
+		isOtherRelease := errors.Is(err, ErrOtherRelease)
+		if try == 0 || isOtherRelease {
 			firstErr = err
 		}
-		if isOnlyNode || ctx.Err() != nil {
+		if isOnlyNode || isOtherRelease || ctx.Err() != nil {
 			return nil, fmt.Errorf("the job's node at %s cannot be reached: %w", address, firstErr)
 		}
 		time.Sleep(time.Duration(min(try, 50)) * time.Millisecond)
