@@ -21,7 +21,7 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 		nodes = a.Nodes
 	}
 	cpus := slices.Repeat([]int{steps.CPUsPerNode}, len(nodes))
-	for i, milli := range a.NodeCPUMilli {
+	for i, milli := range a.NodeCPUMilli[:min(len(a.NodeCPUMilli), len(cpus))] {
 		cpus[i] = int(max(1, milli/1000))
 	}
 	id := l.jobID(a.ID)

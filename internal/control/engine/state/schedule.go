@@ -123,6 +123,15 @@ func (m *Machine) orderStart(a *attempt) {
 	if a.Prefetched {
 		placement.Slots, _ = a.node.countAttempts(j)
 	}
+	if j.demand().TakesWholeNodes() && j.demand().Gang > 1 {
+		for _, host := range placement.Hosts {
+			held := placement.Holds.CPUMilli
+			if n := m.nodes[host.Name]; n != nil {
+				held = n.Info.CPUMilli
+			}
+			placement.HostCPUMilli = append(placement.HostCPUMilli, held)
+		}
+	}
 	orders := m.orders(a.node)
 	orders.Start = append(orders.Start, placement)
 }
