@@ -11,11 +11,15 @@ kube_debs=$cache/kube/debs
 kube_dir=$cache/kube/1.34
 nomad_dir=$cache/nomad
 gcloud_dir=$cache/gcloud
-tools_dir=$cache/tools/1 # A change of the versions in scripts/install needs a new number.
-engines_dir=$cache/engines/1
-toil_dir=$cache/toil/9.2
 guest_dir=$cache/guest/$(cksum <"$scripts/lib/guest-disk.sh" | cut -d" " -f1)
 lint_dir=$cache/golangci-lint/2.12.2
+# A change of their versions in scripts/install needs a new number here.
+tools_dir=$cache/tools/1
+engines_dir=$cache/engines/1
+toil_dir=$cache/toil/1
+
+# mount_point DIR: where scripts/with-tools offers one of those three. Jobs do not run as root, and may not reach the cache.
+mount_point() { echo "/run/env/$(basename "$(dirname "$1")")"; }
 
 say() { echo "${0##*/}: $*" >&2; }
 
