@@ -146,21 +146,6 @@ func loadAssociations(s *session, q *managerQuery) ([]record, error) {
 	return d.associations(), nil
 }
 
-func loadAccounts(s *session, q *managerQuery) ([]record, error) {
-	all, err := loadAssociations(s, q)
-	return sortedBy("Account", all), err
-}
-
-func loadUsers(s *session, q *managerQuery) ([]record, error) {
-	all, err := loadAssociations(s, q)
-	return sortedBy("User", slices.DeleteFunc(all, func(r record) bool { return r["User"] == "" })), err
-}
-
-func sortedBy(field string, all []record) []record {
-	slices.SortStableFunc(all, func(a, b record) int { return strings.Compare(a[field], b[field]) })
-	return all
-}
-
 func loadCluster(s *session, _ *managerQuery) ([]record, error) {
 	all, err := s.cluster()
 	if err != nil {

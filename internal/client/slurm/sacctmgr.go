@@ -146,22 +146,25 @@ func (q *managerQuery) keeps(r record) bool {
 	})
 }
 
-// write prints the records that meet the conditions. Without withassoc, all associations of a user or an account make one row.
+// choose leaves the records that meet the conditions. Without withassoc, all associations of a user or an account become one record.
+func (q *managerQuery) choose(all []record) []record {
+	all = slices.DeleteFunc(all, func(r record) bool { return !q.keeps(r) })
+	if q.entity.ownFields == "" {
+		return all
+	}
+	name := q.entity.nameField
+	all = slices.DeleteFunc(all, func(r record) bool { return r[name] == "" })
+	slices.SortStableFunc(all, func(a, b record) int { return strings.Compare(a[name], b[name]) })
+	if q.withAssociations {
+		return all
+	}
+	all = slices.CompactFunc(all, func(a, b record) bool { return a[name] == b[name] })
+	return mapped(all, func(r record) record { return r.only(q.entity.ownFields) })
+}
+
 func (q *managerQuery) write(s *session, columns []managerField, all []record) {
 	q.writeHeader(s, mapped(columns, func(f managerField) cell { return cell{f.header, f.width} }))
-	shown := map[string]bool{}
-	for _, r := range all {
-		if !q.keeps(r) {
-			continue
-		}
-		if q.entity.ownFields != "" && !q.withAssociations {
-			name := r[q.entity.nameField]
-			if shown[name] {
-				continue
-			}
-			shown[name] = true
-			r = r.only(q.entity.ownFields)
-		}
+	for _, r := range q.choose(all) {
 		q.writeRow(s, mapped(columns, func(f managerField) cell { return cell{q.value(r, f), f.width} }))
 	}
 }

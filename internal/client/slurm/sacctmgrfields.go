@@ -33,7 +33,7 @@ type entity struct {
 
 var entities = []*entity{
 	{
-		name: "accounts", nameField: "Account", ownFields: "Account Description Organization", load: loadAccounts,
+		name: "accounts", nameField: "Account", ownFields: "Account Description Organization", load: loadAssociations,
 		format: "Account,Description,Organization",
 		associationFormat: "Cluster,ParentName,User,Share,Priority,GrpJobs,GrpNodes,GrpCPUs,GrpMemory,GrpSubmitJobs,GrpWall,GrpCPUMins," +
 			"MaxJobs,MaxNodes,MaxCPUs,MaxSubmitJobs,MaxWall,MaxCPUMins,QOS,DefaultQOS",
@@ -54,7 +54,7 @@ var entities = []*entity{
 	},
 	{name: "tres", nameField: "Name", load: loadTRES, format: "Type,Name%15,ID"},
 	{
-		name: "users", nameField: "User", ownFields: "User DefaultAccount AdminLevel", load: loadUsers,
+		name: "users", nameField: "User", ownFields: "User DefaultAccount AdminLevel", load: loadAssociations,
 		format:            "User,DefaultAccount,AdminLevel",
 		associationFormat: "Cluster,Account,Partition,Share,Priority,MaxJobs,MaxNodes,MaxCPUs,MaxSubmitJobs,MaxWall,MaxCPUMins,QOS,DefaultQOS",
 	},
