@@ -42,8 +42,10 @@ func newLab(t *testing.T, environment string) *lab {
 	}
 	l := &lab{t: t, admin: rig.Start(t, "--no-local-node"), home: rig.NewFolder(t)}
 	l.ada = syscall.Credential{Uid: uint32(rig.Must(strconv.Atoi(account.Uid))), Gid: uint32(rig.Must(strconv.Atoi(account.Gid)))}
+	l.admin.Project = "genomics"
 	l.admin.Agent("n1")
 	l.admin.Agent("n2")
+	t.Cleanup(l.explainFailure)
 	if err := os.CopyFS(l.home.Path, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
@@ -64,6 +66,16 @@ func newLab(t *testing.T, environment string) *lab {
 	return l
 }
 
+// explainFailure says what became of the jobs, since a tool often only waits for one that has failed.
+func (l *lab) explainFailure() {
+	if !l.t.Failed() {
+		return
+	}
+	for _, args := range [][]string{{"sacct", "-a", "-o", "JobID%20,JobName%30,State,ExitCode"}, {"why", "1"}, {"logs", "1"}} {
+		l.t.Log(l.admin.Try("", args...).Stdout)
+	}
+}
+
 // start runs a command line as ada, in her home folder.
 func (l *lab) start(line string) *rig.Process {
 	cmd := rig.Command("/bin/bash", "-c", line)
@@ -78,8 +90,7 @@ func (l *lab) run(line string) []string {
 	l.t.Helper()
 	r := l.start(line).Wait()
 	if r.Code != 0 {
-		jobs := l.admin.Try("", "sacct", "-a", "-o", "JobID%20,JobName%30,State,ExitCode").Stdout
-		l.t.Fatalf("%s: exit code %d\n%s\n%s", line, r.Code, r.Stdout, jobs)
+		l.t.Fatalf("%s: exit code %d\n%s", line, r.Code, r.Stdout)
 	}
 	return strings.FieldsFunc(r.Stdout, func(r rune) bool { return r == '\n' })
 }
