@@ -50,7 +50,16 @@ func (j *job) nodeCount() int64 {
 
 func wholeCPUs(milli int64) int64 { return (milli + 999) / 1000 }
 
-func (j *job) cpus() int64 { return wholeCPUs(j.CPUMilli * j.shares()) }
+// cpus is what the job holds, which on exclusive nodes is more than it asked for.
+func (j *job) cpus() int64 {
+	milli := j.CPUMilli * j.shares()
+	for i := range j.attempts {
+		if reserved := j.attempts[i].Reserved; reserved != nil {
+			milli += reserved.CPUMilli - j.CPUMilli
+		}
+	}
+	return wholeCPUs(milli)
+}
 
 func (j *job) cpusPerTask() int64 {
 	if j.isFromSbatch() {

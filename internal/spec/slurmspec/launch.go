@@ -62,8 +62,10 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 			"SLURM_LOCALID":   model.LocalRankPlaceholder,
 			"SLURMD_NODENAME": model.Template(a.Node),
 		},
-		ErrorPrefix: errorPrefix,
-		DirOption:   "--chdir",
+		DevicesVariable: "SLURM_JOB_GPUS",
+		PIDVariable:     "SLURM_TASK_PID",
+		ErrorPrefix:     errorPrefix,
+		DirOption:       "--chdir",
 	}
 	// Scripts and tools look for this line in a job's output.
 	cancelled := errorPrefix + "*** JOB " + l.jobID(a.ID) + " ON " + a.Node + " CANCELLED AT " + model.TimePlaceholder

@@ -56,6 +56,7 @@ func TestAnAllocationIsTranslated(t *testing.T) {
 		Umask:         new(0o027),
 		Steps: &model.Steps{
 			AcrossNodes: true, CPUsPerNode: 6, ScriptID: "batch", ErrorPrefix: "slurmstepd: error: ", DirOption: "--chdir",
+			DevicesVariable: "SLURM_JOB_GPUS", PIDVariable: "SLURM_TASK_PID",
 			CopyVariables: map[string]model.Template{"SLURM_PROCID": "{rank}", "SLURM_LOCALID": "{localRank}", "SLURMD_NODENAME": "n2"},
 		},
 	})
