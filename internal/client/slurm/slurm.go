@@ -48,6 +48,7 @@ var commands = map[string]struct {
 	"sshare":   {"List recent use beside shares", "", sshare},
 	"sbatch":   {"Submit a script", " [SCRIPT [ARG...]]", sbatch},
 	"srun":     {"Start copies of a command within a job", " COMMAND [ARG...]", srun},
+	"sstat":    {"Show what running steps use", "", sstat},
 	"scancel":  {"Cancel jobs", " [JOB[_INDEXES]...]", scancel},
 	"sh5util":  {"Merge and read profiles in HDF5", "", sh5util},
 }
