@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -28,6 +30,12 @@ func (h slurmHost) Connect() (*client.Client, error) {
 func (h slurmHost) Settings() (project, location, token string) {
 	h.awaitProject(context.Background())
 	return h.project, h.location, h.token
+}
+
+func (h slurmHost) Server() *url.URL {
+	first, _, _ := strings.Cut(h.url, ",")
+	server, _ := url.Parse(strings.TrimSpace(first)) // Connect has checked it.
+	return server
 }
 
 func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -151,10 +150,7 @@ func loadCluster(s *session, _ *managerQuery) ([]record, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := url.Parse(s.api.Server)
-	if err != nil {
-		return nil, err
-	}
+	server := s.host.Server()
 	return []record{{
 		"Cluster": slurmspec.ClusterName, "ControlHost": server.Hostname(), "ControlPort": portOf(server), "Share": "1", "QOS": onlyQOS,
 		"NodeCount": fmt.Sprint(len(all.nodes)), "NodeNames": namesOf(all.nodes), "TRES": totalTres(all.nodes),

@@ -19,10 +19,7 @@ func (c *control) showConfig() error {
 	if err != nil {
 		return err
 	}
-	server, err := url.Parse(c.api.Server)
-	if err != nil {
-		return err
-	}
+	server := c.host.Server()
 	c.print("Configuration data as of %s", c.clock(c.now))
 	for _, setting := range settings(all, server) {
 		c.print("%-23s = %s", setting[0], setting[1])

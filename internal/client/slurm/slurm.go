@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -22,8 +23,10 @@ type Host interface {
 	// AddFlags offers the flags that choose the server.
 	AddFlags(*pflag.FlagSet)
 	Connect() (*client.Client, error)
-	// Settings may be called once Connect has succeeded.
+	// Settings and Server may be called once Connect has succeeded.
 	Settings() (project, location, token string)
+	// Server is the first of the servers.
+	Server() *url.URL
 	// Submit and Wait outlast a restart of the server.
 	Submit(ctx context.Context, project, id string, file []byte) error
 	Wait(ctx context.Context, job model.JobName) error
