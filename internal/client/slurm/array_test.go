@@ -30,7 +30,7 @@ func TestUnstartedElementsAreFolded(t *testing.T) {
 		{waiting: "1-99999", refs: "4_7", want: ""},
 	} {
 		record := &model.JobRecord{Number: 3, Attempts: []model.Attempt{{Task: 0}}, Waiting: c.waiting, Abandoned: c.abandoned}
-		request := &jobRequest{&model.JobRequest{TaskCount: 100_000, Parallelism: 100_000}, slurmspec.Job{Array: c.array}}
+		request := &jobRequest{JobRequest: &model.JobRequest{TaskCount: 100_000, Parallelism: 100_000}, Slurm: slurmspec.Job{Array: c.array}}
 		refs, _ := parseRefs([]string{c.refs})
 		jobs := named(new(session).split(nil, record, request), refs)
 		if c.unfolded {
@@ -50,5 +50,24 @@ func TestAListingThatBreaksOffIsAnError(t *testing.T) {
 		if isWhole := length == len(whole); isWhole != (err == nil) {
 			t.Errorf("%s gave %v", whole[:length], err)
 		}
+	}
+}
+
+func TestAnElementOfSeveralNodesIsListedOnce(t *testing.T) {
+	stopped := &model.Outcome{Stopped: model.StopGang}
+	record := &model.JobRecord{
+		Number: 3,
+		Attempts: []model.Attempt{
+			{Task: 0, Outcome: &model.Outcome{Cause: model.CauseExitCode}}, {Task: 1, Outcome: stopped},
+			{Task: 3},
+			{Task: 4, Outcome: &model.Outcome{}},
+		},
+		Stopping: []int{3}, Waiting: "2,5-9", Abandoned: "10-13", Missed: "12-13",
+	}
+	request := &jobRequest{JobRequest: &model.JobRequest{TaskCount: 14, Gang: 2, GangSize: 2}, Slurm: slurmspec.Job{Name: "x", Array: "10-70:10"}}
+	rows := mapped(new(session).split(nil, record, request), func(j *job) string { return j.id() + " " + j.shortState() })
+	const want = "3_10 F, 3_20 CG, 3_30 PD, 3_[40,50] PD, 3_[70] DL, 3_[60] CA"
+	if got := strings.Join(rows, ", "); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -69,25 +69,30 @@ func fill(o object, value any, keys string) {
 
 func jobData(j *job) object {
 	o := object{
-		"account": j.Project, "accrue_time": seconds(j.eligible()), "array_job_id": 0, "array_task_id": nil, "array_task_string": "",
+		"account": j.accountName(), "accrue_time": seconds(j.eligible()), "array_job_id": 0, "array_task_id": nil, "array_task_string": "",
 		"array_max_tasks": j.throttle(), "batch_flag": true, "batch_host": j.batchHost(), "cluster": slurmspec.ClusterName, "command": j.Slurm.Command,
 		"comment": j.Slurm.Comment, "cpus": j.cpus(), "cpus_per_task": j.cpusPerTask(), "current_working_directory": j.Slurm.WorkDir,
 		"dependency": j.dependency(), "eligible_time": seconds(j.eligible()), "end_time": seconds(j.expectedEnd()), "excluded_nodes": j.ExcludeNodes,
 		"exit_code": j.waitStatus(), "features": j.features(), "group_id": j.account().gid, "group_name": j.account().group, "job_id": j.rawID(),
 		"job_state": j.state, "last_sched_evaluation": seconds(j.lastEvaluated()), "memory_per_cpu": nullIfZero(int64(j.Slurm.MemoryPerCPU)),
-		"memory_per_node": nullIfZero(j.memory() - int64(j.Slurm.MemoryPerCPU)), "minimum_cpus_per_node": j.cpusPerTask(), "name": j.name(),
-		"node_count": j.nodeCount(), "nodes": j.nodeList(), "partition": j.Queue, "priority": j.priority(), "requeue": true, "restart_cnt": j.restarts(),
+		"memory_per_node": nullIfZero(j.memory() - int64(j.Slurm.MemoryPerCPU)), "minimum_cpus_per_node": j.minCPUsOnANode(), "name": j.name(),
+		"node_count": j.nodeCount(), "nodes": j.nodeList(), "partition": j.partitionList(), "priority": j.priority(), "requeue": !j.Slurm.NoRequeue, "restart_cnt": j.restarts(),
 		"resv_name": j.Reservation, "standard_error": j.stderr(), "standard_input": j.stdin(), "standard_output": j.stdout(),
 		"start_time": seconds(j.expectedStart()), "state_reason": j.reason, "submit_time": j.Created, "tasks": j.taskCount(),
 		"time_limit": nullIfZero(int64((j.timeLimit() + time.Minute - 1) / time.Minute)), "tres_per_node": j.tresPerNode(), "tres_req_str": j.tresRequested(),
 		"tres_alloc_str": "", "user_id": j.account().uid, "user_name": j.Owner,
+		"deadline": seconds(j.Deadline), "nice": nullIfZero(int64(j.Nice)), "required_nodes": j.requestedNodes(), "shared": nil,
+		"tasks_per_node": j.Slurm.TasksPerNode,
+	}
+	if j.Exclusive {
+		o["shared"] = "none"
 	}
 	if j.folded {
 		o["array_job_id"] = j.Number
 		o["array_task_string"] = j.indexList()
 	} else if j.isElement() {
 		o["array_job_id"] = j.Number
-		o["array_task_id"] = j.elements.At(j.firstTask())
+		o["array_task_id"] = j.indexOf(j.firstTask())
 	}
 	if len(j.attempts) > 0 {
 		o["tres_alloc_str"] = j.tres()
@@ -96,9 +101,9 @@ func jobData(j *job) object {
 	fill(o, "", `admin_comment batch_features burst_buffer burst_buffer_state cluster_features container cpus_per_tres federation_origin
 		federation_siblings_active federation_siblings_viable het_job_id_set licenses mcs_label memory_per_tres prefer qos state_description
 		system_comment tres_bind tres_freq tres_per_job tres_per_socket tres_per_task wckey`)
-	fill(o, 0, `association_id deadline delay_boot derived_exit_code het_job_id het_job_offset max_cpus max_nodes minimum_tmp_disk_per_node
-		pre_sus_time preempt_time resize_time sockets_per_board suspend_time tasks_per_board tasks_per_node time_minimum`)
-	fill(o, nil, `billable_tres core_spec cores_per_socket cpu_frequency_governor cpu_frequency_maximum cpu_frequency_minimum nice profile shared
+	fill(o, 0, `association_id delay_boot derived_exit_code het_job_id het_job_offset max_cpus max_nodes minimum_tmp_disk_per_node
+		pre_sus_time preempt_time resize_time sockets_per_board suspend_time tasks_per_board time_minimum`)
+	fill(o, nil, `billable_tres core_spec cores_per_socket cpu_frequency_governor cpu_frequency_maximum cpu_frequency_minimum profile
 		sockets_per_node tasks_per_core tasks_per_socket thread_spec threads_per_core`)
 	fill(o, false, "contiguous reboot")
 	fill(o, []any{}, "flags gres_detail show_flags")

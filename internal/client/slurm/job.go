@@ -2,8 +2,8 @@ package slurm
 
 import (
 	"cmp"
-	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +20,12 @@ type job struct {
 	*jobRequest
 	session *session
 
-	elements *indexes.Set // the array's indexes, of which task N has the Nth; nil outside an array
-	members  indexes.Set  // the tasks of the array that this job stands for
+	elements *indexes.Set // the array's indexes, of which element N has the Nth; nil outside an array
+	members  indexes.Set  // the first task of each element that this job stands for
 	folded   bool
+
+	missed    bool   // it could no longer end by its deadline
+	partition string // the one of its partitions that this row is for, if it has a row for each
 
 	state      string
 	reason     string
@@ -50,13 +53,13 @@ func (j *job) isFromSbatch() bool { return j.Slurm.Name != "" }
 
 func (j *job) name() string { return cmp.Or(j.Slurm.Name, j.ID) }
 
-// priority falls with age within each of Candor's priorities, as Slurm's does.
+// priority falls with age and with nice within each of Candor's priorities, as Slurm's does.
 func (j *job) priority() int64 {
 	const each = 40_000_000
 	if j.Held {
 		return 0
 	}
-	return int64(j.Priority+1)*each - j.Number%each
+	return int64(j.Priority+1)*each - min(j.Number%each+int64(j.Nice), each-1)
 }
 
 func (j *job) restarts() (most int64) {
@@ -66,22 +69,55 @@ func (j *job) restarts() (most int64) {
 	return most
 }
 
-var dependencyKinds = map[string]string{"SUCCEEDED": "afterok", "FAILED": "afternotok", "FINISHED": "afterany"}
-
-func (j *job) dependency() string {
-	var all []string
-	for _, a := range j.Awaits {
-		status := "unfulfilled"
-		if a.Never {
-			status = "failed"
-		}
-		all = append(all, fmt.Sprintf("%s:%d(%s)", dependencyKinds[a.State], a.Job, status))
+// partitions are all that the job may start in, until it has started in one.
+func (j *job) partitions() []string {
+	switch {
+	case j.partition != "":
+		return []string{j.partition}
+	case len(j.attempts) > 0:
+		return []string{j.Queue}
 	}
-	return strings.Join(all, ",")
+	others := slices.DeleteFunc(splitList(j.OtherQueues), func(name string) bool { return name == j.Queue })
+	return append([]string{j.Queue}, others...)
+}
+
+func (j *job) partitionList() string {
+	if j.OtherQueues == "" { // This is the usual case, and a listing sorts by it.
+		return j.Queue
+	}
+	return strings.Join(j.partitions(), ",")
+}
+
+// requestedNodes is what -w has named.
+func (j *job) requestedNodes() string { return cmp.Or(j.RequiredNodes, j.Nodes) }
+
+func (j *job) minCPUsOnANode() int64 { return j.cpusPerTask() * int64(max(1, j.Slurm.TasksPerNode)) }
+
+func (j *job) overSubscribe() string {
+	if j.Exclusive {
+		return "NO"
+	}
+	return "OK"
+}
+
+func (j *job) mayRequeue() int64 {
+	if j.Slurm.NoRequeue {
+		return 0
+	}
+	return 1
 }
 
 func (j *job) features() string {
-	return cmp.Or(j.Slurm.Constraint, strings.ReplaceAll(j.NodeSelector, ",", "&"))
+	terms := splitList(j.NodeSelector)
+	switch {
+	case j.Slurm.Constraint != "":
+		return j.Slurm.Constraint
+	case len(terms) > 0 && strings.Contains(j.Constraint, "|"):
+		terms = append(terms, "("+j.Constraint+")")
+	case j.Constraint != "":
+		terms = append(terms, j.Constraint)
+	}
+	return strings.Join(terms, "&")
 }
 
 // file is the path that a pattern stands for. It is empty for a job that sbatch did not submit, which has only its log.

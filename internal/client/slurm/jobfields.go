@@ -53,8 +53,8 @@ func (s *session) jobFields(convert bool) (f fields[job]) {
 	f.number("F arrayjobid ARRAY_JOB_ID", func(j *job) int64 { return j.Number })
 	f.define("K arraytaskid ARRAY_TASK_ID", func(j *job) string { return cmp.Or(j.shownIndexes(), notGiven) })
 	f.define("j name NAME", (*job).name)
-	f.define("a account ACCOUNT", func(j *job) string { return j.Project })
-	f.define("P partition PARTITION", func(j *job) string { return j.Queue })
+	f.define("a account ACCOUNT", (*job).accountName)
+	f.define("P partition PARTITION", (*job).partitionList)
 	f.define("u username USER", func(j *job) string { return j.Owner })
 	f.number("U userid UID", func(j *job) int64 { return j.account().uid })
 	f.number("G groupid GROUP", func(j *job) int64 { return j.account().gid })
@@ -66,6 +66,8 @@ func (s *session) jobFields(convert bool) (f fields[job]) {
 	f.number("Q prioritylong PRIORITY", (*job).priority)
 	f.number("p priority PRIORITY", (*job).priority).text = func(j *job) string { return fmt.Sprintf("%.14f", float64(j.priority())/math.MaxUint32) }
 	f.define("E dependency DEPENDENCY", func(j *job) string { return orNull(j.dependency()) })
+	f.number("y nice NICE", func(j *job) int64 { return int64(j.Nice) })
+	f.number("- requeue REQUEUE", (*job).mayRequeue)
 	f.number("- exit_code EXIT_CODE", (*job).waitStatus)
 	f.number("- restartcnt RESTART_COUNT", (*job).restarts)
 	f.define("- profile PROFILE", func(j *job) string {
@@ -95,7 +97,7 @@ func (s *session) addResourceFields(f *fields[job], convert bool) {
 	f.number("- maxnodes MAX_NODES", (*job).nodeCount)
 	f.number("C numcpus CPUS", (*job).cpus)
 	f.number("- maxcpus MAX_CPUS", (*job).cpus)
-	f.number("c mincpus MIN_CPUS", (*job).cpusPerTask)
+	f.number("c mincpus MIN_CPUS", (*job).minCPUsOnANode)
 	f.number("- cpus-per-task CPUS_PER_TASK", (*job).cpusPerTask)
 	f.number("- numtasks TASKS", (*job).taskCount)
 	f.number("m minmemory MIN_MEMORY", (*job).memory).text = func(j *job) string {
@@ -107,6 +109,9 @@ func (s *session) addResourceFields(f *fields[job], convert bool) {
 	f.define("b tres-per-node,gres TRES_PER_NODE", func(j *job) string { return cmp.Or(j.tresPerNode(), notGiven) })
 	f.define("- tres-alloc,tres TRES_ALLOC", (*job).tres)
 	f.define("f feature FEATURES", func(j *job) string { return orNull(j.features()) })
+	f.number("- ntpernode NTASKS_PER_NODE", func(j *job) int64 { return int64(j.Slurm.TasksPerNode) })
+	f.define("h oversubscribe OVER_SUBSCRIBE", (*job).overSubscribe)
+	f.define("n reqnodes REQ_NODES", (*job).requestedNodes)
 	f.define("x excnodes EXC_NODES", func(j *job) string { return j.ExcludeNodes })
 	f.define("v reservation RESERVATION", func(j *job) string { return orNull(j.Reservation) })
 }
@@ -122,6 +127,7 @@ func (s *session) addTimeFields(f *fields[job]) {
 	})
 	moment(f, s, "V submittime SUBMIT_TIME", (*job).submitted)
 	moment(f, s, "S starttime START_TIME", (*job).expectedStart)
+	moment(f, s, "- deadline DEADLINE", func(j *job) time.Time { return j.Deadline })
 	moment(f, s, "- eligibletime ELIGIBLE_TIME", (*job).eligible)
 	moment(f, s, "- accruetime ACCRUE_TIME", (*job).eligible)
 	moment(f, s, "- lastschedeval LAST_SCHED_EVAL", (*job).lastEvaluated)
@@ -153,10 +159,10 @@ func addUnsetJobFields(f *fields[job]) {
 	f.unset(null, `q qos QOS; w wckey WCKEY; W licenses LICENSES; Y schednodes SCHEDNODES; - admin_comment ADMIN_COMMENT; - burstbuffer BURST_BUFFER;
 		- burstbufferstate BURST_BUFFER_STATE; - clusterfeature CLUSTER_FEATURES; - container CONTAINER; - containerid CONTAINERID;
 		- licensesalloc LICENSES_ALLOC; - mcslabel MCSLABEL; - network NETWORK; - prefer PREFER; - system_comment SYSTEM_COMMENT`)
-	f.unset("0", `d mintmpdisk MIN_TMP_DISK; y nice NICE; O contiguous CONTIGUOUS; - allocsid ALLOC_SID; - associd ASSOC_ID; - derivedec DERIVED_EC;
-		- boardspernode BOARDS_PER_NODE; - ntperboard NTASKS_PER_BOARD; - ntpernode NTASKS_PER_NODE; - reboot REBOOT; - reqswitch REQ_SWITCH;
+	f.unset("0", `d mintmpdisk MIN_TMP_DISK; O contiguous CONTIGUOUS; - allocsid ALLOC_SID; - associd ASSOC_ID; - derivedec DERIVED_EC;
+		- boardspernode BOARDS_PER_NODE; - ntperboard NTASKS_PER_BOARD; - reboot REBOOT; - reqswitch REQ_SWITCH;
 		- sperboard SOCKETS_PER_BOARD; - segmentsize SEGMENT_SIZE`)
-	f.unset(notGiven, `X corespec CORE_SPEC; - cpus-per-tres CPUS_PER_TRES; - deadline DEADLINE; - hetjobid HET_JOB_ID; - hetjobidset HET_JOB_ID_SET;
+	f.unset(notGiven, `X corespec CORE_SPEC; - cpus-per-tres CPUS_PER_TRES; - hetjobid HET_JOB_ID; - hetjobidset HET_JOB_ID_SET;
 		- hetjoboffset HET_JOB_OFFSET; - mem-per-tres MEM_PER_TRES; - ntpercore NTASKS_PER_CORE; - ntpersocket NTASKS_PER_SOCKET;
 		- preempttime PREEMPT_TIME; - resizetime RESIZE_TIME; - tres-bind TRES_BIND; - tres-freq TRES_FREQ; - tres-per-job TRES_PER_JOB;
 		- tres-per-socket TRES_PER_SOCKET; - tres-per-task TRES_PER_TASK`)
@@ -164,10 +170,8 @@ func addUnsetJobFields(f *fields[job]) {
 		- siblingsviable VIABLE_SIBLINGS; - siblingsviableraw VIALBLE_SIBLINGS_RAW`)
 	f.unset("*", "H sockets SOCKETS_PER_NODE; I cores CORES_PER_SOCKET; J threads THREADS_PER_CORE")
 	f.unset("0:00", "- delayboot DELAY_BOOT; - mintime TIME_MIN; - wait4switch WAIT4SWITCH")
-	f.unset("1", "- batchflag BATCH_FLAG; - requeue REQUEUE")
+	f.unset("1", "- batchflag BATCH_FLAG")
 	f.unset("*:*:*", "z sct S:C:T")
-	f.unset("OK", "h oversubscribe OVER_SUBSCRIBE")
 	f.unset("No", "- cronjob CRON_JOB")
-	f.unset("", "n reqnodes REQ_NODES")
 	f.unset(slurmspec.ClusterName, "- cluster CLUSTER")
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // The states of a job, by Slurm's names.
@@ -23,7 +24,10 @@ const (
 	timedOut    = "TIMEOUT"
 	outOfMemory = "OUT_OF_MEMORY"
 	nodeFailed  = "NODE_FAIL"
+	tooLate     = "DEADLINE"
 )
+
+var neverSatisfied = slurmspec.Reason(model.DependencyNeverSatisfied)
 
 // states lists all of Slurm's states in its order, each followed by its short form.
 var states = strings.Fields(`PENDING PD RUNNING R SUSPENDED S COMPLETED CD CANCELLED CA FAILED F TIMEOUT TO NODE_FAIL NF PREEMPTED PR
@@ -46,13 +50,14 @@ func (j *job) isLive() bool { return isLive(j.state) }
 
 // showsReason reports whether squeue gives the job's reason in place of its nodes.
 func (j *job) showsReason() bool {
-	return slices.Contains([]string{pending, failed, timedOut, outOfMemory, nodeFailed}, j.state)
+	return slices.Contains([]string{pending, failed, timedOut, outOfMemory, nodeFailed, tooLate}, j.state)
 }
 
 // endings has the causes for which Slurm has a state or reason of its own.
 var endings = map[model.Cause]struct{ state, reason string }{
 	model.CauseTaskTimeout:     {timedOut, "TimeLimit"},
 	model.CauseRunnableTimeout: {timedOut, "TimeLimit"},
+	model.CauseDeadline:        {timedOut, "TimeLimit"}, // Slurm shortens the limit of a job that would run past its deadline.
 	model.CauseOutOfMemory:     {outOfMemory, "OutOfMemory"},
 	model.CauseNodeLost:        {nodeFailed, "NodeDown"},
 	model.CauseRebooted:        {nodeFailed, "NodeDown"},
@@ -98,6 +103,12 @@ func (j *job) setState(attempts []model.Attempt, waits bool) {
 	case len(attempts) > 0:
 		j.outcome = decisiveOutcome(attempts)
 		j.state, j.reason = ending(j.outcome)
+	case j.missed:
+		j.state = tooLate
+		j.reason = "DeadLine"
+	case j.CancelIfNever && j.Reason == neverSatisfied:
+		j.state = cancelled
+		j.reason = neverSatisfied
 	case j.State == model.JobFailed && len(j.Attempts) == 0:
 		j.state = failed
 		j.reason = cmp.Or(j.Reason, "None")

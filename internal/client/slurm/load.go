@@ -13,7 +13,7 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// finishedAge is how long squeue and scontrol list a finished job that is not named, as Slurm's MinJobAge.
+// finishedAge is how long squeue and scontrol know a finished job, as Slurm's MinJobAge.
 const finishedAge = 5 * time.Minute
 
 // query selects jobs. With neither refs nor endedSince, it selects the unfinished ones.
@@ -42,7 +42,24 @@ func (q query) params(now time.Time) *client.ListJobRecordsParams {
 }
 
 // jobs loads the jobs of a query in the order of their numbers. It returns all of them or an error, never a part.
-func (s *session) jobs(q query) (all []*job, err error) {
+func (s *session) jobs(q query) ([]*job, error) {
+	all, err := s.wholeJobs(q)
+	return named(all, q.refs), err
+}
+
+// recentJobs is jobs without the jobs and elements that Slurm would have forgotten. Tools take
+// the error for such a job as the sign that it is gone. Known says whether the first ref's id is in use.
+func (s *session) recentJobs(refs []ref, steps bool) (jobs []*job, known bool, err error) {
+	since := s.now.Add(-finishedAge)
+	all, err := s.wholeJobs(query{refs: refs, steps: steps, endedSince: since})
+	all = slices.DeleteFunc(all, func(j *job) bool { return !j.isLive() && !j.end.IsZero() && j.end.Before(since) })
+	jobs = named(all, refs)
+	hasOwnID := refs != nil && refs[0].task >= 0
+	return jobs, len(jobs) > 0 || len(all) > 0 && !hasOwnID, err
+}
+
+// wholeJobs has all elements of the arrays of which a query names some.
+func (s *session) wholeJobs(q query) (all []*job, err error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
@@ -66,7 +83,7 @@ func (s *session) jobs(q query) (all []*job, err error) {
 			all = s.split(all, record, &requests[record.Request])
 		}
 		if page.NextPageToken == "" {
-			return named(all, q.refs), nil
+			return all, nil
 		}
 		params.PageToken = &page.NextPageToken
 	}

@@ -77,7 +77,7 @@ func named(jobs []*job, refs []ref) (kept []*job) {
 // tasksNamedBy picks those of the job's tasks that some refs to elements of its array name.
 func (j *job) tasksNamedBy(refs []ref) (tasks indexes.Set) {
 	for task := range j.members.All() {
-		index := j.elements.At(task)
+		index := j.indexOf(task)
 		if slices.ContainsFunc(refs, func(r ref) bool { return r.task == task || r.indexes.Contains(index) }) {
 			tasks.Add(task)
 		}

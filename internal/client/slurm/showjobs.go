@@ -8,19 +8,18 @@ import (
 
 func (c *control) showJobs(name string, steps bool) error {
 	refs, bad := parseRefs([]string{name})
-	if bad != "" {
+	if bad != "" || len(refs) > 1 {
 		return c.fail("scontrol_print_job error: Invalid job id specified")
 	}
-	q := query{refs: refs, steps: steps}
-	if refs == nil {
-		q.endedSince = c.now.Add(-finishedAge)
-	}
-	jobs, err := c.jobs(q)
+	jobs, known, err := c.recentJobs(refs, steps)
 	switch {
 	case err != nil:
 		return err
-	case len(jobs) == 0 && refs != nil:
+	case !known && refs != nil:
 		return c.fail("slurm_load_jobs error: Invalid job id specified")
+	case len(jobs) == 0 && refs != nil:
+		c.print("Job %s not found", name)
+		return exit(1)
 	case steps:
 		c.showSteps(jobs, refs)
 	case c.data.wanted():
@@ -49,33 +48,38 @@ func (c *control) showJob(j *job) {
 	if j.Slurm.MemoryPerCPU > 0 {
 		memoryUnit = "CPU"
 	}
+	cancelIfNever := ""
+	if j.CancelIfNever {
+		cancelIfNever = "KillOInInvalidDependent=Yes" // Slurm spells it so.
+	}
 	c.record(
 		f("JobId=%d %sJobName=%s", j.rawID(), array, j.name()),
 		f("UserId=%s(%d) GroupId=%s(%d) MCS_label=N/A", j.Owner, j.account().uid, j.account().group, j.account().gid),
-		f("Priority=%d Nice=0 Account=%s QOS=(null)", j.priority(), j.Project),
+		f("Priority=%d Nice=%d Account=%s QOS=(null)", j.priority(), j.Nice, j.accountName()),
 		f("JobState=%s Reason=%s Dependency=%s", j.state, j.reason, orNull(j.dependency())),
-		f("Requeue=1 Restarts=%d BatchFlag=1 Reboot=0 ExitCode=%s", j.restarts(), exitText(j.outcome)),
+		f("Requeue=%d Restarts=%d BatchFlag=1 Reboot=0 ExitCode=%s", j.mayRequeue(), j.restarts(), exitText(j.outcome)),
 		f("RunTime=%s TimeLimit=%s TimeMin=N/A", fullSpan(j.elapsed()), limit(j.timeLimit(), fullSpan, unlimited)),
 		f("SubmitTime=%s EligibleTime=%s", when(j.submitted()), when(j.eligible())),
 		"AccrueTime="+when(j.eligible()),
-		f("StartTime=%s EndTime=%s Deadline=N/A", when(j.expectedStart()), when(j.expectedEnd())),
+		f("StartTime=%s EndTime=%s Deadline=%s", when(j.expectedStart()), when(j.expectedEnd()), c.clock.or(j.Deadline, notGiven)),
 		f("SuspendTime=None SecsPreSuspend=0 LastSchedEval=%s Scheduler=Main", when(j.lastEvaluated())),
-		f("Partition=%s AllocNode:Sid=%s:0", j.Queue, orNull(j.Slurm.SubmitHost)),
-		"ReqNodeList=(null) ExcNodeList="+orNull(j.ExcludeNodes),
+		f("Partition=%s AllocNode:Sid=%s:0", j.partitionList(), orNull(j.Slurm.SubmitHost)),
+		f("ReqNodeList=%s ExcNodeList=%s", orNull(j.requestedNodes()), orNull(j.ExcludeNodes)),
 		"NodeList="+j.nodeList(),
 		ifSet(j.batchHost(), "BatchHost=%s"),
 		f("NumNodes=%d NumCPUs=%d NumTasks=%d CPUs/Task=%d ReqB:S:C:T=0:0:*:*", j.nodeCount(), j.cpus(), j.taskCount(), j.cpusPerTask()),
 		"TRES="+j.tres(),
-		"Socks/Node=* NtasksPerN:B:S:C=0:0:*:* CoreSpec=*",
-		f("MinCPUsNode=%d MinMemory%s=%s MinTmpDiskNode=0", j.cpusPerTask(), memoryUnit, mebibytes(j.memory())),
+		f("Socks/Node=* NtasksPerN:B:S:C=%d:0:*:* CoreSpec=*", j.Slurm.TasksPerNode),
+		f("MinCPUsNode=%d MinMemory%s=%s MinTmpDiskNode=0", j.minCPUsOnANode(), memoryUnit, mebibytes(j.memory())),
 		f("Features=%s DelayBoot=00:00:00", orNull(j.features())),
 		ifSet(j.Reservation, "Reservation=%s"),
-		"OverSubscribe=OK Contiguous=0 Licenses=(null) Network=(null)",
+		f("OverSubscribe=%s Contiguous=0 Licenses=(null) Network=(null)", j.overSubscribe()),
 		"Command="+orNull(j.Slurm.Command),
 		"WorkDir="+orNull(j.Slurm.WorkDir),
 		ifSet(j.Slurm.Comment, "Comment=%s "),
 		"StdErr="+orNull(j.stderr()), "StdIn="+j.stdin(), "StdOut="+orNull(j.stdout()),
 		"Power=",
+		cancelIfNever,
 		cmp.Or(ifSet(j.tresPerNode(), "TresPerNode=%s"), blank),
 	)
 }

@@ -16,6 +16,7 @@ type queueView struct {
 	format, longFormat, sort              string
 	all, hide, unfold, noHeader, long, me bool
 	start, why, steps, noConvert          bool
+	byPartition                           bool
 	data                                  dataOptions
 }
 
@@ -27,7 +28,7 @@ func squeue(s *session, args []string) error {
 	o := s.options()
 	var jobs, steps, nodes string
 	var iterate int
-	o.VarP(&v.accounts, "account", "A", "only these projects")
+	o.VarP(&v.accounts, "account", "A", "only these accounts")
 	o.BoolVarP(&v.all, "all", "a", false, "hidden partitions too")
 	o.BoolVar(&v.hide, "hide", false, "no hidden partitions, even for an admin")
 	o.BoolVarP(&v.unfold, "array", "r", false, "a line for each element of an array")
@@ -54,7 +55,7 @@ func squeue(s *session, args []string) error {
 	o.BoolVar(&v.why, "why", false, "add the full reason why each job waits or failed")
 	o.Bool("expand-patterns", false, "as without it: file names are always filled in")
 	o.Bool("only-job-state", false, "only ids and states")
-	o.BoolP("priority", "P", false, "as without it: a job has one partition")
+	o.BoolVarP(&v.byPartition, "priority", "P", false, "a line for each partition that a job waits in")
 	v.data.addFlags(o)
 	o.ignore(oneCluster, "clusters/M= federation local sibling")
 	o.ignore("there are no licences", "licenses/L=")
@@ -139,18 +140,9 @@ func (v *queueView) readFilter(nodes string) (err error) {
 }
 
 func (v *queueView) load() ([]*job, error) {
-	q := query{refs: v.refs, steps: v.steps}
-	wantsFinished := v.states == nil || slices.ContainsFunc(v.states, func(state string) bool { return !isLive(state) })
-	if v.refs == nil && wantsFinished {
-		q.endedSince = v.now.Add(-finishedAge)
-	}
-	jobs, err := v.jobs(q)
+	jobs, err := v.loadAll()
 	if err != nil {
 		return nil, err
-	}
-	namesOneJob := len(v.refs) == 1 && v.refs[0].isWhole()
-	if len(jobs) == 0 && namesOneJob && !v.steps {
-		return nil, v.fail("slurm_load_jobs error: Invalid job id specified")
 	}
 	if len(v.users) == 1 && !v.me {
 		v.checkUser(v.users[0], jobs)
@@ -162,6 +154,33 @@ func (v *queueView) load() ([]*job, error) {
 	}
 	hidden, err := v.hiddenPartitions(v.hide)
 	return slices.DeleteFunc(jobs, func(j *job) bool { return slices.Contains(hidden, j.Queue) }), err
+}
+
+// loadAll loads the jobs before the filters. Only a single id must be known, as in Slurm.
+func (v *queueView) loadAll() ([]*job, error) {
+	wantsFinished := v.states == nil || slices.ContainsFunc(v.states, func(state string) bool { return !isLive(state) })
+	if v.refs == nil && !wantsFinished {
+		return v.jobs(query{steps: v.steps})
+	}
+	jobs, known, err := v.recentJobs(v.refs, v.steps)
+	if err == nil && !known && len(v.refs) == 1 && !v.steps {
+		return nil, v.fail("slurm_load_jobs error: Invalid job id specified")
+	}
+	return jobs, err
+}
+
+// inEachPartition gives a job a row for each partition that it waits in.
+func (v *queueView) inEachPartition(jobs []*job) (rows []*job) {
+	for _, j := range jobs {
+		for _, name := range j.partitions() {
+			row := *j
+			row.partition = name
+			if v.partitions.has(name) {
+				rows = append(rows, &row)
+			}
+		}
+	}
+	return rows
 }
 
 // checkUser complains of a name that belongs to no account here, no owner of a job, and not to the caller.
@@ -199,6 +218,9 @@ func (v *queueView) show(repeats bool) error {
 }
 
 func (v *queueView) showJobs(jobs []*job) (err error) {
+	if v.byPartition {
+		jobs = v.inEachPartition(jobs)
+	}
 	f := v.jobFields(!v.noConvert)
 	format := "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
 	order := "P,t,-p"

@@ -15,7 +15,9 @@ const maxFailureKinds = 20
 
 // Explain says why a job waits and why its tasks failed.
 func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.JobName) (*model.Explanation, error) {
-	job, wait, err := s.currentWait(ctx, caller, name)
+	job, wait, err := s.currentWait(ctx, caller, name, func(number int64) (explain.Wait, error) {
+		return s.engine.Explain(ctx, number, caller.SeesAll())
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +37,9 @@ func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.J
 		}
 	}
 	subjectOf(job).Summarize(e, standing)
+	if job.Tasks.Pending > 0 {
+		subjectOf(job).WarnOfDeadline(e)
+	}
 	if wait.Stopping != "" {
 		e.Summary += " " + wait.Stopping
 	}
@@ -43,7 +48,9 @@ func (s *Service) Explain(ctx context.Context, caller trust.Caller, name model.J
 
 // ExplainTask is Explain for one of a job's tasks.
 func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name model.JobName, index int) (*model.Explanation, error) {
-	job, wait, err := s.currentWait(ctx, caller, name)
+	job, wait, err := s.currentWait(ctx, caller, name, func(number int64) (explain.Wait, error) {
+		return s.engine.ExplainTask(ctx, number, index, caller.SeesAll())
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -54,14 +61,16 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 	switch {
 	case task.State != model.TaskPending:
 		wait = explain.Wait{}
-	case index > job.NextTask && !job.Demand.IsGang():
+	case !startsNext(job, index):
 		wait.Estimate = nil // It is for the job's next task.
 	}
 	e := newExplanation(job, wait)
 	if task.State != model.TaskPending {
 		e.History = []model.Wait{}
 	}
-	if err := s.addFailures(ctx, e, job, index, index); err != nil {
+	size := job.Demand.PartSize()
+	first := index - index%size // A task fails with its gang.
+	if err := s.addFailures(ctx, e, job, first, first+size-1); err != nil {
 		return nil, err
 	}
 	var latest *model.Attempt
@@ -69,6 +78,7 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 		latest = &task.Attempts[len(task.Attempts)-1].Attempt
 	}
 	standing := standingOf(job)
+	standing.MissedDeadline = job.Cause == model.CauseDeadline && !job.IsDropped(index)
 	if standing.CancelledBy != "" { // Its tasks may have been cancelled by different people.
 		withEvents, err := s.store.JobByNumber(ctx, job.Number, store.WithSpec)
 		if err != nil {
@@ -77,7 +87,14 @@ func (s *Service) ExplainTask(ctx context.Context, caller trust.Caller, name mod
 		standing.CancelledBy = explain.Canceller(withEvents.Events, index)
 	}
 	subjectOf(job).SummarizeTask(e, standing, index, task.State, latest)
+	subjectOf(job).WarnOfDeadline(e)
 	return e, nil
+}
+
+// startsNext reports whether a pending task is the job's next, or starts together with that.
+func startsNext(job *store.Job, index int) bool {
+	isOneGang := job.Demand.IsGang() && job.Demand.GangSize == 0
+	return isOneGang || index < job.NextTask+job.Demand.PartSize()
 }
 
 func (s *Service) readTask(ctx context.Context, job *store.Job, index int) (*store.Task, error) {
@@ -122,7 +139,9 @@ func (s *Service) addFailures(ctx context.Context, e *model.Explanation, job *st
 }
 
 // currentWait reads a job together with what it waits for, which is nothing once it has finished.
-func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name model.JobName) (*store.Job, explain.Wait, error) {
+func (s *Service) currentWait(
+	ctx context.Context, caller trust.Caller, name model.JobName, ask func(number int64) (explain.Wait, error),
+) (*store.Job, explain.Wait, error) {
 	if err := caller.Check(trust.Read, name.Project); err != nil {
 		return nil, explain.Wait{}, err
 	}
@@ -130,7 +149,7 @@ func (s *Service) currentWait(ctx context.Context, caller trust.Caller, name mod
 	if err != nil || job.State.Finished() {
 		return job, explain.Wait{}, err
 	}
-	wait, err := s.engine.Explain(ctx, job.Number, caller.SeesAll())
+	wait, err := ask(job.Number)
 	if err != nil {
 		return nil, explain.Wait{}, err
 	}
