@@ -42,6 +42,9 @@ func (db *database) commit(c state.Changes, now time.Time) {
 	for _, r := range c.Reopened {
 		db.reopen(r, now)
 	}
+	for _, changed := range c.Demands {
+		db.jobs[changed.Job-1].Demand = changed.Demand
+	}
 	for _, a := range c.Attempts {
 		id := taskID{a.Job, a.Task}
 		if a.Number == len(db.attempts[id]) {
