@@ -150,7 +150,12 @@ func (s Subject) cancelledBy(user string) string {
 // offerRetry makes a retry the fix of a dependency that was to succeed and did not. That spares
 // submitting again all the jobs that wait.
 func (s Subject) offerRetry(b *model.Blocker, await sched.Await) {
-	if await.Result != "" && await.State == string(model.JobSucceeded) {
+	mayBeDropped := await.Part != nil && await.Result == model.JobCancelled // A retry leaves out a task that was cancelled while it waited.
+	switch {
+	case await.Result == "" || await.State != string(model.JobSucceeded) || mayBeDropped:
+	case await.Part != nil && s.lookup(await.Number) != nil:
+		b.Fix = "once job " + await.Job + " has ended, run: " + s.retryCommand(await.Dependency)
+	default:
 		b.Fix = s.retryCommand(await.Dependency)
 		b.Retries = &await.Dependency
 	}

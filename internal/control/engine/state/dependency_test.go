@@ -77,6 +77,7 @@ func TestAJobWaitsForOneTaskOfAnother(t *testing.T) {
 	w.newTerm()
 	equal(t, "the reason beside another task's failure", w.reason(good), "task 1 of job first has yet to succeed")
 	equal(t, "the reason after the failure", w.reason(bad), "stuck: task 0 of job first was to succeed, but it failed")
+	equal(t, "the fix", w.machine.Explain(w.now, bad, true).Blockers[0].Fix, "once job first has ended, run: candor retry 1")
 	w.run(1, 1, exit(0))
 	equal(t, "the jobs", []string{w.latest(good), w.latest(bad), w.latest(started)}, []string{"ASSIGNED", "-", "-"})
 	equal(t, "a job that comes later", w.latest(ofTask(0, "FAILED")), "ASSIGNED")
