@@ -20,13 +20,15 @@ const (
 	FeatureGracePeriod Feature = "grace-period"
 	// FeatureSignals says that the node applies an assignment's WarnSignal, and orders for signals and new time limits.
 	FeatureSignals Feature = "signals"
+	// FeatureSteps says that the node gives steps their own devices, and speaks the second version of their protocol.
+	FeatureSteps Feature = "step-options"
 	// FeatureContainerRoot says that the node applies a confinement's ContainerRoot.
 	FeatureContainerRoot Feature = "container-root"
 )
 
 // ComesWithRelease reports whether a node gains the feature by an upgrade of its agent alone.
 func (f Feature) ComesWithRelease() bool {
-	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot || f == FeatureSignals
+	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot || f == FeatureSignals || f == FeatureSteps
 }
 
 const (

@@ -147,6 +147,7 @@ func (n *Node) Probe(ctx context.Context) (features []model.Feature, lacks map[m
 	offer(model.FeatureGracePeriod, nil)
 	offer(model.FeatureLaunch, nil)
 	offer(model.FeatureSignals, nil)
+	offer(model.FeatureSteps, nil)
 	offer(model.FeatureSSH, n.sshErr)
 	offer(model.FeatureUsers, n.Users.Isolation())
 	return features, lacks
