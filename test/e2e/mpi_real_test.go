@@ -48,7 +48,7 @@ func TestMPIProgramsRunAcrossNodes(t *testing.T) {
 		{"srun -m arbitrary -w n2,n1,n1 ./mpich", "3 ranks, sum 3, 1 here\n"},
 		{"srun --mpi=pmi2 -N1 -n2 ./mpich", "2 ranks, sum 1, 2 here\n"},
 		{"srun --mpi=none -n2 ./mpich", "1 ranks, sum 0, 1 here\n1 ranks, sum 0, 1 here\n"},
-		{"srun ./mpich abort 2>/dev/null; echo $?", "9\n"},
+		{"srun ./mpich abort >/dev/null 2>&1; echo $?", "9\n"},
 		{"srun ./mpich crash >/dev/null 2>&1 || echo failed", "failed\n"},
 		{"srun ./openmpi >/dev/null 2>&1 || echo failed", "failed\n"},
 		{"mpirun.mpich ./mpich", all},
