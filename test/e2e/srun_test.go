@@ -63,6 +63,7 @@ third
 func TestSrunConnectsTheStreamsAndPreparesEachCopy(t *testing.T) {
 	t.Parallel()
 	output := twoNodes(t).batch("-N2 -n4", `
+[ $SLURM_TASK_PID = $$ ] || echo the script lacks its id
 echo in | srun -l --input 3 cat
 echo kept | { srun --input none cat; cat; }
 head -c 3000000 /dev/zero | srun -n2 wc -c
@@ -74,6 +75,7 @@ srun -n2 -o 1 sh -c '[ $SLURM_TASK_PID = $$ ] && echo own pid'
 (umask 027; ulimit -Ss 4000; ulimit -Sn 300; srun -n2 -o 1 bash -c 'umask; ulimit -s; ulimit -n')
 printf '#!/bin/sh\necho export FROM=prolog\n' > before; printf '#!/bin/sh\ntouch after.$SLURM_PROCID\n' > after; chmod +x before after
 srun -n2 -o 1 --task-prolog=./before --task-epilog=./after --epilog=echo printenv FROM; echo after.*
+srun -n1 --export=NONE sh -c 'echo "[$HOME]"; scontrol show hostnames'
 srun -n1 no-such-program; echo $?
 `)
 	equal(t, "the output", output, `3: in
@@ -92,6 +94,9 @@ own pid
 prolog
 printenv FROM
 after.0 after.1
+[]
+n1
+n2
 slurmstepd: error: execve(): no-such-program: No such file or directory
 srun: error: n1: task 0: Exited with exit code 2
 2
@@ -157,4 +162,12 @@ func TestSstatShowsWhatRunningStepsUse(t *testing.T) {
 	exits(t, sh.try("sstat"), 1, "any jobs")
 	sh.dir.Open("go")
 	sh.await("grep -qx '1.batch|1' slurm-1.out")
+}
+
+func TestAScriptKeepsTheFunctionsThatItsSubmitterHasExported(t *testing.T) {
+	t.Parallel()
+	sh := slurmShell(rig.Start(t).Client)
+	sh.dir.Write("job.sh", "#!/bin/bash\ngreet $((SLURM_TASK_PID - $$)); srun bash -c 'greet step'\n")
+	sh.run(`bash -c 'greet() { echo hello $1; }; export -f greet; sbatch -W -o out job.sh'`)
+	equal(t, "the output", sh.dir.Lines("out"), []string{"hello 0", "hello step"})
 }

@@ -38,6 +38,7 @@ type stepCopy struct {
 	process *procs.Process
 	input   *os.File // nil unless it reads input
 	channel *os.File // nil unless the step has channels
+	started *os.File // see step.StartedFD
 	pipes   []*pipe
 }
 
@@ -70,19 +71,32 @@ func (c *stepCopy) start() (err error) {
 		c.pipes = append(c.pipes, p)
 		command.Files = append(command.Files, uintptr(writeEnd))
 	}
+	var starting *os.File
+	c.started, starting, err = os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer starting.Close()
+	command.Files = withFile(command.Files, step.StartedFD, starting.Fd())
 	if c.step.WithChannel {
 		farEnd, err := c.openChannel()
 		if err != nil {
 			return err
 		}
 		defer unix.Close(farEnd)
-		command.Files = append(command.Files, uintptr(farEnd))
+		command.Files = withFile(command.Files, step.ChannelFD, uintptr(farEnd))
 	}
 	c.process, err = a.group.Start(command)
 	if err != nil {
 		return fmt.Errorf("execve(): %w", err)
 	}
 	return nil
+}
+
+// withFile gives a command a file under a number, and leaves the numbers before it closed.
+func withFile(files []uintptr, number int, file uintptr) []uintptr {
+	const closed = ^uintptr(0)
+	return append(append(files, slices.Repeat([]uintptr{closed}, number-len(files))...), file)
 }
 
 // prepareCommand finds the copy's folder as the task's user sees it.
@@ -117,7 +131,8 @@ func (c *stepCopy) variables() variables {
 			v[name] = value
 		}
 	}
-	if a.isFurtherNode() && v["PATH"] != "" {
+	if a.isFurtherNode() || v["PATH"] == "" {
+		v["PATH"] = cmp.Or(v["PATH"], defaultPath)
 		a.addCommandsToPath(v)
 	}
 	v.add(a.numberedDeviceEnv(c.Devices, c.step.DevicesVariable))
@@ -162,6 +177,7 @@ func (c *stepCopy) tell(data []byte) {
 
 func (c *stepCopy) supervise(ctx context.Context) {
 	a := c.step.attempt
+	c.awaitStarter(ctx)
 	target := a.targetOf(c.process)
 	target.Step = c.step.id
 	target.Rank = c.Rank
@@ -193,6 +209,14 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	_ = c.step.conn.Send(step.Message{Rank: c.Rank, Exit: &outcome}) // The client may be gone.
 }
 
+// awaitStarter waits until the copy is its command, so that what the starter has used does not count.
+func (c *stepCopy) awaitStarter(ctx context.Context) {
+	stop := context.AfterFunc(ctx, func() { _ = c.started.Close() })
+	defer stop()
+	_, _ = c.started.Read(make([]byte, 1)) // It ends when either end is closed.
+	_ = c.started.Close()
+}
+
 // shutChannel ends the channel's input after what it already holds, whoever else has the other end.
 func (c *stepCopy) shutChannel() {
 	if conn, err := c.channel.SyscallConn(); err == nil {
@@ -206,6 +230,7 @@ func (c *stepCopy) closeFiles() {
 	}
 	_ = c.input.Close() // Each may be nil, or closed already.
 	_ = c.channel.Close()
+	_ = c.started.Close()
 }
 
 // runEpilog runs the step's epilog, if it has one and the task is not ending. All that it writes goes to the copy's errors.

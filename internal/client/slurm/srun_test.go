@@ -160,7 +160,7 @@ func TestAStepHoldsWhatItNames(t *testing.T) {
 func TestSrunSetsAndWithholdsVariables(t *testing.T) {
 	for line, wants := range map[string]string{ // They are those of the last rank. One without a value must be absent.
 		"-n4 -N2 -m cyclic": "SLURM_GTIDS=1,3 SLURM_NODEID=1 SLURM_TOPOLOGY_ADDR=n2 SLURM_STEP_TASKS_PER_NODE=2(x2) SLURM_CPUS_ON_NODE=4 " +
-			"SLURM_GPUS_ON_NODE=4 SLURM_LAUNCH_NODE_IPADDR=10.0.0.1 SLURM_SRUN_COMM_PORT=99 PMI_RANK=3 PMI_SIZE=4 PMI_FD=3",
+			"SLURM_GPUS_ON_NODE=4 SLURM_LAUNCH_NODE_IPADDR=10.0.0.1 SLURM_SRUN_COMM_PORT=99 PMI_RANK=3 PMI_SIZE=4 PMI_FD=13",
 		"-n1 --exact -J x --ntasks-per-node=1":       "SLURM_CPUS_ON_NODE=1 SLURM_JOB_NAME=x SLURM_NTASKS_PER_NODE=1 SLURM_DISTRIBUTION=cyclic PMI_FD",
 		"SLURM_NTASKS=9 -n2 -E --mpi=none":           "SLURM_NTASKS=9 SLURM_STEP_NUM_TASKS=2 PMI_FD",
 		"SLURM_GPUS_ON_NODE=4 --gres=none":           "SLURM_GPUS_ON_NODE",

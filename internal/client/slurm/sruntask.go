@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/shared/step"
 )
 
 const (
@@ -99,6 +101,7 @@ func becomeTask(s *session, args []string) error {
 	if flags.NArg() == 0 {
 		return errors.New("No command given to execute.")
 	}
+	syscall.CloseOnExec(step.StartedFD)
 	syscall.Umask(stepUmask())
 	if err := os.Setenv("SLURM_TASK_PID", strconv.Itoa(os.Getpid())); err != nil {
 		return err

@@ -72,8 +72,12 @@ type Launch struct {
 	DevicesVariable string
 }
 
-// ChannelFD is where a copy finds its channel.
-const ChannelFD = 3
+const (
+	// StartedFD is for the Starter to close as it becomes the command. The copy is measured from then on.
+	StartedFD = 3
+	// ChannelFD is where a copy finds its channel. It lies above the descriptors that scripts take for themselves.
+	ChannelFD = 13
+)
 
 // Copy is one process of a step.
 type Copy struct {
