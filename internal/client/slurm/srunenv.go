@@ -67,7 +67,6 @@ func (r *stepRun) stepEnv(own net.Addr) envList {
 	env.set(host, "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST")
 	env.set(port, "SLURM_SRUN_COMM_PORT", "SLURM_STEP_LAUNCHER_PORT")
 	env.set(r.distributionName(), "SLURM_DISTRIBUTION")
-	env.set(os.Getenv("SLURM_JOB_CPUS_PER_NODE"), "SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_0")
 	env.set(fmt.Sprintf("%04o", stepUmask()), "SLURM_UMASK")
 	env.set(3, "SRUN_DEBUG") // It is the level of Slurm's usual messages.
 	r.describeOptions(&env)
