@@ -64,8 +64,8 @@ func TestAJobHasTheEnvironmentThatItHasInSlurm(t *testing.T) {
 	}
 	slurm, candor := gpuTwins(t)
 	const script = `#!/bin/sh
-env > script$SLURM_ARRAY_TASK_ID.env
-srun sh -c 'env > task$SLURM_ARRAY_TASK_ID-$SLURM_PROCID.env'
+env > script$SLURM_ARRAY_TASK_ID.env # An array's script gets SLURM_TASK_PID only if it names it.
+srun --mpi=none sh -c 'env > task$SLURM_ARRAY_TASK_ID-$SLURM_PROCID.env'
 `
 	for i, options := range []string{
 		"-w n1",

@@ -80,6 +80,14 @@ func TestTheCommandsPrintWhatSlurmsDo(t *testing.T) {
 	compareLines(t, slurm, candor, "testdata/slurm-lines.txt")
 }
 
+func TestJobsChangeAndWaitAsSlurmsDo(t *testing.T) {
+	if !besideSlurm(t) {
+		return
+	}
+	slurm, candor := twins(t)
+	compareLines(t, slurm, candor, "testdata/slurm-change-lines.txt")
+}
+
 // compareLines runs each line of a file on both, and expects the same output and exit code.
 func compareLines(t *testing.T, slurm, candor shell, path string) {
 	compared := 0
