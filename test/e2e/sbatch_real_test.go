@@ -34,10 +34,10 @@ var (
 	slurmsVariable = regexp.MustCompile(`^(SLURM|SBATCH|SRUN|PMI|ENVIRONMENT$|HOSTNAME$|TMPDIR$|CUDA_VISIBLE_DEVICES$)`)
 	// ownValue are the variables whose values cannot be the same on both.
 	ownValue = regexp.MustCompile(`^SLURM_(JOB_?ID|ARRAY_JOB_ID|TASK_PID|CLUSTER_NAME|SUBMIT_DIR|\w+_PORT|SRUN_COMM_HOST|LAUNCH_NODE_IPADDR)$`)
-	// onlyInSlurm lead its own programs to its daemons, bind tasks to cores, or belong to heterogeneous jobs.
-	onlyInSlurm = regexp.MustCompile(`^SLURM_(CONF|WORKING_CLUSTER|CPU_BIND\w*|\w+_PACK_GROUP_0)$`)
-	// onlyInCandor are set by later releases of Slurm, or passed on from the rig.
-	onlyInCandor = regexp.MustCompile(`^SLURM_(JOB_(START|END)_TIME|CONF)$`)
+	// onlyInSlurm are for its own programs and daemons, or bind tasks to cores.
+	onlyInSlurm = regexp.MustCompile(`^(SLURM_(CONF|WORKING_CLUSTER|NTASKS_PER_TRES|CPU_BIND\w*)|SLURMD_TRES_BIND)$`)
+	// onlyInCandor are set by later releases of Slurm, or by one with MpiDefault=pmi2, or are passed on from the rig.
+	onlyInCandor = regexp.MustCompile(`^(SLURM_(JOB_(START|END)_TIME|CONF)|PMI_\w+)$`)
 )
 
 // variablesIn reads the files that env has written into a folder, and returns Slurm's variables by file and name.
@@ -65,7 +65,7 @@ func TestAJobHasTheEnvironmentThatItHasInSlurm(t *testing.T) {
 	slurm, candor := gpuTwins(t)
 	const script = `#!/bin/sh
 env > script$SLURM_ARRAY_TASK_ID.env # An array's script gets SLURM_TASK_PID only if it names it.
-srun --mpi=none sh -c 'env > task$SLURM_ARRAY_TASK_ID-$SLURM_PROCID.env'
+srun sh -c 'env > task$SLURM_ARRAY_TASK_ID-$SLURM_PROCID.env'
 `
 	for i, options := range []string{
 		"-w n1",
@@ -76,8 +76,8 @@ srun --mpi=none sh -c 'env > task$SLURM_ARRAY_TASK_ID-$SLURM_PROCID.env'
 		"-w n[3-4] -n8 -m plane=2",
 		"-w n1 --mincpus=3",
 		"-w n[1-2] -n8 -O",
-		"-w n[1-2] --exclusive",
-		"-w n1 --exclusive -c2",
+		"-w n[1-2] --exclusive --gres=gpu:2",
+		"-w n1 --exclusive --gpus=2 -c2",
 		"-w n1 --gres=gpu:1",
 		"-w n[1-2] -n4 --gpus-per-task=1",
 		"-w n[1-2] -N2 --gpus-per-node=l4:2 --mem-per-gpu=100",

@@ -31,7 +31,7 @@ func (j *job) batchHost() string {
 // shares is how many of Candor's tasks the job is made of.
 func (j *job) shares() int64 {
 	if j.elements != nil {
-		return int64(max(j.Slurm.GangSize, 1))
+		return int64(j.partSize())
 	}
 	return int64(j.TaskCount)
 }
@@ -40,7 +40,7 @@ func (j *job) nodeCount() int64 {
 	switch {
 	case len(j.attempts) > 0:
 		return int64(len(j.nodes()))
-	case j.Slurm.GangSize > 0:
+	case j.partSize() > 1:
 		return j.shares()
 	case j.TasksPerNode > 0:
 		return (j.shares() + int64(j.TasksPerNode) - 1) / int64(j.TasksPerNode)

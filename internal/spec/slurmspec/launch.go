@@ -74,6 +74,7 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 		StopNotice:    model.Template(cancelled + " ***"),
 		TimeoutNotice: model.Template(cancelled + " DUE TO TIME LIMIT ***"),
 		StopNotices: map[model.StopReason]model.Template{
+			model.StopDeadline:  model.Template(cancelled + " DUE TO TIME LIMIT ***"),
 			model.StopRequeued:  model.Template(cancelled + " DUE TO JOB REQUEUE ***"),
 			model.StopPreempted: model.Template(cancelled + " DUE TO PREEMPTION ***"),
 		},
