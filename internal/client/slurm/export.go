@@ -17,7 +17,7 @@ var notPassedOn = regexp.MustCompile(`^(CANDOR_|BATCH_(JOB|TASK|NODE|MAIN_NODE|H
 	`(CUDA|ASCEND_RT)_VISIBLE_DEVICES$)`)
 
 // setByOptions are variables that a user may set, but that within a job come from the options of its sbatch or srun.
-var setByOptions = regexp.MustCompile(`^(SRUN_DEBUG|SLURM_(ACCTG_FREQ|CPU_FREQ_REQ|DIST\w+|EXPORT_ENV|GET_USER_ENV|GPU_BIND|GPU_FREQ|HINT|LABELIO|` +
+var setByOptions = regexp.MustCompile(`^(SRUN_(DEBUG|CPUS_PER_TASK)|SLURM_(ACCTG_FREQ|CPU_FREQ_REQ|DIST\w+|EXPORT_ENV|GET_USER_ENV|GPU_BIND|GPU_FREQ|HINT|LABELIO|` +
 	`MEM_BIND\w*|OPEN_MODE|OVERCOMMIT|PROFILE|THREADS_PER_CORE|UMASK))$`)
 
 // addEnvironment gives the job the variables that are passed on, and those that repeat its options.

@@ -38,6 +38,7 @@ func TestAnAllocationIsTranslated(t *testing.T) {
 		StopNotice:    "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} ***",
 		TimeoutNotice: "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO TIME LIMIT ***",
 		StopNotices: map[model.StopReason]model.Template{
+			model.StopDeadline:  "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO TIME LIMIT ***",
 			model.StopRequeued:  "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO JOB REQUEUE ***",
 			model.StopPreempted: "slurmstepd: error: *** JOB 42 ON n2 CANCELLED AT {time} DUE TO PREEMPTION ***",
 		},
