@@ -1536,7 +1536,7 @@ components:
         job: {type: string, description: "An id, a full name or a number."}
         state: {$ref: "#/components/schemas/Ending"}
         delay: {$ref: "#/components/schemas/Duration"}
-        task: {type: integer, description: "Wait only for this task of the other job, or for its gang if that job has a gangSize."}
+        task: {type: integer, x-go-type-skip-optional-pointer: false, description: "Wait only for this task of the other job, or for its gang if that job has a gangSize."}
         eachTask: {type: boolean, description: Each task waits only for its counterpart in the other job.}
         cancelIfNever: {type: boolean, description: Cancel the job once the condition is out of reach.}
     WarnSignal:
@@ -3111,7 +3111,7 @@ components:
         state: {type: string}
         never: {type: boolean}
         delay: {$ref: "#/components/schemas/Duration"}
-        element: {type: integer, description: "The index of the one element that is waited for."}
+        element: {type: integer, x-go-type-skip-optional-pointer: false, description: "The index of the one element that is waited for."}
         eachTask: {type: boolean}
         ofArray: {type: boolean, description: "The other job is an array of sbatch's."}
     UsageReport:

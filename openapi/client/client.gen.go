@@ -690,7 +690,7 @@ type After struct {
 	State Ending `json:"state,omitempty,omitzero"`
 
 	// Task Wait only for this task of the other job, or for its gang if that job has a gangSize.
-	Task int `json:"task,omitempty,omitzero"`
+	Task *int `json:"task,omitempty"`
 }
 
 // AllocationPolicy The machines that a job asks for.
@@ -819,7 +819,7 @@ type Awaited struct {
 	EachTask bool     `json:"eachTask,omitempty,omitzero"`
 
 	// Element The index of the one element that is waited for.
-	Element int   `json:"element,omitempty,omitzero"`
+	Element *int  `json:"element,omitempty"`
 	Job     int64 `json:"job"`
 	Never   bool  `json:"never,omitempty,omitzero"`
 
