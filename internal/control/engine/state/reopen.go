@@ -46,6 +46,7 @@ func (in Reopen) apply(m *Machine) error {
 	if len(j.Images) > 0 {
 		m.addEvent(j, model.EventOperationalInfo, "Its images keep their digests; submit the job again to run a newer push.")
 	}
+	m.capPriority(j)
 	m.notifyOfJob(j)
 	m.tellDependants(j)
 	return nil
