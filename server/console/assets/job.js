@@ -9,19 +9,22 @@ import { taskGrid } from "./grid.js";
 import { live } from "./live.js";
 import { specOf } from "./spec.js";
 import { jobLanes, timeline } from "./timeline.js";
+import { signalJob, updateJob } from "./update.js";
 import { badge, button, copyable, eventTable, facts, heading, idOf, isCancelled, jobHref, section, toneOf } from "./widgets.js";
 
 /** What a job waits for can change while the job does not, so its details are fetched at least this often. */
 const detailsMaxAge = 15_000;
 
-/** @param {API["JobSummary"]} job @param {API["Explanation"]} why */
-function actions(job, why) {
+/** @param {API["JobSummary"]} job @param {API["Job"]} stored @param {API["Explanation"]} why */
+function actions(job, stored, why) {
   const { name, state, tasks } = job;
   const retry = state === "CANCELLED" ? "Retry unfinished tasks" : "Retry failed tasks";
   const held = why.blockers.some((blocker) => blocker.code === "HELD");
   return [
     isActive(state) && held && may("releaseJob") && button("Release", () => controlJob(name, "release")),
     isActive(state) && !held && tasks.pending > 0 && may("holdJob") && button("Hold", () => controlJob(name, "hold")),
+    isActive(state) && may("updateJob") && button("Update", () => updateJob(job, stored)),
+    tasks.running > 0 && may("signalJob") && button("Signal", () => signalJob(job)),
     ["FAILED", "CANCELLED"].includes(state) && may("retryJob") && button(retry, () => controlJob(name, "retry")),
     may("createJob") && h("a", { class: "button", href: `#/new?${queryOf({ clone: name })}` }, "Clone"),
     isActive(state) && may("cancelJob") && button("Cancel", () => cancelJobs([job]), "danger"),
@@ -79,7 +82,7 @@ export function show(visit) {
    */
   async function readChanges() {
     const job = await getJob();
-    const key = String([job.uid, job.state, job.startTime, job.endTime, job.reason, job.tasks.failed > 0, job.tasks.pending > 0]);
+    const key = String([job.uid, job.state, job.startTime, job.endTime, job.reason, job.queue, job.priority, job.tasks.failed > 0, job.tasks.pending > 0]);
     const isStale = key !== detailedKey || (!job.endTime && Date.now() - detailedAt > detailsMaxAge);
     if (key !== detailedKey || job.version !== states.version) await readStates();
     await Promise.all([(isStale || states.version !== explainedVersion) && readWhy(), isStale && readStored()]);
@@ -93,7 +96,7 @@ export function show(visit) {
 
   live(visit, async (woken) => {
     const job = woken || !why || !stored || !states ? await readAll() : await readChanges();
-    patch(top, heading(idOf(name), badge(job.state), actions(job, why)), factsOf(job, stored),
+    patch(top, heading(idOf(name), badge(job.state), actions(job, stored, why)), factsOf(job, stored),
       h("section", { class: `why ${toneOf(job.state)}`, "aria-label": "Explanation" }, explanation(why)), section("Timeline", timeline(jobLanes(job, stored, why))));
     patch(bottom, section("Events", eventTable(stored.status?.statusEvents ?? [])),
       h("section", {}, h("details", {}, h("summary", {}, h("h2", {}, "Effective spec")), copyable(specOf(stored)))));

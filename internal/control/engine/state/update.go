@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 
+	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/record"
 )
@@ -44,6 +45,9 @@ func (in Update) apply(m *Machine) error {
 	if err := checkAmendable(running, "new time limit"); err != nil {
 		return err
 	}
+	if err := in.checkLimit(m, j); err != nil {
+		return err
+	}
 
 	m.audit(in.Audit)
 	if in.SetsAfter {
@@ -76,6 +80,28 @@ func (in Update) check(j *job) error {
 		return refuse("has started, so its dependencies cannot be changed")
 	case !in.Demand.BeginTime.Equal(old.BeginTime) && j.Tasks.Pending == 0:
 		return refuse("has started all of its tasks, so its beginTime cannot be changed")
+	}
+	return nil
+}
+
+// checkLimit refuses a longer time limit that would break a promise to the job or to others.
+func (in Update) checkLimit(m *Machine, j *job) error {
+	limit := m.cluster.TimeLimit(&sched.Job{Demand: in.Demand})
+	if limit == m.cluster.TimeLimit(&j.sched) {
+		return nil
+	}
+	refuse := func(why string) error {
+		return model.FailedPrecondition.Errorf("with that time limit, job %s %s", in.Name.ID, why)
+	}
+	deadline := in.Demand.Deadline
+	overrun := m.cluster.Overruns(&j.sched, limit)
+	switch {
+	case !deadline.IsZero() && j.Tasks.Pending > 0 && m.now.Add(limit).After(deadline):
+		return refuse("could not end by its deadline")
+	case overrun.Reservation != "":
+		return refuse("would run into the reservation " + overrun.Reservation + ", which `candor reservations` shows")
+	case overrun.Waiting != nil && !in.IsTrusted:
+		return refuse("would delay a job that it was let in front of because it would end in time; only an admin of the whole cluster may allow that")
 	}
 	return nil
 }

@@ -170,3 +170,38 @@ func TestAJobThatMustNotBeRequeuedRunsOn(t *testing.T) {
 	w.node("n1", 1)
 	isRefused(t, w.try(state.Requeue{Job: w.submit(model.Demand{NoRequeue: true}), By: "ada"}), "must not be requeued")
 }
+
+func TestALongerLimitKeepsOutOfAMaintenanceWindow(t *testing.T) {
+	w := newWorld(t)
+	w.signalledNode("n1", 1)
+	w.configure(func(c *model.ClusterConfig) {
+		c.Reservations = []model.Reservation{{Name: "patching", Nodes: "n1", Maintenance: true, StartTime: epoch.Add(2 * time.Hour), EndTime: epoch.Add(3 * time.Hour)}}
+	})
+	job := w.submit(model.Demand{MaxRunDuration: model.Duration(time.Minute)})
+	equal(t, "a limit that ends before it", w.update(job, limitOf(time.Hour)), nil)
+	isRefused(t, w.update(job, limitOf(150*time.Minute)), "reservation patching")
+	isRefused(t, w.update(job, limitOf(0)), "reservation patching")
+}
+
+func TestOnlyAnAdminStretchesABackfilledTaskPastItsGap(t *testing.T) {
+	w := newWorld(t)
+	w.signalledNode("n1", 2)
+	first := w.submit(model.Demand{MaxRunDuration: model.Duration(time.Hour)})
+	w.submit(model.Demand{PerTask: model.Resources{CPUMilli: 2000}})
+	filler := w.submit(model.Demand{MaxRunDuration: model.Duration(time.Minute)})
+	w.start(filler, 0)
+	equal(t, "a limit within the gap", w.update(filler, limitOf(30*time.Minute)), nil)
+	isRefused(t, w.update(filler, limitOf(48*time.Hour)), "would delay a job")
+	equal(t, "the job that was there first", w.update(first, limitOf(2*time.Hour)), nil)
+	asAdmin := func(u *state.Update) {
+		limitOf(48 * time.Hour)(u)
+		u.IsTrusted = true
+	}
+	equal(t, "an admin's update", w.update(filler, asAdmin), nil)
+}
+
+func TestALongerLimitDoesNotCostAJobItsDeadline(t *testing.T) {
+	w := newWorld(t)
+	job := w.submit(model.Demand{MaxRunDuration: model.Duration(time.Minute), Deadline: epoch.Add(time.Hour)})
+	isRefused(t, w.update(job, limitOf(2*time.Hour)), "deadline")
+}
