@@ -92,8 +92,13 @@ func TestEveryCommandOfTheAPIsPageWorksAsWritten(t *testing.T) {
 	}
 	runCommand(t, take("exchangeToken")[0], issuersToken(t, s))
 	// With its only node drained, the job waits for as long as the commands need that.
-	whileWaiting := take("drainNode", "requeueJob", "holdJob", "releaseJob", "cancelJob")
+	whileWaiting := take("drainNode", "requeueJob", "updateJob", "holdJob", "releaseJob", "cancelJob")
 	last := take("retryJob", "cancelTasks", "deleteJob", "resumeNode", "removeNode", "removeClusterEntry", "deleteSecret", "deleteOperation")
+
+	s.Submit("hello", rig.Job("sleep 600")) // A signal needs a job that runs.
+	s.Await("hello", model.JobRunning)
+	run(take("signalJob"))
+	s.Do("delete", "hello")
 
 	run(take("createJob", "applyCluster", "setSecret"))
 	s.Await("hello", model.JobSucceeded)

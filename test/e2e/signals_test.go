@@ -40,7 +40,8 @@ func TestASignalIsDeliveredOnceAndRecorded(t *testing.T) {
 func TestANewTimeLimitAndItsWarningReachANodeThatWasAway(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
-	agent := s.Agent("n1")
+	command := s.AgentCommand("n1")
+	agent := rig.Launch(t, command)
 	f := rig.NewFolder(t)
 	s.Submit("train", rig.Job(hears(f, "warned"), "maxRunDuration: 2h", "candor: {warnSignal: {signal: USR1, before: 1h}}"))
 	f.AwaitLines("ready", 1)
@@ -49,7 +50,7 @@ func TestANewTimeLimitAndItsWarningReachANodeThatWasAway(t *testing.T) {
 	s.Do("update", "train", "--max-run-duration", "-90m")
 	s.Kill()
 	s.Restart()
-	s.Agent("n1")
+	rig.Launch(t, rig.Again(command))
 	f.AwaitLines("heard", 1)
 
 	s.Do("update", "train", "--max-run-duration", "1ms")

@@ -58,6 +58,19 @@ func TestASidecarRunsCommands(t *testing.T) {
 		}
 	})
 
+	t.Run("a signal", func(t *testing.T) {
+		process, _, err := start("sleep", "600")
+		if err != nil {
+			t.Fatal(err)
+		}
+		process.Signal(syscall.SIGUSR2, []int{os.Getpid()}) // That is not one of the command's processes.
+		process.Signal(syscall.SIGUSR1, []int{process.PID})
+		<-process.Ended
+		if got := process.Result.Status.Signal(); got != syscall.SIGUSR1 {
+			t.Errorf("ended by %v, want SIGUSR1", got)
+		}
+	})
+
 	t.Run("missing program", func(t *testing.T) {
 		_, _, err := start("no-such-program")
 		if err == nil || !strings.Contains(err.Error(), `no program "no-such-program"`) {

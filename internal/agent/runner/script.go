@@ -51,6 +51,7 @@ func (a *Attempt) startScript(_ context.Context, i int, r *batchpb.Runnable) (ru
 		Credential: a.user.credential,
 		Enter:      a.enter,
 	}
+	command.Args = a.withOwnPID(i, args, command.Env)
 	a.node.launches <- struct{}{}
 	defer func() { <-a.node.launches }()
 	s := &script{attempt: a, index: i}

@@ -149,7 +149,9 @@ func TestAnUpdateThatComesTooLateIsRefused(t *testing.T) {
 	job := w.submit(model.Demand{})
 	isRefused(t, w.update(job, func(u *state.Update) { u.Demand.Queue = "other" }), "tasks on nodes")
 	isRefused(t, w.update(job, func(u *state.Update) { u.SetsAfter = true }), "has started")
-	equal(t, "an update of an earlier revision", w.update(job, func(u *state.Update) { u.Demand.Revision-- }), state.ErrOutdated)
+	if err := w.update(job, func(u *state.Update) { u.Demand.Revision-- }); !errors.Is(err, state.ErrOutdated) {
+		t.Errorf("an update of an earlier revision got %v", err)
+	}
 	w.run(job, 0, exit(0))
 	isRefused(t, w.update(job, limitOf(time.Hour)), "has ended")
 }
