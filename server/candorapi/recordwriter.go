@@ -142,7 +142,8 @@ func unmetDependencies(job *store.Job, results map[int64]record.Result) (unmet [
 	for _, dependency := range job.OpenDependencies(&job.Demand) {
 		result := results[dependency.Number]
 		verdict := result.Judge(&dependency, time.Now())
-		if dependency.Pairing != nil && job.Reason != string(model.DependencyNeverSatisfied) { // Only the engine knows how the counterparts have ended.
+		mayStillStart := job.Tasks.Pending > 0 && job.Reason != string(model.DependencyNeverSatisfied)
+		if dependency.Pairing != nil && mayStillStart { // Their counterparts may have ended better than the whole job.
 			verdict.Wrong = ""
 		}
 		if !verdict.Met {
