@@ -209,12 +209,12 @@ func (a *Attempt) copyTo(file *os.File, sink io.WriteCloser) io.WriteCloser {
 	if file == nil {
 		return sink
 	}
-	return &tee{WriteCloser: sink, file: file, failed: a.failForOutput}
+	return &tee{WriteCloser: sink, file: a.outputTo(file), failed: a.failForOutput}
 }
 
 type tee struct {
 	io.WriteCloser
-	file   *os.File // nil once a write has failed
+	file   *outputFile // nil once a write has failed
 	failed func(error)
 }
 
@@ -226,8 +226,16 @@ func (t *tee) Write(data []byte) (int, error) {
 		_ = t.file.SetWriteDeadline(time.Now().Add(fileWriteTimeout)) // A regular file takes no deadline.
 		if _, err := t.file.Write(data); err != nil {
 			t.failed(err)
+			t.file.release()
 			t.file = nil
 		}
 	}
 	return t.WriteCloser.Write(data)
+}
+
+func (t *tee) Close() error {
+	if t.file != nil {
+		t.file.release()
+	}
+	return t.WriteCloser.Close()
 }

@@ -36,6 +36,8 @@ func (s stopped) Error() string {
 		return "one of its devices has failed"
 	case model.StopRequeued:
 		return "it was requeued"
+	case model.StopDeadline:
+		return "the job has reached its deadline"
 	case model.StopUnused:
 		return "its node has no free slot for it"
 	case model.StopStale:

@@ -36,7 +36,9 @@ func scancel(s *session, args []string) error {
 	o.ignore(oneCluster, "clusters/M= sibling=")
 	o.ignore("nothing more is logged", "verbose/v")
 	o.ignore("the server always passes it on", "ctld")
-	o.unsupported = "hurry/H interactive/i qos/q wckey"
+	o.refuse("there is no QOS and no wckey to choose jobs by", "qos/q= wckey=")
+	o.refuse("there are no burst buffers", "hurry/H")
+	o.refuse("it asks no questions; list the jobs with squeue first", "interactive/i")
 	o.aliases = map[string]string{"jobname": "name", "states": "state"}
 	err := o.fromEnvironment("SCANCEL_ACCOUNT=account SCANCEL_BATCH=batch SCANCEL_FULL=full " +
 		"SCANCEL_NAME=name SCANCEL_PARTITION=partition SCANCEL_STATE=state SCANCEL_USER=user")

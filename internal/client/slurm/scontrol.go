@@ -2,8 +2,6 @@ package slurm
 
 import (
 	"cmp"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -77,11 +75,8 @@ func (c *control) ping() error {
 	if err := c.connect(); err != nil {
 		return err
 	}
-	host := "localhost"
+	host := c.host.Server().Hostname()
 	_, err := client.Read(c.api.CheckReadiness(c.ctx))
-	if address, bad := url.Parse(os.Getenv("CANDOR_URL")); bad == nil && address.Hostname() != "" {
-		host = address.Hostname()
-	}
 	if err == nil {
 		c.print("Slurmctld(primary) at %s is UP", host)
 		return nil

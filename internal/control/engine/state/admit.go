@@ -48,7 +48,7 @@ func (m *Machine) admit(in Admit) *job {
 	m.awaitDependencies(j, in.Results)
 	m.setAlarm(j)
 	m.updateJob(j)
-	m.failIfNeverSatisfied(j)
+	m.endIfNeverSatisfied(j)
 	return j
 }
 

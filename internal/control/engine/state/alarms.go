@@ -133,7 +133,7 @@ func (m *Machine) ring(j *job) {
 	if d := j.dependencies; d != nil && !d.due.IsZero() && !d.due.After(m.now) {
 		m.judge(j)
 	}
-	m.failIfNeverSatisfied(j)
+	m.endIfNeverSatisfied(j)
 	m.setAlarm(j)
 	m.updateJob(j)
 }

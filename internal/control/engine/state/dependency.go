@@ -241,15 +241,15 @@ func anyOf(alternatives []sched.Await) []sched.Await {
 // rejudge follows a change in the jobs that a job waits for.
 func (m *Machine) rejudge(j *job) {
 	m.judge(j)
-	m.failIfNeverSatisfied(j)
+	m.endIfNeverSatisfied(j)
 	m.setAlarm(j)
 	m.updateJob(j)
 }
 
 func givesUp(a sched.Await) bool { return a.Result != "" && (a.Fatal || a.CancelIfNever) }
 
-// failIfNeverSatisfied fails or cancels a job, or cancels some of its parts, if it has asked not to wait for what will not come.
-func (m *Machine) failIfNeverSatisfied(j *job) {
+// endIfNeverSatisfied fails or cancels a job, or cancels some of its parts, if it has asked not to wait for what will not come.
+func (m *Machine) endIfNeverSatisfied(j *job) {
 	if j.dependencies == nil {
 		return
 	}

@@ -63,7 +63,7 @@ func (in Update) apply(m *Machine) error {
 		j.Met = nil
 		m.awaitDependencies(j, in.Results)
 		m.updateJob(j)
-		m.failIfNeverSatisfied(j)
+		m.endIfNeverSatisfied(j)
 	}
 	return nil
 }
