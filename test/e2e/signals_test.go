@@ -132,17 +132,19 @@ func TestAnElementCheckpointsAndRequeuesItself(t *testing.T) {
 	sh.dir.Write("job.sh", `#!/bin/sh
 echo "restart ${SLURM_RESTART_COUNT:-0}"
 if [ $SLURM_ARRAY_TASK_ID = 3 ] || [ -n "$SLURM_RESTART_COUNT" ]; then exit 0; fi
-trap 'scontrol requeue ${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID' USR1
+trap : TERM
+trap 'scontrol requeue ${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID; echo "exit code $?"; exit 255' USR1
 while :; do sleep 0.05; done
 `)
 	sh.run("sbatch -W -a 3,5 -t 10 --signal=B:USR1@3600 --open-mode=append job.sh")
 	equal(t, "the other element", sh.dir.Lines("slurm-1_3.out"), []string{"restart 0"})
-	contains(t, sh.run("cat slurm-1_5.out"), "restart 0\n", "DUE TO JOB REQUEUE ***\nrestart 1\n")
+	contains(t, sh.run("cat slurm-1_5.out"), "restart 0\n", "exit code 0\n", "restart 1\n")
 
 	sh.run("sbatch --wrap 'echo x >> began; sleep 600'")
 	sh.dir.AwaitLines("began", 1)
 	sh.run("scontrol requeuehold 2")
 	sh.await("squeue -h -j 2 -o '%T %r' | grep -q 'PENDING JobHeld'")
+	contains(t, sh.run("cat slurm-2.out"), "DUE TO JOB REQUEUE ***")
 	sh.run("scontrol release 2")
 	sh.dir.AwaitLines("began", 2)
 }

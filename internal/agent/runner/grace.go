@@ -65,6 +65,7 @@ func (a *Attempt) evict(outcome model.Outcome, reason string) {
 
 // endProcess ends one runnable's or copy's processes, and leaves the task's others alone.
 func (a *Attempt) endProcess(process *procs.Process, cause error) error {
+	a.awaitRequester(cause)
 	grace, release := a.beginGrace(cause)
 	defer release()
 	return process.Terminate(grace.Done())
@@ -72,7 +73,23 @@ func (a *Attempt) endProcess(process *procs.Process, cause error) error {
 
 // endAllProcesses ends all scripts' processes, once the attempt's context has ended.
 func (a *Attempt) endAllProcesses() error {
+	a.awaitRequester(context.Cause(a.ctx))
 	grace, release := a.withGrace(context.Cause(a.ctx))
 	defer release()
 	return a.group.Terminate(grace.Done())
+}
+
+// requeueDelay is how long a task that may have asked for its own requeue runs on before SIGTERM.
+const requeueDelay = 500 * time.Millisecond
+
+// awaitRequester lets such a task hear the server's answer, which leaves together with the order to stop.
+// Otherwise the command that asked would be killed, and its caller would take the requeue for failed.
+func (a *Attempt) awaitRequester(cause error) {
+	if a.task.API == nil || !errors.Is(cause, stopped(model.StopRequeued)) || a.isPaused() {
+		return
+	}
+	select {
+	case <-time.After(requeueDelay):
+	case <-a.mercy.Done():
+	}
 }

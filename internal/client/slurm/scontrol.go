@@ -2,8 +2,11 @@ package slurm
 
 import (
 	"cmp"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
@@ -167,6 +170,9 @@ func (c *control) requeuer(hold bool) jobChange {
 			return "Only a whole array can be held or released", nil
 		case !r.isWhole():
 			request.Tasks = tasksOf(jobs).String()
+		}
+		if os.Getenv("SLURM_JOB_ID") != "" { // The requeue may stop this very process, whose caller needs its exit code.
+			signal.Ignore(syscall.SIGTERM)
 		}
 		_, err := client.Decode[struct{}](c.api.RequeueJob(c.ctx, j.Project, j.Location, j.ID, request))
 		return "", err
