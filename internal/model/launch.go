@@ -55,6 +55,8 @@ type Steps struct {
 	ScriptID string `json:"scriptId"`
 	// CopyVariables are given to each copy. They may name RankPlaceholder and LocalRankPlaceholder.
 	CopyVariables map[string]Template `json:"copyVariables,omitempty"`
+	// SpareDevices says that the job has devices only because it has whole nodes. A step that names none then sees them without holding them.
+	SpareDevices bool `json:"spareDevices,omitempty"`
 	// DevicesVariable names a variable that lists the script's accelerators by their numbers on the node.
 	DevicesVariable string `json:"devicesVariable,omitempty"`
 	// PIDVariable names a variable that holds the script's own process id.

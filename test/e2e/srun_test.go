@@ -58,6 +58,9 @@ third
 0: 0
 1: 1
 `)
+	// GPUs that have only come with a whole node do not make steps take turns.
+	output = sh.batch("--exclusive", "srun -n1 srun -n1 --immediate printenv CUDA_VISIBLE_DEVICES")
+	equal(t, "the output of the exclusive job", output, "0,1\n")
 }
 
 func TestSrunConnectsTheStreamsAndPreparesEachCopy(t *testing.T) {

@@ -96,6 +96,7 @@ func (a *Attempt) serveSteps() error {
 // ownResources is what the job has on this node.
 func (a *Attempt) ownResources() step.Resources {
 	own := step.Resources{CPUs: a.task.Launch.Steps.CPUsPerNode, MemoryMiB: step.Uncounted, Devices: a.stepDevices()}
+	own.SpareDevices = a.task.Launch.Steps.SpareDevices
 	if !a.task.Launch.NoMemoryLimit {
 		own.MemoryMiB = int(a.spec.GetComputeResource().GetMemoryMib())
 	}

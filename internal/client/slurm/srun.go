@@ -29,7 +29,8 @@ type stepRun struct {
 
 	// These follow from the options and the job.
 	ask          step.Ask
-	allowedNodes []int // those of the job that no option rules out
+	allowedNodes []int    // those of the job that no option rules out
+	unheld       []string // the resources whose devices the step sees without holding them
 	order        rankOrder
 	binding      gpuBinding
 	commands     [][]string // by rank

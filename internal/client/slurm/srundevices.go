@@ -73,6 +73,9 @@ func (r *stepRun) askForDevices() error {
 		case isNamed[resource] || r.gres != "":
 		case isAccelerator(resource) && r.tasksPerGPU > 0:
 			d.TasksPerDevice = r.tasksPerGPU
+		case r.job[0].SpareDevices:
+			r.unheld = append(r.unheld, resource)
+			continue
 		default:
 			d.All = true
 		}
@@ -215,6 +218,16 @@ func listedBinding(list string, isMask bool) (gpuBinding, error) {
 }
 
 const maxBindings = 4096
+
+// withUnheld adds to what the step holds on a node the devices that it only sees.
+func (r *stepRun) withUnheld(held step.Devices, node int) step.Devices {
+	all := step.Devices{}
+	maps.Copy(all, held)
+	for _, resource := range r.unheld {
+		all[resource] = r.job[node].Devices[resource]
+	}
+	return all
+}
 
 // devicesOf returns the devices that one copy sees.
 func (r *stepRun) devicesOf(n *stepNode, localRank int) (step.Devices, error) {

@@ -73,6 +73,7 @@ func (r *stepRun) place(grant *step.Grant) {
 	byIndex := map[int]*stepNode{}
 	for index, share := range grant.Shares {
 		if share.Tasks > 0 {
+			share.Devices = r.withUnheld(share.Devices, index)
 			byIndex[index] = &stepNode{Share: share, name: r.nodes[index], index: index, id: len(r.stepNodes), inputTaken: make(chan struct{}, 1)}
 			r.stepNodes = append(r.stepNodes, byIndex[index])
 		}

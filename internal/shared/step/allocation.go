@@ -20,9 +20,10 @@ func (d Devices) Has(resource string, position int) bool {
 
 // Resources is what a job or a step has on one node.
 type Resources struct {
-	CPUs      int
-	MemoryMiB int // Uncounted for a job that has named no amount
-	Devices   Devices
+	CPUs         int
+	MemoryMiB    int // Uncounted for a job that has named no amount
+	Devices      Devices
+	SpareDevices bool // see model.Steps
 }
 
 // Uncounted stands for memory that no steps can use up.

@@ -15,6 +15,7 @@ type Attempt struct {
 	TaskCount             int
 	CPUMilli              int64    // that the task holds
 	Devices               int      // how many it holds
+	AsksForNoDevices      bool     // so any that it holds have come with a whole node
 	Node                  string   // where it runs
 	Nodes                 []string // all of the job's nodes by index, if it spans nodes
 	NodeCPUMilli          []int64  // what the job holds on each of them; nil if that is CPUMilli everywhere
@@ -62,6 +63,7 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 			"SLURM_LOCALID":   model.LocalRankPlaceholder,
 			"SLURMD_NODENAME": model.Template(a.Node),
 		},
+		SpareDevices:    a.AsksForNoDevices,
 		DevicesVariable: "SLURM_JOB_GPUS",
 		PIDVariable:     "SLURM_TASK_PID",
 		ErrorPrefix:     errorPrefix,
