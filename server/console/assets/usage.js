@@ -93,7 +93,7 @@ function choiceForm(choices) {
   const by = select("by", groupings, choices.by);
   const label = h("input", { name: "label", required: true, maxlength: 63, value: choices.label, autocapitalize: "off", disabled: choices.by !== "label" });
   by.onchange = () => (label.disabled = by.value !== "label");
-  return form("filters", (values) => location.assign(hrefOf(values)),
+  return form("filters range", (values) => location.assign(hrefOf(values)),
     field("From", day("from")), field("To", day("to")), field("Group by", by), field("Label's key", label), h("button", { class: "primary" }, "Show usage"));
 }
 
