@@ -90,7 +90,7 @@ func parsePastTime(text string, now time.Time) (time.Time, error) {
 		return time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()), nil
 	}
 	for _, layout := range timeLayouts {
-		if t, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(word, " ", "T", 1)), now.Location()); err == nil {
+		if t, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(word, " ", "T", 1)), now.Location()); err == nil && !t.IsZero() {
 			return t, nil
 		}
 	}
