@@ -20,7 +20,7 @@ FROM jobs j, LATERAL (
 const keepJobs = `INSERT INTO usage_jobs SELECT number, project, location, id, owner, create_time, labels, jsonb_strip_nulls(jsonb_build_object(
 	'perTask', per_task, 'defaults', demand->'defaults', 'taskCount', demand->'taskCount', 'parallelism', demand->'parallelism',
 	'tasksPerNode', demand->'tasksPerNode', 'priority', demand->'priority', 'gang', demand->'gang', 'gangSize', demand->'gangSize',
-	'maxRunDuration', demand->'maxRunDuration',
+	'maxRunDuration', demand->'maxRunDuration', 'unixUser', demand->'unixUser',
 	'slurm', (demand->'slurm') - '{command,comment,workDir,submitDir,submitHost,input,output,error}'::text[]))
 FROM j ON CONFLICT DO NOTHING`
 
