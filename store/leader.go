@@ -89,21 +89,3 @@ func (l *Leader) LatestAttempts(ctx context.Context, jobs []int64, states ...mod
 	return collect(ctx, l.conn, attemptFields, `SELECT `+attemptColumns+` FROM attempts a
 WHERE a.job = ANY ($1) AND a.state = ANY ($2) AND `+isLatest+` ORDER BY a.job, a.task`, jobs, states)
 }
-
-// Results are the states of jobs, deleted since or not. A job that has expired is missing.
-func (s *Store) Results(ctx context.Context, jobs []int64) (map[int64]model.JobState, error) {
-	return results(ctx, s.pool, jobs)
-}
-
-// Results is Store.Results on the leader's connection.
-func (l *Leader) Results(ctx context.Context, jobs []int64) (map[int64]model.JobState, error) {
-	return results(ctx, l.conn, jobs)
-}
-
-func results(ctx context.Context, q querier, jobs []int64) (map[int64]model.JobState, error) {
-	rows, err := collect(ctx, q, whole[map[int64]model.JobState], `SELECT json_object_agg(job, state) FROM job_states WHERE job = ANY ($1)`, jobs)
-	if err != nil {
-		return nil, err
-	}
-	return rows[0], nil
-}

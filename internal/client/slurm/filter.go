@@ -22,7 +22,7 @@ func (f *filter) keep(jobs []*job) []*job {
 func (f *filter) matches(j *job) bool {
 	whose := f.matchesAccount(j) && j.isOfAny(f.users)
 	what := f.names.has(j.name()) && f.states.has(j.state)
-	where := f.partitions.has(j.Queue) && f.reservations.has(j.Reservation)
+	where := f.matchesPartition(j) && f.reservations.has(j.Reservation)
 	return whose && what && where && f.matchesNodes(j)
 }
 
@@ -36,6 +36,10 @@ func (f *filter) matchesAccount(j *job) bool {
 
 func (l list) hasFold(value string) bool {
 	return len(l) == 0 || slices.ContainsFunc(l, func(item string) bool { return strings.EqualFold(item, value) })
+}
+
+func (f *filter) matchesPartition(j *job) bool {
+	return f.partitions == nil || slices.ContainsFunc(j.partitions(), f.partitions.has)
 }
 
 func (f *filter) matchesNodes(j *job) bool {
