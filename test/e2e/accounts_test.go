@@ -105,6 +105,47 @@ func TestEachWayOfEndingIsChargedOnce(t *testing.T) {
 	equal(t, "a later report", usageOf(other.Client, "--by", "label:way"), rows)
 }
 
+func TestAPreemptedRunAndALostOneAreCharged(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	f := rig.NewFolder(t)
+	node := s.Agent("n1", "--cpus", "1")
+	s.Apply("queues: [{name: default, preemption: true}]")
+	s.Submit("low", rig.Job("echo began >> "+f.File("runs")+"; "+f.Gate("end"), "labels: {rank: low}"))
+	s.Await("low", model.JobRunning)
+	f.AwaitLines("runs", 1)
+	s.Submit("high", rig.Job("true", "priority: 9"))
+	s.Await("high", model.JobSucceeded)
+	rig.Eventually(t, "it runs again", func() bool { return s.Summary("low").Tasks.Running == 1 })
+	node.Kill()
+	s.Stop()
+	s.Restart("--node-lease", "4s") // So short a lease would not do while the node has to stay.
+	s.Await("low", model.JobFailed)
+	f.Open("end")
+
+	isCharged(t, usageOf(s.Client, "--by", "label:rank")["low"], 1, s.Attempts("low"))
+	equal(t, "the runs", slurmShell(s.Client).run("sacct -DXnP -j 1 -o state"), "PREEMPTED\nNODE_FAIL\n")
+}
+
+func TestAnExclusiveArrayOnSeveralNodesIsChargedForThemAll(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	for _, name := range []string{"n1", "n2"} {
+		s.Agent(name, "--cpus", "3")
+		s.AwaitNode(name, model.NodeReady)
+	}
+	sh := slurmShell(s.Client)
+	sh.run("sbatch -W --exclusive -N 2 -a 4,7 -A Grant_A --wrap true")
+	id := strings.Fields(strings.Split(s.Do("jobs"), "\n")[1])[1]
+	isCharged(t, usageOf(s.Client, "--by", "label:account")["Grant_A"], 3, s.Attempts(id))
+
+	const sacct = "sacct -DXnP -j 1 -A grant_a -o jobid,account,nodelist,alloccpus,state"
+	const elements = "1_4|Grant_A|n[1-2]|6|COMPLETED\n1_7|Grant_A|n[1-2]|6|COMPLETED\n"
+	equal(t, "the elements", sh.run(sacct), elements)
+	s.Do("delete", id)
+	equal(t, "the elements of the deleted job", sh.run(sacct), elements)
+}
+
 func TestATokenForOneProjectSeesOnlyItsUse(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)
