@@ -24,7 +24,7 @@ func (p *pass) looksPast(cl *class, r *request) bool {
 		return false
 	}
 	isFull := len(p.refused)+p.depth >= maxDepth || p.lookedPast[cl]+1 >= maxDepthOfOneKind
-	if isFull || !p.couldEverFit(r) {
+	if isFull || !p.isWorthAHold(r) {
 		return false
 	}
 	p.lookedPast = addCount(p.lookedPast, cl, 1)
@@ -41,7 +41,7 @@ func (p *pass) holdForRefused() {
 		limit := p.awaitedLimit(r)
 		isFirst := p.firstHolds < maxFirstHolds && p.isFirstInLine(r, limit)
 		switch {
-		case !isFirst && !p.mayGoDeeper(r) || !p.couldEverFit(r):
+		case !isFirst && !p.mayGoDeeper(r) || !p.isWorthAHold(r):
 		case isFirst:
 			p.holdFirst(r, limit)
 		default:
@@ -49,6 +49,18 @@ func (p *pass) holdForRefused() {
 		}
 	}
 	p.refused = nil
+}
+
+// isWorthAHold is couldEverFit, which is worked out once for the jobs of a class that have got nothing in this pass.
+func (p *pass) isWorthAHold(r *request) bool {
+	cl := r.job.class
+	if cl == nil || r.last >= 0 || r.job.inPool() || p.order.subject != nil && r.job.isVariantOf(p.order.subject) {
+		return p.couldEverFit(r)
+	}
+	if _, isKnown := p.hasChance[cl]; !isKnown {
+		p.hasChance[cl] = p.couldEverFit(r)
+	}
+	return p.hasChance[cl]
 }
 
 func (p *pass) mayGoDeeper(r *request) bool {
@@ -110,6 +122,9 @@ func (p *pass) holdFirst(r *request, limit int) {
 // holdDeep holds room for up to some number of a job's next starts, as long as it is known when they can be.
 func (p *pass) holdDeep(r *request, starts int) {
 	for ; starts > 0 && r.wants > 0 && p.mayGoDeeper(r); starts-- {
+		if r.isRest && p.forecastWork > maxForecastWork/4 { // The first starts of other jobs matter more.
+			return
+		}
 		p.depth++
 		h := p.holdAmongOthers(r, onNodes)
 		if h == nil {
@@ -125,6 +140,7 @@ func (p *pass) holdDeep(r *request, starts int) {
 func (r *request) rest() *request {
 	rest := r.clone()
 	rest.advance(r.atOnce)
+	rest.isRest = true
 	if r.job.dependsOnItsTasks() {
 		rest.wants = 0
 	}

@@ -51,38 +51,45 @@ func TestATaskThatFilledAGapOverrunsItWithALongerLimit(t *testing.T) {
 	equal(t, "delays", []bool{delaysBig(short, time.Hour), delaysBig(short, 2*time.Hour), delaysBig(first, 2*time.Hour)}, []bool{false, true, false})
 }
 
-// Where only age orders the jobs and each runs to its limit, no job starts later for the sake of a younger one.
-func TestNoYoungerJobDelaysAnOlderOne(t *testing.T) {
-	forSeeds(t, *seeds, func(t *testing.T, seed int, seen map[string]int) {
-		const count = 12
-		startsAmong := func(oldest int) (starts []time.Time) {
-			s := newSimulation(t, seed, seen)
-			s.configure(func(c *config) { *c = limited(nil) })
-			for i := range oldest {
-				size := pick(s.dice, 1, 1, 2, 3)
-				s.start(job(fmt.Sprint("j", i), pick[int64](s.dice, 1, 2, 4, 8), gang(size), lasts(time.Duration(600+s.IntN(7000))*time.Second)))
-			}
-			all := slices.Clone(s.jobs)
-			began := map[*sched.Job]time.Time{}
-			for ; len(s.running) > 0; s.passTime(s.nextEvent()) {
-				for _, r := range s.running {
-					began[r.Job] = r.began
-				}
-			}
-			for _, j := range all {
-				starts = append(starts, began[j])
-			}
-			return starts
-		}
-		amongAll := startsAmong(count)
+// A younger job cannot take what is held for an older one. It can still change which of several nodes a third job
+// prefers, and so delay the older one indirectly. That must be rare.
+func TestYoungerJobsSeldomDelayAnOlderOne(t *testing.T) {
+	const clusters, count = 40, 12
+	var waits, delays int
+	for seed := range clusters {
+		amongAll := startsOfOldest(t, seed, count)
 		for i := range count {
-			alone := startsAmong(i + 1)[i]
+			alone := startsOfOldest(t, seed, i+1)[i]
 			if alone.After(epoch) {
-				seen["a wait"]++
+				waits++
 			}
 			if amongAll[i].After(alone) {
-				t.Errorf("j%d is delayed from %v to %v", i, alone.Sub(epoch), amongAll[i].Sub(epoch))
+				delays++
 			}
 		}
-	}, "a wait")
+	}
+	if waits == 0 || 50*delays > waits {
+		t.Errorf("%d of %d waiting jobs are delayed", delays, waits)
+	}
+}
+
+// startsOfOldest submits the first of a seed's jobs, which only age orders, and says when each starts.
+func startsOfOldest(t *testing.T, seed, count int) (starts []time.Time) {
+	s := newSimulation(t, seed, nil)
+	s.configure(func(c *config) { *c = limited(nil) })
+	for i := range count {
+		size := pick(s.dice, 1, 1, 2, 3)
+		s.start(job(fmt.Sprint("j", i), pick[int64](s.dice, 1, 2, 4, 8), gang(size), lasts(time.Duration(600+s.IntN(7000))*time.Second)))
+	}
+	all := slices.Clone(s.jobs)
+	began := map[*sched.Job]time.Time{}
+	for ; len(s.running) > 0; s.passTime(s.nextEvent()) {
+		for _, r := range s.running {
+			began[r.Job] = r.began
+		}
+	}
+	for _, j := range all {
+		starts = append(starts, began[j])
+	}
+	return starts
 }

@@ -19,7 +19,7 @@ func (p *pass) chanceOf(r *request) (at int64, exists bool) {
 			return min(allowed.all, allowed.outside) >= r.atOnce+r.job.granted
 		}
 		alone.moveTo(at)
-		return empty.fits(alone)
+		return empty.fitsSomewhere(alone)
 	}
 	if now := p.now.UnixNano(); fitsAt(now) {
 		return now, true
@@ -31,6 +31,21 @@ func (p *pass) chanceOf(r *request) (at int64, exists bool) {
 		}
 	}
 	return 0, false
+}
+
+// fitsSomewhere is fits for a room in which most nodes would do. An intricate request tries a
+// part of them first, since choosing among all takes long.
+func (m *room) fitsSomewhere(r *request) bool {
+	const fewest, growth = 32, 4
+	part, f := *r, *r.fit
+	part.fit = &f
+	for count := max(fewest, r.atOnce); r.isIntricate() && count < len(r.nodes); count *= growth {
+		f.nodes = r.nodes[:count]
+		if m.fits(&part) {
+			return true
+		}
+	}
+	return m.fits(r)
 }
 
 func (p *pass) emptyRoom() *room { return p.emptyRoomAt(p.now.UnixNano()) }

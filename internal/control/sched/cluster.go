@@ -86,6 +86,10 @@ func (c *Cluster) Configure(cfg model.ClusterConfig, now time.Time) {
 	c.config = newConfig(cfg, nanos(now))
 	c.cached = nil
 	c.recount(+1)
+	c.tasks.Scan(func(t *Task) bool {
+		t.noteCharges(c.config)
+		return true
+	})
 	for _, j := range c.jobs {
 		if j.granted > 0 {
 			c.Update(j)

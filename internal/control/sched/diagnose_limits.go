@@ -40,9 +40,10 @@ func (e *exam) checkLimits(r *request, s *survey) {
 		if ch.skipped || ch.tasksIn(spare) >= now || ch.isQuota && !needsOutside {
 			continue
 		}
+		mayFitOtherwise := s != nil || len(e.cluster.config.edges) > 0 // It may do so on other nodes, or at another time.
 		b := Blocker{
 			Code: model.QueueLimit, Resource: l.Name, Needed: ch.amount * int64(now), Available: max(spare, 0),
-			WaitingHelps: ch.tasksIn(e.emptyRoom().spare[ch.limit]) >= ever || s != nil && e.couldEverFit(r),
+			WaitingHelps: ch.tasksIn(e.emptyRoom().spare[ch.limit]) >= ever || mayFitOtherwise && e.couldEverFit(r),
 			Detail:       LimitReached{Limit: *l, Account: e.cluster.usageOf(l), Holders: e.limitHolders(ch.limit)},
 		}
 		raise := Fix{Kind: RaiseQueueLimit, Name: l.Queue, Key: l.Name, To: l.Max - spare + b.Needed}
@@ -85,7 +86,7 @@ func (e *exam) limitHolders(limit int) Holders {
 	var buffer [8]charge
 	e.cluster.tasks.Scan(func(t *Task) bool {
 		if !t.Job.inPool() {
-			count(t.Job, e.cluster.config.chargesOf(t, buffer[:0]), 1)
+			count(t.Job, e.cluster.config.chargesOf(t), 1)
 		}
 		return true
 	})

@@ -145,8 +145,8 @@ func (e *exam) nodeHolders(s *survey, p portion, nodes []int) Holders {
 	}
 	held := map[*Job]int64{}
 	e.cluster.tasks.Scan(func(t *Task) bool {
-		if t.Node.Job == 0 && among[t.Node.index] && p.of(t.holds) > 0 {
-			held[t.Job] += p.of(t.holds)
+		if t.Node.Job == 0 && among[t.Node.index] && p.of(&t.holds) > 0 {
+			held[t.Job] += p.of(&t.holds)
 		}
 		return true
 	})

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sort"
-
-	"github.com/tidwall/btree"
 )
 
 // forecast plays the ends of tasks forward, in the order of endsBefore, and with them the
@@ -13,8 +11,7 @@ import (
 type forecast struct {
 	pass    *pass
 	room    *room
-	running btree.IterG[*Task]
-	more    bool    // running has an item
+	ended   int     // how many of the pass's running tasks have ended
 	planned []*Task // the tasks that are not in the cluster yet, sorted by endsBefore
 	holds   []*hold // those that it respects, and whose jobs have not started yet
 	due     []*hold // those of them that have a time to start, the earliest first
@@ -26,9 +23,8 @@ type forecast struct {
 }
 
 func (p *pass) forecast() *forecast {
-	f := &forecast{pass: p, room: p.room.clone(), running: p.cluster.tasks.Iter(), at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
-	f.planned = slices.DeleteFunc(f.planned, func(t *Task) bool { return t.Job.inPool() })
-	f.more = f.running.First()
+	f := &forecast{pass: p, room: p.room.clone(), at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
+	f.planned = slices.DeleteFunc(f.planned, func(t *Task) bool { return t.inPool })
 	sort.Slice(f.planned, func(a, b int) bool { return endsBefore(f.planned[a], f.planned[b]) })
 	return f
 }
@@ -44,16 +40,33 @@ func (p *pass) forecastBehind(holds []*hold) *forecast {
 
 // nextEnd is the task that ends next, or nil.
 func (f *forecast) nextEnd() *Task {
-	for f.more && f.running.Item().Job.inPool() {
-		f.more = f.running.Next()
-	}
-	switch {
-	case f.more && (len(f.planned) == 0 || endsBefore(f.running.Item(), f.planned[0])):
-		return f.running.Item()
-	case len(f.planned) > 0:
+	running := f.pass.runningAt(f.ended)
+	if len(f.planned) > 0 && (running == nil || endsBefore(f.planned[0], running)) {
 		return f.planned[0]
 	}
-	return nil
+	return running
+}
+
+// runningAt is the task on own nodes that ends in some position, or nil. A pass lists them as far as its forecasts go.
+func (p *pass) runningAt(position int) *Task {
+	if position < len(p.running) {
+		return p.running[position]
+	}
+	if p.listedAll {
+		return nil
+	}
+	const atLeast = 64
+	wanted := max(4*position, atLeast)
+	p.running = make([]*Task, 0, min(wanted, p.cluster.tasks.Len()))
+	p.cluster.tasks.Scan(func(t *Task) bool {
+		if t.inPool {
+			return true
+		}
+		p.running = append(p.running, t)
+		return len(p.running) < wanted
+	})
+	p.listedAll = len(p.running) < wanted
+	return p.runningAt(position)
 }
 
 // await moves on to the first time at which a request fits, and returns its nodes, or nil
@@ -131,7 +144,7 @@ func (f *forecast) endNext(counted *tally) bool {
 	case len(f.planned) > 0 && t == f.planned[0]:
 		f.planned = f.planned[1:]
 	default:
-		f.more = f.running.Next()
+		f.ended++
 	}
 	f.pass.forecastWork++
 	counted.give(t, 1)

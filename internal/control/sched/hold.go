@@ -82,7 +82,7 @@ func (h *hold) take(t *Task, m *room) {
 		m.layout.addTask(h.free[t.Node.index], t, -1)
 	}
 	if len(h.spare) > 0 {
-		h.charge(m.config.chargesOf(t, nil), 1)
+		h.charge(m.config.chargesOf(t), 1)
 	}
 }
 

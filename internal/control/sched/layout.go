@@ -85,6 +85,9 @@ func newLayout(nodes []*Node, cfg *config) *layout {
 func (l *layout) add(row []int64, r model.Resources, times int64) {
 	row[cpuColumn] += r.CPUMilli * times
 	row[memoryColumn] += r.MemoryMiB * times
+	if len(r.Devices) == 0 { // Even an empty map takes time to range over.
+		return
+	}
 	for resource, count := range r.Devices {
 		if column, known := l.column[resource]; known {
 			row[column] += count * times
@@ -94,10 +97,10 @@ func (l *layout) add(row []int64, r model.Resources, times int64) {
 
 // addTask adds what a task takes, or with a sign of -1 subtracts it.
 func (l *layout) addTask(row []int64, t *Task, sign int64) {
-	l.add(row, *t.holds, sign)
+	l.add(row, t.holds, sign)
 	row[tasksColumn] += sign
 	row[occupancyColumn] += sign
-	if t.Job.Demand.Exclusive {
+	if t.isExclusive {
 		row[exclusiveColumn] += sign
 	}
 }

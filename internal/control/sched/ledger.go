@@ -39,11 +39,11 @@ func (c *Cluster) charge(t *Task, sign int) {
 	if j.inPool() {
 		return
 	}
-	c.use.queues.add(j.Demand.Queue, *t.holds, sign)
+	c.use.queues.add(j.Demand.Queue, t.holds, sign)
 	if r := c.config.reservationUsedBy(t); r != nil {
-		c.use.inside.add(r.Name, *t.holds, sign)
+		c.use.inside.add(r.Name, t.holds, sign)
 	} else {
-		c.use.outside.add(j.scope(), *t.holds, sign)
+		c.use.outside.add(j.scope(), t.holds, sign)
 	}
 	if c.config.queue(j).Preemption {
 		c.preemptible[j.Demand.Priority] += sign

@@ -53,6 +53,9 @@ type pass struct {
 	firstHolds, depth int            // how many holds it has made for the first in line, and tried to make for others
 	lookedPast        map[*class]int // how many refused jobs of a class it has gone on from
 	forecastWork      int
+	hasChance         map[*class]bool
+	running           []*Task // the first of the tasks on own nodes to end
+	listedAll         bool    // running has all of them
 
 	claims     []*Task // the slots that preemption is clearing
 	candidates *candidates
@@ -66,7 +69,7 @@ func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	p := &pass{
 		cluster: c, now: now, order: c.newOrder(now, subject), room: c.room(),
 		requests: map[*Job]*request{}, full: map[shape]bool{}, heldBack: map[*Job]*hold{},
-		holdsAhead: map[*Job]int{}, empty: map[int64]*room{},
+		holdsAhead: map[*Job]int{}, empty: map[int64]*room{}, hasChance: map[*class]bool{},
 	}
 	kept := p.keptJobs(subject)
 	for leaf := p.order.next(); leaf != nil; leaf = p.order.next() {

@@ -18,6 +18,7 @@ type request struct {
 	duration        time.Duration // from one to the other, or 0 for any time
 
 	wants, atOnce int         // how many more slots it wants, and how many of them it needs together
+	isRest        bool        // it is for the starts that follow one for which room is held
 	done          bool        // it has been refused in this pass
 	refusedAlone  bool        // that was for a reason which the others of its class do not share
 	onNode        map[int]int // its tasks by node, if they bear on how many more a node takes

@@ -45,8 +45,7 @@ func (m *room) clone() *room {
 // node, since a pool's job keeps its slots for its next tasks.
 func (m *room) give(t *Task, sign int64) {
 	m.layout.addTask(m.free.row(t.Node.index), t, sign)
-	var buffer [8]charge
-	m.charge(m.config.chargesOf(t, buffer[:0]), int(-sign))
+	m.charge(m.config.chargesOf(t), int(-sign))
 }
 
 func (m *room) charge(charges []charge, tasks int) {
@@ -55,8 +54,12 @@ func (m *room) charge(charges []charge, tasks int) {
 	}
 }
 
-func (c *config) chargesOf(t *Task, into []charge) []charge {
-	charges := c.chargesFor(t.Job, t.holds, into)
+// chargesOf lists what a task is charged. The caller must not change the result.
+func (c *config) chargesOf(t *Task) []charge {
+	if t.chargedBy == c {
+		return t.charges
+	}
+	charges := c.chargesFor(t.Job, &t.holds, nil)
 	if len(charges) > 0 && c.reservationUsedBy(t) != nil {
 		return withoutQuotas(charges)
 	}

@@ -78,7 +78,7 @@ func (t *tally) recount(node int) {
 // give is room.give, for the room that is being counted.
 func (t *tally) give(task *Task, sign int64) {
 	t.room.give(task, sign)
-	if task.Job.Number == t.request.job.Number {
+	if task.number == t.request.job.Number {
 		t.request.count(task.Node.index, int(-sign))
 	}
 	t.recount(task.Node.index)
@@ -110,7 +110,7 @@ func (t *tally) choose() []int {
 	r := t.request
 	for _, domain := range t.bestDomains() {
 		candidates := slices.DeleteFunc(slices.Clone(r.nodes), func(node int) bool { return t.slots[node] == 0 || r.domainOf(node) != domain })
-		slices.SortStableFunc(candidates, t.room.compare)
+		slices.SortFunc(candidates, func(a, b int) int { return cmp.Or(t.room.compare(a, b), a-b) })
 		if !r.isIntricate() {
 			return t.fill(candidates)
 		}

@@ -12,22 +12,37 @@ type Task struct {
 	Job  *Job
 	Node *Node
 
-	holds     *model.Resources // It is shared, and must not be changed.
-	gang      int64            // It tells apart the gangs of a job that has several.
+	deadline int64 // when it is killed at the latest, in Unix nanoseconds; or never
+	order    int64 // grows with each task that is placed
+
+	// A pass plays thousands of tasks forward. These spare it a look at each one's job.
+	holds       model.Resources // Its devices are shared, and must not be changed.
+	number      int64           // the job's
+	isExclusive bool
+	inPool      bool
+	charges     []charge
+	chargedBy   *config // the one under which charges holds, if any
+
+	stopping  bool // it has been told to end
+	preempted bool // it will be pending again once it has ended
 	placed    time.Time
-	deadline  int64 // when it is killed at the latest, in Unix nanoseconds; or never
-	stopping  bool  // it has been told to end
-	preempted bool  // it will be pending again once it has ended
+	gang      int64 // It tells apart the gangs of a job that has several.
 	filledGap *gap  // set if it started in room that was held for another job
-	order     int64 // grows with each task that is placed
 }
 
 func newTask(j *Job, n *Node, deadline int64) *Task {
-	return &Task{Job: j, Node: n, holds: j.sizeOn(n), deadline: deadline}
+	return &Task{Job: j, Node: n, deadline: deadline, holds: *j.sizeOn(n), number: j.Number, isExclusive: j.Demand.Exclusive, inPool: j.inPool()}
+}
+
+// noteCharges keeps a task's charges for as long as a config holds.
+func (t *Task) noteCharges(c *config) {
+	t.chargedBy = nil
+	t.charges = c.chargesOf(t)
+	t.chargedBy = c
 }
 
 // Holds is what the task has reserved. The caller must not change it.
-func (t *Task) Holds() model.Resources { return *t.holds }
+func (t *Task) Holds() model.Resources { return t.holds }
 
 // never is the deadline of a task that has no time limit.
 const never = math.MaxInt64
@@ -120,7 +135,7 @@ func (c *Cluster) End(t *Task, now time.Time) {
 // count adds a task to the sums of its node, job, limits and shares, or with a sign of -1 takes it out.
 func (c *Cluster) count(t *Task, sign int, now time.Time) {
 	j := t.Job
-	t.Node.used.Add(*t.holds, sign)
+	t.Node.used.Add(t.holds, sign)
 	t.Node.tasks += sign
 	if j.Demand.Exclusive {
 		t.Node.exclusive += sign
@@ -131,8 +146,11 @@ func (c *Cluster) count(t *Task, sign int, now time.Time) {
 		j.gangs = addCount(j.gangs, t.gang, sign)
 	}
 	c.charge(t, sign)
+	if sign > 0 {
+		t.noteCharges(c.config)
+	}
 	if t.Node.Job == 0 {
-		j.account.add(*t.holds, sign, c.scale(), now)
+		j.account.add(t.holds, sign, c.scale(), now)
 		c.useChanged = now
 	}
 }

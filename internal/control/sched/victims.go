@@ -151,8 +151,8 @@ func (s *victimSearch) floor(node int) cost {
 				continue
 			}
 			for _, t := range u.tasks {
-				largest = max(largest, p.of(t.holds))
-				sum += p.of(t.holds)
+				largest = max(largest, p.of(&t.holds))
+				sum += p.of(&t.holds)
 			}
 			least.rank = min(least.rank, u.rank)
 		}
