@@ -63,6 +63,9 @@ func TestAQueueCapsPrioritiesAndSizesJobsThatGiveNoMemory(t *testing.T) {
 	ada.Submit("eager", rig.Job("true", "priority: 99", "candor: {hold: true}"))
 	equal(t, "the priority", ada.Summary("eager").Priority, 50)
 	contains(t, ada.Events("eager"), "lowered from 99 to 50")
+	s.Do("queue", "set", "default", "--max-priority", "10")
+	equal(t, "the priority under a lower cap", ada.Summary("eager").Priority, 10)
+	contains(t, ada.Do("describe", "eager"), "lowered from 50 to 10")
 	exits(t, s.Try("", "queue", "set", "default", "--max-priority", "100"), 2, "maxPriority")
 
 	sh := slurmShell(s.Client)

@@ -13,6 +13,7 @@ type Configure struct{ Config model.ClusterConfig }
 
 func (in Configure) apply(m *Machine) error {
 	m.Review(m.now) // What a review finds later must not be taken for an effect of the new file.
+	before := m.config
 	m.config = &in.Config
 	m.cluster.Configure(in.Config, m.now)
 	m.cluster.ReviewAll(m.now)
@@ -25,6 +26,7 @@ func (in Configure) apply(m *Machine) error {
 		}
 	}
 	m.recheckRights()
+	m.followLoweredCaps(before)
 	return nil
 }
 
