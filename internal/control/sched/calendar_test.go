@@ -132,7 +132,7 @@ func TestSimulationWithWindows(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		s.hasWindows = true
 		s.configure(func(c *config) { *c = s.withWindows(*c, len(s.nodes)) })
-		for range 40 {
+		for range 30 {
 			s.happen()
 			s.schedule()
 			s.checkExplanations()

@@ -2,6 +2,7 @@ package sched_test
 
 import (
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/sched"
 	"github.com/candor-batch/candor/internal/model"
@@ -142,7 +143,7 @@ func (s *simulation) checkBackfill(plan *sched.Plan, before, after oracle) {
 	after = after.without(func(r *run) bool { return victimFor(plan, r) != nil })
 	for j, by := range s.Promises(s.now) {
 		s.seen["a promise"]++
-		if !after.fitsBy(j, max(1, after.asks(j)), by) {
+		if !after.fitsBy(j, max(1, after.asks(j)), by) && !s.mayRechargeQuotas(by) {
 			s.fail(j, "no longer fits by %v, after %s", by.Sub(epoch), describe(plan))
 		}
 	}
@@ -158,11 +159,19 @@ func (s *simulation) checkBackfill(plan *sched.Plan, before, after oracle) {
 	for _, r := range s.running {
 		if by := r.began.Add(r.limit); r.limit > 0 && before.fitsBy(first, before.asks(first), by) {
 			s.seen["the first in line"]++
-			if !after.fitsBy(first, before.asks(first), by) {
+			if !after.fitsBy(first, before.asks(first), by) && !s.mayRechargeQuotas(by) {
 				s.fail(first, "is delayed past %v by %s", by.Sub(epoch), describe(plan))
 			}
 		}
 	}
+}
+
+// mayRechargeQuotas reports whether running tasks may begin to count against a quota by some time, as
+// they do when their reservation ends. A forecast leaves that out.
+func (s *simulation) mayRechargeQuotas(by time.Time) bool {
+	return len(s.world.config.Quotas) > 0 && slices.ContainsFunc(s.world.config.Reservations, func(r model.Reservation) bool {
+		return !r.Maintenance && r.EndTime.After(s.now) && !r.EndTime.After(by)
+	})
 }
 
 func isPriority(b sched.Blocker) bool { return b.Code == model.Priority }
