@@ -93,6 +93,8 @@ func (s Subject) estimate(e sched.Estimate, blockers []model.Blocker) *model.Est
 		why = "it depends on " + s.otherJob(e.Unlimited.Job, e.Unlimited.Number) + ", which has no time limit."
 	case e.TooFar:
 		why = "too many tasks are ahead of it."
+	case has(model.DependencyPending) && slices.ContainsFunc(s.Demand.After, awaitsStart):
+		why = "it depends on the jobs that it waits for."
 	case has(model.DependencyPending):
 		why = "it depends on when other jobs end."
 	case s.Demand.Pool != "":
@@ -109,6 +111,8 @@ func (s Subject) estimate(e sched.Estimate, blockers []model.Blocker) *model.Est
 func WaitingHelps(blockers []model.Blocker) bool {
 	return !slices.ContainsFunc(blockers, needsAction)
 }
+
+func awaitsStart(d model.Dependency) bool { return d.State == model.AwaitStart }
 
 func needsAction(b model.Blocker) bool { return !b.WaitingHelps }
 

@@ -14,7 +14,7 @@ const (
 	// maxDepthOfOneKind keeps one array, or one class of jobs, from using up the whole depth.
 	maxDepthOfOneKind = 8
 	// maxForecastWork ends the deep holds early in a large cluster. It counts the starts and ends that are played forward.
-	maxForecastWork = 20_000
+	maxForecastWork = 10_000
 )
 
 // looksPast reports whether a pass goes on to the next job of a class after a refusal. That

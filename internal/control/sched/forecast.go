@@ -75,7 +75,11 @@ func (f *forecast) await(r *request) []int {
 	wasKnown := f.at != never
 	counted := f.begin(r)
 	for !counted.fits() {
-		if f.step(counted) || f.endNext(counted) {
+		if f.step(counted) {
+			continue
+		}
+		if t := f.nextEnd(); t != nil { // It has no time limit.
+			f.end(t, counted)
 			continue
 		}
 		// All that is left is what pools' jobs were granted.
@@ -114,7 +118,8 @@ const nodesPerStep = 4
 // At one and the same time, tasks end first.
 func (f *forecast) step(counted *tally) bool {
 	end, start := int64(never), int64(never)
-	if t := f.nextEnd(); t != nil {
+	t := f.nextEnd()
+	if t != nil {
 		end = t.deadline
 	}
 	if len(f.due) > 0 {
@@ -125,7 +130,7 @@ func (f *forecast) step(counted *tally) bool {
 	case never:
 		return false
 	case end:
-		f.endNext(counted)
+		f.end(t, counted)
 	case start:
 		f.startNext(counted)
 	default:
@@ -135,22 +140,17 @@ func (f *forecast) step(counted *tally) bool {
 	return true
 }
 
-// endNext ends the next task, and reports whether there was one.
-func (f *forecast) endNext(counted *tally) bool {
-	t := f.nextEnd()
-	switch {
-	case t == nil:
-		return false
-	case len(f.planned) > 0 && t == f.planned[0]:
+// end ends the task that nextEnd has returned.
+func (f *forecast) end(t *Task, counted *tally) {
+	if len(f.planned) > 0 && t == f.planned[0] {
 		f.planned = f.planned[1:]
-	default:
+	} else {
 		f.ended++
 	}
 	f.pass.forecastWork++
 	counted.give(t, 1)
 	f.reach(t.deadline, counted)
 	f.last = t
-	return true
 }
 
 // startNext turns the next hold that is due into the tasks that it was for.
