@@ -59,7 +59,9 @@ func (e *examiner) findSpans(cl *class) (spans []span, ofHead []Blocker) {
 	switch {
 	case c.review.timelines.Len() <= maxDiagnosedJobs && len(c.nodes)+len(c.jobs)+c.tasks.Len() <= maxDiagnosedItems:
 		for _, j := range cl.jobs.Items() {
-			spans = append(spans, span{from: j.Number, blockers: e.diagnose(j)})
+			if j.standsFor == nil { // A job is diagnosed in all its queues at once, with its own class.
+				spans = append(spans, span{from: j.Number, blockers: e.diagnose(j)})
+			}
 		}
 		return spans, nil
 	case cl.gatedKey != nil:

@@ -185,16 +185,20 @@ func waitingHelps(blockers []sched.Blocker) bool {
 	return !slices.ContainsFunc(blockers, func(b sched.Blocker) bool { return !b.WaitingHelps })
 }
 
-// checkExplanations runs once the scheduler has nothing left to do.
-func (s *simulation) checkExplanations() {
-	if plan := s.Decide(s.now); len(plan.Starts)+len(plan.Grants)+len(plan.Victims) > 0 {
-		s.fail(nil, "a pass that nothing called for would do %s", describe(plan))
-	}
+func (s *simulation) review() {
 	for s.ReviewDue() {
 		for _, v := range s.Review(s.now, 5) {
 			s.recorded[v.Job] = v.Blockers
 		}
 	}
+}
+
+// checkExplanations runs once the scheduler has nothing left to do.
+func (s *simulation) checkExplanations() {
+	if plan := s.Decide(s.now); len(plan.Starts)+len(plan.Grants)+len(plan.Victims) > 0 {
+		s.fail(nil, "a pass that nothing called for would do %s", describe(plan))
+	}
+	s.review()
 	b := s.oracle()
 	for _, j := range s.jobs {
 		asks := b.asks(j)

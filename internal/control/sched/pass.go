@@ -160,12 +160,14 @@ func (p *pass) serve(r *request) int {
 
 // place starts the tasks that a request must start at once on own nodes, and returns how many.
 func (p *pass) place(r *request) int {
+	if r.last < 0 && !p.full[r.job.shape] { // A request that has just got a node is likely to get another.
+		p.full[r.job.shape] = !slices.ContainsFunc(r.nodes, func(node int) bool { return r.need.slots(p.room.free.row(node)) > 0 })
+	}
 	if p.full[r.job.shape] {
 		return 0
 	}
 	nodes := p.room.find(r, nil)
 	if nodes == nil {
-		p.full[r.job.shape] = !slices.ContainsFunc(r.nodes, func(node int) bool { return r.need.slots(p.room.free.row(node)) > 0 })
 		return 0
 	}
 	p.holdForRefused()

@@ -51,6 +51,7 @@ func TestSimulationWithOtherQueues(t *testing.T) {
 		for range 30 {
 			s.happen()
 			s.scheduleChoices()
+			s.review()
 			for _, j := range s.jobs {
 				if len(j.Demand.OtherQueues) > 0 && s.oracle().asks(j) > 0 {
 					s.checkWaitInAllQueues(j)
@@ -85,7 +86,7 @@ func (s *simulation) checkWaitInAllQueues(j *sched.Job) {
 	found := s.Explain(j, s.now).Blockers
 	fits := inAnyQueue(j, func(variant *sched.Job) bool { return s.oracle().fits(variant, s.oracle().asks(variant)) })
 	switch {
-	case len(found) == 0, fits && find(found, isPriority) == nil:
+	case len(found) == 0, len(s.recorded[j]) == 0, fits && find(found, isPriority) == nil:
 		s.fail(j, "waits with the blockers %q", outline(found))
 	case waitingHelps(found) != inAnyQueue(j, s.couldRunAlone):
 		s.fail(j, "is told wrongly whether waiting helps, by %s", outline(found))
