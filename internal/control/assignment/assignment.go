@@ -148,6 +148,7 @@ func launch(j *job, placement state.Placement) model.Launch {
 		Start:        placement.AssignTime,
 		TimeLimit:    placement.TimeLimit,
 	}
+	attempt.AsksForNoDevices = !j.hasDevices
 	if j.launcher.SpansNodes(attempt.TaskCount) { // An array may have thousands of nodes, and its elements need only their own.
 		for _, host := range placement.Hosts {
 			attempt.Nodes = append(attempt.Nodes, host.Name)

@@ -24,6 +24,7 @@ type job struct {
 	hasToken          bool
 	defaults          model.Defaults
 	gracePeriod       *model.Duration
+	hasDevices        bool // in its request
 	isConfined        bool
 	unixUser          string // empty unless the job runs as a person's own user, which it does only on shared nodes
 	projectUID        int    // 0 unless the job runs as its project's user
@@ -84,6 +85,7 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.hasDevices = len(stored.Demand.PerTask.Devices) > 0
 	j.isConfined = stored.Demand.Confined
 	if stored.Demand.Pool == "" {
 		j.unixUser = stored.Demand.UnixUser
