@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/clusterfile"
@@ -43,7 +44,7 @@ func fieldPaths(prefix string, of reflect.Type) []string {
 	for of.Kind() == reflect.Pointer || of.Kind() == reflect.Slice {
 		of = of.Elem()
 	}
-	if of.Kind() != reflect.Struct {
+	if of.Kind() != reflect.Struct || of == reflect.TypeFor[time.Time]() {
 		return []string{strings.TrimPrefix(prefix, ".")}
 	}
 	var paths []string
@@ -55,13 +56,13 @@ func fieldPaths(prefix string, of reflect.Type) []string {
 }
 
 // documentedFields reads the rows of a page's tables. The row `weight` in the section
-// "Queues" stands for queues.weight.
+// "Queues" stands for queues.weight. Those in "Settings" are at the top of the file.
 func documentedFields(page string) []string {
 	var paths []string
 	for section := range strings.SplitSeq(page, "\n## ") {
 		title, body, _ := strings.Cut(section, "\n")
 		for _, row := range fieldRow.FindAllStringSubmatch(body, -1) {
-			paths = append(paths, strings.ToLower(title)+"."+row[1])
+			paths = append(paths, strings.TrimPrefix(strings.ToLower(title)+"."+row[1], "settings."))
 		}
 	}
 	return paths
