@@ -73,6 +73,10 @@ func TestElementsWaitForTheirCounterpartsAcrossARestart(t *testing.T) {
 	contains(t, s.Do("why", "3"), "was cancelled for a dependency that could no longer be met")
 	sh.dir.Open("go1")
 	s.Do("wait", "4")
+	sh.run("scontrol update job=5 dependency=afterok:1_1")
+	s.Do("wait", "5")
+	sh.run("sbatch --array 3,5 -d aftercorr:1 --kill-on-invalid-dep=yes --wrap true")
+	sh.shows("squeue -h -t all -j 7 -o '%i %T %r'", "7_5 COMPLETED None", "7_[3] CANCELLED DependencyNeverSatisfied")
 	contains(t, sh.try("sbatch -d afterok:1_2 --wrap true").Stderr, "Job dependency problem")
 }
 

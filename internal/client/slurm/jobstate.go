@@ -106,7 +106,7 @@ func (j *job) setState(attempts []model.Attempt, waits bool) {
 	case j.missed:
 		j.state = tooLate
 		j.reason = "DeadLine"
-	case j.CancelIfNever && j.Reason == neverSatisfied:
+	case j.CancelIfNever && j.hasWaitedInVain():
 		j.state = cancelled
 		j.reason = neverSatisfied
 	case j.State == model.JobFailed && len(j.Attempts) == 0:
@@ -119,6 +119,11 @@ func (j *job) setState(attempts []model.Attempt, waits bool) {
 		j.end = time.Unix(j.Ended, 0)
 		j.start = j.end
 	}
+}
+
+// hasWaitedInVain reports whether a dependency has ended a job, or some elements of an array that has gone on.
+func (j *job) hasWaitedInVain() bool {
+	return j.Reason == neverSatisfied || slices.ContainsFunc(j.Awaits, func(a model.Awaited) bool { return a.EachTask && a.Never })
 }
 
 // timeSpanOf is the earliest start and the latest end of some attempts, in whole seconds.
