@@ -9,6 +9,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/pgtest"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // history is a database that is filled with jobs and their attempts by SQL.
@@ -98,7 +99,7 @@ func (v *transcript) Steps(steps []model.JobStep) error {
 	return nil
 }
 
-func (v *transcript) EndJob(job *Job, _ map[int64]model.JobState) error {
+func (v *transcript) EndJob(job *Job, _ map[int64]record.Result) error {
 	v.lines = append(v.lines, fmt.Sprintf("job %d has %d tasks", job.Number, v.nextTask))
 	v.nextTask = 0
 	return nil
