@@ -80,6 +80,7 @@ func (s *site) answer(r *http.Request) any {
 			{Name: "gpu", Nodes: "a[1-2],v[1-5]"},
 			{Name: "bigmem", Nodes: "big1"},
 			{Name: "all"},
+			{Name: "roomy", Nodes: "c[1-4]", DefaultMemoryMiBPerCPU: 8192},
 			{Name: "growing", Nodes: "c1,new[1-9]"},
 		}}
 	case "reservations":
@@ -219,6 +220,8 @@ func TestOptionsBecomeADemand(t *testing.T) {
 		"-p gpu -G2 --cpus-per-gpu=8 --mem-per-gpu=10G":       "1x16 20G gpu:v100:2 in=gpu",
 		"-p gpu -n2 --tres-per-task=cpu=4,gres/gpu:a100=2":    "1x8 gpu:a100-80gb:4 tasks=2 in=gpu",
 		"-p gpu --sockets-per-node=2 --gpus-per-socket=1 -n1": "1x1 gpu:v100:2 tasks=1 in=gpu",
+		"-p roomy -n32":                                       "2x16 128G tasks=32 in=roomy",
+		"-p roomy -n32 --exclusive":                           "1x32 tasks=32 in=roomy exclusive",
 		"-p cpu,gpu":                                          "1x1 in=cpu,gpu",
 		"-p cpu,gpu,all -G1":                                  "1x1 gpu:v100:1 in=gpu,all",
 		"-p growing -N5":                                      "5x1 in=growing",
@@ -262,6 +265,7 @@ func TestARequestThatCannotBeMetIsRefused(t *testing.T) {
 	}{
 		{"-c33", 1, "CPU count per node can not be satisfied\nsbatch: error: Batch job submission " + notAvailable + "the job needs 1 node with 33 CPUs; partition cpu has 8 nodes that it may use, with at most 32 CPUs, 128G of memory\n"},
 		{"--mem=129G", 1, "Memory specification can not be satisfied"},
+		{"-p roomy -c17", 1, "17 CPUs, 136G of memory"},
 		{"-N9", 1, notAvailable + "the job needs 9 nodes"},
 		{"-n257", 1, "or more nodes that can hold equal shares"},
 		{"-G1", 1, notAvailable + "the job needs 1 node with 1 CPU, gpu:v100:1"},

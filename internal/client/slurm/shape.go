@@ -58,13 +58,25 @@ type search struct {
 	*size
 	choice *nodeChoice
 	counts []int // the numbers of nodes that it may have, from the smallest
+	// takesDefault says that the server will give the job its partition's default amount of memory.
+	takesDefault bool
+}
+
+// in is the search with a partition's defaults.
+func (s search) in(p *partition) search {
+	if s.takesDefault {
+		sized := *s.size
+		sized.memoryPerCPU = int(p.DefaultMemoryMiBPerCPU)
+		s.size = &sized
+	}
+	return s
 }
 
 // shapesIn lists the shapes that a partition's nodes could hold, from that with the fewest nodes.
 func (s search) shapesIn(p *partition) []shape {
 	nodes := nodesWhere(p.nodes, s.choice.admits)
 	for _, resources := range s.resourceChoices(nodes) {
-		if shapes := s.shapesWith(resources, nodes); shapes != nil {
+		if shapes := s.in(p).shapesWith(resources, nodes); shapes != nil {
 			return shapes
 		}
 	}
@@ -101,6 +113,7 @@ func (s search) holds(p *partition, wanted shape) bool {
 // chooseShape divides the job among nodes, and chooses its partitions.
 func (b *submission) chooseShape(d *draft, choice *nodeChoice) error {
 	s := search{size: &b.size, choice: choice, counts: b.size.allowedCounts(choice.fewest())}
+	s.takesDefault = !d.exclusive && !s.allMemory && s.memoryPerNode+s.memoryPerCPU+s.memoryPerGPU == 0
 	if len(s.counts) == 0 {
 		return reject(errTooManyProcessors, "no number of nodes agrees with all of --nodes, --ntasks, --ntasks-per-node and --constraint")
 	}
@@ -131,7 +144,7 @@ func (b *submission) chooseShape(d *draft, choice *nodeChoice) error {
 			return nil
 		}
 	}
-	d.shape = s.shapeOn(s.counts[0], slices.Concat(s.resourceChoices(partitions[0].nodes), s.resourceChoices(c.nodes))[0])
+	d.shape = s.in(partitions[0]).shapeOn(s.counts[0], slices.Concat(s.resourceChoices(partitions[0].nodes), s.resourceChoices(c.nodes))[0])
 	return b.refuseIfHopeless(d, s, partitions)
 }
 
