@@ -34,8 +34,8 @@ var (
 	slurmsVariable = regexp.MustCompile(`^(SLURM|SBATCH|SRUN|PMI|ENVIRONMENT$|HOSTNAME$|TMPDIR$|CUDA_VISIBLE_DEVICES$)`)
 	// ownValue are the variables whose values cannot be the same on both.
 	ownValue = regexp.MustCompile(`^SLURM_(JOB_?ID|ARRAY_JOB_ID|TASK_PID|CLUSTER_NAME|SUBMIT_DIR|\w+_PORT|SRUN_COMM_HOST|LAUNCH_NODE_IPADDR)$`)
-	// onlyInSlurm are for its own programs and daemons, or bind tasks to cores.
-	onlyInSlurm = regexp.MustCompile(`^(SLURM_(CONF|WORKING_CLUSTER|NTASKS_PER_TRES|CPU_BIND\w*)|SLURMD_TRES_BIND)$`)
+	// onlyInSlurm are for its own programs and daemons, bind tasks to cores, or belong to heterogeneous jobs.
+	onlyInSlurm = regexp.MustCompile(`^(SLURM_(CONF|WORKING_CLUSTER|NTASKS_PER_TRES|CPU_BIND\w*|\w+_PACK_GROUP_0)|SLURMD_TRES_BIND)$`)
 	// onlyInCandor are set by later releases of Slurm, or by one with MpiDefault=pmi2, or are passed on from the rig.
 	onlyInCandor = regexp.MustCompile(`^(SLURM_(JOB_(START|END)_TIME|CONF)|PMI_\w+)$`)
 )
