@@ -87,3 +87,18 @@ func TestAJobThatAsksForItIsRequeuedWhenANodeIsLost(t *testing.T) {
 	exits(t, s.Try("", "wait", "1"), 1)
 	equal(t, "the runs", sh.dir.Lines("runs"), []string{"n[1-2]", "n[1,3]"})
 }
+
+func TestAnExclusiveJobSeesAllOfNodesThatDiffer(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("n1")
+	s.Agent("n2", "--cpus", "4")
+	s.Apply("queues: [{name: closed, state: down}, {name: open}]")
+	sh := slurmShell(s.Client)
+	sh.run(`sbatch -W -N2 --exclusive -p closed,open -t 5 --wrap 'echo $SLURM_JOB_PARTITION $SLURM_JOB_NODELIST $SLURM_JOB_CPUS_PER_NODE
+		echo $((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME)); srun -n6 printenv SLURMD_NODENAME | sort | xargs'`)
+	lines := sh.dir.Lines("slurm-1.out")
+	// Either node may be the first.
+	contains(t, "open n[1-2] 2,4|open n[2,1] 4,2", lines[0])
+	equal(t, "the rest", lines[1:], []string{"300", "n1 n1 n2 n2 n2 n2"})
+}
