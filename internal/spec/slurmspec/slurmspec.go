@@ -63,6 +63,11 @@ func (j *Job) Amend(d *model.Demand) {
 	d.JobToken = true
 	d.Defaults = model.Defaults{CPU: j.Tasks+j.CPUsPerTask == 0, Memory: !j.namesMemory()}
 	d.Features = append(d.Features, model.FeatureLaunch)
+	// On one node and without devices, an older agent's own srun does no harm.
+	spansNodes := j.GangSize > 1 || j.Array == "" && d.TaskCount > 1
+	if spansNodes || len(d.PerTask.Devices) > 0 {
+		d.Features = append(d.Features, model.FeatureSteps)
+	}
 	slices.Sort(d.Features)
 	// The default does not need FeatureGracePeriod, so the job still runs on agents that have yet to be upgraded.
 	if d.GracePeriod == nil {

@@ -3,6 +3,7 @@ package slurmspec
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/quick"
 	"time"
@@ -151,4 +152,22 @@ func TestADemandIsAmended(t *testing.T) {
 	equal(t, "the dependencies", d.After, []model.Dependency{{Job: "a", Cancelled: true}, {Job: "b", Fatal: true}})
 	equal(t, "it refuses a requeue", d.NoRequeue, true)
 	equal(t, "it has a token", d.JobToken, true)
+}
+
+func TestSeveralNodesAndDevicesNeedTheNewerSteps(t *testing.T) {
+	gpu := model.Resources{Devices: map[string]int64{"nvidia-l4": 1}}
+	for name, c := range map[string]struct {
+		job    Job
+		demand model.Demand
+		needs  bool
+	}{
+		"one node":           {Job{}, model.Demand{TaskCount: 1}, false},
+		"an array":           {Job{Array: "1-2"}, model.Demand{TaskCount: 2}, false},
+		"two nodes":          {Job{}, model.Demand{TaskCount: 2}, true},
+		"an array of gangs":  {Job{Array: "1-2", GangSize: 2}, model.Demand{TaskCount: 4}, true},
+		"one node with GPUs": {Job{}, model.Demand{TaskCount: 1, PerTask: gpu}, true},
+	} {
+		c.job.Amend(&c.demand)
+		equal(t, name, slices.Contains(c.demand.Features, model.FeatureSteps), c.needs)
+	}
 }
