@@ -25,8 +25,6 @@ type options struct {
 	inert   map[string]string // the options that have no effect here, each with the reason
 	refused map[string]string // those with which a job would run wrongly, as "long" or "long=value", each with the reason
 	misuse  exit              // the exit code for a bad option
-	// unsupported are Slurm's options that are refused by name, as "long" or "long/s".
-	unsupported string
 }
 
 func (s *session) options() *options {
@@ -167,7 +165,7 @@ func (o *options) meanings(names []string, given string) []string {
 	}
 	var found []string
 	for _, name := range slices.AppendSeq(slices.Clone(names), maps.Keys(o.aliases)) {
-		if strings.HasPrefix(name, given) && !o.isUnsupported(given) {
+		if strings.HasPrefix(name, given) {
 			found = append(found, cmp.Or(o.aliases[name], name))
 		}
 	}
@@ -192,8 +190,6 @@ func (o *options) parseAmong(names, args []string) error {
 	case !isUnknown:
 		s.complain("%v", err)
 		return o.misuse
-	case o.isUnsupported(unknown.GetSpecifiedName()):
-		s.complain("Candor does not support the option %s", dashed(unknown))
 	case unknown.GetSpecifiedShortnames() != "":
 		s.say("%s: invalid option -- '%s'", s.name, unknown.GetSpecifiedName())
 	case len(o.meanings(names, unknown.GetSpecifiedName())) > 1:
@@ -211,10 +207,6 @@ func dashed(unknown *pflag.NotExistError) string {
 		return "-" + unknown.GetSpecifiedName()
 	}
 	return "--" + unknown.GetSpecifiedName()
-}
-
-func (o *options) isUnsupported(name string) bool {
-	return slices.Contains(strings.FieldsFunc(o.unsupported, func(r rune) bool { return r == '/' || r <= ' ' }), name)
 }
 
 // respell lets "-j5" give an optional value, which getopt does and pflag does not.
