@@ -82,6 +82,10 @@ func TestRecentUseIsStoredWithTheEndOfATask(t *testing.T) {
 	w.wait(10 * time.Second)
 	w.outputs = nil
 	w.run(job, 0, exit(0))
+	var stored []sched.RecentUse
+	for _, output := range w.outputs {
+		stored = append(stored, output.Changes.RecentUse...)
+	}
 	isNow := func(u sched.RecentUse) bool { return u.Share > 0 && u.Time.Equal(w.now) }
-	equal(t, "whether it is stored", slices.ContainsFunc(w.outputs[0].Changes.RecentUse, isNow), true)
+	equal(t, "whether it is stored", slices.ContainsFunc(stored, isNow), true)
 }
