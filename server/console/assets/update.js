@@ -1,5 +1,5 @@
 // The dialogs that change a job, and that send it a signal.
-import { call, get } from "./api.js";
+import { call } from "./api.js";
 import { ask, report } from "./dialogs.js";
 import { h } from "./dom.js";
 import { field, idOf } from "./widgets.js";
@@ -25,7 +25,7 @@ export async function updateJob(job, stored) {
   const limit = stored.taskGroups?.[0]?.taskSpec?.maxRunDuration;
   const shown = { minutes: limit ? String(Number((parseFloat(limit) / 60).toFixed(4))) : "", priority: String(job.priority), queue: job.queue };
   /** @type {{queues: {name: string}[]}} */
-  const { queues } = await get("/candor/v1/queues").catch(() => ({ queues: [] }));
+  const { queues } = await call("GET", "/candor/v1/queues").catch(() => ({ queues: [] }));
   const names = new Set([job.queue, ...queues.map(({ name }) => name)]);
   const answer = await ask(`Update ${idOf(job.name)}?`, "Yes, update",
     field("Time limit in minutes, also of the tasks that run", h("input", { name: "minutes", type: "number", min: 0, max: 5_256_000, step: "any", value: shown.minutes })),
