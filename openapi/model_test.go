@@ -47,6 +47,9 @@ func TestSchemasMatchTheModel(t *testing.T) {
 	}
 }
 
+// neverSent are the fields that agents report, and that the server clears before it answers.
+var neverSent = []string{"Node.UnixUsers"}
+
 type comparison struct {
 	*testing.T
 	seen map[reflect.Type]bool
@@ -85,7 +88,7 @@ func (c *comparison) compare(at string, t reflect.Type, schema *openapi3.Schema)
 func (c *comparison) compareFields(at string, t reflect.Type, schema *openapi3.Schema) {
 	unmatched := maps.Clone(schema.Properties)
 	for _, field := range reflect.VisibleFields(t) {
-		if field.Anonymous || field.Tag.Get("json") == "-" {
+		if field.Anonymous || field.Tag.Get("json") == "-" || slices.Contains(neverSent, at+"."+field.Name) {
 			continue
 		}
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")

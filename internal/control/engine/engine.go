@@ -88,6 +88,9 @@ func (e *Engine) Fault() error {
 func (e *Engine) Run(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
+	// Without this, a panic would wait for ever, and leave a server that neither works nor exits.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	following.Go(func() { e.follow(ctx) })
 
 	pauses := backoff.NewExponentialBackOff()

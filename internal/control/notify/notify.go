@@ -39,6 +39,8 @@ func (c *Courier) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	var served sync.Map
 	defer workers.Wait()
+	ctx, cancel := context.WithCancel(ctx) // A panic must not wait for the workers for ever.
+	defer cancel()
 	for sleep(ctx, pollInterval) {
 		for _, topic := range c.Config().Topics {
 			if _, running := served.LoadOrStore(topic.Name, true); !running {
