@@ -15,3 +15,10 @@ func TestAScriptMayTeeIntoItsOwnOutputFile(t *testing.T) {
 		sh.run("seq " + last + " | cmp - out && cmp out err")
 	}
 }
+
+func TestStreamsThatNameOneFileDifferentlyKeepAllTheirLines(t *testing.T) {
+	t.Parallel()
+	sh := slurmShell(rig.Start(t).Client)
+	sh.run("sbatch -W -o out -e ./out --wrap 'seq 3; seq 3 >&2; seq 2'")
+	sh.run("{ seq 3; seq 3; seq 2; } | cmp - out")
+}

@@ -49,7 +49,17 @@ func (a *Attempt) openScriptFiles() error {
 		return nil
 	}
 	a.files.errors, err = a.openOutput(launch.Errors)
+	if err == nil && isSameRegularFile(a.files.output, a.files.errors) {
+		a.files.errors = a.files.output
+	}
 	return err
+}
+
+// isSameRegularFile sees through two spellings of one name.
+func isSameRegularFile(a, b *os.File) bool {
+	first, firstErr := a.Stat()
+	second, secondErr := b.Stat()
+	return firstErr == nil && secondErr == nil && first.Mode().IsRegular() && os.SameFile(first, second)
 }
 
 func (a *Attempt) chooseScriptDir() error {
@@ -226,16 +236,8 @@ func (t *tee) Write(data []byte) (int, error) {
 		_ = t.file.SetWriteDeadline(time.Now().Add(fileWriteTimeout)) // A regular file takes no deadline.
 		if _, err := t.file.Write(data); err != nil {
 			t.failed(err)
-			t.file.release()
 			t.file = nil
 		}
 	}
 	return t.WriteCloser.Write(data)
-}
-
-func (t *tee) Close() error {
-	if t.file != nil {
-		t.file.release()
-	}
-	return t.WriteCloser.Close()
 }

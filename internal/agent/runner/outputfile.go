@@ -1,105 +1,76 @@
 package runner
 
 import (
-	"errors"
-	"io"
+	"bytes"
 	"os"
+	"time"
 )
 
 // outputFile appends a script's stream to its file, but not twice.
 //
 // A script that runs `command | tee FILE`, as each of Cromwell's does, writes every byte both to its
 // stream and to that same file. If the stream were the file itself, tee's copy would land on the
-// stream's. Here the stream passes through a pipe and may come second, so it has to land on tee's.
+// stream's. Here the stream passes through a pipe and may come second. So as long as the file holds
+// the stream's bytes in their places, they are not added again. Nothing is ever cut off or overwritten.
 type outputFile struct {
 	*os.File
-	// reopen opens the file for reading, and for writing at an offset. It is nil once
-	// the file is known to hold more than this stream.
-	reopen func() (*os.File, error)
-	// mirror is open while the script writes the stream to the file too.
-	mirror *os.File
-	length int64 // of the stream so far
+	// reader reads the same file. It is nil once the script has failed to write a byte there itself.
+	reader *os.File
+	// hasTee reports whether some process of the task has the file open as tee does.
+	hasTee  func() bool
+	skipped int64 // bytes that were in the file already
 }
+
+// tee writes to its stream first, and to the file a moment later.
+const (
+	teeTimeout  = 5 * time.Second
+	teeInterval = time.Millisecond
+)
 
 // outputTo wraps a file that the launch has opened. One that may be shared with other
 // attempts is only appended to, since they may well print the same lines.
 func (a *Attempt) outputTo(file *os.File) *outputFile {
 	f := &outputFile{File: file}
-	if a.task.Launch.Append || a.task.TaskCount > 1 {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || a.task.Launch.Append || a.task.TaskCount > 1 {
 		return f
 	}
-	f.reopen = func() (again *os.File, err error) {
-		err = a.inViewOf(file.Name(), func() error {
-			return a.user.accessFiles(func() (err error) {
-				again, err = a.open(file.Name(), os.O_RDWR, 0)
-				return err
-			})
-		})
-		return again, err
-	}
+	f.reader, _ = a.openFile(file.Name(), os.O_RDONLY) // Without it, all is appended.
+	f.hasTee = func() bool { return a.group.IsWritingOver(info) }
 	return f
 }
 
 func (f *outputFile) Write(data []byte) (int, error) {
-	start := f.length
-	f.length += int64(len(data))
-	if f.mirror != nil && f.agrees(data, start) {
-		return f.mirror.WriteAt(data, start)
+	present := 0
+	if f.reader != nil {
+		present = f.awaitCopy(data)
+		f.skipped += int64(present)
 	}
-	if f.mirror != nil {
-		f.release()
+	if present == len(data) {
+		return present, nil
 	}
-	n, err := f.File.Write(data)
-	if err != nil || f.reopen == nil {
-		return n, err
-	}
-	end, err := f.Seek(0, io.SeekCurrent)
-	landed := end - int64(n)
-	if err == nil && landed == start {
-		return n, nil
-	}
-	if err != nil || landed < start || !f.openMirror() || !f.agrees(data[:min(int64(n), landed-start)], start) {
-		f.release()
-		return n, nil
-	}
-	// If this cuts off what tee has added since, the stream brings that again.
-	if err := f.mirror.Truncate(landed); err != nil {
-		return 0, err
-	}
-	return f.mirror.WriteAt(data, start)
+	f.reader = nil
+	n, err := f.File.Write(data[present:])
+	return present + n, err
 }
 
-// openMirror reports whether the file's name still leads to it.
-func (f *outputFile) openMirror() bool {
-	var err error
-	f.mirror, err = f.reopen()
-	if err != nil {
-		return false
-	}
-	own, ownErr := f.Stat()
-	named, namedErr := f.mirror.Stat()
-	return ownErr == nil && namedErr == nil && os.SameFile(own, named)
-}
-
-// agrees reports whether the file holds nothing but data at an offset. It may hold less, or have holes.
-func (f *outputFile) agrees(data []byte, offset int64) bool {
-	present := make([]byte, len(data))
-	if _, err := f.mirror.ReadAt(present, offset); err != nil && !errors.Is(err, io.EOF) {
-		return false
-	}
-	for i, b := range present {
-		if b != 0 && b != data[i] {
-			return false
+// awaitCopy returns how many of the stream's next bytes the script has written to the file itself.
+func (f *outputFile) awaitCopy(data []byte) int {
+	deadline := time.Now().Add(teeTimeout)
+	found := make([]byte, len(data))
+	mayGrow := true
+	for {
+		n, _ := f.reader.ReadAt(found, f.skipped) // What cannot be read is appended.
+		if !bytes.HasPrefix(data, found[:n]) {
+			return 0
+		}
+		if n == len(data) || !mayGrow {
+			return n
+		}
+		// The file is read once more after this, since tee may have written and exited meanwhile.
+		mayGrow = time.Now().Before(deadline) && f.hasTee()
+		if mayGrow {
+			time.Sleep(teeInterval)
 		}
 	}
-	return true
-}
-
-// release leaves only appending. The file itself stays open.
-func (f *outputFile) release() {
-	if f.mirror != nil {
-		_ = f.mirror.Close() // Closing the file itself reports a late failure to write it.
-	}
-	f.mirror = nil
-	f.reopen = nil
 }
