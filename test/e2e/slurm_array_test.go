@@ -24,7 +24,7 @@ func TestEachElementOfAnArrayOnSeveralNodesIsAJobOfItsOwn(t *testing.T) {
 	s.Agent("n2")
 	sh := slurmShell(s.Client)
 	sh.dir.Write("job.sh", `#!/bin/sh
-srun sh -c 'echo $SLURM_ARRAY_TASK_ID $SLURM_PROCID $SLURM_JOB_NUM_NODES' | sort
+srun sh -c 'echo $SLURM_ARRAY_TASK_ID $SLURM_PROCID $SLURM_JOB_NODELIST' | sort
 srun sh -c 'echo $SLURM_JOB_ID >> ids-$SLURM_ARRAY_TASK_ID'
 `+sh.dir.Gate("go")+`
 [ $SLURM_ARRAY_TASK_ID != 7 ]
@@ -43,7 +43,7 @@ srun sh -c 'echo $SLURM_JOB_ID >> ids-$SLURM_ARRAY_TASK_ID'
 	sh.dir.AwaitLines("ids-7", 2)
 	sh.dir.Open("go")
 	sh.shows("sacct -nXP -o jobid,state,nnodes | sed 's/ by [^|]*//'", "1_3|CANCELLED|2", "1_5|COMPLETED|2", "1_7|FAILED|2", "1_9|COMPLETED|2")
-	contains(t, s.Do("logs", "1_9"), "9 0 2\n9 1 2\n")
+	contains(t, s.Do("logs", "1_9"), "9 0 n[1-2]\n9 1 n[1-2]\n")
 	contains(t, s.Do("why", "1_7"), "element 1_7 failed")
 	equal(t, "the tasks of an element", strings.Count(s.Do("tasks", "1_9"), "SUCCEEDED"), 2)
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
 // Plan is what one pass has decided.
@@ -178,6 +180,8 @@ func (p *pass) place(r *request) int {
 			return 0
 		}
 	}
+	// Tasks are numbered as their nodes are listed everywhere, so the first in a list is the one that leads.
+	slices.SortFunc(nodes, func(a, b int) int { return hostlist.Compare(p.room.layout.nodes[a].Name, p.room.layout.nodes[b].Name) })
 	gang := p.nextOrder()
 	for _, node := range nodes {
 		t := p.start(r.job, p.room.layout.nodes[node], gang)
