@@ -91,14 +91,14 @@ func TestAJobThatAsksForItIsRequeuedWhenANodeIsLost(t *testing.T) {
 func TestAnExclusiveJobSeesAllOfNodesThatDiffer(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
-	s.Agent("n1")
-	s.Agent("n2", "--cpus", "4")
+	// The scheduler prefers n2, which is smaller and has no idle device. The list of nodes is in order all the same.
+	s.Agent("n1", "--cpus", "4", "--device-probe", `echo '[{"id":"GPU-aaaaaaaa-9","resource":"nvidia-l4","healthy":true}]'`)
+	s.Agent("n2")
 	s.Apply("queues: [{name: closed, state: down}, {name: open}]")
 	sh := slurmShell(s.Client)
 	sh.run(`sbatch -W -N2 --exclusive -p closed,open -t 5 --wrap 'echo $SLURM_JOB_PARTITION $SLURM_JOB_NODELIST $SLURM_JOB_CPUS_PER_NODE
 		echo $((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME)); srun -n6 printenv SLURMD_NODENAME | sort | xargs'`)
-	lines := sh.dir.Lines("slurm-1.out")
-	// Either node may be the first.
-	contains(t, "open n[1-2] 2,4|open n[2,1] 4,2", lines[0])
-	equal(t, "the rest", lines[1:], []string{"300", "n1 n1 n2 n2 n2 n2"})
+	equal(t, "the output", sh.dir.Lines("slurm-1.out"), []string{"open n[1-2] 4,2", "300", "n1 n1 n1 n1 n2 n2"})
+	sh.shows("sacct -nP -o jobid,alloccpus,alloctres,reqtres | head -2",
+		"1|6|cpu=6,node=2,billing=6,gres/gpu=1|cpu=2,node=2,billing=2", "1.batch|4||")
 }

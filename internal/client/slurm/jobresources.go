@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
@@ -54,12 +55,19 @@ func wholeCPUs(milli int64) int64 { return (milli + 999) / 1000 }
 func (j *job) cpus() int64 {
 	milli := j.CPUMilli * j.shares()
 	for i := range j.attempts {
-		if reserved := j.attempts[i].Reserved; reserved != nil {
-			milli += reserved.CPUMilli - j.CPUMilli
-		}
+		milli += j.milliHeldBy(&j.attempts[i]) - j.CPUMilli
 	}
 	return wholeCPUs(milli)
 }
+
+func (j *job) milliHeldBy(a *model.Attempt) int64 {
+	if a.Reserved != nil {
+		return a.Reserved.CPUMilli
+	}
+	return j.CPUMilli
+}
+
+func (j *job) cpusRequested() int64 { return wholeCPUs(j.CPUMilli * j.shares()) }
 
 func (j *job) cpusPerTask() int64 {
 	if j.isFromSbatch() {
@@ -107,26 +115,52 @@ func (j *job) devices() (all []gres) {
 	return all
 }
 
+func (j *job) devicesRequested() map[string]int64 {
+	counts := map[string]int64{}
+	for _, g := range j.devices() {
+		counts[g.resource] = g.count * j.shares()
+	}
+	return counts
+}
+
+// devicesHeld includes those that have come with whole nodes.
+func (j *job) devicesHeld() map[string]int64 {
+	counts := j.devicesRequested()
+	for i := range j.attempts {
+		reserved := j.attempts[i].Reserved
+		if reserved == nil {
+			continue
+		}
+		for _, g := range j.devices() {
+			counts[g.resource] -= g.count
+		}
+		for resource, count := range reserved.Devices {
+			counts[resource] += count
+		}
+	}
+	return counts
+}
+
 // tres lists what the job holds, as Slurm's trackable resources. An sbatch job without --mem holds no memory.
-func (j *job) tres() string { return j.tresWith(j.namesMemory() || !j.isFromSbatch()) }
+func (j *job) tres() string {
+	return j.tresWith(j.cpus(), j.devicesHeld(), j.namesMemory() || !j.isFromSbatch())
+}
 
 // tresRequested leaves out an amount of memory that the job did not name.
-func (j *job) tresRequested() string { return j.tresWith(j.namesMemory()) }
+func (j *job) tresRequested() string {
+	return j.tresWith(j.cpusRequested(), j.devicesRequested(), j.namesMemory())
+}
 
 func (j *job) namesMemory() bool {
 	return j.memory() > 0 || j.Slurm.MemoryPerGPU > 0 || j.Slurm.AllMemory
 }
 
-func (j *job) tresWith(memory bool) string {
-	text := fmt.Sprint("cpu=", j.cpus())
+func (j *job) tresWith(cpus int64, devices map[string]int64, memory bool) string {
+	text := fmt.Sprint("cpu=", cpus)
 	if memory {
 		text += ",mem=" + mebibytes(j.MemoryMiB*j.shares())
 	}
-	text += fmt.Sprint(",node=", j.nodeCount(), ",billing=", j.cpus())
-	for _, g := range j.devices() {
-		text += fmt.Sprint(",gres/", g.name, "=", g.count*j.shares())
-	}
-	return text
+	return text + fmt.Sprint(",node=", j.nodeCount(), ",billing=", cpus) + deviceTres(devices)
 }
 
 func (j *job) tresPerNode() string {

@@ -71,7 +71,7 @@ func (v *accountingView) allFields() []accountingField {
 		{"Partition", 10, func(j *job) any { return j.Queue }, nil},
 		{"Priority", 10, func(j *job) any { return j.priority() }, nil},
 		{"Reason", 22, func(j *job) any { return j.reason }, nil},
-		{"ReqCPUS", 8, func(j *job) any { return wholeCPUs(j.CPUMilli * j.shares()) }, stepCPUs},
+		{"ReqCPUS", 8, func(j *job) any { return j.cpusRequested() }, stepCPUs},
 		{"ReqMem", 10, func(j *job) any { return mebibytes(min(j.memory(), 1) * j.MemoryMiB * j.shares()) }, nil},
 		{"ReqTRES", 10, func(j *job) any { return j.tresRequested() }, nil},
 		{"Start", 19, func(j *job) any { return when(j.start) }, func(s *jobStep) any { return when(s.StartTime) }},

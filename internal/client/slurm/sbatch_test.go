@@ -268,6 +268,7 @@ func TestARequestThatCannotBeMetIsRefused(t *testing.T) {
 		{"-p roomy -c17", 1, "17 CPUs, 136G of memory"},
 		{"-N9", 1, notAvailable + "the job needs 9 nodes"},
 		{"-n257", 1, "or more nodes that can hold equal shares"},
+		{"-p all -N12 -c17", 1, "has only 11 nodes that large"},
 		{"-G1", 1, notAvailable + "the job needs 1 node with 1 CPU, gpu:v100:1"},
 		{"-p gpu --gres=gpu:5", 1, notAvailable},
 		{"-N5 -C [r1|r2]", 1, "too few that meet its constraint together"},

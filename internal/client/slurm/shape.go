@@ -252,8 +252,12 @@ func (s search) whyNotIn(p *partition, smallest shape) string {
 	if len(nodes) == 0 {
 		return fmt.Sprintf("the options that choose nodes rule out all of partition %s", p.Name)
 	}
-	if len(nodesWhere(nodes, smallest.fitsOn)) >= smallest.nodes {
+	largeEnough := len(nodesWhere(nodes, smallest.fitsOn))
+	if largeEnough >= smallest.nodes {
 		return fmt.Sprintf("%s, and partition %s has too few that meet its constraint together", needs, p.Name)
+	}
+	if largeEnough > 0 && largeEnough < len(nodes) {
+		return fmt.Sprintf("%s, and partition %s has only %s that large", needs, p.Name, counted(largeEnough, "node"))
 	}
 	return fmt.Sprintf("%s; partition %s has %s that it may use, with at most %s", needs, p.Name, counted(len(nodes), "node"), largestOf(nodes).share())
 }

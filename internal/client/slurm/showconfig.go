@@ -60,7 +60,7 @@ func settings(all *cluster, server *url.URL) [][2]string {
 		{"MaxArraySize", fmt.Sprint(indexes.MaxCount)},
 		{"MaxMemPerNode", unlimited},
 		{"MinJobAge", seconds(finishedAge)},
-		{"MpiDefault", "none"},
+		{"MpiDefault", "pmi2"},
 		{"OverTimeLimit", "0 min"},
 		{"PreemptMode", preemptMode},
 		{"PreemptType", preemptType},

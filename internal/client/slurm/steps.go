@@ -69,7 +69,8 @@ func (s *jobStep) tasks() int64 { return cmp.Or(int64(s.Tasks), s.job.shares()) 
 
 func (s *jobStep) cpus() int64 {
 	if s.ID == slurmspec.BatchStep {
-		return wholeCPUs(s.job.CPUMilli)
+		first := slices.MinFunc(s.job.attempts, byTask)
+		return wholeCPUs(s.job.milliHeldBy(&first))
 	}
 	return cmp.Or(int64(s.CPUs), s.job.cpus())
 }
