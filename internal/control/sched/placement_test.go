@@ -46,10 +46,10 @@ func TestPlacement(t *testing.T) {
 			config: preempting, nodes: nodes{node("x", 4)}, jobs: jobs{job("e", 1, exclusive), job("a", 1, priority(9))}, want: "e@x -e@x",
 		},
 		"only these nodes":       {nodes: lab(), jobs: jobs{job("j", 4, tasks(3), onlyOn("a2", "b2"))}, want: "j@a2 j@b2"},
-		"a gang includes a node": {nodes: lab(), jobs: jobs{job("j", 4, gang(2), requires("b2"))}, want: "j@b2 j@a1"},
+		"a gang includes a node": {nodes: lab(), jobs: jobs{job("j", 4, gang(2), requires("b2"))}, want: "j@a1 j@b2"},
 		"or and and":             {nodes: lab(), jobs: jobs{job("j", 4, tasks(4), constrained("(a|b)&rack=1"))}, want: "j@a1 j@b1"},
 		"all of one kind":        {nodes: lab(), jobs: jobs{job("r", 4), job("j", 4, gang(2), constrained("[a|b]"))}, want: "r@a1 j@b1 j@b2"},
-		"some of each kind":      {nodes: lab(), jobs: jobs{job("j", 4, gang(3), constrained("[a*1&b*2]"))}, want: "j@b1 j@b2 j@a1"},
+		"some of each kind":      {nodes: lab(), jobs: jobs{job("j", 4, gang(3), constrained("[a*1&b*2]"))}, want: "j@a1 j@b1 j@b2"},
 		"victims make room on the required node": {
 			config: preempting, nodes: lab(), jobs: jobs{job("r", 4), job("j", 4, gang(2), requires("a1"), priority(9))}, want: "r@a1 -r@a1",
 		},
