@@ -68,7 +68,7 @@ func (e *examiner) findSpans(cl *class) (spans []span, ofHead []Blocker) {
 		return e.gatedSpans(cl), nil
 	}
 	e.exams++
-	cl.head = cl.oldest()
+	cl.head = cl.oldest
 	ofHead = e.sharedPass().examine(cl.head, false).blockers
 	return []span{{blockers: behindHead(ofHead)}}, ofHead
 }

@@ -22,16 +22,18 @@ type forecast struct {
 	unlimited *Job
 }
 
-func (p *pass) forecast() *forecast {
-	f := &forecast{pass: p, room: p.room.clone(), at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
+func (p *pass) forecast() *forecast { return p.forecastIn(p.room.clone()) }
+
+func (p *pass) forecastIn(m *room) *forecast {
+	f := &forecast{pass: p, room: m, at: p.now.UnixNano(), planned: slices.Clone(p.plan.Starts)}
 	f.planned = slices.DeleteFunc(f.planned, func(t *Task) bool { return t.inPool })
 	sort.Slice(f.planned, func(a, b int) bool { return endsBefore(f.planned[a], f.planned[b]) })
 	return f
 }
 
-// forecastBehind is a forecast for a job that must not delay those of some holds.
+// forecastBehind is a forecast for a job that must not delay those of some holds. It lasts until the next one is made.
 func (p *pass) forecastBehind(holds []*hold) *forecast {
-	f := p.forecast()
+	f := p.forecastIn(p.room.borrow())
 	f.holds = slices.Clone(holds)
 	f.due = slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return h.tasks == nil })
 	slices.SortStableFunc(f.due, func(a, b *hold) int { return cmp.Compare(a.start, b.start) })

@@ -179,13 +179,19 @@ type classKey struct {
 
 type class struct {
 	classKey
-	jobs *btree.BTreeG[*Job]
+	jobs   *btree.BTreeG[*Job]
+	oldest *Job // It spares each pass a search in each class.
 	classReview
 }
 
-func (cl *class) oldest() *Job {
-	j, _ := cl.jobs.Min()
-	return j
+func (cl *class) add(j *Job) {
+	cl.jobs.Set(j)
+	cl.oldest, _ = cl.jobs.Min()
+}
+
+func (cl *class) remove(j *Job) {
+	cl.jobs.Delete(j)
+	cl.oldest, _ = cl.jobs.Min()
 }
 
 func (j *Job) classKey() classKey {
@@ -265,7 +271,7 @@ func (c *Cluster) classify(j *Job) {
 		if waits && j.class.classKey == key {
 			return
 		}
-		j.class.jobs.Delete(j)
+		j.class.remove(j)
 		if j.class.jobs.Len() == 0 {
 			delete(c.classes, j.class.classKey)
 		}
@@ -276,7 +282,7 @@ func (c *Cluster) classify(j *Job) {
 			c.classes[key] = &class{classKey: key, jobs: newSet(isOlder)}
 		}
 		j.class = c.classes[key]
-		j.class.jobs.Set(j)
+		j.class.add(j)
 	}
 }
 

@@ -43,6 +43,17 @@ func (t table) row(node int) []int64 { return t.cells[node*t.width:][:t.width] }
 
 func (t table) clone() table { return table{t.width, slices.Clone(t.cells)} }
 
+// maxima is the largest amount in each column, or 0 if none is positive.
+func (t table) maxima() []int64 {
+	most := make([]int64, t.width)
+	for row := range slices.Chunk(t.cells, t.width) {
+		for column, amount := range row {
+			most[column] = max(most[column], amount)
+		}
+	}
+	return most
+}
+
 func (c *Cluster) layout() *layout {
 	if c.cached == nil {
 		c.cached = newLayout(c.nodes, c.config)

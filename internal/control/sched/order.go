@@ -36,7 +36,15 @@ func (r rank) compare(other rank) int {
 }
 
 func compareOrder(a, b *orderNode) int {
-	return cmp.Or(a.rank.compare(b.rank), cmp.Compare(a.share, b.share), cmp.Compare(a.job.Number, b.job.Number), a.job.preference-b.job.preference)
+	switch {
+	case a.rank != b.rank:
+		return a.rank.compare(b.rank)
+	case a.share != b.share:
+		return cmp.Compare(a.share, b.share)
+	case a.job.Number != b.job.Number:
+		return cmp.Compare(a.job.Number, b.job.Number)
+	}
+	return a.job.preference - b.job.preference
 }
 
 type orderHeap []*orderNode
@@ -76,18 +84,23 @@ func (c *Cluster) newOrder(now time.Time, subject *Job) *order {
 		}
 		return t
 	}
-	addLeaf := func(j *Job, cl *class) {
-		parent := nodeOf(j.account)
-		parent.children = append(parent.children, &orderNode{rank: j.rank(), job: j, parent: parent, class: cl})
+	leaves := make([]orderNode, 0, len(c.classes)) // One allocation serves all classes.
+	addLeaf := func(leaf orderNode) {
+		leaves = append(leaves, leaf)
+		leaf.parent.children = append(leaf.parent.children, &leaves[len(leaves)-1])
 	}
 	for _, cl := range c.classes {
-		if j := o.first(cl, cl.oldest()); j != nil {
-			addLeaf(j, cl)
+		j := cl.oldest
+		if o.replaces(j) {
+			j = o.first(cl, j)
+		}
+		if j != nil {
+			addLeaf(orderNode{rank: cl.rank, job: j, parent: nodeOf(cl.account), class: cl})
 		}
 	}
 	if subject != nil && subject.wants() > 0 {
 		for _, j := range subject.variants() {
-			addLeaf(j, nil)
+			addLeaf(orderNode{rank: j.rank(), job: j, parent: nodeOf(j.account)})
 		}
 	}
 	o.root.arrange()
@@ -115,10 +128,15 @@ func (t *orderNode) followFirstChild() {
 	t.job = t.children[0].job
 }
 
+// replaces reports whether the subject takes a job's place.
+func (o *order) replaces(j *Job) bool {
+	return o.subject != nil && (j.Number == o.subject.Number || j.Number == o.subject.realNumber)
+}
+
 // first is the oldest job of a class that is no older than a given one.
 func (o *order) first(cl *class, from *Job) (found *Job) {
 	cl.jobs.Ascend(from, func(j *Job) bool {
-		if o.subject == nil || j.Number != o.subject.Number && j.Number != o.subject.realNumber {
+		if !o.replaces(j) {
 			found = j
 		}
 		return found == nil

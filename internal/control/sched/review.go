@@ -147,7 +147,7 @@ func (c *Cluster) examineClasses(now time.Time) {
 		}
 	}
 	slices.SortFunc(stale, func(a, b *class) int {
-		return cmp.Or(a.staleSince.Compare(b.staleSince), cmp.Compare(a.oldest().Number, b.oldest().Number))
+		return cmp.Or(a.staleSince.Compare(b.staleSince), cmp.Compare(a.oldest.Number, b.oldest.Number))
 	})
 	r.changedAt = time.Time{}
 	e := examiner{cluster: c, now: now}

@@ -13,6 +13,9 @@ type room struct {
 	layout *layout
 	free   table
 	spare  []int64 // by limit
+
+	most    []int64 // the most that any node has free in each column; nil if that is not known
+	scratch *room   // the last answer of borrow
 }
 
 func (c *Cluster) room() *room {
@@ -38,7 +41,32 @@ func (c *Cluster) spareByLimit() []int64 {
 }
 
 func (m *room) clone() *room {
-	return &room{m.config, m.layout, m.free.clone(), slices.Clone(m.spare)}
+	return &room{config: m.config, layout: m.layout, free: m.free.clone(), spare: slices.Clone(m.spare)}
+}
+
+// borrow is a clone that lasts until the next call, which uses its memory again.
+func (m *room) borrow() *room {
+	if m.scratch == nil {
+		m.scratch = m.clone()
+		return m.scratch
+	}
+	copy(m.scratch.free.cells, m.free.cells)
+	copy(m.scratch.spare, m.spare)
+	m.scratch.most = nil
+	return m.scratch
+}
+
+// isFullFor reports whether none of a request's nodes has the resources for one of its tasks.
+func (m *room) isFullFor(r *request) bool {
+	if m.most != nil && r.need.slots(m.most) == 0 {
+		return true
+	}
+	isFull := !slices.ContainsFunc(r.nodes, func(node int) bool { return r.need.slots(m.free.row(node)) > 0 })
+	// In a full cluster, that settles most of the requests to come without a search.
+	if isFull && m.most == nil && 2*len(r.nodes) >= len(m.layout.nodes) {
+		m.most = m.free.maxima()
+	}
+	return isFull
 }
 
 // give frees what a task holds, or with a sign of -1 takes it. The task must be on an own
@@ -46,6 +74,7 @@ func (m *room) clone() *room {
 func (m *room) give(t *Task, sign int64) {
 	m.layout.addTask(m.free.row(t.Node.index), t, sign)
 	m.charge(m.config.chargesOf(t), int(-sign))
+	m.most = nil
 }
 
 func (m *room) charge(charges []charge, tasks int) {

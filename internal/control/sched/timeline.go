@@ -158,13 +158,13 @@ func (t *timeline) joinClass(cl *class, now time.Time) {
 	}
 	cl.newcomers = append(cl.newcomers, t.job)
 	if cl.gatedKey != nil {
-		cl.jobs.Set(t.job)
+		cl.add(t.job)
 	}
 }
 
 func (r *review) leaveClass(t *timeline) {
 	if cl := t.class; cl != nil && cl.gatedKey != nil {
-		cl.jobs.Delete(t.job)
+		cl.remove(t.job)
 		if cl.jobs.Len() == 0 {
 			delete(r.gated, *cl.gatedKey)
 		}
