@@ -59,6 +59,17 @@ type Queue struct {
 	DefaultMemoryMiBPerCPU int64 `json:"defaultMemoryMibPerCpu,omitempty"`
 }
 
+// PriorityCap is MaxPriority, or a default with which no non-admin can evict anyone until an admin has chosen that.
+func (q *Queue) PriorityCap() int {
+	switch {
+	case q.MaxPriority != nil:
+		return *q.MaxPriority
+	case q.Preemption:
+		return 0
+	}
+	return HighestPriority
+}
+
 // LimitCPUs is the key of a queue's limit on CPUs.
 const LimitCPUs = "cpus"
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -52,7 +53,7 @@ func groupFixes(fixes []sched.Fix) (groups [][]sched.Fix) {
 	for _, f := range fixes {
 		key := f
 		switch {
-		case f.Resubmits() || f.Kind == sched.Release && resubmits:
+		case f.ChangesJob() || f.Kind == sched.Release && resubmits:
 			key = sched.Fix{Kind: sched.LowerRequest}
 		case f.Kind == sched.RaiseQueueLimit || f.Kind == sched.DropQueueRule:
 			key = sched.Fix{Kind: sched.RaiseQueueLimit, Name: f.Name}
@@ -74,6 +75,11 @@ func (s Subject) step(fixes ...sched.Fix) model.Step {
 		return model.Step{By: model.ByOwner, Action: s.resubmission(fixes)}
 	}
 	switch f := fixes[0]; f.Kind {
+	case sched.ShortenRun, sched.MoveToQueue:
+		if s.IsPreview {
+			return model.Step{By: model.ByOwner, Action: s.resubmission(fixes)}
+		}
+		return model.Step{By: model.ByOwner, Command: s.updateCommand(fixes)}
 	case sched.Release:
 		if s.IsPreview {
 			return model.Step{By: model.ByOwner, Action: "once it is submitted, release it with candor release"}
@@ -95,6 +101,26 @@ func (s Subject) step(fixes ...sched.Fix) model.Step {
 		return model.Step{By: model.ByAdmin, Action: s.joinNodes(f)}
 	}
 	return stepOnNodes(fixes)
+}
+
+// updateCommand gives the job a shorter time limit, another queue, or both.
+func (s Subject) updateCommand(fixes []sched.Fix) string {
+	candor := "candor update " + s.reference()
+	scontrol := "scontrol update JobId=" + s.reference()
+	for _, f := range fixes {
+		if f.Kind == sched.MoveToQueue {
+			candor += " --queue " + shellescape.Quote(f.Name)
+			scontrol += " Partition=" + shellescape.Quote(f.Name)
+		} else {
+			candor += " --max-run-duration " + model.Duration(f.To).Exact()
+			scontrol += " TimeLimit=" + timeOption(time.Duration(f.To))
+		}
+	}
+	// Slurm's limits are whole minutes.
+	if slices.ContainsFunc(fixes, func(f sched.Fix) bool { return f.Kind == sched.ShortenRun && time.Duration(f.To) < time.Minute }) {
+		return candor
+	}
+	return s.either(candor, scontrol)
 }
 
 func editStep(edit model.ClusterEdit) model.Step {

@@ -43,6 +43,16 @@ func TestARemedyHasTheSimplestSteps(t *testing.T) {
 			makeGang(j, 2)
 			j.Demand.PerTask.CPUMilli = 16000
 		}, []string{"submit it again with computeResource.cpuMilli at most 4000", "join a node (candor agent) with 4 CPUs and 1 MiB of memory"}},
+		"it is held and too long": {func(c *cluster, j *sched.Job) {
+			c.config.Queues[0].MaxRunDuration = model.Duration(90 * time.Minute)
+			j.Demand.MaxRunDuration = model.Duration(2 * time.Hour)
+			j.Held = true
+		}, []string{"candor release job", "candor update job --max-run-duration 1h30m"}},
+		"it is too long and too large": {func(c *cluster, j *sched.Job) {
+			c.config.Queues[0].MaxRunDuration = model.Duration(time.Hour)
+			j.Demand.MaxRunDuration = model.Duration(2 * time.Hour)
+			j.Demand.PerTask.CPUMilli = 9000
+		}, []string{"submit it again with a maxRunDuration of at most 1h and with computeResource.cpuMilli at most 4000"}},
 		"many nodes are drained": {func(c *cluster, j *sched.Job) {
 			for range 11 {
 				c.join().State = model.NodeDrained
@@ -82,7 +92,7 @@ func TestAJobFromSbatchIsToldOfItsOptions(t *testing.T) {
 		"--time": {slurmspec.Job{}, func(c *cluster, j *sched.Job) {
 			c.config.Queues[0].MaxRunDuration = 36 * hour
 			j.Demand.MaxRunDuration = 48 * hour
-		}, "its --time is 48h, and partition default allows 36h", "submit it again with --time 36:00:00 or less"},
+		}, "its --time is 48h, and partition default allows 36h", "scontrol update JobId=1 TimeLimit=36:00:00"},
 		"--hold": {slurmspec.Job{}, func(_ *cluster, j *sched.Job) { j.Held = true }, "it is held", "candor release 1"},
 		"no --mem": {slurmspec.Job{}, func(c *cluster, _ *sched.Job) {
 			c.config.Queues[0].Limits = map[string]float64{"memoryMib": 100}

@@ -16,7 +16,7 @@ func (s Subject) resubmission(fixes []sched.Fix) string {
 	for _, f := range fixes {
 		if f.Kind == sched.DropDependency {
 			dropped = append(dropped, f.Name)
-		} else if f.Resubmits() {
+		} else if f.ChangesJob() {
 			changes = append(changes, s.changeOfJob(f))
 		}
 	}

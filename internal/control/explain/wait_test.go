@@ -119,7 +119,7 @@ func TestWhyAJobWaits(t *testing.T) {
 		"too long for its queue": {func(c *cluster, j *sched.Job) {
 			c.config.Queues[0].MaxRunDuration = hour
 			j.Demand.MaxRunDuration = 48 * hour
-		}, []string{"QUEUE_LIMIT, OWNER: its maxRunDuration is 48h, and queue default allows 1h [submit it again with a maxRunDuration of at most 1h]"}},
+		}, []string{"QUEUE_LIMIT, OWNER: its maxRunDuration is 48h, and queue default allows 1h [candor update job --max-run-duration 1h]"}},
 		"a quota is in use": {func(c *cluster, _ *sched.Job) {
 			c.config.Quotas = []model.Quota{{Project: "default", Location: "local", Metric: "CPUS", Limit: 2.5}}
 			c.submit(newJob("default", "holder", 1))

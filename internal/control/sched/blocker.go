@@ -200,7 +200,7 @@ const (
 	RaiseMaxTasks             // Name
 	JoinNodes                 // for To tasks; Key is their value of the topology key
 
-	// From here on, the job is changed and submitted again.
+	// From here on, the job is changed.
 
 	LowerRequest      // Key, To
 	ShortenRun        // To
@@ -223,5 +223,8 @@ type Fix struct {
 	Recovered bool // the device to clear reports no fault any more
 }
 
-// Resubmits reports whether the fix changes the job's file.
-func (f Fix) Resubmits() bool { return f.Kind >= LowerRequest }
+// ChangesJob reports whether the fix changes what the job asks for.
+func (f Fix) ChangesJob() bool { return f.Kind >= LowerRequest }
+
+// Resubmits reports whether the fix takes a new job, because no update can make the change.
+func (f Fix) Resubmits() bool { return f.ChangesJob() && f.Kind != ShortenRun && f.Kind != MoveToQueue }

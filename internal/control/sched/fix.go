@@ -21,7 +21,7 @@ func (t *trial) apply(fixes []Fix) {
 		switch {
 		case f.Kind == Release:
 			t.job.Held = false
-		case f.Resubmits():
+		case f.ChangesJob():
 			t.changeJob(f)
 		case f.Kind < ResumeNode:
 			t.changeConfig(&cfg, f)
@@ -29,7 +29,7 @@ func (t *trial) apply(fixes []Fix) {
 			t.changeNode(f)
 		}
 	}
-	if slices.ContainsFunc(fixes, func(f Fix) bool { return f.Kind != Release && !f.Resubmits() }) {
+	if slices.ContainsFunc(fixes, func(f Fix) bool { return f.Kind != Release && !f.ChangesJob() }) {
 		c.config = newConfig(cfg, c.config.at)
 		c.cached = nil
 	}
@@ -49,13 +49,15 @@ func (t *trial) apply(fixes []Fix) {
 	}
 }
 
-// changeJob turns the trial's job into a new one with a changed file, which has no tasks yet.
+// changeJob updates the trial's job, which keeps its place in line, or turns it into a new one that has no tasks yet.
 func (t *trial) changeJob(f Fix) {
 	j := &t.job
-	j.Number = newest
-	j.forgetTasks()
-	j.granted = 0
-	t.cluster.departures++ // The old job is cancelled.
+	if f.Resubmits() {
+		j.Number = newest
+		j.forgetTasks()
+		j.granted = 0
+		t.cluster.departures++ // The old job is cancelled.
+	}
 	d := &j.Demand
 	switch f.Kind {
 	case LowerRequest:
@@ -66,6 +68,7 @@ func (t *trial) changeJob(f Fix) {
 	case MoveToQueue:
 		d.Queue = f.Name
 		d.OtherQueues = nil
+		j.granted = 0 // The new queue's limits must allow its slots too.
 	case DropSelector:
 		d.NodeSelector = without(d.NodeSelector, f.Key)
 		if f.Key == "" {

@@ -13,7 +13,8 @@ import (
 // follow does to the real cluster what a remedy says, as its users would, and
 // returns the job or the one that was submitted in its place.
 func (w *world) follow(j *sched.Job, remedy sched.Remedy) *sched.Job {
-	if slices.ContainsFunc(remedy.Fixes, sched.Fix.Resubmits) {
+	resubmits := slices.ContainsFunc(remedy.Fixes, sched.Fix.Resubmits)
+	if resubmits {
 		old := j
 		j = &sched.Job{Name: j.Name, Owner: j.Owner, Demand: j.Demand, Pending: j.Pending, Held: j.Held, Early: j.Early, Awaits: j.Awaits}
 		j.Demand.PerTask, j.Demand.NodeSelector = j.Demand.PerTask.Clone(), maps.Clone(j.Demand.NodeSelector)
@@ -24,7 +25,13 @@ func (w *world) follow(j *sched.Job, remedy sched.Remedy) *sched.Job {
 		defer w.Update(j)
 	}
 	for _, f := range remedy.Fixes {
+		before := j.Demand
 		changeJob(j, f)
+		if f.ChangesJob() && !resubmits {
+			updated := j.Demand
+			j.Demand = before
+			w.Change(j, updated, w.now)
+		}
 		w.configure(func(c *config) { w.changeConfig(c, j, f) })
 		w.changeNodes(j, f)
 	}
@@ -41,6 +48,7 @@ func changeJob(j *sched.Job, f sched.Fix) {
 		d.MaxRunDuration = model.Duration(f.To)
 	case sched.MoveToQueue:
 		d.Queue = f.Name
+		d.OtherQueues = nil
 	case sched.DropSelector:
 		delete(d.NodeSelector, f.Key)
 		if f.Key == "" {

@@ -31,7 +31,7 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 		return all // Whatever else might spare it a wait can be said once it is released.
 	}
 	offer := func(extra []Fix) bool {
-		if len(extra) == 0 || slices.ContainsFunc(extra, Fix.Resubmits) && t.job.live > 0 {
+		if len(extra) == 0 || slices.ContainsFunc(extra, Fix.ChangesJob) && t.job.live > 0 {
 			return false
 		}
 		r := t.try(blockers, extra)
@@ -53,7 +53,8 @@ func (t *trial) remedies(blockers []Blocker) (all []Remedy) {
 	}
 	if len(needed.Remaining) > 0 || slices.ContainsFunc(needed.Fixes, concernsQueue) {
 		others := slices.DeleteFunc(slices.Clone(t.cluster.config.Queues), func(q model.Queue) bool {
-			return q.Name == t.job.Demand.Queue || q.Hidden || q.State == model.QueueDown || t.wouldCutShort(q)
+			isClosedToIt := q.Hidden || q.State == model.QueueDown || q.PriorityCap() < t.job.Demand.Priority
+			return q.Name == t.job.Demand.Queue || isClosedToIt || t.wouldCutShort(q)
 		})
 		for _, q := range others[:min(len(others), maxOtherQueues)] {
 			move := Fix{Kind: MoveToQueue, Name: q.Name}

@@ -28,3 +28,11 @@ func TestAGangThatIsTooLargeIsOfferedASizeThatFits(t *testing.T) {
 	remedies := w.Explain(j, w.now).Remedies
 	equal(t, "the last remedy", remedies[len(remedies)-1], sched.Remedy{Fixes: []sched.Fix{{Kind: sched.LowerRequest, Key: model.ResourceCPU, To: 4000}}})
 }
+
+func TestAJobIsOfferedOnlyQueuesThatAllowItsPriority(t *testing.T) {
+	w := newWorld(t, queues(model.Queue{Name: "night", State: model.QueueDown}, model.Queue{Name: "low", MaxPriority: new(5)}, model.Queue{Name: "any"}), node("x", 4))
+	j := job("j", 1, queue("night"), priority(6))
+	w.start(j)
+	remedies := w.Explain(j, w.now).Remedies
+	equal(t, "the last remedy", remedies[len(remedies)-1].Fixes, []sched.Fix{{Kind: sched.MoveToQueue, Name: "any"}})
+}

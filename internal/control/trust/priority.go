@@ -14,23 +14,12 @@ func PriorityCap(d *model.Demand, config *model.ClusterConfig) (limit int, queue
 	for i := range config.Queues {
 		q := &config.Queues[i]
 		isNamed := q.Name == d.Queue || slices.Contains(d.OtherQueues, q.Name)
-		if isNamed && maxPriority(q) < limit {
-			limit = maxPriority(q)
+		if isNamed && q.PriorityCap() < limit {
+			limit = q.PriorityCap()
 			queue = q.Name
 		}
 	}
 	return limit, queue
-}
-
-// maxPriority has a default with which no non-admin can evict anyone until an admin has chosen that.
-func maxPriority(q *model.Queue) int {
-	switch {
-	case q.MaxPriority != nil:
-		return *q.MaxPriority
-	case q.Preemption:
-		return 0
-	}
-	return model.HighestPriority
 }
 
 // CapPriority lowers a demand's priority to its cap. It returns a sentence that says so, or "" if there was no need.
