@@ -23,7 +23,7 @@ func (e *exam) checkLimits(r *request, s *survey) {
 	}
 	charges := r.charges
 	if r.chargesVary {
-		charges = e.chargesOnClosest(s)
+		charges = e.chargesOnClosest(s, s.toFix)
 	}
 	for _, ch := range charges {
 		l := &e.cluster.config.limits[ch.limit]
@@ -46,6 +46,7 @@ func (e *exam) checkLimits(r *request, s *survey) {
 			WaitingHelps: ch.tasksIn(e.emptyRoom().spare[ch.limit]) >= ever || mayFitOtherwise && e.couldEverFit(r),
 			Detail:       LimitReached{Limit: *l, Account: e.cluster.usageOf(l), Holders: e.limitHolders(ch.limit)},
 		}
+		b.WaitingHelps = b.WaitingHelps || s != nil && e.fitsAfterPauses(s)
 		raise := Fix{Kind: RaiseQueueLimit, Name: l.Queue, Key: l.Name, To: l.Max - spare + b.Needed}
 		if ch.isQuota {
 			b.Code = model.QuotaExceeded

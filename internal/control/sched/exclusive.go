@@ -95,9 +95,20 @@ func (e *exam) occupants(among []bool) Holders {
 	return topHolders(held)
 }
 
-// chargesOnClosest is what each task would be charged, on average, on the smallest of the nodes that would do.
-func (e *exam) chargesOnClosest(s *survey) []charge {
-	nodes := s.candidates(s.toFix)
+// fitsAfterPauses reports whether an idle cluster's limits would allow a request for whole nodes once the paused ones, which may be smaller, are back.
+func (e *exam) fitsAfterPauses(s *survey) bool {
+	const passing = busy | paused
+	if !s.job.Demand.TakesWholeNodes() || s.tasks(passing) < s.atOnce || s.tasks(passing) == s.tasks(busy) {
+		return false
+	}
+	return !slices.ContainsFunc(e.chargesOnClosest(s, passing), func(ch charge) bool {
+		return !ch.skipped && ch.tasksIn(e.emptyRoom().spare[ch.limit]) < s.atOnce
+	})
+}
+
+// chargesOnClosest is what each task would be charged, on average, on the smallest of the nodes that would do without some flaws.
+func (e *exam) chargesOnClosest(s *survey, ignore flaws) []charge {
+	nodes := s.candidates(ignore)
 	if len(nodes) < s.atOnce {
 		return s.charges
 	}
