@@ -10,14 +10,14 @@ import (
 
 // The column "ahead" holds Prefetched.
 const attemptColumns = `a.job, a.task, a.number, a.retry, a.next_retry, a.state, a.node, a.zone, a.node_index, a.devices,
-	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead, a.false_starts, a.ended_as, a.rerun, a.amendments, a.reserved,
+	a.barrier, a.stopping, a.assign_time, a.start_time, a.end_time, a.outcome, a.ahead, a.false_starts, a.ended_as, a.rerun, a.amendments, a.reserved, a.unstarted,
 	coalesce(a.outcome->'usage', (SELECT u.usage FROM attempt_usage u WHERE (u.job, u.task, u.attempt) = (a.job, a.task, a.number)), '{}')`
 
 func attemptFields(a *Attempt) []any {
 	return []any{
 		&a.Job, &a.Task, &a.Number, &a.Retry, &a.NextRetry, (*string)(&a.State), &a.Node, &a.Zone, &a.NodeIndex, &a.Devices,
 		&a.Barrier, (*string)(&a.Stopping), &a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), &a.Outcome, &a.Prefetched, &a.FalseStarts,
-		(*string)(&a.EndedAs), &a.Rerun, &a.Amendments, &a.Reserved, &a.Usage,
+		(*string)(&a.EndedAs), &a.Rerun, &a.Amendments, &a.Reserved, &a.Unstarted, &a.Usage,
 	}
 }
 

@@ -101,13 +101,13 @@ INSERT INTO purges SELECT number FROM job`, job)
 func (c *Changes) SaveAttempt(a *Attempt) {
 	c.batch.Queue(`
 INSERT INTO attempts (job, task, number, retry, next_retry, state, node, node_index, devices, barrier, stopping,
-	assign_time, start_time, end_time, outcome, zone, ahead, false_starts, amendments, reserved)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+	assign_time, start_time, end_time, outcome, zone, ahead, false_starts, amendments, reserved, unstarted)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 ON CONFLICT (job, task, number) DO UPDATE
 SET next_retry = $5, state = $6, barrier = $10, stopping = $11, start_time = $13, end_time = $14, outcome = $15, ahead = $17, false_starts = $18,
 	amendments = $19`,
 		a.Job, a.Task, a.Number, a.Retry, a.NextRetry, string(a.State), a.Node, a.NodeIndex, a.Devices, a.Barrier, string(a.Stopping),
-		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Prefetched, a.FalseStarts, a.Amendments, a.Reserved)
+		a.AssignTime, nullable(&a.StartTime), nullable(&a.EndTime), a.Outcome, a.Zone, a.Prefetched, a.FalseStarts, a.Amendments, a.Reserved, a.Unstarted)
 }
 
 // ReopenJob lets a job's tasks that ended in some states run again, with all their retries.

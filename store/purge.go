@@ -14,6 +14,9 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 	if err != nil || len(jobs) == 0 {
 		return false, err
 	}
+	if err := s.keepTaskResults(ctx, jobs); err != nil {
+		return false, err
+	}
 	// Attempts go first, because no late report can add a row without them.
 	more, err = s.purgeTable(ctx, "attempts", jobs)
 	if err != nil || more {

@@ -23,6 +23,19 @@ func (l *Leader) SkippedTasks(ctx context.Context, job *Job) (tasks []int, err e
 	return tasks, err
 }
 
+// keepTaskResults notes how the tasks of deleted jobs have ended, before their attempts are purged. Any other task was cancelled.
+func (s *Store) keepTaskResults(ctx context.Context, jobs []int64) error {
+	_, err := s.pool.Exec(ctx, `UPDATE job_states s SET (succeeded_tasks, failed_tasks) = (
+	SELECT coalesce(array_agg(task) FILTER (WHERE a.state = 'SUCCEEDED'), '{}'),
+		array_agg(task) FILTER (WHERE a.state = 'FAILED' AND a.outcome @> '{"stopped": "CANCELLED"}' IS NOT TRUE)
+	FROM (SELECT DISTINCT ON (task) task, state, outcome FROM attempts WHERE job = s.job ORDER BY task DESC, number DESC) a)
+WHERE job = ANY ($1) AND state <> 'SUCCEEDED' AND succeeded_tasks IS NULL`, jobs)
+	if err != nil {
+		return fmt.Errorf("keep the results of deleted jobs' tasks: %w", err)
+	}
+	return nil
+}
+
 // taskRanges are the tasks of several jobs, from each first up to, but not including, each end.
 type taskRanges struct {
 	jobs         []int64
@@ -88,6 +101,10 @@ SELECT wanted.job, a.task, a.state, a.outcome @> '{"stopped": "CANCELLED"}' IS T
 ) a
 UNION ALL
 SELECT job, task, 'UNEXECUTED', false, NULL FROM wanted JOIN job_states s USING (job), unnest(s.dropped) AS task
+WHERE task >= first AND task < beyond
+UNION ALL
+SELECT job, task, kept.state, false, NULL FROM wanted JOIN job_states s USING (job),
+	LATERAL (VALUES ('SUCCEEDED', s.succeeded_tasks), ('FAILED', s.failed_tasks)) AS kept (state, tasks), unnest(kept.tasks) AS task
 WHERE task >= first AND task < beyond`, ranges.jobs, ranges.firsts, ranges.ends)
 	if err != nil {
 		return fmt.Errorf("read the results of tasks: %w", err)

@@ -107,6 +107,8 @@ type Attempt struct {
 	AssignTime time.Time `json:"assignTime"`
 	StartTime  time.Time `json:"startTime,omitzero"`
 	EndTime    time.Time `json:"endTime,omitzero"`
+	// Unstarted is how many of the task's earlier attempts were taken back before they began.
+	Unstarted int `json:"unstarted,omitempty"`
 	// Reserved is set if it holds more than its job asks for each task, as on an exclusive node.
 	Reserved *Resources `json:"reserved,omitempty"`
 	// State is the task's state after this attempt. It is PENDING if the task is to run again.

@@ -64,7 +64,7 @@ func (j *job) priority() int64 {
 
 func (j *job) restarts() (most int64) {
 	for _, a := range j.attempts {
-		most = max(most, int64(a.Number))
+		most = max(most, int64(a.Number-a.Unstarted))
 	}
 	return most
 }

@@ -137,6 +137,7 @@ func launch(j *job, placement state.Placement) model.Launch {
 	}
 	attempt := slurmspec.Attempt{
 		ID:           placement.Attempt,
+		Unstarted:    placement.Unstarted,
 		Project:      j.name.Project,
 		Queue:        j.queue,
 		Owner:        cmp.Or(j.unixUser, j.owner),

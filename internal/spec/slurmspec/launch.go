@@ -11,6 +11,7 @@ import (
 // Attempt is what the server knows of one run of a task, once that has a node.
 type Attempt struct {
 	ID                    model.AttemptID
+	Unstarted             int // how many of the task's earlier attempts never began
 	Project, Queue, Owner string
 	TaskCount             int
 	CPUMilli              int64    // that the task holds

@@ -65,7 +65,7 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 		"SLURM_MEM_PER_CPU":     s.MemoryPerCPU,
 		"SLURM_MEM_PER_GPU":     s.MemoryPerGPU,
 		"SLURM_GPUS_ON_NODE":    a.Devices,
-		"SLURM_RESTART_COUNT":   a.ID.Number,
+		"SLURM_RESTART_COUNT":   a.ID.Number - a.Unstarted,
 	}
 	for name, count := range setUnlessZero {
 		if count > 0 {

@@ -52,7 +52,7 @@ type turnFlags struct {
 }
 
 // nextAttempt is the attempt that a pending task will get.
-type nextAttempt struct{ task, number, retry, falseStarts int }
+type nextAttempt struct{ task, number, retry, falseStarts, unstarted int }
 
 func newJob(stored *record.Job) *job {
 	return &job{
@@ -86,7 +86,10 @@ func (j *job) mayRerun() bool {
 
 // addRerun notes that an attempt's task is to run again.
 func (j *job) addRerun(a *record.Attempt) {
-	next := nextAttempt{task: a.Task, number: a.Number + 1, retry: a.NextRetry, falseStarts: a.FalseStarts}
+	next := nextAttempt{task: a.Task, number: a.Number + 1, retry: a.NextRetry, falseStarts: a.FalseStarts, unstarted: a.Unstarted}
+	if wasTakenBack(a) {
+		next.unstarted++
+	}
 	j.reruns = slices.Insert(j.reruns, j.rerunPosition(a.Task), next)
 	if !j.hasGangs() {
 		return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // maxFalseStarts is how often a task is requeued for free because a node could not start it.
@@ -40,6 +41,15 @@ func (m *Machine) noteLostOutput(a *attempt, outcome model.Outcome) {
 	notice := model.NewNotice(explain.Outcome(outcome) + "; its last output may be missing")
 	notice.Time = m.now
 	m.addLog(a, serverSeq, notice)
+}
+
+// wasTakenBack reports whether an attempt was stopped before it began, though nobody had asked for that.
+func wasTakenBack(a *record.Attempt) bool {
+	if a.Outcome == nil {
+		return false
+	}
+	reason := a.Outcome.Stopped
+	return reason == model.StopUnused || reason == model.StopNodeFault || reason == model.StopGang && a.StartTime.IsZero()
 }
 
 // countFalseStart turns one false start too many into a failure.

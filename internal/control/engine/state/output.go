@@ -141,6 +141,7 @@ func (o *Orders) Merge(later *Orders) {
 type Placement struct {
 	Attempt    model.AttemptID
 	Retry      int
+	Unstarted  int // So many of the task's earlier attempts never began.
 	AssignTime time.Time
 	Revision   int           // This is the job's, so that no older copy of its spec is used.
 	TimeLimit  time.Duration // It applies if the job sets none of its own. Zero means none.

@@ -101,7 +101,7 @@ func (m *Machine) takeAttempt(j *job, state model.TaskState) *attempt {
 		Job:         j.Number,
 		Barrier:     record.NoBarrier,
 		FalseStarts: next.falseStarts,
-		Attempt:     model.Attempt{Task: next.task, Number: next.number, Retry: next.retry, AssignTime: m.now, State: state},
+		Attempt:     model.Attempt{Task: next.task, Number: next.number, Retry: next.retry, Unstarted: next.unstarted, AssignTime: m.now, State: state},
 	}}
 }
 
@@ -111,6 +111,7 @@ func (m *Machine) orderStart(a *attempt) {
 	placement := Placement{
 		Attempt:    a.ID(),
 		Retry:      a.Retry,
+		Unstarted:  a.Unstarted,
 		AssignTime: a.AssignTime,
 		Revision:   j.demand().Revision,
 		TimeLimit:  m.cluster.TimeLimit(&j.sched),
