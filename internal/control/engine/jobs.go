@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/control/explain"
@@ -142,8 +143,36 @@ func (e *Engine) Explain(ctx context.Context, number int64, seesAll bool) (expla
 // Check says what would keep a job waiting if it were submitted now. It leaves out what its
 // pool would say.
 func (e *Engine) Check(ctx context.Context, j *store.Job, seesAll bool) (explain.Wait, error) {
+	if err := e.awaitUnixUser(ctx, j); err != nil {
+		return explain.Wait{}, err
+	}
 	return decide(ctx, e, func(t *term) (explain.Wait, error) {
 		t.admitStored()
 		return t.machine.Preview(t.now, j, t.readResults(j), seesAll), nil
 	})
+}
+
+// answerInterval is how often awaitUnixUser looks for the nodes' answers.
+const answerInterval = 20 * time.Millisecond
+
+// awaitUnixUser gives the nodes a moment to look up the Unix user of a new token. Until then, all would seem to lack that user.
+func (e *Engine) awaitUnixUser(ctx context.Context, j *store.Job) error {
+	if j.Demand.UnixUser == "" {
+		return nil
+	}
+	awaitsAnswer := func(t *term) (bool, error) {
+		if !t.machine.KnowsGrantor(j) {
+			t.readAdmins()
+		}
+		return t.machine.AwaitsAnswer(t.now, j.Demand.UnixUser), nil
+	}
+	for {
+		awaits, err := decide(ctx, e, awaitsAnswer)
+		if err != nil || !awaits {
+			return err
+		}
+		if !sleep(ctx, answerInterval) {
+			return ctx.Err()
+		}
+	}
 }

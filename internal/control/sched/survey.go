@@ -93,6 +93,10 @@ func (s *survey) split(ignore flaws) (inside, outside int) {
 
 // narrow finds which flaws must be fixed. It tries to do without the most drastic fixes first.
 func (s *survey) narrow() {
+	// A person's account belongs on the nodes that her job has chosen, so that choice is not to blame.
+	if s.job.Demand.UnixUser != "" && s.tasks(s.toFix&^unselected) >= s.atOnce {
+		s.toFix &^= unselected
+	}
 	for flaw := featureless; flaw != 0; flaw >>= 1 {
 		if s.tasks(s.toFix&^flaw) >= s.atOnce {
 			s.toFix &^= flaw
