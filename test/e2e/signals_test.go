@@ -78,6 +78,9 @@ func TestAnUpdateShowsEverywhere(t *testing.T) {
 
 	sh.run("scontrol update jobid=1 timelimit=+5 JobName=renamed Comment='a b' ArrayTaskThrottle=2; scontrol update job 1 TimeLimit-=1")
 	equal(t, "squeue's row", sh.run("squeue -h -o '%i %P %l %j %k'"), "1_[1-4%2] long 2:04:00 renamed a b\n")
+	exits(t, sh.try("scontrol update JobId=1 TimeLimit=+UNLIMITED"), 1, "Invalid TimeLimit value")
+	sh.dir.Write("endless.json", rig.Job("true", "candor: {queue: long, warnSignal: {signal: USR1}}"))
+	contains(t, s.Do("check", sh.dir.File("endless.json")), "The warning signal is not applied")
 	exits(t, sh.try("scontrol update JobId=1 Partition=zz"), 1, "Invalid partition name specified for job 1")
 	exits(t, sh.try("scontrol update JobId=1 NumCPUs=2"), 1, "Update of this parameter is not supported: NumCPUs=2")
 	exits(t, sh.try("scontrol update JobId=1_2 Nice=1"), 1, "Only a whole array")

@@ -96,7 +96,7 @@ func (b *submission) addSignal(d *draft) error {
 	if err != nil || seconds > math.MaxUint16 {
 		return invalid("signal")
 	}
-	// No time at all would mean the default.
+	// A warning must come before the limit.
 	warning := model.WarnSignal{Signal: signal, Before: model.Duration(time.Duration(max(seconds, 1)) * time.Second), Target: model.SignalSteps}
 	if strings.ContainsAny(parts[1], "Bb") {
 		warning.Target = model.SignalScript

@@ -112,8 +112,9 @@ func (u *jobUpdate) readTimeLimit(value string) error {
 		value = value[1:]
 	}
 	limit, err := parseLimit(value)
+	changesByNoLimit := (adds || subtracts) && strings.IndexAny(value, "0123456789") != 0
 	switch {
-	case err != nil:
+	case err != nil || changesByNoLimit:
 		return errors.New("Invalid TimeLimit value")
 	case adds:
 		u.request.ExtendBy = model.Duration(limit).String()

@@ -120,6 +120,9 @@ func notesOn(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) []s
 	if d.UnixUser != "" && d.Pool != "" {
 		notes = append(notes, fmt.Sprintf("The token's Unix user %s is not applied on pool %s, whose machines do not have the cluster's users.", d.UnixUser, d.Pool))
 	}
+	if d.WarnSignal != nil && timeLimit(d, config) == 0 {
+		notes = append(notes, "The warning signal is not applied while neither the job nor its queue has a time limit.")
+	}
 	if d.SkipQuota {
 		notes = append(notes, "The quota check is skipped, as the label "+model.SkipQuotaLabel+" asks. Hard quotas and the queue's limits still hold.")
 	}

@@ -86,7 +86,7 @@ func (c *checker) options(j *Job) {
 const defaultWarning = time.Minute
 
 // warnSignal also gives the signal its usual name and its default time, which are stored with the job.
-func (c *checker) warnSignal(w *model.WarnSignal) {
+func (c *checker) warnSignal(w *WarnSignal) {
 	if w == nil {
 		return
 	}
@@ -97,5 +97,8 @@ func (c *checker) warnSignal(w *model.WarnSignal) {
 		c.Failf("candor.warnSignal.signal", "%v", err)
 	}
 	w.Signal = signal
-	w.Before = cmp.Or(w.Before, model.Duration(defaultWarning))
+	w.Before = cmp.Or(w.Before, new(model.Duration(defaultWarning)))
+	if *w.Before == 0 {
+		c.Failf("candor.warnSignal.before", "must be more than 0s, since the task is stopped at its time limit")
+	}
 }

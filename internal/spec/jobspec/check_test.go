@@ -124,6 +124,7 @@ func TestMistakesAroundTheTaskGroup(t *testing.T) {
 		{parts{job: "candor: {nice: -1}"}, "candor.nice", "from 0"},
 		{parts{job: "candor: {warnSignal: {signal: USR3}}"}, "candor.warnSignal.signal", "is no signal"},
 		{parts{job: "candor: {warnSignal: {before: 1m}}"}, "candor.warnSignal.signal", "required"},
+		{parts{job: "candor: {warnSignal: {signal: USR1, before: 0s}}"}, "candor.warnSignal.before", "more than 0s"},
 		{parts{job: "candor: {after: {job: a, delay: 1m}}"}, "candor.after[0].delay", "STARTED"},
 		{parts{job: "candor: {after: {state: FAILED}}"}, "candor.after[0].job", "required"},
 		{parts{job: "dependencies: {items: {a: 1, b: 1, c: 1, d: 1, e: 1}}"}, "dependencies[0].items", "from 1 to 4"},

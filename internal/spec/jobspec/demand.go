@@ -41,7 +41,7 @@ func (j *Job) Demand() model.Demand {
 		Nice:           int(o.Nice),
 		AfterAny:       o.AfterAny,
 		Deadline:       o.Deadline,
-		WarnSignal:     o.WarnSignal,
+		WarnSignal:     o.WarnSignal.demand(),
 		Hold:           o.Hold,
 		BeginTime:      o.BeginTime,
 		After:          j.after(),
@@ -187,4 +187,11 @@ func (j *Job) Secrets(task int) []string {
 func sortedSet[T cmp.Ordered](list []T) []T {
 	slices.Sort(list)
 	return slices.Compact(list)
+}
+
+func (w *WarnSignal) demand() *model.WarnSignal {
+	if w == nil {
+		return nil
+	}
+	return &model.WarnSignal{Signal: w.Signal, Before: *w.Before, Target: w.Target} // The check has filled in the default.
 }

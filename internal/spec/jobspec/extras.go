@@ -17,6 +17,13 @@ type Extras struct {
 // IsZero reports whether there is nothing to store.
 func (e Extras) IsZero() bool { return e.Candor == nil && len(e.Dependencies) == 0 }
 
+// WarnSignal is a model.WarnSignal as a job file has it.
+type WarnSignal struct {
+	Signal model.Signal       `json:"signal"`
+	Before *model.Duration    `json:"before,omitempty"` // nil for the default, which 0 must not be taken for
+	Target model.SignalTarget `json:"target,omitempty"`
+}
+
 // Options is the job's `candor` object.
 type Options struct {
 	Queue           string            `json:"queue,omitempty"`
@@ -35,7 +42,7 @@ type Options struct {
 	After           []After           `json:"after,omitempty"`
 	AfterAny        bool              `json:"afterAny,omitempty"`
 	Deadline        time.Time         `json:"deadline,omitzero"`
-	WarnSignal      *model.WarnSignal `json:"warnSignal,omitempty"`
+	WarnSignal      *WarnSignal       `json:"warnSignal,omitempty"`
 	BeginTime       time.Time         `json:"beginTime,omitzero"`
 	Hold            bool              `json:"hold,omitempty"`
 	GracePeriod     *model.Duration   `json:"gracePeriod,omitempty"` // nil for the default, since 0 is valid
