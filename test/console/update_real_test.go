@@ -3,6 +3,7 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -26,4 +27,25 @@ func TestAJobIsUpdatedAndSignalledFromItsPage(t *testing.T) {
 	b.fill("Signal", "USR2")
 	b.press("Yes, send")
 	s.Await("train", model.JobSucceeded)
+}
+
+func TestATokenGetsAUnixUserWhoseJobsOthersCannotCancel(t *testing.T) {
+	s := rig.Start(t, "--no-local-node")
+	b := signedIn(s, s.Token)
+	b.visit("access")
+	b.fill("User", "lovelace")
+	b.fill("Unix user", "ada")
+	b.press("Make token")
+	b.see("main", "with the Unix user ada")
+	b.audit("the tokens")
+
+	ada := s.Client
+	ada.Token = strings.TrimSpace(s.Do("token", "create", "--user", "ada", "--role", "submitter", "--unix-user", "ada"))
+	ada.Submit("hers", rig.Job("true"))
+	bob := signedIn(s, s.NewToken("bob", "submitter", ""))
+	bob.expectErrors("status of 403")
+	bob.visit(jobPage + "hers")
+	bob.press("Cancel")
+	bob.press("Yes, cancel")
+	bob.see("body", "only that person or an admin may stop it")
 }

@@ -5,6 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
 )
@@ -31,6 +36,15 @@ func TestOnlySheOrAnAdminStopsTheJobOfAUnixUser(t *testing.T) {
 	}
 	refused(t, bob, http.MethodDelete, ada.JobPath("hers"), "", http.StatusForbidden, "Unix user ada")
 	exits(t, bob.Try("", "cancel", "1_0"), 2, "Unix user ada")
+	exits(t, bob.Try("", "cancel", "--filter", "queue=default"), 1, "Unix user ada")
+	exits(t, bob.Try("", "update", "hers", "--nice", "1"), 2, "Unix user ada")
+	exits(t, bob.Try("", "signal", "hers", "KILL"), 2, "Unix user ada")
+
+	service := batchpb.NewBatchServiceClient(dial(t, s, insecure.NewCredentials()))
+	name := strings.TrimPrefix(ada.JobPath("hers"), "/v1/")
+	_, cancelErr := service.CancelJob(withToken(t, bob.Token), &batchpb.CancelJobRequest{Name: name})
+	_, deleteErr := service.DeleteJob(withToken(t, bob.Token), &batchpb.DeleteJobRequest{Name: name})
+	equal(t, "the codes over gRPC", []codes.Code{status.Code(cancelErr), status.Code(deleteErr)}, []codes.Code{codes.PermissionDenied, codes.PermissionDenied})
 
 	sh := slurmShell(bob)
 	equal(t, "what bob finds", sh.run("squeue -h -o %u; squeue -h --me"), "ada\n")
