@@ -2058,6 +2058,7 @@ components:
         task: {type: integer}
         attempt: {type: integer, description: From 0. It counts requeues as well as retries.}
         retry: {type: integer, description: How many retries were used before it.}
+        unstarted: {type: integer, description: How many of the task's earlier attempts were taken back before they began.}
         node: {type: string}
         zone: {type: string, description: Of a VM.}
         devices: *list

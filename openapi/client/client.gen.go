@@ -775,6 +775,9 @@ type Attempt struct {
 	State TaskState `json:"state"`
 	Task  int       `json:"task"`
 
+	// Unstarted How many of the task's earlier attempts were taken back before they began.
+	Unstarted int `json:"unstarted,omitempty,omitzero"`
+
 	// Usage What an attempt has used, so far if it still runs. What is absent was not measured. Figures so far have `elapsed`, which is how long it had run then.
 	Usage Usage `json:"usage,omitempty,omitzero"`
 

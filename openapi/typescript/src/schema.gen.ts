@@ -2688,6 +2688,8 @@ export interface components {
             attempt: number;
             /** @description How many retries were used before it. */
             retry: number;
+            /** @description How many of the task's earlier attempts were taken back before they began. */
+            unstarted?: number;
             node: string;
             /** @description Of a VM. */
             zone?: string;
