@@ -51,12 +51,11 @@ func TestATaskThatFilledAGapOverrunsItWithALongerLimit(t *testing.T) {
 	equal(t, "delays", []bool{delaysBig(short, time.Hour), delaysBig(short, 2*time.Hour), delaysBig(first, 2*time.Hour)}, []bool{false, true, false})
 }
 
-// A younger job cannot take what is held for an older one. It can still change which of several nodes a third job
-// prefers, and so delay the older one indirectly. That must be rare.
-func TestYoungerJobsSeldomDelayAnOlderOne(t *testing.T) {
-	const clusters, count = 40, 12
-	var waits, delays int
-	for seed := range clusters {
+func TestYoungerJobsDoNotDelayAnOlderOne(t *testing.T) {
+	const count = 12
+	const endingTogether = 103 // In this cluster it matters that a gang frees several nodes at once.
+	var waits int
+	for seed := endingTogether; seed < endingTogether+*scenes; seed++ {
 		amongAll := startsOfOldest(t, seed, count)
 		for i := range count {
 			alone := startsOfOldest(t, seed, i+1)[i]
@@ -64,12 +63,12 @@ func TestYoungerJobsSeldomDelayAnOlderOne(t *testing.T) {
 				waits++
 			}
 			if amongAll[i].After(alone) {
-				delays++
+				t.Errorf("seed %d: job %d starts %v later", seed, i, amongAll[i].Sub(alone))
 			}
 		}
 	}
-	if waits == 0 || 50*delays > waits {
-		t.Errorf("%d of %d waiting jobs are delayed", delays, waits)
+	if waits == 0 {
+		t.Error("no job has had to wait")
 	}
 }
 

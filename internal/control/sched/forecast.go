@@ -104,6 +104,10 @@ func (f *forecast) awaitKnown(r *request) []int {
 			return nil
 		}
 	}
+	// The pass that starts the job will also find the room of the tasks that end at the same time, and may prefer it.
+	for t := f.nextEnd(); t != nil && t.deadline == f.at; t = f.nextEnd() {
+		f.end(t, counted)
+	}
 	return counted.choose()
 }
 
