@@ -140,6 +140,32 @@ func TestAnOrderThatArrivesAfterItsJobIsForgottenLeaksNoVM(t *testing.T) {
 	})
 }
 
+// The store records the use of a VM only if its row has had its id.
+func TestAVMWhoseOrderGotNoAnswerIsKnownBeforeItIsForgotten(t *testing.T) {
+	for silence := 5 * time.Second; silence < time.Minute; silence += time.Second {
+		inWorld(t, func(w *world) {
+			w.settle()
+			w.cloud.lostAnswers = 1000
+			w.cloud.latency = 700 * time.Millisecond
+			w.submit(1, 2)
+			w.advance(silence)
+			known := map[string]bool{}
+			w.afterCommit = func(poolapi.Update) error {
+				for name, row := range w.rows {
+					if row.InstanceID != "" {
+						known[name] = true
+					}
+				}
+				return nil
+			}
+			w.end(1)
+			w.advance(5 * time.Minute)
+			w.expectNothingLeft()
+			w.equal("VMs created and known", []int{w.cloud.created[1], len(known)}, []int{2, 2})
+		})
+	}
+}
+
 func TestALostVMEndsItsTasksAndIsReplaced(t *testing.T) {
 	for name, lose := range map[string]func(vms map[string]fakeVM, name string){
 		"vanished": func(vms map[string]fakeVM, name string) { delete(vms, name) },

@@ -20,9 +20,6 @@ func (l *loop) sweep() {
 			continue
 		}
 		switch instance, exists := m.cloud.survey.Instances[m.address()]; {
-		case m.Deleting && exists && m.InstanceID == "": // Its order had no answer, but its use is to be recorded.
-			m.InstanceID = instance.ID
-			l.save(m)
 		case m.Deleting:
 			if !exists && !l.isBeingMade(m) {
 				l.forget(m)
@@ -105,6 +102,10 @@ func (l *loop) sendDeletions() {
 		m.busy = true
 		underWay++
 		at := m.address()
+		if m.InstanceID == "" { // Its order had no answer, but its use is to be recorded. The next survey may not show it any more.
+			m.InstanceID = m.cloud.survey.Instances[at].ID
+			l.save(m)
+		}
 		call(l, m.Pool, func(backend Backend) (struct{}, error) {
 			return struct{}{}, backend.Delete(l.ctx, at.Zone, at.Name)
 		}, func(_ struct{}, err error) {
