@@ -118,7 +118,7 @@ func (v *shareView) loadRunning() error {
 			holds.Set(g.resource, g.count*j.shares())
 		}
 		left := holds.Over(max(0, j.timeLimit()-j.elapsed()).Seconds())
-		for a := v.root.member(j.Project, j.Slurm.Account, j.Owner); a != nil; a = a.parent {
+		for a := v.root.member(j.Project, j.Slurm.Account, cmp.Or(j.tokenUser, j.Owner)); a != nil; a = a.parent {
 			v.toRun[a] = cmp.Or(v.toRun[a], &model.ResourceTime{})
 			v.toRun[a].Add(left)
 		}
