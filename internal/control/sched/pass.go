@@ -70,7 +70,7 @@ type pass struct {
 func (c *Cluster) run(now time.Time, subject *Job) *pass {
 	p := &pass{
 		cluster: c, now: now, order: c.newOrder(now, subject), room: c.room(),
-		requests: map[*Job]*request{}, full: map[shape]bool{}, heldBack: map[*Job]*hold{},
+		requests: make(map[*Job]*request, len(c.classes)), full: map[shape]bool{}, heldBack: map[*Job]*hold{},
 		holdsAhead: map[*Job]int{}, empty: map[int64]*room{}, hasChance: map[*class]bool{},
 	}
 	kept := p.keptJobs(subject)
@@ -163,7 +163,7 @@ func (p *pass) serve(r *request) int {
 // place starts the tasks that a request must start at once on own nodes, and returns how many.
 func (p *pass) place(r *request) int {
 	if r.last < 0 && !p.full[r.job.shape] { // A request that has just got a node is likely to get another.
-		p.full[r.job.shape] = !slices.ContainsFunc(r.nodes, func(node int) bool { return r.need.slots(p.room.free.row(node)) > 0 })
+		p.full[r.job.shape] = p.room.isFullFor(r)
 	}
 	if p.full[r.job.shape] {
 		return 0
