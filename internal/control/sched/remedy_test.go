@@ -36,3 +36,10 @@ func TestAJobIsOfferedOnlyQueuesThatAllowItsPriority(t *testing.T) {
 	remedies := w.Explain(j, w.now).Remedies
 	equal(t, "the last remedy", remedies[len(remedies)-1].Fixes, []sched.Fix{{Kind: sched.MoveToQueue, Name: "any"}})
 }
+
+func TestALimitNeedNotRiseIfASmallerNodeIsOnlyPaused(t *testing.T) {
+	w := newWorld(t, queues(model.Queue{Name: "small", Limits: limits{"cpus": 4}}), node("x", 8), node("y", 4, pausedFor(time.Minute)))
+	j := job("j", 1, queue("small"), wholeNodes)
+	w.start(j)
+	equal(t, "whether waiting helps", waitingHelps(w.Explain(j, w.now).Blockers), true)
+}
