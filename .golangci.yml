@@ -24,7 +24,7 @@ linters:
       forbid:
         - {pattern: ^os\.RemoveAll$, msg: it deletes through mounts; use internal/shared/remove}
     misspell:
-      ignore-rules: [cancelled] # Google's spelling of the state
+      ignore-rules: [cancelled, thrid] # Google's spelling of the state, and PMI's key for a thread
     nolintlint:
       require-explanation: true
       require-specific: true

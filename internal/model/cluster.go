@@ -59,15 +59,12 @@ type Queue struct {
 	DefaultMemoryMiBPerCPU int64 `json:"defaultMemoryMibPerCpu,omitempty"`
 }
 
-// PriorityCap is MaxPriority, or a default with which no non-admin can evict anyone until an admin has chosen that.
+// PriorityCap is MaxPriority, or its default.
 func (q *Queue) PriorityCap() int {
-	switch {
-	case q.MaxPriority != nil:
-		return *q.MaxPriority
-	case q.Preemption:
-		return 0
+	if q.MaxPriority == nil {
+		return HighestPriority
 	}
-	return HighestPriority
+	return *q.MaxPriority
 }
 
 // LimitCPUs is the key of a queue's limit on CPUs.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ func besideSlurm(t *testing.T, rigFlags ...string) bool {
 	if os.Getenv("SLURM_CONF") != "" {
 		return true
 	}
-	args := append(rigFlags, "--tuned", "--no-backfill", "--nodes", "4", "--", os.Args[0], "-test.run", "^"+t.Name()+"$", "-test.v")
+	args := slices.Concat(rigFlags, []string{"--tuned", "--no-backfill", "--nodes", "4", "--", os.Args[0], "-test.run", "^" + t.Name() + "$", "-test.v"})
 	out, err := exec.Command(checkout+"/scripts/with-slurm", args...).CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {

@@ -52,7 +52,7 @@ func (s *session) withEarlierRuns(present []*job, q query) ([]*job, error) {
 			j.state = requeued
 		}
 	}
-	all := append(earlier, present...)
+	all := slices.Concat(earlier, present)
 	slices.SortStableFunc(all, func(a, b *job) int { return cmp.Compare(a.Number, b.Number) })
 	return all, nil
 }

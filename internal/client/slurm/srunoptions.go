@@ -160,7 +160,7 @@ const srunVariables = `SLURM_CPUS_PER_TASK=cpus-per-task SRUN_CPUS_PER_TASK=cpus
 var rivalStepOptions = append([][]string{{"gres", "gpus", "gpus-per-node", "gpus-per-task", "tres-per-task", "ntasks-per-gpu", "external-launcher"}}, rivalOptions...)
 
 func (r *stepRun) readOptions(args []string) error {
-	o := r.session.options()
+	o := r.options()
 	o.misuse = exitMisuse
 	o.SetInterspersed(false)
 	r.addPlacementFlags(o)

@@ -31,7 +31,7 @@ func sstat(s *session, args []string) error {
 	listFields := o.BoolP("helpformat", "e", false, "list the columns")
 	ids := o.StringP("jobs", "j", "", "the jobs or steps, as in 7,8.0,9.batch")
 	o.BoolVar(&v.keepUnits, "noconvert", false, "show all sizes in bytes")
-	v.listing.addFlags(o)
+	v.addFlags(o)
 	o.ignore("nothing more is logged", "verbose/v")
 	o.refuse("nodes do not report the ids of processes", "pidformat/i")
 	o.aliases = map[string]string{"fields": "format"}

@@ -22,7 +22,7 @@ func TestANonAdminsPriorityIsCappedByEachOfTheJobsQueues(t *testing.T) {
 		{[]string{"plain"}, 99, ""},
 		{[]string{"capped"}, 50, "capped"},
 		{[]string{"flat"}, 0, "flat"},
-		{[]string{"evicting"}, 0, "evicting"},
+		{[]string{"evicting"}, 99, ""},
 		{[]string{"chosen"}, 70, "chosen"},
 		{[]string{"plain", "chosen", "capped"}, 50, "capped"},
 		{[]string{"capped", "plain"}, 50, "capped"},

@@ -28,7 +28,7 @@ ada,3,0.3,9.1,0,8,0
 
 func TestANameCannotBecomeAFormula(t *testing.T) {
 	for name, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", " =1": "' =1", "\t=1": "'\t=1", "\r=1": "'\r=1",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", "  =1": "'  =1", "\t=1": "'\t=1", "\r=1": "'\r=1",
 		"a;=1": "a;'=1", `a;"=1`: `a;'"=1`, "=1;=2": "'=1;'=2", "ada@lab.example": "ada@lab.example", "a-b": "a-b", "": "",
 	} {
 		if got := asText(name); got != want {
