@@ -148,7 +148,10 @@ func TestWhySpeaksSlurmToAJobFromSbatch(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)
 	sh := slurmShell(s.Client)
+	// sbatch accepts the job only while a node that might hold it has yet to join.
+	s.Apply(`queues: [{name: default, nodes: "local,large"}]`)
 	sh.run("sbatch -J big -c 64 --wrap true")
+	s.Apply("queues: [{name: default}]")
 	equal(t, "the answer", s.Do("why", "1"), "job 1 (big) is waiting, and waiting will not help: each task needs 64 CPUs, and the largest node (local) has 4.\n"+
 		"To start it: submit it again with -c 4 or fewer.\n")
 
