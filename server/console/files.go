@@ -37,7 +37,7 @@ var edition = sync.OnceValue(func() string {
 var index = sync.OnceValue(func() *template.Template { return template.Must(template.ParseFS(assets, "assets/index.html")) })
 
 // preloaded are the modules of the list and of a job. Left to their imports, they would take five round trips.
-var preloaded = strings.Fields("api dialogs dom format live presses widgets actions bulk filters jobs explanation fixes grid job spec timeline")
+var preloaded = strings.Fields("api dialogs dom format live presses widgets actions bulk filters jobs explanation fixes grid job spec timeline update")
 
 func isPageOrFile(urlPath string) bool {
 	return urlPath == "/" || strings.HasPrefix(urlPath, "/console/")
