@@ -53,8 +53,8 @@ type Guard struct {
 	// Only Run uses these.
 	throttle  int64
 	oomKills  int64
-	chosen    map[string]bool // the groups that were chosen during this shortage
-	nextCheck time.Time       // until then no further victim is chosen, unless the shortage ends first
+	chosen    map[string]int64 // the groups that were chosen during this shortage, and the bytes that they last held
+	nextCheck time.Time        // until then no further victim is chosen, unless the shortage ends first
 	shmWatch
 
 	mu            sync.Mutex
@@ -70,7 +70,7 @@ func NewGuard(pool Pool, machine Machine, sandboxes Sandboxes, margin int64) *Gu
 		sandboxes: sandboxes,
 		margin:    margin,
 		oomKills:  machine.OOMKills(),
-		chosen:    map[string]bool{},
+		chosen:    map[string]int64{},
 		shmWatch:  shmWatch{measure: diskspace.Measure},
 	}
 }
@@ -81,7 +81,7 @@ const (
 	maxInterval = time.Second
 	// quietInterval is how long a node that is nearly full goes without a look, unless the kernel raises an alarm.
 	quietInterval = 20 * time.Millisecond
-	// victimTimeout is how long a victim may take to give its memory back before the next is chosen.
+	// victimTimeout is how long a victim may go without giving memory back before the next is chosen.
 	victimTimeout = time.Second
 	// oomScoreDelay is longer than the shortest tasks live.
 	oomScoreDelay = 20 * time.Millisecond
@@ -108,8 +108,7 @@ func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
 // look acts if memory is short. It returns how many more bytes can be used before it is.
 func (g *Guard) look(now time.Time) (spare int64) {
 	g.checkOOMKills()
-	held, room := g.pool.Room(g.inodeBytes(now))
-	room = min(room, g.machine.AvailableMemory())
+	held, room := g.room(now)
 	spare = room - g.margin
 	if spare >= 0 {
 		clear(g.chosen)
@@ -126,7 +125,13 @@ func (g *Guard) look(now time.Time) (spare int64) {
 		return spare
 	}
 	began := time.Now()
-	if g.evictOne(now) {
+	tasks := g.current()
+	all := g.withShm(g.pool.MemoryUses())
+	// The task that caused the shortage may have ended while the cgroups were read, and the next must not die for it.
+	if _, room := g.room(now); room >= g.margin {
+		return spare
+	}
+	if g.victimsAreShrinking(all) || g.evictOne(now, all, tasks) {
 		g.nextCheck = now.Add(victimTimeout)
 		return spare
 	}
@@ -134,6 +139,25 @@ func (g *Guard) look(now time.Time) (spare int64) {
 	// Reading thousands of cgroups is slow, so it gets at most a fifth of the time.
 	g.nextCheck = now.Add(5 * time.Since(began))
 	return spare
+}
+
+// room returns the bytes that the pool holds, and how many more fit there and on the machine.
+func (g *Guard) room(now time.Time) (held, room int64) {
+	held, room = g.pool.Room(g.inodeBytes(now))
+	return held, min(room, g.machine.AvailableMemory())
+}
+
+// victimsAreShrinking reports whether a chosen task has given memory back since it was last measured.
+// On a busy node, a task with many processes takes seconds to die.
+func (g *Guard) victimsAreShrinking(all []holder) bool {
+	areShrinking := false
+	for _, h := range all {
+		if before, isChosen := g.chosen[h.Group]; isChosen && h.Used <= before-mib {
+			g.chosen[h.Group] = h.Used
+			areShrinking = true
+		}
+	}
+	return areShrinking
 }
 
 // setThrottle leaves out small changes.
@@ -146,9 +170,7 @@ func (g *Guard) setThrottle(bytes int64) {
 }
 
 // evictOne chooses a victim, and kills it if it is this supervisor's. It reports whether there is one.
-func (g *Guard) evictOne(now time.Time) bool {
-	tasks := g.current()
-	all := g.withShm(g.pool.MemoryUses())
+func (g *Guard) evictOne(now time.Time, all []holder, tasks map[string]*Task) bool {
 	over := slices.DeleteFunc(slices.Clone(all), func(h holder) bool { return h.Used <= h.Request })
 	if len(over) == 0 {
 		g.mu.Lock()
@@ -156,7 +178,10 @@ func (g *Guard) evictOne(now time.Time) bool {
 		g.mu.Unlock()
 	}
 	// One that was chosen and is still there cannot be killed, or its supervisor does not act.
-	over = slices.DeleteFunc(over, func(h holder) bool { return g.chosen[h.Group] })
+	over = slices.DeleteFunc(over, func(h holder) bool {
+		_, isChosen := g.chosen[h.Group]
+		return isChosen
+	})
 	if len(over) == 0 {
 		return false
 	}
@@ -168,7 +193,7 @@ func (g *Guard) evictOne(now time.Time) bool {
 		victims = slices.DeleteFunc(all, func(h holder) bool { return h.ShmDir != victim.ShmDir })
 	}
 	for _, h := range victims {
-		g.chosen[h.Group] = true
+		g.chosen[h.Group] = h.Used
 		if task := tasks[h.Group]; task != nil {
 			task.EvictForMemory(Eviction{Used: h.Used, LeftInShm: h.leftInShm, ShmBytes: shmBytes, IsChosen: h.Group == victim.Group})
 		}

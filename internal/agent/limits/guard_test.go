@@ -23,6 +23,7 @@ type fakeNode struct {
 	oomKills              int64
 	shms                  map[string]diskspace.Disk
 	idle                  []string
+	whileUsesAreRead      func()
 
 	throttle int64
 	looks    atomic.Int64
@@ -35,10 +36,16 @@ func (n *fakeNode) Room(int64) (held, room int64) {
 	return 100 * mib, n.poolRoom
 }
 
-func (n *fakeNode) MemoryUses() []cgroup.MemoryUse { return slices.Clone(n.uses) }
-func (n *fakeNode) Throttle(bytes int64)           { n.throttle = bytes }
-func (n *fakeNode) AvailableMemory() int64         { return n.machineRoom }
-func (n *fakeNode) OOMKills() int64                { return n.oomKills }
+func (n *fakeNode) MemoryUses() []cgroup.MemoryUse {
+	if n.whileUsesAreRead != nil {
+		n.whileUsesAreRead()
+	}
+	return slices.Clone(n.uses)
+}
+
+func (n *fakeNode) Throttle(bytes int64)   { n.throttle = bytes }
+func (n *fakeNode) AvailableMemory() int64 { return n.machineRoom }
+func (n *fakeNode) OOMKills() int64        { return n.oomKills }
 
 func (n *fakeNode) ShmDirs() []string { return slices.Collect(maps.Keys(n.shms)) }
 
@@ -131,6 +138,27 @@ func TestAVictimHasTimeToGiveItsMemoryBack(t *testing.T) {
 	n.poolRoom = 0
 	g.look(now.Add(victimTimeout + 2)) // A new shortage does not wait.
 	n.expectEvicted(t, "first second")
+}
+
+func TestASlowVictimHasTimeWhileItsMemoryComesBack(t *testing.T) {
+	n, g := guarded(use("slow", 200, 16), use("next", 30, 16))
+	now := time.Now()
+	g.look(now)
+	n.uses[0].Used -= 2 * mib
+	g.look(now.Add(victimTimeout))
+	n.expectEvicted(t, "slow")
+	g.look(now.Add(2 * victimTimeout)) // It is stuck now.
+	n.expectEvicted(t, "slow next")
+}
+
+func TestNobodyIsKilledForAShortageThatHasJustEnded(t *testing.T) {
+	n, g := guarded(use("hog", 200, 16), use("next", 30, 16))
+	n.whileUsesAreRead = func() {
+		n.uses = n.uses[1:]
+		n.poolRoom += 200 * mib
+	}
+	g.look(time.Now())
+	n.expectEvicted(t, "")
 }
 
 func TestTasksWithinTheirRequestsAreNeitherThrottledNorBlamed(t *testing.T) {
