@@ -3,7 +3,12 @@
 package agent
 
 import (
+	"context"
+	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"strconv"
@@ -24,6 +29,24 @@ func withDocker(_ *server, n *node) {
 	}
 	n.env = append(n.env, "DOCKER_HOST="+os.Getenv("DOCKER_HOST"))
 	n.t.Cleanup(func() { equal(n.t, n.containers()+docker(n.t, "network", "ls", "-q", n.ownLabel()), "") })
+}
+
+// proxyEngine has each of the node's requests pass through a function on its way to the engine.
+func proxyEngine(n *node, intercept func(*http.Request)) {
+	socket := strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		FlushInterval: -1,
+		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", socket)
+		}},
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = "engine"
+			intercept(r.Out)
+		},
+	})
+	n.t.Cleanup(proxy.Close)
+	n.env = append(n.env, fmt.Sprint("DOCKER_HOST=tcp://", proxy.Listener.Addr()))
 }
 
 func docker(t testing.TB, args ...string) string {

@@ -5,14 +5,8 @@ package agent
 import (
 	"archive/tar"
 	"bytes"
-	"context"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"os"
 	"strings"
 	"testing"
 
@@ -80,23 +74,12 @@ func TestAFolderOfTheNodeIsNeverHandedOver(t *testing.T) {
 
 // ignoringRootFolder puts a proxy before the engine that drops / from archives, as later versions of Docker do.
 func ignoringRootFolder(_ *server, n *node) {
-	socket := strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
-		FlushInterval: -1,
-		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
-			return net.Dial("unix", socket)
-		}},
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme = "http"
-			r.Out.URL.Host = "engine"
-			if r.In.Method == http.MethodPut {
-				r.Out.Body = withoutRootFolder(r.In.Body)
-				r.Out.ContentLength = -1
-			}
-		},
+	proxyEngine(n, func(r *http.Request) {
+		if r.Method == http.MethodPut {
+			r.Body = withoutRootFolder(r.Body)
+			r.ContentLength = -1
+		}
 	})
-	n.t.Cleanup(proxy.Close)
-	n.env = append(n.env, fmt.Sprint("DOCKER_HOST=tcp://", proxy.Listener.Addr()))
 }
 
 func withoutRootFolder(archive io.Reader) io.ReadCloser {

@@ -4,8 +4,11 @@ package agent
 
 import (
 	"fmt"
+	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -120,6 +123,27 @@ func TestTheTaskFurthestOverItsRequestLoses(t *testing.T) {
 	}
 	open()
 	within.ends("", 0)
+	littleOver.ends("", 0)
+}
+
+// slowToInspect has the engine say nothing about a container until that has ended.
+func slowToInspect(_ *server, n *node) {
+	inspection := regexp.MustCompile(`/containers/(\w+)/json$`)
+	proxyEngine(n, func(r *http.Request) {
+		if match := inspection.FindStringSubmatch(r.URL.Path); match != nil {
+			_ = exec.Command("docker", "wait", match[1]).Run() // It fails if the container is gone.
+		}
+	})
+}
+
+func TestAContainersMemoryCountsFromItsStart(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, withDocker, slowToInspect, inCgroup(400, 2000))
+	wait, open := gate(t)
+	littleOver := s.assign(asksMiB(16) + script(holds(30, wait)))
+	littleOver.awaitOutput("up")
+	s.assign(asksMiB(16)+runnables(shell("dd if=/dev/zero of=/dev/null bs=1G count=1"))).ends("OUT_OF_MEMORY", 137)
+	open()
 	littleOver.ends("", 0)
 }
 

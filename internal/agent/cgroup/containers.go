@@ -23,7 +23,7 @@ type containers struct {
 	mu           sync.Mutex
 	wasUsed      bool
 	isBesideHome bool
-	dirs         []string // the memory cgroups of those that run
+	dirs         []string // the memory cgroups of those that run or are starting; one may be listed twice
 }
 
 func (c *containers) everUsed() bool {
@@ -35,7 +35,11 @@ func (c *containers) everUsed() bool {
 func (c *containers) list() (dirs []string, isBesideHome bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Clone(c.dirs), c.isBesideHome && len(c.dirs) > 0
+	return c.distinctDirs(), c.isBesideHome && len(c.dirs) > 0
+}
+
+func (c *containers) distinctDirs() []string {
+	return slices.Compact(slices.Sorted(slices.Values(c.dirs)))
 }
 
 // containerPool returns the pool's path, as an engine is told it. On v1 an engine uses one path in
@@ -74,6 +78,12 @@ func (g *Group) ContainerSlice() string {
 	return slice
 }
 
+// DockerScope returns the path of the cgroup that Docker will give a container in ContainerSlice.
+func (g *Group) DockerScope(containerID string) string {
+	home := g.tree.home
+	return filepath.Join(filepath.Dir(home.controller(home.CPU).path()), "docker-"+containerID+".scope")
+}
+
 // MakeContainerParent makes a cgroup for all of the task's containers, with the task's limits on CPU
 // and processes. It returns the path, or "" if there can be none. RemoveContainerParent must follow.
 func (g *Group) MakeContainerParent() string {
@@ -108,6 +118,7 @@ func (g *Group) RemoveContainerParent() {
 }
 
 // AddContainer counts the memory of the cgroup at this path as the task's, until remove is called.
+// The cgroup need not exist yet, and counts once however often it is added.
 func (g *Group) AddContainer(path string) (remove func()) {
 	container := g.tree.home.At(path)
 	dir := container.controller(container.Memory).Dir
@@ -117,7 +128,7 @@ func (g *Group) AddContainer(path string) (remove func()) {
 		defer c.mu.Unlock()
 		c.wasUsed = true
 		c.dirs = edit(c.dirs)
-		setAttribute(g.memory.Dir, containersAttribute, strings.Join(c.dirs, "\n"))
+		setAttribute(g.memory.Dir, containersAttribute, strings.Join(c.distinctDirs(), "\n"))
 	}
 	change(func(dirs []string) []string { return append(dirs, dir) })
 	if _, isBesideHome := c.list(); isBesideHome {
@@ -128,7 +139,8 @@ func (g *Group) AddContainer(path string) (remove func()) {
 	}
 	return func() {
 		change(func(dirs []string) []string {
-			return slices.DeleteFunc(dirs, func(other string) bool { return other == dir })
+			i := slices.Index(dirs, dir)
+			return slices.Delete(dirs, i, i+1)
 		})
 	}
 }

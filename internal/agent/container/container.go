@@ -76,6 +76,8 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	}
 	context.AfterFunc(life, stream.Close)
 	exit := api.ContainerWait(life, created.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNextExit})
+	stopExpecting := t.expectCgroup(created.ID)
+	defer stopExpecting() // By then addCgroup has taken over.
 	if _, err := api.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
 		go exitCode(exit) //nolint:errcheck // This only lets the client's goroutine end.
 		return nil, fmt.Errorf("start a container of %s: %w", image, err)

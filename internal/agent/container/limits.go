@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/moby/moby/api/types/container"
 
@@ -89,6 +90,20 @@ func (t *Task) removeCgroupParent() {
 	if t.engine.cgroupfs && t.cgroupParent != "" {
 		t.config.Limits.Group.RemoveContainerParent()
 	}
+}
+
+// expectCgroup makes the cgroup of a container that is about to start part of the task, until remove is called.
+// The engine says where that is only after the start, by which time the container may have filled the node's
+// memory, and another task would be killed for it.
+func (t *Task) expectCgroup(id string) (remove func()) {
+	group := t.config.Limits.Group
+	switch {
+	case t.cgroupParent == "":
+		return func() {}
+	case t.engine.cgroupfs:
+		return group.AddContainer(filepath.Join(t.cgroupParent, id))
+	}
+	return group.AddContainer(group.DockerScope(id))
 }
 
 // addCgroup makes the cgroup of a container that has started part of the task, until remove is called.
