@@ -33,6 +33,7 @@ func TestWithNoAuthOnlyASessionCanBeSignedOutOf(t *testing.T) {
 	s := rig.Start(t, "--no-auth", "--no-local-node")
 	b := signedIn(s, s.NewToken("vera", "viewer", ""))
 	b.see("header", "vera · viewer")
+	b.expectErrors("status of 401") // The list may poll while its session ends.
 	b.press("Sign out")
 	b.see("header", "admin · admin")
 	b.seeOnly("header .actions button", "Theme: auto")
