@@ -44,7 +44,26 @@ func (c controller) weight() (cpuMilli int64) {
 
 // WeighPool gives all tasks together the weight of four busy processes on each core. By default
 // they would weigh as much as one process, and the kernel would queue them on one core while another is idle.
-func (t *Tree) WeighPool(machineCPUMilli int64) error { return t.cpu.setWeight(4 * machineCPUMilli) }
+func (t *Tree) WeighPool(machineCPUMilli int64) error {
+	t.poolCPUMilli.Store(4 * machineCPUMilli)
+	return t.cpu.setWeight(4 * machineCPUMilli)
+}
+
+// yieldingCPUMilli is a tenth of the weight of one of the supervisor's threads.
+const yieldingCPUMilli = 100
+
+// YieldCPU lets the supervisor run before the tasks, or ends that. It stands in for Throttle on v1, where
+// tasks with the pool's usual weight could fill the memory while the supervisor waits for a core.
+func (t *Tree) YieldCPU(shouldYield bool) {
+	if t.memory.isV2 {
+		return
+	}
+	weight := t.poolCPUMilli.Load()
+	if shouldYield {
+		weight = yieldingCPUMilli
+	}
+	_ = t.cpu.setWeight(weight) // The node has warned if it cannot set weights.
+}
 
 // slice returns the name of the systemd slice that holds the home, or "".
 func (t *Tree) slice() string {

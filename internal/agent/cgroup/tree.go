@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +37,8 @@ type Tree struct {
 	// The kernel makes and removes one cgroup at a time. Waiting here instead does not occupy a thread.
 	creating, removing sync.Mutex
 	made               int // how many groups were ever made, for their names; guarded by creating
+
+	poolCPUMilli atomic.Int64 // the weight that WeighPool has set
 
 	mu       sync.Mutex
 	hot      int // how many groups keep their files open

@@ -18,6 +18,7 @@ type Pool interface {
 	Room(inodeBytes int64) (held, room int64)
 	MemoryUses() []cgroup.MemoryUse
 	Throttle(bytes int64)
+	YieldCPU(shouldYield bool)
 }
 
 // Machine is what the Guard reads of the machine as a whole.
@@ -56,6 +57,7 @@ type Guard struct {
 	chosen    map[string]int64 // the groups that were chosen during this shortage, and the bytes that they last held
 	nextCheck time.Time        // until then no further victim is chosen, unless the shortage ends first
 	shmWatch
+	growthWatch
 
 	mu            sync.Mutex
 	allWereWithin time.Time // when memory was last short with no task over its request
@@ -94,6 +96,7 @@ var fillRate = int64(min(runtime.NumCPU(), 16)) * 2 * mib
 
 // Run guards until ctx ends. It does not poll while there is no task. alarms makes it look sooner while the node is nearly full.
 func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
+	defer g.setYielding(false)
 	for g.awaitTask(ctx) {
 		spare := g.look(time.Now())
 		safeTime := time.Duration(min(spare/fillRate, maxInterval.Milliseconds())) * time.Millisecond
@@ -101,6 +104,9 @@ func (g *Guard) Run(ctx context.Context, alarms <-chan struct{}) {
 		sleep(ctx, max(safeTime, minInterval), nil)
 		if safeTime < quietInterval {
 			sleep(ctx, quietInterval-max(safeTime, 0), alarms)
+		}
+		if !g.hasTasks() { // No look may follow, and another supervisor's tasks share the pool.
+			g.setYielding(false)
 		}
 	}
 }
@@ -110,6 +116,7 @@ func (g *Guard) look(now time.Time) (spare int64) {
 	g.checkOOMKills()
 	held, room := g.room(now)
 	spare = room - g.margin
+	g.yieldWhileFilling(now, held, spare)
 	if spare >= 0 {
 		clear(g.chosen)
 		g.nextCheck = time.Time{}

@@ -19,21 +19,23 @@ const testMargin = 32 * mib
 // fakeNode is a Pool, a Machine and its Sandboxes, whose numbers a test sets.
 type fakeNode struct {
 	uses                  []cgroup.MemoryUse
+	grown                 int64
 	poolRoom, machineRoom int64
 	oomKills              int64
 	shms                  map[string]diskspace.Disk
 	idle                  []string
 	whileUsesAreRead      func()
 
-	throttle int64
-	looks    atomic.Int64
-	evicted  []string
-	checked  int
+	throttle   int64
+	isYielding atomic.Bool
+	looks      atomic.Int64
+	evicted    []string
+	checked    int
 }
 
 func (n *fakeNode) Room(int64) (held, room int64) {
 	n.looks.Add(1)
-	return 100 * mib, n.poolRoom
+	return 100*mib + n.grown, n.poolRoom
 }
 
 func (n *fakeNode) MemoryUses() []cgroup.MemoryUse {
@@ -43,9 +45,10 @@ func (n *fakeNode) MemoryUses() []cgroup.MemoryUse {
 	return slices.Clone(n.uses)
 }
 
-func (n *fakeNode) Throttle(bytes int64)   { n.throttle = bytes }
-func (n *fakeNode) AvailableMemory() int64 { return n.machineRoom }
-func (n *fakeNode) OOMKills() int64        { return n.oomKills }
+func (n *fakeNode) Throttle(bytes int64)      { n.throttle = bytes }
+func (n *fakeNode) YieldCPU(shouldYield bool) { n.isYielding.Store(shouldYield) }
+func (n *fakeNode) AvailableMemory() int64    { return n.machineRoom }
+func (n *fakeNode) OOMKills() int64           { return n.oomKills }
 
 func (n *fakeNode) ShmDirs() []string { return slices.Collect(maps.Keys(n.shms)) }
 
