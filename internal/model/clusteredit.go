@@ -112,7 +112,7 @@ func commandLine(command string, flags []string, args ...string) string {
 	return "candor " + command + " " + shellescape.QuoteCommand(words)
 }
 
-// FormatAmount writes the amount of a limit or a quota in full, and never with an exponent.
+// FormatAmount writes an amount in full, and never with an exponent.
 func FormatAmount(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
 
 // Exact writes a duration as people do, such as "2h" or "1h30m", and rounds nothing.

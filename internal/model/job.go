@@ -94,6 +94,9 @@ type Demand struct {
 	Slurm RawJSON `json:"slurm,omitempty"`
 }
 
+// Queues lists the job's own queue, and then those that it may move to.
+func (d *Demand) Queues() []string { return append([]string{d.Queue}, d.OtherQueues...) }
+
 // IsGang reports whether the job's tasks depend on each other. When one of them fails or is lost, all are stopped.
 func (d *Demand) IsGang() bool { return d.Gang > 1 || d.Barriers }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -28,7 +29,7 @@ func Queues(list client.QueueList, _ time.Time) string {
 			blocker = string(q.CommonestBlocker) + parenthesis(count(q.BlockedJobs, "job"))
 		}
 		cpuUse, memoryUse, devices := queueUse(q)
-		t.add(name, state, decimal(q.Weight), percent(q.Entitled), percent(q.Share), percent(q.RecentShare), q.RunningJobs, q.WaitingJobs,
+		t.add(name, state, model.FormatAmount(q.Weight), percent(q.Entitled), percent(q.Share), percent(q.RecentShare), q.RunningJobs, q.WaitingJobs,
 			cpuUse, memoryUse, pairs(devices), spanOf(q.MaxRunDuration), blocker)
 	}
 	return t.String()
@@ -45,17 +46,17 @@ func queueUse(q client.QueueStatus) (cpuUse, memoryUse string, devices map[strin
 	for key, limit := range q.Limits {
 		switch key {
 		case "cpus":
-			cpuUse += "/" + decimal(limit)
+			cpuUse += "/" + model.FormatAmount(limit)
 		case resourceMemory:
 			memoryUse += "/" + amount(key, limit)
 		default:
-			devices[key] = cmp.Or(devices[key], "0") + "/" + decimal(limit)
+			devices[key] = cmp.Or(devices[key], "0") + "/" + model.FormatAmount(limit)
 		}
 	}
 	return cpuUse, memoryUse, devices
 }
 
-func percent(fraction float64) string { return decimal(math.Round(fraction*100)) + "%" }
+func percent(fraction float64) string { return model.FormatAmount(math.Round(fraction*100)) + "%" }
 
 // Quotas renders the table of quotas.
 func Quotas(list client.QuotaList, _ time.Time) string {
@@ -63,11 +64,11 @@ func Quotas(list client.QuotaList, _ time.Time) string {
 		if x == nil {
 			return "unknown"
 		}
-		return decimal(*x)
+		return model.FormatAmount(*x)
 	}
 	t := newTable("PROJECT", "LOCATION", "METRIC", "LIMIT", "IN-USE", "RESERVED-IDLE", "FREE", "HARD", "POOL", "NOTE")
 	for _, q := range list.Quotas {
-		t.add(q.Project, q.Location, q.Metric, known(q.Limit), decimal(q.InUse), decimal(q.ReservedIdle), known(q.Free), yesNo(q.Hard), q.Pool, q.Note)
+		t.add(q.Project, q.Location, q.Metric, known(q.Limit), model.FormatAmount(q.InUse), model.FormatAmount(q.ReservedIdle), known(q.Free), yesNo(q.Hard), q.Pool, q.Note)
 	}
 	return t.String() + warnings(list.Warnings)
 }

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -21,7 +21,7 @@ func span(d time.Duration) string {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Milliseconds())
 	case d < time.Minute:
-		return decimal(d.Truncate(time.Second/10).Seconds()) + "s"
+		return model.FormatAmount(d.Truncate(time.Second/10).Seconds()) + "s"
 	case d < time.Hour:
 		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
 	case d < day:
@@ -63,9 +63,7 @@ func stamp(t, now time.Time) string {
 	return t.In(now.Location()).Format("2006-01-02T15:04:05")
 }
 
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-
-func cpus(milli int64) string { return decimal(float64(milli) / 1000) }
+func cpus(milli int64) string { return model.FormatAmount(float64(milli) / 1000) }
 
 // size writes a number of bytes in the largest unit that it fills.
 func size(bytes int64) string {
@@ -75,7 +73,7 @@ func size(bytes int64) string {
 			amount, unit = amount/(1<<10), larger
 		}
 	}
-	return decimal(math.Round(amount*10)/10) + unit
+	return model.FormatAmount(math.Round(amount*10)/10) + unit
 }
 
 func memory(mib int64) string {
@@ -97,7 +95,7 @@ func amount(resource string, x float64) string {
 	case resource == resourceMemory:
 		return memory(int64(x))
 	}
-	return decimal(x)
+	return model.FormatAmount(x)
 }
 
 // pairs writes a map as "a=1,b=2", sorted by key.

@@ -90,5 +90,5 @@ func (s Subject) window(d sched.Window) string {
 func (s Subject) quotaEvent(b sched.Blocker, d sched.LimitReached) string {
 	l := d.Limit
 	return fmt.Sprintf("Quota checking process decides to delay scheduling for the job %s due to inadequate quotas [Quota: %s, limit: %s, usage: %s, wanted: %s.].",
-		s.UID, l.Name, decimal(l.Amount(l.Max)), decimal(l.Amount(d.Account.Charged())), decimal(l.Amount(b.Needed)))
+		s.UID, l.Name, model.FormatAmount(l.Amount(l.Max)), model.FormatAmount(l.Amount(d.Account.Charged())), model.FormatAmount(l.Amount(b.Needed)))
 }

@@ -26,13 +26,11 @@ func verb[N int | int64](n N, one, many string) string {
 	return many
 }
 
-func decimal(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
-
 // number is an amount of a resource without the resource's name.
 func number(resource string, n int64) string {
 	switch resource {
 	case model.ResourceCPU:
-		return decimal(float64(n) / 1000)
+		return model.FormatAmount(float64(n) / 1000)
 	case model.ResourceMemory:
 		return fmt.Sprintf("%d MiB", n)
 	}

@@ -116,7 +116,7 @@ func (u *Update) resolveExtension(d *model.Demand, config *model.ClusterConfig) 
 func (u *Update) checkQueues(caller trust.Caller, old, d *model.Demand, config *model.ClusterConfig) error {
 	moves := u.Queue != nil
 	var refusals []error
-	for _, name := range append([]string{d.Queue}, d.OtherQueues...) {
+	for _, name := range d.Queues() {
 		q := findQueue(config, name)
 		if q == nil && moves {
 			return model.InvalidArgument.Errorf("queue: "+noQueue, name)
@@ -198,7 +198,7 @@ func limitText(limit model.Duration) string {
 }
 
 func queuesText(d *model.Demand) string {
-	return strings.Join(append([]string{d.Queue}, d.OtherQueues...), " or ")
+	return strings.Join(d.Queues(), " or ")
 }
 
 func dependenciesText(d *model.Demand) string {

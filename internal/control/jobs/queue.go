@@ -23,8 +23,9 @@ func findQueue(config *model.ClusterConfig, name string) *model.Queue {
 func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand, error) {
 	d := job.Demand()
 	own := cmp.Or(d.Queue, clusterfile.DefaultQueue(*config))
+	d.Queue = own
 	var memoryPerCPU int64
-	for _, name := range append([]string{own}, d.OtherQueues...) {
+	for _, name := range d.Queues() {
 		q := findQueue(config, name)
 		if q == nil {
 			return d, model.InvalidArgument.Errorf("candor.queue: "+noQueue, name)
@@ -33,8 +34,8 @@ func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand,
 	}
 	if d.Defaults.Memory && memoryPerCPU > 0 {
 		d = job.SizeMemory(memoryPerCPU)
+		d.Queue = own
 	}
-	d.Queue = own
 	return d, nil
 }
 

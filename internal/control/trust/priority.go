@@ -11,10 +11,10 @@ import (
 // sets it. The job may move to any of its queues, so the lowest of their caps counts.
 func PriorityCap(d *model.Demand, config *model.ClusterConfig) (limit int, queue string) {
 	limit = model.HighestPriority
+	queues := d.Queues()
 	for i := range config.Queues {
 		q := &config.Queues[i]
-		isNamed := q.Name == d.Queue || slices.Contains(d.OtherQueues, q.Name)
-		if isNamed && q.PriorityCap() < limit {
+		if slices.Contains(queues, q.Name) && q.PriorityCap() < limit {
 			limit = q.PriorityCap()
 			queue = q.Name
 		}

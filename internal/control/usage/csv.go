@@ -39,12 +39,12 @@ func WriteCSV(to io.Writer, r Request, report model.UsageReport) error {
 		if r.Cuts != nil {
 			line = append(line, strconv.Itoa(row.Period))
 		}
-		line = append(line, strconv.FormatInt(row.Attempts, 10), decimal(row.CPUSeconds), decimal(row.CPUUsedSeconds), decimal(row.MemoryMiBSeconds))
+		line = append(line, strconv.FormatInt(row.Attempts, 10), model.FormatAmount(row.CPUSeconds), model.FormatAmount(row.CPUUsedSeconds), model.FormatAmount(row.MemoryMiBSeconds))
 		for _, resource := range devices {
-			line = append(line, decimal(row.DeviceSeconds[resource]))
+			line = append(line, model.FormatAmount(row.DeviceSeconds[resource]))
 		}
 		for _, machineType := range machineTypes {
-			line = append(line, decimal(row.VMSeconds[machineType]))
+			line = append(line, model.FormatAmount(row.VMSeconds[machineType]))
 		}
 		lines = append(lines, line)
 	}
@@ -55,8 +55,6 @@ func WriteCSV(to io.Writer, r Request, report model.UsageReport) error {
 	}
 	return csv.NewWriter(to).WriteAll(lines)
 }
-
-func decimal(seconds float64) string { return strconv.FormatFloat(seconds, 'f', -1, 64) }
 
 // formulaStart finds where a spreadsheet may begin a formula. Some split cells at a semicolon or a tab as well,
 // skip blanks and quotes, or take the full-width signs for the usual ones.
