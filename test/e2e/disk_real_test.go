@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -51,12 +53,27 @@ func runAndRead(c rig.Client, id, script string) string {
 	return c.Logs(id)
 }
 
+// printNoise runs a job that prints random bytes, and returns the index of its last task. With the race detector a busy
+// machine stores less than 1 MB a second, so the bytes are spread over tasks and each task has a wait of its own.
+func printNoise(c rig.Client, id string, megabytes int) (lastTask string) {
+	const megabytesPerTask = 5
+	tasks := megabytes / megabytesPerTask
+	c.Submit(id, rig.Job(fmt.Sprintf("head -c %dMB /dev/urandom", megabytesPerTask), fmt.Sprint("taskCount: ", tasks)))
+	for ended := range tasks {
+		rig.Eventually(c.T, fmt.Sprintf("more than %d tasks of %s have ended", ended, id), func() bool {
+			counts := c.Summary(id).Tasks
+			return counts.Succeeded+counts.Failed > ended
+		})
+	}
+	c.Await(id, model.JobSucceeded)
+	return strconv.Itoa(tasks - 1)
+}
+
 func TestOneProjectsOutputLeavesTheDiskToTheOthers(t *testing.T) {
 	t.Parallel()
 	s, _ := onSmallDisk(t)
-	s.Submit("chatty", rig.Job("head -c 45000000 /dev/urandom", "taskCount: 3"))
-	s.Await("chatty", model.JobSucceeded)
-	cut := notices(s.Client, "chatty", "2")
+	lastTask := printNoise(s.Client, "chatty", 135)
+	cut := notices(s.Client, "chatty", lastTask)
 	equal(t, "the number of notices", len(cut), 1)
 	contains(t, strings.Join(cut, ""), "the logs of project default have reached their budget", "maxLogGib")
 	contains(t, s.Try("", "doctor").Stdout, "project default has used 100% of its budget")
@@ -66,13 +83,12 @@ func TestOneProjectsOutputLeavesTheDiskToTheOthers(t *testing.T) {
 	equal(t, "another project's log", runAndRead(other, "quiet", "echo hello"), "hello\n")
 }
 
-// This test runs alone. With the race detector, storing its 180 MB beside the other tests takes nearly as long as a test may wait.
 func TestOutputLeavesTheReserveAndReturnsAfterADeletion(t *testing.T) {
+	t.Parallel()
 	s, disk := onSmallDisk(t)
 	s.Apply("projects: [{name: default, maxLogGib: 1}]")
-	s.Submit("chatty", rig.Job("head -c 60000000 /dev/urandom", "taskCount: 3"))
-	s.Await("chatty", model.JobSucceeded)
-	contains(t, strings.Join(notices(s.Client, "chatty", "2"), ""), "the database's disk is nearly full")
+	lastTask := printNoise(s.Client, "chatty", 180)
+	contains(t, strings.Join(notices(s.Client, "chatty", lastTask), ""), "the database's disk is nearly full")
 	if free := freeMiB(disk); free < 30 {
 		t.Errorf("only %d MiB are free", free)
 	}
@@ -87,8 +103,7 @@ func TestADiskThatSomethingElseFillsIsNamedAndADeletionFreesIt(t *testing.T) {
 	t.Parallel()
 	s, disk := onSmallDisk(t)
 	s.Apply("projects: [{name: default, maxLogGib: 1}]")
-	s.Submit("large", rig.Job("head -c 70000000 /dev/urandom"))
-	s.Await("large", model.JobSucceeded)
+	printNoise(s.Client, "large", 70)
 	kept := runAndRead(s.Client, "kept", "head -c 100000 /dev/urandom") // Its rows lie behind the large job's.
 
 	filler := rig.Must(os.Create(disk + "/filler"))

@@ -131,7 +131,9 @@ func (c Client) Await(id string, state model.JobState) (summary model.JobSummary
 
 func (c Client) explainFailure(id string, failedBefore bool) {
 	if c.T.Failed() && !failedBefore {
-		c.T.Log(c.Try("", "why", id).Stdout, "its log:\n", c.Logs(id))
+		const shown = 20_000
+		log := c.Logs(id)
+		c.T.Log(c.Try("", "why", id).Stdout, "the end of its log:\n", log[max(len(log)-shown, 0):])
 	}
 }
 
