@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/diskspace"
@@ -124,4 +127,33 @@ func TestADiskThatSomethingElseFillsIsNamedAndADeletionFreesIt(t *testing.T) {
 	equal(t, "the other job's log is whole", s.Logs("kept") == kept, true)
 	s.Submit("later", rig.Job("true"))
 	s.Await("later", model.JobSucceeded)
+}
+
+func TestRoomComesBackAfterAReaderHasHeldUpTheVacuum(t *testing.T) {
+	t.Parallel()
+	s, disk := onSmallDisk(t)
+	printNoise(s.Client, "large", 30)
+	connect := func() *pgx.Conn {
+		conn := rig.Must(pgx.Connect(t.Context(), "postgres://candor@/candor?host="+disk+"/data/postgres"))
+		t.Cleanup(func() { _ = conn.Close(context.Background()) })
+		return conn
+	}
+	reader := connect()
+	rig.Must(reader.Exec(t.Context(), "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM logs"))
+	const leftMiB = 40 // That is below the reserve, also once the job's output is gone, but not full.
+	if err := diskspace.Allocate(disk+"/filler", (freeMiB(disk)-leftMiB)<<20); err != nil {
+		t.Fatal(err)
+	}
+
+	s.Do("delete", "large")
+	observer := connect()
+	holds := func(query string) func() bool {
+		return func() (answer bool) {
+			return observer.QueryRow(t.Context(), query).Scan(&answer) == nil && answer
+		}
+	}
+	rig.Eventually(t, "the deleted output has been vacuumed again",
+		holds("SELECT vacuum_count > 1 AND NOT EXISTS (SELECT FROM logs) FROM pg_stat_user_tables WHERE relname = 'logs'"))
+	rig.Must(reader.Exec(t.Context(), "COMMIT"))
+	rig.Eventually(t, "the room is back", holds("SELECT pg_total_relation_size('logs') < 5e6"))
 }

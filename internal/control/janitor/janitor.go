@@ -97,7 +97,12 @@ func (j *Janitor) thenVacuum(remove step) step {
 			return true, j.limitWAL(ctx)
 		}
 		isShort, rewriteBelow := j.shortage()
-		if !isShort || !j.removedOutput.Swap(false) {
+		if !isShort {
+			return false, nil
+		}
+		// A vacuum gives no room back while a reader or a lock is in its way, so it is repeated while output is refused.
+		hasRemoved := j.removedOutput.Swap(false)
+		if !hasRemoved && !j.isOutOfRoom() {
 			return false, nil
 		}
 		if err := j.Store.Vacuum(ctx, rewriteBelow); err != nil {
@@ -110,13 +115,19 @@ func (j *Janitor) thenVacuum(remove step) step {
 
 // limitWAL keeps the write-ahead log from taking the last room on the disk, which would stop Postgres.
 func (j *Janitor) limitWAL(ctx context.Context) error {
-	if j.Disk == nil {
-		return nil
-	}
-	if free, reserve := j.Disk.Room(); free >= reserve && !j.Disk.IsFull() {
+	if !j.isOutOfRoom() {
 		return nil
 	}
 	return j.Store.LimitWAL(ctx)
+}
+
+// isOutOfRoom reports whether this server sees that the disk is full, or down to its reserve.
+func (j *Janitor) isOutOfRoom() bool {
+	if j.Disk == nil {
+		return false
+	}
+	free, reserve := j.Disk.Room()
+	return free < reserve || j.Disk.IsFull()
 }
 
 // shortage says whether the disk is short of room, and how many bytes of logs it has room to rewrite.
