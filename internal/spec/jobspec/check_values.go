@@ -93,7 +93,7 @@ func textFault(text, fieldID string) string {
 	case "Script.text", "Container.commands", "Container.entrypoint", "Container.options",
 		"Environment.variables", "TaskSpec.environments":
 		return "" // What looks like a placeholder is the shell's or the program's.
-	case "Runnable.displayName", "Barrier.name":
+	case "Runnable.displayName", "Runnable.labels", "Barrier.name":
 		return "" // This is free text, which changes nothing that runs.
 	case "Container.username", "Container.password":
 		// Credentials may hold any sign, so only a whole ${X} or {{x}} counts.
