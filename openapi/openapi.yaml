@@ -2608,6 +2608,7 @@ components:
         name: {type: string}
         taskUser: {type: string, description: "Whom they run as on own nodes. By default, a user id of the project's own."}
         maxLogGib: {type: number, format: double, description: "The budget for the stored logs of all its jobs, after compression."}
+        maxStorageGib: {type: number, format: double, description: "The limit on the project's own bucket."}
         registries: {type: array, items: {$ref: "#/components/schemas/Registry"}}
         accounts: {type: array, description: "The accounts that `sacctmgr` lists before any job has had them.", items: {type: string}}
         allow: {$ref: "#/components/schemas/Allow"}

@@ -1,15 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/janitor"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/server/auth"
 )
@@ -20,6 +23,11 @@ type Config struct {
 	TLSCert, TLSKey, CAFile       string
 	DataDir                       datadir.Dir
 	DatabaseURL                   string
+
+	// Buckets maps BUCKET or BUCKET/DIR to the folder that is served for it.
+	Buckets map[string]string
+	// StorageDir holds the projects' own buckets. If it is empty, the data folder does.
+	StorageDir string
 
 	NoAuth    bool
 	RateLimit int
@@ -35,7 +43,7 @@ type Config struct {
 	CloudPoll, SetupTimeout time.Duration
 
 	Retention janitor.Retention
-	// DiskReserveMiB is how much of the embedded Postgres's disk output leaves free. Zero is the default.
+	// DiskReserveMiB is how much of a disk logs and uploads leave free. Zero is the default.
 	DiskReserveMiB int64
 
 	Logger *slog.Logger
@@ -57,14 +65,25 @@ func (c *Config) Check() error {
 		return fmt.Errorf("--max-log-mib must be from 1 to %d, not %d", 1<<20, c.MaxLogMiB)
 	case c.DiskReserveMiB < 0 || c.DiskReserveMiB > 1<<30:
 		return fmt.Errorf("--disk-reserve-mib must be from 0 to %d, not %d", 1<<30, c.DiskReserveMiB)
-	case c.DiskReserveMiB != 0 && c.DatabaseURL != "":
-		return errors.New("--disk-reserve-mib does not go with --database-url, since the server cannot see that database's disk; limit logs with maxLogGib")
 	case c.CloudPoll <= 0 || c.SetupTimeout <= 0 || c.RateLimit <= 0:
 		return errors.New("--rate-limit, --cloud-poll and --setup-timeout must be positive")
 	case strings.ContainsFunc(c.AdminToken, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("CANDOR_ADMIN_TOKEN must be printable ASCII without spaces")
 	}
 	return nil
+}
+
+// storageDir is the folder that holds the projects' own buckets.
+func (c *Config) storageDir() string { return cmp.Or(c.StorageDir, c.DataDir.Path(datadir.Buckets)) }
+
+// bucketNames lists the buckets of which all or a part is mapped to a folder.
+func (c *Config) bucketNames() []string {
+	var names []string
+	for key := range c.Buckets {
+		names = append(names, model.BucketOf(key))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func isWebURL(text string) bool {

@@ -114,6 +114,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	candorAPI := &candorapi.API{Store: p.store, Engine: p.engine, Jobs: p.jobs, Batch: batchAPI, Machines: p.machines, Vault: p.vault, Guard: guard}
 	assignments := assignment.NewBuilder(assignment.Options{
 		Store: p.store, Vault: p.vault, Config: p.engine.Config, JobToken: guard.JobToken, Key: creds.key,
+		StorageToken: guard.StorageToken, Buckets: c.bucketNames(),
 		MaxLogBytes: c.MaxLogMiB << 20, URL: advertiseURL, Authority: creds.certificates, Logger: c.Logger,
 	})
 	agentAPI := &agentapi.API{

@@ -68,6 +68,7 @@ type AttemptRights struct {
 	UID, Owner, Project string
 	UnixUser            string
 	Confined            bool
+	Features            []model.Feature
 	AssignTime          time.Time
 	Ended               bool
 	Grantor             model.Grantor
@@ -79,10 +80,11 @@ type AttemptRights struct {
 // AttemptRights reads those of an attempt whose job has not been deleted.
 func (s *Store) AttemptRights(ctx context.Context, id model.AttemptID) (rights AttemptRights, found bool, err error) {
 	fields := func(r *AttemptRights) []any {
-		return []any{&r.UID, &r.Owner, &r.Project, &r.UnixUser, &r.Confined, &r.AssignTime, &r.Ended, &r.Grantor, &r.TokenHolds}
+		return []any{&r.UID, &r.Owner, &r.Project, &r.UnixUser, &r.Confined, &r.Features, &r.AssignTime, &r.Ended, &r.Grantor, &r.TokenHolds}
 	}
 	all, err := collect(ctx, s.pool, fields, `
-SELECT j.uid, j.owner, j.project, coalesce(j.demand->>'unixUser', ''), j.demand @> '{"confined": true}', a.assign_time, a.end_time IS NOT NULL, j.grantor,
+SELECT j.uid, j.owner, j.project, coalesce(j.demand->>'unixUser', ''), j.demand @> '{"confined": true}', coalesce(j.demand->'features', '[]'),
+	a.assign_time, a.end_time IS NOT NULL, j.grantor,
 	EXISTS (
 		SELECT FROM tokens original JOIN tokens valid USING (username, role, project, unix_user)
 		WHERE original.id = j.grantor AND (valid.expire_time IS NULL OR valid.expire_time > now())

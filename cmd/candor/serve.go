@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -45,13 +46,19 @@ func serveCommand() *cobra.Command {
 	flags.Var((*age)(&c.Retention.Profiles), "profile-retention", "how long its profile is (default: as long as the job)")
 	flags.DurationVar(&c.NodeLease, "node-lease", 5*time.Minute, "how long a node may be silent before its tasks are given up")
 	flags.Int64Var(&c.MaxLogMiB, "max-log-mib", 128, "how much log is kept of one attempt")
-	flags.Int64Var(&c.DiskReserveMiB, "disk-reserve-mib", 0, "how much of the data folder's disk logs leave free (default: a quarter, up to 2048)")
+	flags.Int64Var(&c.DiskReserveMiB, "disk-reserve-mib", 0, "how much of a disk logs and uploads leave free (default: a quarter, up to 2048)")
 	flags.DurationVar(&c.CloudPoll, "cloud-poll", provisioner.DefaultPoll, "how often a pool's cloud is read while jobs use it")
 	flags.DurationVar(&c.SetupTimeout, "setup-timeout", provisioner.DefaultSetupTimeout, "how long a VM may take to boot, and for each step of its set-up")
 	flags.BoolVar(&c.NoLocalNode, "no-local-node", false, "run no tasks on this machine")
 	flags.StringVar(&c.LocalName, "local-name", "", `the local node's name (default "local", with a suffix beside other servers)`)
-	localFlags := addLocalNodeFlags(flags)
-	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
+	flags.StringVar(&c.StorageDir, "storage-dir", "", "the folder for the projects' own buckets (default: buckets in the data folder)")
+	var node nodeSettings
+	localFlags := addLocalNodeFlags(flags, &node)
+	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) (err error) {
+		c.Buckets, err = servedBuckets(node.buckets)
+		if err != nil {
+			return err
+		}
 		c.AdminToken = strings.TrimSpace(os.Getenv("CANDOR_ADMIN_TOKEN"))
 		c.SecretKey = strings.TrimSpace(os.Getenv("CANDOR_SECRET_KEY"))
 		c.LocalFlags = localFlags()
@@ -63,11 +70,23 @@ func serveCommand() *cobra.Command {
 	})
 }
 
+// servedBuckets reads the values of --bucket. As on a node, a name may have gs:// before it and slashes around it.
+func servedBuckets(given []string) (map[string]string, error) {
+	cleaned := make([]string, len(given))
+	for i, pair := range given {
+		cleaned[i] = pair
+		if name, folder, isPair := strings.Cut(pair, "="); isPair && name != "" {
+			cleaned[i] = path.Clean(strings.Trim(strings.TrimPrefix(name, "gs://"), "/")) + "=" + folder
+		}
+	}
+	return pairs("bucket", "NAME=DIR", cleaned)
+}
+
 // addLocalNodeFlags offers the flags of a node, and returns a function that
 // spells those that were given as `candor agent` takes them.
-func addLocalNodeFlags(flags *pflag.FlagSet) func() []string {
+func addLocalNodeFlags(flags *pflag.FlagSet, node *nodeSettings) func() []string {
 	agentsName := map[string]string{}
-	new(nodeSettings).flags().VisitAll(func(flag *pflag.Flag) {
+	node.flags().VisitAll(func(flag *pflag.Flag) {
 		own := *flag
 		if slices.Contains([]string{"cpus", "memory-mib", "label", "address"}, flag.Name) {
 			own.Name = "local-" + flag.Name

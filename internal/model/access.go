@@ -17,8 +17,10 @@ type Project struct {
 	TaskUser string `json:"taskUser,omitempty"`
 	Allow    Allow  `json:"allow,omitzero"`
 	// MaxLogGiB is the budget for the stored logs of all its jobs. Zero means the default.
-	MaxLogGiB  float64    `json:"maxLogGib,omitempty"`
-	Registries []Registry `json:"registries,omitempty"`
+	MaxLogGiB float64 `json:"maxLogGib,omitempty"`
+	// MaxStorageGiB limits the project's own bucket. Zero leaves it to the disk's reserve.
+	MaxStorageGiB float64    `json:"maxStorageGib,omitempty"`
+	Registries    []Registry `json:"registries,omitempty"`
 	// Accounts are the values of the label account that tools are told of before any job has had them.
 	Accounts []string `json:"accounts,omitempty"`
 }

@@ -2164,9 +2164,12 @@ type Project struct {
 	Allow Allow `json:"allow,omitempty,omitzero"`
 
 	// MaxLogGib The budget for the stored logs of all its jobs, after compression.
-	MaxLogGib  float64    `json:"maxLogGib,omitempty,omitzero"`
-	Name       string     `json:"name"`
-	Registries []Registry `json:"registries,omitempty,omitzero"`
+	MaxLogGib float64 `json:"maxLogGib,omitempty,omitzero"`
+
+	// MaxStorageGib The limit on the project's own bucket.
+	MaxStorageGib float64    `json:"maxStorageGib,omitempty,omitzero"`
+	Name          string     `json:"name"`
+	Registries    []Registry `json:"registries,omitempty,omitzero"`
 
 	// TaskUser Whom they run as on own nodes. By default, a user id of the project's own.
 	TaskUser string `json:"taskUser,omitempty,omitzero"`

@@ -146,7 +146,7 @@ func (g *Guard) authenticate(ctx context.Context, token string) (*identity, erro
 
 func freshUntil(token string, caller trust.Caller) time.Time {
 	// A job's token ends at the same moment as its attempt, so it is looked up each time.
-	if strings.HasPrefix(token, jobPrefix) {
+	if isOfAttempt(token) {
 		return time.Time{}
 	}
 	until := time.Now().Add(cacheLifetime)
@@ -166,7 +166,9 @@ func (g *Guard) identify(ctx context.Context, token string, hash []byte) (trust.
 	case token == "":
 		return trust.Caller{}, model.Unauthenticated.Errorf(`the request has no token; send "Authorization: Bearer $(candor token)"`)
 	case strings.HasPrefix(token, jobPrefix):
-		return g.identifyJob(ctx, token)
+		return g.identifyAttempt(ctx, token, jobPrefix, trust.Submitter)
+	case strings.HasPrefix(token, storagePrefix):
+		return g.identifyAttempt(ctx, token, storagePrefix, trust.Task)
 	case strings.HasPrefix(token, jwtPrefix):
 		return g.issuers.identify(ctx, g.options.Config().Issuers, token)
 	}

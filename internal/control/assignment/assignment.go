@@ -43,8 +43,10 @@ type Options struct {
 	Vault Vault
 	// Config returns the cluster file as it is now.
 	Config func() *model.ClusterConfig
-	// JobToken signs the token of one attempt.
-	JobToken    func(id model.AttemptID, jobUID string, assigned time.Time) string
+	// JobToken and StorageToken sign the tokens of one attempt.
+	JobToken, StorageToken func(id model.AttemptID, jobUID string, assigned time.Time) string
+	// Buckets names those that the server maps to folders.
+	Buckets     []string
 	Key         secretkey.Key
 	MaxLogBytes int64 // of one attempt
 	// URL is where jobs reach this server, and Authority the certificates that they trust for it.
@@ -91,6 +93,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		WarnSignal:   j.warnSignal,
 		Launch:       launch(j, placement),
 		API:          b.apiAccess(j, placement),
+		Storage:      b.storageAccess(j, placement),
 		Confinement:  b.confinement(j),
 		Slots:        placement.Slots,
 		Pausable:     true,
@@ -171,6 +174,23 @@ func (b *Builder) apiAccess(j *job, placement state.Placement) *agentproto.APIAc
 	}
 }
 
+func (b *Builder) storageAccess(j *job, placement state.Placement) *agentproto.StorageAccess {
+	buckets := slices.Clone(b.options.Buckets)
+	for _, entry := range slices.Concat(b.options.Config().Project(j.name.Project).Buckets(), j.buckets) {
+		bucket := model.BucketOf(entry)
+		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && !slices.Contains(buckets, bucket) {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return &agentproto.StorageAccess{
+		Token:     b.options.StorageToken(placement.Attempt, j.uid, placement.AssignTime),
+		Project:   j.name.Project,
+		Buckets:   buckets,
+		URL:       b.options.URL,
+		Authority: b.options.Authority,
+	}
+}
+
 // confinement follows the project's rules as they are now, not as they were at submission.
 func (b *Builder) confinement(j *job) *agentproto.Confinement {
 	if j.projectUID == 0 && j.unixUser == "" {
@@ -182,12 +202,12 @@ func (b *Builder) confinement(j *job) *agentproto.Confinement {
 		if !j.isConfined {
 			rules.Allow = model.Allow{Buckets: []string{"*"}, HostPaths: []string{"/"}}
 		}
-		return &agentproto.Confinement{Project: j.name.Project, UnixUser: j.unixUser, Buckets: rules.Allow.Buckets, HostPaths: rules.Allow.HostPaths}
+		return &agentproto.Confinement{Project: j.name.Project, UnixUser: j.unixUser, Buckets: rules.Buckets(), HostPaths: rules.Allow.HostPaths}
 	}
 	return &agentproto.Confinement{
 		Project:       j.name.Project,
 		User:          cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
-		Buckets:       rules.Allow.Buckets,
+		Buckets:       rules.Buckets(),
 		HostPaths:     rules.Allow.HostPaths,
 		Privileged:    rules.Allow.Privileged,
 		ContainerRoot: rules.Allow.ContainerRoot,

@@ -53,9 +53,11 @@ func newWorld(t *testing.T, file string) *world {
 	w.job.Extras, err = json.Marshal(job.Extras)
 	check(t, err)
 	w.builder = assignment.NewBuilder(assignment.Options{
-		Store:  w,
-		Vault:  w,
-		Config: func() *model.ClusterConfig { return &w.config },
+		Store:        w,
+		Vault:        w,
+		Config:       func() *model.ClusterConfig { return &w.config },
+		Buckets:      []string{"served"},
+		StorageToken: func(id model.AttemptID, _ string, _ time.Time) string { return fmt.Sprint("storage of task ", id.Task) },
 		JobToken: func(id model.AttemptID, uid string, assigned time.Time) string {
 			return fmt.Sprint(id, " ", uid, " ", assigned.Unix())
 		},
@@ -141,6 +143,9 @@ candor: {profile: TASK, profileInterval: 2s}`)
 		Spec: got.Spec, Environment: got.Environment, Images: placement.Images, Devices: placement.Devices,
 		RunAsNonRoot: true, LogsPath: "/logs", MaxLogBytes: 1000, Profile: "task", ProfileInterval: model.Duration(2 * time.Second),
 		Slots: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],
+		Storage: &agentproto.StorageAccess{
+			Token: "storage of task 1", Project: "lab", Buckets: []string{"served", "candor-lab"}, URL: "https://server", Authority: []byte("PEM"),
+		},
 	})
 }
 
@@ -219,10 +224,10 @@ func TestAConfinedJobFollowsItsProjectsCurrentRules(t *testing.T) {
 	const file = "taskGroups: [{taskSpec: {" + script + "}}]"
 	w := newWorld(t, file)
 	w.job.Demand.Confined = true
-	equal(t, "at first", w.build(placementOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001"})
+	equal(t, "at first", w.build(placementOf(0, 0)).Confinement, &agentproto.Confinement{Project: "lab", User: "70001", Buckets: []string{"candor-lab"}})
 	w.config.Projects = []model.Project{{Name: "lab", TaskUser: "lab-user", Allow: model.Allow{Buckets: []string{"b"}, HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true}}}
 	equal(t, "after a change", w.build(placementOf(0, 1)).Confinement,
-		&agentproto.Confinement{Project: "lab", User: "lab-user", Buckets: []string{"b"}, HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true})
+		&agentproto.Confinement{Project: "lab", User: "lab-user", Buckets: []string{"b", "candor-lab"}, HostPaths: []string{"/data"}, Privileged: true, ContainerRoot: true})
 
 	onOwnMachines := newWorld(t, file)
 	onOwnMachines.job.Demand.Confined = true

@@ -12,8 +12,8 @@ func TestTheTaskOfAUnixUserGetsNoneOfItsProjectsSwitches(t *testing.T) {
 		demand model.Demand
 		want   *agentproto.Confinement
 	}{
-		"a member's":  {model.Demand{Confined: true}, &agentproto.Confinement{Project: "lab", UnixUser: "lovelace", Buckets: []string{"reads"}}},
-		"an admin's":  {model.Demand{}, &agentproto.Confinement{Project: "lab", UnixUser: "lovelace", Buckets: []string{"*"}, HostPaths: []string{"/"}}},
+		"a member's":  {model.Demand{Confined: true}, &agentproto.Confinement{Project: "lab", UnixUser: "lovelace", Buckets: []string{"reads", "candor-lab"}}},
+		"an admin's":  {model.Demand{}, &agentproto.Confinement{Project: "lab", UnixUser: "lovelace", Buckets: []string{"*", "candor-lab"}, HostPaths: []string{"/"}}},
 		"one on a VM": {model.Demand{Confined: true, Pool: "cloud"}, nil},
 	} {
 		w := newWorld(t, "taskGroups: [{taskSpec: {"+script+"}}]")

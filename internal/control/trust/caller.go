@@ -16,6 +16,8 @@ const (
 	Submitter Role = "submitter"
 	Admin     Role = "admin"
 	Agent     Role = "agent"
+	// Task is the role of an attempt's storage token, which reaches buckets and nothing else. No stored token has it.
+	Task Role = "task"
 )
 
 // Caller is whom a token stands for.
@@ -29,6 +31,8 @@ type Caller struct {
 	// Trusted frees the caller's jobs from their project's rules. An admin of the whole
 	// cluster is trusted, and an admin of one project is not.
 	Trusted bool
+	// Volumes are the buckets that a trusted task's job mounts.
+	Volumes []string
 	// Federated says that the token comes from an OpenID Connect issuer.
 	Federated bool
 	Grantor   model.Grantor
@@ -50,6 +54,9 @@ const (
 	Join       Rule = "join nodes"
 	Manage     Rule = "manage tokens and secrets"
 	Administer Rule = "administer the cluster"
+	// ReadObjects and WriteObjects go with BucketAccess, which says where.
+	ReadObjects  Rule = "read objects"
+	WriteObjects Rule = "change objects"
 )
 
 // rolesOf lists the roles that pass each rule. A refusal names the first.
@@ -60,6 +67,9 @@ var rolesOf = map[Rule][]Role{
 	Join:       {Agent, Admin},
 	Manage:     {Admin},
 	Administer: {Admin},
+
+	ReadObjects:  {Viewer, Submitter, Admin, Task},
+	WriteObjects: {Submitter, Admin, Task},
 }
 
 // Check refuses a caller who does not pass a rule within a project. The project is

@@ -2,6 +2,7 @@ package trust
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -134,7 +135,7 @@ func Allows(project model.Project, p model.Permission) bool {
 	case model.AllowSecrets:
 		return allowsSecret(project, p.Name)
 	case model.AllowBuckets:
-		return model.Covers(allow.Buckets, p.Name)
+		return model.Covers(model.PathsIn(model.BucketOf(path.Clean(p.Name)), project.Buckets()), p.Name)
 	case model.AllowHostPaths:
 		return model.Covers(allow.HostPaths, p.Name)
 	case model.AllowNFS:

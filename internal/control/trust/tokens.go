@@ -23,9 +23,9 @@ func CallerOfToken(t model.Token) Caller {
 	return c
 }
 
-// CallerOfAttempt is whom the token of an attempt stands for: the job's owner, as a submitter of
+// CallerOfAttempt is whom the token of an attempt stands for: the job's owner, in the given role within
 // the job's project. The token ends with the attempt, and with the rights that submitted the job.
-func CallerOfAttempt(job int64, rights store.AttemptRights, issuers []model.Issuer) (Caller, error) {
+func CallerOfAttempt(job int64, role Role, rights store.AttemptRights, issuers []model.Issuer) (Caller, error) {
 	if rights.Ended {
 		return Caller{}, model.Unauthenticated.Errorf("the token is that of a run of job %d, which has ended", job)
 	}
@@ -33,7 +33,11 @@ func CallerOfAttempt(job int64, rights store.AttemptRights, issuers []model.Issu
 	if !stillGranted {
 		return Caller{}, model.Unauthenticated.Errorf("the token is that of job %d, whose owner's own token has been revoked or has expired", job)
 	}
-	return Caller{User: rights.Owner, Role: Submitter, Project: rights.Project, UnixUser: rights.UnixUser, Trusted: !rights.Confined, Grantor: rights.Grantor}, nil
+	c := Caller{User: rights.Owner, Role: role, Project: rights.Project, UnixUser: rights.UnixUser, Trusted: !rights.Confined, Grantor: rights.Grantor}
+	if c.Trusted {
+		c.Volumes = model.BucketsOf(rights.Features)
+	}
+	return c, nil
 }
 
 var userPattern = regexp.MustCompile(`^\w[\w.@+:/-]{0,127}$`)

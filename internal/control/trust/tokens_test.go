@@ -65,7 +65,7 @@ func TestNoTokenHasMoreRightsThanItsMaker(t *testing.T) {
 		}
 		if maker.Check(Submit, "lab") == nil {
 			rights := store.AttemptRights{Owner: maker.User, Project: "lab", Confined: !maker.Trusted, Grantor: maker.Grantor, TokenHolds: true}
-			task, err := CallerOfAttempt(1, rights, nil)
+			task, err := CallerOfAttempt(1, Submitter, rights, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -105,7 +105,7 @@ func TestHowLongAnAttemptsTokenWorks(t *testing.T) {
 		"the issuer's rule is lower": {rights: byRule, rules: []model.ClaimRule{rule("a", "viewer")}},
 	} {
 		issuer.Rules = c.rules
-		_, err := CallerOfAttempt(1, c.rights, []model.Issuer{issuer})
+		_, err := CallerOfAttempt(1, Submitter, c.rights, []model.Issuer{issuer})
 		if c.works && err != nil || !c.works && !errors.Is(err, model.Unauthenticated) {
 			t.Errorf("%s: got %v", what, err)
 		}

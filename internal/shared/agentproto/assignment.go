@@ -50,6 +50,9 @@ type Assignment struct {
 	// job's nodes know each other.
 	StepSeed []byte `json:"stepSeed,omitempty"`
 
+	// Storage is absent only from a server of an earlier release, which serves no buckets.
+	Storage *StorageAccess `json:"storage,omitempty"`
+
 	// Confinement is set on a shared node for a non-admin's job, and for any job of a person's own Unix user.
 	Confinement *Confinement `json:"confinement,omitempty"`
 
@@ -91,6 +94,9 @@ func (a *Assignment) Size() int {
 	}
 	if a.API != nil {
 		size += 1024 + len(a.API.Authority)
+	}
+	if a.Storage != nil {
+		size += 256 + 64*len(a.Storage.Buckets) + len(a.Storage.Authority)
 	}
 	return size
 }
@@ -135,4 +141,17 @@ type APIAccess struct {
 	// Project and Location are the job's, and the defaults of the commands that it runs.
 	Project  string `json:"project"`
 	Location string `json:"location"`
+}
+
+// StorageAccess lets a task use the server's buckets.
+type StorageAccess struct {
+	// Token reaches the project's buckets until the attempt ends.
+	Token   string `json:"token"`
+	Project string `json:"project"`
+	// Buckets are the names that mean the server's buckets, and not Google's: those that it maps to
+	// folders, and the projects' own that this job may use.
+	Buckets []string `json:"buckets"`
+	// URL and Authority are as in APIAccess.
+	URL       string `json:"url,omitempty"`
+	Authority []byte `json:"authority,omitempty"`
 }

@@ -33,6 +33,7 @@ const (
 	SecretKey  = "secret-key"
 	URL        = "url" // of the running server; written once it accepts jobs
 	Postgres   = "postgres"
+	Buckets    = "buckets" // the projects' own, unless --storage-dir names another folder
 	LocalNode  = "node"
 	NodeName   = "node-name" // absent if the local node has the default name, "local"
 	NodeLog    = "node.log"

@@ -23,6 +23,7 @@ func (r *reader) project(p *model.Project) decoder {
 		field{"name", scalar(&p.Name, asName)},
 		field{"taskUser", scalar(&p.TaskUser, asName)},
 		field{"maxLogGib", scalar(&p.MaxLogGiB, (*syntax.Node).AsFloat)},
+		field{"maxStorageGib", scalar(&p.MaxStorageGiB, (*syntax.Node).AsFloat)},
 		field{"accounts", list(r, &p.Accounts, name)},
 		field{"registries", list(r, &p.Registries, r.registry)},
 		field{"allow", r.object(allowed...)},
@@ -88,18 +89,23 @@ var (
 	roleForm   = syntax.Pattern(`viewer|submitter`, "viewer or submitter")
 )
 
-// The range of a project's budget for logs.
+// The range of a project's budgets for logs and for objects.
 const (
-	minLogGiB = 0.001
-	maxLogGiB = 1_000_000
+	minBudgetGiB = 0.001
+	maxBudgetGiB = 1_000_000
 )
+
+func (c *checker) budget(at string, gib float64) {
+	if inRange := gib >= minBudgetGiB && gib <= maxBudgetGiB; !inRange && gib != 0 {
+		c.Failf(at, "must be from %g to %d, not %g; for the default, leave it out", minBudgetGiB, maxBudgetGiB, gib)
+	}
+}
 
 func (c *checker) project(at string, p model.Project) {
 	c.name(at, "project", p.Name, jobspec.ScopeForm)
 	c.Optional(at+".taskUser", p.TaskUser, userForm)
-	if inRange := p.MaxLogGiB >= minLogGiB && p.MaxLogGiB <= maxLogGiB; !inRange && p.MaxLogGiB != 0 {
-		c.Failf(at+".maxLogGib", "must be from %g to %d, not %g; for the default, leave it out", minLogGiB, maxLogGiB, p.MaxLogGiB)
-	}
+	c.budget(at+".maxLogGib", p.MaxLogGiB)
+	c.budget(at+".maxStorageGib", p.MaxStorageGiB)
 	each(at+".accounts", p.Accounts, func(at, name string) { c.Required(at, name, jobspec.AccountForm) })
 	c.registries(at+".registries", p)
 	for _, f := range allowFields(&p.Allow) {

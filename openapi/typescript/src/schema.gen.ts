@@ -3292,6 +3292,11 @@ export interface components {
              * @description The budget for the stored logs of all its jobs, after compression.
              */
             maxLogGib?: number;
+            /**
+             * Format: double
+             * @description The limit on the project's own bucket.
+             */
+            maxStorageGib?: number;
             registries?: components["schemas"]["Registry"][];
             /** @description The accounts that `sacctmgr` lists before any job has had them. */
             accounts?: string[];

@@ -1,0 +1,61 @@
+package model
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const projectBucketPrefix = "candor-"
+
+// ProjectBucket names the bucket that a project has without any set-up.
+func ProjectBucket(project string) string { return projectBucketPrefix + project }
+
+var projectBucketPattern = regexp.MustCompile(`^` + projectBucketPrefix + `([a-z]([a-z0-9-]{0,61}[a-z0-9])?|\d{1,63})$`)
+
+// ProjectOfBucket is the inverse of ProjectBucket. A project need not be declared, so every name of that form counts.
+func ProjectOfBucket(bucket string) (project string, ok bool) {
+	if !projectBucketPattern.MatchString(bucket) {
+		return "", false
+	}
+	return strings.TrimPrefix(bucket, projectBucketPrefix), true
+}
+
+// BucketOf returns the bucket of BUCKET or BUCKET/DIR.
+func BucketOf(remote string) string {
+	bucket, _, _ := strings.Cut(remote, "/")
+	return bucket
+}
+
+// Buckets lists what a project may use: its own bucket, and the entries of allow.buckets.
+func (p Project) Buckets() []string {
+	return append(slices.Clip(p.Allow.Buckets), ProjectBucket(p.Name))
+}
+
+// PathsIn returns those of the allowed entries that lie in a bucket, each as BUCKET or BUCKET/DIR.
+// The entry "*" stands for every bucket but the projects' own, which are shared only by name.
+func PathsIn(bucket string, allowed []string) []string {
+	_, isProjects := ProjectOfBucket(bucket)
+	var paths []string
+	for _, entry := range allowed {
+		if entry == "*" && !isProjects {
+			return []string{bucket}
+		}
+		if entry = path.Clean(entry); entry != "*" && BucketOf(entry) == bucket {
+			paths = append(paths, entry)
+		}
+	}
+	return paths
+}
+
+// BucketsOf lists the buckets that a job with these features mounts.
+func BucketsOf(features []Feature) []string {
+	var buckets []string
+	for _, feature := range features {
+		if bucket, ok := feature.Bucket(); ok {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return buckets
+}
