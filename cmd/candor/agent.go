@@ -51,6 +51,7 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&s.CAFile, "ca-file", "", "the certificates to trust for the server, in PEM")
 	flags.StringVar(&s.Name, "name", "", "the node's name (default: the host's)")
 	flags.StringVar(&s.DataDir, "data-dir", "", "where the node keeps its credential and spool (default "+string(datadir.Default())+"-agent/NAME)")
+	flags.StringVar(&s.StorageDir, "storage-dir", "", "where this machine has the server's folder of the projects' own buckets, if they share it")
 	disks := flags.StringArray("disk", nil, "where the disk with a volume's deviceName is mounted, as `NAME=DIR`; for VMs")
 	flags.AddFlagSet(s.flags())
 	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) (err error) {

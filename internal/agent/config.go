@@ -37,6 +37,8 @@ type Config struct {
 	Labels    map[string]string
 	Buckets   map[string]string // maps a bucket's name to the folder that stands for it
 	Disks     map[string]string // maps a volume's deviceName to where that disk is mounted
+	// StorageDir is where the node has the server's folder of the projects' own buckets, or "".
+	StorageDir string
 
 	DeviceProbe         string
 	DeviceProbeInterval time.Duration

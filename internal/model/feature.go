@@ -1,6 +1,9 @@
 package model
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Feature is something other than an amount that a job needs of a node.
 type Feature string
@@ -10,7 +13,7 @@ const (
 	FeatureContainers Feature = "container-engine"
 	FeatureMounts     Feature = "mounts" // private mount namespaces, for any volume
 	FeatureNFS        Feature = "nfs-client"
-	FeatureGCSFuse    Feature = "gcsfuse" // serves every bucket
+	FeatureGCSFuse    Feature = "gcsfuse" // serves every bucket of Google's
 	FeatureSSH        Feature = "sshd"
 	FeatureUsers      Feature = "project-users" // it keeps non-admins' jobs apart, or --task-user says that it need not
 	// FeatureLaunch says that the node applies an assignment's Launch. An agent of a release
@@ -24,6 +27,11 @@ const (
 	FeatureSteps Feature = "step-options"
 	// FeatureContainerRoot says that the node applies a confinement's ContainerRoot.
 	FeatureContainerRoot Feature = "container-root"
+	// FeatureServerMounts says that the node mounts the server's buckets with gcsfuse. An agent of a release
+	// from before these would mount Google's bucket of the same name.
+	FeatureServerMounts Feature = "server-buckets"
+	// FeatureStorageDir says that the node has the folder with the projects' own buckets.
+	FeatureStorageDir Feature = "storage-dir"
 )
 
 // ComesWithRelease reports whether a node gains the feature by an upgrade of its agent alone.
@@ -33,6 +41,7 @@ func (f Feature) ComesWithRelease() bool {
 
 const (
 	bucketPrefix   = "bucket:"
+	servedPrefix   = "server-bucket:"
 	diskPrefix     = "disk:"
 	unixUserPrefix = "unix-user:"
 )
@@ -40,8 +49,43 @@ const (
 // BucketFeature is had by a node that maps the bucket to a folder.
 func BucketFeature(bucket string) Feature { return Feature(bucketPrefix + bucket) }
 
-// Bucket is the inverse of BucketFeature.
-func (f Feature) Bucket() (string, bool) { return strings.CutPrefix(string(f), bucketPrefix) }
+// ServedBucketFeature takes the place of BucketFeature in the demand of a job, if the server maps that bucket to a folder.
+func ServedBucketFeature(bucket string) Feature { return Feature(servedPrefix + bucket) }
+
+// Bucket is the inverse of BucketFeature and ServedBucketFeature.
+func (f Feature) Bucket() (string, bool) {
+	if bucket, isServed := strings.CutPrefix(string(f), servedPrefix); isServed {
+		return bucket, true
+	}
+	return strings.CutPrefix(string(f), bucketPrefix)
+}
+
+// ServedBucket is Bucket for the server's buckets alone: those that it maps to folders, and the projects' own.
+func (f Feature) ServedBucket() (string, bool) {
+	bucket, isBucket := f.Bucket()
+	_, isProjects := ProjectOfBucket(bucket)
+	return bucket, isBucket && isProjects || strings.HasPrefix(string(f), servedPrefix)
+}
+
+// ServedBucketsOf lists the server's buckets that a job with these features mounts.
+func ServedBucketsOf(features []Feature) (buckets []string) {
+	for _, feature := range features {
+		if bucket, isServed := feature.ServedBucket(); isServed {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return buckets
+}
+
+// MarkServedBuckets records which of the job's buckets the server maps to folders. The job then never gets Google's of those names.
+func (d *Demand) MarkServedBuckets(served []string) {
+	for i, feature := range d.Features {
+		if bucket, isBucket := feature.Bucket(); isBucket && slices.Contains(served, bucket) {
+			d.Features[i] = ServedBucketFeature(bucket)
+		}
+	}
+	slices.Sort(d.Features)
+}
 
 // DiskFeature stands for a Compute Engine disk or snapshot that holds data. An
 // empty folder cannot stand in for one, so own nodes never have it.

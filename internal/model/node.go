@@ -49,7 +49,10 @@ func (k FaultKind) Passes() bool { return k == FaultFiles || k == FaultLaunch ||
 
 // Has reports whether the node offers a feature.
 func (n *NodeInfo) Has(f Feature) bool {
-	if _, isBucket := f.Bucket(); isBucket && slices.Contains(n.Features, FeatureGCSFuse) {
+	if bucket, isServed := f.ServedBucket(); isServed {
+		return n.reachesServed(bucket) || slices.Contains(n.Features, f)
+	}
+	if _, isBucket := f.Bucket(); isBucket && n.Has(FeatureGCSFuse) {
 		return true
 	}
 	if name, isPerson := f.UnixUser(); isPerson {
@@ -58,6 +61,34 @@ func (n *NodeInfo) Has(f Feature) bool {
 		}
 	}
 	return slices.Contains(n.Features, f)
+}
+
+// reachesServed reports whether the node can mount one of the server's buckets.
+func (n *NodeInfo) reachesServed(bucket string) bool {
+	_, isProjects := ProjectOfBucket(bucket)
+	if n.Has(FeatureServerMounts) || isProjects && n.Has(FeatureStorageDir) {
+		return true
+	}
+	// An earlier agent may map only a part of the bucket, and would ask Google for the rest.
+	if n.predatesServerMounts() && n.Has(FeatureGCSFuse) {
+		return false
+	}
+	return slices.Contains(n.Features, BucketFeature(bucket))
+}
+
+func (n *NodeInfo) predatesServerMounts() bool {
+	return !n.Has(FeatureServerMounts) && n.Lacks[FeatureServerMounts] == ""
+}
+
+// WhyLacks says why the node does not offer a feature, or returns "" if that is not known.
+func (n *NodeInfo) WhyLacks(f Feature) string {
+	if _, isServed := f.ServedBucket(); !isServed {
+		return n.Lacks[f]
+	}
+	if n.predatesServerMounts() {
+		return "its agent is of an earlier release"
+	}
+	return n.Lacks[FeatureServerMounts]
 }
 
 // DeviceReport is what a probe says of one device now.

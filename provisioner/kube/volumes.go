@@ -34,8 +34,8 @@ func (b *builder) addVolumes() {
 				model.ByOwner, "put its data in a bucket or on NFS"))
 		}
 	}
-	for _, v := range b.Job.Spec.GetTaskGroups()[0].GetTaskSpec().GetVolumes() {
-		options := mountopts.Parse(v.GetMountOptions())
+	for _, v := range mountopts.Distinct(b.Job.Spec.GetTaskGroups()[0].GetTaskSpec().GetVolumes()) {
+		options := mountopts.Of(v)
 		mount := corev1.VolumeMount{MountPath: path.Clean(v.GetMountPath()), ReadOnly: options.ReadOnly()}
 		switch source := v.GetSource().(type) {
 		case *batchpb.Volume_Gcs:
@@ -60,9 +60,16 @@ func (b *builder) claim(list string, claims map[string]string, remote string) (v
 			return b.volume("claim "+claims[key], corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claims[key]}}), rest
 		}
 	}
-	b.blockers = append(b.blockers, explain.Stuck(model.NeverFits, fmt.Sprintf("pool %s has no volume for %s", b.Pool.Name, remote),
-		model.ByAdmin, "name a PersistentVolumeClaim for it under the pool's kubernetes."+list))
+	fix := "name a PersistentVolumeClaim for it under the pool's kubernetes." + list
+	if b.isServed(model.BucketOf(remote)) {
+		fix += "; a pod cannot mount the server's buckets with gcsfuse, so the claim must hold the folder that the server has for it"
+	}
+	b.blockers = append(b.blockers, explain.Stuck(model.NeverFits, fmt.Sprintf("pool %s has no volume for %s", b.Pool.Name, remote), model.ByAdmin, fix))
 	return "", ""
+}
+
+func (b *builder) isServed(bucket string) bool {
+	return slices.Contains(model.ServedBucketsOf(b.Demand.Features), bucket)
 }
 
 func (b *builder) emptyDir(purpose string, source corev1.EmptyDirVolumeSource) string {

@@ -30,8 +30,10 @@ import (
 type Node struct {
 	Folder datadir.Dir // an absolute path
 	Name   string
-	Flags  []string // further flags of `candor agent`
-	Logger *slog.Logger
+	// StorageDir is the server's folder for the projects' own buckets.
+	StorageDir string
+	Flags      []string // further flags of `candor agent`
+	Logger     *slog.Logger
 }
 
 // Run keeps the agent running until ctx ends, and then stops it. Its tasks run on if the
@@ -157,6 +159,7 @@ func (n *Node) arguments() []string {
 	return append([]string{
 		"agent", "--server", "unix:" + n.Folder.Path(datadir.NodeSocket), "--name", n.Name, "--data-dir", n.Folder.Path(datadir.LocalNode),
 		"--token", "none", // Only the server's user can open the socket, so no token is needed.
+		"--storage-dir", n.StorageDir,
 	}, n.Flags...)
 }
 
@@ -194,6 +197,11 @@ func (n *Node) adopt() *process {
 }
 
 func (n *Node) launch() (*process, error) {
+	if n.StorageDir != "" {
+		if err := os.MkdirAll(n.StorageDir, 0o700); err != nil {
+			return nil, err
+		}
+	}
 	_ = os.Rename(n.Folder.Path(datadir.NodeLog), n.Folder.Path(datadir.NodeLog+".1")) // There is no log the first time.
 	log, err := os.OpenFile(n.Folder.Path(datadir.NodeLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

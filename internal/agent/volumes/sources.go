@@ -39,7 +39,7 @@ type sources struct {
 
 // prepare finds, makes or mounts the folder for one volume.
 func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder, err error) {
-	o := mountopts.Parse(volume.GetMountOptions())
+	o := mountopts.Of(volume)
 	f = Folder{MountPath: filepath.Clean(volume.GetMountPath()), ReadOnly: o.ReadOnly(), uid: s.UID, gid: s.GID}
 	if !filepath.IsAbs(f.MountPath) || f.MountPath == "/" {
 		return f, errors.New("mountPath must be an absolute path other than /")
@@ -63,7 +63,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 		}
 	case volume.GetNfs() != nil:
 		f.Source, err = s.nfs(ctx, volume.GetNfs(), o)
-		unapplied = o.GCSFuse
+		unapplied = arguments(o.GCSFuse)
 	case s.mounted[volume.GetDeviceName()] != "":
 		f.Source = s.mounted[volume.GetDeviceName()]
 		unapplied = nil // The VM has mounted the disk with these options.
@@ -151,7 +151,7 @@ func (s *sources) gcsfuse(ctx context.Context, remote string, o mountopts.Option
 	if dir != "" {
 		args = append(args, "--only-dir="+dir)
 	}
-	return s.mountWith(ctx, program, slices.Concat(args, o.GCSFuse, []string{bucket}))
+	return s.mountWith(ctx, program, slices.Concat(args, arguments(o.GCSFuse), []string{bucket}))
 }
 
 func (s *sources) nfs(ctx context.Context, nfs *batchpb.NFS, o mountopts.Options) (string, error) {

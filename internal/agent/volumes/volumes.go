@@ -30,6 +30,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/remove"
+	"github.com/candor-batch/candor/internal/spec/mountopts"
 )
 
 // Node holds the buckets, disks and folder from which one node makes volumes.
@@ -139,7 +140,7 @@ func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) 
 		return nil, fmt.Errorf("make a folder for volumes: %w", err)
 	}
 	sources := &sources{Request: request, buckets: n.buckets, mounted: n.Disks, dir: v.dir, disks: map[string]string{}}
-	for _, volume := range request.Volumes {
+	for _, volume := range mountopts.Distinct(request.Volumes) {
 		folder, err := sources.prepare(ctx, volume)
 		isTaken := slices.ContainsFunc(v.folders, func(f Folder) bool { return f.MountPath == folder.MountPath })
 		if err == nil && isTaken {

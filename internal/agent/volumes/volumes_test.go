@@ -117,11 +117,12 @@ func TestMountOptionsAsUsersWriteThem(t *testing.T) {
 		"ro":                            {ReadOnly: true},
 		"-o ro,noexec":                  {ReadOnly: true, Flags: unix.MS_NOEXEC},
 		"-o|ro|-o=rw":                   {},
-		"--implicit-dirs ro":            {ReadOnly: true, Unapplied: []string{"--implicit-dirs"}},
+		"--implicit-dirs ro":            {ReadOnly: true},
+		"-o rw|-implicit-dirs":          {},
 		"--uid|1000|--cache-size -1":    {Unapplied: []string{"--uid=1000", "--cache-size=-1"}},
 		"rw,hard,vers=3|nodev , nosuid": {Flags: unix.MS_NODEV | unix.MS_NOSUID, Unapplied: []string{"hard", "vers=3"}},
 	} {
-		o := mountopts.Parse(strings.Split(entries, "|"))
+		o := mountopts.Of(bucket("b", "/mnt/v", strings.Split(entries, "|")...))
 		got := reading{ReadOnly: o.ReadOnly()}
 		got.Flags, got.Unapplied = folderFlags(o)
 		if diff := cmp.Diff(want, got); diff != "" {

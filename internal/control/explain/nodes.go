@@ -126,6 +126,9 @@ func lacking(d sched.Lacking) string {
 }
 
 func feature(f model.Feature) string {
+	if bucket, ok := f.ServedBucket(); ok {
+		return "the server's bucket " + bucket
+	}
 	if bucket, ok := f.Bucket(); ok {
 		return "the bucket " + bucket
 	}

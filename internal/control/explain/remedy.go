@@ -174,6 +174,13 @@ func stepOnNodes(fixes []sched.Fix) model.Step {
 }
 
 func addFeature(nodes, agents string, f model.Feature) string {
+	if bucket, ok := f.ServedBucket(); ok {
+		flag := "--bucket " + bucket + "=FOLDER"
+		if _, isProjects := model.ProjectOfBucket(bucket); isProjects {
+			flag = "--storage-dir FOLDER"
+		}
+		return fmt.Sprintf("install gcsfuse on %s, or share the server's folder and start %s with %s; an agent of an earlier release must be upgraded", nodes, agents, flag)
+	}
 	if bucket, ok := f.Bucket(); ok {
 		return fmt.Sprintf("start %s with --bucket %s=FOLDER, or install gcsfuse there", agents, bucket)
 	}

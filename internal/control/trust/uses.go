@@ -12,6 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/podproto"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/mountopts"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
@@ -94,9 +95,6 @@ func (f *finder) secret(at, version string) {
 	f.add(at, model.AllowSecrets, name)
 }
 
-// harmlessFlags are those of gcsfuse that name no file, address or credential of the node's.
-var harmlessFlags = []string{"-o", "implicit-dirs", "only-dir", "file-mode", "dir-mode", "stat-cache-ttl", "type-cache-ttl", "rename-dir-limit"}
-
 func (f *finder) volume(at string, v *batchpb.Volume) {
 	if gcs := v.GetGcs(); gcs != nil {
 		f.add(at+".gcs.remotePath", model.AllowBuckets, strings.Trim(strings.TrimPrefix(gcs.GetRemotePath(), "gs://"), "/"))
@@ -104,12 +102,15 @@ func (f *finder) volume(at string, v *batchpb.Volume) {
 	if nfs := v.GetNfs(); nfs != nil {
 		f.add(at+".nfs", model.AllowNFS, nfs.GetServer()+":"+path.Join("/", nfs.GetRemotePath()))
 	}
+	options := mountopts.Of(v)
+	for _, flag := range options.GCSFuse {
+		if !flag.IsHarmless() {
+			f.privilege(at+".mountOptions", model.AllowPrivileged, flag.String())
+		}
+	}
 	for word := range strings.FieldsSeq(strings.Join(v.GetMountOptions(), " ")) {
-		flag, _, _ := strings.Cut(strings.TrimPrefix(word, "--"), "=")
-		isRiskyFlag := strings.HasPrefix(word, "-") && !slices.Contains(harmlessFlags, flag)
 		// With these, an NFS client would go to another server than the one that is allowed.
-		namesServer := strings.Contains(word, "addr=") || strings.Contains(word, "mounthost=")
-		if isRiskyFlag || namesServer {
+		if strings.Contains(word, "addr=") || strings.Contains(word, "mounthost=") {
 			f.privilege(at+".mountOptions", model.AllowPrivileged, word)
 		}
 	}

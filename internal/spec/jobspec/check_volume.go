@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
@@ -35,7 +36,11 @@ func (c *checker) volumes(j *Job) {
 		at := syntax.Index(specPath+".volumes", i)
 		c.Required(at+".mountPath", v.GetMountPath(), absoluteForm)
 		target := path.Clean(v.GetMountPath())
-		if earlier, taken := mounted[target]; taken {
+		if v.GetGcs() != nil {
+			v.GetGcs().RemotePath = strings.TrimPrefix(v.GetGcs().GetRemotePath(), "gs://")
+		}
+		// A repeat does no harm, but of two different volumes the task would see only one.
+		if earlier, taken := mounted[target]; taken && !proto.Equal(v, volumes[earlier]) {
 			c.Failf(at+".mountPath", "is also where volume %d is mounted; each needs a path of its own", earlier)
 		} else if target == "/" {
 			c.Failf(at+".mountPath", "cannot be /; choose a folder, such as /mnt/disks/data")
@@ -44,7 +49,6 @@ func (c *checker) volumes(j *Job) {
 
 		switch device := v.GetDeviceName(); {
 		case v.GetGcs() != nil:
-			v.GetGcs().RemotePath = strings.TrimPrefix(v.GetGcs().GetRemotePath(), "gs://")
 			c.Required(at+".gcs.remotePath", v.GetGcs().GetRemotePath(), bucketForm)
 		case v.GetNfs() != nil:
 			c.Required(at+".nfs.server", v.GetNfs().GetServer(), serverForm)
