@@ -18,8 +18,9 @@ lint_dir=$cache/golangci-lint/2.12.2
 tools_dir=$cache/tools/1
 engines_dir=$cache/engines/1
 toil_dir=$cache/toil/1
+sdk_dir=$cache/sdk/1
 
-# mount_point DIR: where scripts/with-tools offers one of those three. Jobs do not run as root, and may not reach the cache.
+# mount_point DIR: where a rig offers one of those four. Jobs do not run as root, and may not reach the cache.
 mount_point() { echo "/run/env/$(basename "$(dirname "$1")")"; }
 
 say() { echo "${0##*/}: $*" >&2; }
