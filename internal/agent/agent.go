@@ -69,6 +69,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	settings.Authority, err = link.ReadAuthority(config.CAFile)
+	if err != nil {
+		return err
+	}
 	stopProbing := a.status.startProbing(ctx)
 	defer stopProbing()
 	// A stop must wait for this step, since only the supervisors can end the tasks of an earlier agent.

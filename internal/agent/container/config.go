@@ -25,6 +25,7 @@ type TaskConfig struct {
 	Files       *volumes.View
 	Images      JobImages
 	Pulls       *PullRecord
+	Service     Service // may be nil
 }
 
 // HostsFile is where Google keeps a job's hosts file. As the source of a bind, it means the one in TaskConfig.Extra.

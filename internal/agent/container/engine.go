@@ -50,7 +50,9 @@ type Engine struct {
 	cgroupfs bool
 	// These say whether the engine can apply a weight for CPU and a limit on processes.
 	weighsCPU, limitsProcesses bool
-	isPodman                   bool
+	isPodman, isRootless       bool
+	defaultRuntime             string
+	canEnterNetworks           bool // of its containers
 	dataDir                    string
 
 	// ids caches the id of the image that was last found for a digest and a platform. A digest may
@@ -111,16 +113,19 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 	digest := sha256.Sum256([]byte(agentID))
 	ids, _ := lru.New[digestKey, string](1024) // It fails only for a size below 1.
 	return &Engine{
-		ids:             ids,
-		api:             api,
-		agentID:         agentID,
-		prefix:          fmt.Sprintf("candor-%x-", digest[:5]),
-		cgroupfs:        answer.Info.CgroupDriver == "cgroupfs",
-		weighsCPU:       answer.Info.CPUShares,
-		limitsProcesses: answer.Info.PidsLimit,
-		isPodman:        isPodman,
-		dataDir:         answer.Info.DockerRootDir,
-		pulls:           map[pullKey]*sharedPull{},
+		ids:              ids,
+		api:              api,
+		agentID:          agentID,
+		prefix:           fmt.Sprintf("candor-%x-", digest[:5]),
+		cgroupfs:         answer.Info.CgroupDriver == "cgroupfs",
+		weighsCPU:        answer.Info.CPUShares,
+		limitsProcesses:  answer.Info.PidsLimit,
+		isPodman:         isPodman,
+		isRootless:       slices.Contains(answer.Info.SecurityOptions, "name=rootless"),
+		defaultRuntime:   answer.Info.DefaultRuntime,
+		canEnterNetworks: canEnterNetworks(ctx, api),
+		dataDir:          answer.Info.DockerRootDir,
+		pulls:            map[pullKey]*sharedPull{},
 	}, nil
 }
 

@@ -19,6 +19,8 @@ type Task struct {
 	config TaskConfig
 	name   string // names its network, and starts the names of its containers
 	meter  meter
+	// offline has the name of each container that has no way out of its network.
+	offline sync.Map
 
 	mu           sync.Mutex // held while a container is made, so that Pause and Close miss none
 	launches     int
@@ -26,6 +28,7 @@ type Task struct {
 	hasNetwork   bool
 	resumed      chan struct{} // not nil while paused
 	closed       bool
+	listeners    []func() // each closes the service within one container
 }
 
 // Task begins an attempt. It costs nothing until a container is started.
@@ -55,6 +58,11 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 		return nil, err
 	}
 
+	needsListener, err := t.offerService(ctx, request, spec)
+	if err != nil {
+		return nil, err
+	}
+
 	if err := t.lockUnpaused(ctx); err != nil {
 		return nil, err
 	}
@@ -76,7 +84,11 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 		}
 		t.hasNetwork = true
 	}
-	return t.launch(ctx, request, spec)
+	c, err := t.launch(ctx, request, spec)
+	if err == nil && needsListener {
+		t.listenWithin(c, spec)
+	}
+	return c, err
 }
 
 // lockUnpaused waits until the task is not paused. It returns with t.mu held, unless it fails.
@@ -153,6 +165,9 @@ func (t *Task) Close(ctx context.Context) error {
 	defer t.mu.Unlock()
 	t.closed = true
 	t.wakeStarts()
+	for _, stop := range t.listeners {
+		stop()
+	}
 	if t.launches == 0 {
 		return nil
 	}

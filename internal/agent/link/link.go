@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,16 +14,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
-	"os"
-	"path/filepath"
-	"strings"
-	"unicode"
 
 	"github.com/coder/websocket"
 
 	"github.com/candor-batch/candor/internal/shared/agentproto"
-	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
 // Server is where an agent dials.
@@ -38,55 +31,22 @@ type Server struct {
 // between them, or one unix:PATH. With caFile, only the certificates in that file
 // are trusted.
 func Parse(addresses, caFile string) ([]*Server, error) {
-	list := strings.FieldsFunc(addresses, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if len(list) == 0 || strings.HasPrefix(addresses, "unix:") { // A path may hold a comma.
-		list = []string{addresses}
+	authority, err := ReadAuthority(caFile)
+	if err != nil {
+		return nil, err
 	}
-	servers := make([]*Server, len(list))
-	for i, address := range list {
-		server, err := newServer(address, caFile)
-		if err != nil {
-			return nil, err
-		}
-		servers[i] = server
+	routes, err := Routes(addresses, authority)
+	if err != nil {
+		return nil, err
 	}
-	return servers, nil
-}
-
-func newServer(address, caFile string) (*Server, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	// A redirect would turn the join into a GET, or carry its token elsewhere.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	s := &Server{Address: address, url: strings.TrimRight(address, "/"), client: &http.Client{Transport: transport, CheckRedirect: stay}}
-	if path, isSocket := strings.CutPrefix(address, "unix:"); isSocket {
-		s.url = "http://localhost"
-		transport.Proxy = nil
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return datadir.Dir(filepath.Dir(path)).Dial(ctx, filepath.Base(path))
-		}
-	} else if !isWebURL(address) {
-		return nil, fmt.Errorf("the server's address %q must be a URL such as http://HOST:8080 or https://HOST", address)
+	servers := make([]*Server, len(routes))
+	for i, route := range routes {
+		route.Transport.DisableKeepAlives = true
+		servers[i] = &Server{Address: route.address, url: route.URL.String(), client: &http.Client{Transport: route.Transport, CheckRedirect: stay}}
 	}
-	if caFile != "" {
-		pem, err := os.ReadFile(caFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the certificates to trust: %w", err)
-		}
-		roots := x509.NewCertPool()
-		if !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", caFile)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	return s, nil
-}
-
-func isWebURL(address string) bool {
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" {
-		return false
-	}
-	return u.Scheme == "http" || u.Scheme == "https"
+	return servers, nil
 }
 
 // Refusal is an answer that asking again would not change.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
 // The agent opens each connection to a sidecar with one byte.
@@ -54,6 +55,8 @@ type Command struct {
 	Args []string
 	Env  map[string]string // overrides the image's variables
 	Dir  string            // "" keeps the image's working directory
+	// Storage is applied to all of the variables, which only the sidecar knows.
+	Storage *gateway.TaskSettings
 	// ShutdownGrace is the time from SIGTERM to SIGKILL if the whole pod is ended.
 	ShutdownGrace time.Duration
 }
@@ -256,6 +259,9 @@ func (c Command) start(group *procs.Group, pipes []int) (*procs.Process, error) 
 	}
 	env := ImageEnv()
 	maps.Copy(env, c.Env)
+	if c.Storage != nil {
+		offerStorage(env, *c.Storage)
+	}
 	command := procs.Command{Dir: c.Dir, Files: []uintptr{stdin.Fd()}}
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)

@@ -40,7 +40,10 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	if a.hostsFile != "" {
 		env["BATCH_HOSTS_FILE"] = container.HostsFile
 	}
-	streams := []io.WriteCloser{a.watchOutput(i, a.log.Writer(i, model.Stdout)), a.watchOutput(i, a.log.Writer(i, model.Stderr))}
+	var streams []io.WriteCloser
+	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
+		streams = append(streams, a.masked(a.watchOutput(i, a.log.Writer(i, stream))))
+	}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
 	spec.IsBackground = r.GetBackground()
 	spec.Username, spec.Password, err = a.registryLogin(r.GetContainer())
@@ -75,6 +78,9 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 		Pulls:       a.node.Pulls,
 		Confinement: a.task.Confinement,
 		Files:       a.view,
+	}
+	if a.storageGrant != nil {
+		config.Service = containerStorage{a}
 	}
 	if a.overridesImageUser() {
 		config.User = &container.User{UID: a.user.uid, GID: a.user.gid, Name: a.user.name}

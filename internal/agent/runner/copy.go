@@ -135,6 +135,7 @@ func (c *stepCopy) variables() variables {
 		v["PATH"] = cmp.Or(v["PATH"], defaultPath)
 		a.addCommandsToPath(v)
 	}
+	a.addStorageEnv(v, a.noter(0))
 	v.add(a.numberedDeviceEnv(c.Devices, c.step.DevicesVariable))
 	for name, template := range a.task.Launch.Steps.CopyVariables {
 		v[name] = template.Fill(

@@ -147,6 +147,7 @@ func (a *Attempt) scriptEnv(own variables, note func(string)) []string {
 	}
 	maps.Copy(v, a.extraVariables)
 	a.addCommandsToPath(v)
+	a.addStorageEnv(v, note)
 	a.addDeviceEnv(v, note)
 	return v.list()
 }

@@ -57,10 +57,13 @@ func (a *Attempt) offerAPI() error {
 	return nil
 }
 
-// masked keeps the credentials in a script's environment from those who read its output.
+// masked keeps the credentials in a runnable's environment from those who read its output.
 func (a *Attempt) masked(sink io.WriteCloser) io.WriteCloser {
 	for _, name := range []string{tokenVariable, step.KeyVariable} {
 		sink = tasklog.Mask(sink, a.extraVariables[name])
+	}
+	if a.storageGrant != nil {
+		sink = tasklog.Mask(sink, a.storageGrant.Key)
 	}
 	return sink
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/lease"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/agent/sampler"
+	"github.com/candor-batch/candor/internal/agent/storageproxy"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -36,8 +37,10 @@ type Config struct {
 	EnforceMemory  bool
 	MemoryMiB      int64 // what the node offers
 	Buckets, Disks map[string]string
+	StorageDir     string   // holds the projects' own buckets; "" if the node does not have that folder
 	Pod            *pod.Pod // nil outside Kubernetes
 
+	Upstream  storageproxy.Upstream
 	ServerURL func() string // as tasks can reach it; "" if that is not known
 	Devices   func() []model.DeviceReport
 	// Launched is called with nil for each launch that worked, and with the error of each that
@@ -65,6 +68,7 @@ type Node struct {
 	Pulls   *container.PullRecord
 	nodeLimits
 	nodeFolders
+	nodeStorage
 
 	engine   engineLink
 	sshErr   error    // why the node cannot offer SSH; probed only once, because that starts a process
@@ -96,6 +100,9 @@ func Open(ctx context.Context, config Config) (_ *Node, err error) {
 	n.reachEngine(ctx)
 	n.onClose(n.closeEngine)
 	if err := n.openFolders(); err != nil {
+		return nil, err
+	}
+	if err := n.openStorage(); err != nil {
 		return nil, err
 	}
 	n.sshErr = n.SSH.Probe()

@@ -45,6 +45,7 @@ type Attempt struct {
 	setup
 	attemptLimits
 	attemptFolders
+	attemptStorage
 	timeLimit     timeLimit
 	hasBegun      bool           // a script or a container has been started
 	background    sync.WaitGroup // the runnables that run in the background

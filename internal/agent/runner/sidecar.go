@@ -31,7 +31,7 @@ func (a *Attempt) startInSidecar(ctx context.Context, i int, c *batchpb.Runnable
 	s := &sidecarRun{attempt: a, index: i}
 	var ends []int
 	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
-		p, writeEnd, err := newPipe(a.log.Writer(i, stream), a.user)
+		p, writeEnd, err := newPipe(a.masked(a.log.Writer(i, stream)), a.user)
 		if err != nil {
 			return nil, nodeFault{err}
 		}
@@ -65,6 +65,10 @@ func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable
 	env.add(flags.Config.Env)
 	a.addDeviceEnv(env, a.noter(i))
 	command := pod.Command{Env: env, Dir: flags.Config.WorkingDir, Args: c.GetCommands()}
+	if a.storageGrant != nil && !c.GetBlockExternalNetwork() {
+		a.storageGrant.UseProxyOf(env)
+		command.Storage = &a.storageSettings
+	}
 	command.ShutdownGrace = gracePeriod(a.task.GracePeriod, stopped(model.StopShutdown))
 	entrypoint := flags.Config.Entrypoint
 	if c.GetEntrypoint() != "" {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -13,12 +14,13 @@ import (
 // workspace is a folder that holds an attempt's scripts, with an empty folder inside it
 // in which they start.
 type workspace struct {
-	pool   *Workspaces
-	key    workspaceKey
-	dir    string
-	texts  map[string]string // of the files, by path
-	stamps map[string]stamp  // of the files and the inner folder
-	expiry *time.Timer       // set while it is idle
+	pool    *Workspaces
+	key     workspaceKey
+	dir     string
+	writing sync.Mutex        // A step may start while a runnable does.
+	texts   map[string]string // of the files, by path
+	stamps  map[string]stamp  // of the files and the inner folder
+	expiry  *time.Timer       // set while it is idle
 }
 
 // stamp is what changes when a task touches a file, or a folder's entries.
@@ -63,6 +65,8 @@ func (s *workspace) createOuterDir() (err error) {
 
 // write makes a file for the task to read or run, unless an earlier task had the same.
 func (s *workspace) write(name, text string, mode fs.FileMode) (string, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	path := s.dir + "/" + name
 	if known, found := s.texts[path]; found && known == text {
 		return path, nil

@@ -18,10 +18,12 @@ type Settings struct {
 	AgentID string
 	// Server is as in the agent's own settings. Tasks that have a token are told of it.
 	Server         string
+	Authority      []byte `json:",omitempty"` // the certificates to trust for it, in PEM
 	TaskUser       string
 	EnforceMemory  bool
 	MemoryMiB      int64
 	Buckets, Disks map[string]string
+	StorageDir     string `json:",omitempty"`
 }
 
 // Config is what an agent starts a supervisor with. Both are then the same program, so it is no part of the contract.

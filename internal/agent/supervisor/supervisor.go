@@ -1,7 +1,8 @@
 // Package supervisor is the process that runs a node's tasks. It is internal to Candor.
 //
 // It holds all that must outlive the agent: the tasks' processes and containers, their output,
-// their deadlines and the lease. It never talks to a server. Package contract says how an agent does that for it.
+// their deadlines and the lease. It passes its tasks' storage calls on, but
+// sends a server nothing of its own. Package contract says how an agent does that for it.
 package supervisor
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/machine"
 	"github.com/candor-batch/candor/internal/agent/runner"
 	"github.com/candor-batch/candor/internal/agent/spool"
+	"github.com/candor-batch/candor/internal/agent/storageproxy"
 	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/remove"
@@ -115,8 +117,10 @@ func (s *supervisor) nodeConfig(clock *lease.Lease) runner.Config {
 		EnforceMemory: c.EnforceMemory,
 		MemoryMiB:     c.MemoryMiB,
 		Buckets:       c.Buckets,
+		StorageDir:    c.StorageDir,
 		Disks:         c.Disks,
 		Pod:           c.Pod,
+		Upstream:      storageproxy.Upstream{Server: c.Server, Authority: c.Authority},
 		ServerURL:     c.serverForTasks,
 		Devices:       func() []model.DeviceReport { return *s.devices.Load() },
 		Launched:      s.status.launched,

@@ -26,9 +26,16 @@ type mask struct {
 }
 
 func (m *mask) Write(data []byte) (int, error) {
+	length := len(m.head) + len(m.tail)
+	seam := slices.Concat(m.recent, data[:min(len(data), length)])
+	// All output passes through here, so a long write that holds no credential is not copied.
+	if len(data) > length && !bytes.Contains(seam, m.head) && !bytes.Contains(data, m.head) {
+		m.recent = append(m.recent[:0], data[len(data)-length:]...)
+		return m.WriteCloser.Write(data)
+	}
 	text := slices.Concat(m.recent, data)
 	passed := len(m.recent)
-	m.recent = append(m.recent[:0], text[max(0, len(text)-len(m.head)-len(m.tail)):]...)
+	m.recent = append(m.recent[:0], text[max(0, len(text)-length):]...)
 	rest := text
 	for {
 		start := bytes.Index(rest, m.head)

@@ -1,0 +1,66 @@
+package storageproxy
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/candor-batch/candor/internal/shared/gateway"
+)
+
+// The files that gsutil needs. Neither holds a secret.
+const (
+	BotoFile        = gateway.BotoSuffix
+	AuthoritiesFile = "authorities.pem"
+)
+
+const botoTemplate = `[Credentials]
+gs_json_host = %s
+gs_json_port = %s
+
+[Boto]
+ca_certificates_file = %s
+
+[GSUtil]
+software_update_check_period = 0
+`
+
+// systemBundles are where Linux distributions keep the authorities that a machine trusts.
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+
+// WriteFiles fills a folder with the site's files, for anyone to read. Tasks see that folder at seenAt.
+func (s *Site) WriteFiles(dir, seenAt string) error {
+	host, port, _ := net.SplitHostPort(s.secure)
+	boto := fmt.Sprintf(botoTemplate, host, port, gateway.BotoValue(seenAt+"/"+AuthoritiesFile))
+	// gsutil trusts this one file for all hosts, and a job's own credentials take it to Google's.
+	authorities := slices.Concat(s.authority.PEM(), publicAuthorities())
+	return errors.Join(writePublic(dir, BotoFile, []byte(boto)), writePublic(dir, AuthoritiesFile, authorities), os.Chmod(dir, 0o755))
+}
+
+func writePublic(dir, name string, content []byte) error {
+	path := filepath.Join(dir, name)
+	return errors.Join(os.WriteFile(path, content, 0o644), os.Chmod(path, 0o644)) // The umask must not close it.
+}
+
+// publicAuthorities returns those that the node trusts, or Mozilla's if it has none, as a small image may.
+func publicAuthorities() []byte {
+	for _, path := range slices.Concat([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles) {
+		if text, err := os.ReadFile(path); err == nil && len(text) > 0 {
+			return text
+		}
+	}
+	var text bytes.Buffer
+	for root := range bundle.Roots() {
+		if root.Constraint == nil { // A file cannot say that an authority is trusted only in part.
+			_ = pem.Encode(&text, &pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate}) // A buffer takes everything.
+		}
+	}
+	return text.Bytes()
+}
