@@ -75,23 +75,31 @@ func (c Config) check() error {
 func (c Config) forSupervisors(agentID string, memoryMiB int64) (supervisor.Settings, error) {
 	buckets, bucketsErr := absolute(c.Buckets)
 	disks, disksErr := absolute(c.Disks)
+	storageDir, storageErr := absoluteIfGiven(c.StorageDir)
 	return supervisor.Settings{
 		Name: c.Name, AgentID: agentID, Server: c.Server, TaskUser: c.TaskUser,
-		EnforceMemory: c.EnforceMemory, MemoryMiB: memoryMiB, Buckets: buckets, Disks: disks,
-	}, errors.Join(bucketsErr, disksErr)
+		EnforceMemory: c.EnforceMemory, MemoryMiB: memoryMiB, Buckets: buckets, Disks: disks, StorageDir: storageDir,
+	}, errors.Join(bucketsErr, disksErr, storageErr)
 }
 
-func absolute(folders map[string]string) (map[string]string, error) {
+func absolute(folders map[string]string) (_ map[string]string, err error) {
 	result := maps.Clone(folders)
 	for name, folder := range folders {
-		if folder == "" { // The supervisor says what is wrong with that.
-			continue
-		}
-		path, err := filepath.Abs(folder)
+		result[name], err = absoluteIfGiven(folder) // The supervisor says what is wrong with an empty one.
 		if err != nil {
-			return nil, fmt.Errorf("find the folder %s: %w", folder, err)
+			return nil, err
 		}
-		result[name] = path
 	}
 	return result, nil
+}
+
+func absoluteIfGiven(folder string) (string, error) {
+	if folder == "" {
+		return "", nil
+	}
+	path, err := filepath.Abs(folder)
+	if err != nil {
+		return "", fmt.Errorf("find the folder %s: %w", folder, err)
+	}
+	return path, nil
 }

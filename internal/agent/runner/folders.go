@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/agent/workdisk"
+	"github.com/candor-batch/candor/internal/model"
 )
 
 // nodeFolders is the part of a Node that gives tasks their files.
@@ -116,6 +118,7 @@ func (a *Attempt) mountView(files map[string]string) error {
 		UID:            a.user.uid,
 		GID:            a.user.gid,
 		AllowedBuckets: a.allowedBuckets(),
+		ServerBuckets:  a.serverBuckets(),
 		Note:           a.noter(0),
 	}
 	view, err := a.node.Volumes.Mount(a.ctx, request)
@@ -127,7 +130,21 @@ func (a *Attempt) mountView(files map[string]string) error {
 	if a.hasOwnThread {
 		a.enter = view.Do
 	}
-	a.undo = append(a.undo, view.Close)
+	if len(request.Volumes) > 0 {
+		context.AfterFunc(a.mercy, view.Abort) // Not even SIGKILL ends a process that waits for gcsfuse.
+	}
+	a.undo = append(a.undo, func() error { return a.closeView(view) })
+	return nil
+}
+
+// closeView fails the task if what it wrote to a bucket did not get there.
+func (a *Attempt) closeView(view *volumes.View) error {
+	err := view.Close()
+	if !errors.Is(err, volumes.ErrNotSaved) {
+		return err
+	}
+	a.log.Notice(a.lastRunnable(), "%v", err)
+	a.fail(model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseOutputFailed, Detail: tasklog.Truncate(err.Error())})
 	return nil
 }
 

@@ -29,6 +29,14 @@ func (n *Node) openSandboxes(buckets []string) error {
 		}
 		config.Private = append(config.Private, resolved)
 	}
+	if n.StorageDir != "" {
+		resolved, err := filepath.EvalSymlinks(n.StorageDir)
+		if err != nil {
+			return err
+		}
+		config.Private = append(config.Private, resolved)
+		config.Buckets = append(config.Buckets, resolved) // This hides it where other mounts show it too.
+	}
 	config.Dir = filepath.Join(config.Private[0], "candor-jobs")
 	pool, err := sandbox.Open(config)
 	if err != nil {

@@ -25,6 +25,9 @@ var _ interface {
 func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out *fuse.EntryOut) (
 	child *fs.Inode, handle fs.FileHandle, replyFlags uint32, errno syscall.Errno,
 ) {
+	if isStaging(name) {
+		return nil, nil, 0, unix.EPERM
+	}
 	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
 		if err := n.checkRoom(folder); err != nil {
 			return err
@@ -58,6 +61,9 @@ func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out 
 func (n *node) addEntry(ctx context.Context, name string, asked uint32, out *fuse.EntryOut, add func(folder int, mode uint32) error) (
 	child *fs.Inode, errno syscall.Errno,
 ) {
+	if isStaging(name) {
+		return nil, unix.EPERM
+	}
 	errno = n.withReal(ctx, func(folder int, parent *unix.Statx_t) error {
 		if err := n.checkRoom(folder); err != nil {
 			return err
@@ -141,6 +147,9 @@ func (n *node) removeEntry(ctx context.Context, name string, flags int) syscall.
 func (n *node) Rename(ctx context.Context, name string, newParent fs.InodeEmbedder, newName string, flags uint32) syscall.Errno {
 	if flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 { // RENAME_WHITEOUT would make a device.
 		return unix.EINVAL
+	}
+	if isStaging(newName) {
+		return unix.EPERM
 	}
 	return n.withReal(ctx, func(from int, _ *unix.Statx_t) error {
 		return errorOf(newParent.(*node).withReal(ctx, func(to int, target *unix.Statx_t) error {

@@ -134,6 +134,9 @@ func (f *filesystem) walk(names []string) (int, error) {
 
 // openEntry returns an O_PATH descriptor for one name in a folder. For a link, it is the link's own.
 func (f *filesystem) openEntry(folder int, name string) (fd int, err error) {
+	if isStaging(name) {
+		return -1, unix.ENOENT
+	}
 	err = f.permitted(folder, func() error {
 		const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
 		// Only O_DIRECTORY makes the kernel mount what an automounter keeps at a name.
@@ -231,7 +234,7 @@ func (n *node) OpendirHandle(ctx context.Context, _ uint32) (handle fs.FileHandl
 		if errno != fs.OK {
 			return errno
 		}
-		handle = struct{ listing }{stream.(listing)}
+		handle = withoutStaging{stream.(listing)}
 		return nil
 	})
 	return handle, 0, errno

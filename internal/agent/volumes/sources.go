@@ -27,10 +27,15 @@ import (
 // its own message comes through.
 const mountTimeout = 3 * time.Minute
 
+func withMountTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, mountTimeout, fmt.Errorf("no answer within %s", mountTimeout))
+}
+
 // sources makes the node's folders for one attempt. Network storage is mounted
 // in the node's own namespace, where the container engine can see it.
 type sources struct {
 	Request
+	view    *View
 	buckets *Buckets
 	mounted map[string]string // as in Node.Disks
 	dir     string            // holds the attempt's mount points and scratch folders
@@ -49,18 +54,7 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 
 	switch {
 	case volume.GetGcs() != nil:
-		var remote string
-		remote, err = bucketPath(volume.GetGcs().GetRemotePath() + "/" + o.OnlyDir)
-		if err != nil {
-			return f, err
-		}
-		if key, ok := s.mapping(remote); ok {
-			err = s.openMapped(&f, key, "."+strings.TrimPrefix(remote, key))
-		} else {
-			f.Kind = Shared
-			f.Source, err = s.gcsfuse(ctx, remote, o)
-			unapplied = nil
-		}
+		unapplied, err = s.bucket(ctx, &f, volume.GetGcs().GetRemotePath(), o)
 	case volume.GetNfs() != nil:
 		f.Source, err = s.nfs(ctx, volume.GetNfs(), o)
 		unapplied = arguments(o.GCSFuse)
@@ -79,9 +73,30 @@ func (s *sources) prepare(ctx context.Context, volume *batchpb.Volume) (f Folder
 	return f, err
 }
 
-// openMapped makes f a folder within the one that a key of the bucket map names.
-func (s *sources) openMapped(f *Folder, key, rel string) (err error) {
-	mapped := s.buckets.folders[key]
+// bucket makes f the folder of a bucket: the node's own, or else the server's, or else Google's.
+func (s *sources) bucket(ctx context.Context, f *Folder, remotePath string, o mountopts.Options) (unapplied []string, err error) {
+	remote, err := bucketPath(remotePath + "/" + o.OnlyDir)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.buckets.mappingOf(remote)
+	switch {
+	case err != nil:
+		return nil, err
+	case m != nil:
+		_, unapplied = folderFlags(o)
+		return unapplied, s.openMapped(f, m, "."+strings.TrimPrefix(remote, m.key))
+	case s.ServerBuckets.holds(remote):
+		return s.fromServer(ctx, f, remote, o)
+	}
+	f.Kind = Shared
+	f.Source, err = s.fromGoogle(ctx, remote, o)
+	return nil, err
+}
+
+// openMapped makes f a folder within a mapped one.
+func (s *sources) openMapped(f *Folder, m *mapping, rel string) (err error) {
+	mapped := m.folder
 	f.Source = mapped
 	canShare := s.buckets.canShare(mapped)
 	if s.UID == 0 {
@@ -91,7 +106,7 @@ func (s *sources) openMapped(f *Folder, key, rel string) (err error) {
 		f.Source, err = f.resolve(rel)
 		return err
 	}
-	isAllowed := func(part string) bool { return model.Covers(s.AllowedBuckets, path.Join(key, part)) }
+	isAllowed := func(part string) bool { return model.Covers(s.AllowedBuckets, path.Join(m.key, part)) }
 	if !canShare {
 		part, err := f.descend(rel, isAllowed)
 		f.Source = filepath.Join(mapped, part)
@@ -99,7 +114,7 @@ func (s *sources) openMapped(f *Folder, key, rel string) (err error) {
 	}
 
 	user := sharedfs.User{UID: uint32(s.UID), GID: uint32(s.GID)}
-	folder := sharedfs.Folder{Path: mapped, Alias: s.buckets.aliases[key]}
+	folder := sharedfs.Folder{Path: mapped, Alias: m.alias}
 	f.Kind = Shared
 	f.origin = mapped
 	f.Source, err = s.buckets.mounter.Mount(s.dir, folder, user)
@@ -128,30 +143,24 @@ func bucketPath(remote string) (string, error) {
 	return path.Clean(remote), nil
 }
 
-// mapping finds the longest key of the bucket map that covers a path.
-func (s *sources) mapping(remote string) (string, bool) {
-	for key := remote; key != "."; key = path.Dir(key) {
-		if _, ok := s.buckets.folders[key]; ok {
-			return key, true
-		}
-	}
-	return "", false
-}
-
-func (s *sources) gcsfuse(ctx context.Context, remote string, o mountopts.Options) (string, error) {
+func (s *sources) fromGoogle(ctx context.Context, remote string, o mountopts.Options) (string, error) {
 	program, err := findProgram("gcsfuse")
 	if err != nil {
 		return "", fmt.Errorf("no --bucket of this node covers %s, and gcsfuse is not installed", remote)
 	}
-	args := []string{"-o", strings.Join(append([]string{"allow_other"}, o.Mount...), ",")}
+	return s.mountWith(ctx, program, slices.Concat(s.gcsfuseFlags(remote, o.Mount), arguments(o.GCSFuse), []string{model.BucketOf(remote)}))
+}
+
+// gcsfuseFlags make gcsfuse show BUCKET[/DIR] to the task's user.
+func (s *sources) gcsfuseFlags(remote string, mountOptions []string) []string {
+	flags := []string{"-o", strings.Join(append([]string{"allow_other"}, mountOptions...), ",")}
 	if s.UID != 0 {
-		args = append(args, fmt.Sprint("--uid=", s.UID), fmt.Sprint("--gid=", s.GID))
+		flags = append(flags, fmt.Sprint("--uid=", s.UID), fmt.Sprint("--gid=", s.GID))
 	}
-	bucket, dir, _ := strings.Cut(remote, "/")
-	if dir != "" {
-		args = append(args, "--only-dir="+dir)
+	if _, dir, _ := strings.Cut(remote, "/"); dir != "" {
+		flags = append(flags, "--only-dir="+dir)
 	}
-	return s.mountWith(ctx, program, slices.Concat(args, arguments(o.GCSFuse), []string{bucket}))
+	return flags
 }
 
 func (s *sources) nfs(ctx context.Context, nfs *batchpb.NFS, o mountopts.Options) (string, error) {
@@ -172,7 +181,7 @@ func (s *sources) mountWith(ctx context.Context, program string, args []string) 
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, mountTimeout, fmt.Errorf("no answer within %s", mountTimeout))
+	ctx, cancel := withMountTimeout(ctx)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, append(args, point)...)
 	cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true}

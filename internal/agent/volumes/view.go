@@ -24,6 +24,9 @@ type View struct {
 	sandbox *sandbox.Sandbox // nil if the volumes lie on the node's own files
 	thread  *sandbox.Thread  // nil while the view has no mounts of its own
 	points  []*mountPoint
+	note    func(string) // as in Request
+
+	serverMounts []serverMount
 
 	closing  sync.Once
 	closeErr error
@@ -53,7 +56,7 @@ func (v *View) around(f func() error) error {
 	return v.sandbox.Do(f)
 }
 
-// Close unmounts the volumes and removes the scratch folders.
+// Close unmounts the volumes and removes the scratch folders. See ErrNotSaved.
 func (v *View) Close() error {
 	v.closing.Do(func() {
 		if v.thread != nil {
@@ -65,6 +68,7 @@ func (v *View) Close() error {
 		if v.dir != "" {
 			v.closeErr = remove.TreeAndMounts(v.dir)
 			v.node.buckets.release(v.dir)
+			v.closeErr = errors.Join(v.closeErr, v.awaitServerMounts())
 		}
 	})
 	return v.closeErr

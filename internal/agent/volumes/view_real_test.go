@@ -152,7 +152,7 @@ func TestProbeOffersWhatTheNodeHas(t *testing.T) {
 	if want := []model.Feature{model.BucketFeature("b"), model.FeatureMounts, model.FeatureNFS}; !slices.Equal(features, want) {
 		t.Errorf("offers %v, want %v", features, want)
 	}
-	if len(lacks) != 1 || !strings.Contains(lacks[model.FeatureGCSFuse], "--bucket NAME=DIR") {
+	if len(lacks) != 2 || !strings.Contains(lacks[model.FeatureGCSFuse], "--bucket NAME=DIR") {
 		t.Errorf("lacks %v, want only gcsfuse", lacks)
 	}
 }

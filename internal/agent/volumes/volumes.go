@@ -16,6 +16,7 @@
 package volumes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/agent/sandbox"
+	"github.com/candor-batch/candor/internal/agent/servermount"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/remove"
 	"github.com/candor-batch/candor/internal/spec/mountopts"
@@ -40,6 +42,7 @@ type Node struct {
 
 	dir     string
 	buckets *Buckets
+	gcsfuse servermount.Prober
 }
 
 // NewNode returns a Node that serves some buckets.
@@ -78,12 +81,24 @@ func (n *Node) Probe() (features []model.Feature, lacks map[model.Feature]string
 	offer(model.FeatureMounts, cannotMount)
 	offer(model.FeatureNFS, needs("mount.nfs", "it comes with nfs-common or nfs-utils"))
 	offer(model.FeatureGCSFuse, needs("gcsfuse", "install it, or map buckets to folders with --bucket NAME=DIR"))
+	offer(model.FeatureServerMounts, cmp.Or(cannotMount, n.probeServerMounts()))
+	if n.buckets.storageDir != "" {
+		offer(model.FeatureStorageDir, cannotMount)
+	}
 	for key := range n.buckets.folders {
 		bucket, _, _ := strings.Cut(key, "/")
 		offer(model.BucketFeature(bucket), cannotMount)
 	}
 	slices.Sort(features)
 	return features, lacks
+}
+
+func (n *Node) probeServerMounts() error {
+	program, err := findProgram("gcsfuse")
+	if err != nil {
+		return errors.New("gcsfuse is not installed")
+	}
+	return n.gcsfuse.Probe(program)
 }
 
 // ProbeMounts says why this process cannot give a task a View of its own, or returns nil.
@@ -120,13 +135,15 @@ type Request struct {
 	// AllowedBuckets is the allow.buckets of the task's project, and "*" for an admin's task.
 	// It says where a link in a remotePath may lead.
 	AllowedBuckets []string
+	// ServerBuckets is nil if the server serves none.
+	ServerBuckets *ServerBuckets
 	// Note, if set, is called with lines for the task's log, which name options that had no effect.
 	Note func(string)
 }
 
 // Mount prepares an attempt's volumes. Its error names the volume.
 func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) {
-	v := &View{node: n, files: request.Files, sandbox: request.Sandbox}
+	v := &View{node: n, files: request.Files, sandbox: request.Sandbox, note: request.Note}
 	if len(request.Volumes)+len(request.Files) == 0 {
 		return v, nil
 	}
@@ -139,7 +156,7 @@ func (n *Node) Mount(ctx context.Context, request Request) (_ *View, err error) 
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for volumes: %w", err)
 	}
-	sources := &sources{Request: request, buckets: n.buckets, mounted: n.Disks, dir: v.dir, disks: map[string]string{}}
+	sources := &sources{Request: request, view: v, buckets: n.buckets, mounted: n.Disks, dir: v.dir, disks: map[string]string{}}
 	for _, volume := range mountopts.Distinct(request.Volumes) {
 		folder, err := sources.prepare(ctx, volume)
 		isTaken := slices.ContainsFunc(v.folders, func(f Folder) bool { return f.MountPath == folder.MountPath })

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -114,6 +115,18 @@ func (s *privateServer) exitError() error {
 	}
 	lines := strings.Split(log, "\n")
 	return errors.New("the private server stopped:\n  " + strings.Join(lines[max(len(lines)-shown, 0):], "\n  "))
+}
+
+// bucketsWithFiles lists the projects' own buckets that are not empty.
+func (s *privateServer) bucketsWithFiles() (buckets []string) {
+	paths, _ := fs.Glob(os.DirFS(s.folder.Path(datadir.Buckets)), "*/*") // The pattern is valid.
+	for _, path := range paths {
+		bucket, name, _ := strings.Cut(path, "/")
+		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && name != model.StagingName {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return slices.Compact(buckets)
 }
 
 // stop ends the server with all that it runs, and removes its folder.

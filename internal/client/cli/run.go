@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -48,7 +49,7 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 	}
 	options.private = a.url == ""
 	if !options.private && len(options.buckets) > 0 {
-		return Usagef("--bucket is for the private server; on %s, the nodes map the buckets", a.url)
+		return Usagef("--bucket is for the private server; on %s, the server and its nodes map the buckets", a.url)
 	}
 
 	interrupts := catchInterrupts()
@@ -62,6 +63,9 @@ func (a *app) run(ctx context.Context, path string, options runOptions) error {
 			return startErr
 		}
 		defer func() {
+			for _, bucket := range own.bucketsWithFiles() {
+				a.screen.say(view.Escape(fmt.Sprintf("candor: gs://%s is removed with the private server; to keep its files, add --bucket %[1]s=DIR", bucket)))
+			}
 			if stopErr := own.stop(); stopErr != nil {
 				a.screen.say("candor: " + view.Escape(stopErr.Error())) // the exit code stays the job's
 			}

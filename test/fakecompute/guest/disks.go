@@ -105,7 +105,8 @@ func mount(vm Config, args []string) error {
 }
 
 func gcsfuse(_ Config, args []string) error {
-	if len(args) < 2 {
+	// It stands in for Google's buckets only, and takes none of the flags for a mount from Candor's server.
+	if len(args) < 2 || slices.Contains(args, "--foreground") {
 		return unsupported(args)
 	}
 	bucket := filepath.Join(append([]string{args[len(args)-2]}, values(args, "--only-dir")...)...)

@@ -18,6 +18,9 @@ var emptied = map[string]os.FileMode{
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
+// fuseDevice lets a VM run the real gcsfuse. Not every host has it.
+const fuseDevice = "/dev/fuse"
+
 // enterRoot moves this mount namespace into an overlay over the host's root.
 // Once it has returned, no path leads to a file of the host that can be written.
 func enterRoot(program string) error {
@@ -42,6 +45,9 @@ func enterRoot(program string) error {
 	)
 	for _, device := range devices {
 		steps = append(steps, bindReadOnlyStep(device, root+device))
+	}
+	if exists(fuseDevice) {
+		steps = append(steps, bindReadOnlyStep(fuseDevice, root+fuseDevice))
 	}
 	return inOrder(append(steps,
 		func() error { return os.Chdir(root) },
