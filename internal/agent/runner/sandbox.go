@@ -98,6 +98,9 @@ func (a *Attempt) acquireSandbox(keep []string, lingers bool) (*sandbox.Sandbox,
 	if a.commandsDir != "" {
 		spec.Show = []string{a.commandsDir}
 	}
+	if a.storageDir != "" {
+		spec.Show = append(spec.Show, a.storageDir)
+	}
 	box, err := a.node.sandboxes.Acquire(spec)
 	if err != nil {
 		return nil, nodeFault{fmt.Errorf("make the job's sandbox: %w", err)}

@@ -33,6 +33,7 @@ func (a *Attempt) prepare() error {
 	stages := []func() error{
 		a.adaptToPod,
 		a.chooseUser,
+		a.offerStorage,
 		a.prepareFolders,
 		a.resolveVariables,
 		a.makeGroup,
