@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
@@ -86,8 +87,9 @@ func TestATaskAndAnEngineSeeTheSameBytesOnEveryNode(t *testing.T) {
 func TestGCSFuseKeepsToTheAllowedPartAndToItsOptions(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	must(t, os.MkdirAll(folder+"/lab/plain", 0o755))
-	must(t, os.WriteFile(folder+"/lab/plain/file", []byte("data\n"), 0o600))
+	if err := os.CopyFS(folder, fstest.MapFS{"lab/plain/file": {Data: []byte("data\n")}}); err != nil {
+		t.Fatal(err)
+	}
 	s := rig.Start(t, "--no-local-node", "--bucket", "shared="+folder)
 	s.Apply("projects: [{name: lab, allow: {buckets: [shared/lab]}}]")
 	s.Agent("n1")
@@ -116,7 +118,9 @@ func TestWhySaysWhatANodeLacksForTheServersBucket(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node", "--bucket", "reads="+t.TempDir())
 	early := t.TempDir()
-	must(t, os.WriteFile(early+"/gcsfuse", []byte("#!/bin/sh\nexit 1\n"), 0o755))
+	if err := os.Symlink("/bin/false", early+"/gcsfuse"); err != nil {
+		t.Fatal(err)
+	}
 	agent := s.AgentCommand("n1")
 	agent.Env = append(agent.Env, "PATH="+early+":"+os.Getenv("PATH"))
 	rig.Launch(t, agent)
