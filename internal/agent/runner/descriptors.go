@@ -19,12 +19,13 @@ func (a *Attempt) FileCount() int { return a.fileCount }
 func countFiles(task *agentproto.Assignment, spec *batchpb.TaskSpec) int {
 	const (
 		perContainer = 5 // its output, the wait for its exit, its cgroup, and calls to the engine
+		perVolume    = 3 // for one from the server: two pipes and a handle of its helper
 		perPathLog   = 3
 		perSSH       = 8
 		perStepper   = 8 // the listener, and one step with one copy
 	)
 	foreground := FilesPerScript
-	count := len(spec.GetVolumes())
+	count := perVolume * len(spec.GetVolumes())
 	for _, r := range spec.GetRunnables() {
 		own := FilesPerScript
 		if r.GetContainer() != nil {
