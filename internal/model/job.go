@@ -31,6 +31,8 @@ type Demand struct {
 	PerTask  Resources `json:"perTask"`
 	Defaults Defaults  `json:"defaults,omitzero"`
 	Features []Feature `json:"features,omitempty"` // sorted
+	// Share is set if the job's machine type sizes its tasks. On own nodes, the engine keeps PerTask as near to it as fits.
+	Share *MachineShare `json:"share,omitempty"`
 
 	TaskCount    int `json:"taskCount"`
 	Parallelism  int `json:"parallelism"`

@@ -31,6 +31,27 @@ func (d Defaults) Has(resource string) bool {
 	return resource == ResourceCPU && d.CPU || resource == ResourceMemory && d.Memory
 }
 
+// MachineShare is one task's part of the machine type that its job names. An amount is 0 if the job names its own.
+type MachineShare struct {
+	MachineType string `json:"machineType"`
+	CPUMilli    int64  `json:"cpuMilli,omitempty"`
+	MemoryMiB   int64  `json:"memoryMib,omitempty"`
+}
+
+// Of is the share of one resource. It is 0 for a nil share.
+func (s *MachineShare) Of(resource string) int64 {
+	if s == nil {
+		return 0
+	}
+	amounts := Resources{CPUMilli: s.CPUMilli, MemoryMiB: s.MemoryMiB}
+	return amounts.Get(resource)
+}
+
+// Resources lists those that the share has an amount of.
+func (s *MachineShare) Resources() []string {
+	return slices.DeleteFunc([]string{ResourceCPU, ResourceMemory}, func(resource string) bool { return s.Of(resource) == 0 })
+}
+
 // Get is the amount of one resource.
 func (r *Resources) Get(resource string) int64 {
 	switch resource {

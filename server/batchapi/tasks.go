@@ -3,12 +3,9 @@ package batchapi
 import (
 	"context"
 	"math"
-	"strconv"
-	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
-	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/server/rest"
@@ -101,37 +98,4 @@ func filteredStates(text string) (states []model.TaskState, err error) {
 
 func taskState(state model.TaskState) batchpb.TaskStatus_State {
 	return batchpb.TaskStatus_State(batchpb.TaskStatus_State_value[string(state)])
-}
-
-// task is a task in Google's form. Its changes of state are not stored as events, so they are derived from its attempts.
-func task(job model.JobName, t *store.Task) *batchpb.Task {
-	status := &batchpb.TaskStatus{State: taskState(t.State)}
-	changed := func(to model.TaskState, at time.Time, description string) *batchpb.StatusEvent {
-		e := statusEvent(model.Event{Type: string(to), Description: description, Time: at})
-		e.TaskState = taskState(to)
-		status.StatusEvents = append(status.StatusEvents, e)
-		return e
-	}
-	events := t.Events
-	for i := range t.Attempts {
-		a := new(t.Attempts[i].Shown())
-		changed(model.TaskAssigned, a.AssignTime, explain.TaskChanged(job.Location, a, model.TaskPending, model.TaskAssigned))
-		if !a.StartTime.IsZero() {
-			changed(model.TaskRunning, a.StartTime, explain.TaskChanged(job.Location, a, model.TaskAssigned, model.TaskRunning))
-		}
-		for len(events) > 0 && events[0].Attempt.Number == a.Number {
-			status.StatusEvents = append(status.StatusEvents, statusEvent(events[0].Event))
-			events = events[1:]
-		}
-		if a.Outcome != nil {
-			e := changed(a.State, a.EndTime, explain.TaskEnded(job.Location, a))
-			if a.Outcome.Stopped == "" {
-				e.TaskExecution = &batchpb.TaskExecution{ExitCode: int32(a.Outcome.ExitCode)}
-			}
-		}
-		if rerun := t.Attempts[i].Rerun; rerun != nil {
-			changed(model.TaskPending, rerun.Time, explain.TaskRerun(job.Location, a, rerun.By))
-		}
-	}
-	return &batchpb.Task{Name: job.Group() + "/tasks/" + strconv.Itoa(t.Index), Status: status}
 }

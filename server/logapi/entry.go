@@ -32,7 +32,8 @@ func newEntries(chunk *store.FoundLog) *entries {
 		e.logName = "batch_agent_logs"
 	case model.Stderr:
 		e.severity = level.LogSeverity_ERROR
-	case model.Notice:
+	case model.Notice: // Engines show all of batch_task_logs as the task's own output.
+		e.logName = "batch_agent_logs"
 		e.severity = level.LogSeverity_WARNING
 	}
 	e.logName = "projects/" + chunk.Name.Project + "/logs/" + e.logName
@@ -50,14 +51,17 @@ func newEntries(chunk *store.FoundLog) *entries {
 	return e
 }
 
-func (e *entries) of(number int, line []byte) *loggingpb.LogEntry {
-	line = bytes.TrimSuffix(line, []byte("\n"))
+// of makes the entry of a line. A verbatim one is always text, and keeps the line's end.
+func (e *entries) of(number int, line []byte, verbatim bool) *loggingpb.LogEntry {
+	if !verbatim {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+	}
 	entry := &loggingpb.LogEntry{
 		LogName: e.logName, Resource: e.resource, Labels: e.labels, Severity: e.severity, Timestamp: timestamppb.New(e.Time),
 		InsertId: fmt.Sprintf("%013d-%06d", e.Position, number), // Clients order equal times by it.
 	}
 	object := &structpb.Struct{}
-	if bytes.HasPrefix(line, []byte("{")) && protojson.Unmarshal(line, object) == nil {
+	if !verbatim && bytes.HasPrefix(line, []byte("{")) && protojson.Unmarshal(line, object) == nil {
 		if severity, named := level.LogSeverity_value[strings.ToUpper(object.GetFields()["severity"].GetStringValue())]; named {
 			entry.Severity = level.LogSeverity(severity)
 			delete(object.Fields, "severity")

@@ -66,6 +66,7 @@ func (s *Service) List(ctx context.Context, caller trust.Caller, r *loggingpb.Li
 	narrow(&q, expr)
 
 	page := &pageBuilder{size: size, descending: q.Descending, matches: matches, deadline: time.Now().Add(searchTimeout), next: from}
+	page.verbatim = isFromNextflow(r)
 	for {
 		q.From = page.next.LogPlace
 		chunks, err := s.Store.SearchLogs(ctx, q)
@@ -83,10 +84,17 @@ func (s *Service) List(ctx context.Context, caller trust.Caller, r *loggingpb.Li
 	}
 }
 
+// isFromNextflow recognizes the filter with which Nextflow reads a task's output: it asks for one task under both of
+// Google's resource types. Nextflow joins the entries with nothing between them, while other readers add a line's end.
+func isFromNextflow(r *loggingpb.ListLogEntriesRequest) bool {
+	return strings.Contains(r.GetFilter(), "generic_task") && strings.Contains(r.GetFilter(), "labels.task_id")
+}
+
 // pageBuilder collects the matching lines of chunks until the page is full.
 type pageBuilder struct {
 	size       int
 	descending bool
+	verbatim   bool
 	matches    predicate
 	deadline   time.Time
 
@@ -117,7 +125,7 @@ func (p *pageBuilder) addChunk(chunk *store.FoundLog) bool {
 		if p.descending {
 			n = len(lines) - 1 - n
 		}
-		if e := entries.of(n, lines[n]); p.matches(e) {
+		if e := entries.of(n, lines[n], p.verbatim); p.matches(e) {
 			p.entries = append(p.entries, e)
 			p.bytes += len(lines[n]) + entryOverheadBytes
 		}

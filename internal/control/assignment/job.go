@@ -67,6 +67,7 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+	spec.ShowSize(&stored.Demand)
 	j := &job{
 		name:        stored.Name,
 		uid:         stored.UID,

@@ -80,6 +80,8 @@ func ending(location string, a *model.Attempt) (google, ours string) {
 	return fmt.Sprintf("%s with exit code %d.", google, o.ExitCode), ours
 }
 
+const waitEvent = "Job is waiting ("
+
 // WaitEvent describes why a job waits. It takes the scheduler's blockers, and all of the job's in words.
 func (s Subject) WaitEvent(found []sched.Blocker, worded []model.Blocker) string {
 	var parts []string
@@ -89,7 +91,7 @@ func (s Subject) WaitEvent(found []sched.Blocker, worded []model.Blocker) string
 		}
 	}
 	for _, b := range worded {
-		text := "Job is waiting (" + string(b.Code) + "): " + b.Message
+		text := waitEvent + string(b.Code) + "): " + b.Message
 		for causes := b.Causes; len(causes) > 0; causes = causes[0].Causes {
 			text += "; " + causes[0].Message
 		}

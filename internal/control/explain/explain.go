@@ -40,6 +40,8 @@ type Wait struct {
 	Remedies []model.Remedy
 	// Stopping is a sentence on those of the job's own tasks that are being stopped, if there are any.
 	Stopping string
+	// Resized is the event that a previewed job would get if its tasks cannot have their share of its machine type.
+	Resized string
 }
 
 // Wait puts a diagnosis into words, together with what the job's pool reports. It calls

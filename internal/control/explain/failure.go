@@ -151,6 +151,9 @@ func (s Subject) pattern(g Failures) string {
 }
 
 func (s Subject) memoryAsked() string {
+	if share := s.Demand.Share; share.Of(model.ResourceMemory) > 0 {
+		return fmt.Sprintf("and has %d MiB, sized from %s", s.Demand.PerTask.MemoryMiB, share.MachineType)
+	}
 	if s.Demand.Defaults.Memory {
 		return fmt.Sprintf("and the default is %d MiB", s.Demand.PerTask.MemoryMiB)
 	}
@@ -178,6 +181,10 @@ func (s Subject) fixOfMemory(a model.Attempt) string {
 		return "the task was not at fault, so an admin should stop what else takes memory on " + a.Node + ", or lower the memory that its agent offers"
 	case s.isFromSbatch():
 		return fmt.Sprintf("ask for more than %d MiB on each node, with --mem or --mem-per-cpu", request)
+	case request < s.Demand.Share.Of(model.ResourceMemory):
+		return fmt.Sprintf("run it where it can have more of the memory of %s than %d MiB", s.Demand.Share.MachineType, request)
+	case s.Demand.Share.Of(model.ResourceMemory) > 0:
+		return fmt.Sprintf("choose a machineType with more memory than %s, or set computeResource.memoryMib above %d", s.Demand.Share.MachineType, request)
 	case s.Demand.Defaults.Memory:
 		return fmt.Sprintf("set computeResource.memoryMib above its default of %d", request)
 	}

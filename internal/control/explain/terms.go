@@ -102,6 +102,8 @@ func (s Subject) need(resource string, n int64) string {
 		return amount(resource, n)
 	case resource == model.ResourceMemory && s.namesNoMemory():
 		return "some memory"
+	case s.Demand.Share.Of(resource) > 0:
+		return amount(resource, n) + " (sized from " + s.Demand.Share.MachineType + ")"
 	case n == perTask:
 		return amount(resource, n) + " (the default)"
 	}

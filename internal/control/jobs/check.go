@@ -51,6 +51,9 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 	explain.SummarizeCheck(e)
 	check := &model.Check{StartsNow: len(e.Blockers) == 0, Notes: []string{}, Explanation: *e}
 	check.Notes = append(check.Notes, sub.Notes...)
+	if wait.Resized != "" {
+		check.Notes = append(check.Notes, wait.Resized)
+	}
 	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, name.Project, spec)...)
 	return check, nil
 }

@@ -35,6 +35,7 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 		return nil, nil, err
 	}
 	choosePool(&sub.Demand, name.Location, config)
+	takeShare(job, &sub.Demand)
 	for i, dependency := range sub.Demand.After {
 		sub.Demand.After[i].Number = numbers[dependency.Job]
 	}
@@ -108,6 +109,7 @@ func notesOn(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) []s
 	if fields, where := notApplied(job, d); len(fields) > 0 {
 		notes = append(notes, fmt.Sprintf("These fields are kept but not applied on %s: %s.", where, strings.Join(fields, ", ")))
 	}
+	notes = append(notes, notesOnSize(job, d)...)
 	for _, n := range d.Notify {
 		note := fmt.Sprintf("The notifications for %s are not applied until an admin maps that topic in the cluster file.", n.Topic)
 		if config.Topic(n.Topic) == nil && !slices.Contains(notes, note) {

@@ -41,6 +41,7 @@ func (s *Service) View(ctx context.Context, caller trust.Caller, stored *store.J
 		return nil, err
 	}
 	spec.Batch.Priority = int64(stored.Priority) // The engine lowers it with its queue's cap, and never writes a spec.
+	spec.ShowSize(&stored.Demand)
 	// A personal job has captured its owner's whole environment, API keys included.
 	if trust.IsPersonal(stored) && caller.May(trust.ReadEnvironment, stored) != nil {
 		spec.Batch.GetTaskGroups()[0].GetTaskSpec().Environment = nil

@@ -6,8 +6,8 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// Change replaces a job's demand. What each task takes must stay the same. The job's tasks
-// move to the new queue's accounts, and get the deadlines of the new time limit.
+// Change replaces a job's demand. What each task takes must stay the same while any is live. The job's
+// tasks move to the new queue's accounts, and get the deadlines of the new time limit.
 func (c *Cluster) Change(j *Job, d model.Demand, now time.Time) {
 	tasks := c.tasksOf(j)
 	granted := j.granted

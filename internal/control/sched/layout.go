@@ -20,6 +20,8 @@ type layout struct {
 	total       model.Resources
 	reserved    amounts[string]
 	fits        map[shape]*fit
+	sizes       map[sizeKey]Size
+	isSized     bool // SizesMayDiffer has told of this layout.
 }
 
 // These are the first columns. The last column is always zero, and stands for the resources that no node has.
@@ -62,7 +64,7 @@ func (c *Cluster) layout() *layout {
 }
 
 func newLayout(nodes []*Node, cfg *config) *layout {
-	l := &layout{nodes: nodes, column: map[string]int{}, reserved: amounts[string]{}, fits: map[shape]*fit{}}
+	l := &layout{nodes: nodes, column: map[string]int{}, reserved: amounts[string]{}, fits: map[shape]*fit{}, sizes: map[sizeKey]Size{}}
 	for _, n := range nodes {
 		for _, d := range n.Devices {
 			l.column[d.Resource] = 0

@@ -36,7 +36,8 @@ type Job struct {
 	// Defaults has the amounts that Parse filled in. It is stored with the job's demand, not with its spec.
 	Defaults model.Defaults
 
-	source *syntax.Node // nil for a stored job
+	source   *syntax.Node // nil for a stored job
+	hasShare bool         // Its machine type has sized its tasks.
 }
 
 // FlawedError is the *Error of a file whose structure could be read. It has what there is of the job,

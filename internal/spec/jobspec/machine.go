@@ -28,13 +28,20 @@ func (j *Job) preferredSelection() *batchpb.AllocationPolicy_InstanceSelection {
 	return best
 }
 
-// machine is the type that the job would get first on Google. It is zero if
-// the job names none, or an unknown one.
-func (j *Job) machine() machinetype.Type {
-	name := j.instance().GetPolicy().GetMachineType()
+// preferredMachineType names the type that the job would get first on Google.
+func (j *Job) preferredMachineType() string {
 	if preferred := j.preferredSelection().GetMachineTypes(); len(preferred) > 0 {
-		name = preferred[0]
+		return preferred[0]
 	}
+	return j.instance().GetPolicy().GetMachineType()
+}
+
+// usesMachineType reports whether the type has an effect where the job gets no VM.
+func (j *Job) usesMachineType() bool { return j.hasShare || j.machine().GPUs > 0 }
+
+// machine is the preferred type. It is zero if the job names none, or an unknown one.
+func (j *Job) machine() machinetype.Type {
+	name := j.preferredMachineType()
 	if name == "" {
 		return machinetype.Type{}
 	}

@@ -115,12 +115,11 @@ func (a *audit) hasNoEffect(m protoreflect.Message, f *field) bool {
 			allowed := owner.GetLocation().GetAllowedLocations()
 			return len(allowed) != 1 || !strings.Contains(a.job.Batch.GetName(), "/locations/"+regionOf(allowed[0])+"/jobs/")
 		case "instanceFlexibilityPolicy":
-			return a.job.machine().GPUs == 0
+			return !a.job.usesMachineType()
 		}
 	case *batchpb.AllocationPolicy_InstancePolicy:
 		if f.name == "machineType" {
-			machine := a.job.machine()
-			return machine.GPUs == 0 || machine.Name != owner.GetMachineType()
+			return !a.job.usesMachineType() || a.job.preferredMachineType() != owner.GetMachineType()
 		}
 	case *batchpb.JobNotification:
 		return owner.GetPubsubTopic() == "" || owner.GetMessage().GetType() == batchpb.JobNotification_TYPE_UNSPECIFIED

@@ -42,6 +42,9 @@ var catalog = sync.OnceValue(func() []Type {
 	for name, gib := range map[string]int64{"e2-micro": 1, "e2-small": 2, "e2-medium": 4} {
 		types = append(types, Type{Name: name, Series: "e2", VCPUs: 2, MemoryMiB: gib << 10, SharedCPU: true})
 	}
+	for name, mib := range map[string]int64{"f1-micro": 614, "g1-small": 1740} {
+		types = append(types, Type{Name: name, Series: "n1", VCPUs: 1, MemoryMiB: mib, SharedCPU: true})
+	}
 	for vcpus, gpus := range map[int64]int64{4: 1, 8: 1, 12: 1, 16: 1, 24: 2, 32: 1, 48: 4, 96: 8} {
 		t := class("g2", "standard", 4, vcpus)[0]
 		t.GPU, t.GPUs = "nvidia-l4", gpus

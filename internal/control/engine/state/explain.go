@@ -91,7 +91,10 @@ func (m *Machine) Preview(now time.Time, stored *record.Job, results Results, se
 	j := newJob(stored)
 	j.sched.Early = stored.Demand.BeginTime.After(now)
 	j.sched.Awaits = m.unmet(j, results)
+	resized := m.previewSize(j)
 	subject := m.subject(j, seesAll)
 	subject.IsPreview = true
-	return subject.Wait(m.cluster.Explain(&j.sched, now), nil, m.inquire(seesAll).follow)
+	wait := subject.Wait(m.cluster.Explain(&j.sched, now), nil, m.inquire(seesAll).follow)
+	wait.Resized = resized
+	return wait
 }

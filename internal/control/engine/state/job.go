@@ -131,6 +131,7 @@ func (m *Machine) updateJob(j *job) {
 		return
 	}
 	m.keepDeadline(j)
+	m.markUnsized(j)
 	j.offerTasks(m.now)
 	j.sched.Held = j.Held
 	m.needsPass = true

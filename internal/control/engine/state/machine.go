@@ -32,6 +32,8 @@ type Machine struct {
 
 	jobs       map[int64]*job // These are the live jobs, and those that finished in this turn.
 	poolJobs   map[int64]*job
+	shareJobs  map[int64]*job   // These are fitted to the nodes.
+	unsized    map[int64]*job   // Of those, these may need another size.
 	dependants map[int64][]*job // The key is the job that they wait for.
 	nodes      map[string]*node
 	alarms     *btree.BTreeG[alarm]
@@ -65,6 +67,8 @@ func New(now time.Time, lease time.Duration, stored Snapshot) *Machine {
 		cluster:    sched.New(stored.Config),
 		jobs:       map[int64]*job{},
 		poolJobs:   map[int64]*job{},
+		shareJobs:  map[int64]*job{},
+		unsized:    map[int64]*job{},
 		dependants: map[int64][]*job{},
 		nodes:      map[string]*node{},
 		alarms:     btree.NewBTreeGOptions(alarm.before, btree.Options{NoLocks: true}),

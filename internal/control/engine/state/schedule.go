@@ -27,6 +27,7 @@ func (m *Machine) Schedule(now time.Time) {
 	if !m.needsPass {
 		return
 	}
+	m.resizeJobs()
 	plan := m.cluster.Decide(now)
 	m.cluster.Apply(plan, now)
 	if len(plan.Grants) > 0 {

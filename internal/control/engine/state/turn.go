@@ -110,6 +110,7 @@ func (m *Machine) EndTurn() Output {
 		if j.State.Finished() {
 			delete(m.jobs, j.Number)
 			delete(m.poolJobs, j.Number)
+			delete(m.shareJobs, j.Number)
 		}
 	}
 	for _, n := range m.turn.nodes {

@@ -1,0 +1,78 @@
+package jobspec
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/machinetype"
+)
+
+// MachineTypes lists the types that the job may get on Google. Instance selections replace the policy's type.
+func (j *Job) MachineTypes() []string {
+	var names []string
+	selections := j.Batch.GetAllocationPolicy().GetInstanceFlexibilityPolicy().GetInstanceSelections()
+	for _, name := range sortedKeys(selections) {
+		names = append(names, selections[name].GetMachineTypes()...)
+	}
+	if name := j.instance().GetPolicy().GetMachineType(); len(names) == 0 && name != "" {
+		names = append(names, name)
+	}
+	return names
+}
+
+// TakeShare gives each task its part of the job's machine type, in the resources of which the job names no amount.
+// That takes a taskCountPerNode, and a type whose size sizeOf knows. Of several types, the part fits them all.
+func (j *Job) TakeShare(d *model.Demand, sizeOf func(name string) (machinetype.Type, bool)) {
+	tasks := j.group().GetTaskCountPerNode()
+	if tasks == 0 || j.Defaults == (model.Defaults{}) || j.options().Slurm != nil {
+		return
+	}
+	var machines []machinetype.Type
+	for _, name := range j.MachineTypes() {
+		machine, isKnown := sizeOf(name)
+		if !isKnown {
+			return
+		}
+		machines = append(machines, machine)
+	}
+	if len(machines) == 0 {
+		return
+	}
+	fewestCPUs := slices.MinFunc(machines, func(a, b machinetype.Type) int { return cmp.Compare(a.VCPUs, b.VCPUs) })
+	leastMemory := slices.MinFunc(machines, func(a, b machinetype.Type) int { return cmp.Compare(a.MemoryMiB, b.MemoryMiB) })
+	d.Share = &model.MachineShare{MachineType: fewestCPUs.Name}
+	if j.Defaults.CPU {
+		d.Share.CPUMilli = max(1, fewestCPUs.VCPUs*1000/tasks)
+		d.PerTask.CPUMilli = d.Share.CPUMilli
+	}
+	if j.Defaults.Memory {
+		d.Share.MemoryMiB = max(1, leastMemory.MemoryMiB/tasks)
+		d.PerTask.MemoryMiB = d.Share.MemoryMiB
+	}
+	j.hasShare = true
+	j.ShowSize(d)
+}
+
+// ShowSize writes into computeResource what a job with a share of a machine reserves now. The engine
+// fits that to the nodes, and never writes a spec.
+func (j *Job) ShowSize(d *model.Demand) {
+	if d.Share == nil {
+		return
+	}
+	resource := j.group().GetTaskSpec().GetComputeResource()
+	resource.CpuMilli = d.PerTask.CPUMilli
+	resource.MemoryMib = d.PerTask.MemoryMiB
+}
+
+// ScratchGB is the size of the new disks that the job's volumes use, together.
+func (j *Job) ScratchGB() (total int64) {
+	disks := j.disks()
+	for _, v := range j.group().GetTaskSpec().GetVolumes() {
+		if name := v.GetDeviceName(); name != "" {
+			total += disks[name].GetNewDisk().GetSizeGb()
+			delete(disks, name)
+		}
+	}
+	return total
+}
