@@ -22,7 +22,7 @@ type job struct {
 	uid, owner, queue string
 	gangSize          int
 	hasToken          bool
-	buckets           []string // that its volumes name
+	buckets           []string // the server's, that its volumes name
 	defaults          model.Defaults
 	gracePeriod       *model.Duration
 	hasDevices        bool // in its request
@@ -75,7 +75,7 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		queue:       stored.Queue,
 		gangSize:    stored.Demand.GangSize,
 		hasToken:    stored.Demand.JobToken,
-		buckets:     model.BucketsOf(stored.Demand.Features),
+		buckets:     model.ServedBucketsOf(stored.Demand.Features),
 		defaults:    stored.Demand.Defaults,
 		gracePeriod: stored.Demand.GracePeriod,
 		warnSignal:  stored.Demand.WarnSignal,

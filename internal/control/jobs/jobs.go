@@ -66,6 +66,9 @@ type Secrets interface {
 
 // Service acts for callers who have been authenticated.
 type Service struct {
+	// Buckets names those that the server maps to folders. Set it before Run.
+	Buckets []string
+
 	store   Store
 	engine  Engine
 	pools   Pools

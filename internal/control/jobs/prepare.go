@@ -34,6 +34,7 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	if err != nil {
 		return nil, nil, err
 	}
+	sub.Demand.MarkServedBuckets(s.Buckets)
 	choosePool(&sub.Demand, name.Location, config)
 	takeShare(job, &sub.Demand)
 	for i, dependency := range sub.Demand.After {

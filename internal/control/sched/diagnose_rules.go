@@ -20,7 +20,7 @@ func (s *survey) lacking(closest []int) (found []Blocker) {
 				b.Fixes = append(b.Fixes, Fix{Kind: AddFeature, Name: n.Name, Key: string(feature)})
 				if b.Detail == nil {
 					b.Nodes = s.countNodes(func(n *Node) bool { return !n.Info.Has(feature) })
-					b.Detail = Lacking{feature, n.Name, n.Info.Lacks[feature], b.Nodes < len(s.layout.nodes)}
+					b.Detail = Lacking{feature, n.Name, n.Info.WhyLacks(feature), b.Nodes < len(s.layout.nodes)}
 				}
 			}
 		}

@@ -3,8 +3,8 @@ package jobspec
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/candor-batch/candor/internal/spec/mountopts"
 	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
@@ -33,8 +33,7 @@ func (j *Job) NotAppliedInPods() []string {
 	add(o.RequiredNodes != "", "candor.requiredNodes")
 	add(o.Constraint != "", "candor.constraint")
 	for i, v := range j.group().GetTaskSpec().GetVolumes() {
-		options := strings.Join(v.GetMountOptions(), ",")
-		add(!slices.Contains([]string{"", "ro", "rw", "-o ro", "-o rw"}, options), specPath+".volumes[%d].mountOptions (except ro and --only-dir)", i)
+		add(len(mountopts.Of(v).BeyondFolder()) > 0, specPath+".volumes[%d].mountOptions (except ro and --only-dir)", i)
 	}
 	for i, r := range j.group().GetTaskSpec().GetRunnables() {
 		c := r.GetContainer()
