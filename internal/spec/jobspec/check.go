@@ -69,6 +69,7 @@ var (
 		Matches: func(p string) bool { return path.IsAbs(p) && !hasDotDot(p) },
 		Words:   "an absolute path without ..",
 	}
+	logsPathForm   = syntax.Form{Matches: func(p string) bool { return !hasDotDot(p) }, Words: "a path without .."}
 	labelValueForm = syntax.Form{Matches: isLabelText, Words: "at most 63 lower-case letters, digits, _ and -"}
 )
 
@@ -77,7 +78,7 @@ func hasDotDot(p string) bool { return slices.Contains(strings.Split(p, "/"), ".
 
 func (c *checker) logsPolicy(p *batchpb.LogsPolicy) {
 	if p.GetDestination() == batchpb.LogsPolicy_PATH {
-		c.Required("logsPolicy.logsPath", p.GetLogsPath(), absoluteForm)
+		c.Required("logsPolicy.logsPath", p.GetLogsPath(), logsPathForm)
 	}
 }
 

@@ -21,8 +21,8 @@ const (
 
 var (
 	emailForm       = syntax.Pattern(`[^@\s]+@[^@\s]+|default`, "an email address")
-	resourceForm    = syntax.Pattern(`[\w./:@-]+`, "a name or a resource's path, with no spaces")
-	collocationForm = syntax.Pattern(`COLLOCATED`, "COLLOCATED")
+	resourceForm    = syntax.Pattern(`[\w./:@*-]+`, "a name or a resource's path, with no spaces")
+	collocationForm = syntax.Pattern(`COLLOCATED`, "COLLOCATED or UNSPECIFIED")
 	locationForm    = syntax.Form{Matches: func(l string) bool { return isScope(regionOf(l)) },
 		Words: "regions/REGION or zones/ZONE, such as regions/us-central1 or zones/us-central1-a"}
 )
@@ -61,6 +61,9 @@ func (c *checker) allocationPolicy(b *batchpb.Job, name model.JobName) {
 	}
 	if placement := p.GetPlacement(); placement != nil {
 		placement.Collocation = strings.ToUpper(placement.GetCollocation())
+		if placement.GetCollocation() == "UNSPECIFIED" {
+			placement.Collocation = ""
+		}
 		c.Optional(at+".placement.collocation", placement.GetCollocation(), collocationForm)
 		c.Between(at+".placement.maxDistance", placement.GetMaxDistance(), 0, maxAmount)
 	}

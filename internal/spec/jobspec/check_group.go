@@ -20,9 +20,8 @@ const (
 	defaultMemoryMiB   = 2000
 	defaultParallelism = 5000
 
-	maxTasks    = 100_000
-	maxRetries  = 10
-	maxExitCode = 59_999
+	maxTasks   = 100_000
+	maxRetries = 10
 	// maxAmount is beyond any machine, and keeps sums over all tasks within an int64.
 	maxAmount = 1_000_000_000
 )
@@ -111,16 +110,9 @@ func (c *checker) retries(spec *batchpb.TaskSpec) {
 	if len(policies) > 1 {
 		c.Failf(specPath+".lifecyclePolicies[1]", "a job has at most one lifecycle policy; list all its exit codes in the first")
 	}
-	const at = specPath + ".lifecyclePolicies[0]"
-	if policies[0].GetAction() == batchpb.LifecyclePolicy_ACTION_UNSPECIFIED {
-		c.Failf(at+".action", "is required: RETRY_TASK or FAIL_TASK")
-	}
-	codes := policies[0].GetActionCondition().GetExitCodes()
-	if len(codes) == 0 {
-		c.Failf(at+".actionCondition.exitCodes", "is required; to retry every failure, leave the policy out")
-	}
-	for i, code := range codes {
-		c.Between(syntax.Index(at+".actionCondition.exitCodes", i), int64(code), 0, maxExitCode)
+	hasCodes := len(policies[0].GetActionCondition().GetExitCodes()) > 0
+	if hasCodes && policies[0].GetAction() == batchpb.LifecyclePolicy_ACTION_UNSPECIFIED {
+		c.Failf(specPath+".lifecyclePolicies[0].action", "is required with exitCodes: RETRY_TASK or FAIL_TASK")
 	}
 }
 

@@ -1,9 +1,11 @@
 package jobspec
 
 import (
+	"cmp"
 	"strings"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/machinetype"
@@ -33,6 +35,7 @@ func (c *checker) instance(at string, instance *batchpb.AllocationPolicy_Instanc
 		return
 	}
 	at += ".policy"
+	completeAccelerators(policy)
 	for i, a := range policy.GetAccelerators() {
 		c.Required(syntax.Index(at+".accelerators", i)+".type", a.GetType(), acceleratorForm)
 		c.Between(syntax.Index(at+".accelerators", i)+".count", a.GetCount(), 1, maxDevices)
@@ -45,6 +48,22 @@ func (c *checker) instance(at string, instance *batchpb.AllocationPolicy_Instanc
 		c.Failf(at+".reservation", "must be spelt %s, not %s", model.NoReservation, syntax.Quote(name))
 	}
 	c.machineDisks(at, policy.GetBootDisk(), policy.GetDisks())
+}
+
+// completeAccelerators drops a last entry that is empty, and gives a lone one what it leaves out of the machine
+// type's built-in GPUs. Nextflow sends only a count if a process names no type.
+func completeAccelerators(policy *batchpb.AllocationPolicy_InstancePolicy) {
+	accelerators := policy.GetAccelerators()
+	if last := len(accelerators) - 1; last >= 0 && proto.Size(accelerators[last]) == 0 {
+		policy.Accelerators = accelerators[:last]
+	}
+	if len(policy.GetAccelerators()) != 1 {
+		return
+	}
+	machine, _ := machinetype.Lookup(policy.GetMachineType())
+	only := policy.GetAccelerators()[0]
+	only.Type = cmp.Or(only.GetType(), machine.GPU)
+	only.Count = cmp.Or(only.GetCount(), machine.GPUs)
 }
 
 // machineType lets an unknown type pass, as Google adds new ones, unless the
@@ -114,7 +133,6 @@ func (c *checker) flexibility(p *batchpb.AllocationPolicy_InstanceFlexibilityPol
 			c.machineType(syntax.Index(at+".machineTypes", i), machine, policy.GetAccelerators())
 		}
 		machines += len(s.GetMachineTypes())
-		c.Between(at+".rank", int64(s.GetRank()), 0, maxAmount)
 		c.machineDisks(at, s.GetBootDisk(), s.GetDisks())
 	}
 	if len(selections) > maxSelections || machines > maxSelectionMachines {

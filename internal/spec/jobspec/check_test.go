@@ -61,6 +61,27 @@ func TestValuesAtTheirLimitsPass(t *testing.T) {
 	}
 }
 
+func TestWhatGoogleHasNoRuleAgainstPasses(t *testing.T) {
+	for job, want := range map[parts]string{
+		{spec: "maxRetryCount: 2, lifecyclePolicies: {action: FAIL_TASK}"}:                                   "{2 [] []} map[]",
+		{spec: "maxRetryCount: 2, lifecyclePolicies: {action: RETRY_TASK}"}:                                  "{0 [] []} map[]",
+		{spec: "maxRetryCount: 2, lifecyclePolicies: [{}]"}:                                                  "{2 [] []} map[]",
+		{spec: "lifecyclePolicies: {action: RETRY_TASK, actionCondition: {exitCodes: [-1, 65535]}}"}:         "{0 [-1 65535] []} map[]",
+		{policy: "accelerators: [{}]"}:                                                                       "{0 [] []} map[]",
+		{policy: "machineType: g2-standard-24, accelerators: {count: 2}"}:                                    "{0 [] []} map[nvidia-l4:2]",
+		{policy: "machineType: g2-standard-4, accelerators: {type: nvidia-l4}"}:                              "{0 [] []} map[nvidia-l4:1]",
+		{policy: "machineType: g1-small"}:                                                                    "{0 [] []} map[]",
+		{job: "logsPolicy: {destination: PATH, logsPath: logs/}"}:                                            "{0 [] []} map[]",
+		{job: "allocationPolicy: {placement: {collocation: UNSPECIFIED}}"}:                                   "{0 [] []} map[]",
+		{job: "allocationPolicy: {network: {networkInterfaces: {subnetwork: 'regions/*/subnetworks/lab'}}}"}: "{0 [] []} map[]",
+	} {
+		d := parse(t, job.String()).Demand()
+		if got := fmt.Sprint(d.Retry, d.PerTask.Devices); got != want {
+			t.Errorf("%s: got %s, want %s", job, got, want)
+		}
+	}
+}
+
 func TestMistakesInTheTaskGroup(t *testing.T) {
 	const barrier = "{barrier: {}}"
 	testMistakes(t, []mistake{
@@ -70,7 +91,6 @@ func TestMistakesInTheTaskGroup(t *testing.T) {
 		{parts{group: "taskCount: 2, schedulingPolicy: IN_ORDER", runnables: barrier}, group + ".schedulingPolicy", "barrier"},
 		{parts{spec: "computeResource: {cpuMilli: -1}"}, spec + ".computeResource.cpuMilli", "from 1"},
 		{parts{spec: "lifecyclePolicies: {actionCondition: {exitCodes: 1}}"}, spec + ".lifecyclePolicies[0].action", "required"},
-		{parts{spec: "lifecyclePolicies: {action: FAIL_TASK}"}, spec + ".lifecyclePolicies[0].actionCondition.exitCodes", "required"},
 		{parts{spec: "environment: {variables: {A=B: c}}"}, spec + `.environment.variables["A=B"]`, "cannot be empty or hold ="},
 		{parts{spec: "environment: {secretVariables: {A: hunter2}}"}, spec + ".environment.secretVariables.A", "a secret's name"},
 		{parts{spec: "volumes: {mountPath: /m}"}, spec + ".volumes[0]", "needs gcs, nfs or deviceName"},

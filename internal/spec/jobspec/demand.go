@@ -152,10 +152,13 @@ func retryPolicy(spec *batchpb.TaskSpec) model.RetryPolicy {
 	for _, code := range lifecycle.GetActionCondition().GetExitCodes() {
 		codes = append(codes, int(code))
 	}
-	if lifecycle.GetAction() == batchpb.LifecyclePolicy_RETRY_TASK {
-		p.Only = sortedSet(codes)
-	} else {
+	switch {
+	case lifecycle.GetAction() != batchpb.LifecyclePolicy_RETRY_TASK:
 		p.Except = sortedSet(codes)
+	case len(codes) == 0: // No failure can match.
+		p.MaxRetries = 0
+	default:
+		p.Only = sortedSet(codes)
 	}
 	return p
 }

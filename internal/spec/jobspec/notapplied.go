@@ -121,6 +121,10 @@ func (a *audit) hasNoEffect(m protoreflect.Message, f *field) bool {
 		if f.name == "machineType" {
 			return !a.job.usesMachineType() || a.job.preferredMachineType() != owner.GetMachineType()
 		}
+	case *batchpb.TaskSpec:
+		if f.name == "maxRetryCount" {
+			return retryPolicy(owner).MaxRetries == 0
+		}
 	case *batchpb.JobNotification:
 		return owner.GetPubsubTopic() == "" || owner.GetMessage().GetType() == batchpb.JobNotification_TYPE_UNSPECIFIED
 	case *batchpb.JobNotification_Message:
