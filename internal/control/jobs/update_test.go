@@ -67,7 +67,7 @@ func TestOnlyThoseWhoMayReachTheEngine(t *testing.T) {
 			for _, caller := range []trust.Caller{root, lead, ada, bob, viewer, rival} {
 				f.engine.orders = nil
 				err := verb.do(f, caller)
-				may := slices.Contains(permitted[verb.action], caller)
+				may := slices.ContainsFunc(permitted[verb.action], func(c trust.Caller) bool { return c.User == caller.User })
 				reachedEngine := len(f.engine.orders) > 0
 				if reachedEngine != may || errors.Is(err, model.PermissionDenied) == may {
 					t.Errorf("%s, as %s, like %q: got the orders %q and %v", kind, caller.User, verb.order, f.engine.orders, err)
@@ -121,8 +121,8 @@ func TestOnlyItsOwnerAndAdminsSeeAPersonalJobsEnvironment(t *testing.T) {
 		}
 		return strings.Contains(view.Spec.Batch.String(), "hunter2")
 	}
-	for caller, want := range map[trust.Caller]bool{ada: true, lead: true, root: true, bob: false, viewer: false} {
-		if got := showsKey(f.Get(f.ctx, caller, target)); got != want {
+	for caller, want := range map[*trust.Caller]bool{&ada: true, &lead: true, &root: true, &bob: false, &viewer: false} {
+		if got := showsKey(f.Get(f.ctx, *caller, target)); got != want {
 			t.Errorf("%s sees it: got %v", caller.User, got)
 		}
 	}
