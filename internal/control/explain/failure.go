@@ -210,6 +210,9 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseDiskFull:
 		return "write less there, or write to a volume; otherwise an admin must free space on that disk"
 	case model.CauseOutputFailed:
+		if len(model.ServedBucketsOf(s.Demand.Features)) > 0 {
+			return "see that the bucket has room and that the node reaches the server, and run the task again"
+		}
 		return "make room for the file, or choose another with --output; the output is also in: candor logs " + s.reference()
 	case model.CauseImagePullFailed:
 		return "check imageUri, and the registry's username and password"
