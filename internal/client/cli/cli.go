@@ -23,6 +23,7 @@ type app struct {
 	stdin  io.Reader
 	screen *screen
 	api    *client.Client // set by connect
+	sender *sender        // what api sends through
 
 	junitFile string
 	suites    []view.TestSuite // the jobs written to junitFile so far
@@ -100,7 +101,7 @@ func (a *app) rootCommand(extra []*cobra.Command) *cobra.Command {
 		}
 	}
 	addGroup("Run jobs", a.runCommand(), a.submitCommand(), a.waitCommand(), a.cancelCommand(), a.deleteCommand(),
-		a.holdCommand(), a.releaseCommand(), a.retryCommand(), a.updateCommand(), a.signalCommand())
+		a.holdCommand(), a.releaseCommand(), a.retryCommand(), a.updateCommand(), a.signalCommand(), a.connectCommand())
 	addGroup("Look at jobs", a.whyCommand(), a.checkCommand(), a.jobsCommand(), a.tasksCommand(), a.logsCommand(), a.profileCommand(), a.describeCommand())
 	addGroup("Look at the cluster", a.nodesCommand(), a.queuesCommand(), a.quotasCommand(), a.reservationsCommand(), a.usageCommand(), a.clusterCommand(), a.consoleCommand())
 	addGroup("Manage the cluster", a.applyCommand(), a.removeCommand(), a.queueCommand(), a.quotaCommand(), a.reservationCommand(), a.projectCommand(),

@@ -24,6 +24,14 @@ const (
 // errReported ends a command that has already said what went wrong.
 var errReported = errors.New("")
 
+// exitError ends a command with the exit code of a program that it has run.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }
+
 type usageError struct{ error }
 
 // Usagef makes an error for which Main exits 2.
@@ -67,7 +75,10 @@ func unreachable(err error) bool {
 func (a *app) diagnose(err error) (code int, message string) {
 	_, misused := errors.AsType[usageError](err)
 	refusal, refused := errors.AsType[*client.APIError](err)
+	exit, isExit := errors.AsType[exitError](err)
 	switch {
+	case isExit:
+		return exit.code, exit.message
 	case misused:
 		return exitUsage, err.Error()
 	case a.api != nil && refusedAs(err, "UNAVAILABLE"):

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,8 @@ type server struct {
 	folder    datadir.Dir // if set, the server is this folder's, and its token is there
 	transport http.RoundTripper
 }
+
+func (s server) hasTLS() bool { return strings.HasPrefix(strings.ToLower(s.url), "https:") }
 
 func newTransport() *http.Transport {
 	return &http.Transport{

@@ -99,9 +99,15 @@ func (a *app) findProject(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.project = cmp.Or(caller.Project, a.project)
-	a.knowsProject = true
+	a.adoptProject(caller)
 	return nil
+}
+
+func (a *app) adoptProject(caller client.Caller) {
+	if !a.knowsProject {
+		a.project = cmp.Or(caller.Project, a.project)
+	}
+	a.knowsProject = true
 }
 
 // awaitProject is findProject for a caller that cannot report an error. Its next request meets the same one.
@@ -145,6 +151,7 @@ func (a *app) connect() error {
 			sender.servers = append(sender.servers, server{url: address, token: a.token, transport: transport})
 		}
 	}
+	a.sender = sender
 	a.api, err = client.NewClient("http://candor", client.WithHTTPClient(sender)) // the sender fills in the server
 	return err
 }
