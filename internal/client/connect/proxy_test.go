@@ -20,6 +20,7 @@ import (
 type echo struct{}
 
 func (echo) RoundTrip(r *http.Request) (*http.Response, error) {
+	r.RequestURI = "" // Like a transport, the dump then goes by the URL.
 	text, err := httputil.DumpRequest(r, true)
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("candor got " + string(text)))}, err
 }
