@@ -176,7 +176,13 @@ func (b *Builder) apiAccess(j *job, placement state.Placement) *agentproto.APIAc
 
 func (b *Builder) storageAccess(j *job, placement state.Placement) *agentproto.StorageAccess {
 	buckets := slices.Clone(b.options.Buckets)
-	for _, entry := range slices.Concat(b.options.Config().Project(j.name.Project).Buckets(), j.buckets) {
+	// A bucket that was the server's when the job was submitted never becomes Google's.
+	for _, bucket := range j.buckets {
+		if !slices.Contains(buckets, bucket) {
+			buckets = append(buckets, bucket)
+		}
+	}
+	for _, entry := range b.options.Config().Project(j.name.Project).Buckets() {
 		bucket := model.BucketOf(entry)
 		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && !slices.Contains(buckets, bucket) {
 			buckets = append(buckets, bucket)
