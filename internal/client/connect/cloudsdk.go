@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
 var (
@@ -66,9 +68,12 @@ software_update_check_period = 0
 `
 
 func (s *session) configureGsutil(p *proxy) error {
-	usual := "/etc/boto.cfg" + string(filepath.ListSeparator) + filepath.Join(s.env.first("HOME"), ".boto")
+	const usual = "/etc/boto.cfg:~/.boto"
 	var paths []string
 	for i, own := range filepath.SplitList(cmp.Or(s.env.first("BOTO_CONFIG", "BOTO_PATH"), usual)) {
+		if inHome, ok := strings.CutPrefix(own, "~/"); ok {
+			own = filepath.Join(s.env.first("HOME"), inHome)
+		}
 		path, err := s.copySettings(own, fmt.Sprintf("boto/%d.cfg", i), botoReplaced)
 		if err != nil {
 			return err
@@ -79,13 +84,14 @@ func (s *session) configureGsutil(p *proxy) error {
 	}
 	// Its state includes the tokens that it has cached, and the addresses of unfinished uploads.
 	state := filepath.Join(s.env.changed("CLOUDSDK_CONFIG"), "gsutil")
-	settings := fmt.Appendf(nil, botoSettings, p.address.IP, p.address.Port, s.env.changed(gcloudBundleVariable), s.identity.Project, state)
+	settings := fmt.Appendf(nil, botoSettings, p.address.IP, p.address.Port,
+		gateway.BotoValue(s.env.changed(gcloudBundleVariable)), s.identity.Project, gateway.BotoValue(state))
 	last, err := s.write("boto/candor.cfg", settings)
 	if err != nil {
 		return err
 	}
 	s.env.unset("BOTO_CONFIG")
-	s.env.set(strings.Join(append(paths, last), string(filepath.ListSeparator)), "BOTO_PATH")
+	s.env.set(strings.Join(append(paths, last), ":"), "BOTO_PATH")
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
 // changesVariable records what connect has done to the environment, so that it can be undone.
@@ -20,17 +22,27 @@ type change struct {
 // environment is the user's variables, and the changes that the command gets.
 type environment struct {
 	before  map[string]string
+	own     map[string]string // before, without what a node has set for its task
 	changes map[string]change
 }
 
 func newEnvironment(pairs []string) *environment {
-	return &environment{before: parsePairs(pairs), changes: map[string]change{}}
+	e := &environment{before: parsePairs(pairs), own: parsePairs(pairs), changes: map[string]change{}}
+	gateway.DropTaskSettings(e.own)
+	for name, value := range e.before {
+		if own, isKept := e.own[name]; !isKept {
+			e.change(name, nil)
+		} else if own != value {
+			e.set(own, name)
+		}
+	}
+	return e
 }
 
 // first returns the first value that the user has given to any of the variables.
 func (e *environment) first(names ...string) string {
 	for _, name := range names {
-		if value := e.before[name]; value != "" {
+		if value := e.own[name]; value != "" {
 			return value
 		}
 	}
@@ -77,6 +89,9 @@ func (e *environment) list() []string {
 // Environ is os.Environ without the settings of a `candor connect` that this process runs under.
 // They name ports and files of that one run, so they must not travel with a job.
 func Environ() []string { return undoChanges(os.Environ()) }
+
+// UsersEnviron is Environ, also without the storage settings of a task that this process runs in.
+func UsersEnviron() []string { return formatPairs(newEnvironment(Environ()).own) }
 
 func undoChanges(pairs []string) []string {
 	variables := parsePairs(pairs)

@@ -109,8 +109,12 @@ func TestWithoutSettings(t *testing.T) {
 }
 
 func TestChangesCanBeUndone(t *testing.T) {
-	before := []string{"BOTO_CONFIG=/boto", "HOME=/nonexistent", "HTTPS_PROXY=", "JAVA_TOOL_OPTIONS=-Xmx1g", "STORAGE_EMULATOR_HOST=host"}
+	before := []string{"BOTO_CONFIG=/boto", "CLOUDSDK_CORE_REQUEST_REASON=audit " + gateway.KeyPrefix + "key",
+		"HOME=/nonexistent", "HTTPS_PROXY=", "JAVA_TOOL_OPTIONS=-Xmx1g", "STORAGE_EMULATOR_HOST=host"}
 	s, env := open(t, before...)
+	if got := env["CLOUDSDK_CORE_REQUEST_REASON"]; got != "audit" {
+		t.Error("within a task, the command's reason is", got)
+	}
 	if diff := cmp.Diff(before, undoChanges(s.env.list())); diff != "" {
 		t.Error(diff)
 	}

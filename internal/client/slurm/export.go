@@ -61,7 +61,7 @@ func (b *submission) exportedPairs() ([]string, error) {
 		wanted = nil
 	}
 	wantsAll := slices.ContainsFunc(wanted, func(word string) bool { return strings.EqualFold(word, "all") })
-	pairs := slices.DeleteFunc(connect.Environ(), func(pair string) bool {
+	pairs := slices.DeleteFunc(connect.UsersEnviron(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return !wantsAll && !slices.Contains(wanted, name) && !strings.HasPrefix(name, "SLURM_")
 	})
