@@ -50,11 +50,11 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 	}
 	// The claims are read first. An upload that ends meanwhile is then counted twice, rather than not at all.
 	used, sessions := c.announce(wanted)
-	stored, err := s.storedBytes(ctx, c.bucket)
+	unfinished, err := s.store.UnfinishedUploadBytes(ctx, c.bucket.name, sessions)
 	if err != nil {
 		return 0, err
 	}
-	unfinished, err := s.store.UnfinishedUploadBytes(ctx, c.bucket.name, sessions)
+	stored, err := s.storedBytes(ctx, c.bucket, quota-used-unfinished+c.replaces-needed)
 	if err != nil {
 		return 0, err
 	}

@@ -22,8 +22,9 @@ const (
 	missingGrace = 7 * 24 * time.Hour
 )
 
-// Run cleans up until ctx ends. Every server runs it, since each may see other folders.
+// Run cleans up, and indexes large folders, until ctx ends. Every server runs it, since each may see other folders.
 func (s *Service) Run(ctx context.Context) {
+	go s.readAhead(ctx)
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
 	nextRows := time.Now().Add(sweepEvery)
