@@ -35,7 +35,7 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 		return fmt.Errorf("the backup has %d secrets, and not their key: set CANDOR_SECRET_KEY to it, or give --without-key and set them again", m.Secrets)
 	}
 	if len(contents(c.DataDir)) > 0 {
-		return fmt.Errorf("%s is not empty; choose another --data-dir", c.DataDir)
+		return fmt.Errorf("%s is not empty; choose another --data-dir, or remove all from it but the folder %s, which no backup holds", c.DataDir, datadir.Buckets)
 	}
 	unlock, err := c.DataDir.Lock()
 	if err != nil {
@@ -65,8 +65,9 @@ func Restore(ctx context.Context, c Config, path string, withoutKey bool) (err e
 	return store.Restore(ctx, c.DatabaseURL, backup, hasKey)
 }
 
-// contents lists a folder's entries, except those that a new file system already has.
+// contents lists a folder's entries, except those that a new file system already has, and the buckets.
+// A backup does not hold those, so they stay as they are.
 func contents(folder datadir.Dir) []os.DirEntry {
 	entries, _ := os.ReadDir(string(folder)) // It need not exist.
-	return slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == "lost+found" })
+	return slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == "lost+found" || e.Name() == datadir.Buckets })
 }

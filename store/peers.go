@@ -60,14 +60,11 @@ func (s *Store) Nudge(ctx context.Context) error {
 
 // OnNudge calls a function after nudges, until ctx ends or the connection breaks.
 func (s *Store) OnNudge(ctx context.Context, nudged func()) error {
-	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
+	conn, err := s.listen(ctx, submissions)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }() // The socket is closed in any case.
-	if _, err := conn.Exec(ctx, `LISTEN `+submissions); err != nil {
-		return err
-	}
 	for {
 		nudged() // The first call covers the nudges from before the LISTEN.
 		if _, err := conn.WaitForNotification(ctx); err != nil {

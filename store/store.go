@@ -27,6 +27,7 @@ const (
 	migrateLock
 	outputLock
 	recountLock
+	presenceLock
 )
 
 // takeLock waits for the advisory lock in $1, and holds it until the transaction ends.
