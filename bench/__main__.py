@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import costs, floor, workloads
+from . import costs, floor, storage, workloads
 from .measure import QUICK, Row, Sizes
 from .report import Results, figure, table
 from .systems import SYSTEMS, System
@@ -30,13 +30,15 @@ WORKLOADS: dict[str, Callable[[System, Sizes], Iterator[Row]]] = {
     "create": costs.create,
     "idle": costs.idle,
     "flood": costs.flood,
+    "transfer": storage.transfer,
+    "list": storage.listing,
 }
 PART_OF = {"W5": "W4", "W6": "W4"}
 FLOORS = {"spawn": floor.spawn, "commit": floor.commit}
 
 # Each stage gets a fresh cluster: its slots and its workloads.
 STAGES = [(2, ["W1", "W2"]), (16, ["W3"]), (2, ["W4"]), (2, ["W7"])]
-CANDOR_STAGES = [(2, ["create"]), (2, ["idle", "flood"])]
+CANDOR_STAGES = [(2, ["create"]), (2, ["idle", "flood"]), (2, ["transfer"]), (2, ["list"])]
 
 
 def in_rig(system: str, slots: int, names: list[str], quick: bool) -> Iterator[Row]:
@@ -78,7 +80,7 @@ def measure(systems: list[str], names: list[str], quick: bool) -> int:
         try:
             for row in rows:
                 results.setdefault(row.name, {})[system] = row
-                print(f"{system:12} {row.name:18} {figure(row.value):>8} {row.unit:12} {row.note}", file=sys.stderr)
+                print(f"{system:12} {row.name:20} {figure(row.value):>8} {row.unit:12} {row.note}", file=sys.stderr)
         except (OSError, subprocess.CalledProcessError) as error:
             print(f"bench: {system}: {error}", file=sys.stderr)
             status = 1

@@ -26,10 +26,14 @@ class Sizes:
     printed_bytes: int = 10**9
     spawns: int = 5000
     commit_seconds: int = 5
+    object_bytes: int = 2 << 30
+    transfers: int = 3
+    bucket_files: int = 10**6
 
 
 QUICK = Sizes(trials=3, array_tasks=40, array_seconds=4, backlog_jobs=200, listings=3, crash_jobs=50,
-              idle_seconds=1, printed_bytes=10**7, spawns=300, commit_seconds=1)
+              idle_seconds=1, printed_bytes=10**7, spawns=300, commit_seconds=1,
+              object_bytes=64 << 20, transfers=1, bucket_files=10_000)
 
 
 def run(*command: str, stdin: str = "") -> str:
