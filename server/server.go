@@ -114,6 +114,7 @@ func (s *server) start() error {
 	s.keepRunning(p.logs.Run)
 	s.keepRunning(p.engine.Run)
 	s.keepRunning(p.jobs.Run)
+	s.keepRunning(p.buckets.Run)
 	s.keep(func(ctx context.Context) error { return serveHTTP(ctx, port, p.public, s.Logger) })
 	if err := s.startLocalNode(p); err != nil {
 		return err
@@ -179,7 +180,7 @@ func (s *server) startLocalNode(p *parts) error {
 	if err := s.nameLocalNode(p.engine.Leader() != nil); err != nil {
 		return err
 	}
-	node := &local.Node{Folder: s.DataDir, Name: s.LocalName, Flags: s.LocalFlags, Logger: s.Logger}
+	node := &local.Node{Folder: s.DataDir, Name: s.LocalName, StorageDir: s.storageDir(), Flags: s.LocalFlags, Logger: s.Logger}
 	socket, err := s.DataDir.Listen(datadir.NodeSocket)
 	if err != nil {
 		return err

@@ -1,6 +1,10 @@
 package server
 
 import (
+	"context"
+	"math"
+
+	"github.com/candor-batch/candor/internal/control/buckets"
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/janitor"
 	"github.com/candor-batch/candor/internal/control/logs"
@@ -28,4 +32,21 @@ func (p *parts) wireStorage() {
 		Logger:     p.config.Logger,
 	}
 	p.engine.Duties = append(p.engine.Duties, cleaner.Run)
+}
+
+// wireBuckets sets up the service that keeps objects in folders.
+func (p *parts) wireBuckets() (err error) {
+	c := p.config
+	private := []string{string(c.DataDir)}
+	if c.TLSKey != "" {
+		private = append(private, c.TLSKey)
+	}
+	quota := func(_ context.Context, project string) (int64, error) {
+		return int64(math.Ceil(p.engine.Config().Project(project).MaxStorageGiB * (1 << 30))), nil
+	}
+	p.buckets, err = buckets.New(buckets.Config{
+		Store: p.store, Folders: c.Buckets, StorageDir: c.storageDir(), Private: private,
+		Reserve: c.DiskReserveMiB << 20, Quota: quota, Logger: c.Logger,
+	})
+	return err
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/candor-batch/candor/internal/control/assignment"
+	"github.com/candor-batch/candor/internal/control/buckets"
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/control/logs"
@@ -26,6 +28,7 @@ import (
 	"github.com/candor-batch/candor/server/machineapi"
 	"github.com/candor-batch/candor/server/metrics"
 	"github.com/candor-batch/candor/server/rest"
+	"github.com/candor-batch/candor/server/storageapi"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -35,6 +38,7 @@ type parts struct {
 	keyMark  string
 	store    *store.Store
 	logs     *logs.Service
+	buckets  *buckets.Service
 	engine   *engine.Engine
 	machines *provisioner.Reconciler
 	vault    *vault.Vault
@@ -61,6 +65,9 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 		return nil, err
 	}
 	p.wireStorage()
+	if err := p.wireBuckets(); err != nil {
+		return nil, err
+	}
 	if err := p.wireTransport(creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}
@@ -91,6 +98,7 @@ func (p *parts) wireControl(ctx context.Context, creds *credentials, advertiseUR
 	courier := &notify.Courier{Store: p.store, Vault: p.vault, Config: p.engine.Config, Logger: c.Logger}
 	p.engine.Duties = append(p.engine.Duties, courier.Run)
 	p.jobs = jobs.New(p.store, p.engine, p.machines, p.vault)
+	p.jobs.Buckets = c.bucketNames()
 	return nil
 }
 
@@ -120,6 +128,13 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	agentAPI := &agentapi.API{
 		Store: p.store, Engine: p.engine, Logs: p.logs, Assignments: assignments, Machines: p.machines, Guard: guard, Logger: c.Logger,
 	}
+	storageAPI, err := storageapi.New(storageapi.Options{
+		Buckets: p.buckets, Authorize: guard.Authorize, Config: p.engine.Config, Key: creds.key.For("uploads"),
+		Count: p.metrics.StorageAnswered, Logger: c.Logger,
+	})
+	if err != nil {
+		return err
+	}
 	webConsole := console.New(router, p.store, guard)
 	p.metrics.Observe(p.store, p.engine, p.machines)
 
@@ -135,6 +150,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	// A request passes through these handlers from the last to the first.
 	grpcAPI := &grpcapi.API{Batch: batchAPI, Logs: logAPI, Guard: guard, Router: router, Ready: p.isReady, Logger: c.Logger}
 	p.public = webConsole.Sessions(router.Mux)
+	p.public = storageAPI.Beside(p.public, router.Mux) // It never sees a session, so a cookie opens no bucket.
 	p.public = grpcAPI.Beside(p.public)
 	p.public = forwarder.forwardGRPC(p.public)
 	p.public = observed(p.public, p.metrics, c.Logger)
@@ -145,6 +161,18 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	localNode := rest.NewRouter(doc, guard, c.Logger)
 	localNode.Forward = forwarder.forwardREST
 	localNode.Add(agentAPI.Routes())
-	p.localNode = localNode.Mux
+	p.localNode = relayedTo(storageAPI, localNode.Mux)
 	return nil
+}
+
+// relayedTo gives storage all that the local node passes on for its tasks. None of it may
+// reach the node's own routes, which ask for no token on its socket.
+func relayedTo(storage, own http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Forwarded-Proto") != "" || !strings.HasPrefix(r.URL.Path, "/candor/") {
+			storage.ServeHTTP(w, r)
+		} else {
+			own.ServeHTTP(w, r)
+		}
+	})
 }

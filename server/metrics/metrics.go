@@ -23,6 +23,8 @@ type Metrics struct {
 	Timings  engine.Timings
 	registry *prometheus.Registry
 	answers  *prometheus.CounterVec
+
+	storageAnswers, storageBytes *prometheus.CounterVec
 }
 
 // New begins to count.
@@ -37,12 +39,24 @@ func New() *Metrics {
 		Commit: seconds("candor_commit_seconds", "The time of one commit of the engine.", 0.0001),
 		Start:  seconds("candor_start_latency_seconds", "The time from a job's submission to its first task's start.", 0.005),
 	}
-	m.answers = promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: "candor_http_requests_total", Help: "Answers, by their status."}, []string{"code"})
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m.answers = counter("candor_http_requests_total", "Answers, by their status.", "code")
+	m.storageAnswers = counter("candor_storage_requests_total", "Answers of the storage API, by operation and status.", "operation", "code")
+	m.storageBytes = counter("candor_storage_bytes_total", "Bytes that the storage API has received in requests, and sent of objects.", "direction")
 	return m
 }
 
 // Answered counts an answer.
 func (m *Metrics) Answered(status int) { m.answers.WithLabelValues(strconv.Itoa(status)).Inc() }
+
+// StorageAnswered counts a call of the storage API.
+func (m *Metrics) StorageAnswered(operation string, status int, received, sent int64) {
+	m.storageAnswers.WithLabelValues(operation, strconv.Itoa(status)).Inc()
+	m.storageBytes.WithLabelValues("received").Add(float64(received))
+	m.storageBytes.WithLabelValues("sent").Add(float64(sent))
+}
 
 // Observe adds the gauges, which are read at each scrape.
 func (m *Metrics) Observe(s *store.Store, e *engine.Engine, machines *provisioner.Reconciler) {

@@ -1,0 +1,143 @@
+package storageapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+
+	storage "google.golang.org/api/storage/v1"
+
+	"github.com/candor-batch/candor/internal/control/buckets"
+)
+
+// composeRequest differs from Google's type in that a number may come with or without quotes, and a condition may be 0.
+type composeRequest struct {
+	Destination   objectFields
+	SourceObjects []struct {
+		Name                string
+		Generation          json.Number
+		ObjectPreconditions struct{ IfGenerationMatch json.Number }
+	}
+	DeleteSourceObjects bool
+}
+
+func (c composeRequest) sources() ([]buckets.Source, error) {
+	var sources []buckets.Source
+	for _, given := range c.SourceObjects {
+		conditions, err := conditionsIn(url.Values{
+			"generation":        {given.Generation.String()},
+			"ifGenerationMatch": {given.ObjectPreconditions.IfGenerationMatch.String()},
+		}, "generation", "if")
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, buckets.Source{Name: given.Name, If: conditions})
+	}
+	return sources, nil
+}
+
+func (a *API) composeObject(r *request) (any, error) {
+	var asked composeRequest
+	if err := r.decode(&asked); err != nil {
+		return nil, err
+	}
+	target, err := r.targetOf(r.path["object"], asked.Destination)
+	if err != nil {
+		return nil, err
+	}
+	sources, err := asked.sources()
+	if err != nil {
+		return nil, err
+	}
+	if asked.DeleteSourceObjects {
+		return r.composeAndDelete(target, sources)
+	}
+	o, err := r.bucket.Compose(r.Context(), target, sources)
+	return r.resource(o), err
+}
+
+// composeAndDelete deletes only the generations that have gone into the new object.
+func (r *request) composeAndDelete(target buckets.Target, sources []buckets.Source) (any, error) {
+	for i, source := range sources[:min(len(sources), buckets.MaxComposeSources)] {
+		o, err := r.bucket.Stat(r.Context(), source.Name, source.If)
+		if err != nil {
+			return nil, err
+		}
+		sources[i].If = buckets.Conditions{Generation: o.Generation}
+	}
+	o, err := r.bucket.Compose(r.Context(), target, sources)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sources {
+		if err := r.bucket.Delete(r.Context(), source.Name, source.If); err != nil && !errors.Is(err, buckets.NoObject) {
+			return nil, fmt.Errorf("delete a source of a composed object: %w", err)
+		}
+	}
+	return r.resource(o), nil
+}
+
+func (a *API) copyObject(r *request) (any, error) {
+	o, err := a.copy(r)
+	return r.resource(o), err
+}
+
+// rewriteObject copies all in one call, whatever maxBytesRewrittenPerCall says.
+func (a *API) rewriteObject(r *request) (any, error) {
+	o, err := a.copy(r)
+	return &storage.RewriteResponse{
+		Kind: "storage#rewriteResponse", Done: true, ObjectSize: o.Size, TotalBytesRewritten: o.Size, Resource: r.resource(o),
+		ForceSendFields: []string{"ObjectSize", "TotalBytesRewritten"},
+	}, err
+}
+
+func (a *API) copy(r *request) (o buckets.Object, err error) {
+	from, err := a.open(r.caller, r.path["sourceBucket"])
+	if err != nil {
+		return o, err
+	}
+	source, err := r.source()
+	if err != nil {
+		return o, err
+	}
+	var given objectFields
+	if err := r.decode(&given); err != nil {
+		return o, err
+	}
+	target, err := r.targetOf(r.path["object"], given)
+	if err != nil {
+		return o, err
+	}
+	target.Hashes = buckets.Hashes{} // Clients send those of the object that is replaced.
+	return r.bucket.Copy(r.Context(), target, from, source, func(attrs *buckets.Attrs) { *attrs = attrsOfCopy(*attrs, target.Attrs) })
+}
+
+// attrsOfCopy follows Google: a copy has either the source's metadata or the request's, and never a mix.
+func attrsOfCopy(source, given buckets.Attrs) buckets.Attrs {
+	source.StorageClass = given.StorageClass
+	if reflect.DeepEqual(given, buckets.Attrs{StorageClass: given.StorageClass}) {
+		return source
+	}
+	return given
+}
+
+func (a *API) moveObject(r *request) (any, error) {
+	source, err := r.source()
+	if err != nil {
+		return nil, err
+	}
+	conditions, err := r.changeConditions(r.path["object"])
+	if err != nil {
+		return nil, err
+	}
+	o, err := r.bucket.Move(r.Context(), source, r.path["object"], conditions)
+	return r.resource(o), err
+}
+
+// source is the object that a call copies or moves.
+func (r *request) source() (buckets.Source, error) {
+	conditions, err := conditionsIn(r.query, "sourceGeneration", "ifSource")
+	return buckets.Source{Name: r.path["source"], If: conditions}, err
+}
