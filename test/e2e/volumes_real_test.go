@@ -58,10 +58,12 @@ func TestATaskAndAnEngineSeeTheSameBytesOnEveryNode(t *testing.T) {
 			if flags.agent != nil {
 				s.Agent("n1", flags.agent...)
 			}
+			s.Apply("projects: [{name: lab, allow: {hostPaths: [/]}}]")
 			ada := labMember(s)
-			ada.Submit("first", rig.Job("echo new >/mnt/disks/b/first", ownBucketVolume))
+			ada.Submit("first", rig.Job("", ownBucketVolume,
+				runnables(`{container: {imageUri: candor-test/busybox, commands: [sh, -c, "echo new >/mnt/disks/b/first"]}}`)))
 			ada.Await("first", model.JobSucceeded)
-			equal(t, "what a task wrote to a bucket that had no folder yet", getObject(ada, "first"), "new\n")
+			equal(t, "what a container wrote to a bucket that had no folder yet", getObject(ada, "first"), "new\n")
 
 			putObject(ada, "work/ab/in", "one")
 			ada.Submit("job", rig.Job(`set -e; cd /mnt/disks/b/work/ab

@@ -112,7 +112,7 @@ func TestWritesReachTheBucketAndScratchIsRemoved(t *testing.T) {
 	node := newNode(t, map[string]string{"b": data})
 	var notes []string
 	view := mountAs(t, node, Request{UID: nobody, GID: nobody, Note: func(line string) { notes = append(notes, line) }, Volumes: []*batchpb.Volume{
-		bucket("b/in", "/mnt/disks/work/in", "-o ro,noexec", "--implicit-dirs"),
+		bucket("b/in", "/mnt/disks/work/in", "-o ro,noexec", "--implicit-dirs --uid 7"),
 		bucket("b/out/run", "/mnt/disks/out"),
 		disk("d", "/mnt/disks/work"),
 		disk("d", "/mnt/disks/again"),
@@ -124,7 +124,7 @@ func TestWritesReachTheBucketAndScratchIsRemoved(t *testing.T) {
 
 	wantOutput(t, &View{}, 0, "cat "+data+"/out/run/result", "in/reads")
 	wantEmpty(t, node.dir)
-	if len(notes) != 1 || !strings.HasSuffix(notes[0], "/mnt/disks/work/in: --implicit-dirs") {
+	if len(notes) != 1 || !strings.HasSuffix(notes[0], "/mnt/disks/work/in: --uid=7") {
 		t.Errorf("noted %q, want the one option that had no effect", notes)
 	}
 	wantError(t, view.Do(func() error { return nil }), "no longer mounted")
