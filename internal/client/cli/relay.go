@@ -44,6 +44,7 @@ func forREST(transport *http.Transport, _ server) { transport.Protocols.SetHTTP1
 func forGRPC(transport *http.Transport, to server) {
 	transport.Protocols.SetHTTP2(true)
 	transport.Protocols.SetUnencryptedHTTP2(true)
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // All calls share one connection, so a dead one must be noticed.
 	if transport.Proxy != nil && !to.hasTLS() {
 		transport.DialContext = connect.DialThrough(transport.Proxy)
 		transport.Proxy = nil

@@ -51,13 +51,13 @@ func (s *sender) Do(request *http.Request) (*http.Response, error) {
 	for i := range s.servers {
 		at := (first + i) % len(s.servers)
 		response, err := s.servers[at].send(request)
-		switch {
-		case err != nil && request.Context().Err() != nil:
-			return nil, err
-		case err == nil && !isUnavailableStatus(response.StatusCode):
+		if err == nil && !isUnavailableStatus(response.StatusCode) {
 			return response, nil
 		}
-		s.current.Store(int64((at + 1) % len(s.servers)))
+		s.current.Store(int64((at + 1) % len(s.servers))) // A caller who has given up may have met a frozen server.
+		if err != nil && request.Context().Err() != nil {
+			return nil, err
+		}
 		safeToResend := idempotent || neverSent(err)
 		last := i == len(s.servers)-1 || !safeToResend
 		if err == nil {

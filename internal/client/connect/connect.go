@@ -31,7 +31,7 @@ func Run(server Server, command []string) (*os.ProcessState, error) {
 	}
 	defer func() { _ = remove.Tree(folder) }() // The command's result matters more than a leftover.
 
-	s, err := openSession(server, folder, Environ())
+	s, err := openSession(server, folder, command, Environ())
 	if err != nil {
 		return nil, err
 	}
@@ -45,17 +45,18 @@ type session struct {
 	authority *gateway.Authority
 	api       *api
 	folder    string
+	command   []string
 	env       *environment
 	proxies   []*proxy
 }
 
-func openSession(server Server, folder string, environ []string) (*session, error) {
+func openSession(server Server, folder string, command, environ []string) (*session, error) {
 	authority, err := gateway.NewAuthority(interceptedHosts...)
 	if err != nil {
 		return nil, err
 	}
 	identity := gateway.Identity{Project: server.Project, Token: "candor-connect-" + rand.Text()}
-	s := &session{identity: identity, authority: authority, api: newAPI(server, identity), folder: folder, env: newEnvironment(environ)}
+	s := &session{identity: identity, authority: authority, api: newAPI(server, identity), folder: folder, command: command, env: newEnvironment(environ)}
 	for _, configure := range []func() error{s.setCredentials, s.setAuthorities, s.setProxies, s.configureCloudSDK, s.configureJava} {
 		if err := configure(); err != nil {
 			s.close()

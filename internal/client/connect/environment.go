@@ -105,7 +105,7 @@ func undoChanges(pairs []string) []string {
 		switch {
 		case c.To == nil && !isSet, c.To != nil && now == *c.To:
 			assign(variables, name, c.From)
-		case c.To != nil && slices.Contains(javaVariables, name): // Launchers often add to these.
+		case c.To != nil && (name == javaFirstVariable || name == javaLastVariable): // Launchers often add to these.
 			from := ""
 			if c.From != nil {
 				from = *c.From

@@ -3,6 +3,7 @@ package connect
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"path"
@@ -12,8 +13,14 @@ import (
 	"strings"
 )
 
-// javaVariables hold options for every JVM. Where they disagree, the later one wins.
-var javaVariables = []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"}
+// Every JVM reads options from these variables, before and after its command line. The last value of a property wins.
+const (
+	javaFirstVariable = "JAVA_TOOL_OPTIONS"
+	javaLastVariable  = "_JAVA_OPTIONS"
+)
+
+// launcherVariables hold options that Java's launcher, start scripts and Nextflow put on the command line.
+var launcherVariables = []string{"JDK_JAVA_OPTIONS", "JAVA_OPTS", "NXF_OPTS"}
 
 // Google's older client library trusts only a key store in its own jar. Java looks for such a
 // resource on the boot class path first, so a file of the same name there takes its place.
@@ -22,9 +29,9 @@ const googleKeyStores = "com/google/api/client/googleapis/google"
 // configureJava gives Java its own proxy, since it takes no notice of HTTPS_PROXY and may have had another route.
 func (s *session) configureJava() error {
 	before := javaProperties{}
-	for _, name := range javaVariables {
-		before.parse(s.env.first(name))
-	}
+	before.parse(s.env.first(javaFirstVariable))
+	later := s.laterJavaProperties()
+	maps.Copy(before, later)
 	p, err := s.openProxy(before.route)
 	if err != nil {
 		return err
@@ -53,28 +60,46 @@ func (s *session) configureJava() error {
 		kept := append(slices.DeleteFunc(bypassed, coversInterceptedHost), "localhost")
 		options = append(options, "-Dhttp.nonProxyHosts="+strings.Join(kept, "|"))
 	}
-	s.addJavaOptions(options)
+	// The last variable is used only if need be, since start scripts drop their own defaults when it is set.
+	variable := javaFirstVariable
+	if slices.ContainsFunc(slices.Collect(maps.Keys(later)), replacedJavaProperty.MatchString) {
+		variable = javaLastVariable
+	}
+	s.env.set(strings.TrimSpace(s.env.first(variable)+" "+joinJavaOptions(options)), variable)
 	return nil
 }
 
-var replacedJavaProperty = regexp.MustCompile(`-D(https\.proxy|http\.nonProxyHosts|javax\.net\.ssl\.trustStore)`)
+var replacedJavaProperty = regexp.MustCompile(`^(https\.proxy|http\.nonProxyHosts|javax\.net\.ssl\.trustStore)`)
 
-// addJavaOptions appends options to JAVA_TOOL_OPTIONS, and to any variable that would overrule it.
-func (s *session) addJavaOptions(options []string) {
-	for i, option := range options {
-		if strings.ContainsAny(option, " \t\n'\"") {
-			options[i] = `"` + strings.ReplaceAll(option, `"`, `"'"'"`) + `"`
+// laterJavaProperties returns the properties that would overrule those of JAVA_TOOL_OPTIONS.
+func (s *session) laterJavaProperties() javaProperties {
+	later := javaProperties{}
+	for _, name := range launcherVariables {
+		later.parse(s.env.first(name))
+	}
+	for _, argument := range s.command {
+		if strings.HasPrefix(argument, "-D") {
+			later.add(argument)
+		} else {
+			later.parse(argument) // It may be a whole line for a shell.
 		}
 	}
-	for i, name := range javaVariables {
-		own := s.env.first(name)
-		if i == 0 || replacedJavaProperty.MatchString(own) {
-			s.env.set(strings.TrimSpace(own+" "+strings.Join(options, " ")), name)
-		}
-	}
+	later.parse(s.env.first(javaLastVariable))
+	return later
 }
 
-// javaProperties are the system properties that the user's variables set.
+func joinJavaOptions(options []string) string {
+	var words []string
+	for _, option := range options {
+		if strings.ContainsAny(option, " \t\n'\"") {
+			option = `"` + strings.ReplaceAll(option, `"`, `"'"'"`) + `"`
+		}
+		words = append(words, option)
+	}
+	return strings.Join(words, " ")
+}
+
+// javaProperties are the system properties that the user has set.
 type javaProperties map[string]string
 
 var (
@@ -84,10 +109,14 @@ var (
 
 func (p javaProperties) parse(options string) {
 	for _, option := range javaOption.FindAllString(options, -1) {
-		if property, ok := strings.CutPrefix(quotedPart.ReplaceAllString(option, "$1$2"), "-D"); ok {
-			name, value, _ := strings.Cut(property, "=")
-			p[name] = value
-		}
+		p.add(quotedPart.ReplaceAllString(option, "$1$2"))
+	}
+}
+
+func (p javaProperties) add(option string) {
+	if property, ok := strings.CutPrefix(option, "-D"); ok {
+		name, value, _ := strings.Cut(property, "=")
+		p[name] = value
 	}
 }
 

@@ -35,7 +35,12 @@ func must[T any](value T, err error) T {
 // open returns a session for a user with the given variables, and the variables of her command.
 func open(t *testing.T, environ ...string) (*session, map[string]string) {
 	t.Helper()
-	s, err := openSession(Server{Project: "lab", REST: echo{}, GRPC: echo{}}, t.TempDir(), append([]string{"HOME=" + t.TempDir()}, environ...))
+	return openFor(t, []string{"true"}, environ...)
+}
+
+func openFor(t *testing.T, command []string, environ ...string) (*session, map[string]string) {
+	t.Helper()
+	s, err := openSession(Server{Project: "lab", REST: echo{}, GRPC: echo{}}, t.TempDir(), command, append([]string{"HOME=" + t.TempDir()}, environ...))
 	if err != nil {
 		t.Fatal(err)
 	}

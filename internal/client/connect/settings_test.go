@@ -50,15 +50,24 @@ func TestJavasRoute(t *testing.T) {
 }
 
 func TestJavaOptionsAreKeptAndOverruled(t *testing.T) {
-	_, env := open(t, "JAVA_TOOL_OPTIONS=-Xmx1g", "JDK_JAVA_OPTIONS=-Xss1m", "_JAVA_OPTIONS=-Dhttp.nonProxyHosts=*.googleapis.com|*.test")
-	expect(t, env["JAVA_TOOL_OPTIONS"], "-Xmx1g -Dhttps.proxyHost=127.0.0.1 ")
-	if env["JDK_JAVA_OPTIONS"] != "-Xss1m" {
-		t.Error("a variable that is not in the way became", env["JDK_JAVA_OPTIONS"])
-	}
-	winning := javaProperties{}
-	winning.parse(env["_JAVA_OPTIONS"])
-	if got := winning["http.nonProxyHosts"]; got != "*.test|localhost" {
-		t.Error("Java bypasses the proxy for", got)
+	const bypass = "-Dhttp.nonProxyHosts=*.googleapis.com|*.test"
+	for _, c := range []struct {
+		command          []string
+		variable, winner string
+	}{
+		{[]string{"java", "-Dconfig.file=a b"}, "JAVA_TOOL_OPTIONS=-Xmx1g " + bypass, "JAVA_TOOL_OPTIONS"},
+		{[]string{"java", bypass}, "_JAVA_OPTIONS=-Xmx1g", "_JAVA_OPTIONS"},
+		{[]string{"sh", "-c", "java '" + bypass + "' -jar a.jar"}, "JAVA_TOOL_OPTIONS=-Xmx1g", "_JAVA_OPTIONS"},
+		{[]string{"nextflow"}, "NXF_OPTS=" + bypass, "_JAVA_OPTIONS"},
+	} {
+		_, env := openFor(t, c.command, c.variable)
+		name, own, _ := strings.Cut(c.variable, "=")
+		expect(t, env[name], own)
+		winning := javaProperties{}
+		winning.parse(env[c.winner])
+		if winning["https.proxyHost"] != "127.0.0.1" || winning["http.nonProxyHosts"] != "*.test|localhost" {
+			t.Errorf("for %q with %s, %s has %v", c.command, c.variable, c.winner, winning)
+		}
 	}
 }
 
