@@ -40,13 +40,13 @@ func (e workflowEngine) job(id string) *batchpb.Job {
 	return rig.Must(e.GetJob(e.ctx, &batchpb.GetJobRequest{Name: e.parent + "/jobs/" + id}))
 }
 
-var stateChange = regexp.MustCompile(`^Job state is set from \w+ to (\w+)`)
+var newJobState = regexp.MustCompile(`^Job state is set from \w+ to (\w+)`)
 
 // steps names a job's events as dsub does: by the new state, or else by the whole description.
 func (e workflowEngine) steps(id string) (names []string) {
 	for _, event := range e.job(id).GetStatus().GetStatusEvents() {
 		name := event.GetDescription()
-		if found := stateChange.FindStringSubmatch(name); found != nil {
+		if found := newJobState.FindStringSubmatch(name); found != nil {
 			name = found[1]
 		}
 		names = append(names, name)

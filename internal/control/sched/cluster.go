@@ -115,6 +115,7 @@ type Node struct {
 	Reason  string
 	Since   time.Time
 	Paused  bool  // it is not ready, but will be again with nobody acting
+	Drained bool  // someone has drained it, which State does not show while it is away
 	Job     int64 // the one job that it serves, if it is a VM
 
 	index     int // in Cluster.nodes

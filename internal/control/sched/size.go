@@ -138,7 +138,7 @@ func (s *sizer) chooseNodes(ignore flaws) {
 	s.usable = nil
 	for i, n := range s.layout.nodes {
 		f := s.flawsOf(i) &^ ignore
-		if n.State == model.NodeNotResponding { // It will soon be either back or lost.
+		if n.State == model.NodeNotResponding && !n.Drained { // It will soon be either back or lost.
 			f &^= unavailable
 		}
 		if f == 0 {

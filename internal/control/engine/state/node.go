@@ -98,6 +98,7 @@ func (m *Machine) updateNode(n *node) {
 	n.sched.Reason = n.Reason
 	n.sched.Since = n.Since
 	n.sched.Paused = n.isPaused()
+	n.sched.Drained = n.DrainReason != ""
 	m.cluster.NodeChanged(&n.sched)
 	m.needsPass = true
 }

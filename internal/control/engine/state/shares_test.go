@@ -117,3 +117,16 @@ func TestAShareFollowsTheNodesWhileNoTaskRuns(t *testing.T) {
 	w.apply(state.Drain{Node: "large", Reason: "fans"})
 	equal(t, "once that is drained", w.size(waiting), "1 of 4000/8000")
 }
+
+func TestARestartOfTheServerChangesNoShare(t *testing.T) {
+	w := newWorld(t)
+	small := w.sizedNode("small", 2, 4000, 0)
+	w.sizedNode("large", 8, 32_000, 0)
+	w.sizedNode("drained", 32, 99_000, 0)
+	w.apply(state.Drain{Node: "drained", Reason: "fans"})
+	w.submit(withShare())
+	waiting := w.submit(withShare())
+	w.restart()
+	w.connect(small)
+	equal(t, "the job", w.size(waiting), "0 of 8000/32000")
+}
