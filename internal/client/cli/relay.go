@@ -85,7 +85,7 @@ var errBodySpent = errors.New("the connection broke after the request had begun"
 // makeResendable gives a request a GetBody. That of a streamed body works only until its first byte has been read.
 func makeResendable(request *http.Request) error {
 	switch {
-	case request.Body == nil:
+	case request.Body == nil || request.Body == http.NoBody:
 	case request.ContentLength > 0 && request.ContentLength <= maxHeldBytes:
 		held := make([]byte, request.ContentLength)
 		if _, err := io.ReadFull(request.Body, held); err != nil {
