@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 
+	storage "google.golang.org/api/storage/v1"
+
 	"github.com/candor-batch/candor/internal/control/buckets"
 )
 
@@ -27,8 +29,30 @@ func (a *API) getObject(r *request) (any, error) {
 	return r.resource(o), nil
 }
 
+// listObjects takes versions=true as it is, since the live generation is the only one.
+func (a *API) listObjects(r *request) (any, error) {
+	p := parameters{Values: r.query}
+	query := buckets.Query{
+		Prefix: p.Get("prefix"), Delimiter: p.Get("delimiter"), IncludeTrailingDelimiter: p.flag("includeTrailingDelimiter"),
+		StartOffset: p.Get("startOffset"), EndOffset: p.Get("endOffset"), MatchGlob: p.Get("matchGlob"),
+		MaxResults: p.pageSize(), PageToken: p.Get("pageToken"),
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	page, err := r.bucket.List(r.Context(), query)
+	if err != nil {
+		return nil, err
+	}
+	list := &storage.Objects{Kind: "storage#objects", Prefixes: page.Prefixes, NextPageToken: page.NextPageToken}
+	for _, o := range page.Objects {
+		list.Items = append(list.Items, r.resource(o))
+	}
+	return list, nil
+}
+
 func (p *parameters) pageSize() int {
-	return int(min(cmp.Or(p.numberOrZero("maxResults"), 1000), 1000))
+	return int(min(cmp.Or(p.numberOrZero("maxResults"), buckets.MaxPage), buckets.MaxPage))
 }
 
 func (a *API) patchObject(r *request) (any, error) {

@@ -39,6 +39,7 @@ const (
 var (
 	jsonRoutes = []*route{
 		{getOperation, "GET " + objectPath, trust.ReadObjects, call, (*API).getObject},
+		{"objects.list", "GET /b/{bucket}/o", trust.ReadObjects, call, (*API).listObjects},
 		{"objects.patch", "PATCH " + objectPath, trust.WriteObjects, call, (*API).patchObject},
 		{"objects.update", "PUT " + objectPath, trust.WriteObjects, call, (*API).updateObject},
 		{"objects.delete", "DELETE " + objectPath, trust.WriteObjects, call, (*API).deleteObject},
