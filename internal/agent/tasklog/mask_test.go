@@ -12,7 +12,7 @@ func (*collector) Close() error { return nil }
 
 func TestACredentialIsMaskedHoweverItIsSplit(t *testing.T) {
 	const head, tail = "cdrjob_1_0_0_89abcdef", "0123456789abcdef0123456789abcdef"
-	text := "A=" + head + tail + "\n" + head + " is no credential\n" + head + tail + head + tail
+	text := strings.Repeat("plain ", 30) + "A=" + head + tail + strings.Repeat("\n", 130) + head + " is no credential\n" + head + tail + head + tail
 	want := strings.ReplaceAll(text, tail, strings.Repeat("*", len(tail)))
 	for size := 1; size <= len(text); size++ {
 		var got collector
