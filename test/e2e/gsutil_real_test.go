@@ -44,6 +44,9 @@ func startToolsCluster(t *testing.T, agentEnv ...string) toolsCluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(sdk, syscall.MNT_DETACH) })
+	if err := syscall.Mount("", sdk, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY, ""); err != nil {
+		t.Fatal(err)
+	}
 	s := rig.Start(t, "--no-local-node")
 	s.Apply("projects: [{name: lab, allow: {hostPaths: [/usr, /lib, /lib64, " + sdk + "]}}]")
 	agent := s.AgentCommand("tools")
