@@ -171,9 +171,12 @@ func TestAJobsOwnCredentialsStillReachGoogle(t *testing.T) {
 		"type": "service_account", "client_id": "1", "client_email": "robot@cloud.iam.gserviceaccount.com", "private_key_id": "1",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), "token_uri": "https://oauth2.googleapis.com/token",
 	}))))
-	log := succeedsWithLog(c.ada, "own", runnables(rig.Script("set -e; gcloud auth activate-service-account --key-file $GOOGLE_APPLICATION_CREDENTIALS; "+readsBoth)),
+	// With a configuration of its own, gsutil goes straight to Google, and must not take the stand-in account there.
+	const direct = `who=$(env -u CLOUDSDK_CORE_REQUEST_REASON BOTO_CONFIG=own.boto gsutil cat gs://theirs/who); echo direct $who.; `
+	const writeBoto = `printf '[Boto]\nca_certificates_file = %s\n' $REQUESTS_CA_BUNDLE > own.boto; `
+	log := succeedsWithLog(c.ada, "own", runnables(rig.Script("set -e; "+writeBoto+direct+"gcloud auth activate-service-account --key-file $GOOGLE_APPLICATION_CREDENTIALS; "+readsBoth)),
 		fmt.Sprintf("environment: {variables: {GOOGLE_APPLICATION_CREDENTIALS: %s, https_proxy: %q, REQUESTS_CA_BUNDLE: %s}}", keyFile, google.proxy, authority))
-	contains(t, log, "gsutil Bearer from-key-file\n", "gcloud Bearer from-key-file\n")
+	contains(t, log, "direct .\n", "gsutil Bearer from-key-file\n", "gcloud Bearer from-key-file\n")
 }
 
 func TestAMachinesAccountStillReachesGoogle(t *testing.T) {

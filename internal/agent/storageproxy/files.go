@@ -30,6 +30,10 @@ ca_certificates_file = %s
 
 [GSUtil]
 software_update_check_period = 0
+
+# Without this, gsutil shows advice on logging in where the server has said why it refuses.
+[Tests]
+bypass_anonymous_access_warning = True
 `
 
 // systemBundles are where Linux distributions keep the authorities that a machine trusts.

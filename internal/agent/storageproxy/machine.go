@@ -3,6 +3,7 @@ package storageproxy
 import (
 	"cmp"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -90,7 +91,15 @@ func (m *machine) serveMetadata(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, "http://"+m.address+target.RequestURI(), http.StatusTemporaryRedirect)
 		return
 	}
+	identity := gateway.Identity{Project: project, Token: standInToken}
+	// gsutil needs no account, and would prefer one that is listed as "default" to some kinds of a job's own credentials.
+	if strings.HasSuffix(strings.TrimSuffix(path, "/"), "/service-accounts") && r.URL.RawQuery == "" {
+		w.Header().Set("Metadata-Flavor", "Google")
+		w.Header().Set("Content-Type", "application/text")
+		_, _ = io.WriteString(w, identity.Account()+"/\n")
+		return
+	}
 	inner := r.WithContext(r.Context())
 	inner.URL = &target
-	gateway.Identity{Project: project, Token: standInToken}.ServeMetadata(w, inner)
+	identity.ServeMetadata(w, inner)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/client/connect"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
@@ -34,7 +35,7 @@ var (
 func (r *stepRun) exported() (env envList) {
 	wanted := splitExports(r.export)
 	wantsAll := slices.ContainsFunc(wanted, func(word string) bool { return strings.EqualFold(word, "all") })
-	for _, pair := range os.Environ() {
+	for _, pair := range connect.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		isWanted := wantsAll || slices.Contains(wanted, name) || alwaysExported.MatchString(name)
 		if isWanted && !ofAnotherStep.MatchString(name) {
