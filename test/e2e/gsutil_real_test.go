@@ -79,12 +79,11 @@ func succeedsWithLog(c rig.Client, id string, settings ...string) string {
 func TestGooglesToolsReachBucketsFromScriptsAndContainers(t *testing.T) {
 	t.Parallel()
 	c := startToolsCluster(t, noMetadata)
-	log := succeedsWithLog(c.ada, "tools", runnables(
-		// The file is large enough for a resumable upload, and this HOME is closed to the project's user.
-		rig.Script("set -e; seq 1 1500000 > big; gsutil -q cp big gs://candor-lab/big; gcloud storage cat gs://candor-lab/big | cmp - big",
-			"environment: {variables: {HOME: /root}}"),
-		c.inContainer("gsutil -q cp gs://candor-lab/big big; tail -n 1 big; gcloud storage cp big gs://candor-lab/copy"),
-	))
+	// The file is large enough for a resumable upload, and this HOME is closed to the project's user.
+	const script = "set -e; seq 1 1500000 > big; gsutil -q cp big gs://candor-lab/big; gcloud storage cat gs://candor-lab/big | cmp - big"
+	log := succeedsWithLog(c.ada, "script", runnables(rig.Script(script)), "environment: {variables: {HOME: /}}")
+	const inContainer = "gsutil -q cp gs://candor-lab/big big; tail -n 1 big; gcloud storage cp big gs://candor-lab/copy"
+	log += succeedsWithLog(c.ada, "container", runnables(c.inContainer(inContainer)))
 	contains(t, log, "1500000\n")
 	lacks(t, log, "WARNING")
 	_, copied := c.ada.Call(http.MethodGet, "/storage/v1/b/candor-lab/o/copy?alt=media", "")
@@ -171,12 +170,15 @@ func TestAJobsOwnCredentialsStillReachGoogle(t *testing.T) {
 		"type": "service_account", "client_id": "1", "client_email": "robot@cloud.iam.gserviceaccount.com", "private_key_id": "1",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), "token_uri": "https://oauth2.googleapis.com/token",
 	}))))
+	env := fmt.Sprintf("environment: {variables: {GOOGLE_APPLICATION_CREDENTIALS: %s, https_proxy: %q, REQUESTS_CA_BUNDLE: %s}}", keyFile, google.proxy, authority)
+	const activate = "set -e; gcloud auth activate-service-account --key-file $GOOGLE_APPLICATION_CREDENTIALS; "
+	log := succeedsWithLog(c.ada, "own", runnables(rig.Script(activate+readsBoth)), env)
+	contains(t, log, "gsutil Bearer from-key-file\n", "gcloud Bearer from-key-file\n")
+
 	// With a configuration of its own, gsutil goes straight to Google, and must not take the stand-in account there.
-	const direct = `who=$(env -u CLOUDSDK_CORE_REQUEST_REASON BOTO_CONFIG=own.boto gsutil cat gs://theirs/who); echo direct $who.; `
-	const writeBoto = `printf '[Boto]\nca_certificates_file = %s\n' $REQUESTS_CA_BUNDLE > own.boto; `
-	log := succeedsWithLog(c.ada, "own", runnables(rig.Script("set -e; "+writeBoto+direct+"gcloud auth activate-service-account --key-file $GOOGLE_APPLICATION_CREDENTIALS; "+readsBoth)),
-		fmt.Sprintf("environment: {variables: {GOOGLE_APPLICATION_CREDENTIALS: %s, https_proxy: %q, REQUESTS_CA_BUNDLE: %s}}", keyFile, google.proxy, authority))
-	contains(t, log, "direct .\n", "gsutil Bearer from-key-file\n", "gcloud Bearer from-key-file\n")
+	boto := f.Write("own.boto", "[Boto]\nca_certificates_file = "+authority+"\n")
+	direct := "env -u CLOUDSDK_CORE_REQUEST_REASON BOTO_CONFIG=" + boto + " gsutil cat gs://theirs/who"
+	equal(t, "the credentials", succeedsWithLog(c.ada, "direct", runnables(rig.Script(direct)), env), "\n")
 }
 
 func TestAMachinesAccountStillReachesGoogle(t *testing.T) {
