@@ -29,9 +29,8 @@ func (f ObjectFile) values() []any {
 }
 
 const (
-	upsertObjectFile = `INSERT INTO object_files AS old (` + objectFileColumns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-ON CONFLICT (bucket, path, inode, mtime) DO UPDATE SET ctime = $5, size = $6, crc32c = $7, md5 = $8, leftover = $10, missing_since = NULL, `
-	saveObjectFile = upsertObjectFile + `details = $9`
+	insertObjectFile = `INSERT INTO object_files AS old (` + objectFileColumns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) `
+	upsertObjectFile = insertObjectFile + `ON CONFLICT (bucket, path, inode, mtime) DO UPDATE SET ctime = $5, size = $6, crc32c = $7, md5 = $8, leftover = $10, missing_since = NULL, `
 	// isObjectFile picks a row unless it has been brought up to date since it was read.
 	isObjectFile = `(bucket, path, inode, mtime, ctime) = ($1, $2, $3, $4, $5)`
 	// commitLazily is for changes whose loss in a crash only means that a file is hashed or swept again.
@@ -56,7 +55,7 @@ LATERAL (SELECT `+objectFileColumns+` FROM object_files WHERE bucket = $1 AND pa
 // AnnounceObjectFile durably stores the row of a file that is about to be put at its path.
 func (s *Store) AnnounceObjectFile(ctx context.Context, f ObjectFile) error {
 	f.Ctime = 0
-	_, err := s.pool.Exec(ctx, saveObjectFile, f.values()...)
+	_, err := s.pool.Exec(ctx, insertObjectFile+`ON CONFLICT DO NOTHING`, f.values()...)
 	return err
 }
 
@@ -138,7 +137,7 @@ func (l *BucketLock) Forget(path string) {
 // Save makes a row the one of its path.
 func (l *BucketLock) Save(f ObjectFile) {
 	l.Forget(string(f.Path))
-	l.writes.Queue(saveObjectFile, f.values()...)
+	l.writes.Queue(upsertObjectFile+`details = $9`, f.values()...)
 }
 
 // RequireDurability makes Commit wait for the disk.
@@ -162,5 +161,6 @@ func (l *BucketLock) Release(ctx context.Context) {
 // RunningSpecs reads the specs that mention a text, of the jobs that have tasks on nodes.
 func (l *BucketLock) RunningSpecs(ctx context.Context, mention string) ([][]byte, error) {
 	return collect(ctx, l.tx, whole[[]byte], `SELECT spec FROM job_states JOIN jobs ON number = job
-WHERE end_time IS NULL AND assigned + running > 0 AND position($1::bytea IN spec) > 0`, []byte(mention))
+WHERE state IN ('SCHEDULED', 'RUNNING', 'CANCELLATION_IN_PROGRESS', 'DELETION_IN_PROGRESS')
+AND assigned + running > 0 AND position($1::bytea IN spec) > 0`, []byte(mention))
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +14,8 @@ import (
 const (
 	// checkpointBytes is the most of a long request that has to be sent again after the server is killed.
 	checkpointBytes = 128 << 20
-	// stallTimeout is how long a request may wait for data before another may take over its upload.
-	stallTimeout = 250 * time.Millisecond
+	// queryTimeout is how long a question for the state waits, so that a request that has just broken off can store what it got.
+	queryTimeout = 2 * time.Second
 )
 
 // Chunk is one request of a resumable upload. It may overlap what was received before.
@@ -54,9 +54,17 @@ type appender struct {
 }
 
 func (a *appender) run(ctx context.Context, chunk Chunk) error {
-	err := a.open(ctx)
+	isQuery := chunk.Data == nil && max(chunk.Total, a.request.Size) != a.row.Received
+	timeout := lockTimeout
+	if isQuery {
+		timeout = queryTimeout
+	}
+	err := a.open(ctx, timeout)
 	if a.upload != nil {
 		defer a.upload.close()
+	}
+	if isQuery && errors.Is(err, errOvertaken) {
+		return nil
 	}
 	if isGone(err) {
 		return a.recoverResult(ctx)
@@ -64,6 +72,21 @@ func (a *appender) run(ctx context.Context, chunk Chunk) error {
 	if err != nil || a.result != nil {
 		return err
 	}
+	err = a.apply(ctx, chunk)
+	if endsSession(err) {
+		a.upload.discard()
+		_ = a.service.store.DeleteUpload(context.WithoutCancel(ctx), a.row.Key) // Otherwise it expires.
+	}
+	return err
+}
+
+// endsSession picks the refusals after which clients give up. The session's data would otherwise take room for a week.
+func endsSession(err error) bool {
+	final := []error{BadHash, PreconditionFailed, NotModified, Conflict, OverQuota, DiskFull, unix.ENOSPC, unix.EDQUOT}
+	return slices.ContainsFunc(final, func(reason error) bool { return errors.Is(err, reason) })
+}
+
+func (a *appender) apply(ctx context.Context, chunk Chunk) error {
 	total, err := a.checkChunk(chunk)
 	if err != nil {
 		return err
@@ -92,7 +115,7 @@ func (a *appender) run(ctx context.Context, chunk Chunk) error {
 }
 
 // open locks the session's file, and reads the session as the last holder has left it.
-func (a *appender) open(ctx context.Context) (err error) {
+func (a *appender) open(ctx context.Context, timeout time.Duration) (err error) {
 	a.upload, err = a.openStaging(string(a.request.Folder))
 	if err != nil {
 		return err
@@ -102,7 +125,7 @@ func (a *appender) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := lockFile(ctx, a.upload.file); err != nil {
+	if err := lockFile(ctx, a.upload.file, timeout); err != nil {
 		return err
 	}
 	now, err := a.service.loadSession(ctx, a.row.Key)
@@ -150,7 +173,7 @@ func (a *appender) recoverResult(ctx context.Context) error {
 	if !isOurs {
 		return NoUpload.errorf("the data of the resumable upload are gone from the bucket's folder, or this server does not share that folder; start it again")
 	}
-	o.Hashes = sums.sums()
+	o = a.withHashes(o, sums.sums())
 	a.result = &o
 	return a.service.saveSession(ctx, a.session)
 }
@@ -178,8 +201,10 @@ func (a *appender) checkChunk(chunk Chunk) (total int64, err error) {
 
 // receive stores the new part of a chunk, and returns where the chunk ends.
 func (a *appender) receive(ctx context.Context, chunk Chunk, total int64, room *claim) (end int64, err error) {
-	if err := room.admit(ctx, a.upload.file, a.row.Received, total); err != nil {
-		return 0, err
+	if total > a.row.Received {
+		if err := room.admit(ctx, a.upload.file, a.row.Received, total); err != nil {
+			return 0, err
+		}
 	}
 	if err := a.upload.file.Truncate(a.row.Received); err != nil {
 		return 0, err
@@ -247,14 +272,8 @@ func (a *appender) store(ctx context.Context, data *yieldingReader, limit int64,
 	}
 }
 
-// finish publishes the object. A refusal that sending more cannot mend ends the session.
 func (a *appender) finish(ctx context.Context, given Hashes, room *claim) error {
 	o, err := a.publishFile(ctx, given, room)
-	isFinal := errors.Is(err, BadHash) || errors.Is(err, PreconditionFailed) || errors.Is(err, NotModified) || errors.Is(err, Conflict)
-	if isFinal {
-		a.upload.discard()
-		_ = a.service.store.DeleteUpload(context.WithoutCancel(ctx), a.row.Key) // Otherwise it expires.
-	}
 	if err != nil {
 		return err
 	}
@@ -277,55 +296,5 @@ func (a *appender) publishFile(ctx context.Context, given Hashes, room *claim) (
 	if err := a.upload.file.Truncate(a.row.Received); err != nil {
 		return Object{}, err
 	}
-	return a.publish(ctx, a.request.Target, a.upload, room, sums.sums(), 0)
-}
-
-// lockFile waits for the lock of a session's file. On a file system without locks, a client must send one chunk at a time.
-func lockFile(ctx context.Context, file *os.File) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, errOvertaken)
-	defer cancel()
-	for {
-		err := unix.Flock(fdOf(file), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-}
-
-var errOvertaken = Busy.errorf("another request is writing to this upload; ask how far it has come, and go on from there")
-
-// yieldingReader gives up a file's lock while its client is silent. A client
-// whose connection has broken can then resume at once, without waiting for the old request to time out.
-type yieldingReader struct {
-	ctx         context.Context
-	from        io.Reader
-	file        *os.File
-	isOvertaken bool
-}
-
-func (r *yieldingReader) Read(p []byte) (int, error) {
-	released := make(chan stamp, 1)
-	timer := time.AfterFunc(stallTimeout, func() {
-		stat, _ := statOf(r.file) // A zero stamp counts as a change.
-		stampOf(&stat).settle(context.WithoutCancel(r.ctx))
-		_ = unix.Flock(fdOf(r.file), unix.LOCK_UN)
-		released <- stampOf(&stat)
-	})
-	n, readErr := r.from.Read(p)
-	if timer.Stop() {
-		return n, readErr
-	}
-	before := <-released
-	lockErr := lockFile(r.ctx, r.file)
-	stat, err := statOf(r.file)
-	if lockErr != nil || err != nil || stampOf(&stat) != before {
-		r.isOvertaken = true
-		return 0, errOvertaken
-	}
-	return n, readErr
+	return a.publish(ctx, a.request.Target, a.upload, room, sums.sums(), a.request.Components)
 }

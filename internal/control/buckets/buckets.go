@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
@@ -46,8 +47,9 @@ type Service struct {
 	config   Config
 	store    *store.Store
 	mappings map[string][]mapping // by bucket, each with the longest prefix first
+	storage  atomic.Pointer[mapping]
 
-	turns          sync.Map            // for each bucket, a *semaphore.Weighted that lets one change at a time wait for its lock
+	gates          sync.Map            // a *gates for each bucket
 	connections    *semaphore.Weighted // the database connections that hold or wait for locks
 	hashing        singleflight.Group
 	hashers        *semaphore.Weighted
@@ -168,27 +170,42 @@ func (s *Service) view(name string, parts []string, create bool) (*Bucket, error
 }
 
 func (s *Service) projectMapping(bucket string, create bool) (mapping, error) {
-	dir := filepath.Join(s.config.StorageDir, bucket)
-	if m, err := newMapping("", dir); err == nil || !create {
-		return m, err
-	}
-	if err := os.MkdirAll(s.config.StorageDir, 0o700); err != nil {
-		return mapping{}, err
-	}
-	parent, err := openRoot(s.config.StorageDir+"/.", "") // The operator may have made it a link.
+	storage, err := s.storageDir(create)
 	if err != nil {
 		return mapping{}, err
+	}
+	m := mapping{dir: filepath.Join(storage.dir, bucket), alias: filepath.Join(storage.alias, bucket)}
+	if _, err := os.Lstat(m.dir); err == nil || !create {
+		return m, err
+	}
+	parent, err := openRoot(storage.dir, "")
+	if err != nil {
+		return m, err
 	}
 	defer parent.close()
 	made, err := parent.makeFolder(bucket, inheritedMode(parent))
 	if err != nil {
-		return mapping{}, err
+		return m, err
 	}
 	made.close()
-	if err := parent.sync(); err != nil {
-		return mapping{}, err
+	return m, parent.sync()
+}
+
+// storageDir follows the operator's links to the storage dir just once, so that none counts which a task makes later.
+func (s *Service) storageDir(create bool) (mapping, error) {
+	if known := s.storage.Load(); known != nil {
+		return *known, nil
 	}
-	return newMapping("", dir)
+	if create {
+		if err := os.MkdirAll(s.config.StorageDir, 0o700); err != nil {
+			return mapping{}, err
+		}
+	}
+	m, err := newMapping("", s.config.StorageDir)
+	if err == nil {
+		s.storage.Store(&m)
+	}
+	return m, err
 }
 
 // isPrivate reports whether a folder lies in one of Candor's own.

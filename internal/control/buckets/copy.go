@@ -3,11 +3,10 @@ package buckets
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // Source is an object that is to be read.
@@ -40,10 +39,14 @@ func (s *sources) add(ctx context.Context, b *Bucket, source Source) error {
 
 func (s *sources) writeTo(ctx context.Context, b *Bucket, target Target, components int) (Object, error) {
 	o, err := b.write(ctx, target, s.size, io.MultiReader(s.readers...), components)
+	return o, sourceError(target, err)
+}
+
+func sourceError(target Target, err error) error {
 	if errors.Is(err, errChanged) {
-		return o, Busy.errorf("a source of %q was written to while it was copied; try again", target.Name)
+		return Busy.errorf("a source of %q was written to while it was copied; try again", target.Name)
 	}
-	return o, err
+	return err
 }
 
 func (s *sources) close() {
@@ -73,109 +76,86 @@ func (b *Bucket) Compose(ctx context.Context, target Target, parts []Source) (Ob
 
 // Copy copies an object of any bucket to this one. The copy has the source's Attrs, as changed by edit, which may be nil.
 func (b *Bucket) Copy(ctx context.Context, target Target, bucket *Bucket, source Source, edit func(*Attrs)) (Object, error) {
+	done, err := b.Rewrite(ctx, target, bucket, source, edit, RewriteStep{MaxBytes: MaxObjectBytes})
+	if err != nil {
+		return Object{}, err
+	}
+	return *done.Object, nil
+}
+
+// defaultRewriteBytes keeps a call well within the 20 seconds for which Google's Java client waits.
+const defaultRewriteBytes = 1 << 30
+
+// RewriteStep is one call of a rewrite.
+type RewriteStep struct {
+	// Token is empty in the first call, and then that of the last answer.
+	Token string
+	// MaxBytes is how much the call may copy, or 0 for the default.
+	MaxBytes int64
+	// Owner is as for StartUpload.
+	Owner string
+}
+
+// Rewritten is how far a rewrite has come. It has either an Object or a Token.
+type Rewritten struct {
+	Object     *Object
+	Token      string
+	Done, Size int64
+}
+
+// Rewrite is Copy in steps, which are the chunks of a resumable upload.
+func (b *Bucket) Rewrite(ctx context.Context, target Target, bucket *Bucket, source Source, edit func(*Attrs), step RewriteStep) (Rewritten, error) {
+	if step.MaxBytes <= 0 {
+		step.MaxBytes = defaultRewriteBytes
+	}
+	if err := b.checkAllowed(target.Name); err != nil {
+		return Rewritten{}, err
+	}
 	var from sources
 	defer from.close()
 	if err := from.add(ctx, bucket, source); err != nil {
-		return Object{}, err
+		return Rewritten{}, err
 	}
 	original := from.objects[0]
 	target.Attrs = original.editable()
 	if edit != nil {
 		edit(&target.Attrs)
 	}
-	return from.writeTo(ctx, b, target, original.ComponentCount)
-}
-
-// errCannotRename says that an object has to be copied in order to be moved.
-var errCannotRename = errors.New("the file cannot be renamed")
-
-// Move gives an object another name in this bucket, and a new generation.
-func (b *Bucket) Move(ctx context.Context, source Source, name string, conditions Conditions) (Object, error) {
-	if source.Name == name {
-		return Object{}, Invalid.errorf("%q cannot be moved to its own name", name)
+	if original.Size == 0 || step.Token == "" && original.Size <= step.MaxBytes {
+		o, err := from.writeTo(ctx, b, target, original.ComponentCount)
+		return Rewritten{Object: &o, Done: o.Size, Size: o.Size}, err
 	}
-	target := Target{Name: name, If: conditions}
-	for range maxAttempts {
-		original, err := b.Stat(ctx, source.Name, source.If)
+	request := sessionRequest{
+		Target: target, Size: original.Size,
+		Source: fmt.Sprint(original.Bucket, "/", original.Name, "#", original.Generation), Components: original.ComponentCount,
+	}
+	if step.Token == "" {
+		var err error
+		step.Token, err = b.startSession(ctx, request, step.Owner)
 		if err != nil {
-			return Object{}, err
-		}
-		moved, err := b.rename(ctx, original, target)
-		if errors.Is(err, errCannotRename) {
-			return b.copyAndDelete(ctx, original, target)
-		}
-		if !errors.Is(err, errSourceChanged) {
-			return moved, b.refusal(name, err)
+			return Rewritten{}, err
 		}
 	}
-	return Object{}, b.keepsChanging(source.Name)
+	return b.rewriteStep(ctx, request, &from, step)
 }
 
-// errSourceChanged says that a move has to start again, since it has announced the row of another version.
-var errSourceChanged = errors.New("the source has changed")
-
-func (b *Bucket) rename(ctx context.Context, original Object, target Target) (Object, error) {
-	if isPlaceholder(original.Name) || isPlaceholder(target.Name) {
-		return Object{}, errCannotRename
-	}
-	to, err := b.checkTarget(ctx, target, original.Size)
+func (b *Bucket) rewriteStep(ctx context.Context, request sessionRequest, from *sources, step RewriteStep) (Rewritten, error) {
+	current, err := b.service.loadSession(ctx, keyOf(step.Token))
 	if err != nil {
-		return Object{}, err
+		return Rewritten{}, err
 	}
-	defer to.close()
-	if to.path == original.path {
-		return Object{}, Invalid.errorf("%q and %q are the same file", original.Name, target.Name)
+	if current.row.Bucket != b.name || current.request.Target.Name != request.Target.Name || current.request.Source != request.Source {
+		return Rewritten{}, Invalid.errorf("the rewriteToken is for other objects, or the source has changed; start the rewrite again")
 	}
-	o := original
-	o.Name = target.Name
-	o.path = to.path
-	o.Metageneration = 1
-	return b.install(ctx, o, target, func(ctx context.Context, c *change, to *location) (unix.Stat_t, error) {
-		return c.renameFile(ctx, original, to)
-	})
-}
-
-func (c *change) renameFile(ctx context.Context, original Object, to *location) (stat unix.Stat_t, err error) {
-	now, err := c.lookUp(ctx, c.lock, original.Name)
-	if err != nil {
-		return stat, err
+	done := current.row.Received
+	if _, err := from.files[0].Seek(done, io.SeekStart); err != nil {
+		return Rewritten{}, err
 	}
-	if now.stamp != original.stamp || now.Metageneration != original.Metageneration {
-		return stat, errSourceChanged
+	length := min(step.MaxBytes, request.Size-done)
+	upload, err := b.service.Append(ctx, step.Token, Chunk{Offset: done, Length: length, Total: request.Size, Data: io.LimitReader(from.readers[0], length)})
+	result := Rewritten{Object: upload.Object, Done: upload.Received, Size: request.Size}
+	if upload.Object == nil {
+		result.Token = step.Token
 	}
-	from, err := c.locate(original.Name)
-	if err != nil {
-		return stat, err
-	}
-	// A relative link would lead elsewhere, and a rename between two names of one file does nothing.
-	if !from.holds(unix.S_IFREG) || idOf(&from.stat) == idOf(&to.stat) {
-		return stat, errCannotRename
-	}
-	err = from.folder().rename(from.base, to.folder(), to.base, to.exists())
-	if errors.Is(err, unix.EXDEV) {
-		return stat, errCannotRename
-	}
-	if err != nil {
-		return stat, err
-	}
-	c.service.changed(c.Bucket, to.path, original.Size-to.fileSize())
-	c.removed(ctx, from)
-	return to.folder().lstat(to.base)
-}
-
-func (b *Bucket) copyAndDelete(ctx context.Context, original Object, target Target) (Object, error) {
-	same := Conditions{GenerationMatch: &original.Generation}
-	moved, err := b.Copy(ctx, target, b, Source{Name: original.Name, If: same}, nil)
-	if err != nil {
-		return moved, err
-	}
-	// If the target was another name of the same file, replacing it has changed the source's ctime.
-	now, err := b.lookUp(ctx, b.service.store, original.Name)
-	if err != nil {
-		return moved, err
-	}
-	if now.stamp.inode == original.stamp.inode && now.stamp.sameContent(original.stamp) {
-		same.GenerationMatch = &now.Generation
-	}
-	return moved, b.Delete(ctx, original.Name, same)
+	return result, sourceError(request.Target, err)
 }

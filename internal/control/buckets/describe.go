@@ -226,6 +226,10 @@ func (b *Bucket) hasMoved(ctx context.Context, seen sighting, rows []store.Objec
 
 // lookUp describes one object, and returns the zero Object if there is none.
 func (b *Bucket) lookUp(ctx context.Context, from rowReader, name string) (Object, error) {
+	if at, err := b.find(name, followLink); err == nil {
+		at.folder().refresh(at.base)
+		at.close()
+	}
 	objects, err := b.describeFrom(ctx, from, []string{name})
 	if err != nil || len(objects) == 0 {
 		return Object{}, err

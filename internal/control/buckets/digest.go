@@ -13,7 +13,7 @@ import (
 
 // One transfer has at most blocksInFlight blocks in memory.
 const (
-	bufferBytes     = 256 << 10
+	bufferBytes    = 256 << 10
 	blocksInFlight = 8
 )
 

@@ -30,14 +30,37 @@ func fdOf(file *os.File) int { return int(file.Fd()) }
 // procPath names an open file for the system calls that take no descriptor.
 func procPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(fdOf(file)) }
 
+// openRoot opens a mapping's folder. Its path had no links, so any that it has now may be a task's.
 func openRoot(dir, path string) (*folder, error) {
-	// A mapping has no links, so one that appears in its place was made by whoever can write to its parent.
-	outside := folder{}
-	file, stat, err := outside.openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	var fd int
+	open := func() (err error) {
+		fd, err = unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // It needs Linux 5.6, and some sandboxes forbid it.
+			fd, err = unix.Open(dir, flags, 0)
+		}
+		return err
+	}
+	err := uninterrupted(open)
+	var owner unix.Stat_t
+	if isDenied(err) && unix.Stat(dir, &owner) == nil {
+		err = permitted(&owner, open)
+	}
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
 	}
-	return &folder{file: file, path: path, stat: stat}, nil
+	file, stat, err := fileOf(fd, dir)
+	return &folder{file: file, path: path, stat: stat}, err
+}
+
+func fileOf(fd int, name string) (*os.File, unix.Stat_t, error) {
+	file := os.NewFile(uintptr(fd), name)
+	stat, err := statOf(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, stat, err
+	}
+	return file, stat, nil
 }
 
 func (f *folder) fd() int { return fdOf(f.file) }
@@ -88,31 +111,29 @@ func (f *folder) lstat(name string) (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
-func (f *folder) open(name string, flags int, mode uint32) (*os.File, unix.Stat_t, error) {
-	return f.openAt(f.fd(), name, flags, mode)
+// refresh makes NFS ask its server about a file, whose attributes it would otherwise remember for up to a minute.
+func (f *folder) refresh(name string) {
+	var stat unix.Statx_t
+	_ = f.permitted(func() error {
+		return unix.Statx(f.fd(), name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_STATX_FORCE_SYNC, unix.STATX_BASIC_STATS, &stat)
+	})
 }
 
-func (f *folder) openAt(dir int, name string, flags int, mode uint32) (*os.File, unix.Stat_t, error) {
+func (f *folder) open(name string, flags int, mode uint32) (*os.File, unix.Stat_t, error) {
 	var fd int
 	open := func() (err error) {
-		fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
+		fd, err = unix.Openat(f.fd(), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
 		return err
 	}
 	err := f.permitted(open)
-	var stat unix.Stat_t
-	if isDenied(err) && f.permitted(func() error { return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }) == nil {
-		err = permitted(&stat, open)
+	if isDenied(err) {
+		owner, _ := f.lstat(name)
+		err = permitted(&owner, open)
 	}
 	if err != nil {
-		return nil, stat, err
+		return nil, unix.Stat_t{}, err
 	}
-	file := os.NewFile(uintptr(fd), name)
-	stat, err = statOf(file)
-	if err != nil {
-		_ = file.Close()
-		return nil, stat, err
-	}
-	return file, stat, nil
+	return fileOf(fd, name)
 }
 
 // openRegular opens a regular file. It looks before it opens, since opening a FIFO or a device can block or have effects.
@@ -133,13 +154,7 @@ func (f *folder) openRegular(name string, flags int) (*os.File, unix.Stat_t, err
 	if err != nil {
 		return nil, stat, err
 	}
-	file := os.NewFile(uintptr(fd), name)
-	stat, err = statOf(file) // NFS has just refreshed it.
-	if err != nil {
-		_ = file.Close()
-		return nil, stat, err
-	}
-	return file, stat, nil
+	return fileOf(fd, name)
 }
 
 func (f *folder) openFolder(name string) (*folder, error) {
@@ -174,7 +189,8 @@ func (f *folder) makeFolder(name string, mode uint32) (*folder, error) {
 		return nil, err
 	}
 	// Whoever can write to f may have put another folder there meanwhile.
-	if int(made.stat.Uid) == os.Geteuid() || made.stat.Uid == f.stat.Uid {
+	hasOurOwner := int(made.stat.Uid) == os.Geteuid() || made.stat.Uid == f.stat.Uid
+	if hasOurOwner && made.isEmpty() {
 		err = setRights(made.file, f.stat.Uid, f.stat.Gid, mode|made.stat.Mode&unix.S_ISGID)
 	}
 	if err == nil {

@@ -1,6 +1,7 @@
 package buckets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -18,6 +19,14 @@ const (
 	// maxAttempts bounds how often a change starts again because a task has changed the folder under it.
 	maxAttempts = 10
 )
+
+// gates let one of this server's calls at a time wait for a bucket's lock, and one ask its quota.
+type gates struct{ lock, quota *semaphore.Weighted }
+
+func (b *Bucket) gates() *gates {
+	all, _ := b.service.gates.LoadOrStore(b.name, &gates{lock: semaphore.NewWeighted(1), quota: semaphore.NewWeighted(1)})
+	return all.(*gates)
+}
 
 // change is the time for which a bucket is locked on all servers. It spans only
 // the check of conditions and a rename or the like, and never a transfer or an fsync.
@@ -54,8 +63,7 @@ func (b *Bucket) change(ctx context.Context, name string, apply func(context.Con
 func (c *change) run(ctx context.Context, apply func(context.Context, *change) error) (err error) {
 	waiting, stopWaiting := context.WithTimeoutCause(ctx, lockTimeout, Busy.errorf("the bucket %s is busy; try again", c.name))
 	defer stopWaiting()
-	turn, _ := c.service.turns.LoadOrStore(c.name, semaphore.NewWeighted(1))
-	for _, slots := range []*semaphore.Weighted{turn.(*semaphore.Weighted), c.service.connections} {
+	for _, slots := range []*semaphore.Weighted{c.gates().lock, c.service.connections} {
 		if slots.Acquire(waiting, 1) != nil {
 			return context.Cause(waiting)
 		}
@@ -63,7 +71,7 @@ func (c *change) run(ctx context.Context, apply func(context.Context, *change) e
 	}
 	c.lock, err = c.service.store.LockBucket(waiting, c.name)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(waiting), err)
 	}
 	// A client that hangs up must not leave a change half done.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)

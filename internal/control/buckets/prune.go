@@ -155,13 +155,25 @@ func (c *change) loadMounts(ctx context.Context) error {
 		for _, group := range job.GetTaskGroups() {
 			for _, volume := range group.GetTaskSpec().GetVolumes() {
 				remote := strings.Trim(strings.TrimPrefix(volume.GetGcs().GetRemotePath(), "gs://"), "/")
-				if mount, ok := below(path.Clean(remote), c.name); ok {
-					c.mounts = append(c.mounts, mount)
+				if mount, ok := below(path.Clean(remote), c.name); ok && !slices.Contains(c.mounts, mount) {
+					c.mounts = append(c.mounts, mount, c.withoutLinks(mount))
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// withoutLinks returns the path of a folder anywhere in the bucket.
+func (b *Bucket) withoutLinks(path string) string {
+	whole := *b
+	whole.parts = wholeBucket
+	f, err := whole.openFolder(path)
+	if err != nil {
+		return path
+	}
+	defer f.close()
+	return f.path
 }
 
 // checkVacant refuses to put a file in the place of a folder, unless that holds only empty folders which nobody has uploaded.

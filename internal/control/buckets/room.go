@@ -48,8 +48,13 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 	if err != nil || quota == 0 {
 		return wanted, err
 	}
+	gate := c.bucket.gates().quota
+	if err := gate.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer gate.Release(1)
 	// The claims are read first. An upload that ends meanwhile is then counted twice, rather than not at all.
-	used, sessions := c.announce(wanted)
+	used, sessions := c.others()
 	unfinished, err := s.store.UnfinishedUploadBytes(ctx, c.bucket.name, sessions)
 	if err != nil {
 		return 0, err
@@ -61,16 +66,14 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 	used += stored + unfinished
 	granted := min(wanted, max(quota-used, 0)+c.replaces)
 	if granted < needed {
-		c.release()
 		return 0, OverQuota.errorf("%q does not fit: the bucket %s holds %s with unfinished uploads, and the project's maxStorageGib allows %s; delete objects, or ask an admin for more",
 			c.name, c.bucket.name, units.BytesSize(float64(used)), units.BytesSize(float64(quota)))
 	}
-	c.announce(granted)
+	c.resize(granted)
 	return granted, nil
 }
 
-// announce sets the claim's size. It returns the bytes of the bucket's other claims, and the sessions that have claims.
-func (c *claim) announce(size int64) (others int64, sessions []string) {
+func (c *claim) resize(size int64) {
 	all := &c.bucket.service.claims
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
@@ -79,25 +82,28 @@ func (c *claim) announce(size int64) (others int64, sessions []string) {
 	}
 	c.size = size
 	all.open[c] = true
+}
+
+// others returns the bytes that the bucket's other uploads have claimed, and the sessions whose rows therefore must not count.
+func (c *claim) others() (bytes int64, sessions []string) {
+	all := &c.bucket.service.claims
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	sessions = []string{c.session}
 	for other := range all.open {
-		if other.bucket.name != c.bucket.name {
-			continue
-		}
-		if other.session != "" {
+		isSameUpload := other == c || c.session != "" && other.session == c.session
+		if other.bucket.name == c.bucket.name && !isSameUpload {
+			bytes += max(other.size-other.replaces, 0)
 			sessions = append(sessions, other.session)
 		}
-		isSameUpload := other == c || c.session != "" && other.session == c.session
-		if !isSameUpload {
-			others += max(other.size-other.replaces, 0)
-		}
 	}
-	return others, sessions
+	return bytes, sessions
 }
 
 // checkDisk refuses bytes that would eat into the reserve of a file's disk. It returns how many fit.
 func (c *claim) checkDisk(on *os.File, needed, wanted int64) (int64, error) {
 	disk := logs.NewDisk(procPath(on), c.bucket.service.config.Reserve)
-	if disk == nil || wanted == 0 {
+	if disk == nil {
 		return wanted, nil
 	}
 	free, reserve := disk.Room()
@@ -110,10 +116,8 @@ func (c *claim) checkDisk(on *os.File, needed, wanted int64) (int64, error) {
 
 // admit refuses an upload early, if it is known that it would take a file from `size` to `end` bytes and cannot.
 func (c *claim) admit(ctx context.Context, on *os.File, size, end int64) error {
-	if end <= size {
-		return nil
-	}
-	if _, err := c.checkDisk(on, end-size, end-size); err != nil {
+	needed := max(end-size, 0)
+	if _, err := c.checkDisk(on, needed, needed); err != nil || needed == 0 {
 		return err
 	}
 	_, err := c.grow(ctx, end, end)

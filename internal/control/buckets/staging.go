@@ -8,12 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
 const (
 	// stagingName is the folder for unfinished uploads. It exists only while there are some, and the API never shows it.
-	stagingName = ".candor-uploads"
+	stagingName = model.StagingName
 	// The files of simple and of resumable uploads begin with these.
 	tempPrefix    = "temp-"
 	sessionPrefix = "session-"

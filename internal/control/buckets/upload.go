@@ -43,6 +43,9 @@ type sessionRequest struct {
 	// Folder holds the staging folder, and Inode tells the file in it from one that a task has put there.
 	Folder []byte `json:"folder"`
 	Inode  uint64 `json:"inode"`
+	// Source is the bucket, name and generation that a rewrite copies, and Components how many that object has.
+	Source     string `json:"source,omitempty"`
+	Components int    `json:"components,omitempty"`
 }
 
 // keyOf hides an upload's id, which is all that is needed to write to it, from those who see its file or row.
@@ -53,6 +56,11 @@ func keyOf(id string) string {
 
 // StartUpload opens a resumable upload, whose size may be UnknownSize. It returns a secret id.
 func (b *Bucket) StartUpload(ctx context.Context, target Target, size int64, owner string) (id string, err error) {
+	return b.startSession(ctx, sessionRequest{Target: target, Size: size}, owner)
+}
+
+func (b *Bucket) startSession(ctx context.Context, request sessionRequest, owner string) (id string, err error) {
+	target, size := request.Target, request.Size
 	defer func() { err = b.refusal(target.Name, err) }()
 	at, err := b.checkTarget(ctx, target, size)
 	if err != nil {
@@ -74,11 +82,14 @@ func (b *Bucket) StartUpload(ctx context.Context, target Target, size int64, own
 	if err := errors.Join(err, upload.staging.sync(), upload.parent.sync()); err != nil {
 		return "", err
 	}
-	request, err := json.Marshal(sessionRequest{Target: target, Size: size, Parts: b.parts, Folder: []byte(upload.parent.path), Inode: stat.Ino})
+	request.Parts = b.parts
+	request.Folder = []byte(upload.parent.path)
+	request.Inode = stat.Ino
+	text, err := json.Marshal(request)
 	if err != nil {
 		return "", err
 	}
-	added, err := b.service.store.AddUpload(ctx, store.Upload{Key: keyOf(id), Bucket: b.name, Owner: owner, Request: request}, b.service.maxOpenUploads)
+	added, err := b.service.store.AddUpload(ctx, store.Upload{Key: keyOf(id), Bucket: b.name, Owner: owner, Request: text}, b.service.maxOpenUploads)
 	if err != nil {
 		return "", err
 	}

@@ -136,12 +136,15 @@ func (b *Bucket) publish(ctx context.Context, target Target, upload *staged, roo
 	o.Attrs = target.Attrs
 	o.Hashes = hashes
 	o.ComponentCount = components
+	if components > 0 {
+		o.MD5 = nil
+	}
 	return b.install(ctx, o, target, func(ctx context.Context, c *change, at *location) (unix.Stat_t, error) {
 		if err := upload.moveTo(ctx, c, at); err != nil {
 			return unix.Stat_t{}, err
 		}
 		b.service.changed(b, at.path, o.Size-at.fileSize())
-		room.release()
+		room.resize(0)
 		return statOf(upload.file)
 	})
 }
