@@ -17,16 +17,8 @@ var (
 	botoReplaced   = regexp.MustCompile(`^credentials/(gs_|use_client_certificate)|^(oauth2|googlecompute)/|^boto/proxy`)
 )
 
-// configureCloudSDK sets up gcloud and gsutil. Both write beside their settings, so they get copies of the user's.
-func (s *session) configureCloudSDK() error {
-	general := s.proxies[0]
-	if err := s.configureGcloud(general); err != nil {
-		return err
-	}
-	return s.configureGsutil(general)
-}
-
-func (s *session) configureGcloud(p *proxy) error {
+// configureGcloud gives gcloud a copy of the user's configurations, since it writes logs and caches beside them.
+func (s *session) configureGcloud() error {
 	own := cmp.Or(s.env.first("CLOUDSDK_CONFIG"), filepath.Join(s.env.first("HOME"), ".config", "gcloud"))
 	configurations, _ := os.ReadDir(filepath.Join(own, "configurations")) // The user may have none.
 	names := []string{"active_config"}
@@ -46,8 +38,8 @@ func (s *session) configureGcloud(p *proxy) error {
 	s.env.set(filepath.Dir(token), "CLOUDSDK_CONFIG")
 	s.env.set(token, "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE")
 	s.env.set(s.identity.Project, "CLOUDSDK_CORE_PROJECT")
-	s.env.set(p.url()+"/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_BATCH", "CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING")
-	s.env.set(p.url()+"/storage/v1/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE")
+	s.env.set(s.general.url()+"/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_BATCH", "CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING")
+	s.env.set(s.general.url()+"/storage/v1/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE")
 	s.env.set("false", "CLOUDSDK_CORE_CHECK_GCE_METADATA", "CLOUDSDK_CORE_PASS_CREDENTIALS_TO_GSUTIL")
 	// With a new folder each time, gcloud would look for updates in every run.
 	s.env.set("true", "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK", "CLOUDSDK_SURVEY_DISABLE_PROMPTS")
@@ -67,7 +59,7 @@ prefer_api = json
 software_update_check_period = 0
 `
 
-func (s *session) configureGsutil(p *proxy) error {
+func (s *session) configureGsutil() error {
 	const usual = "/etc/boto.cfg:~/.boto"
 	var paths []string
 	for i, own := range filepath.SplitList(cmp.Or(s.env.first("BOTO_CONFIG", "BOTO_PATH"), usual)) {
@@ -84,7 +76,7 @@ func (s *session) configureGsutil(p *proxy) error {
 	}
 	// Its state includes the tokens that it has cached, and the addresses of unfinished uploads.
 	state := filepath.Join(s.env.changed("CLOUDSDK_CONFIG"), "gsutil")
-	settings := fmt.Appendf(nil, botoSettings, p.address.IP, p.address.Port,
+	settings := fmt.Appendf(nil, botoSettings, s.general.address.IP, s.general.address.Port,
 		gateway.BotoValue(s.env.changed(gcloudBundleVariable)), s.identity.Project, gateway.BotoValue(state))
 	last, err := s.write("boto/candor.cfg", settings)
 	if err != nil {

@@ -48,6 +48,7 @@ type session struct {
 	command   []string
 	env       *environment
 	proxies   []*proxy
+	general   *proxy // the one that HTTPS_PROXY names
 }
 
 func openSession(server Server, folder string, command, environ []string) (*session, error) {
@@ -57,7 +58,7 @@ func openSession(server Server, folder string, command, environ []string) (*sess
 	}
 	identity := gateway.Identity{Project: server.Project, Token: "candor-connect-" + rand.Text()}
 	s := &session{identity: identity, authority: authority, api: newAPI(server, identity), folder: folder, command: command, env: newEnvironment(environ)}
-	for _, configure := range []func() error{s.setCredentials, s.setAuthorities, s.setProxies, s.configureCloudSDK, s.configureJava} {
+	for _, configure := range []func() error{s.setCredentials, s.setAuthorities, s.setProxies, s.configureGcloud, s.configureGsutil, s.configureJava, s.configureNode} {
 		if err := configure(); err != nil {
 			s.close()
 			return nil, err

@@ -58,6 +58,11 @@ func (e *environment) set(value string, names ...string) {
 	}
 }
 
+// addOptions appends to a variable that holds a program's options.
+func (e *environment) addOptions(name, options string) {
+	e.set(strings.TrimSpace(e.first(name)+" "+options), name)
+}
+
 // unset removes the user's variables that begin with any of the prefixes.
 func (e *environment) unset(prefixes ...string) {
 	for name := range e.before {
@@ -105,7 +110,7 @@ func undoChanges(pairs []string) []string {
 		switch {
 		case c.To == nil && !isSet, c.To != nil && now == *c.To:
 			assign(variables, name, c.From)
-		case c.To != nil && (name == javaFirstVariable || name == javaLastVariable): // Launchers often add to these.
+		case c.To != nil && strings.HasSuffix(name, "_OPTIONS"): // Launchers often add to these.
 			from := ""
 			if c.From != nil {
 				from = *c.From

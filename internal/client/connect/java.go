@@ -65,7 +65,7 @@ func (s *session) configureJava() error {
 	if slices.ContainsFunc(slices.Collect(maps.Keys(later)), replacedJavaProperty.MatchString) {
 		variable = javaLastVariable
 	}
-	s.env.set(strings.TrimSpace(s.env.first(variable)+" "+joinJavaOptions(options)), variable)
+	s.env.addOptions(variable, joinJavaOptions(options))
 	return nil
 }
 

@@ -56,6 +56,7 @@ func (s *session) setProxies() error {
 	if err != nil {
 		return err
 	}
+	s.general = general
 	s.env.set(general.url(), "HTTPS_PROXY", "https_proxy")
 	// Node's storage client and gsutil prefer these, even for HTTPS.
 	for _, name := range []string{"HTTP_PROXY", "http_proxy"} {

@@ -95,7 +95,7 @@ func TestWhoAnswersEachRequest(t *testing.T) {
 		"https://oauth2.googleapis.com/token":              token,
 		"https://www.googleapis.com/oauth2/v4/token":       token,
 	} {
-		expect(t, ask(env, s.proxies[0], get(target)), want)
+		expect(t, ask(env, s.general, get(target)), want)
 	}
 	for target, want := range map[string]string{
 		"https://www.googleapis.com/drive/v3/files": "CONNECT www.googleapis.com:443 Basic YTpi",
@@ -104,7 +104,7 @@ func TestWhoAnswersEachRequest(t *testing.T) {
 		"https://storage.googleapis.com:8443/":      "CONNECT storage.googleapis.com:8443 Basic YTpi",
 		"http://example.test/page":                  "GET http://example.test/page ",
 	} {
-		expect(t, ask(env, s.proxies[0], get(target)), "teapot")
+		expect(t, ask(env, s.general, get(target)), "teapot")
 		if got := <-asked; got != want {
 			t.Errorf("for %s, the user's proxy got %q, want %q", target, got, want)
 		}
@@ -135,7 +135,7 @@ func TestATunnelCarriesEarlyBytesAndHalfCloses(t *testing.T) {
 	// One session's proxy stands for the user's in another.
 	outer, _ := open(t)
 	inner, _ := open(t)
-	chained := must(inner.openProxy(func(*url.URL) (*url.URL, error) { return url.Parse(outer.proxies[0].url()) }))
+	chained := must(inner.openProxy(func(*url.URL) (*url.URL, error) { return url.Parse(outer.general.url()) }))
 	conn := must(net.DialTCP("tcp", nil, chained.address))
 	defer conn.Close()
 	fmt.Fprintf(conn, "CONNECT %s HTTP/1.0\r\n\r\nearly", listener.Addr())
@@ -152,7 +152,7 @@ func TestGoogleCredentialsDoNotReachCandor(t *testing.T) {
 	request := must(http.NewRequest(http.MethodPost, "https://storage.googleapis.com/batch/storage/v1?key=REAL&alt=json&access_token=REAL", strings.NewReader(batch)))
 	request.Header.Set("Authorization", "Bearer REAL")
 	request.Header.Set("X-Goog-Api-Key", "REAL")
-	got := ask(env, s.proxies[0], request)
+	got := ask(env, s.general, request)
 	expect(t, got, "/batch/storage/v1?alt=json ", `Forwarded: proto=https;host="storage.googleapis.com"`, "HTTP/1.1\r\nX-Withheld: --------------\r\nAccept")
 	if strings.Contains(got, "REAL") {
 		t.Error("a credential was passed on:", got)
