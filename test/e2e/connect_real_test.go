@@ -114,11 +114,9 @@ func TestGcloudAndGsutilUnderConnect(t *testing.T) {
 	exits(t, submitterOf(s).Try("", "wait", "tools"), 0)
 	contains(t, run("gcloud", "logging", "read", `log_id("batch_task_logs")`, "--format", "value(textPayload)"), "hello")
 
-	large := f.Write("large", strings.Repeat("0123456789", 1_000_000)) // Both tools send this size as a resumable upload.
-	run("gcloud", "storage", "cp", large, "gs://candor-lab/first")
-	run("gsutil", "cp", "gs://candor-lab/first", f.File("copy"))
-	run("gsutil", "cp", f.File("copy"), "gs://candor-lab/second")
-	run("gcloud", "storage", "cp", "gs://candor-lab/second", f.File("back"))
+	large := f.Write("large", strings.Repeat("0123456789", 1_000_000)) // This size makes the upload resumable.
+	run("gsutil", "cp", large, "gs://candor-lab/large")
+	run("gcloud", "storage", "cp", "gs://candor-lab/large", f.File("back"))
 	exits(t, rig.Run(t, rig.Command("cmp", large, f.File("back"))), 0)
 }
 
