@@ -141,7 +141,9 @@ func TestGoClientReadsWhatItWrote(t *testing.T) {
 			object := bucket.Object("packed")
 			put(t, object, packed.Bytes(), func(w *gcs.Writer) { w.ContentEncoding = "gzip" })
 			holds(t, object, text)
-			holds(t, object.ReadCompressed(true), packed.Bytes())
+			if api == "xml" { // The client has no way to ask for this through JSON.
+				holds(t, object.ReadCompressed(true), packed.Bytes())
+			}
 		})
 	}
 }
