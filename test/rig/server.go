@@ -72,19 +72,19 @@ func StartIn(t testing.TB, folder string, flags ...string) *Server {
 // Restart starts the server again once it has ended, with any further flags.
 func (s *Server) Restart(flags ...string) {
 	s.T.Helper()
-	s.launch(Command(Program, slices.Concat(s.flags, flags)...))
+	s.launch(nodeCommand(Program, slices.Concat(s.flags, flags)...))
 }
 
 // RestartUnder is like Restart, but runs the server through a program such as nohup.
 func (s *Server) RestartUnder(wrapper string) {
 	s.T.Helper()
-	s.launch(Command(wrapper, append([]string{Program}, s.flags...)...))
+	s.launch(nodeCommand(wrapper, append([]string{Program}, s.flags...)...))
 }
 
 // RestartAs is like Restart, but runs another program.
 func (s *Server) RestartAs(program string) {
 	s.T.Helper()
-	s.launch(Command(program, s.flags...))
+	s.launch(nodeCommand(program, s.flags...))
 }
 
 func (s *Server) launch(cmd *exec.Cmd) {
@@ -104,7 +104,7 @@ func (s *Server) Supervise() {
 	s.T.Helper()
 	Eventually(s.T, "the server stays up", func() (ready bool) {
 		if s.Exited() {
-			s.Process = Launch(s.T, Command(Program, s.flags...))
+			s.Process = Launch(s.T, nodeCommand(Program, s.flags...))
 		}
 		_, ready = s.Folder.ServerURL()
 		return ready
@@ -127,7 +127,7 @@ func (s *Server) cleanUp() {
 
 // AgentCommand returns a command that joins a node of 2 CPUs, unless the flags say otherwise.
 func (s *Server) AgentCommand(name string, flags ...string) *exec.Cmd {
-	return Command(Program, append([]string{
+	return nodeCommand(Program, append([]string{
 		"agent", "--server", s.Direct, "--token", s.NewToken(name, "agent", ""), "--name", name, "--data-dir", s.T.TempDir(),
 		"--cpus", "2", "--memory-mib", "4000", "--device-probe-interval", "100ms",
 	}, flags...)...)
@@ -142,4 +142,12 @@ func (s *Server) Agent(name string, flags ...string) *Process {
 }
 
 // Again returns a fresh copy of a command, since an exec.Cmd can be started only once.
-func Again(cmd *exec.Cmd) *exec.Cmd { return Command(cmd.Path, cmd.Args[1:]...) }
+func Again(cmd *exec.Cmd) *exec.Cmd { return nodeCommand(cmd.Path, cmd.Args[1:]...) }
+
+// nodeCommand returns a command for a server or an agent. On a VM of Google's, its node would
+// otherwise ask the real metadata server. Clients go without the setting, since sbatch would export it.
+func nodeCommand(program string, args ...string) *exec.Cmd {
+	cmd := Command(program, args...)
+	cmd.Env = append(cmd.Env, "GCE_METADATA_HOST=127.0.0.1:1")
+	return cmd
+}
