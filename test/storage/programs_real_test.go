@@ -30,7 +30,8 @@ func TestNodeClient(t *testing.T) {
 	local := t.TempDir()
 	large := noise(1, mib+7)
 	writeFiles(t, local, map[string][]byte{"large": large})
-	succeeds(t, rig.Command("node", "testdata/client.mjs", l.ada.URL, l.ada.Token, local+"/large"))
+	// The client's own endpoint setting would not do: with it, resumable uploads carry no token.
+	succeeds(t, withOwnHome(l.ada.CLI("connect", "--", "node", "testdata/client.mjs", local+"/large"), local))
 	holdsFiles(t, l.data+"/kept", map[string][]byte{"large": large})
 }
 

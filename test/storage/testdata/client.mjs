@@ -1,15 +1,10 @@
-// Uses Google's Node client on the bucket "data", and leaves "kept/large" in it. Usage: client.mjs URL TOKEN FILE
+// Uses Google's Node client on the bucket "data", and leaves "kept/large" in it. Usage: candor connect -- node client.mjs FILE
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { Storage, TransferManager } from "@google-cloud/storage";
 
-// The client works only with its own version of this library.
-const { OAuth2Client } = createRequire(import.meta.resolve("@google-cloud/storage"))("google-auth-library");
-const [apiEndpoint, token, path] = process.argv.slice(2);
-const authClient = new OAuth2Client();
-authClient.setCredentials({ access_token: token });
-const storage = new Storage({ apiEndpoint, authClient, useAuthWithCustomEndpoint: true, projectId: "lab", retryOptions: { autoRetry: false } });
+const [path] = process.argv.slice(2);
+const storage = new Storage({ retryOptions: { autoRetry: false } });
 const bucket = storage.bucket("data");
 const large = readFileSync(path);
 const read = async (name, options) => (await bucket.file(name).download(options))[0];
