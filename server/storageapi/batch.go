@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"mime/multipart"
-	"net"
 	"net/http"
 	"net/textproto"
 	"net/url"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/control/trust"
 )
 
 const (
@@ -28,8 +29,11 @@ type batchPart struct {
 // batch answers each part as a request of its own. It asks for no token itself, because
 // Java's client sends one only within the parts.
 func (a *API) batch(r *request) (any, error) {
-	address, _, _ := net.SplitHostPort(r.RemoteAddr) // The node's socket has none.
-	release, err := a.batches.acquire(r.Context(), address)
+	holder := "anonymous"
+	if caller, err := a.Authorize(r.Context(), r.token, trust.ReadObjects, ""); err == nil {
+		holder = holderOf(caller)
+	}
+	release, err := a.batches.acquire(r.Context(), holder)
 	if err != nil {
 		return nil, err
 	}

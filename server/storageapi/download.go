@@ -159,7 +159,7 @@ func (r *request) describe(o buckets.Object) {
 	for key, value := range o.Metadata {
 		// What a header cannot hold is shown by the JSON API alone.
 		if headerNameForm.MatchString(key) && !strings.ContainsFunc(value, isControl) {
-			header.Add("X-Goog-Meta-"+key, value)
+			header.Add(metadataPrefix+key, value)
 		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
+	"syscall"
 
 	"github.com/candor-batch/candor/internal/control/buckets"
 	"github.com/candor-batch/candor/internal/model"
@@ -92,8 +94,23 @@ func (r *request) refusalOf(err error) *refusal {
 	if refused, ok := errors.AsType[*buckets.Error](err); ok {
 		return &refusal{classOr500(classOfReason, refused.Reason), refused.Message}
 	}
-	public := rest.Public(err, r.logger.With("request", r.id, "method", r.Method, "path", r.URL.Path))
+	logger := r.logger.With("request", r.id, "method", r.Method, "path", r.URL.Path)
+	if errno, ok := diskError(err); ok {
+		logger.Error("a bucket's folder has failed", "error", err)
+		return &refusal{serverFailure, "the bucket's folder has failed: " + errno.Error()}
+	}
+	public := rest.Public(err, logger)
+	if public == rest.ErrDiskFull {
+		return &refusal{noRoom, public.Message}
+	}
 	return &refusal{classOr500(classOfKind, public.Kind), public.Message}
+}
+
+// diskError finds a file system's error, which would otherwise pass for an outage of the database.
+func diskError(err error) (syscall.Errno, bool) {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	_, isNetworks := errors.AsType[*net.OpError](err)
+	return errno, ok && !isNetworks
 }
 
 func classOr500[K comparable](classes map[K]class, key K) class {

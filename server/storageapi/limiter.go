@@ -8,8 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// The limits on what is under way on one server. One holder, which is a project or a batch's
-// address, gets half of each.
+// The limits on what is under way on one server. One holder, which is usually a project, gets half of each.
 const (
 	maxTransfers = 512
 	maxCalls     = 128

@@ -104,6 +104,9 @@ func (a *API) chunkOf(r *request) (buckets.Chunk, error) {
 	if err := addHeaderHashes(&chunk.Hashes, r.Header); err != nil {
 		return chunk, err
 	}
+	if len(metadataIn(r.Header)) > 0 {
+		return chunk, unsupported("%s headers after the start of an upload", metadataPrefix)
+	}
 	if length := r.bodyLength(); length != unknown && chunk.Length != unknown && length != chunk.Length {
 		return chunk, invalid("the Content-Range has %d bytes, and the body %d", chunk.Length, length)
 	}

@@ -25,8 +25,10 @@ var unsupportedParameters = map[string][]string{
 	"access_token": nil,
 	"oauth_token":  nil,
 	// These belong to the XML API's signed URLs.
-	"X-Goog-Signature": nil,
-	"GoogleAccessId":   nil,
+	"response-content-type":        nil,
+	"response-content-disposition": nil,
+	"X-Goog-Signature":             nil,
+	"GoogleAccessId":               nil,
 }
 
 var unsupportedHeaders = []string{

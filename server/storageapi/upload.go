@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"maps"
 	"mime/multipart"
+	"net/http"
 	"strings"
 	"time"
 
@@ -159,8 +161,24 @@ func (r *request) uploadTarget(given objectFields, contentType string) (target b
 	}
 	target.Attrs.ContentType = cmp.Or(target.Attrs.ContentType, contentType)
 	target.Attrs.ContentEncoding = cmp.Or(r.query.Get("contentEncoding"), target.Attrs.ContentEncoding)
+	if metadata := metadataIn(r.Header); len(metadata) > 0 {
+		maps.Copy(metadata, target.Attrs.Metadata)
+		target.Attrs.Metadata = metadata
+	}
 	err = addHeaderHashes(&target.Hashes, r.Header)
 	return target, err
+}
+
+const metadataPrefix = "X-Goog-Meta-"
+
+func metadataIn(header http.Header) map[string]string {
+	metadata := map[string]string{}
+	for name := range header {
+		if key, found := strings.CutPrefix(name, metadataPrefix); found {
+			metadata[strings.ToLower(key)] = header.Get(name)
+		}
+	}
+	return metadata
 }
 
 // transferOf lets an upload take any time, for as long as its content arrives and its token is good.

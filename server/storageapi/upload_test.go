@@ -23,6 +23,7 @@ func TestUploadsInOneRequest(t *testing.T) {
 	for _, s := range []step{
 		{call: media + "\nContent-Type: text/x\nContent-MD5: " + helloMD5, body: "hello", has: all(`"contentType":"text/x"`, `"size":"5"`)},
 		{call: media + "\nX-Goog-Hash: crc32c=" + helloCRC32C + ", md5=" + helloMD5, body: "hello"},
+		{call: media + "\nx-goog-meta-colour: red", body: "hello", has: all(`"metadata":{"colour":"red"}`)},
 		{call: media + "\nContent-Encoding: gzip", body: zipped("hello"), lacks: all("contentEncoding")},
 		{call: media + "&fields=md5Hash,crc32c&predefinedAcl=", body: "hello", lacks: all("name")},
 		{call: multi, body: whole, has: all(`"contentType":"text/part"`)},
@@ -89,6 +90,7 @@ func TestResumableUploads(t *testing.T) {
 		chunk("bytes 2-4/5", "l", 400),
 		chunk("bytes 2-9/5", "llo", 400),
 		chunk("some", "llo", 400),
+		chunk("bytes 2-4/5\nX-Goog-Meta-Late: 1", "llo", 400, "notImplemented"),
 		chunk("bytes 1-3/*\nContent-Encoding: gzip", zipped("ell"), 308, "Range: bytes=0-3"),
 		chunk("bytes 4-4/5\nX-Goog-Hash: crc32c="+helloCRC32C, "o", 200, content(`{"contentType":"text/x","md5Hash":"`+helloMD5+"\"}\n")),
 		chunk("bytes */*", "", 200, helloMD5),
