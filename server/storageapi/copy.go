@@ -51,11 +51,25 @@ func (a *API) composeObject(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	target.Hashes = r.hashesOfComposite(target.Hashes, sources)
 	if asked.DeleteSourceObjects {
 		return r.composeAndDelete(target, sources)
 	}
 	o, err := r.bucket.Compose(r.Context(), target, sources)
 	return r.resource(o), err
+}
+
+// hashesOfComposite returns those of the given hashes that are meant for the result. It has no MD5, and
+// gcloud sends the hashes of the first source along with its other metadata.
+func (r *request) hashesOfComposite(given buckets.Hashes, sources []buckets.Source) buckets.Hashes {
+	if given.CRC32C == nil || len(sources) == 0 {
+		return buckets.Hashes{}
+	}
+	first, err := r.bucket.Stat(r.Context(), sources[0].Name, sources[0].If)
+	if err == nil && formatCRC32C(first.CRC32C) == formatCRC32C(given.CRC32C) {
+		return buckets.Hashes{}
+	}
+	return buckets.Hashes{CRC32C: given.CRC32C}
 }
 
 // composeAndDelete deletes only the generations that have gone into the new object.

@@ -69,6 +69,8 @@ func TestComposeCopyAndMove(t *testing.T) {
 		holds("joined", "hello"),
 		step{call: compose, body: `{"sourceObjects": [{"name": "a/b", "objectPreconditions": {"ifGenerationMatch": "0"}}]}`, status: 412},
 		step{call: compose, body: `{"sourceObjects": [{"name": "a/b"}], "destination": {"crc32c": "AAAAAA=="}}`, status: 400},
+		step{call: "POST " + objects + "/twice/compose", status: 200,
+			body: `{"sourceObjects": [{"name": "joined"}, {"name": "joined"}], "destination": {"crc32c": "` + helloCRC32C + `", "md5Hash": "` + helloMD5 + `"}}`},
 		step{call: compose, body: `{}`, status: 400},
 		step{call: compose, body: `{"sourceObjects": [{"name": "joined"}, {"name": "second"}, {"name": "second"}], "deleteSourceObjects": true}`, status: 200},
 		holds("joined", "hellololo"), absent("second"),
