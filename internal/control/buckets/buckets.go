@@ -160,6 +160,7 @@ func (s *Service) view(name string, parts []string, create bool) (*Bucket, error
 	if len(b.mappings) == 0 {
 		return nil, NoBucket.errorf("the bucket %.200q does not exist; an admin maps buckets to folders with serve --bucket", name)
 	}
+	_, _ = s.storageDir(create) // It has to exist in order to be kept out of a bucket whose folder holds it.
 	for _, private := range append(slices.Clip(s.config.Private), s.config.StorageDir) {
 		var stat unix.Stat_t
 		if unix.Stat(private, &stat) == nil {

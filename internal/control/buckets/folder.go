@@ -191,7 +191,7 @@ func (f *folder) makeFolder(name string, mode uint32) (*folder, error) {
 	// Whoever can write to f may have put another folder there meanwhile.
 	hasOurOwner := int(made.stat.Uid) == os.Geteuid() || made.stat.Uid == f.stat.Uid
 	if hasOurOwner && made.isEmpty() {
-		err = setRights(made.file, f.stat.Uid, f.stat.Gid, mode|made.stat.Mode&unix.S_ISGID)
+		err = rights{uid: f.stat.Uid, gid: f.stat.Gid, mode: mode | made.stat.Mode&unix.S_ISGID}.apply(made.file)
 	}
 	if err == nil {
 		made.stat, err = statOf(made.file)

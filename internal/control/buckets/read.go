@@ -79,7 +79,7 @@ func (b *Bucket) openVersion(o Object, mayHaveGrown bool) (*os.File, error) {
 		return nil, b.refusal(o.Name, err)
 	}
 	now := stampOf(&stat)
-	hasGrown := now.inode == o.stamp.inode && now.size >= o.Size && o.CRC32C == nil
+	hasGrown := now.inode == o.stamp.inode && now.size > o.Size && o.CRC32C == nil
 	if now == o.stamp || mayHaveGrown && hasGrown {
 		return file, nil
 	}

@@ -23,37 +23,50 @@ func inheritedMode(parent *folder) uint32 {
 	return mode
 }
 
-// setRights changes an owner and a mode, as far as the server's user and the file system allow.
-func setRights(file *os.File, uid, gid, mode uint32) error {
-	err := unix.Fchown(fdOf(file), int(uid), int(gid))
+type rights struct{ uid, gid, mode uint32 }
+
+// apply changes a file's owner and mode, as far as the server's user and the file system allow.
+func (r rights) apply(file *os.File) error {
+	err := unix.Fchown(fdOf(file), int(r.uid), int(r.gid))
 	if errors.Is(err, unix.EDQUOT) {
 		return err
 	}
-	if err != nil && unix.Fchown(fdOf(file), -1, int(gid)) != nil {
-		mode &^= 0o070 &^ (mode << 3) // Another group gets no more than everyone does.
+	if err != nil {
+		_ = unix.Fchown(fdOf(file), -1, int(r.gid)) // A user may still choose among its own groups.
 	}
 	stat, err := statOf(file)
 	if err != nil {
 		return err
 	}
-	err = permitted(&stat, func() error { return unix.Fchmod(fdOf(file), mode) })
+	if stat.Gid != r.gid { // Another group gets no more than everyone does.
+		r.mode &^= 0o070 &^ (r.mode << 3)
+	}
+	err = permitted(&stat, func() error { return unix.Fchmod(fdOf(file), r.mode) })
 	if isDenied(err) || errors.Is(err, errors.ErrUnsupported) {
 		return nil // CIFS and FAT have one mode for all files.
 	}
 	return err
 }
 
-// inheritRights gives a new file the owner and mode that a task's file would get at a location.
-// A file that replaces another gets that one's, with its ACL.
-func inheritRights(file *os.File, at *location) error {
-	parent := at.folder()
+// rightsAt are those that a task's file would get at a location. A file that replaces another gets that one's.
+func rightsAt(at *location) rights {
 	if at.holds(unix.S_IFREG) {
-		copyACL(procPath(parent.file)+"/"+at.base, accessACL, file)
-		return setRights(file, at.stat.Uid, at.stat.Gid, at.stat.Mode&0o777)
+		return rights{uid: at.stat.Uid, gid: at.stat.Gid, mode: at.stat.Mode & 0o777}
 	}
-	copyACL(procPath(parent.file)+"/.", defaultACL, file)
-	_ = unix.Fsetxattr(fdOf(file), createdAttribute, nil, 0) // It lets a task run chmod on the file.
-	return setRights(file, parent.stat.Uid, parent.stat.Gid, inheritedMode(parent)&0o666)
+	parent := at.folder()
+	return rights{uid: parent.stat.Uid, gid: parent.stat.Gid, mode: inheritedMode(parent) & 0o666}
+}
+
+// inheritRights gives a new file the rights at a location, with their ACL.
+func inheritRights(file *os.File, at *location) error {
+	parent := procPath(at.folder().file)
+	if at.holds(unix.S_IFREG) {
+		copyACL(parent+"/"+at.base, accessACL, file)
+	} else {
+		copyACL(parent+"/.", defaultACL, file)
+		_ = unix.Fsetxattr(fdOf(file), createdAttribute, nil, 0) // It lets a task run chmod on the file.
+	}
+	return rightsAt(at).apply(file)
 }
 
 func copyACL(from, attribute string, to *os.File) {

@@ -139,7 +139,14 @@ func (b *Bucket) publish(ctx context.Context, target Target, upload *staged, roo
 	if components > 0 {
 		o.MD5 = nil
 	}
+	sealed := rightsAt(at)
 	return b.install(ctx, o, target, func(ctx context.Context, c *change, at *location) (unix.Stat_t, error) {
+		// Another upload may have been making the folder, which had not got its owner yet.
+		if rightsAt(at) != sealed {
+			if err := inheritRights(upload.file, at); err != nil {
+				return unix.Stat_t{}, err
+			}
+		}
 		if err := upload.moveTo(ctx, c, at); err != nil {
 			return unix.Stat_t{}, err
 		}
