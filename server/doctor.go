@@ -17,6 +17,7 @@ func (p *parts) examine(r *rest.Request) (any, error) {
 	findings := p.examineDatabase(r.Context(), p.keyMark)
 	findings = append(findings, p.examineDisk())
 	findings = append(findings, p.examineBudgets(r.Context())...)
+	findings = append(findings, p.examineBuckets(r.Context())...)
 	findings = append(findings, p.examineLeader())
 	for _, pool := range p.engine.Config().Pools {
 		if pool.Kubernetes != nil {

@@ -18,7 +18,7 @@ const maxClockSkew = 2 * time.Second
 
 func (a *app) doctorCommand() *cobra.Command {
 	var readyOnly bool
-	cmd := a.withJSONFlag(a.command("doctor", "Check the database, disks, clocks, nodes and pools", func(ctx context.Context, _ []string) error {
+	cmd := a.withJSONFlag(a.command("doctor", "Check the database, disks, buckets, clocks, nodes and pools", func(ctx context.Context, _ []string) error {
 		_, err := client.Read(a.api.CheckReadiness(ctx))
 		if refusedAs(err, "UNAVAILABLE") {
 			return a.printFindings([]model.Finding{brokenFinding("server", err)})

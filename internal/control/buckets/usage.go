@@ -3,10 +3,13 @@ package buckets
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/internal/model"
 )
 
 const (
@@ -25,6 +28,18 @@ type usage struct{ meters sync.Map }
 func (s *Service) storedBytes(ctx context.Context, b *Bucket, room int64) (int64, error) {
 	m, _ := s.usage.meters.LoadOrStore(b.name, &meter{mappings: b.mappings})
 	return m.(*meter).used(ctx, room)
+}
+
+// ProjectBytes returns the size of all files in a project's own bucket.
+func (s *Service) ProjectBytes(ctx context.Context, project string) (int64, error) {
+	b, err := s.view(model.ProjectBucket(project), wholeBucket, false)
+	if errors.Is(err, fs.ErrNotExist) { // It is made on first use.
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return s.storedBytes(ctx, b, maxTally)
 }
 
 // changed notes that the server has added bytes to a bucket, or removed some.
