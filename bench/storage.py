@@ -61,7 +61,8 @@ class Transfers:
                 headers: dict[str, str] | None = None) -> Iterator[http.client.HTTPResponse]:
         """Sends a part of the file as the body."""
         with closing(http.client.HTTPConnection(self.api.address, timeout=600)) as connection:
-            connection.request(method, path, headers=self.api.headers | {"Content-Length": str(length)} | (headers or {}))
+            own = {"Content-Length": str(length)} | (headers or {})
+            connection.request(method, path, headers=self.api.headers | own)
             if length:
                 with self.source.open("rb") as file:
                     connection.sock.sendfile(file, start, length)
@@ -138,7 +139,8 @@ def transfer(system: System, sizes: Sizes) -> Iterator[Row]:
         if way == "cp":
             yield Row("transfer-cp", speed, "MiB/s", f"{sizes.object_bytes // MIB} MiB, median of {len(trials)}")
         else:
-            yield Row(f"transfer-{way}", median(ratios), "x cp", f"{speed:.0f} MiB/s; {min(ratios):.2f} to {max(ratios):.2f}")
+            note = f"{speed:.0f} MiB/s; {min(ratios):.2f} to {max(ratios):.2f}"
+            yield Row(f"transfer-{way}", median(ratios), "x cp", note)
     yield Row("transfer-memory", max(memory) - memory[0], "MiB", f"added to {memory[0]:.1f}")
 
     def jobs(prefix: str) -> list[float]:
@@ -217,11 +219,13 @@ def listing(system: System, sizes: Sizes) -> Iterator[Row]:
         time.sleep(0.001)
         make_file(f"{bucket}/{shapes['flat'](next(numbers) * 7919 % files)}.new")
 
+    starts = [shapes["flat"](files * trial // sizes.trials) for trial in range(sizes.trials)]
     with repeating(add_file):
-        growing = [page(system, prefix="flat/", startOffset=shapes["flat"](files * i // sizes.trials)) for i in range(sizes.trials)]
+        growing = [page(system, prefix="flat/", startOffset=start) for start in starts]
     yield median_ms("list-flat-growing", growing)
     yield Row("list-memory", processes.memory_mib(server, "RssAnon") - before, "MiB", f"added to {before:.1f}")
 
     restart(system)
     yield Row("list-flat-cold", page(system, prefix="flat/") * 1000, "ms", "as soon as a new server is ready")
-    yield Row("list-flat-ls", timed(lambda: run("env", "LC_ALL=C", "ls", str(bucket / "flat"))) * 1000, "ms", "ls of that folder")
+    ls = timed(lambda: run("env", "LC_ALL=C", "ls", str(bucket / "flat")))
+    yield Row("list-flat-ls", ls * 1000, "ms", "ls of that folder")
