@@ -170,13 +170,14 @@ func TestAJobsOwnCredentialsStillReachGoogle(t *testing.T) {
 		"type": "service_account", "client_id": "1", "client_email": "robot@cloud.iam.gserviceaccount.com", "private_key_id": "1",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), "token_uri": "https://oauth2.googleapis.com/token",
 	}))))
-	env := fmt.Sprintf("environment: {variables: {GOOGLE_APPLICATION_CREDENTIALS: %s, https_proxy: %q, REQUESTS_CA_BUNDLE: %s}}", keyFile, google.proxy, authority)
+	env := fmt.Sprintf("environment: {variables: {GOOGLE_APPLICATION_CREDENTIALS: %s, https_proxy: %q, CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE: %s}}",
+		keyFile, google.proxy, f.Write("own.pem", string(google.authority)))
 	const activate = "set -e; gcloud auth activate-service-account --key-file $GOOGLE_APPLICATION_CREDENTIALS; "
 	log := succeedsWithLog(c.ada, "own", runnables(rig.Script(activate+readsBoth)), env)
 	contains(t, log, "gsutil Bearer from-key-file\n", "gcloud Bearer from-key-file\n")
 
 	// With a configuration of its own, gsutil goes straight to Google, and must not take the stand-in account there.
-	boto := f.Write("own.boto", "[Boto]\nca_certificates_file = "+authority+"\n")
+	boto := f.Write("own.boto", "")
 	direct := "env -u CLOUDSDK_CORE_REQUEST_REASON BOTO_CONFIG=" + boto + " gsutil cat gs://theirs/who"
 	equal(t, "the credentials", succeedsWithLog(c.ada, "direct", runnables(rig.Script(direct)), env), "\n")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"sync"
@@ -20,6 +21,9 @@ import (
 
 // containerStorageDir is where a container sees gsutil's files.
 const containerStorageDir = "/.candor/storage"
+
+// maxAuthoritiesBytes is the size of the largest file of a job's own authorities that gets the endpoint's added.
+const maxAuthoritiesBytes = 1 << 20
 
 // nodeStorage is the part of a Node that lets its tasks' gsutil and gcloud reach buckets.
 type nodeStorage struct {
@@ -40,6 +44,7 @@ type storageDirKey struct {
 type attemptStorage struct {
 	storageGrant *storageproxy.Grant // nil if the server has no buckets
 	// These are for scripts, and for all of a pod.
+	storageSite     *storageproxy.Site
 	storageDir      string
 	storageSettings gateway.TaskSettings
 }
@@ -112,6 +117,7 @@ func (a *Attempt) offerStorage() error {
 	if err != nil {
 		return nodeFault{fmt.Errorf("write the settings for gsutil: %w", err)}
 	}
+	a.storageSite = site
 	a.storageGrant = a.node.storage.Grant(a.task.Storage)
 	a.storageSettings = a.storageGrant.Settings(site, a.storageDir)
 	a.undo = append(a.undo, func() error {
@@ -126,7 +132,9 @@ func (a *Attempt) addStorageEnv(v variables, note func(string)) {
 	if a.storageGrant == nil {
 		return
 	}
-	a.storageSettings.Apply(v)
+	settings := a.storageSettings
+	settings.AddAuthority = a.addAuthority
+	settings.Apply(v)
 	a.storageGrant.UseProxyOf(v)
 	if a.canWriteHome(v["HOME"]) {
 		return
@@ -137,6 +145,27 @@ func (a *Attempt) addStorageEnv(v variables, note func(string)) {
 	if err != nil {
 		note("gsutil has no folder for its own files: " + err.Error())
 	}
+}
+
+// addAuthority is gateway.TaskSettings.AddAuthority for scripts.
+func (a *Attempt) addAuthority(own string) string {
+	if own == storageproxy.NodeAuthorities() {
+		return a.storageDir + "/" + storageproxy.AuthoritiesFile
+	}
+	if !filepath.IsAbs(own) {
+		return ""
+	}
+	_, text, err := a.readScript(own, maxAuthoritiesBytes+1)
+	if err != nil || len(text) > maxAuthoritiesBytes {
+		return ""
+	}
+	// Runnables that run at the same time may have different files.
+	name := fmt.Sprintf("%08x-%s", crc32.ChecksumIEEE(text), gateway.AuthoritiesSuffix)
+	path, err := a.workspace.write(name, string(a.storageSite.WithAuthority(text)), 0o600)
+	if err != nil {
+		return ""
+	}
+	return path
 }
 
 // canWriteHome is false for one thing above all: sbatch passes on the submitter's HOME, which is closed to the project's user.

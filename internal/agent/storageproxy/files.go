@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
@@ -18,7 +19,7 @@ import (
 // The files that gsutil needs. Neither holds a secret.
 const (
 	BotoFile        = gateway.BotoSuffix
-	AuthoritiesFile = "authorities.pem"
+	AuthoritiesFile = gateway.AuthoritiesSuffix
 )
 
 const botoTemplate = `[Credentials]
@@ -44,21 +45,32 @@ func (s *Site) WriteFiles(dir, seenAt string) error {
 	host, port, _ := net.SplitHostPort(s.secure)
 	boto := fmt.Sprintf(botoTemplate, host, port, gateway.BotoValue(seenAt+"/"+AuthoritiesFile))
 	// gsutil trusts this one file for all hosts, and a job's own credentials take it to Google's.
-	authorities := slices.Concat(s.authority.PEM(), publicAuthorities())
+	authorities := s.WithAuthority(publicAuthorities())
 	return errors.Join(writePublic(dir, BotoFile, []byte(boto)), writePublic(dir, AuthoritiesFile, authorities), os.Chmod(dir, 0o755))
 }
+
+// WithAuthority adds the site's authority to others in PEM.
+func (s *Site) WithAuthority(others []byte) []byte { return slices.Concat(s.authority.PEM(), others) }
 
 func writePublic(dir, name string, content []byte) error {
 	path := filepath.Join(dir, name)
 	return errors.Join(os.WriteFile(path, content, 0o644), os.Chmod(path, 0o644)) // The umask must not close it.
 }
 
+// NodeAuthorities returns the file of authorities that WriteFiles includes, or "" if the node has none.
+var NodeAuthorities = sync.OnceValue(func() string {
+	for _, path := range slices.Concat([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles) {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+			return path
+		}
+	}
+	return ""
+})
+
 // publicAuthorities returns those that the node trusts, or Mozilla's if it has none, as a small image may.
 func publicAuthorities() []byte {
-	for _, path := range slices.Concat([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles) {
-		if text, err := os.ReadFile(path); err == nil && len(text) > 0 {
-			return text
-		}
+	if text, err := os.ReadFile(NodeAuthorities()); err == nil {
+		return text
 	}
 	var text bytes.Buffer
 	for root := range bundle.Roots() {

@@ -18,6 +18,8 @@ const (
 	MetadataPath = "/candor-metadata/"
 	// BotoSuffix ends the name of each file that a node adds to BOTO_PATH.
 	BotoSuffix = "candor.boto"
+	// AuthoritiesSuffix ends the name of each file of authorities that a node makes.
+	AuthoritiesSuffix = "candor-authorities.pem"
 	// StateDirName is the folder for the tools' own files, if they cannot write to HOME.
 	StateDirName = ".candor-google"
 )
@@ -30,6 +32,8 @@ const (
 	metadataVariable = "GCE_METADATA_ROOT"
 	configVariable   = "CLOUDSDK_CONFIG"
 	botoVariable     = "BOTO_PATH"
+	caVariable       = "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"
+	ownCAVariable    = "CANDOR_STORAGE_OWN_CA_FILE" // what the job had in caVariable
 	updateVariable   = "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK"
 
 	apiPath = "/storage/v1/"
@@ -44,6 +48,8 @@ type TaskSettings struct {
 	Key      string
 	// Project is set if gcloud is to find a stand-in account at the endpoint, since it sends nothing without one.
 	Project string
+	// AddAuthority returns a file like the job's own file of authorities, with the endpoint's added, or "" if it cannot. It may be nil.
+	AddAuthority func(own string) string `json:"-"`
 }
 
 // Apply adds the settings to an environment. Where the job has told a tool of an endpoint, a proxy
@@ -59,7 +65,7 @@ func (s TaskSettings) Apply(env map[string]string) {
 		return
 	}
 	servesGcloud := env[endpointVariable] == ""
-	servesGsutil := env["BOTO_CONFIG"] == "" && env["CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"] == ""
+	servesGsutil := env["BOTO_CONFIG"] == "" && s.extendAuthorities(env)
 	if !servesGcloud && !servesGsutil {
 		return
 	}
@@ -75,6 +81,21 @@ func (s TaskSettings) Apply(env map[string]string) {
 	if s.Project != "" && !hasOwnMetadata {
 		env[metadataVariable] = s.Address + MetadataPath + s.Project
 	}
+}
+
+// extendAuthorities reports whether gsutil will trust the endpoint. A file that gcloud is given overrides the one in BotoFile.
+func (s TaskSettings) extendAuthorities(env map[string]string) bool {
+	own := env[caVariable]
+	if own == "" || s.AddAuthority == nil {
+		return own == ""
+	}
+	extended := s.AddAuthority(own)
+	if extended == "" {
+		return false
+	}
+	env[ownCAVariable] = own
+	env[caVariable] = extended
+	return true
 }
 
 // bypassProxy keeps the calls to a host away from any proxy that the environment names.
@@ -122,6 +143,10 @@ func DropTaskSettings(env map[string]string) {
 	if url := env[urlVariable]; url != "" && env[endpointVariable] == url+apiPath {
 		delete(env, endpointVariable)
 	}
+	if own := env[ownCAVariable]; own != "" && strings.HasSuffix(env[caVariable], AuthoritiesSuffix) {
+		env[caVariable] = own
+	}
+	delete(env, ownCAVariable)
 	delete(env, urlVariable)
 	delete(env, keyVariable)
 	if reason, key := CutKey(env[reasonVariable]); key != "" {

@@ -39,9 +39,10 @@ func TestTaskSettingsLeaveAJobsOwnAlone(t *testing.T) {
 
 func TestAnotherTasksSettingsLeaveNoTrace(t *testing.T) {
 	earlier := TaskSettings{Address: "172.17.0.1:9", BotoFile: "/gone/" + BotoSuffix, Key: KeyPrefix + "OLD", Project: "other"}
+	earlier.AddAuthority = func(string) string { return "/gone/" + AuthoritiesSuffix }
 	for _, own := range []env{
 		{},
-		{botoVariable: "/a", reasonVariable: "ticket 7", configVariable: "/c"},
+		{botoVariable: "/a", reasonVariable: "ticket 7", configVariable: "/c", caVariable: "/ca"},
 		{endpointVariable: "https://own/", metadataVariable: "own"},
 	} {
 		own[updateVariable] = "false"
