@@ -116,6 +116,24 @@ func TestAWriteThatDoesNotReachTheServerFailsItsTask(t *testing.T) {
 	contains(t, failure.Message, "/mnt/disks/b", "maxStorageGib")
 }
 
+func TestGCSFuseOutlastsARestartOfTheServerAndSavesACancelledTasksFile(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("n1")
+	ada := labMember(s)
+	ada.Submit("job", rig.Job(`cd /mnt/disks/b; echo first >ready
+		until test -e go; do sleep 0.05; done
+		{ echo checkpoint; echo second >ready; exec sleep 600; } >open`, ownBucketVolume))
+	rig.Eventually(t, "the task is ready", func() bool { return getObject(ada, "ready") == "first\n" })
+	s.Kill()
+	s.Restart()
+	putObject(ada, "go", "")
+	rig.Eventually(t, "the task has gone on", func() bool { return getObject(ada, "ready") == "second\n" })
+	ada.Post(ada.JobPath("job")+":cancel", "")
+	ada.Await("job", model.JobCancelled)
+	equal(t, "the file that was open", getObject(ada, "open"), "checkpoint\n")
+}
+
 func TestWhySaysWhatANodeLacksForTheServersBucket(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node", "--bucket", "reads="+t.TempDir())
