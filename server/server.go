@@ -115,6 +115,7 @@ func (s *server) start() error {
 	s.keepRunning(p.engine.Run)
 	s.keepRunning(p.jobs.Run)
 	s.keepRunning(p.buckets.Run)
+	s.keepRunning(func(ctx context.Context) { p.answerRollCalls(ctx, port.url) })
 	s.keep(func(ctx context.Context) error { return serveHTTP(ctx, port, p.public, s.Logger) })
 	if err := s.startLocalNode(p); err != nil {
 		return err
