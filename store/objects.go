@@ -37,6 +37,11 @@ const (
 	commitLazily = `SET LOCAL synchronous_commit = off`
 )
 
+// unlocked picks those rows for a condition that no BucketLock is changing. To wait for them could deadlock.
+func unlocked(condition string) string {
+	return `ctid = ANY (ARRAY(SELECT ctid FROM object_files WHERE ` + condition + ` FOR UPDATE SKIP LOCKED))`
+}
+
 // ObjectFiles reads the rows of some paths in a bucket.
 func (s *Store) ObjectFiles(ctx context.Context, bucket string, paths []string) ([]ObjectFile, error) {
 	return objectFiles(ctx, s.pool, bucket, paths)
@@ -64,9 +69,11 @@ func (s *Store) AnnounceObjectFile(ctx context.Context, f ObjectFile) error {
 func (s *Store) SaveObjectHashes(ctx context.Context, files []ObjectFile) error {
 	var batch pgx.Batch
 	batch.Queue(commitLazily)
+	// In a deadlock, which takes a second to be detected, this gives way before a change of the bucket has to.
+	batch.Queue(`SET LOCAL lock_timeout = '500ms'`)
 	for _, f := range files {
 		batch.Queue(upsertObjectFile+`details = CASE WHEN (old.size, old.crc32c) = ($6, $7) THEN old.details ELSE $9 END WHERE old.ctime <= $5`, f.values()...)
-		batch.Queue(`DELETE FROM object_files WHERE bucket = $1 AND path = $2 AND ctime > 0 AND ctime < $3`, f.Bucket, f.Path, f.Ctime)
+		batch.Queue(`DELETE FROM object_files WHERE `+unlocked(`bucket = $1 AND path = $2 AND ctime > 0 AND ctime < $3`), f.Bucket, f.Path, f.Ctime)
 	}
 	return s.pool.SendBatch(ctx, &batch).Close()
 }
@@ -87,11 +94,11 @@ func (s *Store) SweepObjectFiles(ctx context.Context, present, missing []ObjectF
 	var batch pgx.Batch
 	batch.Queue(commitLazily)
 	for _, f := range present {
-		batch.Queue(`UPDATE object_files SET missing_since = NULL WHERE missing_since IS NOT NULL AND `+isObjectFile, f.values()[:5]...)
+		batch.Queue(`UPDATE object_files SET missing_since = NULL WHERE `+unlocked(`missing_since IS NOT NULL AND `+isObjectFile), f.values()[:5]...)
 	}
 	for _, f := range missing {
-		batch.Queue(`DELETE FROM object_files WHERE missing_since < now() - $6::interval AND `+isObjectFile, append(f.values()[:5], grace)...)
-		batch.Queue(`UPDATE object_files SET missing_since = now() WHERE missing_since IS NULL AND `+isObjectFile, f.values()[:5]...)
+		batch.Queue(`DELETE FROM object_files WHERE `+unlocked(`missing_since < now() - $6::interval AND `+isObjectFile), append(f.values()[:5], grace)...)
+		batch.Queue(`UPDATE object_files SET missing_since = now() WHERE `+unlocked(`missing_since IS NULL AND `+isObjectFile), f.values()[:5]...)
 	}
 	return s.pool.SendBatch(ctx, &batch).Close()
 }
