@@ -7,8 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -45,7 +43,7 @@ func (l *errorLog) add(line string) {
 	l.last = model.Truncate(entry.Message, maxMessageBytes)
 	switch {
 	case !strings.HasPrefix(l.last, "FlushFile: "):
-	case strings.HasPrefix(l.last, "FlushFile: "+unix.ESTALE.Error()):
+	case strings.HasPrefix(l.last, "FlushFile: stale "): // The wording of ESTALE differs between builds.
 		l.conflict = cmp.Or(l.conflict, l.last)
 	default:
 		l.failedFlush = cmp.Or(l.failedFlush, l.last)

@@ -36,7 +36,7 @@ func TestOnlyAFailedFlushCountsAsALostWrite(t *testing.T) {
 	entry := func(message string) string { return `{"severity":"ERROR","message":"` + message + `"}` + "\n" }
 	const (
 		failed = "FlushFile: permission denied, over the limit"
-		stale  = "FlushFile: stale file handle, the file was clobbered"
+		stale  = "FlushFile: stale NFS file handle, the file was clobbered"
 		other  = "MkDir: file exists"
 	)
 	for output, want := range map[string]errorLog{
