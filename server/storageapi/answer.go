@@ -74,8 +74,13 @@ func (r *request) writeHeader(status int) {
 // pacedWriter fails once the client has stopped reading.
 type pacedWriter struct{ w http.ResponseWriter }
 
-func (p pacedWriter) renew() {
-	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // A batch's parts have no connection.
+func (p pacedWriter) renew() { p.setDeadline(time.Now().Add(stallTimeout)) }
+
+// pause lifts the deadline until the next write. HTTP/2 would end the request at it even while nothing is written.
+func (p pacedWriter) pause() { p.setDeadline(time.Time{}) }
+
+func (p pacedWriter) setDeadline(deadline time.Time) {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(deadline) // A batch's parts have no connection.
 }
 
 func (p pacedWriter) Write(b []byte) (int, error) {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/textproto"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/control/trust"
@@ -42,7 +43,8 @@ func (a *API) batch(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := multipart.NewWriter(pacedWriter{r.writer})
+	paced := pacedWriter{r.writer}
+	out := multipart.NewWriter(paced)
 	r.writer.Header().Set("Content-Type", "multipart/mixed; boundary="+out.Boundary())
 	r.writeHeader(http.StatusOK)
 	for _, part := range parts {
@@ -54,6 +56,7 @@ func (a *API) batch(r *request) (any, error) {
 		if err != nil || r.Context().Err() != nil {
 			panic(http.ErrAbortHandler)
 		}
+		paced.pause() // A copy may take longer than a client may stall.
 		a.answerPart(r, part).writeTo(w)
 	}
 	_ = out.Close() // It fails only if the client has gone.
@@ -141,7 +144,7 @@ func (p *partAnswer) Write(b []byte) (int, error) { return p.body.Write(b) }
 // writeTo leaves its errors to the next write.
 func (p *partAnswer) writeTo(w io.Writer) {
 	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\n", p.status, http.StatusText(p.status))
-	p.header.Set("Content-Length", fmt.Sprint(p.body.Len()))
+	p.header.Set("Content-Length", strconv.Itoa(p.body.Len()))
 	_ = p.header.Write(w)
 	fmt.Fprintf(w, "\r\n%s", p.body.Bytes())
 }

@@ -1,10 +1,6 @@
 package storageapi
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"net/url"
 	"reflect"
 
 	storage "google.golang.org/api/storage/v1"
@@ -12,129 +8,73 @@ import (
 	"github.com/candor-batch/candor/internal/control/buckets"
 )
 
-// composeRequest differs from Google's type in that a number may come with or without quotes, and a condition may be 0.
-type composeRequest struct {
-	Destination   objectFields
-	SourceObjects []struct {
-		Name                string
-		Generation          json.Number
-		ObjectPreconditions struct{ IfGenerationMatch json.Number }
-	}
-	DeleteSourceObjects bool
-}
-
-func (c composeRequest) sources() ([]buckets.Source, error) {
-	var sources []buckets.Source
-	for _, given := range c.SourceObjects {
-		conditions, err := conditionsIn(url.Values{
-			"generation":        {given.Generation.String()},
-			"ifGenerationMatch": {given.ObjectPreconditions.IfGenerationMatch.String()},
-		}, "generation", "if")
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, buckets.Source{Name: given.Name, If: conditions})
-	}
-	return sources, nil
-}
-
-func (a *API) composeObject(r *request) (any, error) {
-	var asked composeRequest
-	if err := r.decode(&asked); err != nil {
-		return nil, err
-	}
-	target, err := r.targetOf(r.path["object"], asked.Destination)
-	if err != nil {
-		return nil, err
-	}
-	sources, err := asked.sources()
-	if err != nil {
-		return nil, err
-	}
-	target.Hashes = r.hashesOfComposite(target.Hashes, sources)
-	if asked.DeleteSourceObjects {
-		return r.composeAndDelete(target, sources)
-	}
-	o, err := r.bucket.Compose(r.Context(), target, sources)
-	return r.resource(o), err
-}
-
-// hashesOfComposite returns those of the given hashes that are meant for the result. It has no MD5, and
-// gcloud sends the hashes of the first source along with its other metadata.
-func (r *request) hashesOfComposite(given buckets.Hashes, sources []buckets.Source) buckets.Hashes {
-	if given.CRC32C == nil || len(sources) == 0 {
-		return buckets.Hashes{}
-	}
-	first, err := r.bucket.Stat(r.Context(), sources[0].Name, sources[0].If)
-	if err == nil && formatCRC32C(first.CRC32C) == formatCRC32C(given.CRC32C) {
-		return buckets.Hashes{}
-	}
-	return buckets.Hashes{CRC32C: given.CRC32C}
-}
-
-// composeAndDelete deletes only the generations that have gone into the new object.
-func (r *request) composeAndDelete(target buckets.Target, sources []buckets.Source) (any, error) {
-	for i, source := range sources[:min(len(sources), buckets.MaxComposeSources)] {
-		o, err := r.bucket.Stat(r.Context(), source.Name, source.If)
-		if err != nil {
-			return nil, err
-		}
-		sources[i].If = buckets.Conditions{Generation: o.Generation}
-	}
-	o, err := r.bucket.Compose(r.Context(), target, sources)
-	if err != nil {
-		return nil, err
-	}
-	for _, source := range sources {
-		if err := r.bucket.Delete(r.Context(), source.Name, source.If); err != nil && !errors.Is(err, buckets.NoObject) {
-			return nil, fmt.Errorf("delete a source of a composed object: %w", err)
-		}
-	}
-	return r.resource(o), nil
-}
-
 func (a *API) copyObject(r *request) (any, error) {
-	o, err := a.copy(r)
+	c, err := a.readCopy(r)
+	if err != nil {
+		return nil, err
+	}
+	o, err := r.bucket.Copy(r.Context(), c.target, c.from, c.source, c.editAttrs)
 	return r.resource(o), err
 }
 
-// rewriteObject copies all in one call, whatever maxBytesRewrittenPerCall says.
+// rewriteObject copies a large object in several calls, so that none outlasts its client's timeout.
 func (a *API) rewriteObject(r *request) (any, error) {
-	o, err := a.copy(r)
-	return &storage.RewriteResponse{
-		Kind: "storage#rewriteResponse", Done: true, ObjectSize: o.Size, TotalBytesRewritten: o.Size, Resource: r.resource(o),
-		ForceSendFields: []string{"ObjectSize", "TotalBytesRewritten"},
-	}, err
+	c, err := a.readCopy(r)
+	if err != nil {
+		return nil, err
+	}
+	p := parameters{Values: r.query}
+	step := buckets.RewriteStep{Token: p.Get("rewriteToken"), MaxBytes: p.numberOrZero("maxBytesRewrittenPerCall"), Owner: holderOf(r.caller)}
+	if p.err != nil {
+		return nil, p.err
+	}
+	progress, err := r.bucket.Rewrite(r.Context(), c.target, c.from, c.source, c.editAttrs, step)
+	if err != nil {
+		return nil, err
+	}
+	answer := &storage.RewriteResponse{
+		Kind: "storage#rewriteResponse", ObjectSize: progress.Size, TotalBytesRewritten: progress.Done, RewriteToken: progress.Token,
+		ForceSendFields: []string{"Done", "ObjectSize", "TotalBytesRewritten"},
+	}
+	if progress.Object != nil {
+		answer.Done = true
+		answer.Resource = r.resource(*progress.Object)
+	}
+	return answer, nil
 }
 
-func (a *API) copy(r *request) (o buckets.Object, err error) {
-	from, err := a.open(r.caller, r.path["sourceBucket"])
+// copyRequest is what a copy and a rewrite both ask for.
+type copyRequest struct {
+	from   *buckets.Bucket
+	source buckets.Source
+	target buckets.Target
+}
+
+func (a *API) readCopy(r *request) (c copyRequest, err error) {
+	c.from, err = a.open(r.caller, r.path["sourceBucket"])
 	if err != nil {
-		return o, err
+		return c, err
 	}
-	source, err := r.source()
+	c.source, err = r.source()
 	if err != nil {
-		return o, err
+		return c, err
 	}
 	var given objectFields
 	if err := r.decode(&given); err != nil {
-		return o, err
+		return c, err
 	}
-	target, err := r.targetOf(r.path["object"], given)
-	if err != nil {
-		return o, err
-	}
-	target.Hashes = buckets.Hashes{} // Clients send those of the object that is replaced.
-	return r.bucket.Copy(r.Context(), target, from, source, func(attrs *buckets.Attrs) { *attrs = attrsOfCopy(*attrs, target.Attrs) })
+	c.target, err = r.targetOf(r.path["object"], given)
+	c.target.Hashes = buckets.Hashes{} // Clients send those of the object that is replaced.
+	return c, err
 }
 
-// attrsOfCopy follows Google: a copy has either the source's metadata or the request's, and never a mix.
-func attrsOfCopy(source, given buckets.Attrs) buckets.Attrs {
-	source.StorageClass = given.StorageClass
-	if reflect.DeepEqual(given, buckets.Attrs{StorageClass: given.StorageClass}) {
-		return source
+// editAttrs follows Google: a copy has either the source's metadata or the request's, and never a mix.
+func (c copyRequest) editAttrs(attrs *buckets.Attrs) {
+	given := c.target.Attrs
+	attrs.StorageClass = given.StorageClass
+	if !reflect.DeepEqual(given, buckets.Attrs{StorageClass: given.StorageClass}) {
+		*attrs = given
 	}
-	return given
 }
 
 func (a *API) moveObject(r *request) (any, error) {

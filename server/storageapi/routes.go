@@ -126,6 +126,7 @@ func sentPath(u *url.URL) string {
 func (r *request) routesUnder(prefix string) []*route {
 	switch {
 	case prefix == batchPrefix:
+		// As a variable this route would depend on itself, since a batch routes its parts.
 		return []*route{{"batch", "POST ", trust.Anyone, call, (*API).batch}}
 	case prefix == downloadPrefix:
 		return []*route{downloadRoute}

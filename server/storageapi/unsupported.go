@@ -17,7 +17,6 @@ var unsupportedParameters = map[string][]string{
 	"destinationKmsKeyName":    nil,
 	"softDeleted":              {"false"},
 	"restoreToken":             nil,
-	"rewriteToken":             nil, // Every rewrite ends in its first call.
 	"filter":                   nil,
 	"alt":                      {"json", "media"},
 	"projection":               {"full", "noacl"},
