@@ -96,7 +96,7 @@ func TestEnginesGetATasksOwnOutputAndResult(t *testing.T) {
 	engine := newWorkflowEngine(t, s, s.Client)
 	const script = `echo "try $BATCH_TASK_RETRY_ATTEMPT"; echo '{"a": 1}'; exit $((10 + BATCH_TASK_RETRY_ATTEMPT))`
 	s.Submit("flaky", rig.Job("", "maxRetryCount: 1", "allocationPolicy: {tags: [web]}", "labels: {user-id: ada}",
-		runnables(rig.Script("sleep 600", "timeout: 0.05s", "ignoreExitStatus: true"), rig.Script(script))))
+		runnables(rig.Script("exec sleep 600", "timeout: 0.05s", "ignoreExitStatus: true"), rig.Script(script))))
 	s.Await("flaky", model.JobFailed)
 
 	const own, notice = "try 0\n{\"a\": 1}\ntry 1\n{\"a\": 1}\n", "candor: "
