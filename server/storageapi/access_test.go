@@ -78,6 +78,8 @@ func TestBuckets(t *testing.T) {
 		step{call: list + "&prefix=d", status: 200, has: all(`[{"name":"data"}]}`)},
 		step{call: list, as: "other", status: 200, has: all(`[{"name":"candor-other"}]}`)},
 		step{call: "GET /storage/v1/b/data", as: "task", status: 200, has: all(`"kind":"storage#bucket"`, `"storageClass":"STANDARD"`)},
+		step{call: "GET /storage/v1/b/data?fields=name,iamConfiguration/bucketPolicyOnly,labels/a,cors/origin", status: 200,
+			has: all(`{"iamConfiguration":{"bucketPolicyOnly":{"enabled":true}},"name":"data"}`)},
 		step{call: "GET /storage/v1/b/data?ifMetagenerationMatch=2", status: 412},
 		step{call: "GET /storage/v1/b/unmapped", status: 404, has: all("serve --bucket")},
 		step{call: "GET /storage/v1/b/data/storageLayout", status: 200, has: all(`"hierarchicalNamespace":{"enabled":false}`)},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"strconv"
 	"time"
 )
@@ -39,17 +40,10 @@ func (r *request) answer(value any) error {
 	return nil
 }
 
+// encode takes a pointer, and changes what that points to.
 func encode(value any, fields selection) ([]byte, error) {
-	body, err := json.Marshal(value)
-	if err != nil || fields == nil {
-		return body, err
-	}
-	var tree any
-	if err := json.Unmarshal(body, &tree); err != nil {
-		return nil, err
-	}
-	fields.apply(tree)
-	return json.Marshal(tree)
+	fields.apply(reflect.ValueOf(value))
+	return json.Marshal(value)
 }
 
 func (r *request) send(status int, contentType string, body []byte) {

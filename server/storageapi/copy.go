@@ -3,8 +3,6 @@ package storageapi
 import (
 	"reflect"
 
-	storage "google.golang.org/api/storage/v1"
-
 	"github.com/candor-batch/candor/internal/control/buckets"
 )
 
@@ -15,6 +13,16 @@ func (a *API) copyObject(r *request) (any, error) {
 	}
 	o, err := r.bucket.Copy(r.Context(), c.target, c.from, c.source, c.editAttrs)
 	return r.resource(o), err
+}
+
+// rewriteResponse has pointers where clients need a zero to be sent.
+type rewriteResponse struct {
+	Kind                string          `json:"kind,omitempty"`
+	Done                *bool           `json:"done,omitempty"`
+	ObjectSize          *int64          `json:"objectSize,omitempty,string"`
+	TotalBytesRewritten *int64          `json:"totalBytesRewritten,omitempty,string"`
+	RewriteToken        string          `json:"rewriteToken,omitempty"`
+	Resource            *objectResource `json:"resource,omitempty"`
 }
 
 // rewriteObject copies a large object in several calls, so that none outlasts its client's timeout.
@@ -32,12 +40,11 @@ func (a *API) rewriteObject(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer := &storage.RewriteResponse{
-		Kind: "storage#rewriteResponse", ObjectSize: progress.Size, TotalBytesRewritten: progress.Done, RewriteToken: progress.Token,
-		ForceSendFields: []string{"Done", "ObjectSize", "TotalBytesRewritten"},
+	answer := &rewriteResponse{
+		Kind: "storage#rewriteResponse", Done: new(progress.Object != nil),
+		ObjectSize: &progress.Size, TotalBytesRewritten: &progress.Done, RewriteToken: progress.Token,
 	}
 	if progress.Object != nil {
-		answer.Done = true
 		answer.Resource = r.resource(*progress.Object)
 	}
 	return answer, nil

@@ -1,6 +1,9 @@
 package storageapi
 
-import "strings"
+import (
+	"reflect"
+	"strings"
+)
 
 const maxFieldsDepth = 8
 
@@ -71,27 +74,42 @@ func union(a, b selection) selection {
 	return a
 }
 
-// apply removes from decoded JSON what is not selected.
-func (s selection) apply(value any) {
+// apply zeroes what is not selected of an answer. That removes it from the JSON, since every field is omitted when empty.
+func (s selection) apply(value reflect.Value) {
 	if s == nil {
 		return
 	}
-	switch v := value.(type) {
-	case []any:
-		for _, item := range v {
-			s.apply(item)
+	switch value.Kind() {
+	case reflect.Pointer:
+		s.apply(value.Elem())
+	case reflect.Slice:
+		for i := range value.Len() {
+			s.apply(value.Index(i))
 		}
-	case map[string]any:
-		for key, item := range v {
-			inner, selected := s[key]
-			if !selected {
-				inner, selected = s["*"]
-			}
-			if selected {
+	case reflect.Struct:
+		for field, item := range value.Fields() {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if inner, selected := s.within(key); selected {
 				inner.apply(item)
 			} else {
-				delete(v, key)
+				item.SetZero()
 			}
 		}
+	case reflect.Map:
+		kept := reflect.MakeMap(value.Type())
+		for key, item := range value.Seq2() {
+			if _, selected := s.within(key.String()); selected {
+				kept.SetMapIndex(key, item)
+			}
+		}
+		value.Set(kept)
 	}
+}
+
+func (s selection) within(key string) (inner selection, selected bool) {
+	inner, selected = s[key]
+	if !selected {
+		inner, selected = s["*"]
+	}
+	return inner, selected
 }

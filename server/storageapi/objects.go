@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 
-	storage "google.golang.org/api/storage/v1"
-
 	"github.com/candor-batch/candor/internal/control/buckets"
 )
 
@@ -29,6 +27,13 @@ func (a *API) getObject(r *request) (any, error) {
 	return r.resource(o), nil
 }
 
+type objectList struct {
+	Kind          string            `json:"kind,omitempty"`
+	Items         []*objectResource `json:"items,omitempty"`
+	Prefixes      []string          `json:"prefixes,omitempty"`
+	NextPageToken string            `json:"nextPageToken,omitempty"`
+}
+
 // listObjects takes versions=true as it is, since the live generation is the only one.
 func (a *API) listObjects(r *request) (any, error) {
 	p := parameters{Values: r.query}
@@ -44,7 +49,7 @@ func (a *API) listObjects(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := &storage.Objects{Kind: "storage#objects", Prefixes: page.Prefixes, NextPageToken: page.NextPageToken}
+	list := &objectList{Kind: "storage#objects", Prefixes: page.Prefixes, NextPageToken: page.NextPageToken}
 	for _, o := range page.Objects {
 		list.Items = append(list.Items, r.resource(o))
 	}

@@ -1,7 +1,6 @@
 package storageapi
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -82,7 +81,8 @@ func TestComposeCopyAndMove(t *testing.T) {
 		step{call: from + "/rewriteTo/b/data/o/steps?maxBytesRewrittenPerCall=2", status: 200,
 			has: all(`"done":false`, `"totalBytesRewritten":"2"`), save: `"rewriteToken":"(?P<TOKEN>.*?)"`},
 		absent("steps"),
-		step{call: from + "/rewriteTo/b/data/o/steps?rewriteToken=$TOKEN", status: 200, has: all(`"done":true`, `"de"`), lacks: all("rewriteToken")},
+		step{call: from + "/rewriteTo/b/data/o/steps?rewriteToken=$TOKEN&fields=done,rewriteToken,resource/contentLanguage", status: 200,
+			has: all(`{"done":true,"resource":{"contentLanguage":"de"}}`)},
 		holds("steps", "hel"),
 		step{call: from + "/rewriteTo/b/data/o/c?ifGenerationMatch=0", status: 412},
 		step{call: from + "/copyTo/b/data/o/e?ifSourceGenerationMatch=1", status: 412},
@@ -120,23 +120,24 @@ func TestWhatIsNotAppliedIsRefusedByName(t *testing.T) {
 }
 
 func TestFields(t *testing.T) {
-	const whole = `{"a":1,"items":[{"m":{"x":1,"y":2},"n":2}]}`
+	const whole = `{"kind":"k","items":[{"name":"n","metadata":{"x":"1","y":"2"}}]}`
 	for fields, want := range map[string]string{
-		"":                               whole,
-		"*":                              whole,
-		"a,unknown":                      `{"a":1}`,
-		"items(n, m/x) ,a":               `{"a":1,"items":[{"m":{"x":1},"n":2}]}`,
-		"items/m/x,items/m/y":            `{"items":[{"m":{"x":1,"y":2}}]}`,
-		"items/n,items,a":                whole,
-		"items/*/y":                      `{"items":[{"m":{"y":2},"n":2}]}`,
-		"items(":                         "refused",
-		"a,,b":                           "refused",
-		"a)":                             "refused",
-		strings.Repeat("a/", 9999) + "a": "refused",
+		"":                                  whole,
+		"*":                                 whole,
+		"kind,unknown":                      `{"kind":"k"}`,
+		"items(name, metadata/x) ,kind":     `{"kind":"k","items":[{"name":"n","metadata":{"x":"1"}}]}`,
+		"items/metadata/x,items/metadata/y": `{"items":[{"metadata":{"x":"1","y":"2"}}]}`,
+		"items/name,items,kind":             whole,
+		"items/*/y":                         `{"items":[{"name":"n","metadata":{"y":"2"}}]}`,
+		"items(":                            "refused",
+		"a,,b":                              "refused",
+		"a)":                                "refused",
+		strings.Repeat("a/", 9999) + "a":    "refused",
 	} {
 		got := "refused"
 		if selected, err := parseFields(fields); err == nil {
-			got = string(must(encode(json.RawMessage(whole), selected)))
+			list := &objectList{Kind: "k", Items: []*objectResource{{Name: "n", Metadata: map[string]string{"x": "1", "y": "2"}}}}
+			got = string(must(encode(list, selected)))
 		}
 		if got != want {
 			t.Errorf("fields=%.50s gives %s, not %s", fields, got, want)

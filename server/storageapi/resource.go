@@ -9,10 +9,9 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	storage "google.golang.org/api/storage/v1"
 
 	"github.com/candor-batch/candor/internal/control/buckets"
 )
@@ -24,17 +23,45 @@ const (
 
 var storageClasses = []string{"", defaultClass, "NEARLINE", "COLDLINE", "ARCHIVE", "MULTI_REGIONAL", "REGIONAL", "DURABLE_REDUCED_AVAILABILITY"}
 
-// resource is an object as the JSON API shows it.
-func (r *request) resource(o buckets.Object) *storage.Object {
+// objectResource is an object as the JSON API shows it. Google's type is slow to encode, and leaves out a size of 0.
+type objectResource struct {
+	Kind                    string            `json:"kind,omitempty"`
+	ID                      string            `json:"id,omitempty"`
+	SelfLink                string            `json:"selfLink,omitempty"`
+	MediaLink               string            `json:"mediaLink,omitempty"`
+	Bucket                  string            `json:"bucket,omitempty"`
+	Name                    string            `json:"name,omitempty"`
+	Size                    string            `json:"size,omitempty"`
+	Generation              int64             `json:"generation,omitempty,string"`
+	Metageneration          int64             `json:"metageneration,omitempty,string"`
+	Etag                    string            `json:"etag,omitempty"`
+	TimeCreated             string            `json:"timeCreated,omitempty"`
+	TimeFinalized           string            `json:"timeFinalized,omitempty"`
+	TimeStorageClassUpdated string            `json:"timeStorageClassUpdated,omitempty"`
+	Updated                 string            `json:"updated,omitempty"`
+	ComponentCount          int               `json:"componentCount,omitempty"`
+	CRC32C                  string            `json:"crc32c,omitempty"`
+	MD5Hash                 string            `json:"md5Hash,omitempty"`
+	ContentType             string            `json:"contentType,omitempty"`
+	ContentEncoding         string            `json:"contentEncoding,omitempty"`
+	ContentDisposition      string            `json:"contentDisposition,omitempty"`
+	ContentLanguage         string            `json:"contentLanguage,omitempty"`
+	CacheControl            string            `json:"cacheControl,omitempty"`
+	StorageClass            string            `json:"storageClass,omitempty"`
+	CustomTime              string            `json:"customTime,omitempty"`
+	Metadata                map[string]string `json:"metadata,omitempty"`
+}
+
+func (r *request) resource(o buckets.Object) *objectResource {
 	path := jsonPrefix + "/b/" + escape(o.Bucket) + "/o/" + escape(o.Name)
-	return &storage.Object{
+	return &objectResource{
 		Kind:                    "storage#object",
-		Id:                      fmt.Sprintf("%s/%s/%d", o.Bucket, o.Name, o.Generation),
+		ID:                      fmt.Sprintf("%s/%s/%d", o.Bucket, o.Name, o.Generation),
 		SelfLink:                r.origin + path,
 		MediaLink:               fmt.Sprintf("%s/download%s?generation=%d&alt=media", r.origin, path, o.Generation),
 		Bucket:                  o.Bucket,
 		Name:                    o.Name,
-		Size:                    uint64(o.Size),
+		Size:                    strconv.FormatInt(o.Size, 10),
 		Generation:              o.Generation,
 		Metageneration:          o.Metageneration,
 		Etag:                    etagOf(o),
@@ -42,9 +69,9 @@ func (r *request) resource(o buckets.Object) *storage.Object {
 		TimeFinalized:           formatTime(o.Created),
 		TimeStorageClassUpdated: formatTime(o.Created),
 		Updated:                 formatTime(o.Updated),
-		ComponentCount:          int64(o.ComponentCount),
-		Crc32c:                  formatCRC32C(o.CRC32C),
-		Md5Hash:                 base64.StdEncoding.EncodeToString(o.MD5),
+		ComponentCount:          o.ComponentCount,
+		CRC32C:                  formatCRC32C(o.CRC32C),
+		MD5Hash:                 base64.StdEncoding.EncodeToString(o.MD5),
 		ContentType:             cmp.Or(o.ContentType, defaultType),
 		ContentEncoding:         o.ContentEncoding,
 		ContentDisposition:      o.ContentDisposition,
@@ -53,7 +80,6 @@ func (r *request) resource(o buckets.Object) *storage.Object {
 		StorageClass:            cmp.Or(o.StorageClass, defaultClass),
 		CustomTime:              formatCustomTime(o.CustomTime),
 		Metadata:                o.Metadata,
-		ForceSendFields:         []string{"Size"},
 	}
 }
 

@@ -92,7 +92,7 @@ func TestResumableUploads(t *testing.T) {
 		chunk("some", "llo", 400),
 		chunk("bytes 2-4/5\nX-Goog-Meta-Late: 1", "llo", 400, "notImplemented"),
 		chunk("bytes 1-3/*\nContent-Encoding: gzip", zipped("ell"), 308, "Range: bytes=0-3"),
-		chunk("bytes 4-4/5\nX-Goog-Hash: crc32c="+helloCRC32C, "o", 200, content(`{"contentType":"text/x","md5Hash":"`+helloMD5+"\"}\n")),
+		chunk("bytes 4-4/5\nX-Goog-Hash: crc32c="+helloCRC32C, "o", 200, content(`{"md5Hash":"`+helloMD5+`","contentType":"text/x"}`+"\n")),
 		chunk("bytes */*", "", 200, helloMD5),
 		holds("a", "hello"),
 
