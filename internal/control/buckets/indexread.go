@@ -120,7 +120,7 @@ func (w *window) change(added, removed []string, limit int) {
 }
 
 // readBatch is how many keys are sorted at a time. Batches keep the memory for reading a folder small.
-const readBatch = 1 << 16
+const readBatch = 1 << 17
 
 // readWindow reads a large folder. One batch is sorted while the next is read.
 func readWindow(dir *os.File, start string, limit int) (window, error) {

@@ -11,8 +11,8 @@ import (
 
 // A page ends early once it has done maxPageWork, which takes about 100 ms. One unit is a look at one key.
 const (
-	maxPageWork = 150_000
-	folderWork  = 30
+	maxPageWork = 80_000
+	folderWork  = 20
 	lookWork    = 30
 	queryWork   = 300
 )
@@ -129,15 +129,14 @@ func (l *lister) walkBucket() error {
 		return err
 	}
 	defer root.close()
-	return l.walk(root)
+	return l.walk(root, nil)
 }
 
-// walk goes through the names in a folder and below it, from the cursor on.
-func (l *lister) walk(v *visit) error {
+// walk goes through the names in a folder and below it, from the cursor on. The caller may have read a window already.
+func (l *lister) walk(v *visit, w *window) error {
 	if rest, ok := strings.CutPrefix(l.scope, v.name); ok && strings.Contains(rest, "/") {
 		return l.step(v.name+leadingKey(rest), v) // The folders above the scope need not be read.
 	}
-	var w *window
 	end := min(l.end, past(v.name))
 	for from := ""; l.next < end; {
 		if rest, ok := strings.CutPrefix(l.next, v.name); ok {
@@ -202,7 +201,7 @@ func (l *lister) step(name string, parent *visit) error {
 	var err error
 	switch {
 	case !isPlaceholder(name):
-		err = l.consider(name, "")
+		err = l.consider(listEntry{name: name}, parent)
 	case checkName(name) == nil:
 		err = l.stepInto(name, parent)
 	}
@@ -231,33 +230,36 @@ func (l *lister) stepInto(name string, parent *visit) error {
 	if isPrefix && isWhole && l.bucket.isOpen(v) && !l.bucket.leadsToMapping(v.folder.path) {
 		return l.propose(listEntry{name: name, isPrefix: true, mayBeObject: l.IncludeTrailingDelimiter, folderPath: v.folder.path + "/"})
 	}
-	if l.next <= name && name < l.end && l.bucket.isOpen(v) {
-		folderPath := ""
-		if hasEntries(v.folder) {
-			folderPath = v.folder.path + "/"
-		}
-		if err := l.consider(name, folderPath); err != nil {
-			return err
-		}
+	if name < l.next || name >= l.end || !l.bucket.isOpen(v) {
+		return l.walk(v, nil)
 	}
-	return l.walk(v)
-}
-
-func hasEntries(f *folder) bool {
-	for _, err := range readDirents(f.file) {
-		return err == nil
+	w, err := l.keys(v, "")
+	if err != nil {
+		return err
 	}
-	return false
+	placeholder := listEntry{name: name}
+	if w.keys.bytes > 0 && l.bucket.isPlain(v) {
+		placeholder.folderPath = v.folder.path + "/"
+	}
+	if err := l.consider(placeholder, parent); err != nil {
+		return err
+	}
+	return l.walk(v, &w)
 }
 
 // consider proposes a name that may be an object's, or the prefix under which it is listed.
-func (l *lister) consider(name, folderPath string) error {
+func (l *lister) consider(entry listEntry, parent *visit) error {
+	name := entry.name
 	prefix := l.rollUp(name)
 	if prefix == "" {
 		if !l.matches(name) || checkName(name) != nil {
 			return nil
 		}
-		return l.propose(listEntry{name: name, mayBeObject: true, folderPath: folderPath})
+		entry.mayBeObject = true
+		if !isPlaceholder(name) {
+			entry.seen = l.bucket.sightIn(parent, name)
+		}
+		return l.propose(entry)
 	}
 	if !l.matches(prefix) {
 		l.next = past(prefix)

@@ -1,6 +1,7 @@
 package buckets
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -36,7 +37,8 @@ type FolderState struct {
 func (s *Service) roots() map[string]mapping {
 	roots := map[string]mapping{}
 	if s.config.StorageDir != "" {
-		roots[StorageKey] = mapping{dir: s.config.StorageDir + "/.", alias: s.config.StorageDir} // It may be a link.
+		resolved, _ := newMapping("", s.config.StorageDir) // Opening it shows what is wrong.
+		roots[StorageKey] = mapping{dir: cmp.Or(resolved.dir, s.config.StorageDir), alias: s.config.StorageDir}
 	}
 	for bucket, mappings := range s.mappings {
 		for _, m := range mappings {
@@ -112,7 +114,7 @@ func (s *Service) survey(m mapping, markName string) FolderState {
 	}
 	root, err := openRoot(m.dir, m.prefix)
 	if err != nil {
-		state.Fault = errors.Unwrap(err).Error()
+		state.Fault = cmp.Or(errors.Unwrap(err), err).Error()
 		return state
 	}
 	defer root.close()
