@@ -150,9 +150,13 @@ def transfer(system: System, sizes: Sizes) -> Iterator[Row]:
             seconds.append(timed(partial(long_polled, system, f"{prefix}{trial}")))
         return seconds
 
+    def upload_another() -> None:
+        transfers.up("other")
+        transfers.delete("other")
+
     transfers.up()
     yield median_ms("transfer-job-alone", jobs("alone"))
-    with repeating(partial(transfers.up, "other"), transfers.down):
+    with repeating(upload_another, transfers.down):
         beside = jobs("beside")
     yield median_ms("transfer-job-beside", beside)
 
