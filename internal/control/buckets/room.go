@@ -66,8 +66,8 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 	used += stored + unfinished
 	granted := min(wanted, max(quota-used, 0)+c.replaces)
 	if granted < needed {
-		return 0, OverQuota.errorf("%q does not fit: the bucket %s holds %s with unfinished uploads, and the project's maxStorageGib allows %s; delete objects, or ask an admin for more",
-			c.name, c.bucket.name, units.BytesSize(float64(used)), units.BytesSize(float64(quota)))
+		return 0, OverQuota.errorf("%q does not fit with its %s: the bucket %s holds %s with unfinished uploads, and the project's maxStorageGib allows %s; delete objects, or ask an admin for more",
+			c.name, units.BytesSize(float64(needed)), c.bucket.name, units.BytesSize(float64(used)), units.BytesSize(float64(quota)))
 	}
 	c.resize(granted)
 	return granted, nil
