@@ -94,8 +94,8 @@ func TestOnlyContainersWithANetworkReachTheStorageEndpoint(t *testing.T) {
 	t.Parallel()
 	c := startToolsCluster(t, noMetadata)
 	c.Apply("projects: [{name: lab, allow: {privileged: true}}]")
-	const reaches = `until wget -q -O /dev/null --header "Authorization: Bearer $CANDOR_STORAGE_TOKEN" $CANDOR_STORAGE_URL/storage/v1/b/candor-lab; do sleep 0.1; done; env`
-	const doesNot = `test -z "$CANDOR_STORAGE_TOKEN$CLOUDSDK_CORE_REQUEST_REASON$BOTO_PATH"`
+	const reaches = `until wget -q -O /dev/null --header "Authorization: Bearer $CANDOR_STORAGE_KEY" $CANDOR_STORAGE_URL/storage/v1/b/candor-lab; do sleep 0.1; done; env`
+	const doesNot = `test -z "$CANDOR_STORAGE_KEY$CLOUDSDK_CORE_REQUEST_REASON$BOTO_PATH"`
 	inBackground := func(runnable string) string { return "{background: true, " + runnable[1:] }
 	log := succeedsWithLog(c.ada, "networks", runnables(
 		inBackground(busyboxRunnable("exec sleep 600", `options: "--init --name open"`)),
@@ -108,7 +108,7 @@ func TestOnlyContainersWithANetworkReachTheStorageEndpoint(t *testing.T) {
 		busyboxRunnable(doesNot, "blockExternalNetwork: true"),
 	))
 	equal(t, "the keys that are masked", strings.Count(log, strings.Repeat("*", 32)), strings.Count(log, gateway.KeyPrefix))
-	contains(t, log, "CANDOR_STORAGE_TOKEN="+gateway.KeyPrefix)
+	contains(t, log, "CANDOR_STORAGE_KEY="+gateway.KeyPrefix)
 }
 
 // fakeGoogle stands in for Google's token endpoint, its storage and a metadata server. A

@@ -11,7 +11,7 @@ import (
 
 // actAsTask starts a job that waits at the gate "end", and returns a client with its settings for storage.
 func actAsTask(c rig.Client, f rig.Folder) rig.Client {
-	c.Submit("task", rig.Job("env; echo $CANDOR_STORAGE_URL $CANDOR_STORAGE_TOKEN > "+f.File("settings")+"; "+f.Gate("end")))
+	c.Submit("task", rig.Job("env; echo $CANDOR_STORAGE_URL $CANDOR_STORAGE_KEY > "+f.File("settings")+"; "+f.Gate("end")))
 	c.URL, c.Token, _ = strings.Cut(f.AwaitLines("settings", 1)[0], " ")
 	return c
 }
@@ -30,7 +30,7 @@ func TestATasksAccessToStorageIsNotInItsLogAndEndsWithIt(t *testing.T) {
 	equal(t, "the object", note, "{}")
 	f.Open("end")
 	s.Await("task", model.JobSucceeded)
-	contains(t, s.Logs("task"), "CANDOR_STORAGE_TOKEN=")
+	contains(t, s.Logs("task"), "CANDOR_STORAGE_KEY=")
 	lacks(t, s.Logs("task"), task.Token)
 	refused(t, task, http.MethodGet, downloadNote, "", http.StatusUnauthorized)
 }

@@ -33,7 +33,7 @@ func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request) {
 	grant := e.grantOf(takeKey(r.Header))
 	if grant == nil {
 		w.Header().Set("Connection", "close")
-		refuse(w, http.StatusUnauthorized, "required", "The request lacks the CANDOR_STORAGE_TOKEN of a task that runs on this node.")
+		refuse(w, http.StatusUnauthorized, "required", "The request lacks the CANDOR_STORAGE_KEY of a task that runs on this node.")
 		return
 	}
 	r, release := grant.bind(r)

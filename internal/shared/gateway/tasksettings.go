@@ -26,7 +26,7 @@ const (
 
 const (
 	urlVariable      = "CANDOR_STORAGE_URL"
-	keyVariable      = "CANDOR_STORAGE_TOKEN"
+	keyVariable      = "CANDOR_STORAGE_KEY"
 	reasonVariable   = "CLOUDSDK_CORE_REQUEST_REASON"
 	endpointVariable = "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE"
 	metadataVariable = "GCE_METADATA_ROOT"
