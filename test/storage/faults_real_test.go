@@ -15,6 +15,7 @@ import (
 
 	gcs "cloud.google.com/go/storage"
 
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -116,8 +117,11 @@ func TestTwoServersShareAFolder(t *testing.T) {
 	t.Parallel()
 	storage := t.TempDir()
 	l := startLab(t, "--storage-dir", storage)
+	// Servers need the same key to accept each other's uploads.
+	second := datadir.Dir(t.TempDir())
+	check(t, second.Write(datadir.SecretKey, rig.Must(l.Folder.Read(datadir.SecretKey))))
 	elsewhere := l.ada
-	elsewhere.URL = l.Peer("--no-local-node", "--bucket", "data="+l.data, "--storage-dir", storage).Direct
+	elsewhere.URL = rig.StartIn(t, string(second), "--database-url", l.Database(), "--no-local-node", "--bucket", "data="+l.data, "--storage-dir", storage).Direct
 	here, there := goClient(t, l.ada).Bucket("data"), goClient(t, elsewhere).Bucket("data")
 
 	equal(t, "the listing at first", list(t, there, nil), nil)
@@ -199,7 +203,7 @@ func TestAProjectIsHeldToItsStorageLimit(t *testing.T) {
 	check(t, os.Truncate(storage+"/candor-lab/filler", 1023*mib))
 	l := startLab(t, "--storage-dir", storage)
 	l.Apply("projects: [{name: lab, maxStorageGib: 1}]")
-	refusesUntilThereIsRoom(t, goClient(t, l.ada).Bucket("candor-lab"), http.StatusForbidden, "maxStorageGib")
+	refusesUntilThereIsRoom(t, goClient(t, l.ada).Bucket("candor-lab"), "maxStorageGib")
 }
 
 func TestUploadsLeaveTheDisksReserve(t *testing.T) {
@@ -210,23 +214,23 @@ func TestUploadsLeaveTheDisksReserve(t *testing.T) {
 	// The reserve is a quarter of a small disk, so 1 MiB is left to use.
 	writeFiles(t, disk, map[string][]byte{"candor-lab/filler": make([]byte, 23*mib)})
 	l := startLab(t, "--storage-dir", disk)
-	refusesUntilThereIsRoom(t, goClient(t, l.ada).Bucket("candor-lab"), http.StatusInsufficientStorage, "reserve")
+	refusesUntilThereIsRoom(t, goClient(t, l.ada).Bucket("candor-lab"), "reserve")
 }
 
 // refusesUntilThereIsRoom takes a bucket in which the object "filler" leaves room for 1 MiB.
-func refusesUntilThereIsRoom(t *testing.T, bucket *gcs.BucketHandle, status int, said string) {
+func refusesUntilThereIsRoom(t *testing.T, bucket *gcs.BucketHandle, said string) {
 	ctx := t.Context()
 	small, large := bucket.Object("small"), bucket.Object("large")
 	put(t, small, noise(1, 600*kib))
 	data := noise(2, 2*mib)
 	_, err := upload(t, large, data, func(w *gcs.Writer) { w.ChunkSize = 0 })
-	failsWith(t, "an upload in one piece", err, status, said)
+	failsWith(t, "an upload in one piece", err, http.StatusForbidden, said)
 	_, err = large.CopierFrom(small).Run(ctx)
-	failsWith(t, "a copy", err, status, said)
+	failsWith(t, "a copy", err, http.StatusForbidden, said)
 	_, err = large.ComposerFrom(small, small).Run(ctx)
-	failsWith(t, "a composite", err, status, said)
+	failsWith(t, "a composite", err, http.StatusForbidden, said)
 	_, err = upload(t, large, data)
-	failsWith(t, "an upload in chunks", err, status, said)
+	failsWith(t, "an upload in chunks", err, http.StatusForbidden, said)
 	equal(t, "the listing", list(t, bucket, nil), []string{"filler", "small"})
 
 	check(t, bucket.Object("filler").Delete(ctx))
