@@ -99,6 +99,9 @@ func (c call) isUpload() bool {
 // names sort differently as objects and as paths, and some are an object at one time and a folder at another.
 var names = []string{"a", "a.txt", "a-b", "a/b", "a/b/c", "a/b.c", "a/b0", "a/c/d/e", "a0", "b/a", "b/a-/x", "b/b", "B", "c d/100%", "c d/e+f?#", "é/ü"}
 
+// placeholders are the empty objects with which clients mark folders.
+var placeholders = []string{"a/", "a/c/", "b/", "f/g/"}
+
 // generator makes calls that suit what the bucket holds, so that most of them succeed.
 type generator struct {
 	*rand.Rand
@@ -117,7 +120,7 @@ func (g generator) next() call {
 		g.fillCopy(&c)
 	case "download", "xml":
 		first := g.IntN(30)
-		c.Range = pick(g, "", fmt.Sprint(first, "-"), fmt.Sprint(first, "-", first+g.IntN(30)))
+		c.Range = pick(g, "", fmt.Sprint(first, "-"), fmt.Sprint(first, "-", first+g.IntN(30)), fmt.Sprint("-", 1+first))
 	case "patch":
 		c.Patch = map[string]any{"metadata": map[string]any{pick(g, "k1", "k2"): pick[any](g, "patched", nil)}}
 		if g.IntN(2) == 0 {
@@ -140,8 +143,8 @@ func (g generator) likelyLiveName() string {
 }
 
 // writableName leaves out what a folder cannot hold: "a" beside "a/b".
-func (g generator) writableName() string {
-	return pick(g, slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+func (g generator) writableName(choices []string) string {
+	return pick(g, slices.DeleteFunc(slices.Clone(choices), func(name string) bool {
 		for other := range g.peer.live {
 			if strings.HasPrefix(name, other+"/") || strings.HasPrefix(other, name+"/") {
 				return true
@@ -156,12 +159,15 @@ func (g generator) attributes() resource {
 }
 
 func (g generator) fillUpload(c *call) {
-	c.Name = g.writableName()
+	c.Name = g.writableName(slices.Concat(names, placeholders))
 	c.Attributes = g.attributes()
 	c.Seed = byte(g.IntN(256))
 	c.Size = pick(g, 0, 1, g.IntN(40), g.IntN(40), g.IntN(5000))
 	if c.Kind == "resumable" && g.IntN(4) == 0 {
 		c.Size += 256 * kib
+	}
+	if strings.HasSuffix(c.Name, "/") {
+		c.Size = 0
 	}
 	if c.Kind == "multipart" {
 		c.Attributes.MD5 = pick(g, "", md5Of(c.data()), md5Of(c.data()), md5Of([]byte("something else")))
@@ -170,7 +176,7 @@ func (g generator) fillUpload(c *call) {
 
 func (g generator) fillCopy(c *call) {
 	c.Sources = []resource{{Name: c.Name}}
-	c.Name = g.writableName()
+	c.Name = g.writableName(names)
 	if c.Kind == "compose" || g.IntN(2) == 0 {
 		c.Attributes = g.attributes()
 	}
@@ -217,6 +223,10 @@ func (g generator) listing() call {
 	c := call{Kind: "list", PageSize: pick(g, 0, 1, 2, 5), Parameters: map[string]string{"prefix": prefix}}
 	if delimiter != "" {
 		c.Parameters["delimiter"] = delimiter
+	}
+	if g.IntN(4) == 0 { // The peer does not apply offsets to what this adds.
+		c.Parameters["includeTrailingDelimiter"] = "true"
+		return c
 	}
 	for _, key := range []string{"startOffset", "endOffset"} {
 		offset := g.startOfName()
