@@ -31,12 +31,13 @@ func startPeer(t *testing.T) string {
 // documentation, Google wins. Each such place is marked as an exception in this file.
 type peer struct {
 	*side
-	// live has what the peer does not record about each object that exists.
+	// live has each object that exists, with what the peer does not record about it.
 	live map[string]liveObject
 }
 
 type liveObject struct {
 	version, metageneration int64
+	size                    int
 	composite               bool
 }
 
@@ -98,7 +99,7 @@ func (p *peer) create(c call) answer {
 	}
 	created := got.Objects[0]
 	composite := c.Kind == "compose" || c.Kind == "rewrite" && p.live[c.Sources[0].Name].composite
-	p.live[c.Name] = liveObject{version: created.Generation, metageneration: 1, composite: composite}
+	p.live[c.Name] = liveObject{version: created.Generation, metageneration: 1, size: created.Size, composite: composite}
 	if c.isUpload() {
 		return got
 	}

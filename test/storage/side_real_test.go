@@ -192,12 +192,16 @@ func (s *side) list(c call) answer {
 			NextPageToken string
 		}
 		check(s.t, json.Unmarshal(r.body, &page))
-		if c.PageSize > 0 && len(page.Items)+len(page.Prefixes) > c.PageSize {
-			s.t.Errorf("%s gave too long a page: %s", path, r.body)
-		}
+		entries := len(page.Prefixes)
 		for _, object := range page.Items {
+			if !slices.Contains(page.Prefixes, object.Name) { // An object that is also a prefix counts once.
+				entries++
+			}
 			object.Generation = s.version(object.Name, object.Generation)
 			all.Objects = append(all.Objects, object)
+		}
+		if c.PageSize > 0 && entries > c.PageSize {
+			s.t.Errorf("%s gave too long a page: %s", path, r.body)
 		}
 		all.Prefixes = append(all.Prefixes, page.Prefixes...)
 		token = page.NextPageToken
