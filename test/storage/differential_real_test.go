@@ -119,10 +119,10 @@ func (g generator) next() call {
 	case "rewrite", "compose":
 		g.fillCopy(&c)
 	case "download", "xml":
-		first := g.IntN(30)
-		c.Range = pick(g, "", fmt.Sprint(first, "-"), fmt.Sprint(first, "-", first+g.IntN(30)))
-		if g.peer.live[c.Name].size > 0 && g.IntN(4) == 0 { // Of an empty object, the peer gives "bytes 0--1/0".
-			c.Range = fmt.Sprint("-", 1+first)
+		// Google does not document ranges of an empty object, and the peer answers with "bytes 0--1/0".
+		if g.peer.live[c.Name].size > 0 {
+			first := g.IntN(30)
+			c.Range = pick(g, "", fmt.Sprint(first, "-"), fmt.Sprint(first, "-", first+g.IntN(30)), fmt.Sprint("-", 1+first))
 		}
 	case "patch":
 		c.Patch = map[string]any{"metadata": map[string]any{pick(g, "k1", "k2"): pick[any](g, "patched", nil)}}

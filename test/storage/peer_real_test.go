@@ -105,7 +105,9 @@ func (p *peer) create(c call) answer {
 	}
 	// Exception: a composite keeps the type of the object that it replaces, and a copy shares
 	// its metadata with its source from then on. Setting both anew undoes that.
-	attributes := resource{ContentType: c.Attributes.ContentType, Metadata: created.Metadata}
+	metadata := map[string]string{}
+	maps.Copy(metadata, created.Metadata)
+	attributes := map[string]any{"contentType": c.Attributes.ContentType, "metadata": metadata}
 	p.sendJSON(http.MethodPut, "/storage/v1"+p.path(c.Name), attributes)
 	return p.do(call{Kind: "get", Name: c.Name})
 }
