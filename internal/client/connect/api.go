@@ -18,13 +18,14 @@ import (
 )
 
 const (
-	tokenHost = "oauth2.googleapis.com"
+	storageHost = "storage.googleapis.com"
+	tokenHost   = "oauth2.googleapis.com"
 	// sharedHost has many APIs. Older clients look for storage and tokens there.
 	sharedHost = "www.googleapis.com"
 )
 
 var (
-	candorHosts      = []string{"batch.googleapis.com", "logging.googleapis.com", "storage.googleapis.com"}
+	candorHosts      = []string{"batch.googleapis.com", "logging.googleapis.com", storageHost}
 	interceptedHosts = slices.Concat(candorHosts, []string{tokenHost, sharedHost})
 
 	storagePath     = regexp.MustCompile(`^(/upload|/resumable/upload|/download|/batch)?/storage/v1(/|$)`)

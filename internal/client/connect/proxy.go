@@ -78,7 +78,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 		http.Error(w, "candor connect serves only the user who runs it", http.StatusForbidden)
 	case r.Method == http.MethodConnect && isIntercepted(r.URL):
-		p.intercept(w)
+		p.intercept(w, canonicalHost(r.Host))
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
 	case !r.URL.IsAbs() || r.Host == p.address.String():
@@ -99,13 +99,17 @@ func canonicalHost(hostAndPort string) string {
 	return strings.ToLower((&url.URL{Host: hostAndPort}).Hostname())
 }
 
-func (p *proxy) intercept(w http.ResponseWriter) {
+func (p *proxy) intercept(w http.ResponseWriter, host string) {
 	client, err := acceptTunnel(w)
 	if err != nil {
 		return
 	}
+	config := p.tlsConfig.Clone()
+	if host == storageHost {
+		config.NextProtos = []string{"http/1.1", "h2"} // HTTP/2 costs far more for each byte of a large transfer.
+	}
 	select {
-	case p.intercepted.conns <- tls.Server(client, p.tlsConfig):
+	case p.intercepted.conns <- tls.Server(client, config):
 	case <-p.intercepted.closed:
 		_ = client.Close()
 	}
