@@ -144,7 +144,8 @@ func TestConnectLeavesTheTerminalToItsCommand(t *testing.T) {
 	terminal := rig.Must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))
 	defer terminal.Close()
 
-	cmd := submitterOf(s).CLI("connect", "--", "sh", "-c", `trap 'echo interrupted' INT; trap exit TERM; read -r line </dev/tty; echo "$line"; while :; do sleep 0.05; done`)
+	const script = `trap 'echo interrupted' INT; trap exit TERM; read -r line </dev/tty; echo "$line"; while :; do sleep 0.05; done`
+	cmd := submitterOf(s).CLI("connect", "--", "env", "--default-signal=INT", "sh", "-c", script) // Tests that run in the background inherit it as ignored.
 	cmd.Stdin = terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	p := rig.Launch(t, cmd)
