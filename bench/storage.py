@@ -159,6 +159,9 @@ def transfer(system: System, sizes: Sizes) -> Iterator[Row]:
     with repeating(upload_another, transfers.down):
         beside = jobs("beside")
     yield median_ms("transfer-job-beside", beside)
+    with repeating(transfers.cp):  # This is what a busy disk alone costs a job.
+        beside = jobs("cp")
+    yield median_ms("transfer-job-cp", beside)
 
 
 def make_file(path: str) -> None:
