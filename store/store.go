@@ -33,9 +33,14 @@ const (
 // takeLock waits for the advisory lock in $1, and holds it until the transaction ends.
 const takeLock = `SELECT pg_advisory_xact_lock($1)`
 
+// BucketConnections is how many connections the buckets use at most, besides those of the rest of the server.
+const BucketConnections = 8
+
 // Store is a Postgres database with Candor's schema.
 type Store struct {
-	pool         *pgxpool.Pool
+	pool *pgxpool.Pool
+	// bucketPool is for the buckets, so that no flood of storage calls makes agents or submissions wait for a connection.
+	bucketPool   *pgxpool.Pool
 	stopWatching context.CancelFunc
 }
 
@@ -66,8 +71,15 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
+	bucketConfig := config.Copy()
+	bucketConfig.MaxConns = BucketConnections
+	bucketPool, err := pgxpool.NewWithConfig(ctx, bucketConfig)
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("connect to the database: %w", err)
+	}
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Store{pool: pool, stopWatching: stop}
+	s := &Store{pool: pool, bucketPool: bucketPool, stopWatching: stop}
 	go watchdog.run(watching, s.Ping)
 	return s, nil
 }
@@ -76,6 +88,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 func (s *Store) Close() {
 	s.stopWatching()
 	s.pool.Close()
+	s.bucketPool.Close()
 }
 
 // Ping reports whether the database answers.
