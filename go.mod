@@ -76,12 +76,14 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
-require github.com/godbus/dbus/v5 v5.2.4
+require (
+	cloud.google.com/go/storage v1.72.0
+	github.com/godbus/dbus/v5 v5.2.4
+)
 
 require (
 	cel.dev/expr v0.25.3 // indirect
 	cloud.google.com/go/monitoring v1.31.0 // indirect
-	cloud.google.com/go/storage v1.72.0 // indirect
 	github.com/GoogleCloudPlatform/opentelemetry-operations-go/exporter/metric v0.63.0 // indirect
 	github.com/GoogleCloudPlatform/opentelemetry-operations-go/internal/resourcemapping v0.63.0 // indirect
 	github.com/cncf/xds/go v0.0.0-20260202195803-dba9d589def2 // indirect
