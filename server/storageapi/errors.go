@@ -63,7 +63,7 @@ var classOfReason = map[buckets.Reason]class{
 	buckets.Forbidden:          forbidden,
 	buckets.Invalid:            badValue,
 	buckets.BadHash:            badValue,
-	buckets.Conflict:           conflict,
+	buckets.Conflict:           badValue, // For any 409, gsutil says that the bucket's name is taken.
 	buckets.PreconditionFailed: notMet,
 	buckets.NotModified:        notModified,
 	buckets.OverQuota:          noRoom,

@@ -28,6 +28,7 @@ func TestOnlyWhatMayPassGetsAStatusThatClientsRetry(t *testing.T) {
 		{&buckets.Error{Reason: buckets.DiskFull, Message: "full"}, 403, "full"},
 		{&pgconn.PgError{Code: pgerrcode.DiskFull}, 403, "database's disk"},
 		{&buckets.Error{Reason: buckets.Busy, Message: "busy"}, 503, "busy"},
+		{&buckets.Error{Reason: buckets.Conflict, Message: "a folder"}, 400, "a folder"},
 		{&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, 503, "database"},
 		{&fs.PathError{Op: "read", Path: "/private", Err: syscall.EIO}, 500, "input/output error"},
 		{errors.New("/private"), 500, "its log"},
