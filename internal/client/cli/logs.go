@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/logtext"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -68,11 +72,19 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 	if job.task != nil && (*job.task < 0 || *job.task >= total) {
 		return Usagef("%s has no task %d; its tasks are 0 to %d", job.label(), *job.task, total-1)
 	}
-	logs := a.newLogPrinter(options, job.task == nil && total > 1)
+	logs := &logtext.Merger{Interleaved: job.task == nil && total > 1, Prefix: options.prefix}
+	to := a.screen.stdout
+	if options.toStderr {
+		to = a.screen.stderr
+	}
+	var escaper *view.StreamEscaper // It stays nil for a pipe or a file, which gets the exact bytes.
+	if !options.raw && isTerminal(to) {
+		escaper = &view.StreamEscaper{}
+	}
 	params := &client.ReadLogsParams{Task: job.task, Attempt: options.attempt, Runnable: options.runnable, Agent: optional(options.agent)}
 	for {
 		switch {
-		case options.follow && logs.output.merger.Holding():
+		case options.follow && logs.Holding():
 			params.Wait = seconds(partialLineTimeout)
 		case options.follow:
 			params.Wait = seconds(longPoll)
@@ -82,7 +94,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		})
 		caughtUp := !options.follow && !page.More
 		last := readErr != nil || page.Done || caughtUp
-		if err := logs.print(page.Entries, last); err != nil {
+		if err := a.printLogPage(to, logs, escaper, page.Entries, last); err != nil {
 			return err
 		}
 		if last {
@@ -90,4 +102,24 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		}
 		params.Cursor = optional(page.Cursor)
 	}
+}
+
+func (a *app) printLogPage(to io.Writer, logs *logtext.Merger, escaper *view.StreamEscaper, entries []model.LogEntry, last bool) error {
+	if a.json {
+		var lines bytes.Buffer
+		for _, entry := range entries {
+			if err := json.NewEncoder(&lines).Encode(entry); err != nil {
+				return err
+			}
+		}
+		return a.screen.write(lines.Bytes())
+	}
+	out := logs.Add(entries)
+	if last || len(entries) == 0 {
+		out = append(out, logs.Flush()...)
+	}
+	if escaper != nil {
+		out = escaper.Add(out, last)
+	}
+	return a.screen.writeTo(to, out)
 }
