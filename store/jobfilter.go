@@ -27,8 +27,13 @@ type Label struct {
 	Key, Value string
 }
 
-// labelTerm is a label as an element of jobs.labels. Keys hold no ":" or "=".
-func labelTerm(l Label) string { return string(l.Scope) + ":" + l.Key + "=" + l.Value }
+// keyEscaper keeps the key of a runnable's label, which may be any text, apart from its value.
+var keyEscaper = strings.NewReplacer("%", "%25", "=", "%3D")
+
+// labelTerm is a label as an element of jobs.labels.
+func labelTerm(l Label) string {
+	return string(l.Scope) + ":" + keyEscaper.Replace(l.Key) + "=" + l.Value
+}
 
 func labelTerms(labels []Label) []string {
 	terms := make([]string, len(labels))

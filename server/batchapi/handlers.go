@@ -56,7 +56,7 @@ func (s *Service) listJobs(r *rest.Request) (any, error) {
 	}
 	encoded := make([][]byte, len(found))
 	for i, job := range found {
-		encoded[i], err = job.JSON(r.EnumNumbers)
+		encoded[i], err = encodeJob(r, job)
 		if err != nil {
 			return nil, err
 		}

@@ -17,9 +17,16 @@ func jobJSON(r *rest.Request) func(*jobspec.Job, error) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		body, err := job.JSON(r.EnumNumbers)
+		body, err := encodeJob(r, job)
 		return rest.JSON(body), err
 	}
+}
+
+func encodeJob(r *rest.Request, job *jobspec.Job) ([]byte, error) {
+	if isFromSDK(r) {
+		HideNotes(job.Batch)
+	}
+	return job.JSON(r.EnumNumbers)
 }
 
 // messageJSON is jobJSON for any other message.

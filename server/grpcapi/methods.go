@@ -2,7 +2,6 @@ package grpcapi
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -14,7 +13,6 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/candor-batch/candor/internal/control/explain"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/server/batchapi"
@@ -43,17 +41,8 @@ func message(job *jobspec.Job, err error) (*batchpb.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return withoutNotes(job.Batch), nil
-}
-
-// withoutNotes leaves out Candor's own events, since gRPC is how workflow engines read a job.
-func withoutNotes(job *batchpb.Job) *batchpb.Job {
-	status := job.GetStatus()
-	isWaiting := status.GetState() == batchpb.JobStatus_QUEUED || status.GetState() == batchpb.JobStatus_SCHEDULED
-	status.StatusEvents = slices.DeleteFunc(status.GetStatusEvents(), func(e *batchpb.StatusEvent) bool {
-		return !explain.IsForEngines(e.GetType(), e.GetDescription(), isWaiting)
-	})
-	return job
+	batchapi.HideNotes(job.Batch)
+	return job.Batch, nil
 }
 
 type batchService struct {
@@ -103,7 +92,8 @@ func (s batchService) ListJobs(ctx context.Context, r *batchpb.ListJobsRequest) 
 		}
 		page := &batchpb.ListJobsResponse{NextPageToken: nextPage}
 		for _, job := range found {
-			page.Jobs = append(page.Jobs, withoutNotes(job.Batch))
+			batchapi.HideNotes(job.Batch)
+			page.Jobs = append(page.Jobs, job.Batch)
 		}
 		return page, nil
 	})

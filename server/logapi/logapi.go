@@ -84,10 +84,10 @@ func (s *Service) List(ctx context.Context, caller trust.Caller, r *loggingpb.Li
 	}
 }
 
-// isFromNextflow recognizes the filter with which Nextflow reads a task's output: it asks for one task under both of
+// isFromNextflow recognizes the filter with which Nextflow reads a task's output: it asks for a job by its uid under both of
 // Google's resource types. Nextflow joins the entries with nothing between them, while other readers add a line's end.
 func isFromNextflow(r *loggingpb.ListLogEntriesRequest) bool {
-	return strings.Contains(r.GetFilter(), "generic_task") && strings.Contains(r.GetFilter(), "labels.task_id")
+	return strings.Contains(r.GetFilter(), "generic_task") && strings.Contains(r.GetFilter(), "labels.job_uid")
 }
 
 // pageBuilder collects the matching lines of chunks until the page is full.

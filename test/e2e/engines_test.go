@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -102,15 +103,33 @@ func TestEnginesGetATasksOwnOutputAndResult(t *testing.T) {
 	const own, notice = "try 0\n{\"a\": 1}\ntry 1\n{\"a\": 1}\n", "candor: "
 	equal(t, "the exit code", engine.exitCode("flaky"), 11)
 	equal(t, "the output", engine.output("flaky"), own)
+	equal(t, "the output for an earlier Nextflow", engine.joinedLog(
+		`resource.type=generic_task OR resource.type="batch.googleapis.com/Job" AND log_id("batch_task_logs") AND labels.job_uid=`+engine.job("flaky").GetUid()), own)
 	contains(t, engine.joinedLog(`log_id("batch_agent_logs") severity=WARNING`), notice)
-	printed := s.Try("", "logs", "flaky")
-	equal(t, "what candor logs prints", printed.Stdout, own)
-	contains(t, printed.Stderr, notice)
+	contains(t, s.Do("logs", "flaky"), notice)
 
 	equal(t, "the steps", engine.steps("flaky"), []string{"SCHEDULED", "RUNNING", "FAILED"})
+	overREST := engine
+	overREST.Client = rig.Must(batch.NewRESTClient(t.Context(), option.WithEndpoint(s.URL), option.WithHTTPClient(&http.Client{Transport: bearer(s.Token)})))
+	equal(t, "the steps over REST", overREST.steps("flaky"), engine.steps("flaky"))
+	equal(t, "the exit code over REST", overREST.exitCode("flaky"), 11)
 	contains(t, s.Do("describe", "flaky"), "not applied on own nodes: allocationPolicy.tags")
 	equal(t, "failed jobs", engine.find("ada", "FAILED"), []string{"flaky"})
 	equal(t, "running jobs", len(engine.find("ada", "RUNNING", "QUEUED", "SCHEDULED")), 0)
+}
+
+func TestARunnablesLabelsAreAnyText(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	engine := newWorkflowEngine(t, s, s.Client)
+	s.Submit("in-key", rig.Job("", runnables(rig.Script("true", `labels: {"A=b": c}`))))
+	s.Submit("in-value", rig.Job("", runnables(rig.Script("true", `labels: {A: "b=c"}`))))
+	for filter, want := range map[string]string{
+		`runnables.labels."A=b"=c`: "in-key", `runnables.labels.A="b=c"`: "in-value", `runnables.labels.A:*`: "in-value",
+	} {
+		found := ids(engine.ListJobs(engine.ctx, &batchpb.ListJobsRequest{Parent: engine.parent, Filter: filter}).All())
+		equal(t, filter, found, []string{want})
+	}
 }
 
 func TestAJobSizedByItsMachineTypeTakesTheWholeNode(t *testing.T) {

@@ -39,17 +39,6 @@ func (c *checker) runnables(runnables []*batchpb.Runnable) {
 			named[r.GetDisplayName()] = i
 		}
 		c.environment(at+".environment", r.GetEnvironment())
-		c.runnableLabels(at+".labels", r.GetLabels())
-	}
-}
-
-// runnableLabels takes any text, as Google does: these labels go on no resource of Compute Engine's.
-func (c *checker) runnableLabels(at string, labels map[string]string) {
-	for _, key := range sortedKeys(labels) {
-		// A filter on a label could not tell such a key from the start of its value.
-		if strings.Contains(key, "=") {
-			c.Failf(at+syntax.PathKey(key), "a label's key cannot hold =")
-		}
 	}
 }
 

@@ -98,7 +98,6 @@ func TestMistakesInTheTaskGroup(t *testing.T) {
 		{parts{spec: "volumes: {mountPath: /m, gcs: {remotePath: b/../c}}"}, spec + ".volumes[0].gcs.remotePath", "no .."},
 		{parts{spec: "volumes: {mountPath: /m, deviceName: d}"}, spec + ".volumes[0].deviceName", "no disk is named"},
 		{parts{spec: "volumes: [{mountPath: /m, gcs: {remotePath: a}}, {mountPath: /m/, gcs: {remotePath: b}}]"}, spec + ".volumes[1].mountPath", "volume 0"},
-		{parts{runnables: "{barrier: {}, labels: {a=b: c}}"}, runnable + `.labels["a=b"]`, "cannot hold ="},
 		{parts{runnables: "{alwaysRun: true}"}, runnable, "needs a script"},
 		{parts{runnables: `{script: {text: "a\0"}}`}, runnable + ".script.text", "NUL"},
 		{parts{runnables: "{displayName: a, barrier: {}}, {displayName: a, barrier: {}}"}, spec + ".runnables[1].displayName", "runnable 0"},

@@ -118,6 +118,8 @@ func TestNotApplied(t *testing.T) {
 		parts{policy: "machineType: g2-standard-4"}.String():                                                                                   both(),
 		parts{job: "allocationPolicy: {location: {allowedLocations: regions/us-east1}}"}.String():                                              {{a + "location"}},
 		parts{policy: "machineType: e2-small, disks: {deviceName: d, newDisk: {}}"}.String():                                                   {{policy + ".machineType", policy + ".disks[0]"}},
+		parts{runnables: `{container: {imageUri: a, options: "--rm --log-opt a=1 --log-opt b=$B"}}`}.String(): both(
+			spec + ".runnables[0].container.options --log-opt"),
 		readExample(t, "jobs/cloud-only-fields.json"): {
 			{
 				spec + ".computeResource.bootDiskMib", a + "location", a + "instances[0].instanceTemplate", a + "instances[0].installOpsAgent",

@@ -1,12 +1,15 @@
 package jobspec
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/runflags"
 )
 
 // NotApplied lists the paths of the fields that are set and have no effect on
@@ -25,6 +28,7 @@ func (j *Job) notApplied(onVMs bool) []string {
 		}
 	}
 	a.message(j.Batch.ProtoReflect(), jobShape())
+	a.paths = append(a.paths, j.ignoredFlags()...)
 	labels := j.Batch.GetLabels()
 	for _, key := range sortedKeys(labels) {
 		if isIgnoredSwitch(key, labels[key]) {
@@ -46,6 +50,24 @@ func (j *Job) notApplied(onVMs bool) []string {
 		}
 	}
 	return a.paths
+}
+
+// ignoredFlags names the flags in containers' options that have no effect, each once for its runnable.
+func (j *Job) ignoredFlags() (paths []string) {
+	for i, r := range j.group().GetTaskSpec().GetRunnables() {
+		options := r.GetContainer().GetOptions()
+		if options == "" {
+			continue
+		}
+		first := len(paths)
+		for _, flag := range runflags.Given(options) {
+			path := fmt.Sprintf(specPath+".runnables[%d].container.options --%s", i, flag.Name)
+			if flag.IsIgnored() && !slices.Contains(paths[first:], path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // isIgnoredSwitch reports whether a label asks for behaviour that it does not get.

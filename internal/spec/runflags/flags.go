@@ -117,41 +117,27 @@ func switchFlags(o *Options) map[string]setter {
 	}
 }
 
-const (
-	ownLogs   = "Candor keeps the container's output itself; see logsPolicy"
-	noHealth  = "nothing acts on a container's health; use a timeout"
-	noAddress = "tasks share a node, so the engine chooses addresses and names"
-	noBlockIO = "block devices differ from node to node"
-	noRT      = "real-time scheduling would starve the node's other tasks"
-)
+// ignored are the flags of docker run for what Candor does in its own way: logs, health, stopping and
+// a container's share of its node. A task does the same work without them, so they are only reported.
+var ignored = []string{
+	"attach", "detach-keys", "log-driver", "log-opt", "cgroup-parent", "stop-timeout", "isolation", "kernel-memory",
+	"health-cmd", "health-interval", "health-retries", "health-timeout", "health-start-period", "health-start-interval",
+	"blkio-weight", "blkio-weight-device", "device-read-bps", "device-read-iops", "device-write-bps", "device-write-iops",
+	"cpu-rt-period", "cpu-rt-runtime",
+}
 
-// refused are the other flags of docker run, each with the reason.
+const noAddress = "tasks share a node, so the engine chooses addresses and names"
+
+// refused are the other flags of docker run, each with the reason. A task that counts on one would go wrong without it.
 var refused = map[string]string{
-	"detach-keys":    "a task has no keyboard",
-	"attach":         ownLogs,
-	"log-driver":     ownLogs,
-	"log-opt":        ownLogs,
 	"env-file":       "put the variables in environment, or give them with -e",
 	"label-file":     "give the labels with --label",
 	"cidfile":        "the agent writes no file for a container; use --name to refer to it from another",
-	"cgroup-parent":  "Candor places containers in cgroups to measure them",
-	"stop-timeout":   "the agent gives every task the same grace before it kills",
 	"use-api-socket": "mount the engine's socket with -v",
-	"isolation":      "it applies to Windows only",
-	"kernel-memory":  "Linux no longer enforces it; use --memory",
 	"help":           "it would not run the container",
-
-	"health-cmd": noHealth, "health-interval": noHealth, "health-retries": noHealth,
-	"health-timeout": noHealth, "health-start-period": noHealth, "health-start-interval": noHealth,
 
 	"ip": noAddress, "ip6": noAddress, "link-local-ip": noAddress, "mac-address": noAddress,
 	"network-alias": noAddress, "net-alias": noAddress,
-
-	"blkio-weight": noBlockIO, "blkio-weight-device": noBlockIO,
-	"device-read-bps": noBlockIO, "device-read-iops": noBlockIO,
-	"device-write-bps": noBlockIO, "device-write-iops": noBlockIO,
-
-	"cpu-rt-period": noRT, "cpu-rt-runtime": noRT,
 }
 
 // one keeps a flag's last value.

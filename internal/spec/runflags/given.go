@@ -1,6 +1,7 @@
 package runflags
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -12,6 +13,9 @@ type Flag struct {
 	// Deferred says that its value refers to a variable, so that Parse leaves it out.
 	Deferred bool
 }
+
+// IsIgnored reports whether the flag is accepted, but has no effect anywhere.
+func (f Flag) IsIgnored() bool { return slices.Contains(ignored, f.Name) }
 
 // Given lists the flags of options that Parse accepts.
 func Given(options string) (flags []Flag) {

@@ -1,6 +1,6 @@
 // Package runflags reads a container's options, one string of `docker run`
-// flags, into the Docker Engine API's types. Each flag is honoured or refused
-// by name. It touches no file, process or network, and is internal to Candor.
+// flags, into the Docker Engine API's types. Each flag is honoured, ignored or
+// refused by name. It touches no file, process or network, and is internal to Candor.
 //
 // The options may refer to the task's variables, so they are read twice:
 //
@@ -170,6 +170,9 @@ func flagSet(o *Options) (*pflag.FlagSet, map[string]setter) {
 		}
 	}
 	setters := valueFlags(o)
+	for _, name := range ignored {
+		setters[name] = one(new(string), text)
+	}
 	for name := range setters {
 		declare(name, false)
 	}

@@ -94,7 +94,7 @@ func TestDetachNeedsABackgroundRunnable(t *testing.T) {
 func TestRefused(t *testing.T) {
 	t.Parallel()
 	for options, want := range map[string]string{
-		"--log-driver $D":               "--log-driver: not supported",
+		"--env-file $D":                 "--env-file: not supported",
 		"--shm_size 1g":                 "--shm_size: not a flag",
 		"-Z":                            "-Z: not a flag",
 		"--shm-size":                    "needs an argument: --shm-size",
