@@ -86,6 +86,27 @@ func TestATaskAndAnEngineSeeTheSameBytesOnEveryNode(t *testing.T) {
 	}
 }
 
+func TestFoldersThatTheAPIHasMadeActAsOnADiskUnderGCSFuse(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("n1")
+	ada := labMember(s)
+	for name := range strings.FieldsSeq("removed/f removed/sub/f refilled/f renamed/f renamed/sub/f emptied/file outer/inner/sub/f") {
+		putObject(ada, name, "")
+	}
+	ada.Submit("job", rig.Job(`set -e; cd /mnt/disks/b
+		rm -r removed
+		rm refilled/f; echo >refilled/new
+		mv renamed moved
+		mv emptied/file .; rmdir emptied
+		mv outer/inner .; rmdir outer
+		rm inner/sub/f
+		head -c 3000000 /dev/zero >file; echo appended >>file
+		echo $(find . | sort)`, ownBucketVolume))
+	ada.Await("job", model.JobSucceeded)
+	equal(t, "the files", ada.Logs("job"), ". ./file ./inner ./inner/sub ./moved ./moved/f ./moved/sub ./moved/sub/f ./refilled ./refilled/new\n")
+}
+
 func TestGCSFuseKeepsToTheAllowedPartAndToItsOptions(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()

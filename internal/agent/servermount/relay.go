@@ -20,6 +20,7 @@ type relay struct {
 	forwarder *storageproxy.Forwarder
 	token     string
 	key       string // what gcsfuse shows instead, since any process of the node can reach the relay's port
+	folders   folderKeeper
 }
 
 func newRelay(server Server) (*relay, error) {
@@ -37,6 +38,7 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "This port serves only one task's volume.", http.StatusForbidden)
 		return
 	}
+	r.folders.prepare(request)
 	r.forwarder.Forward(finalRefusals{w}, request, r.token)
 }
 
