@@ -63,7 +63,7 @@ func (c *stepCopy) start() (err error) {
 	command := c.command
 	command.Files = []uintptr{stdin.Fd()}
 	for _, isError := range []bool{false, true} {
-		p, writeEnd, err := newPipe(relay{c, isError}, a.user)
+		p, writeEnd, err := newPipe(a.withoutStorageKey(relay{c, isError}), a.user)
 		if err != nil {
 			return err
 		}
@@ -240,7 +240,7 @@ func (c *stepCopy) runEpilog() {
 		return
 	}
 	a := c.step.attempt
-	errorsPipe, writeEnd, err := newPipe(relay{c, true}, a.user)
+	errorsPipe, writeEnd, err := newPipe(a.withoutStorageKey(relay{c, true}), a.user)
 	if err != nil {
 		fmt.Fprintln(relay{c, true}, a.task.Launch.Steps.ErrorPrefix+err.Error())
 		return

@@ -62,10 +62,7 @@ func (a *Attempt) masked(sink io.WriteCloser) io.WriteCloser {
 	for _, name := range []string{tokenVariable, step.KeyVariable} {
 		sink = tasklog.Mask(sink, a.extraVariables[name])
 	}
-	if a.storageGrant != nil {
-		sink = tasklog.Mask(sink, a.storageGrant.Key)
-	}
-	return sink
+	return a.withoutStorageKey(sink)
 }
 
 // applyUmask lets the submitter choose who may read the job's files. It applies to a

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/agent/storageproxy"
+	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 	"github.com/candor-batch/candor/internal/shared/gateway"
 	"github.com/candor-batch/candor/internal/shared/podproto"
@@ -147,6 +149,14 @@ func (a *Attempt) addStorageEnv(v variables, note func(string)) {
 	}
 }
 
+// withoutStorageKey masks the attempt's key. Each node of a job has its own, so a step's output is masked where it is written.
+func (a *Attempt) withoutStorageKey(sink io.WriteCloser) io.WriteCloser {
+	if a.storageGrant == nil {
+		return sink
+	}
+	return tasklog.Mask(sink, a.storageGrant.Key)
+}
+
 // addAuthority is gateway.TaskSettings.AddAuthority for scripts.
 func (a *Attempt) addAuthority(own string) string {
 	if own == storageproxy.NodeAuthorities() {
@@ -205,5 +215,5 @@ func (c containerStorage) Listen() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return site.ListenAgain()
+	return site.ListenAgain(c.attempt.storageGrant)
 }

@@ -62,8 +62,14 @@ func New(upstream Upstream) (*Endpoint, error) {
 		machine:   thisMachine(),
 		sites:     map[string]*Site{},
 	}
-	e.server = &http.Server{Handler: http.HandlerFunc(e.serve), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: quiet}
+	e.server = e.newServer(nil)
 	return e, nil
+}
+
+// newServer returns a server for ports that only one attempt can reach, or that all can if owner is nil.
+func (e *Endpoint) newServer(owner *Grant) *http.Server {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { e.serve(w, r, owner) })
+	return &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: quiet}
 }
 
 // Close ends all connections.
@@ -88,19 +94,23 @@ func (e *Endpoint) Site(host string) (*Site, error) {
 	}
 	site.plain = plain.Addr().String()
 	site.secure = secure.Addr().String()
-	site.serve(plain, secure)
+	site.serve(e.server, plain, secure)
 	e.sites[host] = site
 	return site, nil
 }
 
 // ListenAgain opens the site's ports in the network namespace of the calling thread, until stop is called.
-func (s *Site) ListenAgain() (stop func(), err error) {
+// That namespace must be the owner's alone.
+func (s *Site) ListenAgain(owner *Grant) (stop func(), err error) {
 	plain, secure, err := s.listen()
 	if err != nil {
 		return nil, err
 	}
-	s.serve(plain, secure)
+	server := s.endpoint.newServer(owner)
+	s.serve(server, plain, secure)
 	return func() {
+		_ = server.Close()
+		// The server may not have begun to use them.
 		_ = plain.Close()
 		_ = secure.Close()
 	}, nil
@@ -118,10 +128,10 @@ func (s *Site) listen() (plain, secure net.Listener, err error) {
 	return netutil.LimitListener(plain, maxConnections), netutil.LimitListener(secure, maxConnections), nil
 }
 
-func (s *Site) serve(plain, secure net.Listener) {
+func (s *Site) serve(server *http.Server, plain, secure net.Listener) {
 	config := s.authority.TLSConfig()
 	config.NextProtos = []string{"http/1.1"}
 	for _, listener := range []net.Listener{plain, tls.NewListener(secure, config)} {
-		go s.endpoint.server.Serve(listener) //nolint:errcheck // It returns only when the listener is closed.
+		go server.Serve(listener) //nolint:errcheck // It returns only when the listener is closed.
 	}
 }

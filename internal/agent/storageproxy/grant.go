@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/net/http/httpproxy"
@@ -41,6 +42,16 @@ func (e *Endpoint) grantOf(key string) *Grant {
 	value, _ := e.grants.Load(key)
 	grant, _ := value.(*Grant)
 	return grant
+}
+
+// isServed reports whether a bucket is the server's for any running attempt.
+func (e *Endpoint) isServed(bucket string) bool {
+	for _, grant := range e.grants.Range {
+		if slices.Contains(grant.(*Grant).access.Buckets, bucket) {
+			return true
+		}
+	}
+	return false
 }
 
 // Revoke refuses the attempt's further requests, and cuts off those that are under way.

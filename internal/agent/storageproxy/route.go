@@ -3,12 +3,14 @@ package storageproxy
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
@@ -24,16 +26,20 @@ var (
 	batchedCall = regexp.MustCompile(`(?m)^[A-Z]+ (?:https?://[^/\s]+)?(/[^?\s]*)`)
 )
 
-// serve sends a task's request to whichever has its bucket.
-func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request) {
+// serve sends a task's request to whichever has its bucket. The owner is as in newServer.
+func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request, owner *Grant) {
 	if strings.HasPrefix(r.URL.Path, gateway.MetadataPath) {
 		e.machine.serveMetadata(w, r)
 		return
 	}
-	grant := e.grantOf(takeKey(r.Header))
+	key := takeKey(r.Header)
+	grant := e.grantOf(key)
+	if key == "" && r.TLS != nil { // Before 4.58, gsutil leaves the key out of the calls that carry data.
+		grant = e.grantWithoutKey(r, owner)
+	}
 	if grant == nil {
 		w.Header().Set("Connection", "close")
-		refuse(w, http.StatusUnauthorized, "required", "The request lacks the CANDOR_STORAGE_KEY of a task that runs on this node.")
+		refuse(w, http.StatusUnauthorized, "required", "The request lacks the CANDOR_STORAGE_KEY of a task that runs on this node. gsutil sends it from release 4.58 on.")
 		return
 	}
 	r, release := grant.bind(r)
@@ -50,6 +56,19 @@ func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "invalid", "One request cannot use both Candor's buckets and the bucket %q, which is not among this task's. "+
 			"To copy between Candor and Google, add -D to cp.", others[0])
 	}
+}
+
+// grantWithoutKey returns the grant of a port's owner. On a port that has none, it admits only a call for Google, which
+// needs no right of Candor's. It returns nil for any other.
+func (e *Endpoint) grantWithoutKey(r *http.Request, owner *Grant) *Grant {
+	if owner != nil {
+		return e.grantOf(owner.Key)
+	}
+	buckets := bucketsInPath(r.URL.EscapedPath())
+	if len(buckets) == 0 || r.URL.Path == batchPath || slices.ContainsFunc(buckets, e.isServed) {
+		return nil
+	}
+	return &Grant{access: &agentproto.StorageAccess{}, ctx: context.Background()}
 }
 
 // takeKey returns an attempt's key, and removes all that the node has given the task from the headers.
