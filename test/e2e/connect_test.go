@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,6 +115,9 @@ func TestConnectEndsAsItsCommandDoes(t *testing.T) {
 	equal(t, "the result", launch("sh", "-c", `cat; echo "$@" >&2; exit 7`, "sh", "", "--url").Wait(), rig.Result{Stdout: "input\n", Stderr: " --url\n", Code: 7})
 	exits(t, launch("--", "no-such-program").Wait(), 127, "no-such-program")
 	exits(t, launch("--", "/etc/passwd").Wait(), 126, "permission denied")
+	bare := rig.NewFolder(t).Write("bare", `exit "$1"`)
+	rig.Must(0, os.Chmod(bare, 0o700))
+	exits(t, launch("--", bare, "5").Wait(), 5)
 	exits(t, launch().Wait(), 2, "COMMAND is missing")
 	exits(t, launch("--token", "wrong", "--", "true").Wait(), 2, "candor login")
 	exits(t, launch("--", "sh", "-c", "kill -USR1 $$").Wait(), 128+int(syscall.SIGUSR1))
@@ -130,13 +134,13 @@ func TestConnectEndsAsItsCommandDoes(t *testing.T) {
 	rig.Eventually(t, "the command runs", func() bool { return killed.Stdout() != "" })
 	killed.Kill()
 	rig.Eventually(t, "the command has ended too", func() bool { return !rig.Alive(strings.TrimSpace(killed.Stdout())) })
+	rig.Eventually(t, "its files are gone", func() bool { return len(rig.Must(os.ReadDir(temporary))) == 0 })
 }
 
-func TestConnectLeavesTheTerminalToItsCommand(t *testing.T) {
-	t.Parallel()
-	s := rig.Start(t, "--no-local-node")
+// launchAtTerminal starts `candor connect` in the foreground of a new terminal, and returns that terminal's keyboard too.
+func launchAtTerminal(t *testing.T, user rig.Client, command ...string) (*rig.Process, *os.File) {
 	keyboard := rig.Must(os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0))
-	defer keyboard.Close()
+	t.Cleanup(func() { _ = keyboard.Close() })
 	if err := unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0); err != nil {
 		t.Fatal(err)
 	}
@@ -144,16 +148,35 @@ func TestConnectLeavesTheTerminalToItsCommand(t *testing.T) {
 	terminal := rig.Must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))
 	defer terminal.Close()
 
-	const script = `trap 'echo interrupted' INT; trap exit TERM; read -r line </dev/tty; echo "$line"; while :; do sleep 0.05; done`
-	cmd := submitterOf(s).CLI("connect", "--", "env", "--default-signal=INT", "sh", "-c", script) // Tests that run in the background inherit it as ignored.
+	connect := user.CLI(append([]string{"connect", "--"}, command...)...)
+	cmd := exec.Command("env", append([]string{"--default-signal=INT"}, connect.Args...)...) // Tests that run in the background inherit it as ignored.
+	cmd.Env = connect.Env
 	cmd.Stdin = terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	p := rig.Launch(t, cmd)
-	rig.Must(keyboard.WriteString("typed\n"))
-	rig.Eventually(t, "the command has read the terminal", func() bool { return p.Stdout() != "" })
-	rig.Must(keyboard.WriteString("\x03"))
-	rig.Eventually(t, "the command is interrupted", func() bool { return strings.Contains(p.Stdout(), "interrupted") })
-	equal(t, "the output", p.Stop().Stdout, "typed\ninterrupted\n")
+	return rig.Launch(t, cmd), keyboard
+}
+
+func TestConnectLeavesTheTerminalToItsCommand(t *testing.T) {
+	t.Parallel()
+	ada := submitterOf(rig.Start(t, "--no-local-node"))
+	const ctrlC = "\x03"
+	const script = `trap 'echo interrupted' INT; trap exit TERM; read -r line </dev/tty; echo "$line"; while :; do sleep 0.05; done`
+	for way, interrupt := range map[string]func(*rig.Process, *os.File){
+		"Ctrl-C":    func(_ *rig.Process, keyboard *os.File) { rig.Must(keyboard.WriteString(ctrlC)) },
+		"kill -INT": func(p *rig.Process, _ *os.File) { p.Signal(syscall.SIGINT) },
+	} {
+		p, keyboard := launchAtTerminal(t, ada, "sh", "-c", script)
+		rig.Must(keyboard.WriteString("typed\n"))
+		rig.Eventually(t, "the command has read the terminal", func() bool { return p.Stdout() != "" })
+		interrupt(p, keyboard)
+		rig.Eventually(t, way+" interrupts the command", func() bool { return strings.Contains(p.Stdout(), "interrupted") })
+		equal(t, "the output after "+way, p.Stop().Stdout, "typed\ninterrupted\n")
+	}
+
+	p, keyboard := launchAtTerminal(t, ada, "setsid", "sh", "-c", "trap 'exit 9' INT; echo ready; while sleep 0.05; do :; done")
+	rig.Eventually(t, "the command has left the process group", func() bool { return p.Stdout() != "" })
+	rig.Must(keyboard.WriteString(ctrlC))
+	exits(t, p.Wait(), 9)
 }
 
 func TestAJobSubmittedUnderConnectGetsTheUsersOwnSettings(t *testing.T) {

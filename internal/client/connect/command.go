@@ -7,9 +7,9 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
+
+const shell = "/bin/sh"
 
 // forwardedSignals are those that would otherwise end this process, or that programs give a meaning.
 var forwardedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
@@ -30,21 +30,17 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-func releaseSignals(signals chan os.Signal) { signal.Stop(signals) }
-
 // runCommand leaves the command in this process group, so that the terminal and the shell's job control treat both as one.
 func runCommand(command, env []string, signals <-chan os.Signal) (*os.ProcessState, error) {
-	cmd := exec.Command(command[0], command[1:]...)
-	if errors.Is(cmd.Err, exec.ErrDot) { // The user's PATH decides, as in a shell.
-		cmd.Err = nil
-	}
-	cmd.Env = env
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.SysProcAttr = endWithParent()
-
+	witness := startWitness()
+	defer func() { witness.dismiss() }()
 	runtime.LockOSThread() // To the kernel, the parent is the thread that forked.
 	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	cmd, err := startCommand(command, env)
+	if errors.Is(err, syscall.ENOEXEC) { // Shells and env take such a file for a script without "#!".
+		cmd, err = startCommand(append([]string{shell, cmd.Path}, command[1:]...), env)
+	}
+	if err != nil {
 		return nil, &StartError{err}
 	}
 	ended := make(chan error, 1)
@@ -52,7 +48,10 @@ func runCommand(command, env []string, signals <-chan os.Signal) (*os.ProcessSta
 	for {
 		select {
 		case received := <-signals:
-			if !cameFromKeyboard(received) {
+			previous := witness
+			witness = startWitness()
+			reachedGroup := previous.dismiss() == received
+			if !reachedGroup || !isKeyboardSignal(received) || !sharesGroup(cmd.Process) {
 				_ = cmd.Process.Signal(received) // It may have just ended.
 			}
 		case err := <-ended:
@@ -64,17 +63,25 @@ func runCommand(command, env []string, signals <-chan os.Signal) (*os.ProcessSta
 	}
 }
 
-// cameFromKeyboard reports whether the terminal has presumably sent a signal to the command as
-// well. Many programs take a second Ctrl-C as the order to skip their cleaning up.
-func cameFromKeyboard(received os.Signal) bool {
-	if received != syscall.SIGINT && received != syscall.SIGQUIT {
-		return false
+func startCommand(command, env []string) (*exec.Cmd, error) {
+	cmd := exec.Command(command[0], command[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) { // The user's PATH decides, as in a shell.
+		cmd.Err = nil
 	}
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && foreground == syscall.Getpgrp()
+	cmd.Env = env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = endWithParent()
+	return cmd, cmd.Start()
+}
+
+// isKeyboardSignal reports whether a signal is one that must not reach the command twice.
+// Many programs take a second Ctrl-C as the order to skip their cleaning up.
+func isKeyboardSignal(received os.Signal) bool {
+	return received == syscall.SIGINT || received == syscall.SIGQUIT
+}
+
+// sharesGroup reports whether a process is still in this one's group, which programs such as timeout leave.
+func sharesGroup(process *os.Process) bool {
+	group, err := syscall.Getpgid(process.Pid)
+	return err == nil && group == syscall.Getpgrp()
 }

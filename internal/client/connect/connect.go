@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/signal"
 
 	"github.com/candor-batch/candor/internal/shared/gateway"
 	"github.com/candor-batch/candor/internal/shared/remove"
@@ -24,11 +25,13 @@ type Server struct {
 // Run runs a command to its end, with this process's standard streams, and returns how it ended.
 func Run(server Server, command []string) (*os.ProcessState, error) {
 	signals := catchSignals() // From here on, no signal can leave the folder behind.
-	defer releaseSignals(signals)
+	defer signal.Stop(signals)
 	folder, err := os.MkdirTemp("", "candor-connect-")
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for the clients' settings: %w", err)
 	}
+	cleaner := startCleaner(folder)
+	defer cleaner.dismiss()
 	defer func() { _ = remove.Tree(folder) }() // The command's result matters more than a leftover.
 
 	s, err := openSession(server, folder, command, Environ())

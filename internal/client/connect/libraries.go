@@ -50,7 +50,7 @@ func (s *session) setProxies() error {
 	before := httpproxy.Config{
 		HTTPSProxy: s.env.first("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"),
 		HTTPProxy:  s.env.first("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"),
-		NoProxy:    s.env.first("NO_PROXY", "no_proxy"),
+		NoProxy:    s.env.first("NO_PROXY") + "," + s.env.first("no_proxy"), // Clients differ in which they prefer.
 	}
 	general, err := s.openProxy(before.ProxyFunc())
 	if err != nil {
@@ -89,10 +89,11 @@ func bypassList(before string) string {
 		suffix := strings.TrimLeft((&url.URL{Host: strings.ToLower(entry)}).Hostname(), "*.")
 		return slices.ContainsFunc(interceptedHosts, func(host string) bool { return strings.HasSuffix(host, suffix) })
 	})
-	for _, loopback := range []string{"localhost", "127.0.0.1"} {
-		if !slices.Contains(entries, loopback) {
-			entries = append(entries, loopback)
+	var distinct []string
+	for _, entry := range append(entries, "localhost", "127.0.0.1") {
+		if !slices.Contains(distinct, entry) {
+			distinct = append(distinct, entry)
 		}
 	}
-	return strings.Join(entries, ",")
+	return strings.Join(distinct, ",")
 }

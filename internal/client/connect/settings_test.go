@@ -32,6 +32,13 @@ func TestBypassList(t *testing.T) {
 	}
 }
 
+func TestBothSpellingsOfTheBypassListCount(t *testing.T) {
+	_, env := open(t, "NO_PROXY=upper.test,both.test", "no_proxy=both.test,lower.test")
+	for _, name := range []string{"NO_PROXY", "no_proxy"} {
+		expect(t, env[name], "upper.test,both.test,lower.test")
+	}
+}
+
 func TestJavasRoute(t *testing.T) {
 	for options, want := range map[string]string{
 		"-Xmx1g":                  "<nil>",
