@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 	"github.com/candor-batch/candor/internal/shared/gateway"
 )
@@ -45,8 +46,12 @@ func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request, owner *Grant) {
 	r, release := grant.bind(r)
 	defer release()
 	buckets := bucketsOf(r)
-	others := slices.DeleteFunc(slices.Clone(buckets), func(name string) bool { return slices.Contains(grant.access.Buckets, name) })
 	isAnonymous := r.Header.Get("Authorization") == ""
+	others := slices.DeleteFunc(slices.Clone(buckets), func(name string) bool {
+		// Anyone may own such a name at Google. Unless the job has credentials there, the server says whether it may use the bucket.
+		_, isProjects := model.ProjectOfBucket(name)
+		return slices.Contains(grant.access.Buckets, name) || isProjects && isAnonymous && grant.Key != ""
+	})
 	switch {
 	case len(others) == 0 && (len(buckets) > 0 || isAnonymous):
 		e.forwarder.Forward(w, r, grant.access.Token)
