@@ -189,11 +189,9 @@ func (b *Builder) storageAccess(j *job, placement state.Placement) *agentproto.S
 		}
 	}
 	return &agentproto.StorageAccess{
-		Token:     b.options.StorageToken(placement.Attempt, j.uid, placement.AssignTime),
-		Project:   j.name.Project,
-		Buckets:   buckets,
-		URL:       b.options.URL,
-		Authority: b.options.Authority,
+		Token:   b.options.StorageToken(placement.Attempt, j.uid, placement.AssignTime),
+		Project: j.name.Project,
+		Buckets: buckets,
 	}
 }
 

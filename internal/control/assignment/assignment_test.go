@@ -144,7 +144,7 @@ candor: {profile: TASK, profileInterval: 2s}`)
 		RunAsNonRoot: true, LogsPath: "/logs", MaxLogBytes: 1000, Profile: "task", ProfileInterval: model.Duration(2 * time.Second),
 		Slots: 4, Pausable: true, NodeIndex: 1, NodeCount: 2, Hosts: hosts[:1],
 		Storage: &agentproto.StorageAccess{
-			Token: "storage of task 1", Project: "lab", Buckets: []string{"served", "candor-lab"}, URL: "https://server", Authority: []byte("PEM"),
+			Token: "storage of task 1", Project: "lab", Buckets: []string{"served", "candor-lab"},
 		},
 	})
 }

@@ -96,7 +96,7 @@ func (a *Assignment) Size() int {
 		size += 1024 + len(a.API.Authority)
 	}
 	if a.Storage != nil {
-		size += 256 + 64*len(a.Storage.Buckets) + len(a.Storage.Authority)
+		size += 256 + 64*len(a.Storage.Buckets)
 	}
 	return size
 }
@@ -151,7 +151,4 @@ type StorageAccess struct {
 	// Buckets are the names that mean the server's buckets, and not Google's: those that it maps to
 	// folders, and the projects' own that this job may use.
 	Buckets []string `json:"buckets"`
-	// URL and Authority are as in APIAccess.
-	URL       string `json:"url,omitempty"`
-	Authority []byte `json:"authority,omitempty"`
 }
