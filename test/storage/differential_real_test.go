@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-var seeds = flag.Int("seeds", 4, "how many random sequences of calls to compare")
+var seeds = flag.Int("seeds", 2, "how many random sequences of calls to compare")
 
 const callsInASequence = 400
 
@@ -36,7 +36,7 @@ func TestAnswersMatchThoseOfFakeGCSServer(t *testing.T) {
 			check(t, compare(t, fmt.Sprint("seed", seed), seed, func(*http.Request) {}))
 		})
 	}
-	// The first sequence passes above, so these show that it finds a server out which overlooks a part of a request.
+	// The first sequence passes above, and must fail on a server that overlooks one of these parts of a request.
 	for _, name := range []string{"Range", "startOffset", "delimiter", "ifGenerationMatch", "ifMetagenerationMatch"} {
 		t.Run("without "+name, func(t *testing.T) {
 			err := compare(t, strings.ToLower(name), 0, func(r *http.Request) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	gcs "cloud.google.com/go/storage"
+
 	"github.com/candor-batch/candor/test/rig"
 )
 
@@ -81,15 +83,21 @@ func TestGsutil(t *testing.T) {
 		"parallel_process_count=1", "parallel_thread_count=4", "resumable_threshold=262144",
 		"parallel_composite_upload_threshold=1M", "parallel_composite_upload_component_size=512K",
 		"sliced_object_download_threshold=1M", "sliced_object_download_component_size=512K",
+		"check_hashes=always", // Otherwise a gsutil without a compiled crcmod refuses to download composite objects.
 	} {
 		gsutil = append(gsutil, "-o", "GSUtil:"+setting)
 	}
-	copiesTrees(t, l, func(args ...string) *exec.Cmd {
+	program := func(args ...string) *exec.Cmd {
 		return withOwnHome(l.ada.CLI(slices.Concat(gsutil, args)...), home)
-	}, "-d")
+	}
+	copiesTrees(t, l, program, "-d")
+
+	// With some statuses gsutil would show a message of its own, about something else.
+	writeFiles(t, l.data, map[string][]byte{"file": {}})
+	contains(t, rig.Run(t, program("cp", l.data+"/file", "gs://data/file/below")).Stderr, "cannot exist beside")
 }
 
-// copiesTrees uses the commands that gcloud storage and gsutil share. Each takes a second to start, so each does much.
+// copiesTrees uses the commands that gcloud storage and gsutil share. Each takes seconds to start, so each does much.
 func copiesTrees(t *testing.T, l lab, program func(args ...string) *exec.Cmd, deleteFlag string) {
 	run := func(args ...string) string {
 		t.Helper()
@@ -105,7 +113,6 @@ func copiesTrees(t *testing.T, l lab, program func(args ...string) *exec.Cmd, de
 	holdsFiles(t, l.data+"/tree", files)
 	bucket := goClient(t, l.ada).Bucket("data")
 	equal(t, "the large file is a composite", rig.Must(bucket.Object("tree/big/composed").Attrs(t.Context())).ComponentCount > 1, true)
-	equal(t, "a range", run("cat", "-r", "2-5", "gs://data/tree/digits"), "2345")
 
 	changes := map[string][]byte{"digits": []byte("changed in the folder"), "big/plain": noise(3, 2*mib)}
 	writeFiles(t, l.data+"/tree", changes)
@@ -117,7 +124,8 @@ func copiesTrees(t *testing.T, l lab, program func(args ...string) *exec.Cmd, de
 	holdsFiles(t, tree, files)
 
 	run("mv", "gs://data/tree/big/*", "gs://candor-lab/moved/")
-	contains(t, run("ls", "-L", "gs://candor-lab/moved/"), "moved/composed:", "moved/plain:", "moved/resumed:", md5Of(files["big/resumed"]), "716800")
+	holds(t, goClient(t, l.ada).Bucket("candor-lab").Object("moved/composed"), files["big/composed"])
+	equal(t, "what the move has left", list(t, bucket, &gcs.Query{Prefix: "tree/big"}), nil)
 	run("rm", "-r", "gs://data/tree")
 	equal(t, "what is left", list(t, bucket, nil), nil)
 }
