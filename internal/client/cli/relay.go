@@ -17,12 +17,17 @@ import (
 // during a restart, it holds a request back for as long as that is safe.
 type relay struct{ sender *sender }
 
+// continueTimeout is how long a body waits for "100 Continue", if its program has asked for that.
+// A server that refuses such a request does not read the body, so sending it could lose the answer.
+const continueTimeout = 30 * time.Second
+
 // relay returns a relay to the same servers, with transports of its own that adjust has changed.
 func (s *sender) relay(adjust func(*http.Transport, server)) relay {
 	copied := &sender{}
 	for _, each := range s.servers {
 		transport := each.transport.(*http.Transport).Clone()
 		transport.ResponseHeaderTimeout = 0 // Copying an object may take long, and the program has its own timeouts.
+		transport.ExpectContinueTimeout = continueTimeout
 		transport.DisableCompression = true
 		transport.MaxIdleConnsPerHost = 64
 		transport.IdleConnTimeout = time.Minute

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,5 +62,23 @@ func TestARelayResendsOnlyWhatIsSafe(t *testing.T) {
 		if (err == nil) != c.isAnswered || !slices.Equal(flaky.received, c.received) {
 			t.Errorf("%s: the server got %v, and the error is %v", c.name, flaky.received, err)
 		}
+	}
+}
+
+func TestRelayHoldsBackTheBodyOfARefusedUpload(t *testing.T) {
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer refusing.Close()
+	direct := &sender{servers: []server{{url: refusing.URL, transport: newTransport()}}}
+	body := &streamedBody{source: io.NopCloser(strings.NewReader("content"))}
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/upload", body)
+	request.Header.Set("Expect", "100-continue")
+
+	response, err := direct.relay(forREST).RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusForbidden || body.hasBegun.Load() {
+		t.Errorf("the answer is %s, and the body was read: %t", response.Status, body.hasBegun.Load())
 	}
 }
