@@ -112,7 +112,7 @@ func judgeFolders(server string, folders map[string]buckets.FolderState) []model
 		case state.Fault != "":
 			findings = append(findings, broken("buckets", fmt.Sprintf("%s cannot use %s: %s", server, folder, state.Fault)))
 		case state.IsReadOnly && key == buckets.StorageKey:
-			findings = append(findings, broken("buckets", fmt.Sprintf("%s may not write to %s: change its rights, or --storage-dir", server, folder)))
+			findings = append(findings, warning("buckets", fmt.Sprintf("%s may not write to %s, so it refuses uploads: change its rights, or --storage-dir", server, folder)))
 		case state.LacksRoom && !state.IsReadOnly:
 			findings = append(findings, warning("buckets", fmt.Sprintf("%s refuses uploads to %s, since its disk is down to the reserve: "+
 				"delete objects, or make room on it", server, folder)))
@@ -134,6 +134,7 @@ func compareFolders(own map[string]buckets.FolderState, other folderReport, hasD
 		case !weHave || !theyHave:
 			findings = append(findings, broken("buckets", fmt.Sprintf("only one of this server and the one at %s has %s: "+
 				"give all servers the same --bucket names", other.Server, folderName(key))))
+		case ours.IsReadOnly && theirs.IsReadOnly && ours.IsEmpty && theirs.IsEmpty: // Neither can have an object.
 		case isShared || ours.Fault != "" || theirs.Fault != "":
 		default:
 			flag, report := "--bucket", broken

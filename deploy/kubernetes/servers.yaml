@@ -39,7 +39,7 @@ spec:
         - name: server
           image: candor
           imagePullPolicy: IfNotPresent
-          command: [candor, serve, "--listen=:8080", --data-dir=/data/candor, --no-local-node, --log-json]
+          command: [candor, serve, "--listen=:8080", --data-dir=/data/candor, --storage-dir=/buckets, --no-local-node, --log-json]
           env:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: CANDOR_PEER_URL, value: "http://$(POD_IP):8080"}
@@ -62,7 +62,11 @@ spec:
           volumeMounts:
             - {name: scratch, mountPath: /data, subPath: data}
             - {name: scratch, mountPath: /tmp, subPath: tmp}
-      volumes: [{name: scratch, emptyDir: {}}] # all that lasts is in Postgres and in the Secret
+            # An upload would be lost with its pod, so there are none until you mount a shared volume here.
+            - {name: buckets, mountPath: /buckets, readOnly: true}
+      volumes: # All that lasts is in Postgres and in the Secret.
+        - {name: scratch, emptyDir: {}}
+        - {name: buckets, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

@@ -75,6 +75,9 @@ func TestTheManifestsRunTwoServersWithLeastRights(t *testing.T) {
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 	c := rig.Client{T: t, URL: service, Token: "the-admins-own-token", Project: "default", Location: "k8s"}
+	status, answer := c.Call(http.MethodPost, "/upload/storage/v1/b/candor-default/o?uploadType=media&name=a", "text")
+	equal(t, "the status of an upload that would be lost with its pod", status, http.StatusForbidden)
+	contains(t, answer, "--storage-dir")
 	c.Apply(fmt.Sprintf("pools: [{name: k8s, locations: [k8s], kubernetes: {inCluster: true, namespace: batch, image: %q, serverUrl: %q}}]", busybox, service))
 	c.Submit("hello", rig.Job("echo hello from $(hostname); until [ -e /tmp/go ]; do sleep 0.1; done", small))
 	c.Await("hello", model.JobRunning)
