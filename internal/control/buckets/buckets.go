@@ -53,6 +53,7 @@ type Service struct {
 	connections    *semaphore.Weighted // the database connections that hold or wait for locks
 	hashing        singleflight.Group
 	hashers        *semaphore.Weighted
+	hashShares     sync.Map // a *semaphore.Weighted for each view
 	claims         claims
 	usage          usage
 	index          index
