@@ -34,6 +34,7 @@ func (s *Store) Lead(ctx context.Context) (*Leader, error) {
 		return nil, fmt.Errorf("take the leader's lock: %w", err)
 	}
 	s.pool.Reset() // Whatever ended the last term may have broken these connections too.
+	s.bucketPool.Reset()
 	return leader, nil
 }
 

@@ -44,7 +44,7 @@ func unlocked(condition string) string {
 
 // ObjectFiles reads the rows of some paths in a bucket.
 func (s *Store) ObjectFiles(ctx context.Context, bucket string, paths []string) ([]ObjectFile, error) {
-	return objectFiles(ctx, s.pool, bucket, paths)
+	return objectFiles(ctx, s.bucketPool, bucket, paths)
 }
 
 func objectFiles(ctx context.Context, q querier, bucket string, paths []string) ([]ObjectFile, error) {
@@ -60,7 +60,7 @@ LATERAL (SELECT `+objectFileColumns+` FROM object_files WHERE bucket = $1 AND pa
 // AnnounceObjectFile durably stores the row of a file that is about to be put at its path.
 func (s *Store) AnnounceObjectFile(ctx context.Context, f ObjectFile) error {
 	f.Ctime = 0
-	_, err := s.pool.Exec(ctx, insertObjectFile+`ON CONFLICT DO NOTHING`, f.values()...)
+	_, err := s.bucketPool.Exec(ctx, insertObjectFile+`ON CONFLICT DO NOTHING`, f.values()...)
 	return err
 }
 
@@ -75,7 +75,7 @@ func (s *Store) SaveObjectHashes(ctx context.Context, files []ObjectFile) error 
 		batch.Queue(upsertObjectFile+`details = CASE WHEN (old.size, old.crc32c) = ($6, $7) THEN old.details ELSE $9 END WHERE old.ctime <= $5`, f.values()...)
 		batch.Queue(`DELETE FROM object_files WHERE `+unlocked(`bucket = $1 AND path = $2 AND ctime > 0 AND ctime < $3`), f.Bucket, f.Path, f.Ctime)
 	}
-	return s.pool.SendBatch(ctx, &batch).Close()
+	return s.bucketPool.SendBatch(ctx, &batch).Close()
 }
 
 // ObjectFilesAfter reads a page of all rows, or of the leftover folders, in the order of their keys.
@@ -84,7 +84,7 @@ func (s *Store) ObjectFilesAfter(ctx context.Context, after ObjectFile, onlyLeft
 	if onlyLeftovers {
 		filter = " AND leftover"
 	}
-	return collect(ctx, s.pool, objectFileFields, `SELECT `+objectFileColumns+` FROM object_files
+	return collect(ctx, s.bucketPool, objectFileFields, `SELECT `+objectFileColumns+` FROM object_files
 WHERE (bucket, path, inode, mtime) > ($1, coalesce($2::bytea, ''), $3, $4)`+filter+` ORDER BY bucket, path, inode, mtime LIMIT $5`,
 		after.Bucket, after.Path, after.Inode, after.Mtime, limit)
 }
@@ -100,12 +100,12 @@ func (s *Store) SweepObjectFiles(ctx context.Context, present, missing []ObjectF
 		batch.Queue(`DELETE FROM object_files WHERE `+unlocked(`missing_since < now() - $6::interval AND `+isObjectFile), append(f.values()[:5], grace)...)
 		batch.Queue(`UPDATE object_files SET missing_since = now() WHERE `+unlocked(`missing_since IS NULL AND `+isObjectFile), f.values()[:5]...)
 	}
-	return s.pool.SendBatch(ctx, &batch).Close()
+	return s.bucketPool.SendBatch(ctx, &batch).Close()
 }
 
 // DropObjectFile deletes one row, unless it has been brought up to date.
 func (s *Store) DropObjectFile(ctx context.Context, f ObjectFile) error {
-	_, err := s.pool.Exec(ctx, `DELETE FROM object_files WHERE `+isObjectFile, f.values()[:5]...)
+	_, err := s.bucketPool.Exec(ctx, `DELETE FROM object_files WHERE `+isObjectFile, f.values()[:5]...)
 	return err
 }
 
@@ -119,7 +119,7 @@ type BucketLock struct {
 // LockBucket waits for a bucket's lock. The caller must Release it.
 func (s *Store) LockBucket(ctx context.Context, bucket string) (*BucketLock, error) {
 	// The timeout takes the lock from a server that has frozen.
-	tx, err := s.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'; ` + commitLazily})
+	tx, err := s.bucketPool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'; ` + commitLazily})
 	if err != nil {
 		return nil, err
 	}

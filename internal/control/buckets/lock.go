@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxLockConnections leaves half of the database's pool to the rest of the server, even if a disk hangs.
-	maxLockConnections = 4
+	// maxLockConnections leaves half of the buckets' connections to reads, even if a disk hangs.
+	maxLockConnections = store.BucketConnections / 2
 	// lockTimeout bounds the wait for a bucket's lock, or for an upload that another request is writing to.
 	lockTimeout = 90 * time.Second
 	// maxAttempts bounds how often a change starts again because a task has changed the folder under it.
