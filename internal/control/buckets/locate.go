@@ -50,6 +50,7 @@ func (l *location) sync() error {
 	return nil
 }
 
+// close may be called twice. A name can have 512 folders, so a call closes them before it waits for a client or a lock.
 func (l *location) close() {
 	for _, f := range l.trail {
 		f.close()

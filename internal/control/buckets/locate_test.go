@@ -167,3 +167,22 @@ func TestTheLongestMappingWins(t *testing.T) {
 	_, err = f.service.Bucket("unknown", wholeBucket)
 	f.refused("an unknown bucket", err, NoBucket)
 }
+
+func TestAnUploadDoesNotKeepItsFoldersOpen(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.plant("a/b/c", "x")
+	folder, err := filepath.EvalSymlinks(f.at("a"))
+	f.must(err)
+	meanwhile := pause(func() {
+		descriptors, err := filepath.Glob("/proc/self/fd/*")
+		f.must(err)
+		for _, descriptor := range descriptors {
+			if target, _ := os.Readlink(descriptor); target == folder {
+				t.Errorf("%s is open during the transfer", target)
+			}
+		}
+	})
+	_, err = f.Write(t.Context(), Target{Name: "a/b/c"}, UnknownSize, meanwhile)
+	f.must(err)
+}

@@ -43,7 +43,7 @@ func (b *Bucket) rename(ctx context.Context, original Object, target Target) (Ob
 	if err != nil {
 		return Object{}, err
 	}
-	defer to.close()
+	to.close()
 	if to.path == original.path {
 		return Object{}, Invalid.errorf("%q and %q are the same file", original.Name, target.Name)
 	}

@@ -54,7 +54,7 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 	}
 	defer gate.Release(1)
 	// The claims are read first. An upload that ends meanwhile is then counted twice, rather than not at all.
-	used, sessions := c.others()
+	used, claimed, sessions := c.others()
 	unfinished, err := s.store.UnfinishedUploadBytes(ctx, c.bucket.name, sessions)
 	if err != nil {
 		return 0, err
@@ -64,7 +64,12 @@ func (c *claim) grow(ctx context.Context, needed, wanted int64) (int64, error) {
 		return 0, err
 	}
 	used += stored + unfinished
-	granted := min(wanted, max(quota-used, 0)+c.replaces)
+	room := max(quota-used, 0)
+	// A file may be replaced even in a full bucket, but not by any number of uploads at once.
+	if claimed+unfinished <= max(quota, stored) {
+		room += c.replaces
+	}
+	granted := min(wanted, room)
 	if granted < needed {
 		return 0, OverQuota.errorf("%q does not fit with its %s: the bucket %s holds %s with unfinished uploads, and the project's maxStorageGib allows %s; delete objects, or ask an admin for more",
 			c.name, units.BytesSize(float64(needed)), c.bucket.name, units.BytesSize(float64(used)), units.BytesSize(float64(quota)))
@@ -84,8 +89,23 @@ func (c *claim) resize(size int64) {
 	all.open[c] = true
 }
 
-// others returns the bytes that the bucket's other uploads have claimed, and the sessions whose rows therefore must not count.
-func (c *claim) others() (bytes int64, sessions []string) {
+// confirm asks the quota again for a complete file, unless it has granted that much and what the file replaces is still there.
+func (c *claim) confirm(ctx context.Context, size, replaces int64) error {
+	all := &c.bucket.service.claims
+	all.mutex.Lock()
+	isGranted := size <= c.size && replaces >= c.replaces
+	c.replaces = replaces
+	all.mutex.Unlock()
+	if isGranted {
+		return nil
+	}
+	_, err := c.grow(ctx, size, size)
+	return err
+}
+
+// others returns what the bucket's other uploads will add to it, what they have claimed in all,
+// and the sessions whose rows therefore must not count.
+func (c *claim) others() (added, claimed int64, sessions []string) {
 	all := &c.bucket.service.claims
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
@@ -93,11 +113,12 @@ func (c *claim) others() (bytes int64, sessions []string) {
 	for other := range all.open {
 		isSameUpload := other == c || c.session != "" && other.session == c.session
 		if other.bucket.name == c.bucket.name && !isSameUpload {
-			bytes += max(other.size-other.replaces, 0)
+			added += max(other.size-other.replaces, 0)
+			claimed += other.size
 			sessions = append(sessions, other.session)
 		}
 	}
-	return bytes, sessions
+	return added, claimed, sessions
 }
 
 // checkDisk refuses bytes that would eat into the reserve of a file's disk. It returns how many fit.

@@ -45,6 +45,7 @@ func (b *Bucket) write(ctx context.Context, target Target, size int64, data io.R
 	if err != nil {
 		return o, err
 	}
+	at.close()
 	if size != UnknownSize {
 		data = io.LimitReader(data, size+1)
 	}
@@ -132,6 +133,9 @@ func (b *Bucket) publish(ctx context.Context, target Target, upload *staged, roo
 	if err != nil {
 		return o, err
 	}
+	if err := room.confirm(ctx, file.size, at.fileSize()); err != nil {
+		return o, err
+	}
 	o = b.plainObject(target.Name, at.path, file)
 	o.Attrs = target.Attrs
 	o.Hashes = hashes
@@ -140,6 +144,7 @@ func (b *Bucket) publish(ctx context.Context, target Target, upload *staged, roo
 		o.MD5 = nil
 	}
 	sealed := rightsAt(at)
+	at.close()
 	return b.install(ctx, o, target, func(ctx context.Context, c *change, at *location) (unix.Stat_t, error) {
 		// Another upload may have been making the folder, which had not got its owner yet.
 		if rightsAt(at) != sealed {
