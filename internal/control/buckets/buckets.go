@@ -7,6 +7,7 @@ package buckets
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -153,6 +154,9 @@ func (s *Service) view(name string, parts []string, create bool) (*Bucket, error
 	_, isMapped := b.mappingOf("")
 	if isProjects && !isMapped && s.config.StorageDir != "" {
 		m, err := s.projectMapping(name, create)
+		if errors.Is(err, unix.EROFS) || errors.Is(err, os.ErrPermission) {
+			return nil, Forbidden.errorf("the server may not make the folder of the bucket %s; an admin must give it a --storage-dir that it can write to", name)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("open the folder of the bucket %s: %w", name, err)
 		}
