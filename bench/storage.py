@@ -102,6 +102,14 @@ class Transfers:
             os.fsync(file.fileno())
             self.check(file.tell())
 
+    def down_elsewhere(self) -> None:
+        """Stores nothing on this disk, like a client on another machine."""
+        buffer, received = memoryview(bytearray(MIB)), 0
+        with self.request("GET", f"/download{OBJECTS}/large?alt=media") as reply:
+            while size := reply.readinto(buffer):
+                received += size
+        self.check(received)
+
     def delete(self, name: str = "large") -> None:
         with self.request("DELETE", f"{OBJECTS}/{name}"):
             pass
@@ -156,6 +164,9 @@ def transfer(system: System, sizes: Sizes) -> Iterator[Row]:
 
     transfers.up()
     yield median_ms("transfer-job-alone", jobs("alone"))
+    with repeating(upload_another, transfers.down_elsewhere):
+        beside = jobs("remote")
+    yield median_ms("transfer-job-remote", beside)
     with repeating(upload_another, transfers.down):
         beside = jobs("beside")
     yield median_ms("transfer-job-beside", beside)

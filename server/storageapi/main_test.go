@@ -196,7 +196,7 @@ func (f *fixture) send(s step) (status int, answer string) {
 }
 
 func (f *fixture) roundTrip(request *http.Request) (status int, answer string) {
-	response := must(f.server.Client().Transport.RoundTrip(request))
+	response := must(f.server.Client().Transport.RoundTrip(request)) //nolint:bodyclose // The linter does not see through must.
 	defer response.Body.Close()
 	var text bytes.Buffer
 	_ = response.Header.Write(&text)

@@ -114,7 +114,7 @@ type multipartEnd struct {
 
 func (e *multipartEnd) Read([]byte) (int, error) {
 	// The reader wraps io.EOF if the closing boundary is missing.
-	if _, err := e.parts.NextRawPart(); err != io.EOF { //nolint:errorlint // See above.
+	if _, err := e.parts.NextRawPart(); err != io.EOF {
 		return 0, errNotTwoParts
 	}
 	// A gzip stream has its checksum at the end.

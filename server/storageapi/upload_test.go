@@ -167,7 +167,7 @@ func TestARefusalReachesAClientThatSendsFirst(t *testing.T) {
 	if err := request.Write(connection); err != nil {
 		t.Fatal(err)
 	}
-	response := must(http.ReadResponse(bufio.NewReader(connection), request))
+	response := must(http.ReadResponse(bufio.NewReader(connection), request)) //nolint:bodyclose // The linter does not see through must.
 	defer response.Body.Close()
 	if body := string(must(io.ReadAll(response.Body))); response.StatusCode != http.StatusForbidden || !strings.Contains(body, "quotaExceeded") {
 		t.Errorf("got %d %s", response.StatusCode, body)

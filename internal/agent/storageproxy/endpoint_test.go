@@ -130,7 +130,7 @@ func TestARequestGoesToWhicheverHasItsBucket(t *testing.T) {
 
 func TestAccessEndsWithTheGrant(t *testing.T) {
 	f := start(t, echo(t, "candor"), echo(t, "google"))
-	answer := must(http.DefaultClient.Do(f.request("/reads/endless", "", f.grant.Key, "")))
+	answer := must(http.DefaultClient.Do(f.request("/reads/endless", "", f.grant.Key, ""))) //nolint:bodyclose // The linter does not see through must.
 	defer answer.Body.Close()
 	f.grant.Revoke()
 	if _, err := io.ReadAll(answer.Body); err == nil {
@@ -170,7 +170,7 @@ func TestGsutilsFilesLeadToTheEndpointAndUploadsStayThere(t *testing.T) {
 		request.URL.Scheme = "https"
 		request.URL.Host = f.site.secure
 		request.Host = ""
-		answer := must(client.Do(request))
+		answer := must(client.Do(request)) //nolint:bodyclose // The linter does not see through must.
 		answer.Body.Close()
 		startsWith(t, answer.Header.Get("Location"), "https://"+f.site.secure+"/upload?upload_id=1")
 	}

@@ -22,7 +22,7 @@ func isOwnConnection(client, server *net.TCPAddr) (bool, error) {
 	// The kernel's list can skip a socket while others come and go. Java's sockets are IPv6 even for an IPv4 address.
 	const tries = 3
 	for range tries {
-		for _, list := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
+		for _, list := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // Netlink is faster, but some kernels lack its module.
 			sockets, err := list()
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return false, err

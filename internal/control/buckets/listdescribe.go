@@ -62,7 +62,7 @@ func (f *folder) readVersion(name string, version stamp, content []byte) bool {
 	if err != nil {
 		return false
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	size, err := unix.Pread(fd, content, 0)
 	var stat unix.Stat_t
 	return err == nil && size == len(content) && unix.Fstat(fd, &stat) == nil && stampOf(&stat) == version

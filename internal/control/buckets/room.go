@@ -12,8 +12,13 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// stepBytes is how much an upload writes between two looks at its room.
-const stepBytes = 8 << 20
+const (
+	// stepBytes is how much an upload writes between two looks at its room.
+	stepBytes = 8 << 20
+	// An upload hands the disk flushBytes at a time, and leaves at most queuedBytes in its queue.
+	flushBytes  = 1 << 20
+	queuedBytes = 8 << 20
+)
 
 // claims are the uploads that this server is receiving, so that they cannot all take the last of a quota.
 type claims struct {
@@ -167,12 +172,21 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 		return n, err
 	}
 	w.size += int64(n)
-	if w.size-w.flushed >= stepBytes {
-		// The disk then works during the transfer, and the final fsync is short. That one reports any error.
-		_ = unix.SyncFileRange(fdOf(w.file), w.flushed, w.size-w.flushed, unix.SYNC_FILE_RANGE_WRITE)
-		w.flushed = w.size
+	if w.size-w.flushed < flushBytes {
+		return n, nil
 	}
-	return n, nil
+	return n, w.flush()
+}
+
+// flush has the disk work during the transfer, so that the final fsync is short. It then waits for all but
+// the latest bytes, because Postgres's commits would wait behind a long queue of them.
+func (w *fileWriter) flush() error {
+	err := unix.SyncFileRange(fdOf(w.file), w.flushed, w.size-w.flushed, unix.SYNC_FILE_RANGE_WRITE)
+	w.flushed = w.size
+	if err != nil || w.size <= queuedBytes {
+		return err
+	}
+	return unix.SyncFileRange(fdOf(w.file), 0, w.size-queuedBytes, unix.SYNC_FILE_RANGE_WAIT_BEFORE)
 }
 
 func (w *fileWriter) makeRoom(needed int64) error {
