@@ -42,7 +42,8 @@ func PathsIn(bucket string, allowed []string) []string {
 		if entry == "*" && !isProjects {
 			return []string{bucket}
 		}
-		if entry = path.Clean(entry); entry != "*" && BucketOf(entry) == bucket {
+		entry = path.Clean(entry)
+		if entry != "*" && BucketOf(entry) == bucket {
 			paths = append(paths, entry)
 		}
 	}

@@ -58,8 +58,8 @@ func (s *session) usualAuthorities() certificates {
 
 func systemAuthorities() (found certificates) {
 	for _, path := range systemBundles {
-		if found = readCertificates(path); len(found) > 0 {
-			return found
+		if own := readCertificates(path); len(own) > 0 {
+			return own
 		}
 	}
 	// On a system without any, Python, Node and Java rely on their own copies of Mozilla's.
