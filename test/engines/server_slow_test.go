@@ -5,6 +5,7 @@ package engines
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path"
 	"strings"
 	"syscall"
@@ -14,8 +15,11 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// helperImage is made by scripts/with-engines.
-const helperImage = "candor-test/cloud-sdk"
+// These come from scripts/with-engines.
+const (
+	helperImage  = "candor-test/cloud-sdk"
+	dockerSocket = "/run/docker.sock"
+)
 
 // cromwell is a Cromwell server with the example's configuration. The submitter ada runs it under `candor connect`, without root.
 type cromwell struct {
@@ -42,10 +46,10 @@ func startCromwell(t *testing.T) *cromwell {
 	host := rig.Address()
 	c.url = "http://" + host + ":8000"
 	cmd := c.ada.CLI("connect", "--", "cromwell", "-Xmx2g", "-Dconfig.file="+config, "-Dwebservice.interface="+host,
-		"-Dgoogle.cloud-sdk-image-url="+helperImage, "-Ddocker.hash-lookup.enabled=false", "-Dsystem.new-workflow-poll-rate=1", "server")
+		"-Dgoogle.cloud-sdk-image-url="+helperImage, "-Ddocker.hash-lookup.method=local", "-Dsystem.new-workflow-poll-rate=1", "server")
 	cmd.Dir = home.Path
-	cmd.Env = append(cmd.Env, "HOME="+home.Path, "PATH=/run/env/engines/bin:/usr/bin:/bin")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 61001, Gid: 61001}}
+	cmd.Env = append(cmd.Env, "HOME="+home.Path, "PATH=/run/env/engines/bin:/usr/bin:/bin:"+home.Path, "DOCKER_HOST=unix://"+dockerSocket, "DOCKER_CONFIG=")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 61001, Gid: 61001, Groups: []uint32{lendDocker(t, home)}}}
 	process := rig.Launch(t, cmd)
 	t.Cleanup(func() { c.explainFailure(t) })
 	rig.Eventually(t, "Cromwell answers", func() bool {
@@ -57,19 +61,24 @@ func startCromwell(t *testing.T) *cromwell {
 	return c
 }
 
-// pushImage returns an image with bash, by its digest. Cromwell caches no call whose image it knows only by a tag.
+// pushImage returns an image with bash. Cromwell caches a call only if its image has a digest, which takes a registry.
 func pushImage(t *testing.T) string {
-	name := rig.StartRegistry(t, "").Image()
-	const script = `set -e
-		tar -C "$CANDOR_RIG_DIR/rootfs" -c . | docker import - "$0" >&2
-		docker push "$0" >&2
-		docker inspect --format '{{index .RepoDigests 0}}' "$0"
-		docker rmi "$0" >&2`
-	r := rig.Run(t, rig.Command("env", "CANDOR_RIG_DIR="+os.Getenv("CANDOR_RIG_DIR"), "sh", "-c", script, name))
-	if r.Code != 0 {
+	name := path.Dir(rig.StartRegistry(t, "").Image()) + "/tools/bash:1"
+	const script = `tar -C "$0/rootfs" -c . | docker import - "$1" && docker push "$1"`
+	if r := rig.Run(t, rig.Command("sh", "-c", script, os.Getenv("CANDOR_RIG_DIR"), name)); r.Code != 0 {
 		t.Fatal("run this within scripts/with-engines:", r.Stderr)
 	}
-	return strings.TrimSpace(r.Stdout)
+	return name
+}
+
+// lendDocker lets Cromwell ask the engine for an image's digest, since it can ask no registry on loopback.
+// It puts Docker's client into a folder, and returns the group that may open the engine's socket.
+func lendDocker(t *testing.T, folder rig.Folder) (group uint32) {
+	client := rig.Must(os.ReadFile(rig.Must(exec.LookPath("docker"))))
+	if err := os.WriteFile(folder.File("docker"), client, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return rig.Must(os.Stat(dockerSocket)).Sys().(*syscall.Stat_t).Gid
 }
 
 // explainFailure shows the newest job's log, since Cromwell does not.
