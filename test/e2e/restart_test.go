@@ -65,7 +65,8 @@ func TestAServerThatCannotStartSaysWhy(t *testing.T) {
 	exits(t, serve(string(s.Folder)), 1, "another candor server", string(s.Folder))
 	exits(t, serve(t.TempDir(), "--listen", strings.TrimPrefix(s.Direct, "http://")), 1, "address already in use", "--listen")
 	exits(t, serve(t.TempDir(), "--node-lease", "0s"), 2, "--node-lease")
-	exits(t, serve(t.TempDir(), "--database-url", pgtest.URL(t), "--bucket", "b=/nonexistent"), 1, "local node", "/nonexistent")
+	exits(t, serve(t.TempDir(), "--database-url", pgtest.URL(t), "--bucket", "b=/nonexistent"), 1, "bucket b", "/nonexistent")
+	exits(t, serve(t.TempDir(), "--database-url", pgtest.URL(t), "--task-user", "no-such-user"), 1, "local node", "no-such-user")
 
 	missing := t.TempDir() + "/data"
 	cmd := rig.Command(rig.Program, "serve", "--data-dir", missing)

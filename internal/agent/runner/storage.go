@@ -117,7 +117,7 @@ func (a *Attempt) offerStorage() error {
 	}
 	a.storageDir, err = a.node.findStorageDir(key)
 	if err != nil {
-		return nodeFault{fmt.Errorf("write the settings for gsutil: %w", err)}
+		return nodeFault{fmt.Errorf("make the task's folder of storage settings: %w", err)}
 	}
 	a.storageSite = site
 	a.storageGrant = a.node.storage.Grant(a.task.Storage)
