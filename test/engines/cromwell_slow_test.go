@@ -4,6 +4,7 @@ package engines
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,9 +44,12 @@ func TestCromwellOnItsBackEndForGoogleBatch(t *testing.T) {
 	t.Run("a failing task shows its own error", func(t *testing.T) {
 		id := c.submit(t, shell, map[string]any{"shell.lines": []string{"echo no such sample >&2; exit 7"}, "shell.image": c.image})
 		failures := string(c.await(t, id, "Failed").Failures)
-		if !strings.Contains(failures, "exited with return code 7") || !strings.Contains(failures, "no such sample") {
+		if !strings.Contains(failures, "exited with return code 7") {
 			t.Errorf("Cromwell reports %s", failures)
 		}
+		// Cromwell reads the task's errors from the bucket, and quotes them in its own log.
+		quote := regexp.MustCompile(`Check the content of stderr .*\n.*no such sample`)
+		rig.Eventually(t, "Cromwell quotes the error", func() bool { return quote.MatchString(c.process.Stdout()) })
 	})
 	t.Run("an abort stops the jobs", func(t *testing.T) {
 		id := c.submit(t, shell, map[string]any{"shell.lines": []string{"sleep 3601", "sleep 3602"}, "shell.image": c.image})

@@ -25,6 +25,7 @@ const (
 type cromwell struct {
 	ada     rig.Client
 	folders rig.Folder // holds the bucket reads and the projects' own
+	process *rig.Process
 	url     string
 	image   string // for the workflows' own commands
 }
@@ -39,6 +40,7 @@ func startCromwell(t *testing.T) *cromwell {
 	c.ada = admin.Client
 	c.ada.URL = admin.Direct
 	c.ada.Project = "genomics"
+	c.ada.Location = "us-central1"
 	c.ada.Token = admin.NewToken("ada", "submitter", "genomics")
 
 	home := rig.NewFolder(t)
@@ -50,10 +52,10 @@ func startCromwell(t *testing.T) *cromwell {
 	cmd.Dir = home.Path
 	cmd.Env = append(cmd.Env, "HOME="+home.Path, "PATH=/run/env/engines/bin:/usr/bin:/bin:"+home.Path, "DOCKER_HOST=unix://"+dockerSocket, "DOCKER_CONFIG=")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 61001, Gid: 61001, Groups: []uint32{lendDocker(t, home)}}}
-	process := rig.Launch(t, cmd)
+	c.process = rig.Launch(t, cmd)
 	t.Cleanup(func() { c.explainFailure(t) })
 	rig.Eventually(t, "Cromwell answers", func() bool {
-		if process.Exited() {
+		if c.process.Exited() {
 			t.Fatal("Cromwell has exited")
 		}
 		return rig.Run(t, rig.Command("curl", "-sf", c.url+"/engine/v1/version")).Code == 0
