@@ -21,9 +21,11 @@ const (
 	// The disk counts as full when it has no room for another segment, without which Postgres stops.
 	fullBelow = 17 << 20
 	// It counts as having room again when this much would be free beside the ballast.
-	roomFrom    = 32 << 20
-	ballastFile = "candor-ballast"
-	watchEvery  = 500 * time.Millisecond
+	roomFrom = 32 << 20
+	// Something is still filling the disk if this much goes between two looks.
+	stillFilling = 256 << 10
+	ballastFile  = "candor-ballast"
+	watchEvery   = 500 * time.Millisecond
 )
 
 // Disk is the one that holds the embedded Postgres. Output leaves a reserve of it free.
@@ -68,16 +70,22 @@ func (d *Disk) Room() (free, reserve int64) { return d.free(), d.reserve }
 // IsFull reports whether the disk has filled up, and has had little room since.
 func (d *Disk) IsFull() bool { return d.full.Load() || d.free() < fullBelow }
 
+// isBallastDue compares the free room at two looks. While something is still filling the disk, it would take
+// the ballast's room too, and leave none for a deletion. So the ballast stays until that writer has failed.
+func isBallastDue(before, free int64) bool { return free < fullBelow && before-free < stillFilling }
+
 // Watch keeps the ballast file for as long as the disk has room for it, until ctx ends.
 func (d *Disk) Watch(ctx context.Context, logger *slog.Logger) {
 	ballast := min(d.total/6, maxBallast)
 	held := false
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
+	free := d.free()
 	for {
-		free := d.free()
+		before := free
+		free = d.free()
 		switch {
-		case held && free < fullBelow:
+		case held && isBallastDue(before, free):
 			d.full.Store(true)
 			held = false
 			RemoveBallast(d.dir)
