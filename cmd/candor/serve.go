@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/client/cli"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/provisioner"
@@ -76,7 +77,7 @@ func servedBuckets(given []string) (map[string]string, error) {
 	for i, pair := range given {
 		cleaned[i] = pair
 		if name, folder, isPair := strings.Cut(pair, "="); isPair && name != "" {
-			cleaned[i] = path.Clean(strings.Trim(strings.TrimPrefix(name, "gs://"), "/")) + "=" + folder
+			cleaned[i] = path.Clean(model.TrimBucketURL(name)) + "=" + folder
 		}
 	}
 	return pairs("bucket", "NAME=DIR", cleaned)

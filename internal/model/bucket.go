@@ -22,6 +22,11 @@ func ProjectOfBucket(bucket string) (project string, ok bool) {
 	return strings.TrimPrefix(bucket, projectBucketPrefix), true
 }
 
+// TrimBucketURL turns a bucket or its folder, as users write it, into BUCKET or BUCKET/DIR.
+func TrimBucketURL(remote string) string {
+	return strings.Trim(strings.TrimPrefix(remote, "gs://"), "/")
+}
+
 // BucketOf returns the bucket of BUCKET or BUCKET/DIR.
 func BucketOf(remote string) string {
 	bucket, _, _ := strings.Cut(remote, "/")

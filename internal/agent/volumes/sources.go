@@ -133,7 +133,7 @@ func (s *sources) openMapped(f *Folder, m *mapping, rel string) (err error) {
 
 // bucketPath cleans BUCKET[/DIR].
 func bucketPath(remote string) (string, error) {
-	remote = strings.Trim(strings.TrimPrefix(remote, "gs://"), "/")
+	remote = model.TrimBucketURL(remote)
 	if slices.Contains(strings.Split(remote, "/"), "..") {
 		return "", fmt.Errorf(`%s has a ".." in it, which could lead out of the bucket`, remote)
 	}

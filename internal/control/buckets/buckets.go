@@ -97,7 +97,7 @@ func New(config Config) (*Service, error) {
 }
 
 func (s *Service) addMapping(key, dir string) error {
-	key = strings.Trim(strings.TrimPrefix(key, "gs://"), "/")
+	key = model.TrimBucketURL(key)
 	if slices.Contains(strings.Split(key, "/"), "..") || checkName(path.Clean(key)) != nil {
 		return fmt.Errorf("%q is not BUCKET or BUCKET/DIR", key)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -154,7 +155,7 @@ func (c *change) loadMounts(ctx context.Context) error {
 		}
 		for _, group := range job.GetTaskGroups() {
 			for _, volume := range group.GetTaskSpec().GetVolumes() {
-				remote := strings.Trim(strings.TrimPrefix(volume.GetGcs().GetRemotePath(), "gs://"), "/")
+				remote := model.TrimBucketURL(volume.GetGcs().GetRemotePath())
 				if mount, ok := below(path.Clean(remote), c.name); ok && !slices.Contains(c.mounts, mount) {
 					c.mounts = append(c.mounts, mount, c.withoutLinks(mount))
 				}

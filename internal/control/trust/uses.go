@@ -97,7 +97,7 @@ func (f *finder) secret(at, version string) {
 
 func (f *finder) volume(at string, v *batchpb.Volume) {
 	if gcs := v.GetGcs(); gcs != nil {
-		f.add(at+".gcs.remotePath", model.AllowBuckets, strings.Trim(strings.TrimPrefix(gcs.GetRemotePath(), "gs://"), "/"))
+		f.add(at+".gcs.remotePath", model.AllowBuckets, model.TrimBucketURL(gcs.GetRemotePath()))
 	}
 	if nfs := v.GetNfs(); nfs != nil {
 		f.add(at+".nfs", model.AllowNFS, nfs.GetServer()+":"+path.Join("/", nfs.GetRemotePath()))

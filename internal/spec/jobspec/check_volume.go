@@ -8,22 +8,18 @@ import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 var (
 	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 	bucketForm = syntax.Form{Matches: func(remote string) bool {
-		bucket := bucketOf(remote)
+		bucket := model.BucketOf(remote)
 		return len(bucket) <= 222 && bucketName.MatchString(bucket) && !hasDotDot(remote)
 	}, Words: "BUCKET or BUCKET/FOLDER, with the bucket's name in lower case and no .."}
 	serverForm = syntax.Pattern(`[\w\[][\w.:\[\]-]*`, "a host's name or address")
 )
-
-func bucketOf(remotePath string) string {
-	bucket, _, _ := strings.Cut(remotePath, "/")
-	return bucket
-}
 
 func (c *checker) volumes(j *Job) {
 	volumes := j.group().GetTaskSpec().GetVolumes()

@@ -99,7 +99,7 @@ func (j *Job) features() []model.Feature {
 		source := cmp.Or(disk.GetExistingDisk(), disk.GetNewDisk().GetSnapshot(), disk.GetNewDisk().GetImage())
 		switch {
 		case v.GetGcs() != nil:
-			features = append(features, model.BucketFeature(bucketOf(v.GetGcs().GetRemotePath())))
+			features = append(features, model.BucketFeature(model.BucketOf(v.GetGcs().GetRemotePath())))
 		case v.GetNfs() != nil:
 			features = append(features, model.FeatureNFS)
 		case disk == nil: // an instance template's, which may hold data
