@@ -1525,6 +1525,8 @@ components:
         beginTime: *time
         hold: {type: boolean}
         gracePeriod: {$ref: "#/components/schemas/Duration"}
+        workdir: {type: string, description: "The `gs://` URL of an archive that becomes each task's working folder."}
+        outputs: {type: array, items: {type: string}, description: "Patterns for the files in the working folder that are kept when a task ends."}
         profile: {type: string, description: "`all`, `task` or `none`."}
         slurm: {$ref: "#/components/schemas/SlurmScript"}
         profileInterval: {$ref: "#/components/schemas/Duration"}

@@ -32,11 +32,20 @@ const (
 	FeatureServerMounts Feature = "server-buckets"
 	// FeatureStorageDir says that the node has the folder with the projects' own buckets.
 	FeatureStorageDir Feature = "storage-dir"
+	// FeatureTaskFiles says that the node applies an assignment's Workdir and Outputs.
+	FeatureTaskFiles Feature = "task-files"
+	// FeatureStreams says that the node serves exec, port-forward, and steps that start outside their job.
+	FeatureStreams Feature = "streams"
 )
 
 // ComesWithRelease reports whether a node gains the feature by an upgrade of its agent alone.
 func (f Feature) ComesWithRelease() bool {
-	return f == FeatureLaunch || f == FeatureGracePeriod || f == FeatureContainerRoot || f == FeatureSignals || f == FeatureSteps
+	switch f {
+	case FeatureLaunch, FeatureGracePeriod, FeatureContainerRoot, FeatureSignals, FeatureSteps, FeatureTaskFiles, FeatureStreams:
+		return true
+	default:
+		return false
+	}
 }
 
 const (

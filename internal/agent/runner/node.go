@@ -154,6 +154,8 @@ func (n *Node) Probe(ctx context.Context) (features []model.Feature, lacks map[m
 	offer(model.FeatureGracePeriod, nil)
 	offer(model.FeatureLaunch, nil)
 	offer(model.FeatureSignals, nil)
+	offer(model.FeatureTaskFiles, nil)
+	offer(model.FeatureStreams, nil)
 	offer(model.FeatureSteps, nil)
 	offer(model.FeatureSSH, n.sshErr)
 	offer(model.FeatureUsers, n.Users.Isolation())

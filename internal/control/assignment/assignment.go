@@ -94,6 +94,8 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		Launch:       launch(j, placement),
 		API:          b.apiAccess(j, placement),
 		Storage:      b.storageAccess(j, placement),
+		Workdir:      j.spec.Workdir(),
+		Outputs:      j.spec.Outputs(),
 		Confinement:  b.confinement(j),
 		Slots:        placement.Slots,
 		Pausable:     true,

@@ -149,7 +149,7 @@ func feature(f model.Feature) string {
 		return "a user of its own, as it is not an admin's"
 	case model.FeatureSSH:
 		return "an SSH server"
-	case model.FeatureLaunch, model.FeatureSteps:
+	case model.FeatureLaunch, model.FeatureSteps, model.FeatureTaskFiles, model.FeatureStreams:
 		return "an agent of the server's release"
 	case model.FeatureGracePeriod:
 		return "an agent that applies its gracePeriod"

@@ -53,6 +53,11 @@ type Assignment struct {
 	// Storage is absent only from a server of an earlier release, which serves no buckets.
 	Storage *StorageAccess `json:"storage,omitempty"`
 
+	// Workdir and Outputs go only to a node that has model.FeatureTaskFiles. Workdir is the
+	// gs:// URL of an archive, and Outputs are patterns within the working folder.
+	Workdir string   `json:"workdir,omitempty"`
+	Outputs []string `json:"outputs,omitempty"`
+
 	// Confinement is set on a shared node for a non-admin's job, and for any job of a person's own Unix user.
 	Confinement *Confinement `json:"confinement,omitempty"`
 
@@ -80,6 +85,10 @@ func (a *Assignment) Size() int {
 	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
 	for _, value := range a.Secrets {
 		size += len(value)
+	}
+	size += len(a.Workdir)
+	for _, pattern := range a.Outputs {
+		size += len(pattern)
 	}
 	for _, arg := range a.Launch.Args {
 		size += len(arg)

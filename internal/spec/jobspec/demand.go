@@ -89,6 +89,9 @@ func (j *Job) features() []model.Feature {
 	if j.options().WarnSignal != nil {
 		features = append(features, model.FeatureSignals)
 	}
+	if j.Workdir() != "" || len(j.Outputs()) > 0 {
+		features = append(features, model.FeatureTaskFiles)
+	}
 	if slices.ContainsFunc(g.GetTaskSpec().GetRunnables(), func(r *batchpb.Runnable) bool { return r.GetContainer() != nil }) {
 		features = append(features, model.FeatureContainers)
 	}

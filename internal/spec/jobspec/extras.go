@@ -48,6 +48,8 @@ type Options struct {
 	GracePeriod     *model.Duration   `json:"gracePeriod,omitempty"` // nil for the default, since 0 is valid
 	Profile         string            `json:"profile,omitempty"`
 	ProfileInterval model.Duration    `json:"profileInterval,omitzero"`
+	Workdir         string            `json:"workdir,omitempty"` // the gs:// URL of an archive
+	Outputs         []string          `json:"outputs,omitempty"` // patterns within the working folder
 	Slurm           *slurmspec.Script `json:"slurm,omitempty"`
 }
 
