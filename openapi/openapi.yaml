@@ -756,6 +756,39 @@ paths:
           description: The file.
           content: {application/x-hdf5: {schema: {type: string, format: binary}}, text/csv: {schema: {type: string}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs:
+    parameters: *inJob
+    get:
+      operationId: listOutputs
+      tags: [insight]
+      summary: List the files that a job's tasks have kept, by task and then by path.
+      parameters:
+        - $ref: "#/components/parameters/TaskIndex"
+        - $ref: "#/components/parameters/OutputAttempt"
+        - $ref: "#/components/parameters/PageSize"
+        - $ref: "#/components/parameters/PageToken"
+      responses:
+        "200":
+          description: One page of files. It can be short or empty, and still have a `nextPageToken`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/OutputPage"}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output:
+    parameters: *inTask
+    get:
+      operationId: downloadOutput
+      tags: [insight]
+      summary: Get one of the files that a task has kept, as an attachment.
+      parameters:
+        - {name: path, in: query, required: true, description: The file's path in the task's working folder., example: results/model.pt, schema: {type: string, minLength: 1, maxLength: 1024}}
+        - $ref: "#/components/parameters/OutputAttempt"
+      responses:
+        "200":
+          description: The file.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        "206":
+          description: The part of the file that the header `Range` names.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/machines:
     get:
       operationId: listMachines
@@ -1203,6 +1236,11 @@ components:
       name: attempt
       in: query
       description: Keep to the attempt of this number. The first is 0.
+      schema: {type: integer, minimum: 0, maximum: 2147483647}
+    OutputAttempt:
+      name: attempt
+      in: query
+      description: The number of an attempt that has ended. The default is the last one that began, once the task has ended.
       schema: {type: integer, minimum: 0, maximum: 2147483647}
     LogRunnable:
       name: runnable
@@ -2929,6 +2967,31 @@ components:
       required: [tasks]
       properties:
         tasks: {type: string, minLength: 1, description: "Indexes such as `1-9,20`."}
+    OutputPage:
+      description: A page of the files that a job's tasks have kept.
+      type: object
+      additionalProperties: false
+      required: [uid, taskCount, patterns, outputs, unfinishedTasks]
+      properties:
+        uid: {type: string, description: The job's.}
+        taskCount: {type: integer, description: How many tasks the job has.}
+        patterns: {type: array, items: {type: string}, description: The job's `candor.outputs`.}
+        outputs: {type: array, items: {$ref: "#/components/schemas/TaskOutput"}}
+        unfinishedTasks: {type: integer, description: How many tasks this page has passed over because they have not ended.}
+        nextPageToken: *nextPageToken
+    TaskOutput:
+      description: A file that was kept when an attempt ended.
+      type: object
+      additionalProperties: false
+      required: [task, attempt, path, size, crc32c]
+      properties:
+        task: {type: integer}
+        attempt: {type: integer}
+        path: {type: string, description: Its path in the task's working folder.}
+        size: {type: integer, format: int64, description: In bytes.}
+        executable: {type: boolean}
+        crc32c: {type: string, description: In hexadecimal.}
+        md5: {type: string, description: In hexadecimal. A composite object has none.}
     StepList:
       description: The steps of a task.
       type: object

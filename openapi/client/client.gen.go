@@ -988,6 +988,9 @@ type CandorOptions struct {
 	// OtherQueues Queues to which it moves if it can start sooner there.
 	OtherQueues []string `json:"otherQueues,omitempty,omitzero"`
 
+	// Outputs Patterns for the files in the working folder that are kept when a task ends.
+	Outputs []string `json:"outputs,omitempty,omitzero"`
+
 	// Profile `all`, `task` or `none`.
 	Profile string `json:"profile,omitempty,omitzero"`
 
@@ -1006,6 +1009,9 @@ type CandorOptions struct {
 
 	// WarnSignal A signal that each task gets shortly before its time limit.
 	WarnSignal WarnSignal `json:"warnSignal,omitempty,omitzero"`
+
+	// Workdir The `gs://` URL of an archive that becomes each task's working folder.
+	Workdir string `json:"workdir,omitempty,omitzero"`
 }
 
 // Capacity What nodes have had since they joined, and the part of that for which they were drained, stopped or lost.
@@ -2113,6 +2119,25 @@ type Outcome struct {
 	WithinRequest bool `json:"withinRequest,omitempty,omitzero"`
 }
 
+// OutputPage A page of the files that a job's tasks have kept.
+type OutputPage struct {
+	// NextPageToken Empty or absent on the last page.
+	NextPageToken string       `json:"nextPageToken,omitempty,omitzero"`
+	Outputs       []TaskOutput `json:"outputs"`
+
+	// Patterns The job's `candor.outputs`.
+	Patterns []string `json:"patterns"`
+
+	// TaskCount How many tasks the job has.
+	TaskCount int `json:"taskCount"`
+
+	// UID The job's.
+	UID string `json:"uid"`
+
+	// UnfinishedTasks How many tasks this page has passed over because they have not ended.
+	UnfinishedTasks int `json:"unfinishedTasks"`
+}
+
 // PlacementPolicy How close together a job's machines must be.
 type PlacementPolicy struct {
 	Collocation string `json:"collocation,omitempty,omitzero"`
@@ -2841,6 +2866,25 @@ type TaskGroupStatus struct {
 	Instances []InstanceStatus `json:"instances,omitempty,omitzero"`
 }
 
+// TaskOutput A file that was kept when an attempt ended.
+type TaskOutput struct {
+	Attempt int `json:"attempt"`
+
+	// Crc32C In hexadecimal.
+	Crc32C     string `json:"crc32c"`
+	Executable bool   `json:"executable,omitempty,omitzero"`
+
+	// Md5 In hexadecimal. A composite object has none.
+	Md5 string `json:"md5,omitempty,omitzero"`
+
+	// Path Its path in the task's working folder.
+	Path string `json:"path"`
+
+	// Size In bytes.
+	Size int64 `json:"size"`
+	Task int   `json:"task"`
+}
+
 // TaskPage A page of tasks.
 type TaskPage struct {
 	// NextPageToken Empty or absent on the last page.
@@ -3074,6 +3118,9 @@ type OperationID = string
 // OrderBy defines model for OrderBy.
 type OrderBy = string
 
+// OutputAttempt defines model for OutputAttempt.
+type OutputAttempt = int
+
 // PageSize defines model for PageSize.
 type PageSize = int
 
@@ -3180,6 +3227,21 @@ type ReadLogsParams struct {
 	Agent *bool `form:"agent,omitempty" json:"agent,omitempty"`
 }
 
+// ListOutputsParams defines parameters for ListOutputs.
+type ListOutputsParams struct {
+	// Task Keep to the task of this index.
+	Task *TaskIndex `form:"task,omitempty" json:"task,omitempty"`
+
+	// Attempt The number of an attempt that has ended. The default is the last one that began, once the task has ended.
+	Attempt *OutputAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+
+	// PageSize The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000.
+	PageSize *PageSize `form:"pageSize,omitempty" json:"pageSize,omitempty"`
+
+	// PageToken The `nextPageToken` of the page before, asked for with the same filter and order.
+	PageToken *PageToken `form:"pageToken,omitempty" json:"pageToken,omitempty"`
+}
+
 // GetProfileParams defines parameters for GetProfile.
 type GetProfileParams struct {
 	// Task Keep to the task of this index.
@@ -3199,6 +3261,15 @@ type GetProfileParams struct {
 type ListStepsParams struct {
 	// Task Keep to the task of this index.
 	Task *TaskIndex `form:"task,omitempty" json:"task,omitempty"`
+}
+
+// DownloadOutputParams defines parameters for DownloadOutput.
+type DownloadOutputParams struct {
+	// Path The file's path in the task's working folder.
+	Path string `form:"path" json:"path"`
+
+	// Attempt The number of an attempt that has ended. The default is the last one that began, once the task has ended.
+	Attempt *OutputAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 }
 
 // DownloadProfileParams defines parameters for DownloadProfile.
@@ -3696,6 +3767,11 @@ type ClientInterface interface {
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/logs (the `ReadLogs` operationId).
 	ReadLogs(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ReadLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListOutputs List the files that a job's tasks have kept, by task and then by path.
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs (the `ListOutputs` operationId).
+	ListOutputs(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ListOutputsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetProfile Read the series that were sampled while tasks ran.
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/profile (the `GetProfile` operationId).
@@ -3720,6 +3796,11 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail (the `FindLogTail` operationId).
 	FindLogTail(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DownloadOutput Get one of the files that a task has kept, as an attachment.
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output (the `DownloadOutput` operationId).
+	DownloadOutput(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadOutputParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// DownloadProfile Get the samples of one attempt of a task, as one file.
 	//
@@ -4623,6 +4704,21 @@ func (c *Client) ReadLogs(ctx context.Context, project ProjectID, location Locat
 	return c.Client.Do(req)
 }
 
+// ListOutputs List the files that a job's tasks have kept, by task and then by path.
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs (the `ListOutputs` operationId).
+func (c *Client) ListOutputs(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ListOutputsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListOutputsRequest(c.Server, project, location, job, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetProfile Read the series that were sampled while tasks ran.
 //
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/profile (the `GetProfile` operationId).
@@ -4688,6 +4784,21 @@ func (c *Client) DownloadLog(ctx context.Context, project ProjectID, location Lo
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail (the `FindLogTail` operationId).
 func (c *Client) FindLogTail(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewFindLogTailRequest(c.Server, project, location, job, task)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DownloadOutput Get one of the files that a task has kept, as an attachment.
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output (the `DownloadOutput` operationId).
+func (c *Client) DownloadOutput(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadOutputParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDownloadOutputRequest(c.Server, project, location, job, task, params)
 	if err != nil {
 		return nil, err
 	}
@@ -6859,6 +6970,117 @@ func NewReadLogsRequest(server string, project ProjectID, location LocationID, j
 	return req, nil
 }
 
+// NewListOutputsRequest constructs an http.Request for the ListOutputs method
+func NewListOutputsRequest(server string, project ProjectID, location LocationID, job JobID, params *ListOutputsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + "/outputs"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Task != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "task", *params.Task, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.PageSize != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "pageSize", *params.PageSize, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.PageToken != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "pageToken", *params.PageToken, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetProfileRequest constructs an http.Request for the GetProfile method
 func NewGetProfileRequest(server string, project ProjectID, location LocationID, job JobID, params *GetProfileParams) (*http.Request, error) {
 	var err error
@@ -7193,6 +7415,96 @@ func NewFindLogTailRequest(server string, project ProjectID, location LocationID
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDownloadOutputRequest constructs an http.Request for the DownloadOutput method
+func NewDownloadOutputRequest(server string, project ProjectID, location LocationID, job JobID, task int, params *DownloadOutputParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "task", task, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "integer", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + "/tasks/" + pathParam3 + "/output"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -10189,6 +10501,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/logs (the `ReadLogs` operationId).
 	ReadLogsWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ReadLogsParams, reqEditors ...RequestEditorFn) (*ReadLogsResponse, error)
 
+	// ListOutputsWithResponse List the files that a job's tasks have kept, by task and then by path.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs (the `ListOutputs` operationId).
+	ListOutputsWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ListOutputsParams, reqEditors ...RequestEditorFn) (*ListOutputsResponse, error)
+
 	// GetProfileWithResponse Read the series that were sampled while tasks ran.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -10223,6 +10542,13 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail (the `FindLogTail` operationId).
 	FindLogTailWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*FindLogTailResponse, error)
+
+	// DownloadOutputWithResponse Get one of the files that a task has kept, as an attachment.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output (the `DownloadOutput` operationId).
+	DownloadOutputWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadOutputParams, reqEditors ...RequestEditorFn) (*DownloadOutputResponse, error)
 
 	// DownloadProfileWithResponse Get the samples of one attempt of a task, as one file.
 	//
@@ -11906,6 +12232,54 @@ func (r ReadLogsResponse) ContentType() string {
 	return ""
 }
 
+type ListOutputsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *OutputPage
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListOutputsResponse) GetJSON200() *OutputPage {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ListOutputsResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListOutputsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListOutputsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListOutputsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListOutputsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetProfileResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -12133,6 +12507,47 @@ func (r FindLogTailResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r FindLogTailResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DownloadOutputResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r DownloadOutputResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DownloadOutputResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DownloadOutputResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DownloadOutputResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DownloadOutputResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -14797,6 +15212,19 @@ func (c *ClientWithResponses) ReadLogsWithResponse(ctx context.Context, project 
 	return ParseReadLogsResponse(rsp)
 }
 
+// ListOutputsWithResponse List the files that a job's tasks have kept, by task and then by path.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs (the `ListOutputs` operationId).
+func (c *ClientWithResponses) ListOutputsWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, params *ListOutputsParams, reqEditors ...RequestEditorFn) (*ListOutputsResponse, error) {
+	rsp, err := c.ListOutputs(ctx, project, location, job, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListOutputsResponse(rsp)
+}
+
 // GetProfileWithResponse Read the series that were sampled while tasks ran.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -14860,6 +15288,19 @@ func (c *ClientWithResponses) FindLogTailWithResponse(ctx context.Context, proje
 		return nil, err
 	}
 	return ParseFindLogTailResponse(rsp)
+}
+
+// DownloadOutputWithResponse Get one of the files that a task has kept, as an attachment.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output (the `DownloadOutput` operationId).
+func (c *ClientWithResponses) DownloadOutputWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadOutputParams, reqEditors ...RequestEditorFn) (*DownloadOutputResponse, error) {
+	rsp, err := c.DownloadOutput(ctx, project, location, job, task, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDownloadOutputResponse(rsp)
 }
 
 // DownloadProfileWithResponse Get the samples of one attempt of a task, as one file.
@@ -16507,6 +16948,39 @@ func ParseReadLogsResponse(rsp *http.Response) (*ReadLogsResponse, error) {
 	return response, nil
 }
 
+// ParseListOutputsResponse parses an HTTP response from a ListOutputsWithResponse call
+func ParseListOutputsResponse(rsp *http.Response) (*ListOutputsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListOutputsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest OutputPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseGetProfileResponse parses an HTTP response from a GetProfileWithResponse call
 func ParseGetProfileResponse(rsp *http.Response) (*GetProfileResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -16653,6 +17127,32 @@ func ParseFindLogTailResponse(rsp *http.Response) (*FindLogTailResponse, error) 
 		}
 		response.JSON200 = &dest
 
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDownloadOutputResponse parses an HTTP response from a DownloadOutputWithResponse call
+func ParseDownloadOutputResponse(rsp *http.Response) (*DownloadOutputResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DownloadOutputResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest ErrorAnswer
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {

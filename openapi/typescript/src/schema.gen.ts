@@ -1266,6 +1266,77 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/outputs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        /** List the files that a job's tasks have kept, by task and then by path. */
+        get: operations["listOutputs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        /** Get one of the files that a task has kept, as an attachment. */
+        get: operations["downloadOutput"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/machines": {
         parameters: {
             query?: never;
@@ -2175,6 +2246,10 @@ export interface components {
             beginTime?: string;
             hold?: boolean;
             gracePeriod?: components["schemas"]["Duration"];
+            /** @description The `gs://` URL of an archive that becomes each task's working folder. */
+            workdir?: string;
+            /** @description Patterns for the files in the working folder that are kept when a task ends. */
+            outputs?: string[];
             /** @description `all`, `task` or `none`. */
             profile?: string;
             slurm?: components["schemas"]["SlurmScript"];
@@ -3593,6 +3668,37 @@ export interface components {
             /** @description Indexes such as `1-9,20`. */
             tasks: string;
         };
+        /** @description A page of the files that a job's tasks have kept. */
+        OutputPage: {
+            /** @description The job's. */
+            uid: string;
+            /** @description How many tasks the job has. */
+            taskCount: number;
+            /** @description The job's `candor.outputs`. */
+            patterns: string[];
+            outputs: components["schemas"]["TaskOutput"][];
+            /** @description How many tasks this page has passed over because they have not ended. */
+            unfinishedTasks: number;
+            /** @description Empty or absent on the last page. */
+            nextPageToken?: string;
+        };
+        /** @description A file that was kept when an attempt ended. */
+        TaskOutput: {
+            task: number;
+            attempt: number;
+            /** @description Its path in the task's working folder. */
+            path: string;
+            /**
+             * Format: int64
+             * @description In bytes.
+             */
+            size: number;
+            executable?: boolean;
+            /** @description In hexadecimal. */
+            crc32c: string;
+            /** @description In hexadecimal. A composite object has none. */
+            md5?: string;
+        };
         /** @description The steps of a task. */
         StepList: {
             steps: components["schemas"]["JobStep"][];
@@ -4014,6 +4120,8 @@ export interface components {
         TaskIndex: number;
         /** @description Keep to the attempt of this number. The first is 0. */
         LogAttempt: number;
+        /** @description The number of an attempt that has ended. The default is the last one that began, once the task has ended. */
+        OutputAttempt: number;
         /** @description Keep to the runnable of this index. The first is 0. */
         LogRunnable: number;
     };
@@ -5743,6 +5851,111 @@ export interface operations {
                 content: {
                     "application/x-hdf5": string;
                     "text/csv": string;
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    listOutputs: {
+        parameters: {
+            query?: {
+                /** @description Keep to the task of this index. */
+                task?: components["parameters"]["TaskIndex"];
+                /** @description The number of an attempt that has ended. The default is the last one that began, once the task has ended. */
+                attempt?: components["parameters"]["OutputAttempt"];
+                /** @description The most entries wanted. 0 means 100, and more than 1000 may be taken as 1000. */
+                pageSize?: components["parameters"]["PageSize"];
+                /** @description The `nextPageToken` of the page before, asked for with the same filter and order. */
+                pageToken?: components["parameters"]["PageToken"];
+            };
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of files. It can be short or empty, and still have a `nextPageToken`. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OutputPage"];
+                };
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    downloadOutput: {
+        parameters: {
+            query: {
+                /**
+                 * @description The file's path in the task's working folder.
+                 * @example results/model.pt
+                 */
+                path: string;
+                /** @description The number of an attempt that has ended. The default is the last one that began, once the task has ended. */
+                attempt?: components["parameters"]["OutputAttempt"];
+            };
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The file. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description The part of the file that the header `Range` names. */
+            206: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
                 };
             };
             default: components["responses"]["ErrorAnswer"];
