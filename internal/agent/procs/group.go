@@ -1,6 +1,7 @@
 package procs
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -42,12 +43,15 @@ type Group struct {
 // Command is what a runnable starts.
 type Command struct {
 	Runnable   int
-	Step       string   // the id of the step that the command is a copy of, if any
-	Args       []string // the first is the program's path
+	Step       string // the id of the step that the command is a copy of, if any
+	Program    string // its path, if that is not the first of Args
+	Args       []string
 	Env        []string
 	Dir        string
 	Files      []uintptr
 	Credential *syscall.Credential // nil keeps the supervisor's user
+	// HasTerminal makes the first of Files, which is a terminal, the session's own.
+	HasTerminal bool
 	// Enter, if set, calls its argument on a thread in the task's mount namespace.
 	Enter func(func() error) error
 }
@@ -62,9 +66,10 @@ func (g *Group) Start(command Command) (*Process, error) {
 	p := &Process{group: g, mark: g.mark.withRunnable(command.Runnable), step: command.Step, done: make(chan struct{})}
 	pidFD := -1
 	attr := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: command.Files,
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.Credential, PidFD: &pidFD}}
+		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: command.HasTerminal, Credential: command.Credential, PidFD: &pidFD}}
+	program := cmp.Or(command.Program, command.Args[0])
 	fork := func() (err error) {
-		p.pid, err = forkMarked(p.mark, func() (int, error) { return syscall.ForkExec(command.Args[0], command.Args, attr) })
+		p.pid, err = forkMarked(p.mark, func() (int, error) { return syscall.ForkExec(program, command.Args, attr) })
 		return err
 	}
 	launch := fork
