@@ -161,6 +161,9 @@ type fakeEngine struct {
 	config    model.ClusterConfig
 	submitted []int64
 	orders    []string
+	leader    *engine.Lead
+	nodes     []model.Node
+	blockers  map[string][]model.Blocker // by the kind of device that a job asks for
 }
 
 func (e *fakeEngine) record(format string, args ...any) error {
@@ -206,9 +209,16 @@ func (e *fakeEngine) Explain(context.Context, int64, bool) (explain.Wait, error)
 	return explain.Wait{}, nil
 }
 
-func (e *fakeEngine) Check(context.Context, *store.Job, bool) (explain.Wait, error) {
-	return explain.Wait{}, nil
+func (e *fakeEngine) Check(_ context.Context, job *store.Job, _ bool) (wait explain.Wait, _ error) {
+	for kind := range job.Demand.PerTask.Devices {
+		wait.Blockers = append(wait.Blockers, e.blockers[kind]...)
+	}
+	return wait, nil
 }
+
+func (e *fakeEngine) Leader() *engine.Lead { return e.leader }
+
+func (e *fakeEngine) Nodes(context.Context) ([]model.Node, error) { return e.nodes, nil }
 
 type fakePools struct{ blockers []model.Blocker }
 
