@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Kind says what a frame holds.
@@ -14,15 +15,16 @@ type Kind byte
 
 // The kinds of frame. Their numbers are part of the API.
 const (
-	KindRequest Kind = iota + 1 // a Request in JSON
-	KindReady                   // nothing
-	KindRefusal                 // a sentence, after which the sender hangs up
-	KindData                    // standard input, standard output, or a connection's bytes
-	KindStderr                  // standard error
-	KindEOF                     // nothing; the sender has no more Data
-	KindResize                  // a Size in JSON
-	KindSignal                  // a model.Signal in JSON
-	KindExit                    // an Exit in JSON
+	KindRequest   Kind = iota + 1 // a Request in JSON
+	KindReady                     // nothing
+	KindRefusal                   // a sentence, after which the sender hangs up
+	KindData                      // standard input, standard output, or a connection's bytes
+	KindStderr                    // standard error
+	KindEOF                       // nothing; the sender has no more Data
+	KindResize                    // a Size in JSON
+	KindSignal                    // a model.Signal in JSON
+	KindExit                      // an Exit in JSON
+	KindHeartbeat                 // nothing; Receive skips it
 )
 
 // A frame is its kind, the length of its payload in four bytes of network order, and the payload.
@@ -41,13 +43,40 @@ type Conn struct {
 	sending  sync.Mutex
 	outgoing []byte
 	incoming []byte
+
+	closed    chan struct{}
+	closeOnce func() error
 }
 
 // NewConn wraps a transport. It reads no further than the frames that it returns, so a relay may take over between two.
-func NewConn(transport io.ReadWriteCloser) *Conn { return &Conn{transport: transport} }
+func NewConn(transport io.ReadWriteCloser) *Conn {
+	c := &Conn{transport: transport, closed: make(chan struct{})}
+	c.closeOnce = sync.OnceValue(func() error {
+		close(c.closed)
+		return transport.Close()
+	})
+	return c
+}
 
-// Close hangs up.
-func (c *Conn) Close() error { return c.transport.Close() }
+// Close hangs up, which also ends a Send or a Receive that is waiting. It may be called more than once.
+func (c *Conn) Close() error { return c.closeOnce() }
+
+// SendHeartbeats returns once the Conn is closed or the peer has gone. Heartbeats keep a load balancer from closing
+// an idle stream. They also show a hang-up to an end that is not reading, because its task takes no more input.
+func (c *Conn) SendHeartbeats(interval time.Duration) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-c.closed:
+			return
+		}
+		if err := c.Send(KindHeartbeat, nil); err != nil {
+			return
+		}
+	}
+}
 
 // Send writes a frame.
 func (c *Conn) Send(kind Kind, payload []byte) error {
@@ -74,6 +103,15 @@ func (c *Conn) SendJSON(kind Kind, value any) error {
 
 // Receive reads a frame. The payload is valid until the next call.
 func (c *Conn) Receive() (Kind, []byte, error) {
+	for {
+		kind, payload, err := c.receiveAny()
+		if kind != KindHeartbeat {
+			return kind, payload, err
+		}
+	}
+}
+
+func (c *Conn) receiveAny() (Kind, []byte, error) {
 	var header [headerBytes]byte
 	if _, err := io.ReadFull(c.transport, header[:]); err != nil {
 		return 0, nil, err

@@ -4,7 +4,23 @@
 // bytes. The node answers with Ready or Refusal, and the two ends then exchange frames until one of them hangs up.
 package stream
 
-import "github.com/candor-batch/candor/internal/model"
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// Both ends send a heartbeat each HeartbeatInterval. A peer that is silent for SilenceTimeout has gone.
+const (
+	HeartbeatInterval = 5 * time.Second
+	SilenceTimeout    = time.Minute
+)
+
+// NotStartedHeader marks the server's refusal of a stream to a task that has yet to start.
+const NotStartedHeader = "Candor-Task-Not-Started"
 
 // Request opens a stream. Exactly one of Exec, Port and Steps is set.
 type Request struct {
@@ -14,9 +30,35 @@ type Request struct {
 	Exec *Exec `json:"exec,omitempty"`
 	// Port is a TCP port on which the task listens. Data and EOF pass in both directions.
 	Port int `json:"port,omitempty"`
+	// Watch goes with Port, and connects to nothing. The stream stays open for as long as the task runs.
+	Watch bool `json:"watch,omitempty"`
 	// Steps connects to the task's server of steps. Data and EOF carry the protocol of package step.
 	Steps bool `json:"steps,omitempty"`
 }
+
+// Check refuses a request that does not ask for exactly one thing.
+func (r *Request) Check() error {
+	asked := 0
+	for _, isSet := range []bool{r.Exec != nil, r.Port != 0, r.Steps} {
+		if isSet {
+			asked++
+		}
+	}
+	switch {
+	case asked != 1:
+		return errors.New("a stream's request must have exactly one of exec, port and steps")
+	case r.Port < 0 || r.Port > math.MaxUint16:
+		return fmt.Errorf("a port is a number from 1 to %d, not %d", math.MaxUint16, r.Port)
+	case r.Watch && r.Port == 0:
+		return errors.New("watch goes only with port")
+	}
+	return nil
+}
+
+// Refusal is why the server or the node has refused or ended a stream. Its text comes from there, so escape it for a terminal.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
 
 // Exec runs a command inside the task. The client sends Data, EOF, Resize and Signal.
 // The node sends Data and Stderr, and Exit at the end.
