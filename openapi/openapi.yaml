@@ -728,6 +728,35 @@ paths:
           description: The explanation. Its `state` is the job's, and so is its `history` while the task waits.
           content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter:
+    parameters: *inTask
+    get:
+      operationId: enterTask
+      tags: [control]
+      summary: Open a WebSocket into a running task, for exec, port-forward or srun.
+      description: |
+        It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+        so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+
+        The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+        payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+        and says why unless it is empty. The client then closes the connection.
+
+        | Kind | Name | Payload |
+        |---|---|---|
+        | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+        | 2 | ready | None. It is the answer to a request that is granted. |
+        | 3 | refusal | A sentence, after which the stream ends. |
+        | 4 | data | Standard input, standard output, or a connection's bytes. |
+        | 5 | stderr | Standard error. |
+        | 6 | eof | None. The sender has no more data. |
+        | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+        | 8 | signal | A signal's name, as a JSON string. |
+        | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+        | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+      responses:
+        "101": {description: The connection is now a WebSocket.}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail:
     parameters: *inTask
     get:
@@ -953,6 +982,14 @@ paths:
       summary: Open an agent's WebSocket, with the node's credential as the token.
       responses:
         "101": {description: The connection is now a WebSocket that speaks the agent protocol.}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/nodes:streams:
+    get:
+      operationId: connectNodeStreams
+      tags: [agents]
+      summary: Open the WebSocket for a node's streams, with the node's credential as the token.
+      responses:
+        "101": {description: The connection is now a WebSocket that carries a yamux session.}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/machines:agent:
     get:

@@ -3745,6 +3745,11 @@ type ClientInterface interface {
 	// Corresponds with POST /candor/v1/nodes:join (the `JoinNode` operationId).
 	JoinNode(ctx context.Context, body JoinNodeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ConnectNodeStreams Open the WebSocket for a node's streams, with the node's credential as the token.
+	//
+	// Corresponds with GET /candor/v1/nodes:streams (the `ConnectNodeStreams` operationId).
+	ConnectNodeStreams(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListProjects List the projects that the caller may see, with their members and accounts.
 	//
 	// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
@@ -3806,6 +3811,31 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 	DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EnterTask Open a WebSocket into a running task, for exec, port-forward or srun.
+	//
+	// It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+	// so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+	//
+	// The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+	// payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+	// and says why unless it is empty. The client then closes the connection.
+	//
+	// | Kind | Name | Payload |
+	// |---|---|---|
+	// | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+	// | 2 | ready | None. It is the answer to a request that is granted. |
+	// | 3 | refusal | A sentence, after which the stream ends. |
+	// | 4 | data | Standard input, standard output, or a connection's bytes. |
+	// | 5 | stderr | Standard error. |
+	// | 6 | eof | None. The sender has no more data. |
+	// | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+	// | 8 | signal | A signal's name, as a JSON string. |
+	// | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+	// | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter (the `EnterTask` operationId).
+	EnterTask(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ExplainTask Say why one task waits or failed.
 	//
@@ -4642,6 +4672,21 @@ func (c *Client) JoinNode(ctx context.Context, body JoinNodeJSONRequestBody, req
 	return c.Client.Do(req)
 }
 
+// ConnectNodeStreams Open the WebSocket for a node's streams, with the node's credential as the token.
+//
+// Corresponds with GET /candor/v1/nodes:streams (the `ConnectNodeStreams` operationId).
+func (c *Client) ConnectNodeStreams(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewConnectNodeStreamsRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListProjects List the projects that the caller may see, with their members and accounts.
 //
 // A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
@@ -4814,6 +4859,41 @@ func (c *Client) DownloadOutput(ctx context.Context, project ProjectID, location
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 func (c *Client) DownloadProfile(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDownloadProfileRequest(c.Server, project, location, job, task, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EnterTask Open a WebSocket into a running task, for exec, port-forward or srun.
+//
+// It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+// so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+//
+// The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+// payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+// and says why unless it is empty. The client then closes the connection.
+//
+// | Kind | Name | Payload |
+// |---|---|---|
+// | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+// | 2 | ready | None. It is the answer to a request that is granted. |
+// | 3 | refusal | A sentence, after which the stream ends. |
+// | 4 | data | Standard input, standard output, or a connection's bytes. |
+// | 5 | stderr | Standard error. |
+// | 6 | eof | None. The sender has no more data. |
+// | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+// | 8 | signal | A signal's name, as a JSON string. |
+// | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+// | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter (the `EnterTask` operationId).
+func (c *Client) EnterTask(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEnterTaskRequest(c.Server, project, location, job, task)
 	if err != nil {
 		return nil, err
 	}
@@ -6605,6 +6685,33 @@ func NewJoinNodeRequestWithBody(server string, contentType string, body io.Reade
 	return req, nil
 }
 
+// NewConnectNodeStreamsRequest constructs an http.Request for the ConnectNodeStreams method
+func NewConnectNodeStreamsRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/nodes:streams"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListProjectsRequest constructs an http.Request for the ListProjects method
 func NewListProjectsRequest(server string) (*http.Request, error) {
 	var err error
@@ -7599,6 +7706,61 @@ func NewDownloadProfileRequest(server string, project ProjectID, location Locati
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
 		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewEnterTaskRequest constructs an http.Request for the EnterTask method
+func NewEnterTaskRequest(server string, project ProjectID, location LocationID, job JobID, task int) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam3 string
+
+	pathParam3, err = runtime.StyleParamWithOptions("simple", false, "task", task, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "integer", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + "/tasks/" + pathParam3 + ":enter"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -10471,6 +10633,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/nodes:join (the `JoinNode` operationId).
 	JoinNodeWithResponse(ctx context.Context, body JoinNodeJSONRequestBody, reqEditors ...RequestEditorFn) (*JoinNodeResponse, error)
 
+	// ConnectNodeStreamsWithResponse Open the WebSocket for a node's streams, with the node's credential as the token.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/nodes:streams (the `ConnectNodeStreams` operationId).
+	ConnectNodeStreamsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ConnectNodeStreamsResponse, error)
+
 	// ListProjectsWithResponse List the projects that the caller may see, with their members and accounts.
 	//
 	// A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
@@ -10556,6 +10725,33 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/profile (the `DownloadProfile` operationId).
 	DownloadProfileWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, params *DownloadProfileParams, reqEditors ...RequestEditorFn) (*DownloadProfileResponse, error)
+
+	// EnterTaskWithResponse Open a WebSocket into a running task, for exec, port-forward or srun.
+	//
+	// It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+	// so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+	//
+	// The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+	// payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+	// and says why unless it is empty. The client then closes the connection.
+	//
+	// | Kind | Name | Payload |
+	// |---|---|---|
+	// | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+	// | 2 | ready | None. It is the answer to a request that is granted. |
+	// | 3 | refusal | A sentence, after which the stream ends. |
+	// | 4 | data | Standard input, standard output, or a connection's bytes. |
+	// | 5 | stderr | Standard error. |
+	// | 6 | eof | None. The sender has no more data. |
+	// | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+	// | 8 | signal | A signal's name, as a JSON string. |
+	// | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+	// | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter (the `EnterTask` operationId).
+	EnterTaskWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*EnterTaskResponse, error)
 
 	// ExplainTaskWithResponse Say why one task waits or failed.
 	//
@@ -12040,6 +12236,47 @@ func (r JoinNodeResponse) ContentType() string {
 	return ""
 }
 
+type ConnectNodeStreamsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r ConnectNodeStreamsResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ConnectNodeStreamsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ConnectNodeStreamsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ConnectNodeStreamsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ConnectNodeStreamsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListProjectsResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -12589,6 +12826,47 @@ func (r DownloadProfileResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r DownloadProfileResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type EnterTaskResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r EnterTaskResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EnterTaskResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EnterTaskResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EnterTaskResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EnterTaskResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -15158,6 +15436,19 @@ func (c *ClientWithResponses) JoinNodeWithResponse(ctx context.Context, body Joi
 	return ParseJoinNodeResponse(rsp)
 }
 
+// ConnectNodeStreamsWithResponse Open the WebSocket for a node's streams, with the node's credential as the token.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/nodes:streams (the `ConnectNodeStreams` operationId).
+func (c *ClientWithResponses) ConnectNodeStreamsWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*ConnectNodeStreamsResponse, error) {
+	rsp, err := c.ConnectNodeStreams(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseConnectNodeStreamsResponse(rsp)
+}
+
 // ListProjectsWithResponse List the projects that the caller may see, with their members and accounts.
 //
 // A project is known from the cluster file, from a token, or from the latest 10,000 jobs. Its members are the owners of those jobs and the caller. An admin is also told of the holders of tokens.
@@ -15314,6 +15605,39 @@ func (c *ClientWithResponses) DownloadProfileWithResponse(ctx context.Context, p
 		return nil, err
 	}
 	return ParseDownloadProfileResponse(rsp)
+}
+
+// EnterTaskWithResponse Open a WebSocket into a running task, for exec, port-forward or srun.
+//
+// It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+// so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+//
+// The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+// payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+// and says why unless it is empty. The client then closes the connection.
+//
+// | Kind | Name | Payload |
+// |---|---|---|
+// | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+// | 2 | ready | None. It is the answer to a request that is granted. |
+// | 3 | refusal | A sentence, after which the stream ends. |
+// | 4 | data | Standard input, standard output, or a connection's bytes. |
+// | 5 | stderr | Standard error. |
+// | 6 | eof | None. The sender has no more data. |
+// | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+// | 8 | signal | A signal's name, as a JSON string. |
+// | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+// | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter (the `EnterTask` operationId).
+func (c *ClientWithResponses) EnterTaskWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, task int, reqEditors ...RequestEditorFn) (*EnterTaskResponse, error) {
+	rsp, err := c.EnterTask(ctx, project, location, job, task, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEnterTaskResponse(rsp)
 }
 
 // ExplainTaskWithResponse Say why one task waits or failed.
@@ -16816,6 +17140,35 @@ func ParseJoinNodeResponse(rsp *http.Response) (*JoinNodeResponse, error) {
 	return response, nil
 }
 
+// ParseConnectNodeStreamsResponse parses an HTTP response from a ConnectNodeStreamsWithResponse call
+func ParseConnectNodeStreamsResponse(rsp *http.Response) (*ConnectNodeStreamsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ConnectNodeStreamsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 101:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListProjectsResponse parses an HTTP response from a ListProjectsWithResponse call
 func ParseListProjectsResponse(rsp *http.Response) (*ListProjectsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -17179,6 +17532,35 @@ func ParseDownloadProfileResponse(rsp *http.Response) (*DownloadProfileResponse,
 	}
 
 	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseEnterTaskResponse parses an HTTP response from a EnterTaskWithResponse call
+func ParseEnterTaskResponse(rsp *http.Response) (*EnterTaskResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EnterTaskResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 101:
+		break // No content-type
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest ErrorAnswer
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {

@@ -22,6 +22,7 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		}
 		errs = append(errs, a.endProcesses())
 		a.background.Wait()
+		a.streams.drain()
 		a.stepServer.Wait()
 		a.failForLastOOMKills()
 		for _, p := range a.pipes {

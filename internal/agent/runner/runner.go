@@ -46,6 +46,7 @@ type Attempt struct {
 	attemptLimits
 	attemptFolders
 	attemptStorage
+	streams       *streamGate
 	timeLimit     timeLimit
 	hasBegun      bool           // a script or a container has been started
 	background    sync.WaitGroup // the runnables that run in the background
@@ -76,6 +77,7 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a.specErr = proto.Unmarshal(task.Spec, &a.spec)
 	a.timeLimit.allowed = a.spec.GetMaxRunDuration().AsDuration()
 	a.fileCount = countFiles(&a.task, &a.spec)
+	a.streams = newStreamGate()
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
@@ -110,6 +112,7 @@ func (a *Attempt) prepareAndRun() {
 		a.fail(a.launchFailure(a.ctx, err, noRunnable))
 		return
 	}
+	a.streams.open()
 	a.runAll()
 }
 
