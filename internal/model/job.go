@@ -62,6 +62,8 @@ type Demand struct {
 	AfterAny bool `json:"afterAny,omitempty"`
 	// Deadline ends a waiting job once it could no longer run to its time limit by then.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// ClientTimeout ends the job once its client has not renewed it for so long.
+	ClientTimeout Duration `json:"clientTimeout,omitzero"`
 
 	Queue          string      `json:"queue,omitempty"`       // submission fills in the default
 	OtherQueues    []string    `json:"otherQueues,omitempty"` // it moves to one of these if that starts it sooner

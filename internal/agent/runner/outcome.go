@@ -38,6 +38,10 @@ func (s stopped) Error() string {
 		return "it was requeued"
 	case model.StopDeadline:
 		return "the job has reached its deadline"
+	case model.StopClientDone:
+		return "the job's client has released it"
+	case model.StopClientGone:
+		return "the job's client has gone"
 	case model.StopUnused:
 		return "its node has no free slot for it"
 	case model.StopStale:

@@ -49,7 +49,7 @@ func mebibytes(n int64) int64 { return max(1, (n+1<<19)>>20) }
 
 // outcome is Outcome in the terms of the job's author.
 func (s Subject) outcome(o model.Outcome) string {
-	who := s.either(culprit(o), "the script")
+	who := s.either(culprit(o), s.scriptNoun(o))
 	switch {
 	case o.Cause == model.CauseTaskTimeout && s.Demand.MaxRunDuration == 0:
 		return fmt.Sprintf("%s was stopped after %v, at the time limit of %s, which is %s", who, o.Elapsed, s.queue(s.Demand.Queue), o.Limit.Exact())
@@ -217,7 +217,8 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseImagePullFailed:
 		return "check imageUri, and the registry's username and password"
 	case model.CauseNodeLost, model.CauseRebooted, model.CausePreempted, model.CauseDeviceFailed:
-		if s.Demand.Retry.MaxRetries == 0 && a.State == model.TaskFailed && !a.StartTime.IsZero() {
+		canBeRetried := s.Demand.ClientTimeout == 0
+		if canBeRetried && s.Demand.Retry.MaxRetries == 0 && a.State == model.TaskFailed && !a.StartTime.IsZero() {
 			return s.either("set maxRetryCount to have such tasks run again, or: ", "") + "candor retry " + s.reference()
 		}
 	}

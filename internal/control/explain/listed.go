@@ -12,6 +12,8 @@ func ListedReason(recorded model.Code, isHeld bool, d *model.Demand, queueTimeLi
 	switch {
 	case isHeld:
 		return slurmspec.Reason(model.Held)
+	case recorded == model.Code(model.CauseClientGone):
+		return slurmspec.ReasonClientGone
 	case recorded == model.Held:
 		return ""
 	case recorded == model.QueueLimit && asksTooMuchTime:

@@ -90,7 +90,9 @@ func (l *Launcher) Launch(a Attempt) model.Launch {
 	if mask, err := strconv.ParseUint(s.Umask, 8, 32); err == nil {
 		launch.Umask = new(int(mask))
 	}
-	l.addPaths(&launch, a)
+	if !s.Allocation { // An allocation has no files, and needs no folder that its client has.
+		l.addPaths(&launch, a)
+	}
 	return launch
 }
 

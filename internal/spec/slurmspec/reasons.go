@@ -26,6 +26,9 @@ var reasons = map[model.Code]string{
 	model.NotPermitted:             "AccountNotAllowed",
 }
 
+// ReasonClientGone is the reason of a job that was released because its client had gone.
+const ReasonClientGone = "InactiveLimit"
+
 // ReasonTimeLimit is the reason for a QUEUE_LIMIT on time.
 const ReasonTimeLimit = "PartitionTimeLimit"
 

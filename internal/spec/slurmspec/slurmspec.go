@@ -44,6 +44,8 @@ type Job struct {
 	Append        bool   `json:"append,omitempty"`
 	NoRequeue     bool   `json:"noRequeue,omitempty"` // a task that Candor stops has failed
 	Umask         string `json:"umask,omitempty"`     // in octal, for a confined job
+	// Allocation marks a job of salloc's or srun's. Its script only holds the nodes, and its steps start from outside.
+	Allocation bool `json:"allocation,omitempty"`
 }
 
 // AccountLabel is the label of a job that holds its Account.
@@ -67,6 +69,9 @@ func (j *Job) Amend(d *model.Demand) {
 	spansNodes := j.GangSize > 1 || j.Array == "" && d.TaskCount > 1
 	if spansNodes || len(d.PerTask.Devices) > 0 {
 		d.Features = append(d.Features, model.FeatureSteps)
+	}
+	if j.Allocation {
+		d.Features = append(d.Features, model.FeatureStreams)
 	}
 	slices.Sort(d.Features)
 	// The default does not need FeatureGracePeriod, so the job still runs on agents that have yet to be upgraded.

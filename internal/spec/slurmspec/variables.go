@@ -72,6 +72,9 @@ func (l *Launcher) variables(a Attempt, steps *model.Steps) map[string]string {
 			v[name] = strconv.Itoa(count)
 		}
 	}
+	if s.Allocation {
+		delete(v, "ENVIRONMENT")
+	}
 	if !a.Start.IsZero() {
 		v["SLURM_JOB_START_TIME"] = strconv.FormatInt(a.Start.Unix(), 10)
 		v["SLURM_JOB_END_TIME"] = strconv.FormatInt(a.Start.Add(cmp.Or(a.TimeLimit, noLimit)).Unix(), 10)

@@ -24,6 +24,7 @@ func (m *Machine) admit(in Admit) *job {
 	j := newJob(in.Job)
 	j.sched.Forbidden = m.forbidden(j)
 	j.sched.Early = j.demand().BeginTime.After(m.now)
+	j.clientHeard = m.now
 	m.jobs[j.Number] = j
 	if j.inPool() {
 		m.poolJobs[j.Number] = j

@@ -103,6 +103,7 @@ func (m *Machine) setAlarm(j *job) {
 		return
 	}
 	j.alarm = earliest(m.queueDeadline(j), j.deadlineAlarm())
+	j.alarm = earliest(j.alarm, m.clientDeadline(j))
 	if j.sched.Early {
 		j.alarm = earliest(j.alarm, j.demand().BeginTime)
 	}
@@ -125,6 +126,10 @@ func (m *Machine) clearAlarm(j *job) {
 }
 
 func (m *Machine) ring(j *job) {
+	m.checkClient(j)
+	if j.State.Finished() {
+		return
+	}
 	if deadline := m.queueDeadline(j); !deadline.IsZero() && !deadline.After(m.now) {
 		m.fail(j, model.QueueLimit, explain.QueuedTooLong(m.queueOf(j)))
 		return

@@ -70,7 +70,7 @@ func (m *Machine) started(a *attempt, at time.Time) {
 
 // isFinal reports whether a task that is stopped for a reason is not to run again, whatever began its end.
 func isFinal(reason model.StopReason) bool {
-	return reason == model.StopCancelled || reason == model.StopDeadline
+	return reason == model.StopCancelled || reason == model.StopDeadline || isForClient(reason)
 }
 
 // stop asks an attempt to end. It keeps its slot until its node says that it has ended.
@@ -171,6 +171,8 @@ func (a *attempt) withStopDetail(o model.Outcome) model.Outcome {
 	case a.Stopping == model.StopDeadline && o.Stopped != "":
 		detail := explain.StoppedAtDeadline(a.job.demand())
 		return model.Outcome{ExitCode: model.ExitTimeout, Cause: model.CauseDeadline, Detail: detail, Usage: o.Usage}
+	case isForClient(a.Stopping) && o.Stopped != "":
+		return a.clientsOutcome(o.Usage)
 	case o.Stopped == model.StopPreempted:
 		detail := cmp.Or(a.stopDetail, "the task was preempted for a job of higher priority")
 		return model.Outcome{ExitCode: model.ExitPreempted, Cause: model.CausePreempted, Detail: detail, Usage: o.Usage}

@@ -35,6 +35,7 @@ type job struct {
 	toldOfStart     bool      // This is what its dependants last heard of hasStarted.
 	cancelledInVain bool      // A dependency that is out of reach is ending it.
 	pastDeadline    bool
+	clientHeard     time.Time // This is when its client last renewed it, or else when it was admitted.
 
 	history      history
 	poolReport   []model.Blocker

@@ -41,6 +41,8 @@ type Machine struct {
 	needsPass bool // Something has changed that may let a task start.
 	nextTick  time.Time
 	useSaved  time.Time
+	// stallEnded is when the engine came back from its last stall. No client counts as silent before that.
+	stallEnded time.Time
 
 	turn turn
 
@@ -95,7 +97,7 @@ func (m *Machine) Apply(now time.Time, input Input) error {
 }
 
 // setTime moves the Machine's time. After a stall of its own, the engine cannot tell which
-// nodes were silent, so it blames none.
+// nodes or clients were silent, so it blames none.
 func (m *Machine) setTime(now time.Time) {
 	if now.Equal(m.now) {
 		return
@@ -107,6 +109,7 @@ func (m *Machine) setTime(now time.Time) {
 	}
 	if now.Sub(m.nextTick) > 2*m.heartbeat() {
 		m.renewLeases()
+		m.stallEnded = now
 	}
 }
 

@@ -100,6 +100,8 @@ func (m *Machine) checkReopen(j *record.Job, pending int) error {
 	switch {
 	case !j.State.Finished():
 		return model.FailedPrecondition.Errorf("job %s is %s; only a job that has finished can be retried", j.Name.ID, j.State)
+	case j.Demand.ClientTimeout > 0:
+		return model.FailedPrecondition.Errorf("job %s lived only as long as the command that made it; run that command again", j.Name.ID)
 	case pending == 0:
 		return model.FailedPrecondition.Errorf("job %s has no failed task", j.Name.ID)
 	case pool != "" && !poolExists:
