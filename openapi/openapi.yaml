@@ -1074,6 +1074,32 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/JobSummaryAnswer"}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew:
+    parameters: *inJob
+    post:
+      operationId: renewJob
+      tags: [control]
+      summary: Keep a job with a `candor.clientTimeout` alive for that long again.
+      description: A job that has ended stays so, and the answer shows that.
+      responses:
+        "200": {$ref: "#/components/responses/JobSummaryAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end:
+    parameters: *inJob
+    post:
+      operationId: endJob
+      tags: [control]
+      summary: End a job with a `candor.clientTimeout`, as its client.
+      description: Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EndRequest"}
+            example: {exitCode: 0}
+      responses:
+        "200": {$ref: "#/components/responses/JobSummaryAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /candor/v1/projects/{project}/locations/{location}/jobs:cancel:
     parameters: *inLocation
     post:
@@ -1596,6 +1622,7 @@ components:
         after: {type: array, items: {$ref: "#/components/schemas/After"}}
         afterAny: {type: boolean, description: One of the entries of `after` is enough.}
         deadline: *time
+        clientTimeout: {$ref: "#/components/schemas/Duration"}
         warnSignal: {$ref: "#/components/schemas/WarnSignal"}
         beginTime: *time
         hold: {type: boolean}
@@ -2083,9 +2110,9 @@ components:
       description: A stable name for why an attempt failed. More may be added.
       type: string
       enum: [EXIT_CODE, SIGNAL, TASK_TIMEOUT, RUNNABLE_TIMEOUT, OUT_OF_MEMORY, LAUNCH_FAILED, IMAGE_PULL_FAILED,
-        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED, DISK_FULL, PROCESS_LIMIT, DEADLINE]
+        NODE_LOST, PREEMPTED, VM_REBOOTED, VM_SETUP_FAILED, DEVICE_FAILED, OUTPUT_FAILED, DISK_FULL, PROCESS_LIMIT, DEADLINE, CLIENT_GONE]
       x-enum-varnames: [ExitCode, Signal, TaskTimeout, RunnableTimeout, OutOfMemory, LaunchFailed, ImagePullFailed,
-        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed, DiskFull, ProcessLimit, Deadline]
+        NodeLost, Preempted, VMRebooted, VMSetupFailed, DeviceFailed, OutputFailed, DiskFull, ProcessLimit, Deadline, ClientGone]
     Wait:
       description: A blocker that a job has had.
       type: object
@@ -2972,6 +2999,17 @@ components:
         tasks: {type: string, description: "Indexes such as `1-9,20`. By default, all that run."}
         target: {$ref: "#/components/schemas/SignalTarget"}
         step: {type: string, pattern: '^[0-9]{1,9}$', description: Narrows the target `STEPS` to one step.}
+    EndRequest:
+      description: How a job's client has ended.
+      type: object
+      additionalProperties: false
+      properties:
+        exitCode:
+          description: It becomes that of the running tasks. Without one the client has died, and the job fails with `CLIENT_GONE`.
+          type: integer
+          minimum: 0
+          maximum: 255
+          x-go-type-skip-optional-pointer: false
     CancelJobsRequest:
       description: Which jobs are cancelled.
       type: object
@@ -3066,6 +3104,7 @@ components:
         append: {type: boolean}
         noRequeue: {type: boolean, description: A task that Candor stops has failed.}
         umask: {type: string, pattern: "^[0-7]{1,4}$", description: "In octal, for a confined job."}
+        allocation: {type: boolean, description: "It is a job of salloc's or srun's, whose script only holds the nodes."}
     SlurmScript:
       description: Makes a job one of sbatch's. Its tasks are the elements of the array or, without one, its nodes.
       type: object
@@ -3097,6 +3136,7 @@ components:
         args: *list
         noRequeue: {type: boolean, description: A task that Candor stops has failed.}
         umask: {type: string, pattern: "^[0-7]{1,4}$", description: "In octal, for a confined job."}
+        allocation: {type: boolean, description: "It is a job of salloc's or srun's, whose script only holds the nodes."}
     JobStep:
       description: One run of a runnable, or of srun.
       type: object

@@ -114,6 +114,7 @@ func (e BlockerCode) Valid() bool {
 
 // Defines values for Cause.
 const (
+	CauseClientGone      Cause = "CLIENT_GONE"
 	CauseDeadline        Cause = "DEADLINE"
 	CauseDeviceFailed    Cause = "DEVICE_FAILED"
 	CauseDiskFull        Cause = "DISK_FULL"
@@ -135,6 +136,8 @@ const (
 // Valid indicates whether the value is a known member of the Cause enum.
 func (e Cause) Valid() bool {
 	switch e {
+	case CauseClientGone:
+		return true
 	case CauseDeadline:
 		return true
 	case CauseDeviceFailed:
@@ -953,6 +956,9 @@ type CandorOptions struct {
 	AfterAny  bool      `json:"afterAny,omitempty,omitzero"`
 	BeginTime time.Time `json:"beginTime,omitempty,omitzero"`
 
+	// ClientTimeout A span of time in seconds, such as `2.003s`.
+	ClientTimeout Duration `json:"clientTimeout,omitempty,omitzero"`
+
 	// Constraint An expression over the labels of its nodes, such as `(a100|h100)&ib`.
 	Constraint string    `json:"constraint,omitempty,omitzero"`
 	Deadline   time.Time `json:"deadline,omitempty,omitzero"`
@@ -1251,6 +1257,12 @@ type Empty = map[string]any
 type EncryptedVariables struct {
 	CipherText string `json:"cipherText,omitempty,omitzero"`
 	KeyName    string `json:"keyName,omitempty,omitzero"`
+}
+
+// EndRequest How a job's client has ended.
+type EndRequest struct {
+	// ExitCode It becomes that of the running tasks. Without one the client has died, and the job fails with `CLIENT_GONE`.
+	ExitCode *int `json:"exitCode,omitempty"`
 }
 
 // Ending How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
@@ -2647,7 +2659,10 @@ type Slurm struct {
 
 	// AllMemory It may use all the memory that its nodes have.
 	AllMemory bool `json:"allMemory,omitempty,omitzero"`
-	Append    bool `json:"append,omitempty,omitzero"`
+
+	// Allocation It is a job of salloc's or srun's, whose script only holds the nodes.
+	Allocation bool `json:"allocation,omitempty,omitzero"`
+	Append     bool `json:"append,omitempty,omitzero"`
 
 	// Array The elements' indexes, such as 1-9:2.
 	Array string `json:"array,omitempty,omitzero"`
@@ -2704,9 +2719,12 @@ type SlurmScript struct {
 	Account string `json:"account,omitempty,omitzero"`
 
 	// AllMemory It may use all the memory that its nodes have.
-	AllMemory bool     `json:"allMemory,omitempty,omitzero"`
-	Append    bool     `json:"append,omitempty,omitzero"`
-	Args      []string `json:"args,omitempty,omitzero"`
+	AllMemory bool `json:"allMemory,omitempty,omitzero"`
+
+	// Allocation It is a job of salloc's or srun's, whose script only holds the nodes.
+	Allocation bool     `json:"allocation,omitempty,omitzero"`
+	Append     bool     `json:"append,omitempty,omitzero"`
+	Args       []string `json:"args,omitempty,omitzero"`
 
 	// Array The elements' indexes, such as 1-9:2.
 	Array string `json:"array,omitempty,omitzero"`
@@ -3459,6 +3477,9 @@ type JoinNodeJSONRequestBody = JoinRequest
 // CancelTasksJSONRequestBody defines body for CancelTasks for application/json ContentType.
 type CancelTasksJSONRequestBody = CancelTasksRequest
 
+// EndJobJSONRequestBody defines body for EndJob for application/json ContentType.
+type EndJobJSONRequestBody = EndRequest
+
 // RequeueJobJSONRequestBody defines body for RequeueJob for application/json ContentType.
 type RequeueJobJSONRequestBody = RequeueRequest
 
@@ -3856,6 +3877,24 @@ type ClientInterface interface {
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:cancelTasks (the `CancelTasks` operationId).
 	CancelTasks(ctx context.Context, project ProjectID, location LocationID, job JobID, body CancelTasksJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// EndJobWithBody End a job with a `candor.clientTimeout`, as its client.
+	//
+	// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+	EndJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EndJob End a job with a `candor.clientTimeout`, as its client.
+	//
+	// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+	EndJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body EndJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ExplainJob Say why a job waits and why its tasks failed.
 	//
 	// Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}:explain (the `ExplainJob` operationId).
@@ -3870,6 +3909,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:release (the `ReleaseJob` operationId).
 	ReleaseJob(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RenewJob Keep a job with a `candor.clientTimeout` alive for that long again.
+	//
+	// A job that has ended stays so, and the answer shows that.
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew (the `RenewJob` operationId).
+	RenewJob(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RequeueJobWithBody Start running tasks again without using a retry, or all tasks of a finished job.
 	//
@@ -4953,6 +4999,44 @@ func (c *Client) CancelTasks(ctx context.Context, project ProjectID, location Lo
 	return c.Client.Do(req)
 }
 
+// EndJobWithBody End a job with a `candor.clientTimeout`, as its client.
+//
+// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+func (c *Client) EndJobWithBody(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEndJobRequestWithBody(c.Server, project, location, job, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EndJob End a job with a `candor.clientTimeout`, as its client.
+//
+// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+func (c *Client) EndJob(ctx context.Context, project ProjectID, location LocationID, job JobID, body EndJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEndJobRequest(c.Server, project, location, job, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ExplainJob Say why a job waits and why its tasks failed.
 //
 // Corresponds with GET /candor/v1/projects/{project}/locations/{location}/jobs/{job}:explain (the `ExplainJob` operationId).
@@ -4988,6 +5072,23 @@ func (c *Client) HoldJob(ctx context.Context, project ProjectID, location Locati
 // Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:release (the `ReleaseJob` operationId).
 func (c *Client) ReleaseJob(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReleaseJobRequest(c.Server, project, location, job)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RenewJob Keep a job with a `candor.clientTimeout` alive for that long again.
+//
+// A job that has ended stays so, and the answer shows that.
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew (the `RenewJob` operationId).
+func (c *Client) RenewJob(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRenewJobRequest(c.Server, project, location, job)
 	if err != nil {
 		return nil, err
 	}
@@ -7887,6 +7988,67 @@ func NewCancelTasksRequestWithBody(server string, project ProjectID, location Lo
 	return req, nil
 }
 
+// NewEndJobRequest calls the generic EndJob builder with application/json body
+func NewEndJobRequest(server string, project ProjectID, location LocationID, job JobID, body EndJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewEndJobRequestWithBody(server, project, location, job, "application/json", bodyReader)
+}
+
+// NewEndJobRequestWithBody constructs an http.Request for the EndJob method, with any body, and a specified content type
+func NewEndJobRequestWithBody(server string, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + ":end"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewExplainJobRequest constructs an http.Request for the ExplainJob method
 func NewExplainJobRequest(server string, project ProjectID, location LocationID, job JobID) (*http.Request, error) {
 	var err error
@@ -8014,6 +8176,54 @@ func NewReleaseJobRequest(server string, project ProjectID, location LocationID,
 	}
 
 	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + ":release"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewRenewJobRequest constructs an http.Request for the RenewJob method
+func NewRenewJobRequest(server string, project ProjectID, location LocationID, job JobID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project", project, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "location", location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "job", job, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/candor/v1/projects/" + pathParam0 + "/locations/" + pathParam1 + "/jobs/" + pathParam2 + ":renew"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -10774,6 +10984,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:cancelTasks (the `CancelTasks` operationId).
 	CancelTasksWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body CancelTasksJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelTasksResponse, error)
 
+	// EndJobWithBodyWithResponse End a job with a `candor.clientTimeout`, as its client.
+	//
+	// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+	EndJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EndJobResponse, error)
+
+	// EndJobWithResponse End a job with a `candor.clientTimeout`, as its client.
+	//
+	// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+	EndJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body EndJobJSONRequestBody, reqEditors ...RequestEditorFn) (*EndJobResponse, error)
+
 	// ExplainJobWithResponse Say why a job waits and why its tasks failed.
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -10794,6 +11022,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:release (the `ReleaseJob` operationId).
 	ReleaseJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*ReleaseJobResponse, error)
+
+	// RenewJobWithResponse Keep a job with a `candor.clientTimeout` alive for that long again.
+	//
+	// A job that has ended stays so, and the answer shows that.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew (the `RenewJob` operationId).
+	RenewJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*RenewJobResponse, error)
 
 	// RequeueJobWithBodyWithResponse Start running tasks again without using a retry, or all tasks of a finished job.
 	//
@@ -12969,6 +13206,54 @@ func (r CancelTasksResponse) ContentType() string {
 	return ""
 }
 
+type EndJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobSummaryAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r EndJobResponse) GetJSON200() *JobSummaryAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r EndJobResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EndJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EndJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EndJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EndJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ExplainJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -13107,6 +13392,54 @@ func (r ReleaseJobResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ReleaseJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type RenewJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobSummaryAnswer
+	// JSONDefault the response for an HTTP default `application/json` response
+	JSONDefault *ErrorAnswer
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RenewJobResponse) GetJSON200() *JobSummaryAnswer {
+	return r.JSON200
+}
+
+// GetJSONDefault returns the response for an HTTP default `application/json` response
+func (r RenewJobResponse) GetJSONDefault() *ErrorAnswer {
+	return r.JSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RenewJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RenewJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RenewJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RenewJobResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -15679,6 +16012,36 @@ func (c *ClientWithResponses) CancelTasksWithResponse(ctx context.Context, proje
 	return ParseCancelTasksResponse(rsp)
 }
 
+// EndJobWithBodyWithResponse End a job with a `candor.clientTimeout`, as its client.
+//
+// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+func (c *ClientWithResponses) EndJobWithBodyWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EndJobResponse, error) {
+	rsp, err := c.EndJobWithBody(ctx, project, location, job, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEndJobResponse(rsp)
+}
+
+// EndJobWithResponse End a job with a `candor.clientTimeout`, as its client.
+//
+// Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:end (the `EndJob` operationId).
+func (c *ClientWithResponses) EndJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, body EndJobJSONRequestBody, reqEditors ...RequestEditorFn) (*EndJobResponse, error) {
+	rsp, err := c.EndJob(ctx, project, location, job, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEndJobResponse(rsp)
+}
+
 // ExplainJobWithResponse Say why a job waits and why its tasks failed.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -15716,6 +16079,21 @@ func (c *ClientWithResponses) ReleaseJobWithResponse(ctx context.Context, projec
 		return nil, err
 	}
 	return ParseReleaseJobResponse(rsp)
+}
+
+// RenewJobWithResponse Keep a job with a `candor.clientTimeout` alive for that long again.
+//
+// A job that has ended stays so, and the answer shows that.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew (the `RenewJob` operationId).
+func (c *ClientWithResponses) RenewJobWithResponse(ctx context.Context, project ProjectID, location LocationID, job JobID, reqEditors ...RequestEditorFn) (*RenewJobResponse, error) {
+	rsp, err := c.RenewJob(ctx, project, location, job, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRenewJobResponse(rsp)
 }
 
 // RequeueJobWithBodyWithResponse Start running tasks again without using a retry, or all tasks of a finished job.
@@ -17639,6 +18017,39 @@ func ParseCancelTasksResponse(rsp *http.Response) (*CancelTasksResponse, error) 
 	return response, nil
 }
 
+// ParseEndJobResponse parses an HTTP response from a EndJobWithResponse call
+func ParseEndJobResponse(rsp *http.Response) (*EndJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EndJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobSummaryAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseExplainJobResponse parses an HTTP response from a ExplainJobWithResponse call
 func ParseExplainJobResponse(rsp *http.Response) (*ExplainJobResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -17714,6 +18125,39 @@ func ParseReleaseJobResponse(rsp *http.Response) (*ReleaseJobResponse, error) {
 	}
 
 	response := &ReleaseJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobSummaryAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest ErrorAnswer
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRenewJobResponse parses an HTTP response from a RenewJobWithResponse call
+func ParseRenewJobResponse(rsp *http.Response) (*RenewJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RenewJobResponse{
 		Body:         bodyBytes,
 		HTTPResponse: rsp,
 	}

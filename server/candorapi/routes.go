@@ -29,7 +29,7 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "getProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getProfile},
 		{Operation: "downloadProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.downloadProfile},
 
-		// Checking and changing jobs. A check changes nothing, so it is not audited. The engine audits cancels, updates and signals itself.
+		// Checking and changing jobs. A check or a renewal stores nothing, so it is not audited. The engine audits cancels, updates and signals itself.
 		{Operation: "checkJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.checkJob},
 		{Operation: "holdJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.holdJob},
 		{Operation: "releaseJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.releaseJob},
@@ -39,6 +39,8 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "cancelJobs", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.cancelJobs},
 		{Operation: "updateJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.updateJob},
 		{Operation: "signalJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.signalJob},
+		{Operation: "renewJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.renewJob},
+		{Operation: "endJob", Rule: trust.Submit, ServedBy: rest.Leader, Handler: a.endJob},
 
 		// Accounts of use.
 		{Operation: "getUsage", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getUsage},

@@ -46,6 +46,8 @@ type Engine interface {
 	Signal(ctx context.Context, job *store.Job, tasks []int, d model.Delivery, audit store.AuditEntry) error
 	Requeue(ctx context.Context, job int64, tasks []int, hold bool, by engine.Requester) error
 	Retry(ctx context.Context, job int64, by engine.Requester) error
+	Renew(ctx context.Context, job int64) error
+	End(ctx context.Context, job int64, exitCode *int, by string) error
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)
 	ExplainTask(ctx context.Context, job int64, task int, seesAll bool) (explain.Wait, error)
 	Check(ctx context.Context, job *store.Job, seesAll bool) (explain.Wait, error)

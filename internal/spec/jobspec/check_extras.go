@@ -76,6 +76,9 @@ func (c *checker) options(j *Job) {
 	if grace := o.GracePeriod; grace != nil && time.Duration(*grace) > model.MaxGracePeriod {
 		c.Failf("candor.gracePeriod", "must be from 0s to 1h, not %v", time.Duration(*grace))
 	}
+	if timeout := time.Duration(o.ClientTimeout); timeout != 0 && (timeout < model.MinClientTimeout || timeout > model.MaxClientTimeout) {
+		c.Failf("candor.clientTimeout", "must be from 1s to 1h, not %v", timeout)
+	}
 	if o.Slurm != nil {
 		c.slurm(o.Slurm, j.group())
 	}

@@ -41,6 +41,7 @@ func (j *Job) Demand() model.Demand {
 		Nice:           int(o.Nice),
 		AfterAny:       o.AfterAny,
 		Deadline:       o.Deadline,
+		ClientTimeout:  o.ClientTimeout,
 		WarnSignal:     o.WarnSignal.demand(),
 		Hold:           o.Hold,
 		BeginTime:      o.BeginTime,

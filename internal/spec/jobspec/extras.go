@@ -42,6 +42,7 @@ type Options struct {
 	After           []After           `json:"after,omitempty"`
 	AfterAny        bool              `json:"afterAny,omitempty"`
 	Deadline        time.Time         `json:"deadline,omitzero"`
+	ClientTimeout   model.Duration    `json:"clientTimeout,omitzero"`
 	WarnSignal      *WarnSignal       `json:"warnSignal,omitempty"`
 	BeginTime       time.Time         `json:"beginTime,omitzero"`
 	Hold            bool              `json:"hold,omitempty"`
