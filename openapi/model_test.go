@@ -36,6 +36,7 @@ func TestSchemasMatchTheModel(t *testing.T) {
 		"LogPage":           model.LogPage{},
 		"Node":              model.Node{},
 		"NodeCredential":    agentproto.JoinResponse{},
+		"OutputPage":        model.OutputPage{},
 		"QueueStatus":       model.QueueStatus{},
 		"QuotaStatus":       model.QuotaStatus{},
 		"ReservationStatus": model.ReservationStatus{},

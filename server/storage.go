@@ -8,6 +8,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/janitor"
 	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/control/outputs"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
@@ -29,6 +30,7 @@ func (p *parts) wireStorage() {
 		Retention:  p.config.Retention,
 		Disk:       disk,
 		IsDiskFull: p.logs.IsDiskFull,
+		Outputs:    p.outputs,
 		Logger:     p.config.Logger,
 	}
 	p.engine.Duties = append(p.engine.Duties, cleaner.Run)
@@ -48,5 +50,6 @@ func (p *parts) wireBuckets() (err error) {
 		Store: p.store, Folders: c.Buckets, StorageDir: c.storageDir(), Private: private,
 		Reserve: c.DiskReserveMiB << 20, Quota: quota, Logger: c.Logger,
 	})
+	p.outputs = &outputs.Service{Store: p.store, Buckets: p.buckets}
 	return err
 }

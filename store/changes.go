@@ -93,8 +93,10 @@ func (c *Changes) SaveSpec(job int64, changed *Submission) {
 // DeleteJob hides a job and frees its name. Purge removes its other rows later.
 func (c *Changes) DeleteJob(job int64) {
 	c.batch.Queue(`
-WITH job AS (UPDATE jobs SET deleted = true, spec = '', extras = NULL, labels = '{}' WHERE number = $1 AND NOT deleted RETURNING number)
-INSERT INTO purges SELECT number FROM job`, job)
+WITH gone AS (
+	UPDATE jobs SET deleted = true, spec = '', extras = NULL, labels = '{}' WHERE number = $1 AND NOT deleted RETURNING number, project, uid, demand
+), outputs AS (`+queueOutputPurges+`)
+INSERT INTO purges SELECT number FROM gone`, job)
 }
 
 // SaveAttempt writes an attempt, new or not.

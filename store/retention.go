@@ -26,7 +26,9 @@ func (s *Store) ExpireJobs(ctx context.Context, before time.Time) (more bool, er
 			DELETE FROM job_states WHERE end_time < $1 AND job = ANY (ARRAY(
 				SELECT job FROM job_states WHERE end_time < $1 AND job NOT IN (SELECT job FROM awaited) ORDER BY end_time LIMIT $2))
 			RETURNING job
-		), gone AS (DELETE FROM jobs WHERE number IN (SELECT job FROM old))
+		), gone AS (
+			DELETE FROM jobs WHERE number IN (SELECT job FROM old) RETURNING project, uid, demand
+		), outputs AS (` + queueOutputPurges + `)
 		INSERT INTO purges SELECT job FROM old ON CONFLICT (job) DO UPDATE SET job = excluded.job`,
 		`DELETE FROM operations WHERE ctid = ANY (ARRAY(SELECT ctid FROM operations WHERE end_time < $1 LIMIT $2))`,
 		`DELETE FROM notifications WHERE ctid = ANY (ARRAY(SELECT ctid FROM notifications WHERE time < $1 LIMIT $2))`,

@@ -38,6 +38,7 @@ func newTransport() *http.Transport {
 		TLSHandshakeTimeout:   10 * time.Second,
 		ResponseHeaderTimeout: longPoll + 15*time.Second,
 		ForceAttemptHTTP2:     true,
+		MaxIdleConnsPerHost:   parallelDownloads,
 	}
 }
 

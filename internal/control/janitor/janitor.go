@@ -1,5 +1,5 @@
-// Package janitor removes what is deleted or old from the database, in steps too small
-// to hold up a commit. The leader runs it. It is internal to Candor.
+// Package janitor removes what is deleted or old from the database and the buckets, in steps
+// too small to hold up a commit. The leader runs it. It is internal to Candor.
 package janitor
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/control/outputs"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -25,6 +26,7 @@ type Janitor struct {
 	Disk *logs.Disk
 	// IsDiskFull reports whether Postgres has just refused a write for lack of room.
 	IsDiskFull func() bool
+	Outputs    *outputs.Service
 	Logger     *slog.Logger
 
 	removedOutput atomic.Bool // since the last vacuum
@@ -58,6 +60,7 @@ func (j *Janitor) Run(ctx context.Context) {
 func (j *Janitor) chores() []chore {
 	chores := []chore{
 		{"remove the rows of deleted jobs", 5 * time.Second, j.thenVacuum(j.Store.Purge)},
+		{"remove the output files of deleted jobs", 5 * time.Second, j.Outputs.Purge},
 		{"count the output of older jobs", time.Hour, j.Store.CountOldOutput},
 		{"remove expired tokens", time.Hour, olderThan(tokenGrace, j.Store.RemoveExpiredTokens)},
 	}
