@@ -12,6 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/jobs"
 	"github.com/candor-batch/candor/internal/control/logs"
 	"github.com/candor-batch/candor/internal/control/notify"
+	"github.com/candor-batch/candor/internal/control/outputs"
 	"github.com/candor-batch/candor/internal/control/vault"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/openapi"
@@ -39,6 +40,7 @@ type parts struct {
 	store    *store.Store
 	logs     *logs.Service
 	buckets  *buckets.Service
+	outputs  *outputs.Service
 	engine   *engine.Engine
 	machines *provisioner.Reconciler
 	vault    *vault.Vault
@@ -64,10 +66,10 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 	if err := p.wireControl(ctx, creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}
-	p.wireStorage()
 	if err := p.wireBuckets(); err != nil {
 		return nil, err
 	}
+	p.wireStorage()
 	if err := p.wireTransport(creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}
@@ -120,6 +122,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	batchAPI := batchapi.New(p.store, p.engine, p.jobs)
 	logAPI := &logapi.Service{Store: p.store}
 	candorAPI := &candorapi.API{Store: p.store, Engine: p.engine, Jobs: p.jobs, Batch: batchAPI, Machines: p.machines, Vault: p.vault, Guard: guard}
+	candorAPI.Outputs = p.outputs
 	assignments := assignment.NewBuilder(assignment.Options{
 		Store: p.store, Vault: p.vault, Config: p.engine.Config, JobToken: guard.JobToken, Key: creds.key,
 		StorageToken: guard.StorageToken, Buckets: c.bucketNames(),

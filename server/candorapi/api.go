@@ -4,6 +4,7 @@ package candorapi
 import (
 	"github.com/candor-batch/candor/internal/control/engine"
 	"github.com/candor-batch/candor/internal/control/jobs"
+	"github.com/candor-batch/candor/internal/control/outputs"
 	"github.com/candor-batch/candor/internal/control/vault"
 	"github.com/candor-batch/candor/internal/shared/version"
 	"github.com/candor-batch/candor/provisioner"
@@ -18,6 +19,7 @@ type API struct {
 	Store    *store.Store
 	Engine   *engine.Engine
 	Jobs     *jobs.Service
+	Outputs  *outputs.Service
 	Batch    *batchapi.Service
 	Machines *provisioner.Reconciler
 	Vault    *vault.Vault

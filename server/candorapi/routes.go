@@ -19,7 +19,7 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "waitForJob", Rule: trust.Read, ServedBy: rest.AnyServer, Load: rest.LongLived, Handler: a.waitForJob},
 		{Operation: "watchJob", Rule: trust.Read, ServedBy: rest.AnyServer, Load: rest.LongLived, Handler: a.watchJob},
 
-		// Reading tasks, and their logs and profiles.
+		// Reading tasks, and their logs, profiles and outputs.
 		{Operation: "getTaskStates", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: newTaskStates(a.Store).get},
 		{Operation: "listAttempts", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listAttempts},
 		{Operation: "listSteps", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listSteps},
@@ -28,6 +28,8 @@ func (a *API) Routes() []rest.Route {
 		{Operation: "downloadLog", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.downloadLog},
 		{Operation: "getProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.getProfile},
 		{Operation: "downloadProfile", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.downloadProfile},
+		{Operation: "listOutputs", Rule: trust.Read, ServedBy: rest.AnyServer, Handler: a.listOutputs},
+		{Operation: "downloadOutput", Rule: trust.Read, ServedBy: rest.AnyServer, Load: rest.LongLived, Handler: a.downloadOutput()},
 
 		// Checking and changing jobs. A check or a renewal stores nothing, so it is not audited. The engine audits cancels, updates and signals itself.
 		{Operation: "checkJob", Rule: trust.Submit, ServedBy: rest.Leader, Unaudited: true, Handler: a.checkJob},
