@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ type supervisorError struct{ error }
 // session is one connection to a server. It passes each supervisor's frames on, and hands out the answers.
 type session struct {
 	*agent
+	server  *link.Server
 	conn    *link.Conn
 	feeds   []*feed
 	silence *time.Timer   // ends the session unless an Ack puts it off
@@ -44,6 +46,11 @@ type feed struct {
 	conn      *contract.Conn
 	isCurrent bool          // it takes the new tasks
 	busy      contract.Busy // guarded by session.mu
+
+	slot contract.Slot
+	// takesStreams is false for a supervisor of an earlier release. That gets no new task, so greetedWith has all of its attempts.
+	takesStreams bool
+	greetedWith  []model.AttemptID
 }
 
 // sentFrame says whose frame awaits an Ack, and by which number that supervisor knows it.
@@ -66,7 +73,7 @@ func (a *agent) runSession(ctx context.Context, server *link.Server) error {
 	defer conn.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	s := &session{agent: a, conn: conn, room: make(chan struct{}, agentproto.MaxBatchesInFlight)}
+	s := &session{agent: a, server: server, conn: conn, room: make(chan struct{}, agentproto.MaxBatchesInFlight)}
 	s.silence = time.AfterFunc(a.answerTimeout(), func() { end(errSilent) })
 	defer s.silence.Stop()
 	if err := s.greet(ctx, members); err != nil {
@@ -144,7 +151,9 @@ func (s *session) addFeed(ctx context.Context, m *member, hello *agentproto.Hell
 	if _, err := conn.Receive(&greeting); err != nil {
 		return err
 	}
-	f := &feed{conn: conn, isCurrent: m.slot == s.supervisors.current, busy: greeting.Busy}
+	f := &feed{conn: conn, isCurrent: m.slot == s.supervisors.current, busy: greeting.Busy, slot: m.slot}
+	f.takesStreams = slices.Contains(greeting.State.Features, model.FeatureStreams)
+	f.greetedWith = greeting.Attempts
 	s.feeds = append(s.feeds, f)
 	hello.Attempts = append(hello.Attempts, greeting.Attempts...)
 	hello.Logged = append(hello.Logged, greeting.Logged...)
@@ -223,6 +232,10 @@ func (s *session) receive(ctx context.Context) error {
 		frame, err := s.conn.Receive(ctx)
 		if err != nil {
 			return err
+		}
+		if frame.DialStreams {
+			go s.serveStreams(ctx, s.folder.identity.Credential)
+			continue
 		}
 		s.distribute(&frame)
 	}

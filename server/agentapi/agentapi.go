@@ -28,6 +28,8 @@ type API struct {
 	Machines    *provisioner.Reconciler
 	Guard       *auth.Guard
 	Logger      *slog.Logger
+
+	switchboard switchboard
 }
 
 // Routes declares the routes. Each checks its own kinds of token.
@@ -35,6 +37,7 @@ func (a *API) Routes() []rest.Route {
 	return []rest.Route{
 		{Operation: "joinNode", Rule: trust.Anyone, ServedBy: rest.Leader, TrustsLocalNode: true, Handler: a.join},
 		{Operation: "connectNode", Rule: trust.Anyone, ServedBy: rest.Leader, Load: rest.Unlimited, Handler: a.connect},
+		{Operation: "connectNodeStreams", Rule: trust.Anyone, ServedBy: rest.Leader, Load: rest.Unlimited, Handler: a.connectStreams},
 	}
 }
 

@@ -19,14 +19,20 @@ import (
 
 const helloTimeout = 30 * time.Second
 
-func (a *API) connect(r *rest.Request) (any, error) {
-	hash := auth.Hash(auth.Bearer(r.Header))
+// identifyNode returns the node whose credential a request has, and the hash of that.
+func (a *API) identifyNode(r *rest.Request) (name string, hash []byte, err error) {
+	hash = auth.Hash(auth.Bearer(r.Header))
 	name, found, err := a.Store.NodeOfCredential(r.Context(), hash)
+	if err == nil && !found {
+		err = model.Unauthenticated.Errorf("the token is not the credential of a node")
+	}
+	return name, hash, err
+}
+
+func (a *API) connect(r *rest.Request) (any, error) {
+	name, hash, err := a.identifyNode(r)
 	if err != nil {
 		return nil, err
-	}
-	if !found {
-		return nil, model.Unauthenticated.Errorf("the token is not the credential of a node")
 	}
 	socket, err := websocket.Accept(r.Writer, r.Request, nil)
 	if err != nil {
@@ -78,7 +84,7 @@ func (a *API) runSession(ctx context.Context, socket *websocket.Conn, name strin
 	acks := newHeldAcks(a.Logs)
 	go func() { end(a.relayReports(ctx, socket, name, session, acks)) }()
 	go func() { end(a.relayHeldAcks(sending, socket, acks)) }()
-	if err := a.relayOrders(sending, socket, session, acks); !errors.Is(err, context.Canceled) {
+	if err := a.relayOrders(sending, socket, name, session, acks); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return context.Cause(sending)
@@ -110,7 +116,7 @@ func (a *API) relayReports(ctx context.Context, socket *websocket.Conn, node str
 	}
 }
 
-func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *engine.Session, acks *heldAcks) error {
+func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, node string, session *engine.Session, acks *heldAcks) error {
 	for {
 		orders, err := session.Orders(ctx)
 		if err != nil {
@@ -122,6 +128,9 @@ func (a *API) relayOrders(ctx context.Context, socket *websocket.Conn, session *
 		}
 		if orders.Refusal != "" {
 			return nil
+		}
+		if orders.Welcome != nil {
+			go a.switchboard.relayCalls(ctx, socket, node)
 		}
 	}
 }

@@ -16,8 +16,10 @@ import (
 	"net/http/httptrace"
 
 	"github.com/coder/websocket"
+	"github.com/hashicorp/yamux"
 
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
 // Server is where an agent dials.
@@ -117,15 +119,29 @@ func (s *Server) Dial(ctx context.Context, credential string) (*Conn, error) {
 			c.LocalAddress = local.IP.String()
 		}
 	}})
-	//nolint:bodyclose // the library has read and closed it
-	socket, response, err := websocket.Dial(ctx, s.url+agentproto.ConnectPath, &websocket.DialOptions{HTTPClient: s.client, HTTPHeader: bearer(credential)})
-	if err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols {
-		return nil, answerError(response, true)
-	}
+	socket, err := s.dialSocket(ctx, agentproto.ConnectPath, credential)
 	if err != nil {
 		return nil, err
 	}
 	socket.SetReadLimit(agentproto.MaxFrameBytes)
 	c.socket = socket
 	return c, nil
+}
+
+// DialStreams opens the connection on which the server opens streams.
+func (s *Server) DialStreams(ctx context.Context, credential string) (*yamux.Session, error) {
+	socket, err := s.dialSocket(ctx, agentproto.StreamsPath, credential)
+	if err != nil {
+		return nil, err
+	}
+	return stream.NodeMux(socket)
+}
+
+func (s *Server) dialSocket(ctx context.Context, path, credential string) (*websocket.Conn, error) {
+	//nolint:bodyclose // the library has read and closed it
+	socket, response, err := websocket.Dial(ctx, s.url+path, &websocket.DialOptions{HTTPClient: s.client, HTTPHeader: bearer(credential)})
+	if err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols {
+		return nil, answerError(response, true)
+	}
+	return socket, err
 }

@@ -116,6 +116,8 @@ func (s *supervisor) answer(conn *contract.Conn) {
 	switch {
 	case err != nil:
 		s.drop(conn)
+	case open.Stream != nil:
+		s.serveStream(conn, *open.Stream)
 	case open.Session:
 		s.serveSession(conn)
 	default:

@@ -16,6 +16,8 @@ const (
 	Run Action = "retry, requeue or release"
 	// Change updates a job or signals it, either of which steers what runs with its owner's rights.
 	Change Action = "update or signal"
+	// Enter runs a command or a step in a job's task, or reaches a port of it.
+	Enter Action = "enter"
 	// ReadEnvironment shows the variables that a job has captured from its owner's shell.
 	ReadEnvironment Action = "read the environment of"
 )

@@ -27,6 +27,7 @@ const (
 const (
 	JoinPath    = "/candor/v1/nodes:join"
 	ConnectPath = "/candor/v1/nodes:connect"
+	StreamsPath = "/candor/v1/nodes:streams"
 )
 
 // Limits that bound what the server holds for one node.
@@ -169,6 +170,8 @@ type FromServer struct {
 	Resume bool `json:"resume,omitempty"`
 	// UnixUsers replaces the sorted list of users to look for. The node's status says which of them it has.
 	UnixUsers []string `json:"unixUsers,omitempty"`
+	// DialStreams asks a node that has model.FeatureStreams to open StreamsPath. It comes in a frame of its own.
+	DialStreams bool `json:"dialStreams,omitempty"`
 }
 
 // Welcome accepts a Hello and starts a lease, counted from when that was sent.

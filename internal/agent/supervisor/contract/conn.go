@@ -28,6 +28,14 @@ type Conn struct {
 // NewConn wraps a connected socket.
 func NewConn(socket *net.UnixConn) *Conn { return &Conn{UnixConn: socket, in: bufio.NewReader(socket)} }
 
+// Bytes returns the connection for what follows its last message.
+func (c *Conn) Bytes() io.ReadWriteCloser {
+	return struct {
+		io.Reader
+		io.WriteCloser
+	}{c.in, c.UnixConn}
+}
+
 // Send writes a message, with the reports as its body.
 func (c *Conn) Send(header any, reports ...json.RawMessage) error {
 	text, err := json.Marshal(header)

@@ -2,7 +2,7 @@
 //
 // A supervisor listens on a Unix socket in the node's data folder. An agent of any later release
 // must be able to use it, so the messages are few, and change only together with Version.
-// Each connection begins with an Open from the agent, and is one of two kinds.
+// Each connection begins with an Open from the agent, and is one of three kinds.
 //
 // A watch lasts as long as the agent does. The supervisor answers the Open, and each Command, with a Pulse.
 //
@@ -10,6 +10,9 @@
 // with a Greeting. It then sends Frames, which the agent passes to the server, and gets the server's
 // answers as Orders. The supervisor times its own lease by those, so the two processes share no clock,
 // and an agent that is dead or frozen cannot keep a task running.
+//
+// A stream leads a client into a task. The supervisor answers the Open with a StreamAnswer, and the frames
+// of package stream follow. Only a supervisor whose State has model.FeatureStreams knows this kind.
 package contract
 
 import (
@@ -17,6 +20,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
 // A supervisor speaks Version, and an agent adopts any from OldestVersion to that.
@@ -27,7 +31,14 @@ const (
 
 // Open begins a connection.
 type Open struct {
-	Session bool `json:"session,omitempty"` // Otherwise it is a watch.
+	// With neither of these, it is a watch.
+	Session bool            `json:"session,omitempty"`
+	Stream  *stream.Request `json:"stream,omitempty"`
+}
+
+// StreamAnswer says whether the supervisor runs the task of a stream. If not, it hangs up.
+type StreamAnswer struct {
+	HasTask bool `json:"hasTask"`
 }
 
 // Command is an agent's message on a watch. An empty one only asks for a Pulse.

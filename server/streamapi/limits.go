@@ -1,0 +1,61 @@
+package streamapi
+
+import (
+	"sync"
+
+	"github.com/candor-batch/candor/internal/model"
+)
+
+// The most streams that may be open at once. No user can take all of a node's or of the server's.
+const (
+	maxOfUserOnNode = 256
+	maxOnNode       = 512
+	maxOfUser       = 1024
+	maxInAll        = 4096
+)
+
+// limits counts the open streams.
+type limits struct {
+	mu   sync.Mutex
+	open map[scope]int
+}
+
+// scope is a set of streams. An empty field stands for any.
+type scope struct{ user, node string }
+
+// acquire counts one more stream, until release is called.
+func (l *limits) acquire(user, node string) (release func(), err error) {
+	bounds := []struct {
+		scope
+		most  int
+		whose string
+	}{
+		{scope{user, node}, maxOfUserOnNode, "one user on one node"},
+		{scope{node: node}, maxOnNode, "one node"},
+		{scope{user: user}, maxOfUser, "one user"},
+		{scope{}, maxInAll, "the cluster"},
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, bound := range bounds {
+		if l.open[bound.scope] >= bound.most {
+			return nil, model.ResourceExhausted.Errorf("%d commands, steps and forwarded connections are open, which is the limit for %s", bound.most, bound.whose)
+		}
+	}
+	if l.open == nil {
+		l.open = map[scope]int{}
+	}
+	for _, bound := range bounds {
+		l.open[bound.scope]++
+	}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for _, bound := range bounds {
+			l.open[bound.scope]--
+			if l.open[bound.scope] == 0 {
+				delete(l.open, bound.scope)
+			}
+		}
+	}, nil
+}
