@@ -30,6 +30,7 @@ import (
 	"github.com/candor-batch/candor/server/metrics"
 	"github.com/candor-batch/candor/server/rest"
 	"github.com/candor-batch/candor/server/storageapi"
+	"github.com/candor-batch/candor/server/streamapi"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -138,6 +139,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	if err != nil {
 		return err
 	}
+	streamAPI := &streamapi.API{Engine: p.engine, Jobs: p.jobs, Guard: guard, OpenStream: agentAPI.OpenStream}
 	webConsole := console.New(router, p.store, guard)
 	p.metrics.Observe(p.store, p.engine, p.machines)
 
@@ -147,6 +149,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	router.Add(logAPI.Routes())
 	router.Add(candorAPI.Routes())
 	router.Add(agentAPI.Routes())
+	router.Add(streamAPI.Routes())
 	router.Add(machineapi.Routes(p.machines))
 	router.Add(webConsole.Routes())
 
