@@ -70,7 +70,7 @@ func fill(o object, value any, keys string) {
 func jobData(j *job) object {
 	o := object{
 		"account": j.accountName(), "accrue_time": seconds(j.eligible()), "array_job_id": 0, "array_task_id": nil, "array_task_string": "",
-		"array_max_tasks": j.throttle(), "batch_flag": true, "batch_host": j.batchHost(), "cluster": slurmspec.ClusterName, "command": j.Slurm.Command,
+		"array_max_tasks": j.throttle(), "batch_flag": !j.Slurm.Allocation, "batch_host": j.batchHost(), "cluster": slurmspec.ClusterName, "command": j.Slurm.Command,
 		"comment": j.Slurm.Comment, "cpus": j.cpus(), "cpus_per_task": j.cpusPerTask(), "current_working_directory": j.Slurm.WorkDir,
 		"dependency": j.dependency(), "eligible_time": seconds(j.eligible()), "end_time": seconds(j.expectedEnd()), "excluded_nodes": j.ExcludeNodes,
 		"exit_code": j.waitStatus(), "features": j.features(), "group_id": j.account().gid, "group_name": j.account().group, "job_id": j.rawID(),

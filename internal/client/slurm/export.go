@@ -23,7 +23,11 @@ var setByOptions = regexp.MustCompile(`^(SRUN_(DEBUG|CPUS_PER_TASK)|SLURM_(ACCTG
 	`MEM_BIND\w*|OPEN_MODE|OVERCOMMIT|PROFILE|THREADS_PER_CORE|UMASK))$`)
 
 // addEnvironment gives the job the variables that are passed on, and those that repeat its options.
-func (b *submission) addEnvironment(d *draft) error {
+func (b *submission) addEnvironment(d *draft) (err error) {
+	if b.Allocation { // Each of its steps brings an environment of its own.
+		d.variables, err = b.optionVariables()
+		return err
+	}
 	pairs, err := b.exportedPairs()
 	if err != nil {
 		return err

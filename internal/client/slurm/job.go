@@ -48,8 +48,18 @@ func (j *job) isOfAny(users list) bool {
 	return users.has(j.Owner) || j.tokenUser != "" && users.has(j.tokenUser)
 }
 
-// isFromSbatch reports whether the job was submitted with sbatch, which always gives it a name.
+// isFromSbatch reports whether the job was made by sbatch, salloc or srun, which always give it a name.
 func (j *job) isFromSbatch() bool { return j.Slurm.Name != "" }
+
+// hasScript reports whether the job has a batch step and its files, which an allocation has not.
+func (j *job) hasScript() bool { return j.isFromSbatch() && !j.Slurm.Allocation }
+
+func (j *job) batchFlag() int {
+	if j.Slurm.Allocation {
+		return 0
+	}
+	return 1
+}
 
 func (j *job) name() string { return cmp.Or(j.Slurm.Name, j.ID) }
 
@@ -122,7 +132,7 @@ func (j *job) features() string {
 
 // file is the path that a pattern stands for. It is empty for a job that sbatch did not submit, which has only its log.
 func (j *job) file(pattern string) string {
-	if !j.isFromSbatch() {
+	if !j.hasScript() {
 		return ""
 	}
 	id := strconv.FormatInt(j.rawID(), 10)

@@ -58,6 +58,7 @@ var endings = map[model.Cause]struct{ state, reason string }{
 	model.CauseTaskTimeout:     {timedOut, "TimeLimit"},
 	model.CauseRunnableTimeout: {timedOut, "TimeLimit"},
 	model.CauseDeadline:        {timedOut, "TimeLimit"}, // Slurm shortens the limit of a job that would run past its deadline.
+	model.CauseClientGone:      {timedOut, slurmspec.ReasonClientGone},
 	model.CauseOutOfMemory:     {outOfMemory, "OutOfMemory"},
 	model.CauseNodeLost:        {nodeFailed, "NodeDown"},
 	model.CauseRebooted:        {nodeFailed, "NodeDown"},

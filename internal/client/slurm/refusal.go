@@ -33,6 +33,12 @@ var (
 
 var dependencyField = regexp.MustCompile(`candor\.after[^:]*`)
 
+var refusalHeadings = map[string]string{
+	"sbatch": "Batch job submission failed",
+	"salloc": "Job submit/allocate failed",
+	"srun":   "Unable to allocate resources",
+}
+
 // explainRefusal words a failed submission as Slurm does.
 func (b *submission) explainRefusal(err error) error {
 	if err == nil || isExit(err) {
@@ -53,7 +59,7 @@ func (b *submission) explainRefusal(err error) error {
 	if b.testOnly {
 		b.say("allocation failure: %v", err)
 	} else {
-		b.complain("Batch job submission failed: %v", err)
+		b.complain("%s: %v", refusalHeadings[b.session.name], err)
 	}
 	if r, hasCause := errors.AsType[rejection](err); hasCause {
 		b.say("%s: %s", b.session.name, r.cause)

@@ -25,7 +25,7 @@ import (
 // exitMisuse is sbatch's and srun's code for a bad option.
 const exitMisuse = 255
 
-// submission is what sbatch has been asked for.
+// submission is a job that sbatch, salloc or srun has been asked for.
 type submission struct {
 	*session
 	given  *options
@@ -74,9 +74,7 @@ func sbatch(s *session, args []string) error {
 		return err
 	}
 	b.warnOfForeignDirectives()
-	if !slices.Contains([]string{"", "all", slurmspec.ClusterName}, b.clusters) {
-		b.warn("--clusters has no effect: %s", oneCluster)
-	}
+	b.warnOfClusters()
 	b.describeSubmitter()
 	b.describeScript(operands, isWrapped)
 	return b.submit()
@@ -102,6 +100,12 @@ func (b *submission) readOptions(args []string, commandLine *options) error {
 		return err
 	}
 	return directivesErr
+}
+
+func (b *submission) warnOfClusters() {
+	if !slices.Contains([]string{"", "all", slurmspec.ClusterName}, b.clusters) {
+		b.warn("--clusters has no effect: %s", oneCluster)
+	}
 }
 
 // findScript looks along PATH for a script that is not in the current folder.

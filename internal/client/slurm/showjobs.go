@@ -52,12 +52,18 @@ func (c *control) showJob(j *job) {
 	if j.CancelIfNever {
 		cancelIfNever = "KillOInInvalidDependent=Yes" // Slurm spells it so.
 	}
+	ofScript := func(line string) string {
+		if j.Slurm.Allocation {
+			return ""
+		}
+		return line
+	}
 	c.record(
 		f("JobId=%d %sJobName=%s", j.rawID(), array, j.name()),
 		f("UserId=%s(%d) GroupId=%s(%d) MCS_label=N/A", j.Owner, j.account().uid, j.account().group, j.account().gid),
 		f("Priority=%d Nice=%d Account=%s QOS=(null)", j.priority(), j.Nice, j.accountName()),
 		f("JobState=%s Reason=%s Dependency=%s", j.state, j.reason, orNull(j.dependency())),
-		f("Requeue=%d Restarts=%d BatchFlag=1 Reboot=0 ExitCode=%s", j.mayRequeue(), j.restarts(), exitText(j.outcome)),
+		f("Requeue=%d Restarts=%d BatchFlag=%d Reboot=0 ExitCode=%s", j.mayRequeue(), j.restarts(), j.batchFlag(), exitText(j.outcome)),
 		f("RunTime=%s TimeLimit=%s TimeMin=N/A", fullSpan(j.elapsed()), limit(j.timeLimit(), fullSpan, unlimited)),
 		f("SubmitTime=%s EligibleTime=%s", when(j.submitted()), when(j.eligible())),
 		"AccrueTime="+when(j.eligible()),
@@ -77,7 +83,7 @@ func (c *control) showJob(j *job) {
 		"Command="+orNull(j.Slurm.Command),
 		"WorkDir="+orNull(j.Slurm.WorkDir),
 		ifSet(j.Slurm.Comment, "Comment=%s "),
-		"StdErr="+orNull(j.stderr()), "StdIn="+j.stdin(), "StdOut="+orNull(j.stdout()),
+		ofScript("StdErr="+orNull(j.stderr())), ofScript("StdIn="+j.stdin()), ofScript("StdOut="+orNull(j.stdout())),
 		"Power=",
 		cancelIfNever,
 		cmp.Or(ifSet(j.tresPerNode(), "TresPerNode=%s"), blank),

@@ -18,21 +18,21 @@ type jobStep struct {
 	isWhole bool // it stands for all that ran on its nodes
 }
 
-// steps lists the steps of the job's first task. An sbatch job begins with its batch step.
-// Any other job that has recorded no steps is shown as a single step.
+// steps lists the steps of the job's first task. An sbatch job begins with its batch step, and an allocation
+// has only those of srun. Any other job that has recorded no steps is shown as a single step.
 func (j *job) steps() []*jobStep {
 	if len(j.attempts) == 0 {
 		return nil
 	}
 	first := slices.MinFunc(j.attempts, byTask)
 	recorded := j.recordedSteps(&first)
-	if j.isFromSbatch() {
+	if j.hasScript() {
 		batch := model.JobStep{
 			ID: slurmspec.BatchStep, Name: slurmspec.BatchStep, Nodes: first.Node, Tasks: 1, StartTime: j.start, EndTime: j.end, Outcome: first.Outcome,
 		}
 		return append([]*jobStep{{JobStep: batch, job: j, usage: first.Usage, isWhole: true}}, recorded...)
 	}
-	if recorded != nil {
+	if recorded != nil || j.Slurm.Allocation {
 		return recorded
 	}
 	whole := model.JobStep{ID: "0", Name: j.name(), Nodes: j.nodeList(), StartTime: j.start, EndTime: j.end, Outcome: j.outcome}

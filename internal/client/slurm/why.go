@@ -42,8 +42,12 @@ func fullReason(j *job, e model.Explanation) string {
 	if j.state != pending || len(e.Blockers) == 0 {
 		return e.Summary
 	}
+	return blockersOnALine(e.Blockers)
+}
+
+func blockersOnALine(blockers []model.Blocker) string {
 	var parts []string
-	for _, b := range e.Blockers {
+	for _, b := range blockers {
 		text := b.Message
 		for cause := b; len(cause.Causes) > 0; {
 			cause = cause.Causes[0]

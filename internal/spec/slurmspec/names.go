@@ -6,7 +6,7 @@ import (
 )
 
 // Commands are those of Slurm's that the program answers to, in the order of the help.
-var Commands = []string{"squeue", "sinfo", "scontrol", "sacct", "sacctmgr", "sreport", "sshare", "sbatch", "srun", "sstat", "scancel", "sh5util"}
+var Commands = []string{"squeue", "sinfo", "scontrol", "sacct", "sacctmgr", "sreport", "sshare", "sbatch", "salloc", "srun", "sstat", "scancel", "sh5util"}
 
 const (
 	// ClusterName is what Slurm's commands call every installation.
