@@ -23,6 +23,7 @@ type Submission struct {
 	Demand     model.Demand
 	Spec       []byte
 	Extras     []byte
+	Workdir    string   // the job's candor.workdir, or ""
 	Notes      []string // each becomes an OPERATIONAL_INFO event
 
 	// Number is set by Submit. It stays 0 if the name or the request id is taken.
@@ -47,8 +48,8 @@ func (s *Submission) Job() *Job {
 
 const insertJob = `
 WITH job AS (
-	INSERT INTO jobs (project, location, id, uid, request_id, owner, create_time, priority, labels, demand, spec, extras, queue, grantor)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $16, $17)
+	INSERT INTO jobs (project, location, id, uid, request_id, owner, create_time, priority, labels, demand, spec, extras, queue, grantor, workdir)
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $16, $17, nullif($18, ''))
 	ON CONFLICT DO NOTHING
 	RETURNING number
 ), state AS (
@@ -69,7 +70,7 @@ func (s *Store) Submit(ctx context.Context, jobs []*Submission) error {
 		batch.Queue(insertJob,
 			j.Name.Project, j.Name.Location, j.Name.ID, j.UID, j.RequestID, j.Owner, j.CreateTime,
 			j.Demand.Priority, labelTerms(j.Labels), j.Demand, j.Spec, j.Extras,
-			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue, j.Grantor,
+			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue, j.Grantor, j.Workdir,
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&j.Number) })
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {

@@ -38,13 +38,14 @@ func (n *Node) watchDisks() error {
 	return nil
 }
 
-// freeUpDisk starts to remove the sandboxes that no task uses, and reports whether any is still there.
+// freeUpDisk starts to remove the archives and sandboxes that no task uses, and reports whether the disk is gaining room.
 func (n *Node) freeUpDisk() (busy bool) {
+	hadArchives := n.archives.DiscardIdle()
 	if n.sandboxes == nil {
-		return false
+		return hadArchives
 	}
 	n.sandboxes.DiscardIdle()
-	return n.sandboxes.IsRemoving()
+	return hadArchives || n.sandboxes.IsRemoving()
 }
 
 // joinDiskWatches lets the node evict the task if it fills a disk.

@@ -5,19 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/candor-batch/candor/internal/agent/jobssh"
 	"github.com/candor-batch/candor/internal/agent/sandbox"
 	"github.com/candor-batch/candor/internal/agent/tasklog"
 	"github.com/candor-batch/candor/internal/agent/volumes"
+	"github.com/candor-batch/candor/internal/agent/workdir"
 	"github.com/candor-batch/candor/internal/agent/workdisk"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/podproto"
 )
 
 // nodeFolders is the part of a Node that gives tasks their files.
 type nodeFolders struct {
 	Volumes     *volumes.Node
 	Workspaces  *Workspaces
+	archives    *workdir.Cache
 	sandboxes   *sandbox.Pool // nil if the node cannot make any
 	diskWatches []*workdisk.Watch
 }
@@ -26,6 +30,7 @@ type nodeFolders struct {
 type attemptFolders struct {
 	sandbox      *sandbox.Sandbox // nil for an admin's task, and on a node that cannot make any
 	workspace    *workspace
+	uploadTime   time.Time // that of all files that came from the job's workdir; zero without one
 	view         *volumes.View
 	enter        func(func() error) error // calls a function within the view; nil if the task sees the node's own files
 	hasOwnThread bool                     // the view has mounts of its own, and so a thread
@@ -53,6 +58,8 @@ func (n *Node) openFolders() error {
 	}
 	n.Workspaces = workspaces
 	n.onClose(workspaces.Close)
+	n.archives = workdir.NewCache(filepath.Join(n.WorkDir, archivesDir))
+	n.onClose(n.archives.Close)
 	if err := n.openSandboxes(buckets.Folders()); err != nil {
 		return err
 	}
@@ -71,6 +78,7 @@ func (a *Attempt) prepareFolders() error {
 		a.confine,
 		a.joinDiskWatches,
 		a.openPathLog,
+		a.unpackWorkdir,
 	}
 	for _, stage := range stages {
 		if err := stage(); err != nil {
@@ -86,6 +94,9 @@ func (a *Attempt) makeWorkspace() error {
 	if a.sandbox != nil {
 		key.parent = a.sandbox.Dir()
 		key.prefix = "" // The path of a Unix socket in the folder must stay short.
+	}
+	if a.node.Pod != nil && (a.task.Workdir != "" || len(a.task.Outputs) > 0) {
+		key.parent = podproto.Dir // Only that folder is in the sidecars too.
 	}
 	workspace, err := workspaces.take(key)
 	if err != nil {

@@ -46,6 +46,9 @@ func (s *Service) readJob(ctx context.Context, caller trust.Caller, name model.J
 		if err != nil {
 			return nil, nil, err
 		}
+		if err := s.checkWorkdir(ctx, caller, name.Project, job, &unknown); err != nil {
+			return nil, nil, err
+		}
 	}
 	if refusal, found := errors.AsType[*jobspec.Error](unknown.Err()); found {
 		job.Locate(refusal.Problems)

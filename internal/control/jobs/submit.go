@@ -54,6 +54,7 @@ func (s *Service) create(ctx context.Context, caller trust.Caller, name model.Jo
 		return nil, err
 	}
 	sub.RequestID = request
+	sub.Workdir = spec.Workdir()
 	if err := s.commit(ctx, sub); err != nil {
 		return nil, err
 	}
