@@ -71,6 +71,7 @@ func wire(ctx context.Context, c *Config, s *store.Store, ownURL string) (*parts
 		return nil, err
 	}
 	p.wireStorage()
+	p.wireUploads()
 	if err := p.wireTransport(creds, advertiseURL, peer); err != nil {
 		return nil, err
 	}

@@ -70,6 +70,8 @@ type Secrets interface {
 type Service struct {
 	// Buckets names those that the server maps to folders. Set it before Run.
 	Buckets []string
+	// Uploads looks after the archives that jobs name. Set it before Run.
+	Uploads Uploads
 
 	store   Store
 	engine  Engine

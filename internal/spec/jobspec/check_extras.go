@@ -84,6 +84,7 @@ func (c *checker) options(j *Job) {
 	}
 	c.after(o.After)
 	c.warnSignal(o.WarnSignal)
+	c.workdir(&o)
 }
 
 const defaultWarning = time.Minute
