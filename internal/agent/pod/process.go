@@ -19,29 +19,37 @@ type Process struct {
 	Ended, Lost chan struct{}
 	Result      Result
 
-	conn *net.UnixConn
-	out  *gob.Encoder
+	sidecar int
+	command Command
+	conn    *net.UnixConn
+	out     *gob.Encoder
 }
 
 // dial connects to a sidecar and sends the opening byte, with files attached.
-func dial(sidecar int, files ...int) (*net.UnixConn, error) {
+func dial(sidecar int, opening purpose, files ...int) (*net.UnixConn, error) {
 	conn, err := net.DialUnix("unix", nil, address(sidecar))
 	if err != nil {
 		return nil, err
 	}
-	var rights []byte
-	if len(files) > 0 {
-		rights = unix.UnixRights(files...)
-	}
-	if _, _, err := conn.WriteMsgUnix([]byte{0}, rights, nil); err != nil {
+	if err := sendFiles(conn, opening, files); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
 }
 
+// sendFiles sends one byte, with any files attached.
+func sendFiles(conn *net.UnixConn, opening purpose, files []int) error {
+	var rights []byte
+	if len(files) > 0 {
+		rights = unix.UnixRights(files...)
+	}
+	_, _, err := conn.WriteMsgUnix([]byte{byte(opening)}, rights, nil)
+	return err
+}
+
 func awaitSidecar(ctx context.Context, sidecar int) (*net.UnixConn, error) {
 	for {
-		if conn, err := dial(sidecar); err == nil {
+		if conn, err := dial(sidecar, forWatching); err == nil {
 			return conn, nil
 		}
 		select {
@@ -60,11 +68,11 @@ func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, 
 		<-ctx.Done()
 		return nil, fmt.Errorf("reach the image's container: %w", err)
 	}
-	conn, err := dial(p.Sidecars[runnable], stdout, stderr)
+	conn, err := dial(p.Sidecars[runnable], forRunnable, stdout, stderr)
 	if err != nil {
 		return lost(err)
 	}
-	process := &Process{conn: conn, out: gob.NewEncoder(conn), Ended: make(chan struct{}), Lost: make(chan struct{})}
+	process := newProcess(p.Sidecars[runnable], command, conn)
 	in := gob.NewDecoder(conn)
 	if err := process.out.Encode(command); err != nil {
 		return lost(errors.Join(err, conn.Close()))
@@ -76,17 +84,29 @@ func (p *Pod) Start(ctx context.Context, runnable int, command Command, stdout, 
 	if answer.Error != "" {
 		return nil, errors.Join(errors.New(answer.Error), conn.Close())
 	}
-	process.PID = answer.PID
-	process.Mark = answer.Mark
+	process.follow(answer, in)
+	return process, nil
+}
+
+func newProcess(sidecar int, command Command, conn *net.UnixConn) *Process {
+	return &Process{
+		sidecar: sidecar, command: command, conn: conn, out: gob.NewEncoder(conn),
+		Ended: make(chan struct{}), Lost: make(chan struct{}),
+	}
+}
+
+// follow takes the sidecar's first answer, and waits in the background for its Result.
+func (p *Process) follow(answer started, in *gob.Decoder) {
+	p.PID = answer.PID
+	p.Mark = answer.Mark
 	go func() {
-		defer conn.Close()
-		if err := in.Decode(&process.Result); err != nil {
-			close(process.Lost)
+		defer p.conn.Close()
+		if err := in.Decode(&p.Result); err != nil {
+			close(p.Lost)
 			return
 		}
-		close(process.Ended)
+		close(p.Ended)
 	}()
-	return process, nil
 }
 
 // SetPaused stops or continues the command, if it still runs.

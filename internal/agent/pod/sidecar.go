@@ -18,19 +18,26 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-batch/candor/internal/agent/guest"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
-// The agent opens each connection to a sidecar with one byte.
-//
-// If no files are attached to that byte, the connection carries nothing more. It only lets
-// each side notice when the other has ended.
-//
-// If the two output pipes are attached, the agent sends a Command next. The sidecar answers
-// with started, and later with a Result. In between, the agent may send instructions.
-// When it closes its sending side, the command is ended.
+// purpose is the byte with which the agent opens a connection to a sidecar.
+type purpose byte
+
+const (
+	// forWatching opens a connection that carries nothing more. It only lets each side notice when the other has ended.
+	forWatching purpose = iota
+	// forRunnable has the two output pipes attached, and the agent sends a Command next. The sidecar answers
+	// with started, and later with a Result. In between, the agent may send instructions.
+	// When it closes its sending side, the command is ended.
+	forRunnable
+	// forGuest is followed by a guestRequest. The sidecar answers with a byte that has the
+	// node's ends of the guest's streams attached, and then goes on as for a runnable.
+	forGuest
+)
 
 // instruction is what the agent tells a sidecar about a running command.
 type instruction struct {
@@ -66,6 +73,8 @@ type started struct {
 	PID   int
 	Mark  uint64
 	Error string
+	// Code goes with Error if a guest's program cannot run. See guest.StartError.
+	Code int
 }
 
 // Result is how a Command ended.
@@ -74,6 +83,8 @@ type Result struct {
 	Usage       model.Usage // with the peak as procs.Process gives it
 	OOMKilled   bool
 	MemoryLimit int64 // in bytes
+	// Guest takes the place of Status for a guest.
+	Guest guest.Result
 }
 
 // address returns a sidecar's socket. It is in the abstract namespace, which the pod's containers share with their network.
@@ -106,33 +117,38 @@ func Serve(ctx context.Context, sidecar int) error {
 			defer conn.Close()
 			stopClosing := context.AfterFunc(ctx, func() { _ = conn.Close() })
 			defer stopClosing()
-			pipes, err := receiveFiles(conn)
+			opening, pipes, err := receiveFiles(conn)
 			if err != nil {
 				return
 			}
-			if len(pipes) > 0 {
+			switch opening {
+			case forRunnable:
 				serveCommand(ctx, conn, tracker, pipes)
-				return
+			case forGuest:
+				serveGuest(ctx, conn, tracker)
+			case forWatching:
+				_, _ = io.Copy(io.Discard, conn) // This returns when the agent has ended.
+				end()
 			}
-			_, _ = io.Copy(io.Discard, conn) // This returns when the agent has ended.
-			end()
 		})
 	}
 }
 
-// receiveFiles reads a connection's opening byte, and returns the files that are attached to it.
-func receiveFiles(conn *net.UnixConn) ([]int, error) {
-	const maxFiles, bytesPerFile = 2, 4
+// receiveFiles reads what sendFiles has sent.
+func receiveFiles(conn *net.UnixConn) (purpose, []int, error) {
+	const maxFiles, bytesPerFile = 3, 4
+	var opening [1]byte
 	control := make([]byte, unix.CmsgSpace(maxFiles*bytesPerFile))
-	_, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	_, length, _, _, err := conn.ReadMsgUnix(opening[:], control)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:length])
 	if len(messages) == 0 {
-		return nil, err
+		return purpose(opening[0]), nil, err
 	}
-	return unix.ParseUnixRights(&messages[0])
+	files, err := unix.ParseUnixRights(&messages[0])
+	return purpose(opening[0]), files, err
 }
 
 // serveCommand runs the one command of a connection, and answers with how it ended.
@@ -257,11 +273,7 @@ func (c Command) start(group *procs.Group, pipes []int) (*procs.Process, error) 
 			return nil, err
 		}
 	}
-	env := ImageEnv()
-	maps.Copy(env, c.Env)
-	if c.Storage != nil {
-		offerStorage(env, *c.Storage)
-	}
+	env := c.environment()
 	command := procs.Command{Dir: c.Dir, Files: []uintptr{stdin.Fd()}}
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)
@@ -279,6 +291,16 @@ func (c Command) start(group *procs.Group, pipes []int) (*procs.Process, error) 
 		return nil, fmt.Errorf("run %s: %w", program, err)
 	}
 	return process, nil
+}
+
+// environment lays the command's variables over the image's.
+func (c Command) environment() map[string]string {
+	env := ImageEnv()
+	maps.Copy(env, c.Env)
+	if c.Storage != nil {
+		offerStorage(env, *c.Storage)
+	}
+	return env
 }
 
 // lookPath searches the command's PATH, where exec.LookPath would search this process's.

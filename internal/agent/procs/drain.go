@@ -48,8 +48,8 @@ func (p *Process) AwaitFilters(ctx context.Context) (anyLeft bool) {
 // HasPipeReader reports whether this process or any of its descendants reads from a pipe.
 func (p *Process) HasPipeReader() bool { return slices.ContainsFunc(p.family(), readsPipe) }
 
-// HasPipeReader reports whether any of the group's processes reads from a pipe.
-func (g *Group) HasPipeReader() bool { return slices.ContainsFunc(g.Members(), readsPipe) }
+// HasPipeReader reports whether any of the task's own processes reads from a pipe.
+func (g *Group) HasPipeReader() bool { return slices.ContainsFunc(g.OwnMembers(), readsPipe) }
 
 func readsPipe(pid int) bool { return inputOf(pid).isPipe }
 

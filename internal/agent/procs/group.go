@@ -52,6 +52,8 @@ type Command struct {
 	Credential *syscall.Credential // nil keeps the supervisor's user
 	// HasTerminal makes the first of Files, which is a terminal, the session's own.
 	HasTerminal bool
+	// IsGuest says that a client has started the command, which is no part of the task's work. Runnable is then ignored.
+	IsGuest bool
 	// Enter, if set, calls its argument on a thread in the task's mount namespace.
 	Enter func(func() error) error
 }
@@ -64,6 +66,11 @@ func (g *Group) Start(command Command) (*Process, error) {
 		return nil, ErrEnded
 	}
 	p := &Process{group: g, mark: g.mark.withRunnable(command.Runnable), step: command.Step, done: make(chan struct{})}
+	if command.IsGuest {
+		if err := g.markAsGuestLocked(p); err != nil {
+			return nil, err
+		}
+	}
 	pidFD := -1
 	attr := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: command.Files,
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: command.HasTerminal, Credential: command.Credential, PidFD: &pidFD}}

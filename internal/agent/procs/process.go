@@ -21,6 +21,7 @@ type Process struct {
 	status syscall.WaitStatus
 	usage  model.Usage
 
+	isGuest  bool
 	cutShort atomic.Bool
 }
 

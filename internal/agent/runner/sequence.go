@@ -73,6 +73,7 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	endStep := a.beginStep(i)
 	if r.GetBarrier() != nil {
 		defer release()
+		defer a.foreground.hold(place{index: i})()
 		endStep(a.passBarrier(ctx, i))
 		return
 	}
@@ -98,9 +99,10 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	}
 	if r.GetBackground() {
 		a.background.Go(supervise)
-	} else {
-		supervise()
+		return
 	}
+	defer a.foreground.hold(place{index: i, runnable: process})()
+	supervise()
 }
 
 // supervise waits for a runnable to end, or ends it when ctx does, and returns its outcome.

@@ -97,7 +97,7 @@ func (a *Attempt) candidates(signal syscall.Signal, target model.SignalTarget) (
 	if target == model.SignalScript {
 		return pids
 	}
-	members := group.Members()
+	members := group.OwnMembers()
 	if !isForAll(signal) { // A step's client would pass the signal on, and its copies would get it twice.
 		isClient := func(pid int) bool { return slices.Contains(a.task.Launch.Commands, procs.Name(pid)) }
 		members = slices.DeleteFunc(members, isClient)
