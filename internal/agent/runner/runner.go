@@ -48,6 +48,7 @@ type Attempt struct {
 	attemptStorage
 	streams       *streamGate
 	timeLimit     timeLimit
+	foreground    foreground
 	hasBegun      bool           // a script or a container has been started
 	background    sync.WaitGroup // the runnables that run in the background
 	stepServer    sync.WaitGroup // the goroutines that serve steps
