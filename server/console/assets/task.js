@@ -1,10 +1,11 @@
-// One task: its attempts, its runnables against their limits, its log and its use.
+// One task: its attempts, its runnables against their limits, its outputs, its log and its use.
 import { get, jobName, pathOf } from "./api.js";
 import { charts, holdsMemory } from "./charts.js";
 import { h, patch } from "./dom.js";
 import { cpus, devices, exactSize, exactSpan, instant, millis, moment, phrase, size, span } from "./format.js";
 import { live } from "./live.js";
 import { logViewer } from "./logs.js";
+import { outputList } from "./outputs.js";
 import { timeline } from "./timeline.js";
 import { badge, empty, eventTable, facts, heading, jobHref, jobLink, nodeLink, section, table } from "./widgets.js";
 
@@ -90,7 +91,8 @@ export async function show(visit) {
   const top = h("div");
   const bottom = h("div");
   const log = logViewer(base, index, wanted, signal);
-  root.append(top, log.element, bottom);
+  const outputs = outputList(name, index, job.candor?.outputs ?? [], signal);
+  root.append(top, outputs.element, log.element, bottom);
 
   /** @param {API["Attempt"][]} attempts @param {API["Attempt"] | undefined} chosen */
   function attemptSection(attempts, chosen) {
@@ -117,7 +119,6 @@ export async function show(visit) {
     ]);
     // The viewer stops polling when the log ends, or if its attempt does not exist. A retry can change both.
     if (hadEnded || log.element.hidden) log.reread();
-    drawn = JSON.stringify(task);
     hadEnded = !["PENDING", "ASSIGNED", "RUNNING"].includes(task.status?.state ?? "PENDING");
     const chosen = attempts.find((a) => String(a.attempt) === wanted);
     log.element.hidden = wanted !== null && !chosen;
@@ -132,5 +133,9 @@ export async function show(visit) {
       shown?.startTime && section(`Use of attempt ${shown.attempt}`, charts(series, { attempt: shown, steps, request, defaults }),
         series.length > 0 && h("div", { class: "actions" }, download(shown, "HDF5"), download(shown, "CSV"))),
       events.length > 0 && section("Events", eventTable(events)));
+    const lastBegun = attempts.findLast((a) => a.startTime);
+    outputs.element.hidden = log.element.hidden || (hadEnded && !lastBegun);
+    await outputs.show(chosen ?? (hadEnded ? lastBegun : undefined));
+    drawn = JSON.stringify(task);
   }, 3000);
 }
