@@ -16,10 +16,12 @@ type TaskConfig struct {
 	Attempt model.AttemptID
 	Volumes []volumes.Folder
 	// Extra is bound into every container, whatever volumes it names. An example is the hosts file.
-	Extra   []volumes.Folder
-	Devices []agentproto.Device
-	User    *User // for a container without --user; nil leaves the image's
-	Limits  Limits
+	Extra []volumes.Folder
+	// WorkingDir is for a container without --workdir; "" leaves the image's.
+	WorkingDir string
+	Devices    []agentproto.Device
+	User       *User // for a container without --user; nil leaves the image's
+	Limits     Limits
 	// Confinement is set for a non-admin's task, whose paths are then pinned.
 	Confinement *agentproto.Confinement
 	Files       *volumes.View

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,6 +34,7 @@ func (t *Task) request(spec Spec, flags *runflags.Options) (client.ContainerCrea
 		}
 		config.Entrypoint = []string{entrypoint}
 	}
+	config.WorkingDir = cmp.Or(config.WorkingDir, t.config.WorkingDir)
 	if config.User == "" && t.config.User != nil {
 		config.User = t.config.User.String()
 		for _, group := range t.config.User.Groups {

@@ -40,6 +40,9 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	if a.hostsFile != "" {
 		env["BATCH_HOSTS_FILE"] = container.HostsFile
 	}
+	if err := a.shareFolder(i, r.GetContainer(), env); err != nil {
+		return nil, err
+	}
 	var streams []io.WriteCloser
 	for _, stream := range []model.Stream{model.Stdout, model.Stderr} {
 		streams = append(streams, a.masked(a.watchOutput(i, a.log.Writer(i, stream))))
@@ -94,6 +97,10 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 	}
 	if a.ssh != nil {
 		config.Extra = append(config.Extra, a.ssh.Folders()...)
+	}
+	if a.sharesFolder() {
+		config.Extra = append(config.Extra, volumes.Folder{Source: a.workspace.workDir(), MountPath: containerWorkDir})
+		config.WorkingDir = containerWorkDir
 	}
 	a.mu.Lock()
 	a.containers = engine.Task(config)

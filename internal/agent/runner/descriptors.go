@@ -3,6 +3,7 @@ package runner
 import (
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
+	"github.com/candor-batch/candor/internal/agent/outputs"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
@@ -51,6 +52,9 @@ func countFiles(task *agentproto.Assignment, spec *batchpb.TaskSpec) int {
 	}
 	if launch.Steps != nil {
 		count += perStepper
+	}
+	if len(task.Outputs) > 0 { // They are stored when no runnable is left: each with a file and a connection.
+		foreground = max(foreground, 2*outputs.Parallelism)
 	}
 	return count + foreground
 }

@@ -55,6 +55,9 @@ func (a *Attempt) startInSidecar(ctx context.Context, i int, c *batchpb.Runnable
 func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable_Container) (pod.Command, error) {
 	env := variables{}
 	a.addTaskEnv(env, a.variables[i])
+	if err := a.shareFolder(i, c, env); err != nil {
+		return pod.Command{}, err
+	}
 	flags, err := runflags.Expand(c.GetOptions(), env.list())
 	if err != nil {
 		return pod.Command{}, fmt.Errorf("options: %w", err)
@@ -65,6 +68,9 @@ func (a *Attempt) sidecarCommand(ctx context.Context, i int, c *batchpb.Runnable
 	env.add(flags.Config.Env)
 	a.addDeviceEnv(env, a.noter(i))
 	command := pod.Command{Env: env, Dir: flags.Config.WorkingDir, Args: c.GetCommands()}
+	if command.Dir == "" && a.sharesFolder() {
+		command.Dir = a.sharedFolderPath()
+	}
 	if a.storageGrant != nil && !c.GetBlockExternalNetwork() {
 		a.storageGrant.UseProxyOf(env)
 		command.Storage = &a.storageSettings
