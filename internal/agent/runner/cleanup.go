@@ -25,6 +25,7 @@ func (a *Attempt) cleanUp() (usage model.Usage) {
 		a.streams.drain()
 		a.stepServer.Wait()
 		a.failForLastOOMKills()
+		errs = append(errs, a.reclaimFolder())
 		for _, p := range a.pipes {
 			p.close()
 		}

@@ -70,6 +70,8 @@ type Node struct {
 	nodeFolders
 	nodeStorage
 
+	toldOfLeftFiles recentJobs
+
 	engine   engineLink
 	sshErr   error    // why the node cannot offer SSH; probed only once, because that starts a process
 	warnings []string // what this machine does not let the node enforce

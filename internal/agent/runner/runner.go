@@ -46,6 +46,7 @@ type Attempt struct {
 	attemptLimits
 	attemptFolders
 	attemptStorage
+	attemptOutputs
 	streams       *streamGate
 	timeLimit     timeLimit
 	foreground    foreground
@@ -83,6 +84,7 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
 	a.mercy, a.endMercy = context.WithCancel(context.Background())
+	a.storing, a.endStoring = context.WithCancelCause(context.Background())
 	a.endProcesses = sync.OnceValue(a.endAllProcesses)
 	return a
 }

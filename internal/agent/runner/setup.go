@@ -35,6 +35,7 @@ func (a *Attempt) prepare() error {
 		a.chooseUser,
 		a.offerStorage,
 		a.prepareFolders,
+		a.planOutputs,
 		a.resolveVariables,
 		a.makeGroup,
 		a.serveSSH,

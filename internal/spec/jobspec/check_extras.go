@@ -82,6 +82,7 @@ func (c *checker) options(j *Job) {
 	if o.Slurm != nil {
 		c.slurm(o.Slurm, j.group())
 	}
+	c.outputs(&o)
 	c.after(o.After)
 	c.warnSignal(o.WarnSignal)
 	c.workdir(&o)
