@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"net"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/agent/volumes"
 )
 
@@ -118,7 +117,7 @@ func (e *Engine) wayToNode(ctx context.Context, request client.ContainerCreateOp
 
 // canEnterNetworks reports whether this process sees the engine's containers, and may enter their network namespaces.
 func canEnterNetworks(ctx context.Context, api *client.Client) bool {
-	return seesEngine(ctx, api) && inNetworkOf(os.Getpid(), func() error { return nil }) == nil
+	return seesEngine(ctx, api) && procs.InNetworkOf(os.Getpid(), func() error { return nil }) == nil
 }
 
 // seesEngine is false if the engine runs outside this process's PID namespace.
@@ -148,7 +147,7 @@ func (t *Task) listenWithin(c *Container, spec Spec) {
 	if c.PID == 0 { // It has ended already.
 		return
 	}
-	err := inNetworkOf(c.PID, func() error {
+	err := procs.InNetworkOf(c.PID, func() error {
 		stop, err := t.config.Service.Listen()
 		if err == nil {
 			t.listeners = append(t.listeners, stop)
@@ -160,37 +159,4 @@ func (t *Task) listenWithin(c *Container, spec Spec) {
 	if err != nil && !hasEnded && !isShared {
 		spec.note("gsutil and gcloud cannot reach storage from this container: " + err.Error())
 	}
-}
-
-// inNetworkOf calls f on a thread that is in a process's network namespace.
-func inNetworkOf(pid int, f func() error) error {
-	theirs, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
-	if err != nil {
-		return err
-	}
-	defer theirs.Close()
-	done := make(chan error)
-	var enter func()
-	enter = func() {
-		runtime.LockOSThread()
-		// The main thread's namespace counts as the whole process's. It is held here while another thread serves.
-		if unix.Gettid() == os.Getpid() {
-			defer runtime.UnlockOSThread()
-			served := make(chan struct{})
-			go func() {
-				defer close(served)
-				enter()
-			}()
-			<-served
-			return
-		}
-		// This thread is never unlocked, so it ends with the goroutine.
-		if err := unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET); err != nil {
-			done <- os.NewSyscallError("setns", err)
-			return
-		}
-		done <- f()
-	}
-	go enter()
-	return <-done
 }

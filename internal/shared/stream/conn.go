@@ -61,6 +61,15 @@ func NewConn(transport io.ReadWriteCloser) *Conn {
 // Close hangs up, which also ends a Send or a Receive that is waiting. It may be called more than once.
 func (c *Conn) Close() error { return c.closeOnce() }
 
+// AwaitHangUp drops all frames until either end hangs up.
+func (c *Conn) AwaitHangUp() {
+	for {
+		if _, _, err := c.Receive(); err != nil {
+			return
+		}
+	}
+}
+
 // SendHeartbeats returns once the Conn is closed or the peer has gone. Heartbeats keep a load balancer from closing
 // an idle stream. They also show a hang-up to an end that is not reading, because its task takes no more input.
 func (c *Conn) SendHeartbeats(interval time.Duration) {

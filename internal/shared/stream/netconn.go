@@ -34,6 +34,9 @@ func (n *NetConn) Read(buffer []byte) (int, error) {
 	return count, nil
 }
 
+// IsCutShort reports whether a Read has met an end other than the peer's CloseWrite.
+func (n *NetConn) IsCutShort() bool { return n.readErr != nil && !errors.Is(n.readErr, io.EOF) }
+
 func (n *NetConn) receiveData() ([]byte, error) {
 	kind, payload, err := n.conn.Receive()
 	switch {

@@ -30,7 +30,7 @@ type Request struct {
 	Exec *Exec `json:"exec,omitempty"`
 	// Port is a TCP port on which the task listens. Data and EOF pass in both directions.
 	Port int `json:"port,omitempty"`
-	// Watch goes with Port, and connects to nothing. The stream stays open for as long as the task runs.
+	// Watch goes with Port, and connects to nothing. The stream stays open while the task runs, and then gets EOF.
 	Watch bool `json:"watch,omitempty"`
 	// Steps connects to the task's server of steps. Data and EOF carry the protocol of package step.
 	Steps bool `json:"steps,omitempty"`
