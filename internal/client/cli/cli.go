@@ -101,7 +101,7 @@ func (a *app) rootCommand(extra []*cobra.Command) *cobra.Command {
 		}
 	}
 	addGroup("Run jobs", a.runCommand(), a.submitCommand(), a.waitCommand(), a.cancelCommand(), a.deleteCommand(),
-		a.holdCommand(), a.releaseCommand(), a.retryCommand(), a.updateCommand(), a.signalCommand(), a.execCommand(), a.connectCommand())
+		a.holdCommand(), a.releaseCommand(), a.retryCommand(), a.updateCommand(), a.signalCommand(), a.execCommand(), a.portForwardCommand(), a.connectCommand())
 	addGroup("Look at jobs", a.whyCommand(), a.checkCommand(), a.jobsCommand(), a.tasksCommand(), a.logsCommand(), a.fetchCommand(), a.profileCommand(), a.describeCommand())
 	addGroup("Look at the cluster", a.nodesCommand(), a.queuesCommand(), a.quotasCommand(), a.reservationsCommand(), a.usageCommand(), a.clusterCommand(), a.consoleCommand())
 	addGroup("Manage the cluster", a.applyCommand(), a.removeCommand(), a.queueCommand(), a.quotaCommand(), a.reservationCommand(), a.projectCommand(),
