@@ -66,7 +66,6 @@ func TestAScriptRunsAsItWouldInSlurm(t *testing.T) {
 
 	exits(t, sh.try("sbatch --uid 1 --bb x --wrap true"), 255, "does not support the option --uid", "does not support the option --bb")
 	exits(t, sh.try("printf '#!/bin/sh\\n\\n#SBATCH --nodes\\n' | sbatch"), 255, "line 3")
-	exits(t, sh.try("srun true"), 1, "within a job")
 }
 
 func TestAJobThatCannotUseItsFolderOrFilesFails(t *testing.T) {

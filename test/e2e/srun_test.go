@@ -134,10 +134,8 @@ srun: error: n1: task 0: Killed
 `)
 }
 
-func TestRanksMeetThroughPMIAcrossNodes(t *testing.T) {
-	t.Parallel()
-	sh := twoNodes(t)
-	sh.dir.Write("rank.sh", `ask() { echo "$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
+// pmiRank learns the node of the other of two ranks. The rank that its argument names aborts instead.
+const pmiRank = `ask() { echo "$1" >&$PMI_FD; read -r answer <&$PMI_FD; }
 ask 'cmd=init pmi_version=1 pmi_subversion=1'
 [ "$1" = $PMI_RANK ] && echo 'cmd=abort exitcode=5' >&$PMI_FD && exit
 ask "cmd=put key=$PMI_RANK value=$SLURMD_NODENAME"
@@ -145,7 +143,12 @@ ask cmd=barrier_in
 ask "cmd=get key=$((1 - PMI_RANK))"
 echo "$PMI_RANK ${answer##*=}"
 ask cmd=finalize
-`)
+`
+
+func TestRanksMeetThroughPMIAcrossNodes(t *testing.T) {
+	t.Parallel()
+	sh := twoNodes(t)
+	sh.dir.Write("rank.sh", pmiRank)
 	output := sh.batch("-N2", "srun bash rank.sh | sort; srun bash rank.sh 1; echo $?")
 	contains(t, output, "0 n2\n1 n1\n", "task 1 has aborted the MPI program", "\n5\n")
 }

@@ -30,6 +30,8 @@ type localStep struct {
 	conn    *step.Conn
 	id      string
 	copies  map[int]*stepCopy // those that have started, by rank
+
+	toldOfJobEnd sync.Once
 }
 
 // launchCopies runs this node's part of a step, and ends it if the client hangs up.
@@ -40,6 +42,10 @@ func (a *Attempt) launchCopies(conn *step.Conn, l *step.Launch) error {
 	s := &localStep{Launch: l, attempt: a, conn: conn, id: strconv.Itoa(l.Step), copies: map[int]*stepCopy{}}
 	ctx, stop := context.WithCancelCause(a.ctx)
 	defer stop(nil)
+	if l.FromOutside {
+		s.adaptToNode()
+	}
+	context.AfterFunc(ctx, s.tellOfJobEnd)
 	var running sync.WaitGroup
 	for local := range l.Copies {
 		c := &stepCopy{Copy: &l.Copies[local], step: s, localRank: local}
@@ -87,6 +93,10 @@ func (s *localStep) obey(stop context.CancelCauseFunc) {
 			stop(nil)
 		case m.Signal > 0:
 			s.attempt.SignalSteps(s.id, syscall.Signal(m.Signal))
+		case m.Resize != nil:
+			for _, c := range s.copies {
+				c.terminal.resize(*m.Resize)
+			}
 		case m.Channel != nil:
 			if c := s.copies[m.Rank]; c != nil {
 				c.tell(m.Channel)
@@ -106,6 +116,7 @@ func (s *localStep) feed(inputs <-chan step.Message) {
 			}
 			_, _ = c.input.Write(m.Input) // It may have closed its input, or ended.
 			if m.EOF {
+				c.terminal.hangUp()
 				_ = c.input.Close()
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,12 +35,13 @@ type stepCopy struct {
 	step      *localStep
 	localRank int
 
-	command procs.Command
-	process *procs.Process
-	input   *os.File // nil unless it reads input
-	channel *os.File // nil unless the step has channels
-	started *os.File // see step.StartedFD
-	pipes   []*pipe
+	command  procs.Command
+	process  *procs.Process
+	input    *os.File // nil unless it reads input
+	channel  *os.File // nil unless the step has channels
+	started  *os.File // see step.StartedFD
+	pipes    []*pipe
+	terminal *copyTerminal // nil unless it has one
 }
 
 func (c *stepCopy) start() (err error) {
@@ -52,24 +54,17 @@ func (c *stepCopy) start() (err error) {
 			c.closeFiles()
 		}
 	}()
-	stdin := devNull
-	if c.ReadsInput {
-		stdin, c.input, err = os.Pipe()
-		if err != nil {
-			return err
-		}
-		defer stdin.Close()
-	}
 	command := c.command
-	command.Files = []uintptr{stdin.Fd()}
-	for _, isError := range []bool{false, true} {
-		p, writeEnd, err := newPipe(a.withoutStorageKey(relay{c, isError}), a.user)
-		if err != nil {
-			return err
-		}
-		defer unix.Close(writeEnd)
-		c.pipes = append(c.pipes, p)
-		command.Files = append(command.Files, uintptr(writeEnd))
+	if c.Terminal != nil {
+		command.HasTerminal = true
+		command.Files, err = c.openTerminal()
+	} else {
+		var closeFarEnds func()
+		command.Files, closeFarEnds, err = c.openPipes()
+		defer closeFarEnds()
+	}
+	if err != nil {
+		return err
 	}
 	var starting *os.File
 	c.started, starting, err = os.Pipe()
@@ -91,6 +86,44 @@ func (c *stepCopy) start() (err error) {
 		return fmt.Errorf("execve(): %w", err)
 	}
 	return nil
+}
+
+// openPipes returns the copy's three streams. The caller calls closeFarEnds once the copy has started, and also after an error.
+func (c *stepCopy) openPipes() (files []uintptr, closeFarEnds func(), err error) {
+	var stdin *os.File
+	var writeEnds []int
+	closeFarEnds = func() {
+		_ = stdin.Close() // It may be nil.
+		for _, end := range writeEnds {
+			_ = unix.Close(end)
+		}
+	}
+	if c.ReadsInput {
+		stdin, c.input, err = os.Pipe()
+		if err != nil {
+			return nil, closeFarEnds, err
+		}
+	}
+	files = []uintptr{cmp.Or(stdin, devNull).Fd()}
+	for _, isError := range []bool{false, true} {
+		p, writeEnd, err := newPipe(c.sink(isError), c.step.attempt.user)
+		if err != nil {
+			return nil, closeFarEnds, err
+		}
+		writeEnds = append(writeEnds, writeEnd)
+		c.pipes = append(c.pipes, p)
+		files = append(files, uintptr(writeEnd))
+	}
+	return files, closeFarEnds, nil
+}
+
+// sink sends one of the copy's streams to the client. Within the job, the script's own output masks the job's other credentials.
+func (c *stepCopy) sink(isError bool) io.WriteCloser {
+	a := c.step.attempt
+	if c.step.FromOutside {
+		return a.masked(relay{c, isError})
+	}
+	return a.withoutStorageKey(relay{c, isError})
 }
 
 // withFile gives a command a file under a number, and leaves the numbers before it closed.
@@ -131,7 +164,7 @@ func (c *stepCopy) variables() variables {
 			v[name] = value
 		}
 	}
-	if a.isFurtherNode() || v["PATH"] == "" {
+	if a.isFurtherNode() || c.step.FromOutside || v["PATH"] == "" {
 		v["PATH"] = cmp.Or(v["PATH"], defaultPath)
 		a.addCommandsToPath(v)
 	}
@@ -192,6 +225,9 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	case <-c.process.Done():
 		a.drainOutput(ctx, c.process, c.pipes)
 	case <-ctx.Done():
+		if a.ctx.Err() == nil { // At the job's end, a copy keeps its terminal for the grace period.
+			c.terminal.hangUp()
+		}
 	}
 	outcome := model.Outcome{ExitCode: exitKilled, Cause: model.CauseSignal, Signal: "SIGKILL"}
 	err := a.endProcess(c.process, cmp.Or(context.Cause(ctx), errFinished)) // Its daemons end with it.
@@ -207,6 +243,7 @@ func (c *stepCopy) supervise(ctx context.Context) {
 	relaying.Wait() // The client hears the copy's last words before its exit.
 	c.closeFiles()
 	c.runEpilog()
+	c.step.tellOfJobEnd()
 	_ = c.step.conn.Send(step.Message{Rank: c.Rank, Exit: &outcome}) // The client may be gone.
 }
 
@@ -229,6 +266,7 @@ func (c *stepCopy) closeFiles() {
 	for _, p := range c.pipes {
 		p.close()
 	}
+	c.terminal.hangUp()
 	_ = c.input.Close() // Each may be nil, or closed already.
 	_ = c.channel.Close()
 	_ = c.started.Close()
@@ -240,7 +278,7 @@ func (c *stepCopy) runEpilog() {
 		return
 	}
 	a := c.step.attempt
-	errorsPipe, writeEnd, err := newPipe(a.withoutStorageKey(relay{c, true}), a.user)
+	errorsPipe, writeEnd, err := newPipe(c.sink(true), a.user)
 	if err != nil {
 		fmt.Fprintln(relay{c, true}, a.task.Launch.Steps.ErrorPrefix+err.Error())
 		return

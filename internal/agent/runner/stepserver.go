@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -18,6 +19,13 @@ import (
 	"github.com/candor-batch/candor/internal/shared/step"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
+
+// stepService is what a task knows to answer the clients that start steps.
+type stepService struct {
+	key        step.Key
+	addresses  []string // of the job's nodes
+	allocation func() *step.Allocation
+}
 
 // stepNodes are the names of the nodes on which the task's steps can run.
 func (a *Attempt) stepNodes() []string {
@@ -77,6 +85,7 @@ func (a *Attempt) serveSteps() error {
 	a.extraVariables[step.KeyVariable] = hex.EncodeToString(a.task.StepSeed)
 
 	allocation := sync.OnceValue(func() *step.Allocation { return step.NewAllocation(a.surveyNodes(key, addresses)) })
+	a.steps = &stepService{key: key, addresses: addresses, allocation: allocation}
 	a.stepServer.Go(func() {
 		for {
 			raw, err := listener.Accept()
@@ -85,7 +94,7 @@ func (a *Attempt) serveSteps() error {
 			}
 			a.stepServer.Go(func() {
 				if conn, err := key.Accept(a.ctx, raw); err == nil {
-					a.answerStepClient(conn, allocation)
+					a.answerStepClient(conn)
 				}
 			})
 		}
@@ -97,6 +106,7 @@ func (a *Attempt) serveSteps() error {
 func (a *Attempt) ownResources() step.Resources {
 	own := step.Resources{CPUs: a.task.Launch.Steps.CPUsPerNode, MemoryMiB: step.Uncounted, Devices: a.stepDevices()}
 	own.SpareDevices = a.task.Launch.Steps.SpareDevices
+	own.IsInteractive = true
 	if !a.task.Launch.NoMemoryLimit {
 		own.MemoryMiB = int(a.spec.GetComputeResource().GetMemoryMib())
 	}
@@ -134,7 +144,7 @@ func (a *Attempt) surveyNodes(key step.Key, addresses []string) []step.Resources
 	return all
 }
 
-func (a *Attempt) answerStepClient(conn *step.Conn, allocation func() *step.Allocation) {
+func (a *Attempt) answerStepClient(conn *step.Conn) {
 	defer conn.Close()
 	// When the task ends, the connection lasts long enough to say how the copies ended.
 	stop := context.AfterFunc(a.ctx, func() {
@@ -144,14 +154,15 @@ func (a *Attempt) answerStepClient(conn *step.Conn, allocation func() *step.Allo
 
 	request, err := conn.Receive()
 	if request.Describe {
-		_ = conn.Send(step.Message{Job: allocation().Whole()}) // If the client is gone, so says the next line.
+		description := step.Message{Job: a.steps.allocation().Whole(), Variables: a.variablesWithPrefix(request.Prefixes)}
+		_ = conn.Send(description) // If the client is gone, so says the next line.
 		request, err = conn.Receive()
 	}
 	switch {
 	case request.DescribeNode:
 		err = conn.Send(step.Message{Job: []step.Resources{a.ownResources()}})
 	case request.Ask != nil:
-		err = a.holdStep(conn, allocation(), request.Ask)
+		err = a.holdStep(conn, a.steps.allocation(), request.Ask)
 	case request.Launch != nil:
 		err = a.launchCopies(conn, request.Launch)
 	}
@@ -170,6 +181,9 @@ func (a *Attempt) holdStep(conn *step.Conn, allocation *step.Allocation, ask *st
 		lastMessage <- message
 	}()
 	grant, release, err := allocation.Take(ctx, ask, func() { _ = conn.Send(step.Message{Waiting: true}) })
+	if errors.Is(err, context.Canceled) { // If it is the client that has gone, nobody reads this.
+		return errors.New("the job has ended")
+	}
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package slurm
 import (
 	"bufio"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +21,7 @@ func (hostWithoutServer) AddFlags(*pflag.FlagSet) {}
 // planStep has srun plan a step in an idle job of three nodes, each with 4 CPUs, 4 GPUs and 4000 MiB. The line may
 // begin with variables. It returns what each node would start, and all that srun has said.
 func planStep(t *testing.T, line string) (r *stepRun, launches []*step.Launch, said string) {
+	t.Setenv(step.NodesVariable, "n1:1,n2:1,n3:1")
 	words := strings.Fields(line)
 	for len(words) > 0 && strings.HasPrefix(words[0], "S") {
 		name, value, _ := strings.Cut(words[0], "=")
@@ -45,7 +45,7 @@ func planStep(t *testing.T, line string) (r *stepRun, launches []*step.Launch, s
 		}
 		r.place(&grant)
 		r.startMPI()
-		launches, err = r.launches(r.stepEnv(&net.TCPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 99}))
+		launches, err = r.launches(r.stepEnv("10.0.0.1:99"))
 		return err
 	}()
 	if err != nil {
@@ -191,7 +191,9 @@ func TestSrunSetsAndWithholdsVariables(t *testing.T) {
 
 func TestSrunSaysWhatItCannotDo(t *testing.T) {
 	for line, wants := range map[string][]string{
-		"--pty --x11 --bcast=/tmp/a":      {"option --pty", "option --x11", "option --bcast"},
+		"--pty -o out":                    {"--output incompatible with --pty"},
+		"--test-only":                     {"option --test-only"},
+		"--x11 --bcast=/tmp/a":            {"option --x11", "option --bcast"},
 		"-p gpu --cpu-bind=cores":         {"--partition has no effect", "--cpu-bind has no effect"},
 		"-n13":                            {"More processors requested than permitted"},
 		"-n1 -G1 --cpus-per-gpu=5":        {"More processors requested than permitted"},
@@ -213,7 +215,7 @@ func TestSrunSaysWhatItCannotDo(t *testing.T) {
 		"-n2 -i2":                         {"no task 2"},
 		"--signal=NONE":                   {"is no signal"},
 		"--propagate=HEAP":                {"not the name of a limit"},
-		"--jobid=77":                      {"must name the job"},
+		"--jobid=7.0":                     {"Invalid numeric value"},
 		"a : -n2":                         {"heterogeneous"},
 	} {
 		_, _, said := planStep(t, line)

@@ -35,7 +35,7 @@ var (
 func (r *stepRun) exported() (env envList) {
 	wanted := splitExports(r.export)
 	wantsAll := slices.ContainsFunc(wanted, func(word string) bool { return strings.EqualFold(word, "all") })
-	for _, pair := range connect.Environ() {
+	for _, pair := range r.environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		isWanted := wantsAll || slices.Contains(wanted, name) || alwaysExported.MatchString(name)
 		if isWanted && !ofAnotherStep.MatchString(name) {
@@ -43,15 +43,38 @@ func (r *stepRun) exported() (env envList) {
 		}
 	}
 	for _, word := range wanted {
-		if strings.Contains(word, "=") {
+		name, _, isPair := strings.Cut(word, "=")
+		switch {
+		case !isPair:
+		case r.origin != withinJob && r.holdsToken(word):
+			r.warn("the variable %s is not passed on: it holds your token", name)
+		default:
 			env = append(env, word)
 		}
 	}
 	return env
 }
 
+// environ is the variables that --export chooses among.
+func (r *stepRun) environ() envList {
+	if r.origin == withinJob {
+		return connect.Environ()
+	}
+	own := slices.DeleteFunc(connect.UsersEnviron(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		isOfOtherUser := ofLocalUser.MatchString(name) && !r.isJobsUser
+		return r.holdsToken(pair) || notPassedOn.MatchString(name) || name == "HOSTNAME" || isOfOtherUser
+	})
+	return slices.Concat(r.jobVariables, own)
+}
+
+func (r *stepRun) holdsToken(text string) bool {
+	_, _, token := r.host.Settings()
+	return len(token) > 8 && strings.Contains(text, token) // A short one could match by chance.
+}
+
 // stepEnv is what all copies get. own is an address of srun's, as the step's nodes see it.
-func (r *stepRun) stepEnv(own net.Addr) envList {
+func (r *stepRun) stepEnv(own string) envList {
 	env := r.exported()
 	counts := slurmspec.Counts(mapped(r.stepNodes, func(n *stepNode) int { return n.Tasks }))
 	env.set(r.id, "SLURM_STEP_ID", "SLURM_STEPID")
@@ -64,7 +87,7 @@ func (r *stepRun) stepEnv(own net.Addr) envList {
 		env.set(r.ask.Tasks, "SLURM_NTASKS", "SLURM_NPROCS")
 		env.set(counts, "SLURM_TASKS_PER_NODE")
 	}
-	host, port, _ := net.SplitHostPort(own.String()) // It is that of a connection.
+	host, port, _ := net.SplitHostPort(own) // It is that of a connection.
 	env.set(host, "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST")
 	env.set(port, "SLURM_SRUN_COMM_PORT", "SLURM_STEP_LAUNCHER_PORT")
 	env.set(r.distributionName(), "SLURM_DISTRIBUTION")

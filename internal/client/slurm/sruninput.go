@@ -1,13 +1,18 @@
 package slurm
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
+	"github.com/candor-batch/candor/internal/client/terminal"
 	"github.com/candor-batch/candor/internal/shared/step"
 )
 
@@ -50,13 +55,32 @@ func (r *stepRun) checkStreams() error {
 // openInput returns what srun passes on to the copies.
 func (r *stepRun) openInput() (io.Reader, error) {
 	if mode := streamMode(r.input); !mode.isFile() || mode.isPattern() {
-		return r.In, nil
+		return foregroundReader{r.In}, nil
 	}
 	file, err := os.Open(r.input)
 	if err != nil {
 		return nil, fmt.Errorf("Could not open stdin file: %w", err)
 	}
 	return file, nil
+}
+
+// foregroundReader waits while srun is in the background of a terminal, where a read would stop it.
+type foregroundReader struct{ io.Reader }
+
+// foregroundInterval is how often it looks whether that has changed, which no signal tells.
+const foregroundInterval = 200 * time.Millisecond
+
+func (f foregroundReader) Read(buffer []byte) (int, error) {
+	if !signal.Ignored(syscall.SIGTTIN) { // A read in the background then fails instead.
+		signal.Ignore(syscall.SIGTTIN)
+	}
+	for {
+		count, err := f.Reader.Read(buffer)
+		if !errors.Is(err, syscall.EIO) || !terminal.IsInBackground(f.Reader) {
+			return count, err
+		}
+		time.Sleep(foregroundInterval)
+	}
 }
 
 // readsInput reports whether a copy gets its input from srun.

@@ -1,17 +1,19 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/step"
@@ -21,15 +23,14 @@ import (
 // launchAll starts the copies on their nodes, and waits until they have ended.
 func (r *stepRun) launchAll(input io.Reader) (err error) {
 	for _, n := range r.stepNodes {
-		n.conn, err = r.key.Dial(r.ctx, r.addresses[n.index])
+		n.conn, err = r.dial(n.index)
 		if err != nil {
 			return err
 		}
 		defer n.conn.Close()
 	}
 	r.startMPI()
-	// The last node is the least likely to be srun's own, which may be reached on loopback.
-	launches, err := r.launches(r.stepEnv(r.stepNodes[len(r.stepNodes)-1].conn.LocalAddr()))
+	launches, err := r.launches(r.stepEnv(r.ownAddress()))
 	if err != nil {
 		return err
 	}
@@ -37,6 +38,11 @@ func (r *stepRun) launchAll(input io.Reader) (err error) {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, stepSignals()...)
 	defer signal.Stop(signals)
+	r.stopInterrupting()
+	if err := r.lendTerminal(); err != nil {
+		return err
+	}
+	defer r.takeTerminalBack()
 	for i, n := range r.stepNodes {
 		_ = n.conn.Send(step.Message{Launch: launches[i]}) // If the connection is broken, follow says so.
 	}
@@ -48,6 +54,7 @@ func (r *stepRun) launchAll(input io.Reader) (err error) {
 	go r.enforceLimit(ctx)
 	go r.warnOfLimit(ctx)
 	go r.enforceWait(ctx)
+	go r.forwardSize(ctx)
 	var followers sync.WaitGroup
 	for _, n := range r.stepNodes {
 		followers.Go(func() { r.follow(n) })
@@ -56,15 +63,19 @@ func (r *stepRun) launchAll(input io.Reader) (err error) {
 	return nil
 }
 
+// ownAddress is srun's, as the step's nodes see it. From outside the job, they see its first node.
+func (r *stepRun) ownAddress() string {
+	if r.tunnel != nil {
+		return r.addresses[0]
+	}
+	// The last node is the least likely to be srun's own, which may be reached on loopback.
+	return r.stepNodes[len(r.stepNodes)-1].conn.LocalAddr().String()
+}
+
 // launches says what each of the step's nodes is to start.
 func (r *stepRun) launches(env envList) ([]*step.Launch, error) {
-	dir, err := filepath.Abs(r.dir)
-	if err != nil {
-		return nil, err
-	}
-	r.dir = dir
 	if r.given["chdir"] {
-		env.set(dir, "PWD")
+		env.set(r.dir, "PWD")
 	}
 	starter, err := r.starterArgs()
 	if err != nil {
@@ -75,7 +86,9 @@ func (r *stepRun) launches(env envList) ([]*step.Launch, error) {
 		launch := &step.Launch{
 			Step:            r.id,
 			Env:             slices.Concat(env, r.nodeEnv(n)),
-			Dir:             dir,
+			Dir:             r.dir,
+			FromOutside:     r.origin != withinJob,
+			DirIsOptional:   !r.isDirChosen,
 			Starter:         "srun",
 			MemoryMiB:       n.MemoryMiB,
 			WithChannel:     r.mpi != nil,
@@ -87,6 +100,10 @@ func (r *stepRun) launches(env envList) ([]*step.Launch, error) {
 		for localRank, rank := range n.ranks {
 			c := step.Copy{Rank: rank, Env: r.mpiEnv(rank), ReadsInput: r.readsInput(rank)}
 			c.Args = slices.Concat(starter, r.ownInputArgs(rank), []string{"--"}, r.commands[rank])
+			if r.terminal != nil && rank == 0 {
+				c.Terminal = new(r.terminal.Size())
+				c.Env = append(c.Env, terminalEnv(*c.Terminal)...)
+			}
 			c.Devices, err = r.devicesOf(n, localRank)
 			if err != nil {
 				return nil, err
@@ -129,6 +146,12 @@ func (r *stepRun) follow(n *stepNode) {
 		case m.Channel != nil:
 			r.answerMPI(m.Rank, m.Channel)
 			continue
+		case m.Notice != "":
+			r.inform("%s", m.Notice)
+			continue
+		case m.JobEnd != nil:
+			r.noteJobEnd(*m.JobEnd)
+			continue
 		}
 		hasEnded := m.Exit != nil
 		r.write(copyStream{rank: m.Rank}, m.Stdout, hasEnded)
@@ -137,6 +160,9 @@ func (r *stepRun) follow(n *stepNode) {
 			continue
 		}
 		running--
+		if m.Rank == 0 {
+			r.takeTerminalBack()
+		}
 		r.endCopy(m.Rank, *m.Exit)
 		if m.Exit.ExitCode != 0 {
 			how := describeFailure(*m.Exit)
@@ -149,7 +175,7 @@ func (r *stepRun) follow(n *stepNode) {
 }
 
 func (r *stepRun) loseNode(n *stepNode, err error) {
-	r.complain("%s: the step has ended early: %v", n.name, err)
+	r.complain("%s: the step has ended early: %v", n.name, r.explainLoss(err))
 	r.addOutcome(model.Outcome{ExitCode: 1})
 	if slices.Contains([]string{"off", "no", "0"}, strings.ToLower(r.noKill)) {
 		r.stop()
@@ -181,7 +207,8 @@ func describeFailure(outcome model.Outcome) string {
 	case outcome.Signal == "":
 		return fmt.Sprint("Exited with exit code ", outcome.ExitCode)
 	}
-	return capitalize(syscall.Signal(outcome.ExitCode - 128).String())
+	// The name counts, since srun's system may number signals otherwise than the node's.
+	return capitalize(cmp.Or(unix.SignalNum(outcome.Signal), syscall.Signal(outcome.ExitCode-128)).String())
 }
 
 // capitalize words one of the system's messages as the C library does.

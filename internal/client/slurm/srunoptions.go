@@ -20,6 +20,7 @@ import (
 type stepOptions struct {
 	command []string
 	given   map[string]bool // the options on the command line
+	flags   *options
 
 	stepName, dir, export, jobID                  string
 	tasks, tasksPerNode, cpusPerTask              int
@@ -33,7 +34,7 @@ type stepOptions struct {
 	tasksPerGPU, cpusPerGPU                       int
 
 	input, output, errors, openMode string
-	label, unbuffered, quiet        bool
+	label, unbuffered, quiet, pty   bool
 
 	mpiType, propagate                     string
 	multiProg, preserveEnv, isLauncher     bool
@@ -79,7 +80,7 @@ func (r *stepRun) addPlacementFlags(o *options) {
 
 func (r *stepRun) addRunFlags(o *options) {
 	o.StringVarP(&r.stepName, "job-name", "J", "", "the step's name")
-	o.StringVar(&r.jobID, "jobid", "", "the job that srun runs in")
+	o.StringVar(&r.jobID, "jobid", "", "the running job to start the step in (default: the job that srun runs in, or else a new one)")
 	o.StringVarP(&r.dir, "chdir", "D", "", "the folder to run in")
 	o.StringVar(&r.export, "export", "ALL", "the variables to pass on: ALL, NONE, NAME or NAME=VALUE, with commas between")
 	o.BoolVarP(&r.preserveEnv, "preserve-env", "E", false, "keep the job's SLURM_NTASKS and SLURM_NNODES")
@@ -93,6 +94,7 @@ func (r *stepRun) addRunFlags(o *options) {
 	o.StringVar(&r.openMode, "open-mode", "truncate", "or append")
 	o.BoolVarP(&r.label, "label", "l", false, "put each copy's number before its lines")
 	o.BoolVarP(&r.unbuffered, "unbuffered", "u", false, "pass on unfinished lines at once")
+	o.BoolVar(&r.pty, "pty", false, "give the first copy a terminal, and the others no input or output")
 	o.BoolVarP(&r.quiet, "quiet", "Q", false, "say nothing but errors")
 	o.StringVar(&r.prolog, "prolog", "", "a program to run before the step")
 	o.StringVar(&r.epilog, "epilog", "", "a program to run after the step")
@@ -109,21 +111,32 @@ func (r *stepRun) addRunFlags(o *options) {
 	o.BoolVar(&r.quitOnInterrupt, "quit-on-interrupt", false, "end the step at the first SIGINT")
 }
 
+// jobOptions matter only if srun makes a job.
+const jobOptions = `account/A= acctg-freq= bb= bbf= begin/b= cluster-constraint= clusters/M= comment= contiguous
+	core-spec/S= deadline= delay-boot= dependency/d= hold/H licenses/L= mail-type= mail-user= mcs-label= mincpus= nice[=] oversubscribe/s
+	partition/p= power= prefer= priority= profile= qos/q= reboot reservation= spread-job switches= thread-spec= time-min= tmp= use-min-nodes wckey=
+	cores-per-socket= extra-node-info/B= gpus-per-socket= ntasks-per-core= sockets-per-node= threads-per-core= test-only`
+
+// checkJobOptions warns of the options for a whole job, in a job that exists already.
+func (r *stepRun) checkJobOptions(names []string) {
+	r.flags.refused["gpus-per-socket"] = "Candor does not know which socket a GPU is near; use --gpus-per-node"
+	r.flags.refused["test-only"] = "only the start of a new job can be estimated"
+	for _, name := range names {
+		if r.given[name] && r.flags.refused[name] == "" {
+			r.warn("--%s has no effect: it is for a whole job, and the step's job exists already", name)
+		}
+	}
+}
+
 func addOtherStepFlags(o *options) {
 	o.String("cpu-bind", "", "has no effect: "+unboundTasks)
 	o.Bool("whole", false, "as without it")
 	o.CountP("verbose", "v", "as without it")
-	o.ignore(unboundTasks, `accel-bind= cores-per-socket= cpu-freq= extra-node-info/B= gpu-freq= gres-flags= hint= mem-bind=
-		ntasks-per-core= ntasks-per-socket= sockets-per-node= threads-per-core=`)
-	o.ignore("it is for a whole job, and so for sbatch", `account/A= acctg-freq= bb= bbf= begin/b= cluster-constraint= clusters/M= comment= contiguous
-		core-spec/S= deadline= delay-boot= dependency/d= hold/H licenses/L= mail-type= mail-user= mcs-label= mincpus= nice[=] oversubscribe/s
-		partition/p= power= prefer= priority= profile= qos/q= reboot reservation= spread-job switches= thread-spec= time-min= tmp= use-min-nodes wckey=`)
+	o.ignore(unboundTasks, "accel-bind= cpu-freq= gpu-freq= gres-flags= hint= mem-bind= ntasks-per-socket=")
 	o.ignore("Candor starts steps in its own way", "bcast-exclude= compress[=] msg-timeout= network= resv-ports[=] send-libs[=] slurmd-debug= threads/T=")
 	o.refuse("a step runs on its job's nodes, as its job's user", "container= gid= het-group= no-allocate/Z uid=")
-	o.refuse("a step has no terminal and no display", "pty x11[=]")
+	o.refuse("a step has no display", "x11[=]")
 	o.refuse("the program must be on a file system that the nodes share", "bcast[=]")
-	o.refuse("Candor does not know which socket a GPU is near; use --gpus-per-node", "gpus-per-socket=")
-	o.refuse("only sbatch can estimate a start", "test-only")
 	o.aliases = map[string]string{"cpu_bind": "cpu-bind", "mem_bind": "mem-bind", "tasks-per-node": "ntasks-per-node", "tasks": "ntasks"}
 }
 
@@ -156,6 +169,11 @@ const srunVariables = `SLURM_CPUS_PER_TASK=cpus-per-task SRUN_CPUS_PER_TASK=cpus
 	SLURM_TIMELIMIT=time SLURM_SIGNAL=signal SLURM_WAIT=wait SLURM_KILL_BAD_EXIT=kill-on-bad-exit SLURM_NO_KILL=no-kill SLURM_DISABLE_STATUS=disable-status
 	SLURM_BCAST=bcast SRUN_CONTAINER=container`
 
+// newJobVariables stand for options as well, if srun makes a job.
+const newJobVariables = `SLURM_ACCOUNT=account SLURM_ACCTG_FREQ=acctg-freq SLURM_DEPENDENCY=dependency SLURM_JOB_NAME=job-name SLURM_PARTITION=partition
+	SLURM_PROFILE=profile SLURM_QOS=qos SLURM_RESERVATION=reservation SLURM_USE_MIN_NODES=use-min-nodes
+	SLURM_NNODES=nodes SLURM_JOB_NUM_NODES=nodes SLURM_NPROCS=ntasks SLURM_NTASKS=ntasks`
+
 // rivalStepOptions each ask for one thing in different ways. If any is on the command line, the variables of all are passed over.
 var rivalStepOptions = append([][]string{{"gres", "gpus", "gpus-per-node", "gpus-per-task", "tres-per-task", "ntasks-per-gpu", "external-launcher"}}, rivalOptions...)
 
@@ -165,13 +183,20 @@ func (r *stepRun) readOptions(args []string) error {
 	o.SetInterspersed(false)
 	r.addPlacementFlags(o)
 	r.addRunFlags(o)
+	forJob := o.accept("as for sbatch, if srun makes a job", jobOptions)
+	o.Lookup("nice").NoOptDefVal = "100"
 	addOtherStepFlags(o)
 	if err := o.parse(args); err != nil {
 		return err
 	}
+	r.flags = o
 	r.command = o.Args()
 	r.given = map[string]bool{}
 	o.Visit(func(flag *pflag.Flag) { r.given[flag.Name] = true })
+	r.findOrigin()
+	if r.origin != withoutJob {
+		r.checkJobOptions(forJob)
+	}
 	if err := r.inherit(o); err != nil {
 		return err
 	}
@@ -192,7 +217,11 @@ func (r *stepRun) readOptions(args []string) error {
 var asksForNoBinding = regexp.MustCompile(`^((q|quiet|no|none),?)*$`)
 
 func (r *stepRun) inherit(o *options) error {
-	for pair := range strings.FieldsSeq(srunVariables) {
+	pairs := srunVariables
+	if r.origin == withoutJob {
+		pairs += " " + newJobVariables
+	}
+	for pair := range strings.FieldsSeq(pairs) {
 		if _, name, _ := strings.Cut(pair, "="); r.givesOrRivals(name) {
 			continue
 		}
@@ -232,8 +261,13 @@ func (r *stepRun) checkOptions() (err error) {
 	if !abbreviates(r.openMode, "append", 1) && !abbreviates(r.openMode, "truncate", 1) {
 		return errors.New("Invalid --open-mode specification")
 	}
-	if r.jobID != "" && !slices.Contains(ownJobIDs(), r.jobID) {
-		return errors.New("--jobid must name the job that srun runs in")
+	if id, err := parseRef(r.jobID); r.given["jobid"] && (err != nil || id.step != "") {
+		return fmt.Errorf("Invalid numeric value %.40q for --jobid.", r.jobID)
+	}
+	for _, name := range []string{"input", "output", "error"} {
+		if r.pty && r.given[name] {
+			return fmt.Errorf("--%s incompatible with --pty", name)
+		}
 	}
 	if isHeterogeneous(r.command) {
 		return errors.New("Candor does not support heterogeneous steps; use --multi-prog")
@@ -250,11 +284,6 @@ func (r *stepRun) checkOptions() (err error) {
 func isHeterogeneous(command []string) bool {
 	colon := slices.Index(command, ":")
 	return colon == 0 || colon > 0 && colon+1 < len(command) && strings.HasPrefix(command[colon+1], "-")
-}
-
-func ownJobIDs() []string {
-	element := os.Getenv("SLURM_ARRAY_JOB_ID") + "_" + os.Getenv("SLURM_ARRAY_TASK_ID")
-	return []string{os.Getenv("SLURM_JOB_ID"), element}
 }
 
 // numberIn returns the number that a variable holds, or 0.

@@ -3,10 +3,12 @@ package slurm
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
@@ -32,12 +34,23 @@ func (r *stepRun) write(stream copyStream, data []byte, isLast bool) {
 	}
 	out := r.sink(stream)
 	if !r.label {
-		_, _ = out.Write(data) // The copies run on, as they would with a full disk.
+		_, err := out.Write(data)
+		r.noteWriteError(err)
 		return
 	}
 	width := len(strconv.Itoa(r.ask.Tasks - 1))
 	for line := range bytes.Lines(data) {
-		fmt.Fprintf(out, "%*d: %s\n", width, stream.rank, bytes.TrimSuffix(line, []byte("\n")))
+		_, err := fmt.Fprintf(out, "%*d: %s\n", width, stream.rank, bytes.TrimSuffix(line, []byte("\n")))
+		r.noteWriteError(err)
+	}
+}
+
+// noteWriteError ends the step once its reader has gone, as in "srun yes | head". After any
+// other error the copies run on, as they would with a full disk. The caller holds r.mu.
+func (r *stepRun) noteWriteError(err error) {
+	if errors.Is(err, syscall.EPIPE) && !r.isStopping {
+		r.isStopping = true
+		go r.cancel()
 	}
 }
 

@@ -21,7 +21,8 @@ func stepSignals() []os.Signal {
 	return append(hangup.StopSignals(), syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 }
 
-func (r *stepRun) signal(number syscall.Signal) { r.broadcast(step.Message{Signal: int(number)}) }
+// signal goes by name, since srun's system may number signals otherwise than the nodes'.
+func (r *stepRun) signal(name model.Signal) { r.broadcast(step.Message{Signal: name.Number()}) }
 
 func (r *stepRun) handleSignals(ctx context.Context, signals <-chan os.Signal) {
 	var lastInterrupt time.Time
@@ -33,14 +34,16 @@ func (r *stepRun) handleSignals(ctx context.Context, signals <-chan os.Signal) {
 		case received = <-signals:
 		}
 		switch {
-		case received == syscall.SIGUSR1 || received == syscall.SIGUSR2:
-			r.signal(received.(syscall.Signal))
+		case received == syscall.SIGUSR1:
+			r.signal("USR1")
+		case received == syscall.SIGUSR2:
+			r.signal("USR2")
 		case received != syscall.SIGINT || r.quitOnInterrupt:
 			r.cancel()
 		case r.disableStatus:
-			r.signal(syscall.SIGINT)
+			r.signal("INT")
 		case time.Since(lastInterrupt) < time.Second:
-			r.signal(syscall.SIGINT)
+			r.signal("INT")
 			r.cancel()
 		default:
 			lastInterrupt = time.Now()
@@ -73,9 +76,37 @@ func (r *stepRun) enforceLimit(ctx context.Context) {
 		return
 	}
 	r.mu.Lock()
-	r.say("%s*** STEP %s ON %s CANCELLED AT %s DUE TO TIME LIMIT ***", taskErrorPrefix, r.stepID(), r.stepNodes[0].name, time.Now().Format(dateLayout))
+	r.sayCancelled(dueToTimeLimit)
 	r.mu.Unlock()
 	r.cancel()
+}
+
+const dueToTimeLimit = " DUE TO TIME LIMIT"
+
+// sayCancelled prints the line that scripts and tools look for. The caller holds r.mu.
+func (r *stepRun) sayCancelled(due string) {
+	r.say("%s*** STEP %s ON %s CANCELLED AT %s%s ***", taskErrorPrefix, r.stepID(), r.stepNodes[0].name, time.Now().Format(dateLayout), due)
+}
+
+// noteJobEnd says once why the nodes are ending the step.
+func (r *stepRun) noteJobEnd(end step.JobEnd) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.isJobEnding {
+		return
+	}
+	r.isJobEnding = true
+	r.outcome.Stopped = model.StopCancelled
+	switch {
+	case end.TimedOut || end.Stopped == model.StopDeadline:
+		r.sayCancelled(dueToTimeLimit)
+	case end.Stopped == model.StopPreempted:
+		r.sayCancelled(" DUE TO PREEMPTION")
+	case end.Stopped == model.StopRequeued:
+		r.sayCancelled(" DUE TO JOB REQUEUE")
+	default:
+		r.sayCancelled("")
+	}
 }
 
 // enforceWait applies --wait.
@@ -87,7 +118,7 @@ func (r *stepRun) enforceWait(ctx context.Context) {
 	}
 	if r.wait > 0 && sleep(ctx, inSeconds(r.wait)) {
 		r.inform("First task exited %ds ago", r.wait)
-		r.signal(syscall.SIGKILL)
+		r.signal("KILL")
 	}
 }
 
@@ -129,7 +160,7 @@ func (r *stepRun) warnOfLimit(ctx context.Context) {
 		}
 		left := time.Until(end) - time.Duration(r.warning.Before)
 		if left <= 0 {
-			r.signal(syscall.Signal(r.warning.Signal.Number()))
+			r.signal(r.warning.Signal)
 			return
 		}
 		if !sleep(ctx, min(left, jobEndInterval)) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,9 @@ func (r *stepRun) starterArgs() ([]string, error) {
 		args = append(args, "--prolog", r.taskProlog)
 	}
 	names := splitList(strings.ToUpper(r.propagate))
+	if runtime.GOOS != "linux" && !r.given["propagate"] { // Such a system's limits, as 256 open files, were not chosen for a node.
+		names = nil
+	}
 	if slices.Contains(names, "ALL") {
 		names = slices.Sorted(maps.Keys(resourceLimits))
 	}

@@ -24,6 +24,8 @@ type Resources struct {
 	MemoryMiB    int // Uncounted for a job that has named no amount
 	Devices      Devices
 	SpareDevices bool // see model.Steps
+	// IsInteractive says that the node applies a launch's FromOutside and a copy's Terminal. An earlier release ignores them.
+	IsInteractive bool
 }
 
 // Uncounted stands for memory that no steps can use up.

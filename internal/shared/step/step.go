@@ -4,6 +4,8 @@
 // They talk directly, so that a step outlasts Candor's server. Both ends hold the job's one
 // key, and accept no other. The client learns from the first node what the job has, asks for a part of
 // that, and holds the connection while the step runs. Then it has each of the step's nodes launch its copies.
+//
+// A client outside the job says the same things through a Tunnel.
 package step
 
 import (
@@ -13,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
 // The variables that tell the client of its job: each node's HOST:PORT, and the key's seed in hex.
@@ -24,11 +27,13 @@ const (
 // Message has one of its fields set, with Rank for those that concern one copy.
 type Message struct {
 	// These pass between the client and the first node, in this order.
-	Describe bool
-	Job      []Resources // what the job has on each node
-	Ask      *Ask
-	Waiting  bool // other steps hold what was asked for
-	Grant    *Grant
+	Describe  bool
+	Prefixes  []string    // goes with Describe, and asks for the script's variables that begin so
+	Job       []Resources // what the job has on each node
+	Variables []string    // goes with Job, as NAME=VALUE
+	Ask       *Ask
+	Waiting   bool // other steps hold what was asked for
+	Grant     *Grant
 
 	// The first node sends this to the others. Each answers with a Job of itself alone.
 	DescribeNode bool
@@ -36,16 +41,25 @@ type Message struct {
 	// These go to each of the step's nodes. An Input may follow another only after InputTaken.
 	Launch *Launch
 	Input  []byte
-	EOF    bool // of the input
-	Signal int  // for all processes of all copies
-	Stop   bool // end all copies, with the job's grace period
+	EOF    bool         // of the input
+	Signal int          // for all processes of all copies
+	Stop   bool         // end all copies, with the job's grace period
+	Resize *stream.Size // of the copies' terminals
 
 	Rank           int
 	Stdout, Stderr []byte
 	Channel        []byte // to or from a copy; see Launch.WithChannel
 	InputTaken     bool
 	Exit           *model.Outcome // of a copy; to the first node, of the whole step
+	Notice         string         // a sentence for the user
+	JobEnd         *JobEnd        // comes before the copies' exits, and only to a client outside the job
 	Refusal        string
+}
+
+// JobEnd says why a step's job is ending. It is empty if the job's script has exited.
+type JobEnd struct {
+	TimedOut bool
+	Stopped  model.StopReason
 }
 
 // Grant answers an Ask once what it needs is free.
@@ -60,6 +74,10 @@ type Launch struct {
 	Copies []Copy
 	Env    []string
 	Dir    string
+	// FromOutside says that the client is not within the job. Env then adds to what the node gives every script.
+	FromOutside bool
+	// DirIsOptional goes with FromOutside. It lets the copies run in the task's own folder if they cannot enter Dir.
+	DirIsOptional bool
 	// Starter is one of model.Launch.Commands. It is run with each copy's arguments.
 	Starter string
 	// Epilog has the arguments with which the Starter is run again after each copy, if any.
@@ -85,6 +103,8 @@ type Copy struct {
 	Args, Env  []string // Env adds to the launch's
 	Devices    Devices
 	ReadsInput bool
+	// Terminal, if set, is the size of a terminal that takes the place of the copy's three pipes.
+	Terminal *stream.Size
 }
 
 // Conn is a connection between a client and a node. Several goroutines may send on it at once.
@@ -93,6 +113,11 @@ type Conn struct {
 	mu      sync.Mutex
 	encoder *gob.Encoder
 	decoder *gob.Decoder
+}
+
+// NewConn speaks the protocol on a connection whose peer has been checked.
+func NewConn(conn net.Conn) *Conn {
+	return &Conn{Conn: conn, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}
 }
 
 // Send writes a message.

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"math/big"
@@ -65,7 +64,7 @@ func handshake(ctx context.Context, conn *tls.Conn) (*Conn, error) {
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return nil, errors.Join(err, conn.NetConn().Close())
 	}
-	c := &Conn{Conn: conn, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}
+	c := NewConn(conn)
 	if conn.ConnectionState().NegotiatedProtocol != protocol {
 		_ = c.Send(Message{Refusal: ErrOtherRelease.Error()}) // It is the peer's last chance to learn why.
 		return nil, errors.Join(ErrOtherRelease, conn.Close())
