@@ -13,8 +13,9 @@ type setup struct {
 	user      *User
 	// extraVariables are what the launch, the job's token and its steps add for scripts.
 	extraVariables variables
-	commandsDir    string      // goes first on PATH, if it is set
-	files          scriptFiles // of the first runnable
+	commandsDir    string       // goes first on PATH, if it is set
+	files          scriptFiles  // of the first runnable
+	steps          *stepService // nil unless the task has steps
 	// undo is called from last to first, when nothing of the task runs any more.
 	undo []func() error
 }
