@@ -35,7 +35,6 @@ const (
 type attemptOutputs struct {
 	patterns    []outputglob.Pattern
 	folderUsers []folderUser
-	uploadTime  time.Time // the modification time of all files from the upload; zero without one
 	// storing outlasts the attempt's own context, as a task that is stopped has outputs too.
 	storing    context.Context
 	endStoring context.CancelCauseFunc
