@@ -118,9 +118,9 @@ func (b *submission) draftAllocation(a *allocation, request allocationRequest) (
 }
 
 // busy says why an allocation was not granted within the time of --immediate.
-type busy string
+type busy []model.Blocker
 
-func (b busy) Error() string { return string(b) }
+func (b busy) Error() string { return cmp.Or(blockersOnALine(b), "the job has not started in time") }
 
 // obtain leaves no job behind if it fails.
 func (b *submission) obtain(a *allocation, d *draft, request allocationRequest) error {
@@ -128,7 +128,7 @@ func (b *submission) obtain(a *allocation, d *draft, request allocationRequest) 
 	if request.immediate == 1 {
 		check, err := b.check(d)
 		if err == nil && !check.StartsNow {
-			return busy(check.Explanation.Summary)
+			return busy(check.Explanation.Blockers)
 		}
 	}
 	// Signals are caught before the job exists, so that none can leave it in the queue.
@@ -141,7 +141,7 @@ func (b *submission) obtain(a *allocation, d *draft, request allocationRequest) 
 	holding := a.hold()
 	err = a.awaitGrant(ctx, request.immediate)
 	if err == nil {
-		err = a.describe(d)
+		err = a.describe(ctx, d)
 	}
 	isInterrupted := ctx.Err() != nil
 	stopCatching() // A second Ctrl-C ends this process at once, and the keeper then releases the job.
@@ -179,11 +179,24 @@ func (a *allocation) hold() context.Context {
 	return ctx
 }
 
-// describe learns which nodes the job has got.
-func (a *allocation) describe(d *draft) error {
-	jobs, err := a.session.jobs(query{refs: []ref{{number: a.number, task: -1}}})
+// describe learns which nodes the job has got. Like the wait before it, it outlasts a restart of the server.
+func (a *allocation) describe(ctx context.Context, d *draft) error {
+	s := a.session
+	params := query{refs: []ref{{number: a.number, task: -1}}}.params(s.now)
+	page, err := decodeRecords(s.api.ListJobRecords(ctx, params))
+	for mayPass(err) && pause(ctx, retryPause) {
+		page, err = decodeRecords(s.api.ListJobRecords(ctx, params))
+	}
 	if err != nil {
 		return err
+	}
+	requests, err := decodeRequests(page.Requests)
+	if err != nil {
+		return err
+	}
+	var jobs []*job
+	for i := range page.Jobs {
+		jobs = s.split(jobs, &page.Jobs[i], &requests[page.Jobs[i].Request])
 	}
 	if len(jobs) == 0 || jobs[0].state != running {
 		return fmt.Errorf("Allocation was revoked for job %d before command could be run", a.number)

@@ -94,7 +94,7 @@ func (w *grantWait) look(ctx context.Context, isStill bool) (isGranted bool, err
 		return w.job.State == model.JobRunning && tasks.Running == tasks.Total(), nil
 	}
 	if w.isOverdue() {
-		return false, busy(cmp.Or(w.explain(ctx).Summary, "the job has not started in time"))
+		return false, busy(w.explain(ctx).Blockers)
 	}
 	if w.job.Reason != "" || isStill {
 		w.sayWhy(w.explain(ctx))
