@@ -43,6 +43,7 @@ func TestOutputsAreStoredHoweverATaskEnds(t *testing.T) {
 	equal(t, "the second task's", storedOutputs(s.Client, "good", 1, 0), map[string]string{"results/a": "10\n"})
 	equal(t, "the retry's", storedOutputs(s.Client, "bad", 0, 1), map[string]string{"results/a": "01\n"})
 	equal(t, "the log", s.Logs("good"), "")
+	contains(t, s.Do("describe", "good"), "./results/", "candor fetch good")
 }
 
 func TestOutputsWaitForAServerThatIsAway(t *testing.T) {
@@ -75,6 +76,7 @@ func TestOutputsThatCannotBeStoredFailTheTask(t *testing.T) {
 		failure := onlyFailure(t, s.Client, id)
 		equal(t, "the cause", failure.Cause, model.CauseOutputFailed)
 		contains(t, failure.Message, model.OutputsNotStored, c.said)
+		contains(t, failure.Fix, "candor fetch "+id)
 		equal(t, "the other outputs", storedOutputs(s.Client, id, 0, 0), map[string]string{"results/small": "kept\n"})
 	}
 

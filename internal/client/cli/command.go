@@ -103,6 +103,11 @@ func (a *app) printDocument(response *http.Response, err error) error {
 	if err != nil {
 		return err
 	}
+	return a.printRaw(raw)
+}
+
+// printRaw prints a document that has been read: as YAML, or as JSON with --json.
+func (a *app) printRaw(raw json.RawMessage) error {
 	if a.json {
 		return a.printJSON(raw)
 	}

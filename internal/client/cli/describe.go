@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/openapi/client"
 )
 
 func (a *app) describeCommand() *cobra.Command {
@@ -16,7 +18,11 @@ func (a *app) describeCommand() *cobra.Command {
 }
 
 func (a *app) describe(ctx context.Context, job jobRef) error {
-	if err := a.printDocument(a.getJobOrTask(ctx, job)); err != nil || a.json {
+	document, err := client.Decode[json.RawMessage](a.getJobOrTask(ctx, job))
+	if err != nil {
+		return err
+	}
+	if err := a.printRaw(document); err != nil || a.json {
 		return err
 	}
 	attempts, err := a.attemptsOf(ctx, job, view.MaxLogPointers+1)
@@ -31,7 +37,15 @@ func (a *app) describe(ctx context.Context, job jobRef) error {
 		}
 		notes = append(view.DefaultAmounts(summary.Defaults), notes...)
 	}
+	if len(attempts) > 0 && hasOutputs(document) {
+		notes = append(notes, "To download the outputs of the tasks that have ended: candor fetch "+job.spell())
+	}
 	return a.print(view.Comments(notes))
+}
+
+func hasOutputs(document json.RawMessage) bool {
+	var job struct{ Candor struct{ Outputs []string } }
+	return json.Unmarshal(document, &job) == nil && len(job.Candor.Outputs) > 0
 }
 
 func (a *app) getJobOrTask(ctx context.Context, job jobRef) (*http.Response, error) {

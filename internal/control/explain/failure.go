@@ -210,6 +210,9 @@ func (s Subject) fixOfFailure(a model.Attempt) string {
 	case model.CauseDiskFull:
 		return "write less there, or write to a volume; otherwise an admin must free space on that disk"
 	case model.CauseOutputFailed:
+		if strings.HasPrefix(o.Detail, model.OutputsNotStored) {
+			return "put that right and run the job again; to download the outputs that were stored: candor fetch " + s.reference()
+		}
 		if len(model.ServedBucketsOf(s.Demand.Features)) > 0 {
 			return "see that the bucket has room and that the node reaches the server, and run the task again"
 		}

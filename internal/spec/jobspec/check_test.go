@@ -131,6 +131,8 @@ func TestMistakesAroundTheTaskGroup(t *testing.T) {
 		{parts{job: "candor: {minAvailable: 3}", group: "taskCount: 2"}, "candor.minAvailable", "only 2 run at once"},
 		{parts{job: "labels: {candor-min-available: two}"}, "labels.candor-min-available", "whole number"},
 		{parts{job: "labels: {candor-queue: a}, candor: {queue: b}"}, "labels.candor-queue", "make them agree"},
+		{parts{job: "candor: {outputs: [results, ../up]}"}, "candor.outputs[1]", "within the task's working folder"},
+		{parts{job: "candor: {outputs: [" + strings.Repeat("a, ", 100) + "a]}"}, "candor.outputs", "may have 100"},
 		{parts{job: "candor: {gracePeriod: 61m}"}, "candor.gracePeriod", "from 0s to 1h"},
 		{parts{job: "candor: {gracePeriod: 30}"}, "candor.gracePeriod", "has no unit"},
 		{parts{job: "candor: {devices: {cpuMilli: 1}}"}, "candor.devices.cpuMilli", "computeResource"},
