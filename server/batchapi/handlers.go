@@ -2,6 +2,7 @@ package batchapi
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -46,7 +47,11 @@ func FileIn(r *rest.Request) jobs.Reader {
 func (s *Service) createJob(r *rest.Request) (any, error) {
 	name := r.JobName()
 	name.ID = r.Query.Get("jobId")
-	return jobJSON(r)(s.CreateJob(r.Context(), r.Caller, name, r.Query.Get("requestId"), FileIn(r)))
+	job, err := s.CreateJob(r.Context(), r.Caller, name, r.Query.Get("requestId"), FileIn(r))
+	if errors.Is(err, jobs.ErrNeedsLeader) {
+		return nil, rest.ErrForLeader
+	}
+	return jobJSON(r)(job, err)
 }
 
 func (s *Service) listJobs(r *rest.Request) (any, error) {

@@ -24,6 +24,7 @@ func (r *Request) Bytes(limit int) ([]byte, error) {
 		return nil, model.InvalidArgument.Errorf("the body cannot be read: %v", err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
+	r.Body = io.NopCloser(bytes.NewReader(body)) // The handler may still answer with ErrForLeader.
 	return body, nil
 }
 

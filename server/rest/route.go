@@ -2,6 +2,7 @@ package rest
 
 import (
 	"github.com/candor-batch/candor/internal/control/trust"
+	"github.com/candor-batch/candor/internal/model"
 )
 
 // Route declares everything about an operation that openapi.yaml does not. Operation, Rule
@@ -36,6 +37,10 @@ const (
 	// AnyServer is for a route that needs only the database and the cluster file.
 	AnyServer
 )
+
+// ErrForLeader is how the handler of an AnyServer route passes on a request that turns out to need the engine.
+// It must have changed nothing, and may have read the body only with Request.Bytes.
+var ErrForLeader = model.Unavailable.Errorf("this request needs the server that schedules; try again")
 
 // Load is a route's class under overload.
 type Load int

@@ -4,6 +4,7 @@ package rest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -128,12 +129,22 @@ type endpoint struct {
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
-	if forward := e.router.Forward; forward != nil && forward(e.route, w, raw) {
-		return
+	err := e.forwardOrServe(e.route, w, raw)
+	if errors.Is(err, ErrForLeader) {
+		forLeader := *e.route
+		forLeader.ServedBy = Leader
+		err = e.forwardOrServe(&forLeader, w, raw)
 	}
-	if err := e.serve(w, raw); err != nil {
+	if err != nil {
 		e.router.WriteError(w, raw, err)
 	}
+}
+
+func (e *endpoint) forwardOrServe(route *Route, w http.ResponseWriter, raw *http.Request) error {
+	if forward := e.router.Forward; forward != nil && forward(route, w, raw) {
+		return nil
+	}
+	return e.serve(w, raw)
 }
 
 func (e *endpoint) serve(w http.ResponseWriter, raw *http.Request) error {

@@ -34,15 +34,10 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 		return nil, nameErr
 	}
 	job := sub.Job()
-	wait, err := s.engine.Check(ctx, job, caller.SeesAll())
+	wait, err := s.preview(ctx, caller, job, spec)
 	if err != nil {
 		return nil, err
 	}
-	ofPool, err := s.poolBlockers(ctx, caller, job, spec)
-	if err != nil {
-		return nil, err
-	}
-	wait.Blockers = append(wait.Blockers, ofPool...)
 	if err := s.checkRetries(ctx, wait.Blockers); err != nil {
 		return nil, err
 	}
@@ -56,6 +51,17 @@ func (s *Service) Check(ctx context.Context, caller trust.Caller, name model.Job
 	}
 	check.Notes = append(check.Notes, s.notesOnSecrets(ctx, name.Project, spec)...)
 	return check, nil
+}
+
+// preview says what a job that is not stored would wait for.
+func (s *Service) preview(ctx context.Context, caller trust.Caller, job *store.Job, spec *jobspec.Job) (explain.Wait, error) {
+	wait, err := s.engine.Check(ctx, job, caller.SeesAll())
+	if err != nil {
+		return wait, err
+	}
+	ofPool, err := s.poolBlockers(ctx, caller, job, spec)
+	wait.Blockers = append(wait.Blockers, ofPool...)
+	return wait, err
 }
 
 // checkNameIsFree passes a name that is malformed or has no id, since no job can have it.

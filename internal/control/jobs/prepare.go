@@ -24,6 +24,21 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	if err != nil {
 		return nil, nil, err
 	}
+	build := func(job *jobspec.Job) (*store.Submission, error) {
+		return s.submission(ctx, caller, name, job, numbers)
+	}
+	if _, isAsked := job.GPUs(); isAsked {
+		job, err = s.chooseGPUs(ctx, caller, name.Location, job, build)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	sub, err := build(job)
+	return sub, job, err
+}
+
+// submission works out what is stored of a job. The numbers are those of the jobs that it waits for.
+func (s *Service) submission(ctx context.Context, caller trust.Caller, name model.JobName, job *jobspec.Job, numbers map[string]int64) (_ *store.Submission, err error) {
 	config := s.engine.Config()
 	sub := &store.Submission{
 		Name: name, UID: newUID(name.ID), Owner: caller.User, Grantor: caller.Grantor,
@@ -32,7 +47,7 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	}
 	sub.Demand, err = demandInQueue(job, config)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	sub.Demand.MarkServedBuckets(s.Buckets)
 	choosePool(&sub.Demand, name.Location, config)
@@ -41,19 +56,19 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 		sub.Demand.After[i].Number = numbers[dependency.Job]
 	}
 	if err := s.findParts(ctx, &sub.Demand); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := giveRights(job, &sub.Demand, caller, config.Project(name.Project)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	sub.Notes = notesOn(job, &sub.Demand, config)
 	if !caller.Trusted {
 		sub.Notes = append(sub.Notes, capPriority(job, &sub.Demand, config)...)
 	}
 	if err := encodeSpec(sub, job); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return sub, job, nil
+	return sub, nil
 }
 
 // giveRights gives a job its submitter's rights. A refusal has the line of each field.

@@ -60,6 +60,7 @@ func (c *checker) job(j *Job, name model.JobName) {
 		c.taskGroup(j, name)
 	}
 	c.options(j)
+	c.gpus(j)
 	c.dependencies(j.Extras.Dependencies)
 }
 
