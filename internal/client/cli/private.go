@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -117,25 +118,50 @@ func (s *privateServer) exitError() error {
 	return errors.New("the private server stopped:\n  " + strings.Join(lines[max(len(lines)-shown, 0):], "\n  "))
 }
 
-// bucketsWithFiles lists the projects' own buckets that are not empty.
+// bucketsWithFiles lists the projects' own buckets that hold more than what Candor has put there.
 func (s *privateServer) bucketsWithFiles() (buckets []string) {
 	paths, _ := fs.Glob(os.DirFS(s.folder.Path(datadir.Buckets)), "*/*") // The pattern is valid.
 	for _, path := range paths {
 		bucket, name, _ := strings.Cut(path, "/")
-		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && name != model.StagingName {
+		isCandors := name == model.StagingName || name+"/" == model.UploadsFolder || name+"/" == model.OutputsFolder
+		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && !isCandors {
 			buckets = append(buckets, bucket)
 		}
 	}
 	return slices.Compact(buckets)
 }
 
-// stop ends the server with all that it runs, and removes its folder.
+// moveOutputsOut moves a project's outputs to a folder that outlasts the server's, and returns it. If there are none, it returns "".
+func (s *privateServer) moveOutputsOut(project string) (string, error) {
+	outputs := filepath.Join(s.folder.Path(datadir.Buckets), model.ProjectBucket(project), model.OutputsFolder)
+	if jobs, _ := os.ReadDir(outputs); len(jobs) == 0 {
+		return "", nil
+	}
+	// The new folder is private, as the server's was.
+	kept, err := os.MkdirTemp("", "candor-outputs-")
+	if err != nil {
+		return "", err
+	}
+	return kept, os.Rename(outputs, filepath.Join(kept, model.OutputsFolder))
+}
+
+// stop halts the server and removes its folder.
 func (s *privateServer) stop() error {
+	if err := s.halt(); err != nil {
+		return err
+	}
+	return s.remove()
+}
+
+// halt ends the server with all that it runs.
+func (s *privateServer) halt() error {
 	_ = s.process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-s.exited:
+		return nil
 	case <-time.After(stopTimeout):
 		return fmt.Errorf("the private server (process %d) does not stop; its folder is %s", s.process.Pid, s.folder)
 	}
-	return remove.Tree(string(s.folder))
 }
+
+func (s *privateServer) remove() error { return remove.Tree(string(s.folder)) }

@@ -41,7 +41,7 @@ func (h slurmHost) Server() *url.URL {
 func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) error {
 	h.project = project
 	h.knowsProject = true
-	_, err := h.submit(ctx, file, runOptions{name: id})
+	_, err := h.createJob(ctx, file, runOptions{name: id})
 	return err
 }
 

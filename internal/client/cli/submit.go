@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/candor-batch/candor/internal/client/jobflags"
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -17,12 +18,16 @@ import (
 func (a *app) submitCommand() *cobra.Command {
 	options := runOptions{logs: logOptions{follow: true, toStderr: true}}
 	var wait bool
-	cmd := a.command("submit FILE", "Submit a job file (- for standard input) and print the job's id", func(ctx context.Context, args []string) error {
-		if a.junitFile != "" && !wait {
+	cmd := a.submissionCommand("submit", &options, func(ctx context.Context, source *draft) error {
+		switch {
+		case a.junitFile != "" && !wait:
 			return Usagef("--junit needs --wait")
+		case options.fetch.dir != "" && !wait:
+			return Usagef("--fetch needs --wait")
+		case options.fetch.overwrite && options.fetch.dir == "":
+			return Usagef("--overwrite needs --fetch")
 		}
-		spec, err := a.readFile(args[0])
-		if err != nil {
+		if err := a.connect(); err != nil {
 			return err
 		}
 		var interrupts chan os.Signal
@@ -31,9 +36,9 @@ func (a *app) submitCommand() *cobra.Command {
 			interrupts = catchInterrupts()
 			defer signal.Stop(interrupts)
 		}
-		job, err := a.submit(ctx, spec, options)
+		job, err := a.submit(ctx, source, options, interrupts)
 		if err != nil {
-			return inFile(args[0], err)
+			return err
 		}
 		if err := a.print(view.Escape(job.id) + "\n"); err != nil {
 			return err
@@ -41,32 +46,91 @@ func (a *app) submitCommand() *cobra.Command {
 		if !wait {
 			return nil
 		}
-		ctx, abandon := context.WithCancelCause(ctx)
-		defer abandon(nil)
-		return a.followToEnd(ctx, job, options, interrupts, abandon)
+		return a.followToEnd(ctx, &job, options, interrupts)
 	})
-	cmd.ValidArgsFunction = nil
-	a.addSubmissionFlags(cmd, &options)
+	cmd.Short = "Submit a command or a job file (- for standard input), and print the job's id"
+	cmd.Long = cmd.Short + ".\nThe command gets its arguments exactly as they are; no shell reads them again. Beside a file, flags replace its values."
+	cmd.Example = "  candor submit --name train --gpus 1 --upload . --output 'results/**' -- python train.py --lr 0.01\n" +
+		"  candor submit --cpus 4 --memory 8G --time 2h --dry-run -- ./align > job.yaml\n" +
+		"  candor submit job.yaml --wait"
 	cmd.Flags().BoolVar(&wait, "wait", false, "show the job's logs until it ends, and exit 0 only if it succeeds; a signal cancels it")
 	cmd.Flags().BoolVar(&options.noLogs, "no-logs", false, "with --wait, show progress only")
+	addFetchFlags(cmd, &options.fetch, "", "with --wait, fetch the job's outputs into this `folder`")
 	return cmd
 }
 
-func (a *app) addSubmissionFlags(cmd *cobra.Command, options *runOptions) {
-	cmd.Flags().StringVar(&options.name, "name", "", "the job's id (default: one is made up)")
-	cmd.Flags().StringVar(&options.request, "request-id", "", "any `text`: a second submission with the same finds the first job, and makes none")
+// submissionCommand returns a command that makes a job of its arguments and flags. It hands the job to
+// send, or with --dry-run prints it.
+func (a *app) submissionCommand(name string, options *runOptions, send func(context.Context, *draft) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " [flags] (FILE | -- COMMAND [ARG]...)"}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		_, _, err := fileOrCommand(cmd, args, options.job)
+		return err
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		job, err := a.readDraft(cmd, args, options.job)
+		if err != nil {
+			return err
+		}
+		if options.dryRun {
+			return a.printDraft(cmd.Context(), job)
+		}
+		return send(cmd.Context(), job)
+	}
+	cmd.SetFlagErrorFunc(explainForgottenDashes)
+
+	flags := cmd.Flags()
+	options.job = jobflags.Add(flags)
+	flags.BoolVar(&options.dryRun, "dry-run", false, "print the job file that the command line stands for, and send nothing")
+	flags.StringVar(&options.name, "name", "", "the job's id (default: one is made up)")
+	flags.StringVar(&options.request, "request-id", "", "any `text`: a second submission with the same finds the first job, and makes none")
 	options.logs.addFlags(cmd)
 	a.addReportFlag(cmd)
+	a.completeJobFlags(cmd)
+	return cmd
 }
 
-func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobRef, error) {
-	type created struct{ Name string }
-	params := &client.CreateJobParams{JobID: optional(options.name), RequestID: new(requestID(options.request))}
-	create := func() (created, error) {
-		if err := a.findProject(ctx); err != nil {
-			return created{}, err
+func addFetchFlags(cmd *cobra.Command, options *fetchOptions, folder, usage string) {
+	cmd.Flags().StringVar(&options.dir, "fetch", folder, usage)
+	cmd.Flags().BoolVar(&options.overwrite, "overwrite", false, "let a fetched output replace a local file that differs")
+	cobra.CheckErr(cmd.MarkFlagDirname("fetch"))
+}
+
+// submitted is a job that this command has made.
+type submitted struct {
+	jobRef
+	hasUnfetchedOutputs bool
+}
+
+// submit sends the job's folder, if it has one, and then the job. A signal stops only the upload.
+func (a *app) submit(ctx context.Context, job *draft, options runOptions, interrupts <-chan os.Signal) (submitted, error) {
+	if job.upload != "" {
+		err := untilInterrupted(ctx, interrupts, func(ctx context.Context) error { return job.setWorkdir(a.uploadFolder(ctx, job.upload)) })
+		if err != nil {
+			return submitted{}, err
 		}
-		return client.Decode[created](a.api.CreateJobWithBody(ctx, a.project, a.location, params, fileContentType, bytes.NewReader(spec)))
+	}
+	created, err := a.createJob(ctx, job.Bytes(), options)
+	if err != nil {
+		return submitted{}, job.reword(err)
+	}
+	ref, err := parseJobName(created.Name)
+	return submitted{jobRef: ref, hasUnfetchedOutputs: len(created.Candor.Outputs) > 0}, err
+}
+
+// createdJob is the part of a new job that the command needs.
+type createdJob struct {
+	Name   string
+	Candor struct{ Outputs []string }
+}
+
+func (a *app) createJob(ctx context.Context, spec []byte, options runOptions) (createdJob, error) {
+	params := &client.CreateJobParams{JobID: optional(options.name), RequestID: new(requestID(options.request))}
+	create := func() (createdJob, error) {
+		if err := a.findProject(ctx); err != nil {
+			return createdJob{}, err
+		}
+		return client.Decode[createdJob](a.api.CreateJobWithBody(ctx, a.project, a.location, params, fileContentType, bytes.NewReader(spec)))
 	}
 	job, err := create()
 	if isTransient(err) {
@@ -76,10 +140,7 @@ func (a *app) submit(ctx context.Context, spec []byte, options runOptions) (jobR
 			err = fmt.Errorf("%w\nThe job may have been stored: look at `candor jobs` before you submit it again.", err) //nolint:staticcheck // it ends in a sentence of advice
 		}
 	}
-	if err != nil {
-		return jobRef{}, err
-	}
-	return parseJobName(job.Name)
+	return job, err
 }
 
 // requestID turns the value of --request-id into the UUID that the API requires.

@@ -70,6 +70,8 @@ func yamlString(text string) *yaml.Node {
 // signedBinaryOrOctal matches text such as 0b-1, which some YAML readers take for a number.
 var signedBinaryOrOctal = regexp.MustCompile(`^0_*(b_*[-+]_*[01][01_]*|o_*[-+]_*[0-7][0-7_]*)$`)
 
+var startsCurly = regexp.MustCompile(`^[“”„‘’‚«»]`)
+
 func needsDoubleQuotes(text string) bool {
 	startsBlank := strings.TrimLeft(text, " \n") != text
 	hasControls := EscapeLines(text) != text
@@ -79,5 +81,6 @@ func needsDoubleQuotes(text string) bool {
 	if isBlock && hasTrailingSpace {
 		return true
 	}
-	return startsBlank || hasControls || signedBinaryOrOctal.MatchString(text)
+	// Candor's reader takes bare text in curly quotes for a word processor's doing.
+	return startsBlank || startsCurly.MatchString(text) || hasControls || signedBinaryOrOctal.MatchString(text)
 }

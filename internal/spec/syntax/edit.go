@@ -123,6 +123,26 @@ func (d *Document) Set(path string, value any) error {
 	return nil
 }
 
+// SetEntry puts text under a key of the map at a path. Unlike a field's name, the key matches only as it is spelt.
+func (d *Document) SetEntry(path, key, text string) error {
+	entries := d.Find(path)
+	if entries == nil {
+		return d.Set(path, map[string]any{key: text})
+	}
+	if entries.Kind != Object {
+		return errNotKept
+	}
+	object, trail, remaining := d.reach(path)
+	_, positions := object.step(remaining[0])
+	index := slices.IndexFunc(entries.Children, func(entry Node) bool { return entry.Key == key })
+	edited, err := d.rewritten(change{trail: append(trail, positions...), index: index, key: key, value: text})
+	if err != nil {
+		return err
+	}
+	*d = *edited
+	return nil
+}
+
 func (d *Document) holds(path, text string) bool {
 	found := d.Find(path)
 	return found != nil && found.Text == text

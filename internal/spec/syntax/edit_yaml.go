@@ -99,7 +99,7 @@ func yamlOf(value any) *yaml.Node {
 		}
 	case string:
 		y.SetString(v)
-		if !ordinaryText.MatchString(v) {
+		if !ordinaryText.MatchString(v) || jsonComment.MatchString(v) {
 			y.Style = yaml.DoubleQuotedStyle
 		}
 	default:
