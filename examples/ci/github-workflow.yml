@@ -11,5 +11,13 @@ jobs:
         with:
           url: https://batch.example.com
           project: genomics
-          file: job.yaml
+          command: python train.py --lr 0.01 # or a job file, as in file: job.yaml
+          flags: --gpus 1 --time 2h
+          upload: .
+          outputs: results/**
           junit: report.xml
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: results
+          path: results
