@@ -1627,6 +1627,7 @@ components:
         beginTime: *time
         hold: {type: boolean}
         gracePeriod: {$ref: "#/components/schemas/Duration"}
+        gpus: {type: string, description: "`N` or `TYPE:N` GPUs for each task. The server chooses their kind, and stores the job with `devices` in place of this field."}
         workdir: {type: string, description: "The `gs://` URL of an archive that becomes each task's working folder."}
         outputs: {type: array, items: {type: string}, description: "Patterns for the files in the working folder that are kept when a task ends."}
         profile: {type: string, description: "`all`, `task` or `none`."}

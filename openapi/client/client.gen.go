@@ -975,6 +975,9 @@ type CandorOptions struct {
 	// GangSize The tasks form consecutive gangs of this size, each on distinct nodes.
 	GangSize int `json:"gangSize,omitempty,omitzero"`
 
+	// Gpus `N` or `TYPE:N` GPUs for each task. The server chooses their kind, and stores the job with `devices` in place of this field.
+	Gpus string `json:"gpus,omitempty,omitzero"`
+
 	// GracePeriod A span of time in seconds, such as `2.003s`.
 	GracePeriod Duration `json:"gracePeriod,omitempty,omitzero"`
 	Hold        bool     `json:"hold,omitempty,omitzero"`

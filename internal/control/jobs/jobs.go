@@ -31,10 +31,11 @@ type Store interface {
 	FirstStopped(ctx context.Context, job int64) (*store.Attempt, error)
 }
 
-// Engine is the part of engine.Engine that the service uses. Config, Refresh and Submitted
+// Engine is the part of engine.Engine that the service uses. Config, Leader, Refresh and Submitted
 // work on any server, and the other methods only on the leader.
 type Engine interface {
 	Config() *model.ClusterConfig
+	Leader() *engine.Lead
 	Refresh(ctx context.Context) error
 	Submitted(ctx context.Context, jobs []*store.Job)
 
@@ -48,6 +49,7 @@ type Engine interface {
 	Retry(ctx context.Context, job int64, by engine.Requester) error
 	Renew(ctx context.Context, job int64) error
 	End(ctx context.Context, job int64, exitCode *int, by string) error
+	Nodes(ctx context.Context) ([]model.Node, error)
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)
 	ExplainTask(ctx context.Context, job int64, task int, seesAll bool) (explain.Wait, error)
 	Check(ctx context.Context, job *store.Job, seesAll bool) (explain.Wait, error)

@@ -29,6 +29,7 @@ type Options struct {
 	Queue           string            `json:"queue,omitempty"`
 	MinAvailable    int64             `json:"minAvailable,omitempty"`
 	Devices         map[string]int64  `json:"devices,omitempty"` // per task
+	GPUs            string            `json:"gpus,omitempty"`    // [TYPE:]N, which the server turns into Devices
 	NodeSelector    map[string]string `json:"nodeSelector,omitempty"`
 	ExcludeNodes    string            `json:"excludeNodes,omitempty"` // a host list, such as node[3-4]
 	TopologyKey     string            `json:"topologyKey,omitempty"`
