@@ -127,7 +127,12 @@ func destinations(listeners []listener) (addresses []netip.Addr, err error) {
 
 // isContested reports whether a socket that is not held could get a connection to an address.
 func isContested(address netip.Addr, listeners []listener) bool {
-	return slices.ContainsFunc(listeners, func(l listener) bool { return !l.isHeld && l.mayAccept(address) })
+	// For IPv4, the kernel prefers a socket of IPv4 to one on ::.
+	hasOwnOfIPv4 := slices.ContainsFunc(listeners, func(l listener) bool { return l.isHeld && l.address.Is4() && l.mayAccept(address) })
+	return slices.ContainsFunc(listeners, func(l listener) bool {
+		isOutranked := hasOwnOfIPv4 && l.address.Is6()
+		return !l.isHeld && l.mayAccept(address) && !isOutranked
+	})
 }
 
 // dialLocal refuses another machine's address, to which any process can bind a socket with IP_FREEBIND.

@@ -175,10 +175,10 @@ func (f *portForward) accept(ctx context.Context) {
 // forward passes one connection on. One that breaks is reset, so that its program does not take a part for the whole.
 func (f *portForward) forward(ctx context.Context, local *net.TCPConn) {
 	defer local.Close()
+	_ = local.SetLinger(0) // This also covers the end of this process.
 	conn, err := f.open(ctx, stream.Request{Port: f.port})
 	if err != nil {
 		f.screen.sayOnce(view.Escape("A connection is refused: " + err.Error()))
-		_ = local.SetLinger(0)
 		return
 	}
 	defer conn.Close()
@@ -192,9 +192,9 @@ func (f *portForward) forward(ctx context.Context, local *net.TCPConn) {
 		}
 	}()
 	if _, err := io.Copy(local, remote); err != nil {
-		_ = local.SetLinger(0)
 		return
 	}
+	_ = local.SetLinger(-1)
 	_ = local.CloseWrite()
 	conn.AwaitHangUp() // The node hangs up once the task has had all input.
 }

@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
@@ -24,14 +23,12 @@ func (s *Service) ToEnter(ctx context.Context, caller trust.Caller, name model.J
 
 // HasTaskEnded tells a task that will not run any more from one that is waiting.
 func (s *Service) HasTaskEnded(ctx context.Context, name model.JobName, task int) (bool, error) {
-	job, tasks, err := s.store.Tasks(ctx, store.TaskQuery{Job: name, From: task, Limit: 1})
+	unended := []model.TaskState{model.TaskPending, model.TaskAssigned, model.TaskRunning}
+	job, tasks, err := s.store.Tasks(ctx, store.TaskQuery{Job: name, States: unended, From: task, Limit: 1})
 	if err != nil {
 		return false, err
 	}
-	if job.State.Finished() || len(tasks) == 0 {
-		return true, nil
-	}
-	return !slices.Contains([]model.TaskState{model.TaskPending, model.TaskAssigned, model.TaskRunning}, tasks[0].State), nil
+	return job.State.Finished() || len(tasks) == 0 || tasks[0].Index != task, nil
 }
 
 // AuditOfEntry describes for the audit log that a caller enters a task.

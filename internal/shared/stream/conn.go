@@ -3,6 +3,7 @@ package stream
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -130,7 +131,11 @@ func (c *Conn) receiveAny() (Kind, []byte, error) {
 		return 0, nil, errTooLarge(length)
 	}
 	c.incoming = slices.Grow(c.incoming[:0], length)[:length]
-	if _, err := io.ReadFull(c.transport, c.incoming); err != nil {
+	_, err := io.ReadFull(c.transport, c.incoming)
+	if errors.Is(err, io.EOF) { // The header has promised more.
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
 		return 0, nil, err
 	}
 	return Kind(header[0]), c.incoming, nil
