@@ -153,6 +153,9 @@ func (s Subject) failed(failures []model.Failure, job Standing) string {
 	var message string
 	switch at := slices.IndexFunc(failures, func(f model.Failure) bool { return f.Final > 0 }); {
 	case job.Verdict != "" && !strings.HasPrefix(job.Verdict, taskFailure):
+		if at >= 0 && failures[at].Message == job.Verdict { // The task was stopped for the job's own failure.
+			failures[at].InSummary = true
+		}
 		return sentence(job.Verdict)
 	case at >= 0:
 		failures[at].InSummary = true
