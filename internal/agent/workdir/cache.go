@@ -35,6 +35,8 @@ type Cache struct {
 	mu       sync.Mutex
 	archives map[cacheKey]*Archive
 	idle     []*Archive // with the longest unused first
+	// wrongETags has the versions of uploads that were replacements, so that not every task of an array fetches one only to fail.
+	wrongETags map[cacheKey]string
 }
 
 // cacheKey has the project, so that no project gets what another has fetched, or learns of it from the time that it takes.
@@ -66,7 +68,7 @@ type Archive struct {
 
 // NewCache keeps archives in a folder that only the caller may enter. It makes the folder when it needs it.
 func NewCache(dir string) *Cache {
-	return &Cache{dir: dir, maxIdleBytes: maxIdleBytes, archives: map[cacheKey]*Archive{}}
+	return &Cache{dir: dir, maxIdleBytes: maxIdleBytes, archives: map[cacheKey]*Archive{}, wrongETags: map[cacheKey]string{}}
 }
 
 // Open returns an archive for a task of a project, and fetches it if no other task has. The caller must close it.
@@ -140,9 +142,26 @@ func (a *Archive) fetch(ctx context.Context, storage Storage) {
 	}
 	a.isAbandoned = ctx.Err() != nil || isRefusedWith(a.err, http.StatusUnauthorized)
 	_ = os.Remove(a.path) // There may be none.
-	a.cache.mu.Lock()
-	defer a.cache.mu.Unlock()
-	delete(a.cache.archives, a.key)
+	a.cache.forget(a)
+}
+
+// forget lets the next task try again after a failed fetch.
+func (c *Cache) forget(failed *Archive) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.archives, failed.key)
+	if replaced, isReplaced := errors.AsType[replacedError](failed.err); isReplaced {
+		if len(c.wrongETags) >= maxIdleArchives {
+			clear(c.wrongETags)
+		}
+		c.wrongETags[failed.key] = replaced.etag
+	}
+}
+
+func (c *Cache) wrongETag(key cacheKey) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.wrongETags[key]
 }
 
 func (a *Archive) save(ctx context.Context, storage Storage) error {
@@ -154,7 +173,7 @@ func (a *Archive) save(ctx context.Context, storage Storage) error {
 		return err
 	}
 	a.path = file.Name()
-	a.size, err = download(ctx, storage, a.key, file)
+	a.size, err = download(ctx, storage, a.key, a.cache.wrongETag(a.key), file)
 	return errors.Join(err, file.Close())
 }
 

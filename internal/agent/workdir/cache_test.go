@@ -49,7 +49,8 @@ func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	isDownload := r.URL.Query().Has("alt")
 	f.mu.Lock()
 	content, generation := f.contents[path], f.generations[path]
-	if isDownload {
+	etag := fmt.Sprintf(`"%d"`, generation)
+	if isDownload && r.Header.Get("If-None-Match") != etag {
 		f.downloads = append(f.downloads, r.Header.Get("Range"))
 	}
 	isFirst := isDownload && len(f.downloads) == 1
@@ -62,6 +63,7 @@ func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case isFirst && f.firstDownload != nil:
 		f.firstDownload(w, r)
 	default:
+		w.Header().Set("ETag", etag)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	}
 }
@@ -124,14 +126,15 @@ func TestAProjectNeverGetsWhatAnotherHasFetched(t *testing.T) {
 	object := f.upload("private")
 	f.expect("lab", object, "private", 1)
 	f.expect("rival", object, "not yours", 1)
-	f.expect("rival", model.Object{Bucket: "candor-rival", Name: object.Name}, errReplaced.Error(), 2)
+	f.expect("rival", model.Object{Bucket: "candor-rival", Name: object.Name}, replacedError{}.Error(), 2)
 }
 
 func TestAnUploadThatWasReplacedIsRefusedUntilItIsSentAgain(t *testing.T) {
 	f := start(t)
 	object := f.upload("code")
 	f.put(object, "other code")
-	f.expect("lab", object, errReplaced.Error(), 1)
+	f.expect("lab", object, replacedError{}.Error(), 1)
+	f.expect("lab", object, replacedError{}.Error(), 1)
 	if f.files() != 0 {
 		t.Error("the wrong archive is kept")
 	}

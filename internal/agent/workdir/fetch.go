@@ -24,10 +24,7 @@ type Storage interface {
 
 const maxDescriptionBytes = 64 << 10
 
-var (
-	errReplaced = errors.New("it was replaced or damaged after it was uploaded, so it is not the folder that the job was submitted with; upload that again")
-	errTooLarge = fmt.Errorf("it is larger than the limit of %s", model.FormatBytes(model.MaxArchiveBytes))
-)
+var errTooLarge = fmt.Errorf("it is larger than the limit of %s", model.FormatBytes(model.MaxArchiveBytes))
 
 // currentGeneration also shows that the attempt may read the object.
 func currentGeneration(ctx context.Context, storage Storage, object model.Object) (int64, error) {
@@ -49,19 +46,31 @@ func currentGeneration(ctx context.Context, storage Storage, object model.Object
 	return description.Generation, err
 }
 
+// replacedError is an upload whose content does not have the digest in its name.
+type replacedError struct{ etag string }
+
+func (replacedError) Error() string {
+	return "it was replaced or damaged after it was uploaded, so it is not the folder that the job was submitted with; upload that again"
+}
+
 // download copies an archive into an empty file, and returns its size. After an outage it goes on where it has stopped.
-func download(ctx context.Context, storage Storage, key cacheKey, file *os.File) (size int64, err error) {
+// The version with wrongETag, if there is one, is known to be a replacement, and is not sent again.
+func download(ctx context.Context, storage Storage, key cacheKey, wrongETag string, file *os.File) (size int64, err error) {
 	path := storageproxy.ObjectPath(key.object.Bucket, key.object.Name) + "?alt=media"
 	if key.generation != 0 {
 		path += "&ifGenerationMatch=" + strconv.FormatInt(key.generation, 10)
 	}
 	digest := sha256.New()
+	var etag string
 	err = storage.Retry(ctx, func() error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, path, nil)
 		if err != nil {
 			return err
 		}
 		request.Header.Set("Accept-Encoding", "gzip") // Neither the server nor the transport may then change the bytes.
+		if wrongETag != "" {
+			request.Header.Set("If-None-Match", wrongETag)
+		}
 		if size > 0 {
 			request.Header.Set("Range", fmt.Sprintf("bytes=%d-", size))
 		}
@@ -70,9 +79,13 @@ func download(ctx context.Context, storage Storage, key cacheKey, file *os.File)
 			return err
 		}
 		defer response.Body.Close()
+		if response.StatusCode == http.StatusNotModified {
+			return replacedError{wrongETag}
+		}
 		if response.StatusCode != http.StatusPartialContent { // A proxy may have dropped the range.
 			size = 0
 			digest.Reset()
+			etag = response.Header.Get("ETag")
 		}
 		if size+response.ContentLength > model.MaxArchiveBytes {
 			return errTooLarge
@@ -89,7 +102,7 @@ func download(ctx context.Context, storage Storage, key cacheKey, file *os.File)
 	case size > model.MaxArchiveBytes:
 		return 0, errTooLarge
 	case promised != nil && !bytes.Equal(promised, digest.Sum(nil)):
-		return 0, errReplaced
+		return 0, replacedError{etag}
 	}
 	return size, nil
 }
