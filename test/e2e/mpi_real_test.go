@@ -57,4 +57,7 @@ func TestMPIProgramsRunAcrossNodes(t *testing.T) {
 	} {
 		equal(t, c.line, sh.batch("-N2 --ntasks-per-node=2", c.line), c.want)
 	}
+	for _, line := range []string{"srun -N2 -n4 ./mpich", "salloc -N2 -n4 srun ./mpich"} {
+		equal(t, line, sh.run(line), all)
+	}
 }

@@ -81,7 +81,7 @@ func (a *Attempt) checkLaunch(l *step.Launch) error {
 // obey does what the client says, until it hangs up. It never waits long for a copy.
 func (s *localStep) obey(stop context.CancelCauseFunc) {
 	defer stop(nil)
-	inputs := make(chan step.Message, 1)
+	inputs := make(chan step.Message, step.InputWindow)
 	defer close(inputs)
 	go s.feed(inputs)
 	for {

@@ -108,7 +108,10 @@ func (r *stepRun) asExit(err error) error {
 // run finds or makes the step's job, and runs the step in it.
 func (r *stepRun) run() error {
 	if len(r.command) == 0 {
-		return errors.New("No command given to execute.")
+		return r.fail("srun: fatal: No command given to execute.")
+	}
+	if r.pty && (r.given["input"] || r.given["output"] || r.given["error"]) {
+		return errors.New("--error/--input/--output are incompatible with --pty")
 	}
 	if err := r.readDir(); err != nil {
 		return err

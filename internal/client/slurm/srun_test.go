@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/candor-batch/candor/internal/client/terminal"
 	"github.com/candor-batch/candor/internal/shared/step"
 )
 
@@ -191,7 +192,6 @@ func TestSrunSetsAndWithholdsVariables(t *testing.T) {
 
 func TestSrunSaysWhatItCannotDo(t *testing.T) {
 	for line, wants := range map[string][]string{
-		"--pty -o out":                    {"--output incompatible with --pty"},
 		"--test-only":                     {"option --test-only"},
 		"--x11 --bcast=/tmp/a":            {"option --x11", "option --bcast"},
 		"-p gpu --cpu-bind=cores":         {"--partition has no effect", "--cpu-bind has no effect"},
@@ -243,5 +243,21 @@ func TestEachRankHasItsOwnProgram(t *testing.T) {
 		if got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestSrunRefusesANodeThatWouldIgnoreWhatTheStepNeeds(t *testing.T) {
+	r, _, _ := planStep(t, "-N2")
+	r.job[0].IsInteractive = true
+	if err := r.checkReleases(); err != nil {
+		t.Errorf("a plain step is refused: %v", err)
+	}
+	r.terminal = &terminal.Terminal{}
+	if err := r.checkReleases(); err != nil {
+		t.Errorf("a terminal on the first node is refused: %v", err)
+	}
+	r.origin = outsideJob
+	if err := r.checkReleases(); err == nil || !strings.Contains(err.Error(), "n2 runs an earlier release") {
+		t.Errorf("a step from outside gets %v", err)
 	}
 }

@@ -100,14 +100,21 @@ func (r *stepRun) ownInputArgs(rank int) []string {
 // forwardInput passes on the input, no faster than the copies take it. If none wants it, it is left unread.
 func (r *stepRun) forwardInput(input io.Reader) {
 	readers := slices.DeleteFunc(slices.Clone(r.stepNodes), func(n *stepNode) bool { return !slices.ContainsFunc(n.ranks, r.readsInput) })
+	window := 1
+	if r.origin != withinJob {
+		window = step.InputWindow
+	}
 	buffer := make([]byte, 32<<10)
-	for len(readers) > 0 {
+	for sent := 1; len(readers) > 0; sent++ {
 		size, err := input.Read(buffer)
 		for _, n := range readers {
 			_ = n.conn.Send(step.Message{Input: buffer[:size], EOF: err != nil}) // If the connection is broken, follow says so.
 		}
 		if err != nil {
 			return
+		}
+		if sent < window {
+			continue
 		}
 		readers = slices.DeleteFunc(readers, func(n *stepNode) bool {
 			_, isRunning := <-n.inputTaken

@@ -264,11 +264,6 @@ func (r *stepRun) checkOptions() (err error) {
 	if id, err := parseRef(r.jobID); r.given["jobid"] && (err != nil || id.step != "") {
 		return fmt.Errorf("Invalid numeric value %.40q for --jobid.", r.jobID)
 	}
-	for _, name := range []string{"input", "output", "error"} {
-		if r.pty && r.given[name] {
-			return fmt.Errorf("--%s incompatible with --pty", name)
-		}
-	}
 	if isHeterogeneous(r.command) {
 		return errors.New("Candor does not support heterogeneous steps; use --multi-prog")
 	}

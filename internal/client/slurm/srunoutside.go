@@ -161,7 +161,9 @@ func (r *stepRun) adoptJob(pairs []string) error {
 			others[name] = value
 			continue
 		}
-		r.jobVariables = append(r.jobVariables, pair)
+		if name != "SLURM_JOB_GPUS" { // Each node sets its own.
+			r.jobVariables = append(r.jobVariables, pair)
+		}
 		// As in Slurm, a step of --jobid inherits no counts. Under salloc, it has them from its shell.
 		isInherited := r.origin == withoutJob && name == "SLURM_NTASKS"
 		if isInherited || namesJob.MatchString(name) {

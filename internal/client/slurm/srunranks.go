@@ -74,7 +74,8 @@ func (r *stepRun) place(grant *step.Grant) {
 	for index, share := range grant.Shares {
 		if share.Tasks > 0 {
 			share.Devices = r.withUnheld(share.Devices, index)
-			byIndex[index] = &stepNode{Share: share, name: r.nodes[index], index: index, id: len(r.stepNodes), inputTaken: make(chan struct{}, 1)}
+			byIndex[index] = &stepNode{Share: share, name: r.nodes[index], index: index, id: len(r.stepNodes)}
+			byIndex[index].inputTaken = make(chan struct{}, step.InputWindow)
 			r.stepNodes = append(r.stepNodes, byIndex[index])
 		}
 	}

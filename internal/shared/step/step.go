@@ -38,7 +38,7 @@ type Message struct {
 	// The first node sends this to the others. Each answers with a Job of itself alone.
 	DescribeNode bool
 
-	// These go to each of the step's nodes. An Input may follow another only after InputTaken.
+	// These go to each of the step's nodes. Each Input is answered with InputTaken; see InputWindow.
 	Launch *Launch
 	Input  []byte
 	EOF    bool         // of the input
@@ -55,6 +55,10 @@ type Message struct {
 	JobEnd         *JobEnd        // comes before the copies' exits, and only to a client outside the job
 	Refusal        string
 }
+
+// InputWindow is how many Inputs a client outside the job may leave unanswered, so that a long round trip does
+// not slow it down. Within the job it is one, which is all that a node of an earlier release holds.
+const InputWindow = 8
 
 // JobEnd says why a step's job is ending. It is empty if the job's script has exited.
 type JobEnd struct {
