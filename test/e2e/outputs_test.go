@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -63,10 +65,14 @@ func TestOutputsWaitForAServerThatIsAway(t *testing.T) {
 
 func TestOutputsThatCannotBeStoredFailTheTask(t *testing.T) {
 	t.Parallel()
-	s := rig.Start(t)
+	f := rig.NewFolder(t)
+	if err := errors.Join(os.Mkdir(f.File("candor-default"), 0o755), os.Truncate(f.Write("candor-default/ballast", ""), 1023<<20)); err != nil {
+		t.Fatal(err)
+	}
+	s := rig.Start(t, "--storage-dir", f.Path)
 	s.Apply("projects: [{name: default, maxStorageGib: 1}]")
 	const small = "mkdir results; echo kept > results/small; "
-	const large = "truncate -s 2G results/large"
+	const large = "truncate -s 2M results/large"
 	for id, c := range map[string]struct{ script, said string }{
 		"full": {large, "maxStorageGib allows"},
 		"odd":  {`echo > "$(printf 'results/a\nb')"`, `"results/a\nb"`},

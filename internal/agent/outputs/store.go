@@ -35,30 +35,29 @@ type Transfer struct {
 	Lease          *lease.Lease
 	Bucket, Prefix string
 
-	sent atomic.Int64
-}
-
-// Stored is what a transfer has achieved.
-type Stored struct {
-	Files int
-	Bytes int64
-	// Lost counts the files that were refused or could not be read.
-	Lost List
+	files, sent atomic.Int64
+	// unfit is the first file for which the bucket had no room.
+	unfit atomic.Pointer[File]
 }
 
 // fileError is a failure that concerns one file, so that the others are still tried.
 type fileError struct{ error }
 
-var errShrunk = errors.New("it has shrunk while it was read")
+func (e fileError) Unwrap() error { return e.error }
 
-// Sent returns how many bytes have left the node. It may be called during Run.
-func (t *Transfer) Sent() int64 { return t.sent.Load() }
+var (
+	errShrunk    = errors.New("it has shrunk while it was read")
+	errNoSmaller = errors.New("it is no smaller than a file that did not fit")
+)
+
+// Progress returns how many files are stored, and how many bytes have left the node. It may be called during Run.
+func (t *Transfer) Progress() (files int, bytes int64) { return int(t.files.Load()), t.sent.Load() }
 
 // Run stores files, and adds those that it cannot to lost. An error says why it has given up on the rest.
 // The smallest go first, so that a full bucket or a shutdown costs the fewest.
-func (t *Transfer) Run(ctx context.Context, files []File, lost List) (Stored, error) {
+func (t *Transfer) Run(ctx context.Context, files []File, lost *List) error {
 	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Size, b.Size) })
-	stored := Stored{Lost: lost}
+	untried := 0
 	var mu sync.Mutex
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(Parallelism)
@@ -67,22 +66,38 @@ func (t *Transfer) Run(ctx context.Context, files []File, lost List) (Stored, er
 			if running.Err() != nil {
 				return context.Cause(running)
 			}
-			err := t.storePatiently(running, file)
+			err := t.storeIfItMayFit(running, file)
 			mu.Lock()
 			defer mu.Unlock()
+			if errors.Is(err, errNoSmaller) { // Only the refusal says why, so it must be among those that are named.
+				untried++
+				return nil
+			}
 			if _, isOwn := errors.AsType[fileError](err); isOwn {
-				stored.Lost.add(file.Name, err)
+				lost.add(file.Name, err)
 				return nil
 			}
 			if err == nil {
-				stored.Files++
-				stored.Bytes += file.Size
+				t.files.Add(1)
 			}
 			return err
 		})
 	}
 	err := group.Wait()
-	return stored, err
+	lost.Count += untried
+	return err
+}
+
+// storeIfItMayFit spares the network: the server receives much of a file before it says that the bucket is full.
+func (t *Transfer) storeIfItMayFit(ctx context.Context, file File) error {
+	if unfit := t.unfit.Load(); unfit != nil && file.Size >= unfit.Size {
+		return errNoSmaller
+	}
+	err := t.storePatiently(ctx, file)
+	if refusal, ok := errors.AsType[*storageproxy.Refusal](err); ok && refusal.Status == http.StatusForbidden {
+		t.unfit.CompareAndSwap(nil, &file)
+	}
+	return err
 }
 
 // storePatiently outlasts any outage in which the node loses its lease. The task's end

@@ -3,12 +3,14 @@ package outputs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,35 +54,57 @@ func newTransfer(t *testing.T, folder Folder, refuse func(string) error) (*Trans
 }
 
 func TestOneFilesFailureCostsNoOther(t *testing.T) {
-	folder := newFolder(t, "a b&c=%", "run", "empty", "link->run", "large", "foreign", "swapped")
+	folder := newFolder(t, "a b&c=%", "run", "empty", "link->run", "odd", "foreign", "swapped")
 	check(t, folder.Root.Chmod("run", 0o700))
 	check(t, folder.Root.WriteFile("empty", nil, 0o600))
 	folder.MayRead = func(info fs.FileInfo) bool { return info.Name() != "foreign" }
 	transfer, server, files := newTransfer(t, folder, func(name string) error {
-		if name == "p/large" {
-			return &storageproxy.Refusal{Status: http.StatusForbidden, Message: "no room"}
+		if name == "p/odd" {
+			return &storageproxy.Refusal{Status: http.StatusBadRequest, Message: "bad name"}
 		}
 		return nil
 	})
 	check(t, folder.Root.Remove("swapped"))
 	check(t, folder.Root.Symlink("../secret", "swapped"))
-	stored, err := transfer.Run(t.Context(), files, List{})
-	check(t, err)
+	var lost List
+	check(t, transfer.Run(t.Context(), files, &lost))
 	want := map[string]string{"p/a b&c=%": "a b&c=%", "p/run": "runtrue", "p/link": "runtrue", "p/empty": ""}
-	if !maps.Equal(server.objects, want) || stored.Files != 4 || stored.Bytes != 13 || transfer.Sent() != 13 {
-		t.Errorf("stored %q, and counted %+v and %d bytes", server.objects, stored, transfer.Sent())
+	stored, sent := transfer.Progress()
+	if !maps.Equal(server.objects, want) || stored != 4 || sent != 13 {
+		t.Errorf("stored %q, and counted %d files and %d bytes", server.objects, stored, sent)
 	}
-	for _, part := range []string{`"large" (no room)`, `"foreign" (it belongs to another user`, `"swapped" (`} {
-		if !strings.Contains(stored.Lost.String(), part) {
-			t.Errorf("%s is missing from %v", part, stored.Lost)
+	for _, part := range []string{`"odd" (bad name)`, `"foreign" (it belongs to another user`, `"swapped" (`} {
+		if !strings.Contains(lost.String(), part) {
+			t.Errorf("%s is missing from %v", part, lost)
 		}
+	}
+}
+
+func TestAFullBucketIsNotSentEveryFile(t *testing.T) {
+	names := []string{"s"}
+	for i := range 100 {
+		names = append(names, fmt.Sprint("large", 100+i))
+	}
+	var refused atomic.Int32
+	transfer, server, files := newTransfer(t, newFolder(t, names...), func(name string) error {
+		if name == "p/s" {
+			return nil
+		}
+		refused.Add(1)
+		return &storageproxy.Refusal{Status: http.StatusForbidden, Message: "no room"}
+	})
+	var lost List
+	check(t, transfer.Run(t.Context(), files, &lost))
+	isExplained := lost.Count == 100 && strings.Contains(lost.String(), "(no room)")
+	if !isExplained || server.objects["p/s"] != "s" || refused.Load() > Parallelism {
+		t.Errorf("stored %q, was refused %d times, and lost %v", server.objects, refused.Load(), lost)
 	}
 }
 
 func TestADeadTokenEndsTheTransfer(t *testing.T) {
 	dead := &storageproxy.Refusal{Status: http.StatusUnauthorized, Message: "the run has ended"}
 	transfer, _, files := newTransfer(t, newFolder(t, "a", "b"), func(string) error { return dead })
-	if _, err := transfer.Run(t.Context(), files, List{}); !errors.Is(err, dead) {
+	if err := transfer.Run(t.Context(), files, &List{}); !errors.Is(err, dead) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -102,7 +126,7 @@ func TestAnOutageIsOutlastedOnlyIfItCostsTheLease(t *testing.T) {
 				transfer.Lease.Grant(time.Now().Add(time.Minute))
 				time.AfterFunc(time.Until(back), func() { transfer.Lease.Grant(back.Add(time.Minute)) })
 			}
-			_, err := transfer.Run(t.Context(), files, List{})
+			err := transfer.Run(t.Context(), files, &List{})
 			isStored := err == nil && server.objects["p/a"] == "a"
 			if isStored != losesLease || errors.Is(err, errAway) == losesLease {
 				t.Errorf("with the lease lost %v: got %v and %q", losesLease, err, server.objects)

@@ -128,19 +128,19 @@ func (a *Attempt) findAndStoreOutputs() error {
 		Prefix: model.AttemptOutputsFolder(a.task.JobUID, a.task.Attempt.Task, a.task.Attempt.Number),
 	}
 	stopShowing := a.showProgress(transfer, found.Files)
-	stored, err := transfer.Run(a.storing, found.Files, found.Lost)
+	err = transfer.Run(a.storing, found.Files, &found.Lost)
 	stopShowing()
-	if stored.Files > 0 {
+	if files, bytes := transfer.Progress(); files > 0 {
 		a.log.Record(a.lastRunnable(), "Task %s stored %d of its outputs, %s, in gs://%s/%s",
-			a.taskID(), stored.Files, model.FormatBytes(stored.Bytes), transfer.Bucket, transfer.Prefix)
+			a.taskID(), files, model.FormatBytes(bytes), transfer.Bucket, transfer.Prefix)
 	}
 	switch {
 	case err != nil:
 		return err
 	case searchErr != nil:
 		return searchErr
-	case stored.Lost.Count > 0:
-		return errors.New(stored.Lost.String())
+	case found.Lost.Count > 0:
+		return errors.New(found.Lost.String())
 	}
 	return nil
 }
@@ -176,7 +176,8 @@ func (a *Attempt) showProgress(transfer *outputs.Transfer, files []outputs.File)
 		for pause := firstProgressPause; ; pause = min(2*pause, longestProgressPause) {
 			select {
 			case <-time.After(pause):
-				a.log.Notice(a.lastRunnable(), "storing the outputs: %s of %s", model.FormatBytes(transfer.Sent()), model.FormatBytes(total))
+				stored, sent := transfer.Progress()
+				a.log.Notice(a.lastRunnable(), "storing the outputs: %s of %s, files %d/%d", model.FormatBytes(sent), model.FormatBytes(total), stored, len(files))
 			case <-done:
 				return
 			}
