@@ -3,6 +3,7 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -12,7 +13,7 @@ import (
 func TestATasksPageListsItsOutputsForDownload(t *testing.T) {
 	s := rig.Start(t)
 	folder := rig.NewFolder(t)
-	const page = "results/<b>a & b#1.html"
+	page := "results/<b>a & b#" + strings.Repeat("x", 200) + ".html"
 	s.Submit("train", rig.Job(folder.Gate("go")+"\n"+`[ $BATCH_TASK_RETRY_ATTEMPT = 1 ] || exit 1
 		mkdir results; printf '<script>alert(1)</script>' > '`+page+`'; for i in $(seq 100 200); do seq 1000 > results/part-$i; done`,
 		"maxRetryCount: 1", `candor: {outputs: ["results/**"]}`))

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"sync"
 
 	"github.com/candor-batch/candor/internal/model"
 )
@@ -57,7 +58,7 @@ func (t *Target) receive(ctx context.Context, output model.TaskOutput, to io.Wri
 			return err
 		}
 		source := &watchedReader{reader: io.LimitReader(body, output.Size-offset)}
-		_, err = io.Copy(io.MultiWriter(to, sum), source)
+		err = copyPooled(io.MultiWriter(to, sum), source)
 		_ = body.Close()
 		switch {
 		case ctx.Err() != nil:
@@ -90,6 +91,19 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.reader.Read(p)
 	r.hasFailed = err != nil && !errors.Is(err, io.EOF)
 	return n, err
+}
+
+type copyBuffer [128 << 10]byte
+
+// buffers keeps thousands of small files from each leaving a buffer to the garbage collector.
+var buffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+
+func copyPooled(to io.Writer, from io.Reader) error {
+	buffer := buffers.Get().(*copyBuffer)
+	defer buffers.Put(buffer)
+	// The wrapper hides a file's WriteTo, which would make a buffer of its own.
+	_, err := io.CopyBuffer(to, struct{ io.Reader }{from}, buffer[:])
+	return err
 }
 
 // digest hashes what is written to it, and counts that as progress.

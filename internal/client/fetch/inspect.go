@@ -3,7 +3,6 @@ package fetch
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"syscall"
 
@@ -49,7 +48,7 @@ func (t *Target) hasContent(ctx context.Context, output model.TaskOutput, name s
 	}
 	defer file.Close()
 	sum := t.newDigest(ctx)
-	if _, err := io.Copy(sum, file); err != nil {
+	if err := copyPooled(sum, file); err != nil {
 		return false, err
 	}
 	if !sum.matches(output) {

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"strings"
@@ -49,7 +51,7 @@ func (r *FetchReport) Add(file FetchedFile) {
 	switch {
 	case file.Err != nil:
 		r.Failed++
-		note(&r.failedLines, r.local(file.Wanted)+": "+strings.ReplaceAll(file.Err.Error(), "\n", "; "))
+		note(&r.failedLines, r.local(file.Wanted)+": "+withoutPath(file.Err).Error())
 		return
 	case file.Obstacle != "":
 		r.SetAside++
@@ -72,6 +74,14 @@ func (r *FetchReport) Add(file FetchedFile) {
 	for r.common != "." && r.common != file.Name && !strings.HasPrefix(file.Name, r.common+"/") {
 		r.common = path.Dir(r.common)
 	}
+}
+
+// withoutPath drops a file's name from an error, since it is mostly that of a temporary file.
+func withoutPath(err error) error {
+	if failure, hasPath := errors.AsType[*fs.PathError](err); hasPath {
+		return failure.Err
+	}
+	return err
 }
 
 func (r *FetchReport) local(name string) string { return filepath.Join(r.Dir, name) }
