@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ const (
 	parallelDownloads = 8
 	// maxBatchFiles is about how many files are listed before they are downloaded, which bounds the memory for a large array.
 	maxBatchFiles = 20_000
+	// manyFiles is where a fetch stops being a short command, which may put off collecting its garbage.
+	manyFiles = 100
 )
 
 // errSetAside ends a fetch that has brought all outputs, but some of them to another folder, and has said so.
@@ -198,6 +201,9 @@ func (f *fetcher) addPage(page model.OutputPage) error {
 	}
 	f.report.UnfinishedTasks += page.UnfinishedTasks
 	f.batch = append(f.batch, page.Outputs...)
+	if len(f.batch) > manyFiles {
+		debug.SetGCPercent(100)
+	}
 	return nil
 }
 
