@@ -1,0 +1,61 @@
+//go:build real
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/test/exectest"
+	"github.com/candor-batch/candor/test/rig"
+)
+
+func TestExecEntersASandbox(t *testing.T) {
+	t.Parallel()
+	ada := member(rig.Start(t).Client, "ada", "lab")
+	ada.Submit("train", rig.Job(exectest.Script))
+	equal(t, "its rights", ada.Do("exec", "train", "--", "sh", "-c", "id -u; umask; grep NoNewPrivs /proc/self/status; ls -A /tmp >/dev/stderr"),
+		"70000\n0077\nNoNewPrivs:\t1\n")
+	exectest.Check(t, ada, "train")
+}
+
+func containerOf(script string) string {
+	return container(fmt.Sprintf("commands: [sh, -c, %q]", script))
+}
+
+func TestExecEntersAContainer(t *testing.T) {
+	t.Parallel()
+	ada := member(rig.Start(t).Client, "ada", "lab")
+	ada.Submit("train", rig.Job("", containerOf(exectest.Script)))
+	equal(t, "its rights", ada.Do("exec", "train", "--", "sh", "-c", "id -u; grep NoNewPrivs /proc/self/status"), "70000\nNoNewPrivs:\t1\n")
+	exits(t, ada.Try("", "exec", "train", "--", "echo", "\xff"), 1, "not UTF-8")
+	exectest.Check(t, ada, "train")
+}
+
+// Such an agent may not signal a container's processes, so it has a shell in there do that.
+func TestExecEntersAContainerOfAnAgentThatIsNotRoot(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	socket := rig.Must(os.Stat(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")))
+	agent := s.AgentCommand("n1", "--data-dir", rig.NewFolder(t).File("agent"))
+	agent.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534, Groups: []uint32{socket.Sys().(*syscall.Stat_t).Gid}}}
+	rig.Launch(t, agent)
+	s.AwaitNode("n1", model.NodeReady)
+	s.Submit("train", rig.Job("", containerOf(exectest.Script)))
+	exectest.Check(t, s.Client, "train")
+}
+
+func TestExecKeepsToItsTasksMemoryWithoutFailingIt(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("n1", "--enforce-memory")
+	f := rig.NewFolder(t)
+	s.Submit("train", rig.Job(f.Gate("go"), "computeResource: {cpuMilli: 1000, memoryMib: 64}"))
+	exits(t, s.Try("", "exec", "train", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=256M", "count=1"), 137, "lack of memory")
+	f.Open("go")
+	s.Await("train", model.JobSucceeded)
+}
