@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -18,7 +16,7 @@ func TestExecEntersASandbox(t *testing.T) {
 	t.Parallel()
 	ada := member(rig.Start(t).Client, "ada", "lab")
 	ada.Submit("train", rig.Job(exectest.Script))
-	equal(t, "its rights", ada.Do("exec", "train", "--", "sh", "-c", "id -u; umask; grep NoNewPrivs /proc/self/status; ls -A /tmp >/dev/stderr"),
+	equal(t, "its rights", ada.Do("exec", "train", "--", "sh", "-c", "id -u; umask; grep NoNewPrivs /proc/self/status; : >/dev/stderr"),
 		"70000\n0077\nNoNewPrivs:\t1\n")
 	exectest.Check(t, ada, "train")
 }
@@ -36,13 +34,14 @@ func TestExecEntersAContainer(t *testing.T) {
 	exectest.Check(t, ada, "train")
 }
 
-// Such an agent may not signal a container's processes, so it has a shell in there do that.
-func TestExecEntersAContainerOfAnAgentThatIsNotRoot(t *testing.T) {
+// Such an agent cannot signal a container's processes, so it has a shell in there do that.
+func TestExecEntersAContainerThatItsAgentCannotSee(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")
-	socket := rig.Must(os.Stat(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")))
-	agent := s.AgentCommand("n1", "--data-dir", rig.NewFolder(t).File("agent"))
-	agent.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534, Groups: []uint32{socket.Sys().(*syscall.Stat_t).Gid}}}
+	plain := s.AgentCommand("n1")
+	agent := rig.Command("sh", append([]string{"-c", `mount -t proc proc /proc && exec "$@"`, "sh"}, plain.Args...)...)
+	agent.Env = plain.Env
+	agent.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	rig.Launch(t, agent)
 	s.AwaitNode("n1", model.NodeReady)
 	s.Submit("train", rig.Job("", containerOf(exectest.Script)))

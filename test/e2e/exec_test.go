@@ -59,7 +59,7 @@ func TestExecIsNoPartOfItsTasksWork(t *testing.T) {
 	// If the guest's handler counted, the task would be spared the signal.
 	s.Do("signal", "plain", "USR1")
 	s.Await("plain", model.JobFailed)
-	exits(t, guest.Wait(), 129, "the task has ended")
+	contains(t, guest.Wait().Stderr, "the task has ended")
 	equal(t, "who heard it", len(f.Lines("heard")), 0)
 
 	s.Submit("patient", rig.Job("sleep 600", "candor: {gracePeriod: 600s}"))

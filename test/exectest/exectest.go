@@ -19,7 +19,7 @@ import (
 
 // Script is what the task must run. It needs only BusyBox, and a folder that it may write to.
 const Script = `echo "$(id -u) $(pwd) $BATCH_JOB_ID $PATH" > where; cat /proc/self/cgroup >> where; readlink /proc/self/ns/mnt >> where; ` +
-	`echo ready; until [ -e over ]; do sleep 0.05; done`
+	`echo ready; until [ -e over ]; do sleep 0.05; done; rm where over`
 
 // task is the one task of a job that runs Script.
 type task struct {
