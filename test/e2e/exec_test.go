@@ -46,7 +46,7 @@ func TestExecChoosesItsTaskAndItsPlace(t *testing.T) {
 	exits(t, rig.Run(t, unreadable), 1, "read standard input")
 
 	s.Submit("huge", rig.Job("true", cpus(4)))
-	exits(t, s.Try("", "exec", "huge", "--", "true"), 2, "not started", "CPU")
+	exits(t, s.Try("", "exec", "huge", "--", "true"), 2, "not running yet", "CPU")
 }
 
 func TestExecIsNoPartOfItsTasksWork(t *testing.T) {

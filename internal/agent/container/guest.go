@@ -108,19 +108,22 @@ func (g *Guest) Wait(ctx context.Context, stdout, stderr io.Writer) guest.Result
 	case <-copied:
 	case <-ctx.Done():
 	}
-	wasDismissed := !g.awaitExit(ctx)
+	hasExited := g.awaitExit(ctx)
 	g.dismiss()
 
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), guestTimeout)
+	dying, cancel := context.WithTimeout(context.WithoutCancel(ctx), guestTimeout)
 	defer cancel()
-	context.AfterFunc(patience, g.stream.Close)
-	g.awaitExit(patience)
-	result := g.result()
+	cutOutput := time.AfterFunc(guestTimeout, g.stream.Close)
 	<-copied
+	isOutputWhole := cutOutput.Stop()
 	if failure != nil {
 		return guest.Result{Code: failure.Code, Reason: failure.Message}
 	}
-	result.WasDismissed = wasDismissed
+	if !hasExited {
+		g.awaitExit(dying)
+	}
+	result := g.result()
+	result.WasDismissed = !hasExited || !isOutputWhole
 	return result
 }
 
@@ -133,6 +136,14 @@ func (g *Guest) inspect() (client.ExecInspectResult, error) {
 // hasExited is also true if the engine no longer knows the guest, or does not answer.
 func (g *Guest) hasExited() bool {
 	state, err := g.inspect()
+	return err != nil || !state.Running
+}
+
+// mayHaveExited does not wait long, because a later Docker answers only once it has dropped the output of a guest that has exited.
+func (g *Guest) mayHaveExited() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), guestTimeout/4)
+	defer cancel()
+	state, err := g.api().ExecInspect(ctx, g.id, client.ExecInspectOptions{})
 	return err != nil || !state.Running
 }
 
@@ -174,7 +185,7 @@ func (c *Container) isEnding() bool {
 
 // copyOutput returns at the end of the output, or with the reason why the program could not start.
 func (g *Guest) copyOutput(stdout, stderr io.Writer) *guest.StartError {
-	ahead := readAhead(g.stream.Reader, g.hasExited)
+	ahead := readAhead(g.stream.Reader, g.mayHaveExited)
 	defer ahead.discard()
 	output := bufio.NewReader(ahead)
 	if failure := g.startFailure(output); failure != nil {
