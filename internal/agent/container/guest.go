@@ -26,7 +26,7 @@ const detachKeys = "ctrl-^,ctrl-_,ctrl-],ctrl-@,ctrl-^,ctrl-],ctrl-_,ctrl-@"
 const (
 	// guestPollInterval is how often the engine is asked about a guest, where it gives no notice.
 	guestPollInterval = 10 * time.Millisecond
-	// guestTimeout is how long the engine may take to notice that a guest has started or was killed, or that its container has ended.
+	// guestTimeout is how long the engine may take to notice that a guest has started or was killed.
 	guestTimeout = 2 * time.Second
 )
 
@@ -169,17 +169,20 @@ func (g *Guest) result() guest.Result {
 		return guest.Result{Code: guest.ExitKilled, Reason: "the container engine does not say how the command ended: " + err.Error()}
 	case state.Running:
 		return guest.Result{Code: guest.ExitKilled}
-	case state.ExitCode == guest.ExitKilled && g.container.isEnding():
+	case state.ExitCode == guest.ExitKilled && g.isContainerEnding():
 		return withContainer
 	}
 	return guest.Result{Code: state.ExitCode}
 }
 
-// isEnding waits a moment, since a container's first process is the last to exit.
-func (c *Container) isEnding() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), guestTimeout/2)
+// isContainerEnding may have to wait, since the engine hears of a container's end after that of its guests.
+func (g *Guest) isContainerEnding() bool {
+	if g.runWithin("printf alive") == "alive" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
-	_, err := exitCode(c.task.engine.api.ContainerWait(ctx, c.id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning}))
+	_, err := exitCode(g.api().ContainerWait(ctx, g.container.id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning}))
 	return err == nil || errdefs.IsNotFound(err)
 }
 

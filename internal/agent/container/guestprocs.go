@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -102,19 +104,22 @@ send() {
 }
 `
 
-// runWithin runs a script that may call send. Nothing can be done if that fails, as in an image without a shell.
-func (g *Guest) runWithin(script string) {
+// runWithin runs a script that may call send, and returns its output. Nothing can be done if that fails, as in an image without a shell.
+func (g *Guest) runWithin(script string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), guest.GracePeriod+guestTimeout)
 	defer cancel()
 	options := client.ExecCreateOptions{Cmd: []string{"/bin/sh", "-c", sendFunction + script, "sh", g.tag}, AttachStdout: true}
 	created, err := g.api().ExecCreate(ctx, g.container.id, options)
 	if err != nil {
-		return
+		return ""
 	}
 	attached, err := g.api().ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
 	if err != nil {
-		return
+		return ""
 	}
 	context.AfterFunc(ctx, attached.Close)
-	_, _ = io.Copy(io.Discard, attached.Reader)
+	const maxBytes = 4 << 10
+	var output strings.Builder
+	_, _ = stdcopy.StdCopy(&output, io.Discard, io.LimitReader(attached.Reader, maxBytes))
+	return output.String()
 }
