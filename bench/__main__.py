@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import costs, floor, storage, workloads
+from . import costs, floor, oneline, storage, workloads
 from .measure import QUICK, Row, Sizes
 from .report import Results, figure, table
 from .systems import SYSTEMS, System
@@ -32,13 +32,16 @@ WORKLOADS: dict[str, Callable[[System, Sizes], Iterator[Row]]] = {
     "flood": costs.flood,
     "transfer": storage.transfer,
     "list": storage.listing,
+    "line": oneline.line,
+    "exec": oneline.exec_start,
+    "gigabyte": oneline.gigabyte,
 }
 PART_OF = {"W5": "W4", "W6": "W4"}
 FLOORS = {"spawn": floor.spawn, "commit": floor.commit}
 
 # Each stage gets a fresh cluster: its slots and its workloads.
-STAGES = [(2, ["W1", "W2"]), (16, ["W3"]), (2, ["W4"]), (2, ["W7"])]
-CANDOR_STAGES = [(2, ["create"]), (2, ["idle", "flood"]), (2, ["transfer"]), (2, ["list"])]
+STAGES = [(2, ["W1", "W2"]), (16, ["W3"]), (2, ["W4"]), (2, ["W7"]), (2, ["exec"])]
+CANDOR_STAGES = [(2, ["create"]), (2, ["idle", "flood"]), (2, ["transfer"]), (2, ["list"]), (2, ["line", "gigabyte"])]
 
 
 def in_rig(system: str, slots: int, names: list[str], quick: bool) -> Iterator[Row]:

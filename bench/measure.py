@@ -1,7 +1,10 @@
 """What every workload uses: clocks, sizes and the rows of results."""
 import subprocess
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
 
@@ -29,11 +32,12 @@ class Sizes:
     object_bytes: int = 2 << 30
     transfers: int = 3
     bucket_files: int = 10**6
+    sent_bytes: int = 1 << 30
 
 
 QUICK = Sizes(trials=3, array_tasks=40, array_seconds=4, backlog_jobs=200, listings=3, crash_jobs=50,
               idle_seconds=1, printed_bytes=10**7, spawns=300, commit_seconds=1,
-              object_bytes=64 << 20, transfers=1, bucket_files=10_000)
+              object_bytes=64 << 20, transfers=1, bucket_files=10_000, sent_bytes=64 << 20)
 
 
 def run(*command: str, stdin: str = "") -> str:
@@ -52,6 +56,25 @@ def wait(holds: Callable[[], object], poll: float, limit: float = 120) -> None:
         if time.monotonic() > end:
             raise TimeoutError(f"still waiting after {limit} s")
         time.sleep(poll)
+
+
+@contextmanager
+def repeating(*actions: Callable[[], object]) -> Iterator[None]:
+    """Runs each action again and again, in a thread of its own, for as long as the block lasts."""
+    stop = threading.Event()
+
+    def repeat(action: Callable[[], object]) -> None:
+        while not stop.is_set():
+            action()
+
+    with ThreadPoolExecutor(len(actions)) as threads:
+        running = [threads.submit(repeat, action) for action in actions]
+        try:
+            yield
+        finally:
+            stop.set()
+        for thread in running:
+            thread.result()
 
 
 def median_ms(name: str, seconds: list[float]) -> Row:

@@ -3,10 +3,8 @@ import http.client
 import json
 import os
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import count
@@ -15,7 +13,7 @@ from statistics import median
 from urllib.parse import urlencode
 
 from . import processes
-from .measure import Row, Sizes, median_ms, run, timed, wait
+from .measure import Row, Sizes, median_ms, repeating, run, timed, wait
 from .systems import Candor, System
 from .workloads import long_polled
 
@@ -23,25 +21,6 @@ BUCKET = "candor-default"
 OBJECTS = f"/storage/v1/b/{BUCKET}/o"
 MIB = 1 << 20
 CHUNK = 16 * MIB  # what Google's Go client sends at a time
-
-
-@contextmanager
-def repeating(*actions: Callable[[], object]) -> Iterator[None]:
-    """Runs each action again and again, in a thread of its own, for as long as the block lasts."""
-    stop = threading.Event()
-
-    def repeat(action: Callable[[], object]) -> None:
-        while not stop.is_set():
-            action()
-
-    with ThreadPoolExecutor(len(actions)) as threads:
-        running = [threads.submit(repeat, action) for action in actions]
-        try:
-            yield
-        finally:
-            stop.set()
-        for thread in running:
-            thread.result()
 
 
 class Transfers:

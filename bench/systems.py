@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from .measure import run
+from .measure import run, wait
 
 
 class API:
@@ -130,6 +130,16 @@ class Nomad(System):
         never = {"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": "none"}
         self.api.call("/v1/jobs", {"Job": {"ID": name, "Type": "batch", "Constraints": [never] * hold,
                                            "TaskGroups": [{"Name": "g", "Count": tasks, "Tasks": [task]}]}})
+
+    def start_sleeper(self) -> str:
+        """Returns the id of the allocation, once its task runs."""
+        task = {"Name": "t", "Driver": "raw_exec", "Config": {"command": "/bin/sleep", "args": ["600"]},
+                "Resources": {"CPU": 100, "MemoryMB": 10}}
+        groups = [{"Name": "g", "Tasks": [task]}]
+        self.api.call("/v1/jobs", {"Job": {"ID": "sleeper", "Type": "batch", "TaskGroups": groups}})
+        path = "/v1/job/sleeper/allocations"
+        wait(lambda: any(allocation["ClientStatus"] == "running" for allocation in self.api.get(path)), 0.05)
+        return str(self.api.get(path)[0]["ID"])
 
     def finished(self, name: str) -> int:
         return int(self.api.get(f"/v1/job/{name}/summary")["Summary"]["g"]["Complete"])
