@@ -50,7 +50,9 @@ func TestGPUsOfAnyKindOnAVM(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, `quotas: [{region: us-central1, metric: NVIDIA_L4_GPUS, limit: 0}]`, false)
 	p.Do("submit", "--name", "train", "--gpus", "1", "--", "true")
-	p.awaitVMs(1)
+	gpus := p.awaitVMs(1)[0].Resource.GetGuestAccelerators()
+	equal(t, "the kinds of GPU on the VM", len(gpus), 1)
+	contains(t, gpus[0].GetAcceleratorType(), "nvidia-tesla-t4")
 	contains(t, p.Do("describe", "train"), "nvidia-tesla-t4: 1", "installGpuDrivers: true")
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -130,13 +131,23 @@ func (s *Service) gpuKinds(ctx context.Context, job *jobspec.Job, where *model.D
 	case where.Pool != "":
 		refusal.Failf(jobspec.GPUsPath, "no VM has a GPU of the type %s; the types are %s", syntax.Quote(request.Type), shown)
 	case len(offered) == 0:
-		refusal.Failf(jobspec.GPUsPath, "no node has a GPU; ask for none, or choose the location of a pool")
+		refusal.Failf(jobspec.GPUsPath, "no node has a GPU%s", poolAdvice(s.engine.Config().Pools))
 	case request.Type == "":
 		refusal.Failf(jobspec.GPUsPath, "no node has a GPU; for another device, give its type: the nodes have %s", shown)
 	default:
 		refusal.Failf(jobspec.GPUsPath, "no node has a GPU of the type %s; the nodes have %s", syntax.Quote(request.Type), shown)
 	}
 	return nil, refusal.Err()
+}
+
+// poolAdvice names a location whose jobs get machines of their own, if there is one.
+func poolAdvice(pools []model.Pool) string {
+	for _, pool := range pools {
+		if len(pool.Locations) > 0 {
+			return fmt.Sprintf("; to get one from the pool %s, add --location %s", pool.Name, pool.Locations[0])
+		}
+	}
+	return ", and the cluster has no pool that could make one"
 }
 
 // kindsOn lists the kinds of device on own nodes. Those of which the most are free come first.

@@ -39,7 +39,7 @@ func TestTheServerChoosesTheKindOfGPU(t *testing.T) {
 		{name: "a word of the name", gpus: "H100:2", nodes: mixed, want: h100},
 		{name: "a whole name waits", gpus: "nvidia-tesla-t4:1", nodes: mixed, want: "nvidia-tesla-t4"},
 		{name: "part of a word", gpus: "h10:1", nodes: mixed, refusal: "the nodes have example.com/fpga, nvidia-l4, nvidia-h100-80gb"},
-		{name: "no GPU", gpus: "1", refusal: "no node has a GPU"},
+		{name: "no GPU", gpus: "1", refusal: "no node has a GPU; to get one from the pool cloud, add --location us-central1"},
 		{name: "only other devices", gpus: "1", nodes: mixed[2:], refusal: "give its type"},
 		{name: "a VM waits for a cheap kind", location: "us-central1", gpus: "1", blockers: map[string][]model.Blocker{l4: busy}, want: l4},
 		{name: "a VM within the quotas", location: "us-central1", gpus: "1", blockers: map[string][]model.Blocker{l4: never}, want: "nvidia-tesla-t4"},
