@@ -196,3 +196,44 @@ func TestSrunRunsInTheBackgroundOfATerminal(t *testing.T) {
 	screen.Type("it\r")
 	screen.Expect("got it")
 }
+
+func TestSrunSaysWhyItsStepWasCutShort(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	agentCommand := s.AgentCommand("n1")
+	agent := rig.Launch(t, agentCommand)
+	sh := slurmShell(s.Client)
+	start := func(name string) *rig.Process {
+		p := rig.Launch(t, sh.replacedBy(`srun -t5 sh -c 'echo $$ > `+name+`; exec sleep 600'`))
+		sh.await("test -s " + name)
+		return p
+	}
+	p := start("first")
+	s.Do("update", "1", "--max-run-duration", "1s")
+	exits(t, p.Wait(), 143, "*** STEP 1.0 ON n1 CANCELLED AT", "DUE TO TIME LIMIT ***")
+	sh.awaitEnding("1", "TIMEOUT|0:0")
+
+	p = start("second")
+	agent.Signal(syscall.SIGUSR2)
+	exits(t, p.Wait(), 1, "n1: the step has ended early", "lost its connection to the task's node")
+	sh.await("! kill -0 $(cat second)")
+	agent.Wait()
+	rig.Launch(t, rig.Again(agentCommand))
+	sh.awaitEnding("2", "FAILED|1:0")
+}
+
+func TestSrunWaitsForAJobThatHasItsNodeButHasNotStarted(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	agent := s.Agent("n1")
+	sh := slurmShell(s.Client)
+	agent.Signal(syscall.SIGSTOP)
+	defer agent.Signal(syscall.SIGCONT)
+	sh.run("sbatch --wrap 'sleep 600'")
+	sh.await("squeue -h -t R | grep -q .")
+	p := rig.Launch(t, sh.replacedBy("srun --jobid=1 echo joined"))
+	rig.Eventually(t, "srun says why it waits", func() bool { return p.Exited() || strings.Contains(p.Stderr(), "waiting for job 1") })
+	agent.Signal(syscall.SIGCONT)
+	exits(t, p.Wait(), 0, "joined\n")
+	sh.run("scancel 1")
+}

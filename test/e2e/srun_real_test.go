@@ -57,3 +57,14 @@ func TestASubmittersShellIsConfinedAndOwnsItsTerminal(t *testing.T) {
 	sh.await("squeue -h -t R | grep -q wrap")
 	exits(t, sh.try("CANDOR_TOKEN="+other+" srun --jobid=2 true"), 1, "Unable to create step for job 2")
 }
+
+func TestSrunSpansVMs(t *testing.T) {
+	t.Parallel()
+	p := startPool(t, "", true)
+	p.Token = p.NewToken("ada", "submitter", p.Project)
+	screen := rig.InTerminal(t, p.CLI("srun", "-N2", "--chdir=/", "--pty", "bash", "--norc"))
+	rig.Eventually(t, "the terminal is raw", func() bool { return screen.IsRaw() || screen.Exited() })
+	screen.Type("echo $(srun --overlap printenv SLURMD_NODENAME </dev/null | sort -u | wc -l) nodes; exit\r")
+	exits(t, screen.Wait(), 0, "2 nodes")
+	p.awaitVMs(0)
+}

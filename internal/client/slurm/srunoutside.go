@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/candor-batch/candor/internal/client/attach"
 	"github.com/candor-batch/candor/internal/model"
@@ -104,7 +105,7 @@ func (r *stepRun) runThroughServer(name model.JobName, task int, input io.Reader
 	r.stopInterrupting = onStopSignal(func(received syscall.Signal) { interrupt(exit(128 + received)) })
 	defer r.stopInterrupting()
 
-	conn, err := attach.Open(ctx, r.api, name, task, stream.Request{Steps: true})
+	conn, err := r.openStream(ctx, name, task)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), cannotCreateStep(err))
 	}
@@ -113,6 +114,27 @@ func (r *stepRun) runThroughServer(name model.JobName, task int, input io.Reader
 	context.AfterFunc(ctx, func() { _ = r.tunnel.Close() })
 	err = r.runStep(input)
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// startInterval is how often srun tries a task that has its node, and so shows as running, but has yet to start there.
+const startInterval = 250 * time.Millisecond
+
+func (r *stepRun) openStream(ctx context.Context, name model.JobName, task int) (*stream.Conn, error) {
+	for try := 0; ; try++ {
+		conn, err := attach.Open(ctx, r.api, name, task, stream.Request{Steps: true})
+		if !errors.Is(err, attach.ErrNotStarted) {
+			return conn, err
+		}
+		if r.immediate > 0 && time.Since(r.now) > inSeconds(r.immediate) {
+			return nil, errNodesBusy
+		}
+		if try == 1 { // Most waits are over by then.
+			r.inform("waiting for job %s to start on its nodes", os.Getenv("SLURM_JOB_ID"))
+		}
+		if !sleep(ctx, startInterval) {
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // onStopSignal calls a function at the first signal that asks srun to stop, unless stop has been called.

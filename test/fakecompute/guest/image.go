@@ -55,6 +55,7 @@ func (vm Config) installImage() error {
 		errs = append(errs, os.Symlink("/proc/self/fd"+target, "/dev/"+link))
 	}
 	errs = append(errs, os.Symlink("/proc/1/fd/2", "/dev/console"), os.Symlink("console", "/dev/ttyS0"))
+	errs = append(errs, os.Symlink("pts/ptmx", "/dev/ptmx"))
 	for name := range tools() {
 		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 			if err := os.Remove(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {

@@ -66,6 +66,8 @@ func mountForBoot() error {
 		mountStep("tmpfs", "/run", "tmpfs", unix.MS_NODEV, "mode=755"),
 		mkdirStep("/run/systemd/system", 0o755), mkdirStep("/run/lock", os.ModeSticky|0o777), mkdirStep("/dev/shm", 0o755),
 		mountStep("tmpfs", "/dev/shm", "tmpfs", unix.MS_NODEV, "mode=1777"),
+		mkdirStep("/dev/pts", 0o755),
+		mountStep("devpts", "/dev/pts", "devpts", unix.MS_NOSUID, "newinstance,ptmxmode=666"),
 	}
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus", "fs"} {
 		if path := "/proc/" + name; exists(path) {
