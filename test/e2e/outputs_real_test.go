@@ -81,3 +81,14 @@ func TestAnAgentThatIsNotRootGetsARootContainersFiles(t *testing.T) {
 	equal(t, "the log", s.Logs("job"), "")
 	equal(t, "the tasks' folders", rig.Must(filepath.Glob(data+"/work/candor-*/work")), []string(nil))
 }
+
+func TestAConfinedContainerTurnsAnUploadIntoOutputs(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	ada := member(s.Client, "ada", "lab")
+	f.Write("train.sh", "echo trained > model.pt")
+	run := ada.CLI("run", "--image", "candor-test/busybox", "--upload", ".", "--output", "*.pt", "--", "sh", "train.sh")
+	run.Dir = f.Path
+	exits(t, rig.Run(t, run), 0)
+	equal(t, "the output", f.Lines("model.pt"), []string{"trained"})
+}

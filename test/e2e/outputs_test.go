@@ -111,3 +111,11 @@ func TestAJobHearsOfTheFilesThatAreNotKept(t *testing.T) {
 	contains(t, s.Events("typo/taskGroups/group0/tasks/0"), "No file in the working folder matches")
 	exits(t, s.Try(rig.Job("true", "candor: {outputs: [/tmp/results]}"), "submit", "-"), 2, "candor.outputs[0]", "within the task's working folder")
 }
+
+func TestAnUploadsOwnFilesDoNotCountAsLeft(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	f.Write("train.sh", "echo > model.pt")
+	lacks(t, s.Try("", "run", "--upload", f.Path, "--", "chmod", "+x", "train.sh").Stderr, "is deleted now")
+	exits(t, s.Try("", "run", "--upload", f.Path, "--", "sh", "train.sh"), 0, `is deleted now, with "model.pt";`)
+}
