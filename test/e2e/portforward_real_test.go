@@ -3,12 +3,38 @@
 package e2e
 
 import (
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/candor-batch/candor/test/rig"
 )
+
+// servesPage is a job whose container has a page that names it.
+func servesPage(id, listen, fields string) string {
+	script := "mkdir /tmp/www; echo from-" + id + " > /tmp/www/index.html; httpd -h /tmp/www -p " + listen + "; sleep 600"
+	return rig.Job("", container("entrypoint: sh, commands: [-c, "+strconv.Quote(script)+"]"+fields))
+}
+
+func awaitPage(c rig.Client, id string) {
+	f := forwardPort(c, id, "8888")
+	rig.Eventually(c.T, id+" answers", func() bool {
+		page, _ := f.exchange([]byte("GET / HTTP/1.0\r\n\r\n"))
+		return strings.HasSuffix(string(page), "from-"+id+"\n")
+	})
+}
+
+func TestPortForwardUsesTheBridgeIfItCannotEnterAContainer(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	agent := s.AgentCommand("weak")
+	agent.Path = rig.Must(exec.LookPath("setpriv"))
+	agent.Args = append([]string{"setpriv", "--bounding-set", "-sys_admin"}, agent.Args...)
+	rig.Launch(t, agent)
+	s.Submit("web", servesPage("web", "8888", ""))
+	awaitPage(s.Client, "web")
+}
 
 func TestPortForwardEntersAContainersOwnNetwork(t *testing.T) {
 	t.Parallel()
@@ -20,13 +46,8 @@ func TestPortForwardEntersAContainersOwnNetwork(t *testing.T) {
 		"any":      {"8888", ""},
 		"offline":  {"127.0.0.1:8888", ", options: --network none"},
 	} {
-		script := "mkdir /tmp/www; echo from-" + id + " > /tmp/www/index.html; httpd -h /tmp/www -p " + c.listen + "; sleep 600"
-		ada.Submit(id, rig.Job("", container("entrypoint: sh, commands: [-c, "+strconv.Quote(script)+"]"+c.fields)))
-		f := forwardPort(ada, id, "8888")
-		rig.Eventually(t, id+" answers", func() bool {
-			page, _ := f.exchange([]byte("GET / HTTP/1.0\r\n\r\n"))
-			return strings.HasSuffix(string(page), "from-"+id+"\n")
-		})
+		ada.Submit(id, servesPage(id, c.listen, c.fields))
+		awaitPage(ada, id)
 	}
 
 	outside := forwardPort(ada, "any", startEcho(ada, "echo"))
