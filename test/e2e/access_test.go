@@ -30,7 +30,7 @@ var accessPolicy = []struct {
 	{regexp.MustCompile(`/(nodes|machines):`), nil}, // these take a node's or a VM's own credential
 	{regexp.MustCompile(`/entries:list$|/tokens:exchange$|/signInLinks$|/jobForm$`), viewersAndUp},
 	{regexp.MustCompile(`/candor/v1/(cluster|tokens|audit|backup|health)|/secrets/`), []string{"admin"}},
-	{regexp.MustCompile(`/secrets$`), submittersAndUp},
+	{regexp.MustCompile(`/secrets$|:enter$`), submittersAndUp},
 	{regexp.MustCompile(`^GET `), viewersAndUp},
 	{regexp.MustCompile(`/projects/`), submittersAndUp},
 }
