@@ -94,3 +94,16 @@ func TestExecLeavesAtTheSecondInterruptAndWhenItsServerGoes(t *testing.T) {
 	s.Restart()
 	rig.Eventually(t, "the task can be entered again", func() bool { return s.Try("", "exec", "train", "--", "true").Code == 0 })
 }
+
+func TestExecEntersABatchScriptsFolderOnEachOfItsNodes(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t, "--no-local-node")
+	s.Agent("n1")
+	s.Agent("n2")
+	sh := slurmShell(s.Client)
+	sh.run("WORD=hello sbatch --nodes 2 --wrap 'sleep 600'")
+	for _, task := range []string{"0", "1"} {
+		got := s.Do("exec", "1", "--task", task, "--", "sh", "-c", "echo $(pwd) $WORD $SLURM_JOB_ID")
+		equal(t, "the place of task "+task, got, sh.dir.Path+" hello 1\n")
+	}
+}

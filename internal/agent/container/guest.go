@@ -127,41 +127,9 @@ func (g *Guest) Wait(ctx context.Context, stdout, stderr io.Writer) guest.Result
 	return result
 }
 
-func (g *Guest) inspect() (client.ExecInspectResult, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
-	defer cancel()
-	return g.api().ExecInspect(ctx, g.id, client.ExecInspectOptions{})
-}
-
-// hasExited is also true if the engine no longer knows the guest, or does not answer.
-func (g *Guest) hasExited() bool {
-	state, err := g.inspect()
-	return err != nil || !state.Running
-}
-
-// mayHaveExited does not wait long, because a later Docker answers only once it has dropped the output of a guest that has exited.
-func (g *Guest) mayHaveExited() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), guestTimeout/4)
-	defer cancel()
-	state, err := g.api().ExecInspect(ctx, g.id, client.ExecInspectOptions{})
-	return err != nil || !state.Running
-}
-
-// awaitExit reports false if ctx ends first.
-func (g *Guest) awaitExit(ctx context.Context) bool {
-	for pause := guestPollInterval; !g.hasExited(); pause = min(2*pause, time.Second) {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
-		}
-	}
-	return true
-}
-
 func (g *Guest) result() guest.Result {
 	withContainer := guest.Result{Code: guest.ExitKilled, Reason: "the container has ended"}
-	state, err := g.inspect()
+	state, err := g.inspect(connectTimeout)
 	switch {
 	case errdefs.IsNotFound(err):
 		return withContainer
@@ -188,7 +156,8 @@ func (g *Guest) isContainerEnding() bool {
 
 // copyOutput returns at the end of the output, or with the reason why the program could not start.
 func (g *Guest) copyOutput(stdout, stderr io.Writer) *guest.StartError {
-	ahead := readAhead(g.stream.Reader, g.mayHaveExited)
+	// A later Docker does not answer between a guest's exit and the dropping of its output, so silence counts as an exit.
+	ahead := readAhead(g.stream.Reader, func() bool { return g.hasExited(guestTimeout / 4) })
 	defer ahead.discard()
 	output := bufio.NewReader(ahead)
 	if failure := g.startFailure(output); failure != nil {
@@ -206,7 +175,7 @@ func (g *Guest) startFailure(output *bufio.Reader) *guest.StartError {
 	if !bytes.Contains(first, []byte(opening)) {
 		return nil
 	}
-	if state, err := g.inspect(); err != nil || state.PID != 0 || g.container.task.engine.isPodman {
+	if state, err := g.inspect(connectTimeout); err != nil || state.PID != 0 || g.container.task.engine.isPodman {
 		return nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(output, maxBytes))

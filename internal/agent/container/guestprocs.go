@@ -51,7 +51,7 @@ func (g *Guest) dismiss() {
 func (g *Guest) awaitStart() int {
 	deadline := time.Now().Add(guestTimeout)
 	for {
-		state, err := g.inspect()
+		state, err := g.inspect(connectTimeout)
 		// Podman answers an attach only after the start, and forgets the id at the exit.
 		isSettled := state.PID != 0 || state.ExitCode != 0 || g.container.task.engine.isPodman
 		if err != nil || isSettled || time.Now().After(deadline) {
