@@ -13,7 +13,7 @@ import (
 func TestExecEntersAScript(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)
-	s.Submit("train", rig.Job(exectest.Script))
+	s.Submit("train", rig.Job(exectest.Script, "environment: {variables: {HOME: "+rig.NewFolder(t).Path+"}}")) // The shell must leave the tester's files alone.
 	exectest.Check(t, s.Client, "train")
 }
 
