@@ -57,7 +57,9 @@ func (k task) command(args ...string) *exec.Cmd {
 func (k task) shell(script string) *exec.Cmd { return k.command("sh", "-c", script) }
 
 // newSleep returns a command that never ends, and that no other process has.
-func newSleep() string { return fmt.Sprintf("sleep 1%08d", rig.Must(rand.Int(rand.Reader, big.NewInt(1e8)))) }
+func newSleep() string {
+	return fmt.Sprintf("sleep 1%08d", rig.Must(rand.Int(rand.Reader, big.NewInt(1e8))))
+}
 
 func (k task) runs(command string) bool {
 	lines := rig.Run(k.T, k.shell("cat /proc/[0-9]*/cmdline; true"))
