@@ -1190,6 +1190,65 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}:enter": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        /**
+         * Open a WebSocket into a running task, for exec, port-forward or srun.
+         * @description It needs the rights of the job's owner, and is recorded in the job's events. A request with an `Origin` header is refused,
+         *     so no web page can open it. The refusal for a task that has yet to start has the header `Candor-Task-Not-Started`.
+         *
+         *     The binary messages in each direction form one sequence of frames. A frame is a byte for its kind, the length of its
+         *     payload in four bytes of network order, and at most 1 MiB of payload. A text message from the server ends the stream,
+         *     and says why unless it is empty. The client then closes the connection.
+         *
+         *     | Kind | Name | Payload |
+         *     |---|---|---|
+         *     | 1 | request | The client's first frame: `{"port": 8888}`, or `{"exec": {"args": [BASE64, ...], "terminal": {"type": "xterm", "size": SIZE}}}`. |
+         *     | 2 | ready | None. It is the answer to a request that is granted. |
+         *     | 3 | refusal | A sentence, after which the stream ends. |
+         *     | 4 | data | Standard input, standard output, or a connection's bytes. |
+         *     | 5 | stderr | Standard error. |
+         *     | 6 | eof | None. The sender has no more data. |
+         *     | 7 | resize | A SIZE, which is `{"rows": 24, "columns": 80}`. |
+         *     | 8 | signal | A signal's name, as a JSON string. |
+         *     | 9 | exit | `{"code": 0}`, with a `reason` if the command did not end by itself. |
+         *     | 10 | heartbeat | None. Each end sends one every 5 seconds, and takes a minute of silence for a hang-up. |
+         */
+        get: operations["enterTask"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/projects/{project}/locations/{location}/jobs/{job}/tasks/{task}/log:tail": {
         parameters: {
             query?: never;
@@ -1563,6 +1622,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/candor/v1/nodes:streams": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Open the WebSocket for a node's streams, with the node's credential as the token. */
+        get: operations["connectNodeStreams"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/candor/v1/machines:agent": {
         parameters: {
             query?: never;
@@ -1729,6 +1805,78 @@ export interface paths {
          * @description Each task gets it once. A node that is away delivers it when it is back.
          */
         post: operations["signalJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}:renew": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Keep a job with a `candor.clientTimeout` alive for that long again.
+         * @description A job that has ended stays so, and the answer shows that.
+         */
+        post: operations["renewJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/candor/v1/projects/{project}/locations/{location}/jobs/{job}:end": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * End a job with a `candor.clientTimeout`, as its client.
+         * @description Running tasks are stopped, and waiting ones are given up. A job that is ending already keeps its result.
+         */
+        post: operations["endJob"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2241,11 +2389,14 @@ export interface components {
             afterAny?: boolean;
             /** Format: date-time */
             deadline?: string;
+            clientTimeout?: components["schemas"]["Duration"];
             warnSignal?: components["schemas"]["WarnSignal"];
             /** Format: date-time */
             beginTime?: string;
             hold?: boolean;
             gracePeriod?: components["schemas"]["Duration"];
+            /** @description `N` or `TYPE:N` GPUs for each task. The server chooses their kind, and stores the job with `devices` in place of this field. */
+            gpus?: string;
             /** @description The `gs://` URL of an archive that becomes each task's working folder. */
             workdir?: string;
             /** @description Patterns for the files in the working folder that are kept when a task ends. */
@@ -2716,7 +2867,7 @@ export interface components {
          * @description A stable name for why an attempt failed. More may be added.
          * @enum {string}
          */
-        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED" | "DISK_FULL" | "PROCESS_LIMIT" | "DEADLINE";
+        Cause: "EXIT_CODE" | "SIGNAL" | "TASK_TIMEOUT" | "RUNNABLE_TIMEOUT" | "OUT_OF_MEMORY" | "LAUNCH_FAILED" | "IMAGE_PULL_FAILED" | "NODE_LOST" | "PREEMPTED" | "VM_REBOOTED" | "VM_SETUP_FAILED" | "DEVICE_FAILED" | "OUTPUT_FAILED" | "DISK_FULL" | "PROCESS_LIMIT" | "DEADLINE" | "CLIENT_GONE";
         /** @description A blocker that a job has had. */
         Wait: {
             code: components["schemas"]["BlockerCode"];
@@ -3643,6 +3794,11 @@ export interface components {
             /** @description Narrows the target `STEPS` to one step. */
             step?: string;
         };
+        /** @description How a job's client has ended. */
+        EndRequest: {
+            /** @description It becomes that of the running tasks. Without one the client has died, and the job fails with `CLIENT_GONE`. */
+            exitCode?: number;
+        };
         /** @description Which jobs are cancelled. */
         CancelJobsRequest: {
             /** @description A condition as for a list of jobs. It must not be empty. */
@@ -3745,6 +3901,8 @@ export interface components {
             noRequeue?: boolean;
             /** @description In octal, for a confined job. */
             umask?: string;
+            /** @description It is a job of salloc's or srun's, whose script only holds the nodes. */
+            allocation?: boolean;
         };
         /** @description Makes a job one of sbatch's. Its tasks are the elements of the array or, without one, its nodes. */
         SlurmScript: {
@@ -3789,6 +3947,8 @@ export interface components {
             noRequeue?: boolean;
             /** @description In octal, for a confined job. */
             umask?: string;
+            /** @description It is a job of salloc's or srun's, whose script only holds the nodes. */
+            allocation?: boolean;
         };
         /** @description One run of a runnable, or of srun. */
         JobStep: {
@@ -5758,6 +5918,46 @@ export interface operations {
             default: components["responses"]["ErrorAnswer"];
         };
     };
+    enterTask: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+                /**
+                 * @description The task's index.
+                 * @example 0
+                 */
+                task: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The connection is now a WebSocket. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
     findLogTail: {
         parameters: {
             query?: {
@@ -6277,6 +6477,25 @@ export interface operations {
             default: components["responses"]["ErrorAnswer"];
         };
     };
+    connectNodeStreams: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The connection is now a WebSocket that carries a yamux session. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
     downloadAgent: {
         parameters: {
             query?: never;
@@ -6456,6 +6675,73 @@ export interface operations {
                  *     }
                  */
                 "application/json": components["schemas"]["SignalRequest"];
+            };
+        };
+        responses: {
+            200: components["responses"]["JobSummaryAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    renewJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["JobSummaryAnswer"];
+            default: components["responses"]["ErrorAnswer"];
+        };
+    };
+    endJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /**
+                 * @description The project's id.
+                 * @example default
+                 */
+                project: components["parameters"]["ProjectID"];
+                /**
+                 * @description The location's id.
+                 * @example local
+                 */
+                location: components["parameters"]["LocationID"];
+                /**
+                 * @description The job's id.
+                 * @example hello
+                 */
+                job: components["parameters"]["JobID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "exitCode": 0
+                 *     }
+                 */
+                "application/json": components["schemas"]["EndRequest"];
             };
         };
         responses: {
