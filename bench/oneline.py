@@ -151,8 +151,13 @@ def echo_through_forward(size: int) -> None:
 
 def echo(peer: socket.socket, size: int) -> None:
     block, buffer = os.urandom(MIB), bytearray(MIB)
+
+    def send() -> None:
+        for _ in range(size // MIB):
+            peer.sendall(block)
+
     with ThreadPoolExecutor(1) as thread:
-        sending = thread.submit(lambda: [peer.sendall(block) for _ in range(size // MIB)])
+        sending = thread.submit(send)
         received = 0
         while received < size and (count := peer.recv_into(buffer)):
             received += count
