@@ -119,3 +119,16 @@ func TestAnUploadsOwnFilesDoNotCountAsLeft(t *testing.T) {
 	lacks(t, s.Try("", "run", "--upload", f.Path, "--", "chmod", "+x", "train.sh").Stderr, "is deleted now")
 	exits(t, s.Try("", "run", "--upload", f.Path, "--", "sh", "train.sh"), 0, `is deleted now, with "model.pt";`)
 }
+
+func TestUploadedResultsDoNotPassForTheTasksOwn(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	f.Write("results", "old")
+	run := func(id, script string) rig.Result {
+		return s.Try("", "run", "--name", id, "--upload", f.Path, "--output", "results*", "--fetch", "", "--", "sh", "-c", script)
+	}
+	exits(t, run("early", "exit 3"), 1, `only unchanged files of the upload match the output "results*"`)
+	equal(t, "the outputs of a task that wrote nothing", storedOutputs(s.Client, "early", 0, 0), map[string]string{})
+	exits(t, run("copy", "cp -p results results2"), 0)
+	equal(t, "the outputs of one that made a copy", storedOutputs(s.Client, "copy", 0, 0), map[string]string{"results2": "old"})
+}

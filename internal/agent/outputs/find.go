@@ -34,6 +34,8 @@ type Found struct {
 	Files []File
 	// Unmatched has the patterns that match no file, as they were written.
 	Unmatched []string
+	// Unwritten has those that match only files of the upload that the task has not written.
+	Unwritten []string
 	// Skipped counts what matches but has no content in the folder, such as a socket.
 	Skipped List
 	// Lost counts what matches and cannot be read.
@@ -58,10 +60,19 @@ type search struct {
 	maxFiles, maxEntries int
 
 	found   Found
-	isUsed  []bool // for each pattern
+	uses    []use // for each pattern
 	entries int
 	err     error // why the search has ended early
 }
+
+// use is the most that a pattern has matched.
+type use int
+
+const (
+	matchesNothing use = iota
+	matchesUpload
+	matchesOutput
+)
 
 // entry is a file or a folder that the search has reached.
 type entry struct {
@@ -83,14 +94,20 @@ func (s *search) run() (Found, error) {
 	if err != nil {
 		return Found{}, withoutPath(err)
 	}
-	s.isUsed = make([]bool, len(s.patterns))
+	s.uses = make([]use, len(s.patterns))
 	s.walk(&entry{name: ".", source: ".", info: info})
+	if s.err != nil {
+		return s.found, s.err
+	}
 	for i, pattern := range s.patterns {
-		if !s.isUsed[i] && s.err == nil {
+		switch s.uses[i] {
+		case matchesNothing:
 			s.found.Unmatched = append(s.found.Unmatched, pattern.Text)
+		case matchesUpload:
+			s.found.Unwritten = append(s.found.Unwritten, pattern.Text)
 		}
 	}
-	return s.found, s.err
+	return s.found, nil
 }
 
 // walk closes a folder before it enters those within, so that depth costs no file descriptors.
@@ -198,21 +215,26 @@ func whyNoTarget(err error) error {
 }
 
 func (s *search) keep(e *entry) {
+	file := File{Name: e.name, Size: e.info.Size(), source: e.source}
+	if s.Upload.holds(s.ctx, s.Folder, file, e.info.ModTime()) {
+		s.noteUse(e, matchesUpload)
+		return
+	}
 	if len(s.found.Files) == s.maxFiles {
 		s.err = fmt.Errorf("more than %d files match, and only so many are stored; pack them into an archive", s.maxFiles)
 		return
 	}
-	s.found.Files = append(s.found.Files, File{Name: e.name, Size: e.info.Size(), source: e.source})
-	s.noteUse(e)
+	s.found.Files = append(s.found.Files, file)
+	s.noteUse(e, matchesOutput)
 }
 
 func (s *search) drop(e *entry, list *List, reason error) {
 	list.add(e.name, reason)
-	s.noteUse(e)
+	s.noteUse(e, matchesOutput)
 }
 
-func (s *search) noteUse(e *entry) {
+func (s *search) noteUse(e *entry, kind use) {
 	for _, i := range e.matches {
-		s.isUsed[i] = true
+		s.uses[i] = max(s.uses[i], kind)
 	}
 }

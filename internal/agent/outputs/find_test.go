@@ -3,6 +3,7 @@ package outputs
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,6 +94,35 @@ func TestFind(t *testing.T) {
 		got := []string{namesOf(found.Files), strings.Join(found.Unmatched, " "), found.Skipped.String(), found.Lost.String()}
 		if want := []string{c.files, c.unmatched, c.skipped, ""}; !slices.Equal(got, want) {
 			t.Errorf("%s in %s: got %q, want %q", c.patterns, c.entries, got, want)
+		}
+	}
+}
+
+func TestAnUploadsFileIsAnOutputOnlyIfTheTaskHasWrittenIt(t *testing.T) {
+	uploaded := time.Unix(1_000_000_000, 0)
+	for _, c := range []struct{ script, files, unwritten string }{
+		{"true", "", "out"},
+		{"chmod -R a+rwX .", "", "out"},
+		{"echo > out/new", "out/new", ""},
+		{"printf out/a > out/a", "out/a", ""},
+		{"cp -p src/b out/a", "out/a", ""}, // It keeps its size, its time and its inode.
+		{"cp -p src/b out/", "out/b", ""},
+		{"mv out/a out/c", "out/c", ""},
+		{"ln -s ../src/b out/best", "out/best", ""},
+		{"echo > src/b", "out/link", ""},
+	} {
+		folder := newFolder(t, "out/a", "src/b", "out/link->../src/b")
+		check(t, folder.Root.Chtimes("out/a", uploaded, uploaded))
+		check(t, folder.Root.Chtimes("src/b", uploaded, uploaded))
+		s := newSearch(t, folder, "out")
+		s.Upload = folder.NoteUpload(t.Context(), s.patterns, uploaded)
+		task := exec.Command("sh", "-c", c.script)
+		task.Dir = folder.Root.Name()
+		check(t, task.Run())
+		found, err := s.run()
+		check(t, err)
+		if namesOf(found.Files) != c.files || strings.Join(found.Unwritten, " ") != c.unwritten || len(found.Unmatched) > 0 {
+			t.Errorf("after %s: got %+v", c.script, found)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Folder struct {
 	Paths []string
 	// MayRead tells the task's files from another user's that it has moved or linked here. Nil allows all.
 	MayRead func(fs.FileInfo) bool
+	// Upload is nil if the folder began empty.
+	Upload *Upload
 }
 
 var errNotTheTasks = errors.New("it belongs to another user, and the task may not read it")

@@ -34,6 +34,7 @@ const (
 // attemptOutputs is what an attempt needs to store its outputs.
 type attemptOutputs struct {
 	patterns    []outputglob.Pattern
+	upload      *outputs.Upload // nil unless the job has both a workdir and outputs
 	folderUsers []folderUser
 	// storing outlasts the attempt's own context, as a task that is stopped has outputs too.
 	storing    context.Context
@@ -59,7 +60,21 @@ func (a *Attempt) planOutputs() error {
 		}
 		return nil
 	})
-	return nil
+	return a.noteUpload()
+}
+
+// noteUpload keeps results that an earlier job has made, and that were uploaded again, from passing for this task's.
+func (a *Attempt) noteUpload() error {
+	if a.task.Workdir == "" || len(a.patterns) == 0 {
+		return nil
+	}
+	folder, err := a.openWorkDir()
+	if err != nil {
+		return err
+	}
+	defer folder.Root.Close()
+	a.upload = folder.NoteUpload(a.ctx, a.patterns, a.uploadTime)
+	return context.Cause(a.ctx)
 }
 
 // hurryOutputs bounds the time that outputs may take, if the cause of a stop cannot wait for them.
@@ -101,7 +116,7 @@ func (a *Attempt) storeOutputs() {
 func (a *Attempt) findAndStoreOutputs() error {
 	folder, err := a.openWorkDir()
 	if errors.Is(err, fs.ErrNotExist) { // The task has removed it.
-		a.tellOfUnmatched(a.task.Outputs, outputs.List{})
+		a.tellOfUnmatched(outputs.Found{Unmatched: a.task.Outputs}, outputs.List{})
 		return nil
 	}
 	if err != nil {
@@ -109,12 +124,12 @@ func (a *Attempt) findAndStoreOutputs() error {
 	}
 	defer folder.Root.Close()
 	found, searchErr := folder.Find(a.storing, a.patterns)
-	if len(found.Unmatched) > 0 {
+	if len(found.Unmatched)+len(found.Unwritten) > 0 {
 		var left outputs.List
 		if len(found.Files) == 0 {
 			left = folder.Left(a.uploadTime)
 		}
-		a.tellOfUnmatched(found.Unmatched, left)
+		a.tellOfUnmatched(found, left)
 	}
 	if found.Skipped.Count > 0 {
 		a.tellOfOutputs("left out of the outputs: " + found.Skipped.String())
@@ -146,16 +161,26 @@ func (a *Attempt) findAndStoreOutputs() error {
 }
 
 // tellOfUnmatched also names what the task has written instead, which usually shows the mistake.
-func (a *Attempt) tellOfUnmatched(patterns []string, left outputs.List) {
+func (a *Attempt) tellOfUnmatched(found outputs.Found, left outputs.List) {
+	var clauses []string
+	if len(found.Unmatched) > 0 {
+		clauses = append(clauses, "no file in the working folder matches the output "+anyOf(found.Unmatched))
+	}
+	if len(found.Unwritten) > 0 {
+		clauses = append(clauses, "only unchanged files of the upload match the output "+anyOf(found.Unwritten)+", and those are not stored")
+	}
+	if left.Count > 0 {
+		clauses = append(clauses, "the task has written "+left.String())
+	}
+	a.tellOfOutputs(strings.Join(clauses, "; "))
+}
+
+func anyOf(patterns []string) string {
 	var quoted []string
 	for _, pattern := range patterns {
 		quoted = append(quoted, strconv.Quote(pattern))
 	}
-	text := "no file in the working folder matches the output " + strings.Join(quoted, " or ")
-	if left.Count > 0 {
-		text += "; the task has written " + left.String()
-	}
-	a.tellOfOutputs(text)
+	return strings.Join(quoted, " or ")
 }
 
 // tellOfOutputs puts a clause in the task's log and among its events.
@@ -222,7 +247,7 @@ func (a *Attempt) openWorkDir() (outputs.Folder, error) {
 	if err != nil {
 		return outputs.Folder{}, fmt.Errorf("open the working folder: %w", err)
 	}
-	return outputs.Folder{Root: root, Paths: []string{dir, containerWorkDir}, MayRead: a.mayReadOutput}, nil
+	return outputs.Folder{Root: root, Paths: []string{dir, containerWorkDir}, MayRead: a.mayReadOutput, Upload: a.upload}, nil
 }
 
 // recentJobs remembers the last few jobs that were added, so that an array hears a thing once from each node.
