@@ -132,3 +132,15 @@ func TestUploadedResultsDoNotPassForTheTasksOwn(t *testing.T) {
 	exits(t, run("copy", "cp -p results results2"), 0)
 	equal(t, "the outputs of one that made a copy", storedOutputs(s.Client, "copy", 0, 0), map[string]string{"results2": "old"})
 }
+
+func TestADeletedJobStoresNoOutputs(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	script := "echo > results; echo yes > " + f.File("began") + "; " + f.Gate("never")
+	s.Submit("job", rig.Job(script, keepsResults, "logsPolicy: {destination: PATH, logsPath: "+f.File("log")+"}"))
+	f.AwaitLines("began", 1)
+	s.Do("delete", "job")
+	rig.Eventually(t, "the log says that the outputs were given up", func() bool {
+		return strings.Contains(strings.Join(f.Lines("log"), "\n"), model.OutputsNotStored)
+	})
+}

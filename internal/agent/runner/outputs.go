@@ -98,6 +98,9 @@ func (a *Attempt) hurryOutputs(cause error) {
 	time.AfterFunc(gracePeriod(a.task.GracePeriod, cause)+allowed, func() { a.endStoring(cause) })
 }
 
+// DropOutputs gives up the outputs of a job that is being deleted, also if they are on their way.
+func (a *Attempt) DropOutputs() { a.endStoring(stopped(model.StopCancelled)) }
+
 // storeOutputs fails the task if any of them is lost, unless it has failed already.
 func (a *Attempt) storeOutputs() {
 	err := a.findAndStoreOutputs()
@@ -106,7 +109,7 @@ func (a *Attempt) storeOutputs() {
 	}
 	detail := tasklog.Truncate(model.OutputsNotStored + ": " + err.Error())
 	a.tellOfOutputs(detail)
-	if reason, isStopped := errors.AsType[stopped](err); isStopped { // The task is not at fault, and runs again.
+	if reason, isStopped := errors.AsType[stopped](err); isStopped { // The task is not at fault.
 		a.fail(model.Outcome{Stopped: model.StopReason(reason)})
 		return
 	}

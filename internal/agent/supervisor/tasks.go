@@ -74,6 +74,9 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 	}
 	for _, stop := range frame.Stop {
 		if attempt := t.attempts[stop.Attempt]; attempt != nil {
+			if stop.DropOutputs {
+				attempt.DropOutputs()
+			}
 			attempt.Stop(stop.Reason)
 			t.startNow(stop.Attempt)
 		}

@@ -53,9 +53,13 @@ func (s Subject) predicate(e *model.Explanation, job Standing) string {
 }
 
 // Stopping says that some tasks have been told to end, and how long they may take.
-func Stopping(tasks int, grace time.Duration) string {
-	return fmt.Sprintf("%s %s been told to stop, and %s a grace period of %s from SIGTERM to SIGKILL.",
+func Stopping(tasks int, grace time.Duration, mayStoreOutputs bool) string {
+	text := fmt.Sprintf("%s %s been told to stop, and %s a grace period of %s from SIGTERM to SIGKILL.",
 		plural(tasks, "task"), verb(tasks, "has", "have"), verb(tasks, "has", "have"), formatGrace(grace))
+	if mayStoreOutputs {
+		text += " Any outputs are stored after that, unless the job is deleted."
+	}
+	return text
 }
 
 func formatGrace(grace time.Duration) string {

@@ -187,6 +187,8 @@ type Welcome struct {
 type Stop struct {
 	Attempt model.AttemptID  `json:"attempt"`
 	Reason  model.StopReason `json:"reason"`
+	// DropOutputs says that the job is being deleted, so that nobody could fetch them. It may follow an earlier Stop.
+	DropOutputs bool `json:"dropOutputs,omitempty"`
 }
 
 // Release lets an attempt pass its barriers up to a runnable's index.

@@ -88,12 +88,25 @@ func (m *Machine) stop(a *attempt, reason model.StopReason) {
 		m.cluster.Stopping(a.slot, reason, m.now)
 	}
 	m.markAttempt(a)
-	m.orderStop(a.node, a.ID(), reason)
+	m.orderStop(a.node, a.stopOrder())
 }
 
-func (m *Machine) orderStop(n *node, id model.AttemptID, reason model.StopReason) {
+func (a *attempt) stopOrder() agentproto.Stop {
+	return agentproto.Stop{Attempt: a.ID(), Reason: a.Stopping, DropOutputs: a.job.State == model.JobDeleting}
+}
+
+func (m *Machine) orderStop(n *node, stop agentproto.Stop) {
 	orders := m.orders(n)
-	orders.Stop = append(orders.Stop, agentproto.Stop{Attempt: id, Reason: reason})
+	orders.Stop = append(orders.Stop, stop)
+}
+
+// repeatStops tells the attempts that are stopping already that their job is now being deleted.
+func (m *Machine) repeatStops(j *job) {
+	for _, a := range valuesByKey(j.live) {
+		if a.Stopping != "" {
+			m.orderStop(a.node, a.stopOrder())
+		}
+	}
 }
 
 func (m *Machine) stopAll(j *job, reason model.StopReason) {

@@ -86,7 +86,7 @@ func (m *Machine) reconcile(n *node, hello *agentproto.Hello) {
 		held[id] = true
 		if n.attempts[id] == nil {
 			n.stale[id] = true
-			m.orderStop(n, id, model.StopStale)
+			m.orderStop(n, agentproto.Stop{Attempt: id, Reason: model.StopStale})
 		}
 	}
 	for _, a := range n.sortedAttempts() {
@@ -108,7 +108,7 @@ func (m *Machine) reconcile(n *node, hello *agentproto.Hello) {
 func (m *Machine) repeatOrders(a *attempt) {
 	m.repeatAmendments(a)
 	if a.Stopping != "" {
-		m.orderStop(a.node, a.ID(), a.Stopping)
+		m.orderStop(a.node, a.stopOrder())
 		return
 	}
 	m.sendImages(a)

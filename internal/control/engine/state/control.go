@@ -44,6 +44,7 @@ func (in Operate) apply(m *Machine) error {
 		m.recordAction(j, "Job is deleted", in.By)
 		m.audit(in.Audit)
 		m.setState(j, model.JobDeleting)
+		m.repeatStops(j)
 	case j.State.Active():
 		m.recordAction(j, "Job is cancelled", in.By)
 		m.audit(in.Audit)

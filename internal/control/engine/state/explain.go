@@ -63,7 +63,7 @@ func (m *Machine) stoppingTasks(j *job) string {
 	if tasks == 0 {
 		return ""
 	}
-	return explain.Stopping(tasks, longest)
+	return explain.Stopping(tasks, longest, j.State != model.JobDeleting && slices.Contains(j.demand().Features, model.FeatureTaskFiles))
 }
 
 func (m *Machine) silentNodes(j *job) []model.Blocker {

@@ -50,6 +50,7 @@ type agent struct {
 
 	held     map[model.AttemptID]state.Placement
 	stops    map[model.AttemptID]model.StopReason
+	lastStop agentproto.Stop
 	releases []agentproto.Release
 	pins     []agentproto.Pin
 }
@@ -141,6 +142,7 @@ func (a *agent) obey(orders *state.Orders) {
 	}
 	for _, stop := range orders.Stop {
 		a.stops[stop.Attempt] = stop.Reason
+		a.lastStop = stop
 	}
 	a.releases = append(a.releases, orders.Release...)
 	a.pins = append(a.pins, orders.Pin...)
