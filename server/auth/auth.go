@@ -87,6 +87,15 @@ func (g *Guard) Authorize(ctx context.Context, token string, rule trust.Rule, pr
 	return id.caller, id.caller.Check(rule, project)
 }
 
+// Recheck is Authorize for a request that is still under way. It does not count against the token's rate.
+func (g *Guard) Recheck(ctx context.Context, token string, rule trust.Rule, project string) (trust.Caller, error) {
+	id, err := g.authenticate(ctx, token)
+	if err != nil {
+		return trust.Caller{}, err
+	}
+	return id.caller, id.caller.Check(rule, project)
+}
+
 // lastKnown answers from a stale entry of the cache, so that metrics can be read while
 // the database is away. Without such an entry it returns the outage.
 func (g *Guard) lastKnown(token string, outage error) (*identity, error) {

@@ -3,6 +3,7 @@ package streamapi
 import (
 	"sync"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -21,10 +22,17 @@ type limits struct {
 }
 
 // scope is a set of streams. An empty field stands for any.
-type scope struct{ user, node string }
+type scope struct {
+	user account
+	node string
+}
+
+// account tells apart users of one name, since each project's admin can make a token with any name.
+type account struct{ name, project string }
 
 // acquire counts one more stream, until release is called.
-func (l *limits) acquire(user, node string) (release func(), err error) {
+func (l *limits) acquire(caller trust.Caller, node string) (release func(), err error) {
+	user := account{caller.User, caller.Project}
 	bounds := []struct {
 		scope
 		most  int

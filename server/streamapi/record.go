@@ -22,12 +22,13 @@ import (
 func (a *API) record(ctx context.Context, caller trust.Caller, job *store.Job, request stream.Request) error {
 	purpose := purposeOf(request)
 	key := entry{attempt: request.Attempt, user: caller.User, purpose: purpose}
+	isCommand := request.Exec != nil || request.Steps
 	shown := 1
-	if request.Exec != nil {
+	if isCommand {
 		shown = commandsShown
 	}
 	isRepeat := a.repeats.isRepeat(key, shown, time.Now())
-	if isRepeat && request.Exec == nil {
+	if isRepeat && !isCommand {
 		return nil
 	}
 	audit := jobs.AuditOfEntry(caller, job, request.Attempt.Task, purpose)

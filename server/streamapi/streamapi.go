@@ -67,7 +67,7 @@ func (a *API) enter(r *rest.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := a.limits.acquire(r.Caller.User, task.Node)
+	release, err := a.limits.acquire(r.Caller, task.Node)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func (a *API) watchRights(ctx context.Context, token string, job *store.Job) err
 		case <-ctx.Done():
 			return nil
 		}
-		caller, err := a.Guard.Authorize(ctx, token, trust.Submit, job.Name.Project)
+		caller, err := a.Guard.Recheck(ctx, token, trust.Submit, job.Name.Project)
 		if err == nil {
 			err = caller.May(trust.Enter, job)
 		}

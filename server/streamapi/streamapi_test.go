@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/stream"
 )
@@ -19,7 +20,9 @@ func TestEachLimitHoldsUntilAStreamEnds(t *testing.T) {
 		"the cluster":          {100, 100, 4096},
 	} {
 		var l limits
-		acquire := func(i int) (func(), error) { return l.acquire(fmt.Sprint("u", i%c.users), fmt.Sprint("n", i%c.nodes)) }
+		acquire := func(i int) (func(), error) {
+			return l.acquire(trust.Caller{User: fmt.Sprint("u", i%c.users)}, fmt.Sprint("n", i%c.nodes))
+		}
 		var releases []func()
 		for i := range c.want {
 			release, err := acquire(i)
@@ -37,6 +40,18 @@ func TestEachLimitHoldsUntilAStreamEnds(t *testing.T) {
 		if len(l.open) > 0 {
 			t.Errorf("%s: %v are still counted", whose, l.open)
 		}
+	}
+}
+
+func TestANamesakeInAnotherProjectUsesUpNoStreamsOfAUser(t *testing.T) {
+	var l limits
+	for range maxOfUserOnNode {
+		if _, err := l.acquire(trust.Caller{User: "ci", Project: "rival"}, "n1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := l.acquire(trust.Caller{User: "ci", Project: "lab"}, "n1"); err != nil {
+		t.Error(err)
 	}
 }
 
