@@ -71,7 +71,7 @@ func (s *session) reachTask(ctx context.Context, encoded []byte) (io.ReadWriteCl
 			return conn.Bytes(), nil
 		}
 	}
-	return nil, errors.New("the task has ended")
+	return nil, stream.ErrTaskOver
 }
 
 // offerStream returns nil if the supervisor does not run the request's task, or has exited.

@@ -40,22 +40,22 @@ func relay(ctx context.Context, client *stream.Socket, node *yamux.Stream) {
 	}()
 	_, _ = io.Copy(client, node)
 	leaveNode()
-	if err := client.End(reasonForEnd(ctx, node)); err != nil {
+	if err := client.End(string(reasonForEnd(ctx, node))); err != nil {
 		_ = client.Close()
 	}
 	<-clientGone
 }
 
 // reasonForEnd is empty if the node has ended the stream itself.
-func reasonForEnd(ctx context.Context, node *yamux.Stream) string {
+func reasonForEnd(ctx context.Context, node *yamux.Stream) stream.Refusal {
 	if refusal, ok := errors.AsType[stream.Refusal](context.Cause(ctx)); ok {
-		return string(refusal)
+		return refusal
 	}
 	switch {
 	case ctx.Err() != nil:
-		return "the server is shutting down"
+		return stream.ErrServerStops
 	case node.Session().IsClosed():
-		return "the server has lost its connection to the task's node"
+		return stream.ErrNodeLost
 	}
 	return ""
 }

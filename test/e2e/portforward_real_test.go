@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/candor-batch/candor/test/rig"
@@ -34,6 +35,21 @@ func TestPortForwardUsesTheBridgeIfItCannotEnterAContainer(t *testing.T) {
 	rig.Launch(t, agent)
 	s.Submit("web", servesPage("web", "8888", ""))
 	awaitPage(s.Client, "web")
+}
+
+func TestPortForwardServesNoOtherUserOfItsMachine(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	f := forwardPort(s.Client, "echo", startEcho(s.Client, "echo"))
+	const nobody = 65534
+	stranger := exec.Command("bash", "-c", "exec 3<>/dev/tcp/"+strings.Replace(f.address, ":", "/", 1)+"; echo hi >&3; head -n 1 <&3")
+	stranger.Dir = "/"
+	stranger.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if answer, _ := stranger.Output(); len(answer) > 0 {
+		t.Fatalf("another user got %q", answer)
+	}
+	rig.Eventually(t, "it says why", func() bool { return strings.Contains(f.Stderr(), "another user's") })
+	equal(t, "its own user is served", f.echoes(), true)
 }
 
 func TestPortForwardEntersAContainersOwnNetwork(t *testing.T) {

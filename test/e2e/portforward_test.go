@@ -178,16 +178,47 @@ func TestEnteringNeedsTheOwnersRightsForAsLongAsItLasts(t *testing.T) {
 	exits(t, f.Wait(), 2, "revoked")
 }
 
+func openStream(c rig.Client, id string, request stream.Request) (*stream.Conn, error) {
+	api := rig.Must(client.NewClient(c.URL, client.WithRequestEditorFn(func(_ context.Context, r *http.Request) error {
+		r.Header.Set("Authorization", "Bearer "+c.Token)
+		return nil
+	})))
+	return attach.Open(c.T.Context(), api, model.JobName{Project: c.Project, Location: c.Location, ID: id}, 0, request)
+}
+
+func TestEachStreamOfStepsIsAudited(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	startEcho(s.Client, "echo")
+	const runs = 12
+	for range runs {
+		// The record is made before the node answers, even if the job has no steps.
+		if conn, err := openStream(s.Client, "echo", stream.Request{Steps: true}); err == nil {
+			_ = conn.Close()
+		}
+	}
+	equal(t, "events", strings.Count(s.Events("echo"), "steps from outside"), 10)
+	equal(t, "entries", strings.Count(s.Do("audit"), "enterTask"), runs)
+}
+
+func TestPortForwardFollowsATaskToItsNextAttempt(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	s.Submit("flaky", rig.Job("echo started; exec sleep 600", "maxRetryCount: 1"))
+	f := forwardPort(s.Client, "flaky", "8888")
+	rig.Eventually(t, "it runs", func() bool { return strings.Contains(s.Logs("flaky"), "started") })
+	s.Do("signal", "flaky", "TERM")
+	rig.Eventually(t, "it goes on or exits", func() bool { return strings.Contains(f.Stderr(), "Forwarding again.") || f.Exited() })
+	lacks(t, f.Stderr(), "has ended")
+	s.Do("delete", "flaky")
+	exits(t, f.Wait(), 0, "The task has ended.")
+}
+
 func TestABadRequestIsRefusedInWords(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)
 	startEcho(s.Client, "echo")
-	api := rig.Must(client.NewClient(s.URL, client.WithRequestEditorFn(func(_ context.Context, r *http.Request) error {
-		r.Header.Set("Authorization", "Bearer "+s.Token)
-		return nil
-	})))
-	job := model.JobName{Project: s.Project, Location: s.Location, ID: "echo"}
-	_, err := attach.Open(t.Context(), api, job, 0, stream.Request{Port: 70000})
+	_, err := openStream(s.Client, "echo", stream.Request{Port: 70000})
 	contains(t, fmt.Sprint(err), "a port is a number from 1 to 65535")
 	lacks(t, s.Events("echo"), "entered")
 }

@@ -2,14 +2,13 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
-var errTaskOver = errors.New("the task has ended")
+const errTaskOver = stream.ErrTaskOver
 
 // Serve answers a stream, and closes it. It waits while the task is being set up.
 func (a *Attempt) Serve(ctx context.Context, request stream.Request, conn *stream.Conn) {

@@ -96,7 +96,7 @@ func ask(conn *stream.Conn, request stream.Request) error {
 	kind, payload, err := conn.Receive()
 	switch {
 	case errors.Is(err, io.EOF):
-		return stream.Refusal("the task's node has hung up")
+		return stream.ErrNodeHungUp
 	case err != nil:
 		return err
 	case kind == stream.KindRefusal:

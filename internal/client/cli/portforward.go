@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"os"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -16,9 +18,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/attach"
+	"github.com/candor-batch/candor/internal/client/loopback"
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/stream"
+	"github.com/candor-batch/candor/openapi/client"
 )
 
 // maxForwarded keeps one port-forward within the server's limit on a user's streams to a node. Further connections wait.
@@ -50,7 +54,7 @@ func (a *app) portForwardCommand() *cobra.Command {
 		return f.run(ctx)
 	})
 	cmd.Long = "Listen on port LOCAL of 127.0.0.1, and pass each connection to port REMOTE of a running task, until that ends.\n" +
-		"One number stands for both ports, and a LOCAL of 0 takes any that is free."
+		"One number stands for both ports, and a LOCAL of 0 takes any that is free. Other users of this machine cannot use the port."
 	cmd.Example = "  candor port-forward notebook 8888:8888\n  candor port-forward train --task 3 0:6006"
 	cmd.ValidArgsFunction = a.completeJobs
 	cmd.Flags().IntVar(&task, "task", 0, "reach the task of this `index`")
@@ -81,6 +85,10 @@ type portForward struct {
 // run forwards connections until the task has ended, and they have too.
 func (f *portForward) run(ctx context.Context) error {
 	debug.SetGCPercent(100) // Unlike most commands, this one may run for days.
+	// A server that is not there at the start is not waited for.
+	if _, err := f.poll(ctx, f.job, nil, 0); err != nil {
+		return err
+	}
 	watch, err := f.watchTask(ctx)
 	if err != nil {
 		return err
@@ -102,25 +110,26 @@ func (f *portForward) run(ctx context.Context) error {
 func (f *portForward) open(ctx context.Context, request stream.Request) (*stream.Conn, error) {
 	name := model.JobName{Project: f.job.project, Location: f.job.location, ID: f.job.id}
 	conn, err := attach.Open(ctx, f.api, name, *f.job.task, request)
-	if errors.Is(err, stream.ErrLost) || errors.Is(err, stream.ErrSilent) {
+	if stream.IsBroken(err) {
 		return nil, &connectionError{err}
 	}
 	return conn, err
 }
 
-// watchTask opens a stream that lasts as long as the task. It waits for the task to start, and says why.
+// watchTask opens a stream that lasts as long as an attempt. It waits for one to start, and says why.
 func (f *portForward) watchTask(ctx context.Context) (*stream.Conn, error) {
 	var seen *int64
 	var limit time.Duration // The first poll only learns the job's version.
+	watch := stream.Request{Port: f.port, Watch: true}
 	for {
-		conn, err := f.open(ctx, stream.Request{Port: f.port, Watch: true})
-		if !errors.Is(err, attach.ErrNotStarted) {
+		conn, err := retryUntilAnswered(ctx, f.app, func() (*stream.Conn, error) { return f.open(ctx, watch) })
+		if !errors.Is(err, attach.ErrNotStarted) && !errors.Is(err, stream.ErrTaskOver) {
 			return conn, err
 		}
 		if why, err := f.explain(ctx, f.job); err == nil && len(why.Blockers) > 0 {
 			f.screen.sayOnce(view.Escape(why.Summary))
 		}
-		job, err := f.poll(ctx, f.job, seen, limit)
+		job, err := retryUntilAnswered(ctx, f.app, func() (client.JobSummary, error) { return f.poll(ctx, f.job, seen, limit) })
 		if err != nil {
 			return nil, err
 		}
@@ -129,21 +138,32 @@ func (f *portForward) watchTask(ctx context.Context) (*stream.Conn, error) {
 	}
 }
 
-// awaitTaskEnd opens another watch if a server or an agent restarts.
+// awaitTaskEnd opens another watch if a server or an agent restarts, and if the task is retried or preempted.
 func (f *portForward) awaitTaskEnd(ctx context.Context, watch *stream.Conn) error {
 	for {
 		_, err := io.Copy(io.Discard, watch.NetConn())
 		_ = watch.Close()
-		if err == nil {
-			return nil
-		}
-		f.screen.say(view.Escape(fmt.Sprintf("Connecting again: %v.", err)))
-		watch, err = retryUntilAnswered(ctx, f.app, func() (*stream.Conn, error) { return f.watchTask(ctx) })
 		if err != nil {
+			f.screen.say(view.Escape(fmt.Sprintf("Connecting again: %v.", err)))
+		}
+		watch, err = f.watchTask(ctx)
+		if err != nil {
+			if f.hasTaskEnded(ctx) {
+				return nil
+			}
 			return err
 		}
 		f.screen.say("Forwarding again.")
 	}
+}
+
+// hasTaskEnded is also true if the job has been deleted, and false if the server does not say.
+func (f *portForward) hasTaskEnded(ctx context.Context) bool {
+	task, err := client.Decode[client.Task](f.getJobOrTask(ctx, f.job))
+	if refusal, isRefused := errors.AsType[*client.APIError](err); isRefused {
+		return refusal.Code == http.StatusNotFound
+	}
+	return err == nil && hasEnded(task.Status.State)
 }
 
 // accept returns once the listener is closed, and all of its connections have ended.
@@ -172,11 +192,23 @@ func (f *portForward) accept(ctx context.Context) {
 	}
 }
 
+// openFor lends the user's rights to no other user of this machine. Root has them anyway, and WSL passes on Windows's connections as root.
+func (f *portForward) openFor(ctx context.Context, local net.Conn) (*stream.Conn, error) {
+	isOwn, err := loopback.IsFrom(local, os.Geteuid(), 0)
+	if err != nil {
+		return nil, fmt.Errorf("its owner cannot be found: %w", err)
+	}
+	if !isOwn {
+		return nil, errors.New("it is another user's, or was closed before its owner could be found")
+	}
+	return f.open(ctx, stream.Request{Port: f.port})
+}
+
 // forward passes one connection on. One that breaks is reset, so that its program does not take a part for the whole.
 func (f *portForward) forward(ctx context.Context, local *net.TCPConn) {
 	defer local.Close()
 	_ = local.SetLinger(0) // This also covers the end of this process.
-	conn, err := f.open(ctx, stream.Request{Port: f.port})
+	conn, err := f.openFor(ctx, local)
 	if err != nil {
 		f.screen.sayOnce(view.Escape("A connection is refused: " + err.Error()))
 		return

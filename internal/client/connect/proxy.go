@@ -11,10 +11,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/candor-batch/candor/internal/client/loopback"
 )
 
 // quiet keeps net/http's remarks out of the command's standard error. Clients get each error in its answer.
@@ -43,7 +46,7 @@ func startProxy(api *api, tlsConfig *tls.Config, before route) (*proxy, error) {
 	}
 	p := &proxy{address: listener.Addr().(*net.TCPAddr), api: api, before: before, onward: before.reverseProxy(), tlsConfig: tlsConfig}
 	p.intercepted = &handoff{address: p.address, conns: make(chan net.Conn), closed: make(chan struct{})}
-	p.serve(listener, &http.Server{Handler: p, ConnContext: p.withOwnerCheck})
+	p.serve(listener, &http.Server{Handler: p, ConnContext: withOwnerCheck})
 	p.serve(p.intercepted, &http.Server{Handler: http.HandlerFunc(p.serveIntercepted)})
 	return p, nil
 }
@@ -64,8 +67,8 @@ func (p *proxy) close() {
 func (p *proxy) url() string { return "http://" + p.address.String() }
 
 // withOwnerCheck lets the requests of a connection share one check, which does not hold up the listener.
-func (p *proxy) withOwnerCheck(ctx context.Context, conn net.Conn) context.Context {
-	check := func() (bool, error) { return isOwnConnection(conn.RemoteAddr().(*net.TCPAddr), p.address) }
+func withOwnerCheck(ctx context.Context, conn net.Conn) context.Context {
+	check := func() (bool, error) { return loopback.IsFrom(conn, os.Geteuid()) }
 	return context.WithValue(ctx, ownerCheckKey{}, sync.OnceValues(check))
 }
 

@@ -171,19 +171,3 @@ func TestTheDirectAddressNeedsTheStandInToken(t *testing.T) {
 		}
 	}
 }
-
-func TestAClosedConnectionIsNobodys(t *testing.T) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	conn := must(net.Dial("tcp", listener.Addr().String()))
-	isOwn := func() bool {
-		return must(isOwnConnection(conn.LocalAddr().(*net.TCPAddr), listener.Addr().(*net.TCPAddr)))
-	}
-	if !isOwn() {
-		t.Error("an open connection is not taken for its owner's")
-	}
-	_ = conn.Close()
-	if isOwn() {
-		t.Error("a closed connection is taken for this user's")
-	}
-}

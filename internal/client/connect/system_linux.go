@@ -1,41 +1,6 @@
 package connect
 
-import (
-	"errors"
-	"io/fs"
-	"net"
-	"os"
-	"syscall"
-
-	"github.com/prometheus/procfs"
-)
+import "syscall"
 
 // endWithParent passes on the one signal that cannot be caught.
 func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
-
-// isOwnConnection reports whether the client's end of a connection on loopback belongs to this process's user.
-func isOwnConnection(client, server *net.TCPAddr) (bool, error) {
-	proc, err := procfs.NewFS("/proc/self")
-	if err != nil {
-		return false, err
-	}
-	// The kernel's list can skip a socket while others come and go. Java's sockets are IPv6 even for an IPv4 address.
-	const tries = 3
-	for range tries {
-		for _, list := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // Netlink is faster, but some kernels lack its module.
-			sockets, err := list()
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return false, err
-			}
-			for _, socket := range sockets {
-				isFromClient := socket.LocalAddr.Equal(client.IP) && socket.LocalPort == uint64(client.Port)
-				isToServer := socket.RemAddr.Equal(server.IP) && socket.RemPort == uint64(server.Port)
-				isOpen := socket.Inode != 0 // A closed one is listed as root's.
-				if isFromClient && isToServer && isOpen {
-					return socket.UID == uint64(os.Geteuid()), nil
-				}
-			}
-		}
-	}
-	return false, nil
-}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -59,6 +60,22 @@ func (r *Request) Check() error {
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+// The refusals that a client may outlast.
+const (
+	// ErrTaskOver is about one attempt. The server may not know of its end yet, and another attempt may follow.
+	ErrTaskOver Refusal = "the task has ended"
+	// After these, the task may well run on.
+	ErrServerStops Refusal = "the server is shutting down"
+	ErrNodeLost    Refusal = "the server has lost its connection to the task's node"
+	ErrNodeHungUp  Refusal = "the task's node has hung up"
+)
+
+// IsBroken reports whether a stream has failed on its way, so that a new one may work.
+func IsBroken(err error) bool {
+	causes := []error{ErrLost, ErrSilent, ErrServerStops, ErrNodeLost, ErrNodeHungUp}
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+}
 
 // Exec runs a command inside the task. The client sends Data, EOF, Resize and Signal.
 // The node sends Data and Stderr, and Exit at the end.
