@@ -8,8 +8,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/candor-batch/candor/internal/shared/gateway"
 	"github.com/candor-batch/candor/internal/spec/outputglob"
@@ -26,7 +24,7 @@ const (
 type File struct {
 	Name   string // its path in the folder, by which it is stored
 	Size   int64
-	source string // differs from Name if a link leads there by an absolute path
+	source string // its path without links
 }
 
 // Found is the result of a search.
@@ -181,18 +179,13 @@ func (s *search) inspect(e *entry) (err error) {
 	if err != nil || e.info.Mode()&fs.ModeSymlink == 0 {
 		return withoutPath(err)
 	}
-	target, err := s.Root.Readlink(e.source)
+	e.source, err = s.follow(e.source)
 	if err != nil {
-		return withoutPath(err)
-	}
-	for _, own := range s.Paths {
-		if rest, isWithin := strings.CutPrefix(target, own+"/"); isWithin {
-			e.source = "./" + rest
-		}
+		return err
 	}
 	e.info, err = s.Root.Stat(e.source)
 	if err != nil {
-		return whyNoTarget(err)
+		return withoutPath(err)
 	}
 	for above := e.parent; above != nil; above = above.parent {
 		if os.SameFile(above.info, e.info) {
@@ -200,18 +193,6 @@ func (s *search) inspect(e *entry) (err error) {
 		}
 	}
 	return nil
-}
-
-// whyNoTarget explains why a link cannot be followed.
-func whyNoTarget(err error) error {
-	_, isFromKernel := errors.AsType[syscall.Errno](err)
-	switch {
-	case !isFromKernel: // os.Root does not export its own refusal.
-		return errLinkOutside
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
-		return errLinkBroken
-	}
-	return withoutPath(err)
 }
 
 func (s *search) keep(e *entry) {
