@@ -107,3 +107,15 @@ func TestExecEntersABatchScriptsFolderOnEachOfItsNodes(t *testing.T) {
 		equal(t, "the place of task "+task, got, sh.dir.Path+" hello 1\n")
 	}
 }
+
+// The reader is away for longer than a script's filter may stall.
+func TestExecWaitsForAFilterThatItsReaderHoldsUp(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	s.Submit("train", rig.Job("sleep 600"))
+	const filtered = `exec > >(cat; head -c 30000000 /dev/zero); echo`
+	plain := s.CLI("exec", "train", "--", "bash", "-c", filtered)
+	piped := rig.Command("bash", append([]string{"-o", "pipefail", "-c", `"$@" | { read -r; sleep 4; wc -c; }`, "bash"}, plain.Args...)...)
+	piped.Env = plain.Env
+	equal(t, "what the reader gets", rig.Run(t, piped), rig.Result{Stdout: "30000000\n"})
+}

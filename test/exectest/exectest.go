@@ -40,6 +40,7 @@ func Check(t *testing.T, c rig.Client, job string) {
 		{"exit codes", givesExitCodes},
 		{"an interrupt reaches the command", passesOnAnInterrupt},
 		{"a shell has a real terminal", hasARealTerminal},
+		{"a visit wakes no other process", wakesNothing},
 		{"nothing is left behind", leavesNothing},
 		{"it ends with the task", endsWithTheTask},
 	} {
@@ -155,6 +156,14 @@ func hasARealTerminal(t *testing.T, k task) {
 	if code := screen.Wait().Code; code != 5 || !screen.IsRestored() {
 		t.Errorf("the shell exits with %d, want 5; the terminal is restored: %t", code, screen.IsRestored())
 	}
+}
+
+func wakesNothing(t *testing.T, k task) {
+	listener := rig.Launch(t, k.shell(`trap 'echo woken' CONT; trap 'exit 0' INT; echo set; while :; do sleep 0.05; done`))
+	rig.Eventually(t, "the traps are set", func() bool { return listener.Stdout() != "" })
+	expect(t, rig.Run(t, k.command("true")), rig.Result{})
+	listener.Signal(syscall.SIGINT)
+	expect(t, listener.Wait(), rig.Result{Stdout: "set\n"})
 }
 
 func leavesNothing(t *testing.T, k task) {

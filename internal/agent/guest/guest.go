@@ -159,12 +159,13 @@ func explainStart(name string, err error) error {
 
 // Await waits until a guest exits or ctx ends, and then ends all that is left of it.
 func Await(ctx context.Context, process *procs.Process) Result {
+	isOutputCut := false
 	select {
 	case <-process.Done():
-		process.AwaitFilters(ctx)
+		isOutputCut = !process.AwaitOutput(ctx)
 	case <-ctx.Done():
 	}
-	result := Result{Code: ExitKilled, WasDismissed: !process.Exited() || process.WasCutShort()}
+	result := Result{Code: ExitKilled, WasDismissed: !process.Exited() || process.WasCutShort() || isOutputCut}
 	grace, release := context.WithTimeout(context.WithoutCancel(ctx), GracePeriod)
 	defer release()
 	err := process.Dismiss(grace.Done())

@@ -84,23 +84,45 @@ type input struct {
 }
 
 func inputOf(pid int) input {
-	// With O_PATH nothing is really opened, which matters if the input is a device.
-	handle, err := unix.Open(fmt.Sprintf("/proc/%d/fd/0", pid), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return input{}
-	}
-	defer unix.Close(handle)
-	var stat unix.Stat_t
-	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
-		return input{}
-	}
-	pipe, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return input{isPipe: true}
+	pipe, isPipe := openPipe(pid, unix.Stdin, unix.O_RDONLY)
+	if pipe < 0 {
+		return input{isPipe: isPipe}
 	}
 	defer unix.Close(pipe)
 	events := []unix.PollFd{{Fd: int32(pipe)}}
 	_, _ = unix.Poll(events, 0)
 	unread, _ := unix.IoctlGetUint32(pipe, unix.TIOCINQ)
 	return input{isPipe: true, ended: events[0].Revents&unix.POLLHUP != 0, unread: int(unread)}
+}
+
+// isOutputFull reports whether a process's output or errors go to a pipe that has no room.
+func isOutputFull(pid int) bool {
+	return slices.ContainsFunc([]int{unix.Stdout, unix.Stderr}, func(fd int) bool {
+		pipe, _ := openPipe(pid, fd, unix.O_WRONLY)
+		if pipe < 0 {
+			return false
+		}
+		defer unix.Close(pipe)
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pipe), Events: unix.POLLOUT}}, 0)
+		return err == nil && ready == 0
+	})
+}
+
+// openPipe opens the pipe behind a process's descriptor. It returns -1 if that is no pipe, or cannot be opened.
+func openPipe(pid, fd, mode int) (pipe int, isPipe bool) {
+	// With O_PATH nothing is really opened, which matters if the file is a device.
+	handle, err := unix.Open(fmt.Sprintf("/proc/%d/fd/%d", pid, fd), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, false
+	}
+	defer unix.Close(handle)
+	var stat unix.Stat_t
+	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return -1, false
+	}
+	pipe, err = unix.Open(fmt.Sprint("/proc/self/fd/", handle), mode|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, true
+	}
+	return pipe, true
 }

@@ -28,8 +28,9 @@ type Group struct {
 	cgroup  *cgroup.Group // nil on a node without cgroups
 
 	mu        sync.Mutex
-	processes []*Process
+	processes []*Process // without the guests that have left
 	oomScores oomScores
+	firstPID  int // 0 before the first start, and after Close
 	firstFork time.Time
 	paused    bool
 	ended     bool
@@ -96,7 +97,8 @@ func (g *Group) Start(command Command) (*Process, error) {
 		return nil, err
 	}
 	g.processes = append(g.processes, p)
-	if len(g.processes) == 1 {
+	if g.firstPID == 0 {
+		g.firstPID = p.pid
 		g.firstFork = time.Now()
 	}
 	g.scheduleOOMScores(p)
@@ -119,7 +121,7 @@ func (g *Group) Members() []int {
 
 // membersLocked lists the group's living processes. The caller holds g.mu.
 func (g *Group) membersLocked() []int {
-	if len(g.processes) == 0 {
+	if g.firstPID == 0 {
 		return nil
 	}
 	if g.cgroup != nil {
@@ -138,10 +140,9 @@ func (g *Group) membersLocked() []int {
 			livingLeaders = append(livingLeaders, p.pid)
 		}
 	}
-	firstPID := g.processes[0].pid
-	isYoung := time.Since(g.firstFork) < minPIDWrapTime && isShortRange(firstPID, lastPID())
+	isYoung := time.Since(g.firstFork) < minPIDWrapTime && isShortRange(g.firstPID, lastPID())
 	if isYoung {
-		return takeSnapshot(firstPID).members(g, livingLeaders)
+		return takeSnapshot(g.firstPID).members(g, livingLeaders)
 	}
 	return sharedSnapshot().members(g, livingLeaders)
 }
@@ -240,6 +241,7 @@ func (g *Group) Close() model.Usage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.processes = nil
+	g.firstPID = 0
 	g.closed = true
 	if g.oomScores.pending != nil {
 		g.oomScores.pending.Stop()

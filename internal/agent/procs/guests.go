@@ -1,6 +1,7 @@
 package procs
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"syscall"
@@ -45,6 +46,18 @@ func (p *Process) SignalAll(signal syscall.Signal) {
 	for _, pid := range p.family() {
 		_ = unix.Kill(pid, signal) // It may have just exited.
 	}
+}
+
+// AwaitOutput is AwaitFilters for a guest. Its client may stop reading for any time, as a pager does,
+// so a filter that has all of its input gets the time that it needs to write the rest. It reports false if ctx ends first.
+func (p *Process) AwaitOutput(ctx context.Context) (isWhole bool) {
+	isHeldUp := func(pid int) bool { return inputOf(pid).ended && isOutputFull(pid) }
+	for p.AwaitFilters(ctx) && slices.ContainsFunc(p.family(), isHeldUp) {
+		if ctx.Err() != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Dismiss ends a guest and its descendants, and frees its mark. It is Terminate after a SIGHUP,

@@ -64,7 +64,7 @@ func (g *Group) adjustOOMScores() {
 
 // isAtProcessLimit reports whether the group's own processes may be the reason that a fork was refused. The caller holds g.mu.
 func (g *Group) isAtProcessLimit() bool {
-	return g.cgroup != nil && len(g.processes) > 0 && g.cgroup.RefusedForks() > 0
+	return g.cgroup != nil && g.firstPID != 0 && g.cgroup.RefusedForks() > 0
 }
 
 func setOOMScoreAdj(pid, value int) {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/candor-batch/candor/internal/agent/guest"
+	"github.com/candor-batch/candor/internal/agent/pod"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
@@ -42,5 +44,15 @@ func TestABadRequestOrFrameForAGuestIsRefused(t *testing.T) {
 		if err == nil {
 			t.Errorf("%s is accepted", name)
 		}
+	}
+}
+
+func TestOnlyTheCPUTimeOfAGuestInAPodIsKept(t *testing.T) {
+	runnable := &pod.Process{Result: pod.Result{Usage: model.Usage{CPUTime: 5}}}
+	visitor := &pod.Process{Result: pod.Result{Usage: model.Usage{CPUTime: 2}}}
+	a := &Attempt{inSidecars: []*pod.Process{runnable, visitor}}
+	a.forgetInSidecar(visitor)
+	if total := a.cpuTimeOfSidecars(); total != 7 || len(a.inSidecars) != 1 {
+		t.Errorf("%d processes are kept with the CPU time %d, want 1 with 7", len(a.inSidecars), total)
 	}
 }

@@ -2,10 +2,15 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"syscall"
 
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
 	"github.com/candor-batch/candor/internal/agent/guest"
+	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/agent/procs"
 	"github.com/candor-batch/candor/internal/shared/stream"
 )
@@ -27,7 +32,22 @@ func (a *Attempt) startGuest(ctx context.Context, args []string, terminal *strea
 	case *script:
 		at.index = r.index
 	}
+	if a.hasOnlyContainers() { // Such a task has never had a process on the node itself, so a guest gets none either.
+		return nil, errors.New("the task waits at a barrier, and none of its containers is running")
+	}
 	return a.startGuestAsScript(at.index, args, terminal)
+}
+
+func (a *Attempt) hasOnlyContainers() bool {
+	isScript := func(r *batchpb.Runnable) bool { return r.GetScript() != nil }
+	runnables := a.spec.GetRunnables()
+	return slices.ContainsFunc(runnables, isContainer) && !slices.ContainsFunc(runnables, isScript)
+}
+
+// sidecarGuest is a guest in a container of a pod.
+type sidecarGuest struct {
+	*pod.Guest
+	attempt *Attempt
 }
 
 func (a *Attempt) startGuestInSidecar(r *sidecarRun, args []string, terminal *stream.Terminal) (runningGuest, error) {
@@ -38,8 +58,24 @@ func (a *Attempt) startGuestInSidecar(r *sidecarRun, args []string, terminal *st
 	a.mu.Lock()
 	a.inSidecars = append(a.inSidecars, started.Process)
 	a.mu.Unlock()
-	a.matchContainers()
-	return started, nil
+	if a.isPaused() { // Otherwise this would send SIGCONT to all of the task's processes.
+		a.matchContainers()
+	}
+	return sidecarGuest{Guest: started, attempt: a}, nil
+}
+
+func (g sidecarGuest) Wait(ctx context.Context, stdout, stderr io.Writer) guest.Result {
+	defer g.attempt.forgetInSidecar(g.Process)
+	return g.Guest.Wait(ctx, stdout, stderr)
+}
+
+// forgetInSidecar keeps only the CPU time of a guest that has ended, since a task may have any number of them.
+func (a *Attempt) forgetInSidecar(ended *pod.Process) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.guestCPUTime += ended.Result.Usage.CPUTime
+	// Others may still be reading the old list.
+	a.inSidecars = slices.DeleteFunc(slices.Clone(a.inSidecars), func(p *pod.Process) bool { return p == ended })
 }
 
 // scriptGuest is a guest among the processes of the task's scripts.
@@ -58,6 +94,9 @@ func (a *Attempt) startGuestAsScript(i int, args []string, terminal *stream.Term
 	if terminal != nil {
 		command.Terminal = &terminal.Size
 		env["TERM"] = terminal.Type
+		if env["HOME"] == a.workspace.workDir() && env["HISTFILE"] == "" {
+			env["HISTFILE"] = "" // Otherwise a shell would leave all that was typed among the task's outputs.
+		}
 	}
 	command.Command = procs.Command{Args: args, Env: env.list(), Dir: a.guestDir(i), Credential: a.user.credential, Enter: a.enter}
 	g := &scriptGuest{attempt: a, killsBefore: a.group.OOMKills()}

@@ -60,17 +60,18 @@ type Attempt struct {
 	endProcesses func() error
 	pausing      sync.Mutex // puts changes to containers in order
 
-	mu         sync.Mutex
-	group      *procs.Group
-	containers *container.Task
-	inSidecars []*pod.Process
-	running    []running
-	signals    signalQueue
-	pipes      []*pipe
-	failure    *model.Outcome // the first failure, which is the outcome
-	paused     bool
-	released   int           // barriers up to this index are open
-	moved      chan struct{} // signals that released has grown
+	mu           sync.Mutex
+	group        *procs.Group
+	containers   *container.Task
+	inSidecars   []*pod.Process
+	guestCPUTime model.Duration // of the guests that have left inSidecars
+	running      []running
+	signals      signalQueue
+	pipes        []*pipe
+	failure      *model.Outcome // the first failure, which is the outcome
+	paused       bool
+	released     int           // barriers up to this index are open
+	moved        chan struct{} // signals that released has grown
 }
 
 // New prepares an attempt.

@@ -150,8 +150,9 @@ func (s *sidecarRun) outcome() model.Outcome {
 	return outcome
 }
 
-// cpuTimeOfSidecars returns what the task's container runnables have used, once all have ended.
-func (a *Attempt) cpuTimeOfSidecars() (total model.Duration) {
+// cpuTimeOfSidecars returns what the task's container runnables and their guests have used, once all have ended.
+func (a *Attempt) cpuTimeOfSidecars() model.Duration {
+	total := a.guestCPUTime
 	for _, p := range a.inSidecars {
 		total += p.Result.Usage.CPUTime
 	}
