@@ -5,8 +5,6 @@ package fetch
 import (
 	"context"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -17,16 +15,13 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 )
 
-// maxAsideFolders is how many folders are tried for an output whose place is taken.
-const maxAsideFolders = 100
-
 // Source opens an output at an offset.
 type Source func(ctx context.Context, output model.TaskOutput, offset int64) (io.ReadCloser, error)
 
 // Options say how a Target is filled.
 type Options struct {
 	Source Source
-	// Aside names the folder, within the target, for the outputs whose places are taken.
+	// Aside names the job's own folder for the outputs whose places are taken.
 	Aside string
 	// Overwrite replaces a local file or link that differs. A folder is never replaced.
 	Overwrite bool
@@ -42,6 +37,8 @@ type Target struct {
 	root    *os.Root
 	// naming is held from the last look at a name until a file has it.
 	naming sync.Mutex
+	// gitFolders says of each .git in an output's name whether it was there before the fetch.
+	gitFolders sync.Map
 }
 
 // Open opens a folder, and makes it if it is missing.
@@ -78,42 +75,39 @@ const (
 	IsLink      Obstacle = "is a link"
 	IsNoFile    Obstacle = "is not a regular file"
 	IsUnreached Obstacle = "lies behind a file, or behind a link that leaves the folder"
+	IsGits      Obstacle = "lies in the .git of a local repository"
 )
 
 // CanOverwrite reports whether Options.Overwrite would remove the obstacle.
 func (o Obstacle) CanOverwrite() bool { return o == Differs || o == IsLink }
 
-// Put gives an output a name in the target. If something else has that name, the output gets it in the folder Aside.
+// Put gives an output a name in the target. If something else has that name, the output gets it in a folder aside.
 func (t *Target) Put(ctx context.Context, output model.TaskOutput, name string) (Result, error) {
 	if !fs.ValidPath(name) || name == "." || strings.ContainsRune(name, 0) {
 		return Result{}, errors.New("this is not the path of a file within a folder")
 	}
 	result, err := t.putAt(ctx, output, name, t.options.Overwrite)
-	obstacle := result.Obstacle
-	for n := 1; err == nil && result.Obstacle != ""; n++ {
-		if n > maxAsideFolders {
-			return Result{}, fmt.Errorf("the local one %s, and %s has no place for it either", obstacle, t.options.Aside)
-		}
-		folder := t.options.Aside
-		if n > 1 {
-			folder = fmt.Sprintf("%s-%d", folder, n)
-		}
-		result, err = t.putAt(ctx, output, path.Join(folder, name), false)
+	if err != nil || result.Obstacle == "" {
+		return result, err
 	}
-	result.Obstacle = obstacle
-	return result, err
+	return t.putAside(ctx, output, name, result.Obstacle)
 }
 
 // putAt tries one name. It has changed nothing if the result has an obstacle.
 func (t *Target) putAt(ctx context.Context, output model.TaskOutput, name string, overwrite bool) (Result, error) {
+	isGits := t.isInLocalGit(name)
 	old, obstacle, err := t.inspect(ctx, output, name)
 	switch {
 	case err != nil:
 		return Result{}, err
-	case obstacle != "" && (!overwrite || !obstacle.CanOverwrite()):
-		return Result{Obstacle: obstacle}, nil
+	case obstacle == "" && old != nil && isGits:
+		return Result{Name: name, WasThere: true}, nil
 	case obstacle == "" && old != nil:
 		return Result{Name: name, WasThere: true}, t.keepExecutable(output, name, old)
+	case isGits:
+		return Result{Obstacle: IsGits}, nil
+	case obstacle != "" && (!overwrite || !obstacle.CanOverwrite()):
+		return Result{Obstacle: obstacle}, nil
 	}
 	if err := t.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		if isFailureOfDisk(err) {
@@ -157,7 +151,18 @@ func (t *Target) keepExecutable(output model.TaskOutput, name string, local fs.F
 // executable lets those run a file who may read it.
 func executable(mode fs.FileMode) fs.FileMode { return mode | mode&0o444>>2 }
 
-// AsideFolder names the folder for a job's outputs whose places are taken. A later job of the same id gets another.
-func AsideFolder(jobID, uid string) string {
-	return fmt.Sprintf("outputs-%s-%06x", jobID, crc32.ChecksumIEEE([]byte(uid))>>8)
+// isInLocalGit reports whether a name belongs to a .git that this fetch has not made. A job's
+// files there could damage the repository, and git would run a job's hooks on this machine.
+func (t *Target) isInLocalGit(name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if !strings.EqualFold(path.Base(name), ".git") {
+			continue
+		}
+		// The first answer counts, since each output asks before it makes a folder.
+		_, err := t.root.Lstat(name)
+		if wasThere, _ := t.gitFolders.LoadOrStore(name, err == nil); wasThere.(bool) {
+			return true
+		}
+	}
+	return false
 }

@@ -64,7 +64,7 @@ func (f *fixture) must(err error) {
 }
 
 func (f *fixture) put(ctx context.Context, output model.TaskOutput, name string, options Options) (Result, error) {
-	options.Aside = "aside"
+	options.Aside = "job"
 	options.Progress = func(bytes int64) { f.progress += bytes }
 	target, err := Open(filepath.Join(f.dir, "t"), options)
 	f.must(err)
@@ -95,7 +95,7 @@ func (f *fixture) holds(want tree) {
 func TestWhereAnOutputGoes(t *testing.T) {
 	placed := Result{Name: "a/b"}
 	replaced := Result{Name: "a/b", HasReplaced: true}
-	aside := func(why Obstacle) Result { return Result{Name: "aside/a/b", Obstacle: why} }
+	aside := func(why Obstacle) Result { return Result{Name: "candor-aside/job/a/b", Obstacle: why} }
 	for name, c := range map[string]struct {
 		before    tree
 		overwrite bool
@@ -104,18 +104,18 @@ func TestWhereAnOutputGoes(t *testing.T) {
 	}{
 		"a free name":                  {tree{}, false, placed, "t/a/b"},
 		"the same file":                {tree{"t/a/b": content}, true, Result{Name: "a/b", WasThere: true}, ""},
-		"another file of that size":    {tree{"t/a/b": "RESULT"}, false, aside(Differs), "t/aside/a/b"},
+		"another file of that size":    {tree{"t/a/b": "RESULT"}, false, aside(Differs), "t/candor-aside/job/a/b"},
 		"another file, to overwrite":   {tree{"t/a/b": "old"}, true, replaced, "t/a/b"},
-		"a link":                       {tree{"t/a/b": "->../../x", "x": "mine"}, false, aside(IsLink), "t/aside/a/b"},
+		"a link":                       {tree{"t/a/b": "->../../x", "x": "mine"}, false, aside(IsLink), "t/candor-aside/job/a/b"},
 		"a link, to overwrite":         {tree{"t/a/b": "->../../x", "x": "mine"}, true, replaced, "t/a/b"},
-		"a folder":                     {tree{"t/a/b/c": "mine"}, true, aside(IsNoFile), "t/aside/a/b"},
-		"a file for its folder":        {tree{"t/a": "mine"}, true, aside(IsUnreached), "t/aside/a/b"},
-		"a folder that leads outside":  {tree{"t/a": "->../x", "x/b": "mine"}, true, aside(IsUnreached), "t/aside/a/b"},
-		"a folder that leads in loops": {tree{"t/a": "->a"}, true, aside(IsUnreached), "t/aside/a/b"},
+		"a folder":                     {tree{"t/a/b/c": "mine"}, true, aside(IsNoFile), "t/candor-aside/job/a/b"},
+		"a file for its folder":        {tree{"t/a": "mine"}, true, aside(IsUnreached), "t/candor-aside/job/a/b"},
+		"a folder that leads outside":  {tree{"t/a": "->../x", "x/b": "mine"}, true, aside(IsUnreached), "t/candor-aside/job/a/b"},
+		"a folder that leads in loops": {tree{"t/a": "->a"}, true, aside(IsUnreached), "t/candor-aside/job/a/b"},
 		"a folder that leads inside":   {tree{"t/a": "->x", "t/x/c": "mine"}, false, placed, "t/x/b"},
-		"set aside before":             {tree{"t/a/b": "old", "t/aside/a/b": content}, false, Result{Name: "aside/a/b", Obstacle: Differs, WasThere: true}, ""},
-		"taken aside as well":          {tree{"t/a/b": "old", "t/aside/a/b": "mine"}, false, Result{Name: "aside-2/a/b", Obstacle: Differs}, "t/aside-2/a/b"},
-		"aside leads outside":          {tree{"t/a/b": "old", "t/aside": "->.."}, false, Result{Name: "aside-2/a/b", Obstacle: Differs}, "t/aside-2/a/b"},
+		"set aside before":             {tree{"t/a/b": "old", "t/candor-aside/job/a/b": content}, false, Result{Name: "candor-aside/job/a/b", Obstacle: Differs, WasThere: true}, ""},
+		"taken aside as well":          {tree{"t/a/b": "old", "t/candor-aside/job/a/b": "mine"}, false, Result{Name: "candor-aside-2/job/a/b", Obstacle: Differs}, "t/candor-aside-2/job/a/b"},
+		"aside leads outside":          {tree{"t/a/b": "old", "t/candor-aside": "->.."}, false, Result{Name: "candor-aside-2/job/a/b", Obstacle: Differs}, "t/candor-aside-2/job/a/b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, c.before)
@@ -125,6 +125,10 @@ func TestWhereAnOutputGoes(t *testing.T) {
 				options.Source = serving(content)
 				after[c.written] = content
 			}
+			if c.want.Obstacle != "" {
+				parent, _, _ := strings.Cut(c.want.Name, "/")
+				after["t/"+parent+"/.gitignore"] = "*\n"
+			}
 			got, err := f.put(t.Context(), outputOf(content), "a/b", options)
 			if got != c.want || err != nil || f.progress != int64(len(content)) {
 				t.Errorf("got %+v, %v and a progress of %d; want %+v", got, err, f.progress, c.want)
@@ -132,6 +136,30 @@ func TestWhereAnOutputGoes(t *testing.T) {
 			f.holds(after)
 		})
 	}
+}
+
+func TestNothingIsWrittenIntoALocalRepositorysGitFolder(t *testing.T) {
+	before := tree{"t/.git/config": "mine", "t/.git/same": content, "t/sub/.git/HEAD": "mine"}
+	f := newFixture(t, before)
+	target, err := Open(filepath.Join(f.dir, "t"), Options{Source: serving(content), Aside: "job", Overwrite: true, Progress: func(int64) {}})
+	f.must(err)
+	defer target.Close()
+	after := maps.Clone(before)
+	after["t/candor-aside/.gitignore"] = "*\n"
+	for name, isAside := range map[string]bool{
+		".git/config": true, ".git/hooks/pre-commit": true, "sub/.git/hooks/pre-commit": true,
+		".git/same": false, ".gitignore": false, "clone/.git/HEAD": false, "clone/.git/config": false,
+	} {
+		want := name
+		if isAside {
+			want = "candor-aside/job/" + name
+		}
+		after["t/"+want] = content
+		if got, err := target.Put(t.Context(), outputOf(content), name); got.Name != want || err != nil {
+			t.Errorf("%s gave %+v, %v; want it at %s", name, got, err, want)
+		}
+	}
+	f.holds(after)
 }
 
 func TestNoNameLeavesTheTarget(t *testing.T) {
@@ -195,7 +223,7 @@ func TestAFileThatAppearsDuringTheDownloadIsKept(t *testing.T) {
 	}
 	_, err := f.put(t.Context(), outputOf(content), "a", Options{Source: source, Overwrite: true})
 	f.must(err)
-	f.holds(tree{"t/a": "mine", "t/aside/a": content})
+	f.holds(tree{"t/a": "mine", "t/candor-aside/job/a": content, "t/candor-aside/.gitignore": "*\n"})
 }
 
 func TestAnExecutableStaysOneAndAPrivateFileStaysPrivate(t *testing.T) {
