@@ -27,7 +27,7 @@ func fileOrCommand(cmd *cobra.Command, args []string, flags *jobflags.Flags) (pa
 	switch {
 	case len(args) == 0 && !flags.HasImage():
 		return "", nil, errors.New("FILE is missing, or else -- COMMAND")
-	case len(before) == 0 && len(command) == 1 && !flags.HasImage() && isJobFile(command[0]):
+	case len(before) == 0 && len(command) == 1 && !flags.HasImage() && (isJobFile(command[0]) || isNoProgram(command[0])):
 		return command[0], nil, nil // Scripts put -- before a file whose name may begin with a hyphen.
 	case len(before) == 0:
 		return "", command, nil
@@ -83,6 +83,13 @@ func isJobFile(word string) bool {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
 	return err == nil && holdsJob(text)
+}
+
+// isNoProgram reports whether a word names a local file that cannot be run, such as a job file with a mistake.
+// A plain word does not count, since a file named test or make says nothing about the program in the PATH.
+func isNoProgram(word string) bool {
+	info, err := os.Stat(word)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 == 0 && strings.ContainsAny(word, "./")
 }
 
 func holdsJob(text []byte) bool {

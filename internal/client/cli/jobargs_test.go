@@ -22,6 +22,12 @@ func TestRunAndSubmitTellAFileFromACommand(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	const flawed = `{"taskGroups": [}`
+	for name, text := range map[string]string{"flawed.job": flawed, "hostname.py": "print(1)\n", "make": "notes\n"} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, c := range []struct {
 		line string
 		code int
@@ -37,6 +43,8 @@ func TestRunAndSubmitTellAFileFromACommand(t *testing.T) {
 		{"job.sh", 0, job},
 		{"-- job.yaml", 0, job},
 		{"-- -job", 0, job},
+		{"-- flawed.job", 0, flawed},
+		{"-- make", 0, "exec make\n"},
 		{"job.yaml --cpus 3", 0, "cpuMilli: 3000"},
 		{"job.yaml --upload . --project lab", 0, "workdir: gs://candor-lab/uploads/"},
 
@@ -58,6 +66,7 @@ func TestRunAndSubmitTellAFileFromACommand(t *testing.T) {
 		{"script.sh", 2, "candor sbatch script.sh\n"},
 		{"batch", 2, "candor sbatch batch\n"},
 		{"tool", 2, "candor sbatch tool\n"},
+		{"-- hostname.py", 2, "--upload . -- python hostname.py\n"},
 		{"train.py", 2, "--upload . -- python train.py\n"},
 	} {
 		for _, command := range []string{"run", "submit"} {
