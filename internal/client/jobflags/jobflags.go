@@ -136,7 +136,20 @@ func (f *Flags) ForFile(file []byte) (*Job, error) {
 	if f.set.Changed("tasks") && job.document.Find(groupPath+".taskEnvironments") != nil {
 		return nil, errors.New("--tasks: the file has one task for each of its taskEnvironments")
 	}
+	if f.set.Changed("gpus") {
+		if err := job.checkGPUsReplaceable(); err != nil {
+			return nil, fmt.Errorf("--gpus: %w", err)
+		}
+	}
 	return job, f.apply(job)
+}
+
+func (j *Job) checkGPUsReplaceable() error {
+	original := j.parseOriginal()
+	if original == nil {
+		return nil // The server will say what is wrong with the file.
+	}
+	return original.CheckGPUsReplaceable()
 }
 
 func (f *Flags) apply(job *Job) error {

@@ -224,6 +224,24 @@ func TestAFlagThatAFileWouldIgnoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestGPUsReplaceAllOfAFilesGPUsAndNoOtherDevice(t *testing.T) {
+	const job = "taskGroups: [{taskSpec: {runnables: [{script: {text: x}}]}}]\n"
+	for file, want := range map[string]string{
+		job + "candor: {devices: {nvidia-l4: 2}}":                                                        "",
+		job + "candor: {devices: {nvidia-l4: 2, example.com/fpga: 1}}":                                   "example.com/fpga",
+		job + "allocationPolicy: {instances: [{policy: {accelerators: [{type: nvidia-l4, count: 1}]}}]}": "allocationPolicy",
+		job + "allocationPolicy: {instances: [{policy: {machineType: g2-standard-4}}]}":                  "allocationPolicy",
+		"priority: high": "",
+	} {
+		for _, line := range []string{"--gpus=0", "--gpus=1"} {
+			_, err := flagsOf(t, line).ForFile([]byte(file))
+			if (err != nil) != (want != "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("%s beside %q gave %v, want %q", line, file, err, want)
+			}
+		}
+	}
+}
+
 func TestARefusalNamesTheFlagOrTheUsersLine(t *testing.T) {
 	job, err := flagsOf(t, "--tasks=200000").ForFile([]byte("\n\ntaskGroups:\n\n  - taskSpec: {runnables: [{script: {text: x}}]}\n\n\npriority: 100\n"))
 	if err != nil {

@@ -27,8 +27,7 @@ var cloudGPUs = []string{
 
 const (
 	// anyPodGPU is what Kubernetes calls an NVIDIA GPU of any type.
-	anyPodGPU    = "nvidia.com/gpu"
-	ascendPrefix = "huawei.com/Ascend"
+	anyPodGPU = "nvidia.com/gpu"
 	// maxGPUKinds bounds the work for one submission.
 	maxGPUKinds = 16
 )
@@ -181,20 +180,10 @@ func matchingKinds(kinds []string, gpuType string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool {
 		if gpuType == "" {
-			return !isGPU(kind)
+			return !jobspec.IsGPU(kind)
 		}
-		return !strings.Contains(delimited(kind), delimited(gpuType))
+		return !jobspec.KindHasWords(kind, gpuType)
 	})
-}
-
-var wordBreaks = strings.NewReplacer("/", "-", ".", "-", "_", "-")
-
-// delimited puts a hyphen before and after each word of a name.
-func delimited(name string) string { return "-" + wordBreaks.Replace(strings.ToLower(name)) + "-" }
-
-// isGPU is true of NPUs too, and of what a probe calls a GPU, such as amd.com/gpu.
-func isGPU(kind string) bool {
-	return strings.HasPrefix(kind, "nvidia") || strings.HasPrefix(kind, ascendPrefix) || strings.Contains(delimited(kind), "-gpu-")
 }
 
 func isFullName(gpuType string) bool {
@@ -213,7 +202,7 @@ func podGPU(gpuType string) string {
 		return gpuType
 	}
 	if chip, isAscend := strings.CutPrefix(strings.ToUpper(gpuType), "ASCEND"); isAscend {
-		return ascendPrefix + chip
+		return jobspec.AscendPrefix + chip
 	}
 	return "nvidia-" + strings.ToLower(gpuType)
 }

@@ -1,9 +1,11 @@
 package jobspec
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 	"google.golang.org/protobuf/proto"
@@ -41,6 +43,37 @@ func (j *Job) GPUs() (request GPURequest, isAsked bool) {
 	}
 	request, _ = ParseGPUs(text) // Parse has refused a bad one.
 	return request, true
+}
+
+// AscendPrefix begins the kind of each Ascend NPU.
+const AscendPrefix = "huawei.com/Ascend"
+
+// IsGPU is true of NPUs too, and of what a probe calls a GPU, such as amd.com/gpu.
+func IsGPU(kind string) bool {
+	return strings.HasPrefix(kind, "nvidia") || strings.HasPrefix(kind, AscendPrefix) || KindHasWords(kind, "gpu")
+}
+
+// KindHasWords reports whether some words are a part of a kind's name, as h100 is of nvidia-h100-80gb.
+func KindHasWords(kind, words string) bool {
+	return strings.Contains(delimited(kind), delimited(words))
+}
+
+var wordBreaks = strings.NewReplacer("/", "-", ".", "-", "_", "-")
+
+// delimited puts a hyphen before and after each word of a name.
+func delimited(name string) string { return "-" + wordBreaks.Replace(strings.ToLower(name)) + "-" }
+
+// CheckGPUsReplaceable returns an error unless the removal of candor.devices would take away all of the job's GPUs and nothing else.
+func (j *Job) CheckGPUsReplaceable() error {
+	if len(j.instance().GetPolicy().GetAccelerators()) > 0 || j.machine().GPUs > 0 {
+		return errors.New("the file's allocationPolicy has accelerators or a machineType with GPUs; change them there")
+	}
+	for _, kind := range sortedKeys(j.options().Devices) {
+		if !IsGPU(kind) {
+			return fmt.Errorf("the job would lose its %s, which is no GPU; change candor.devices in the file", syntax.Quote(kind))
+		}
+	}
+	return nil
 }
 
 // WithGPUs returns a copy of the job that has devices of one kind in place of candor.gpus.
