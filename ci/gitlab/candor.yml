@@ -2,7 +2,7 @@
 # outputs as artifacts, and fails if the job does. Its image needs the candor program.
 #
 #   CANDOR_JOB_FILE  The job file.
-#   CANDOR_COMMAND   The lines that the job runs with sh -e, in place of a job file.
+#   CANDOR_COMMAND   The lines that the job runs with sh -e, in place of a job file. Write $$ for a $ that the job should see.
 #   CANDOR_FLAGS     Further flags of candor submit, such as --gpus 1 --time 2h. They are split at white space.
 #   CANDOR_UPLOAD    The folder that the job works in a copy of; . sends the checkout.
 #   CANDOR_OUTPUTS   Patterns for the files that come back, one on each line.
@@ -30,6 +30,7 @@
       if [ -n "${CANDOR_COMMAND:-}" ]; then
         set -- "$@" -- sh -ec "$CANDOR_COMMAND"
       else
+        case $CANDOR_JOB_FILE in -?*) CANDOR_JOB_FILE=./$CANDOR_JOB_FILE ;; esac
         set -- "$@" "$CANDOR_JOB_FILE"
       fi
       candor submit --wait --name "gitlab-$CI_JOB_ID" --request-id "$CI_JOB_URL" --junit candor-junit.xml "$@"

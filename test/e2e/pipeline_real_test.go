@@ -84,8 +84,9 @@ func TestTheGitLabTemplate(t *testing.T) {
 	}](t, "ci/gitlab/candor.yml")[".candor"]
 	succeeds(t, f.Path, nil, "shellcheck", "--shell=sh", f.Write("script", job.Script[0]), f.Write("after", job.AfterScript[0]))
 	s.Project = "lab"
+	f.Write("-job.json", rig.Job("echo hello"))
 	env := []string{pathWithCandor(), "CANDOR_URL=" + s.URL, "CANDOR_PROJECT=lab", "CANDOR_ID_TOKEN=" + trustIssuer(t, s)(nil),
-		"CANDOR_JOB_FILE=" + f.Write("job.json", rig.Job("echo hello")), "CI_JOB_ID=7", "CI_JOB_URL=https://gitlab.example/jobs/7"}
+		"CANDOR_JOB_FILE=-job.json", "CI_JOB_ID=7", "CI_JOB_URL=https://gitlab.example/jobs/7"}
 	contains(t, succeeds(t, f.Path, env, "sh", "-e", "script").Stderr, "hello\n", "SUCCEEDED")
 	contains(t, strings.Join(f.Lines("candor-junit.xml"), ""), "gitlab-7")
 
