@@ -74,17 +74,23 @@ WHERE a.job = $1 AND a.state = 'FAILED' AND a.outcome->>'stopped' <> 'CANCELLED'
 	return &attempts[0], nil
 }
 
-// ExistingJobs says which of some jobs have been neither deleted nor removed for their age.
-func (s *Store) ExistingJobs(ctx context.Context, numbers []int64) (map[int64]bool, error) {
-	found, err := collect(ctx, s.pool, whole[int64], `SELECT number FROM jobs WHERE number = ANY ($1) AND NOT deleted`, numbers)
+// RetriableJobs says of some jobs whether they can be run again, which those with a client cannot.
+// It leaves out the jobs that have been deleted, or removed for their age.
+func (s *Store) RetriableJobs(ctx context.Context, numbers []int64) (map[int64]bool, error) {
+	type job struct {
+		Number    int64
+		HasClient bool
+	}
+	const query = `SELECT number, demand ? 'clientTimeout' FROM jobs WHERE number = ANY ($1) AND NOT deleted`
+	found, err := collect(ctx, s.pool, func(j *job) []any { return []any{&j.Number, &j.HasClient} }, query, numbers)
 	if err != nil {
 		return nil, fmt.Errorf("look for jobs: %w", err)
 	}
-	exists := map[int64]bool{}
-	for _, number := range found {
-		exists[number] = true
+	retriable := map[int64]bool{}
+	for _, j := range found {
+		retriable[j.Number] = !j.HasClient
 	}
-	return exists, nil
+	return retriable, nil
 }
 
 // endOfLog reads the end of what an attempt printed, up to the runnable that failed: what a clean-up printed

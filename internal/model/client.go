@@ -19,3 +19,11 @@ const (
 	// StopClientDone stops a task whose client needs it no more. The engine records the client's exit code as the task's.
 	StopClientDone StopReason = "CLIENT_DONE"
 )
+
+// ClientEnd is how a job's client has ended. The zero value says that it has died.
+type ClientEnd struct {
+	// ExitCode becomes that of the job's running tasks.
+	ExitCode *int `json:"exitCode,omitempty"`
+	// Signal has killed the client's command, which the exit code alone would not tell.
+	Signal Signal `json:"signal,omitempty"`
+}

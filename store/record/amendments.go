@@ -10,8 +10,9 @@ type Amendments struct {
 	// Signals are the latest of the SignalCount that were sent, oldest first.
 	Signals     []model.Delivery `json:"signals,omitempty"`
 	SignalCount int              `json:"signalCount,omitempty"`
-	// ExitCode is what the job's client has ended it with, if the attempt is stopped for that.
-	ExitCode int `json:"exitCode,omitempty"`
+	// ExitCode and ExitSignal are what the job's client has ended it with, if the attempt is stopped for that.
+	ExitCode   int          `json:"exitCode,omitempty"`
+	ExitSignal model.Signal `json:"exitSignal,omitempty"`
 	// Ignored says that the attempt was begun by a release that knows no such orders.
 	// It stays with that release's supervisor when its node is upgraded.
 	Ignored bool `json:"ignored,omitempty"`

@@ -149,3 +149,18 @@ func TestAnExitCodeReachesAServerThatWasAway(t *testing.T) {
 	s.Restart()
 	sh.awaitEnding("1", "FAILED|3:0")
 }
+
+func TestAnAllocationEndsAsItsKilledCommandDidAndIsNotToBeRetried(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	sh := slurmShell(s.Client)
+	r := sh.try(`salloc sh -c 'sbatch -d afterok:1 --wrap true; kill $$'`)
+	exits(t, r, 1)
+	lacks(t, r.Stderr, "revoked")
+	sh.awaitEnding("1", "FAILED|0:15")
+	contains(t, s.Do("why", "1"), "its command was killed by SIGTERM")
+	sh.awaitReason("2", "PENDING DependencyNeverSatisfied")
+	why := s.Do("why", "2")
+	contains(t, why, "cannot be retried")
+	lacks(t, why, "candor retry")
+}

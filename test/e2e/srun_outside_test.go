@@ -32,6 +32,7 @@ func TestSrunOutsideAJobMakesOneForItsStep(t *testing.T) {
 	exits(t, sh.try("srun sh -c 'exit 3'"), 3, "task 0: Exited with exit code 3")
 	sh.awaitEnding("2", "FAILED|3:0")
 	exits(t, sh.try("srun sh -c 'kill -9 $$'"), 137, "task 0: Killed")
+	sh.awaitEnding("3", "FAILED|0:9")
 	equal(t, "the input", sh.run("head -c 3000000 /dev/zero | srun -N2 wc -c"), "3000000\n3000000\n")
 	equal(t, "the output", sh.run("srun -w n2 head -c 30000000 /dev/zero | wc -c"), "30000000\n")
 	equal(t, "what head takes", sh.run("srun yes | head -1; squeue -h"), "y\n")
@@ -182,6 +183,20 @@ func TestAShellOfSrunsIsHungUpWithIt(t *testing.T) {
 	screen = rig.InTerminal(t, sh.replacedBy("srun --pty seq 50000"))
 	exits(t, screen.Wait(), 0)
 	equal(t, "the lines", strings.Count(screen.Stdout(), "\r\n"), 50000)
+}
+
+func TestAShellOfSrunsHasTheGracePeriodOfItsCancelledJob(t *testing.T) {
+	t.Parallel()
+	sh := slurmShell(rig.Start(t).Client)
+	screen := rig.InTerminal(t, sh.replacedBy("srun --pty bash --norc"))
+	screen.Type("echo $((6*7))\r")
+	screen.Expect("42")
+	sh.run("scancel 1")
+	screen.Expect("CANCELLED AT")
+	screen.Type("echo saved$?; exit 4\r")
+	exits(t, screen.Wait(), 4, "saved0")
+	equal(t, "the terminal is restored", screen.IsRestored(), true)
+	sh.awaitReason("1", "CANCELLED None")
 }
 
 func TestSrunRunsInTheBackgroundOfATerminal(t *testing.T) {

@@ -42,6 +42,8 @@ type stepCopy struct {
 	started  *os.File // see step.StartedFD
 	pipes    []*pipe
 	terminal *copyTerminal // nil unless it has one
+
+	earlierOOMKills int64 // the task's, when the copy started
 }
 
 func (c *stepCopy) start() (err error) {
@@ -81,6 +83,7 @@ func (c *stepCopy) start() (err error) {
 		defer unix.Close(farEnd)
 		command.Files = withFile(command.Files, step.ChannelFD, uintptr(farEnd))
 	}
+	c.earlierOOMKills = a.countOOMKills()
 	c.process, err = a.group.Start(command)
 	if err != nil {
 		return fmt.Errorf("execve(): %w", err)
@@ -235,7 +238,8 @@ func (c *stepCopy) supervise(ctx context.Context) {
 		outcome = outcomeOf(c.process.Status())
 		outcome.Usage = c.process.Usage()
 	}
-	if errors.Is(context.Cause(ctx), errStepMemory) {
+	wasKilledByKernel := ctx.Err() == nil && outcome.Signal == "SIGKILL" && a.countOOMKills() > c.earlierOOMKills
+	if wasKilledByKernel || errors.Is(context.Cause(ctx), errStepMemory) {
 		outcome = model.Outcome{ExitCode: exitKilled, Cause: model.CauseOutOfMemory, Usage: outcome.Usage}
 	}
 	outcome.Usage.PeakMemoryBytes = watch.End(outcome.Usage)

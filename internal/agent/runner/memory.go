@@ -169,11 +169,16 @@ func (a *Attempt) takeOOMKills() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before := a.oomKills
-	a.oomKills = a.group.OOMKills()
-	if a.node.Pod != nil {
-		a.oomKills = pod.OOMKills()
-	}
+	a.oomKills = a.countOOMKills()
 	return a.oomKills > before
+}
+
+// countOOMKills is how many of the task's processes the kernel has killed for memory.
+func (a *Attempt) countOOMKills() int64 {
+	if a.node.Pod != nil {
+		return pod.OOMKills()
+	}
+	return a.group.OOMKills()
 }
 
 // failForLastOOMKills covers the processes that no script waits for, such as those that

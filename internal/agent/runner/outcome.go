@@ -19,6 +19,9 @@ const exitKilled = 137
 // errFinished ends the background once the foreground is done.
 var errFinished = errors.New("the task has finished")
 
+// errReleased is the ordinary end of a job that has a client. A kill for memory counts then as it does at a script's end.
+var errReleased error = stopped(model.StopClientDone)
+
 // stopped is the cause with which Stop ends an attempt.
 type stopped model.StopReason
 
@@ -57,6 +60,9 @@ func (a *Attempt) interrupted(cause error, i int) model.Outcome {
 		return a.blame(i, model.Outcome{ExitCode: model.ExitTimeout, Cause: timeout.cause, Limit: timeout.allowed, Elapsed: timeout.used})
 	}
 	reason, _ := errors.AsType[stopped](cause)
+	if errors.Is(cause, errReleased) && a.group != nil && a.takeOOMKills() {
+		return a.blame(i, a.outOfMemory(i, model.Outcome{}, a.memoryLimit))
+	}
 	a.tell(i, "was stopped: "+cause.Error())
 	return model.Outcome{Stopped: model.StopReason(reason)}
 }

@@ -140,6 +140,9 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 		a.finish(i, outcome)
 	case errors.Is(cause, errFinished) && outcome.Cause == model.CauseOutOfMemory:
 		a.finish(i, outcome)
+	case errors.Is(cause, errReleased) && outcome.Cause == model.CauseOutOfMemory:
+		outcome.ExitCode = exitKilled // The runnable's own code only tells of the stop.
+		a.finish(i, outcome)
 	case errors.Is(cause, errFinished), isBackground && a.ctx.Err() != nil:
 		// The runnable in the foreground reports what ended the task.
 		a.log.Record(i, "Task %s runnable %d ran in the background and was ended with its task", a.taskID(), i)

@@ -149,7 +149,7 @@ func (b *submission) obtain(a *allocation, d *draft, request allocationRequest) 
 		a.watch(holding)
 		return nil
 	}
-	a.finish(farewell{cancels: true})
+	a.finish(farewell{Cancels: true})
 	if isInterrupted {
 		a.tell("Job aborted due to signal")
 		if a.number != 0 {
@@ -184,7 +184,7 @@ func (a *allocation) describe(ctx context.Context, d *draft) error {
 	s := a.session
 	params := query{refs: []ref{{number: a.number, task: -1}}}.params(s.now)
 	page, err := decodeRecords(s.api.ListJobRecords(ctx, params))
-	for mayPass(err) && pause(ctx, retryPause) {
+	for mayPass(err) && sleep(ctx, retryPause) {
 		page, err = decodeRecords(s.api.ListJobRecords(ctx, params))
 	}
 	if err != nil {
@@ -216,7 +216,7 @@ func (a *allocation) watch(ctx context.Context) {
 			switch {
 			case ctx.Err() != nil:
 			case mayPass(err):
-				pause(ctx, retryPause)
+				sleep(ctx, retryPause)
 			case err != nil || job.State.Finished():
 				a.revocation = a.explainEnd(ctx, job, err)
 				close(ended)
@@ -261,18 +261,22 @@ func (a *allocation) reportEnd() (hasEnded bool) {
 }
 
 // release gives the nodes back. The exit code becomes the job's, unless that has ended already.
-func (a *allocation) release(exitCode int) {
+func (a *allocation) release(f farewell) {
 	if a.reportEnd() {
 		a.detach()
 		return
 	}
-	exitCode &= 0xff
-	job := a.finish(farewell{exitCode: &exitCode})
-	endedOtherwise := job.State == model.JobCancelled || job.State == model.JobFailed && job.Reason != string(model.CauseExitCode)
-	if endedOtherwise {
-		for _, line := range a.explainEnd(a.session.ctx, job, nil) {
-			a.tell("%s", line)
-		}
+	job := a.finish(f)
+	var lines []string
+	switch cause := model.Cause(job.Reason); {
+	case !job.State.Finished(), job.State == model.JobSucceeded, cause == model.CauseExitCode, cause == model.CauseSignal:
+	case cause == model.CauseOutOfMemory: // A node says so as it gives the job up, so nothing was revoked.
+		lines = []string{cmp.Or(a.explain(a.session.ctx).Summary, "the job has run out of memory")}
+	default:
+		lines = a.explainEnd(a.session.ctx, job, nil)
+	}
+	for _, line := range lines {
+		a.tell("%s", line)
 	}
 }
 

@@ -44,7 +44,7 @@ func (a *allocation) awaitGrant(ctx context.Context, immediate int) error {
 				return err
 			}
 			w.noteAbsence(err)
-			pause(ctx, retryPause)
+			sleep(ctx, retryPause)
 		case err != nil && !refusedAs(err, model.NotFound):
 			return err
 		case err != nil || job.State.Finished():

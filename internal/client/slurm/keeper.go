@@ -2,12 +2,12 @@ package slurm
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -24,8 +24,6 @@ type keeper struct {
 const (
 	// keeperWord, as salloc's first argument, makes it a keeper.
 	keeperWord = "--keep-allocation"
-	// cancelWord on the pipe has the job cancelled. A number there is the job's exit code.
-	cancelWord = "cancel"
 	// keeperTimeout is how long a keeper tries to end its job while the server is away.
 	keeperTimeout = 10 * time.Minute
 )
@@ -60,11 +58,7 @@ func (k *keeper) handOver(f farewell) {
 	if k == nil {
 		return
 	}
-	word := cancelWord
-	if f.exitCode != nil {
-		word = strconv.Itoa(*f.exitCode)
-	}
-	_, _ = io.WriteString(k.pipe, word) // If the keeper has gone, the lease runs out.
+	_ = json.NewEncoder(k.pipe).Encode(f) // If the keeper has gone, the lease runs out.
 	_ = k.pipe.Close()
 }
 
@@ -83,18 +77,15 @@ func keep(s *session, args []string) error {
 	l := lease{api: s.api, job: model.JobName{Project: args[0], Location: args[1], ID: args[2]}, timeout: timeout}
 	renewing, stopRenewing := context.WithCancel(s.ctx)
 	go l.keepRenewing(renewing)
-	word, _ := io.ReadAll(io.LimitReader(s.In, int64(len(cancelWord)))) // A broken pipe too means that the client has died.
+	var f farewell
+	_ = json.NewDecoder(s.In).Decode(&f) // If the pipe closes without one, the client has died.
 	stopRenewing()
 
-	f := farewell{cancels: string(word) == cancelWord}
-	if code, err := strconv.Atoi(string(word)); err == nil {
-		f.exitCode = &code
-	}
 	ctx, cancel := context.WithTimeout(s.ctx, keeperTimeout)
 	defer cancel()
 	for {
 		err := l.end(ctx, f)
-		if !mayPass(err) || !pause(ctx, retryPause) {
+		if !mayPass(err) || !sleep(ctx, retryPause) {
 			return err
 		}
 	}

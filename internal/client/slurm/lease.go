@@ -45,7 +45,7 @@ func (l lease) keepRenewing(ctx context.Context) {
 		return
 	}
 	interval := l.timeout / renewalsPerTimeout
-	for wait := interval; pause(ctx, wait); {
+	for wait := interval; sleep(ctx, wait); {
 		limited, cancel := context.WithTimeout(ctx, min(2*interval, answerTimeout))
 		job, err := client.Decode[model.JobSummary](l.api.RenewJob(limited, l.job.Project, l.job.Location, l.job.ID))
 		cancel()
@@ -62,18 +62,26 @@ func (l lease) keepRenewing(ctx context.Context) {
 
 // farewell is how a client ends its job. The zero value says that the client has died.
 type farewell struct {
-	cancels  bool
-	exitCode *int
+	model.ClientEnd
+	Cancels bool
+}
+
+// farewellAfter is that of a client whose command has ended. The signal is empty, or a name such as SIGKILL.
+func farewellAfter(exitCode int, signal string) (f farewell) {
+	f.ExitCode = new(exitCode & 0xff)
+	f.Signal, _ = model.ParseSignal(signal) // The code alone stands for a signal that the nodes' system has no name for.
+	return f
 }
 
 // end may be repeated.
 func (l lease) end(ctx context.Context, f farewell) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if f.cancels || l.timeout == 0 {
+	if f.Cancels || l.timeout == 0 {
 		_, err = client.Read(l.api.CancelJob(ctx, l.job.Project, l.job.Location, l.job.ID, client.CancelJobJSONRequestBody{}))
 	} else {
-		_, err = client.Read(l.api.EndJob(ctx, l.job.Project, l.job.Location, l.job.ID, client.EndRequest{ExitCode: f.exitCode}))
+		request := client.EndRequest{ExitCode: f.ExitCode, Signal: string(f.Signal)}
+		_, err = client.Read(l.api.EndJob(ctx, l.job.Project, l.job.Location, l.job.ID, request))
 	}
 	return err
 }
@@ -84,14 +92,4 @@ func mayPass(err error) bool {
 		return refusal.Code >= http.StatusInternalServerError || refusal.Code == http.StatusTooManyRequests
 	}
 	return err != nil
-}
-
-// pause reports false if ctx has ended first.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

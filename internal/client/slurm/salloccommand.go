@@ -76,10 +76,10 @@ func (r *sallocRun) runWithin(a *allocation, command *exec.Cmd) error {
 		a.tell("Relinquishing job allocation %d", a.number)
 	}
 	if status.Signaled() {
-		a.release(128 + int(status.Signal()))
+		a.release(farewellAfter(128+int(status.Signal()), unix.SignalName(status.Signal())))
 		return exit(1)
 	}
-	a.release(status.ExitStatus())
+	a.release(farewellAfter(status.ExitStatus(), ""))
 	return exit(status.ExitStatus())
 }
 
@@ -130,7 +130,7 @@ func (r *sallocRun) passOn(a *allocation, command *os.Process, received os.Signa
 	if received == syscall.SIGUSR1 || received == syscall.SIGUSR2 {
 		return
 	}
-	if err := a.lease.end(r.ctx, farewell{cancels: true}); err != nil {
+	if err := a.lease.end(r.ctx, farewell{Cancels: true}); err != nil {
 		r.complain("Unable to clean up job allocation %d: %v", a.number, err)
 	}
 }

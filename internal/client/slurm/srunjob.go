@@ -30,7 +30,11 @@ func (r *stepRun) runInNewJob(input io.Reader) error {
 	r.leaveToJob(held.variables["SLURM_JOB_NUM_NODES"])
 	err = r.asExit(r.runThroughServer(held.name, 0, input))
 	code, _ := errors.AsType[exit](err)
-	held.release(int(code))
+	signal := ""
+	if outcome := r.result(); outcome.ExitCode == int(code) {
+		signal = outcome.Signal
+	}
+	held.release(farewellAfter(int(code), signal))
 	return err
 }
 

@@ -20,8 +20,10 @@ func (s Subject) scriptNoun(o model.Outcome) string {
 	switch {
 	case !slurmspec.Of(s.Demand).Allocation:
 		return "the script"
-	case o.Cause == model.CauseExitCode:
+	case o.Cause == model.CauseExitCode, o.Cause == model.CauseSignal && o.Runnable == nil: // Otherwise the signal has hit what holds the nodes.
 		return "its command"
+	case o.Cause == model.CauseOutOfMemory:
+		return "one of its processes"
 	}
 	return "the allocation"
 }

@@ -179,12 +179,18 @@ func RetriedJobs(blockers []model.Blocker) (numbers []int64) {
 	return numbers
 }
 
-// WithdrawRetries replaces the fixes that would retry a job which has been deleted.
-func WithdrawRetries(blockers []model.Blocker, exists map[int64]bool) {
+// WithdrawRetries replaces the fixes that would retry a job in vain. The map lacks the jobs that have been deleted.
+func WithdrawRetries(blockers []model.Blocker, retriable map[int64]bool) {
 	for i := range blockers {
-		if b := &blockers[i]; b.Retries != nil && !exists[b.Retries.Number] {
-			b.Fix = "job " + b.Retries.Job + " has been deleted, so submit it again, and then the jobs that wait for it"
-			WithdrawRetries(b.Causes, exists)
+		b := &blockers[i]
+		if b.Retries == nil || retriable[b.Retries.Number] {
+			continue
 		}
+		if _, exists := retriable[b.Retries.Number]; exists {
+			b.Fix = "job " + b.Retries.Job + " cannot be retried, so run the command that made it again, and then submit the jobs that wait for it again"
+		} else {
+			b.Fix = "job " + b.Retries.Job + " has been deleted, so submit it again, and then the jobs that wait for it"
+		}
+		WithdrawRetries(b.Causes, retriable)
 	}
 }

@@ -15,10 +15,20 @@ func (s *Service) Renew(ctx context.Context, caller trust.Caller, name model.Job
 	})
 }
 
-// End stops a job for its client, and gives its running tasks an exit code. That is nil if the client has died without one.
-func (s *Service) End(ctx context.Context, caller trust.Caller, name model.JobName, exitCode *int) (model.JobSummary, error) {
+// End stops a job for its client, and gives its running tasks an exit code.
+func (s *Service) End(ctx context.Context, caller trust.Caller, name model.JobName, end model.ClientEnd) (model.JobSummary, error) {
+	if end.Signal != "" {
+		signal, err := model.ParseSignal(string(end.Signal))
+		if err != nil {
+			return model.JobSummary{}, model.InvalidArgument.Errorf("signal: %v", err)
+		}
+		if end.ExitCode == nil || *end.ExitCode == 0 {
+			return model.JobSummary{}, model.InvalidArgument.Errorf("a signal needs an exitCode other than 0, such as %d", 128+signal.Number())
+		}
+		end.Signal = signal
+	}
 	return s.asClient(ctx, caller, name, func(job *store.Job) error {
-		return s.engine.End(ctx, job.Number, exitCode, caller.User)
+		return s.engine.End(ctx, job.Number, end, caller.User)
 	})
 }
 

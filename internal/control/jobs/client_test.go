@@ -12,8 +12,8 @@ import (
 
 func (e *fakeEngine) Renew(_ context.Context, job int64) error { return e.record("renew %d", job) }
 
-func (e *fakeEngine) End(_ context.Context, job int64, exitCode *int, by string) error {
-	return e.record("end %d with %d by %s", job, *exitCode, by)
+func (e *fakeEngine) End(_ context.Context, job int64, end model.ClientEnd, by string) error {
+	return e.record("end %d with %d by %s", job, *end.ExitCode, by)
 }
 
 func TestOnlyTheOwnersRightsRenewOrEndAJobThatHasAClient(t *testing.T) {
@@ -32,9 +32,19 @@ func TestOnlyTheOwnersRightsRenewOrEndAJobThatHasAClient(t *testing.T) {
 		f := start(t)
 		f.mustSubmit(ada, target, c.read)
 		_, renewErr := f.Renew(f.ctx, c.caller, target)
-		_, endErr := f.End(f.ctx, c.caller, target, new(3))
+		_, endErr := f.End(f.ctx, c.caller, target, model.ClientEnd{ExitCode: new(3)})
 		if !errors.Is(renewErr, c.refusal) || !errors.Is(endErr, c.refusal) || !slices.Equal(f.engine.orders, c.orders) {
 			t.Errorf("%s: got %v, %v and the orders %q", name, renewErr, endErr, f.engine.orders)
+		}
+	}
+}
+
+func TestAClientsSignalMustBeOneAndMustFailTheJob(t *testing.T) {
+	f := start(t)
+	f.mustSubmit(ada, target, file("", "candor: {clientTimeout: 60s}"))
+	for _, end := range []model.ClientEnd{{ExitCode: new(1), Signal: "NONE"}, {ExitCode: new(0), Signal: "KILL"}, {Signal: "KILL"}} {
+		if _, err := f.End(f.ctx, ada, target, end); !errors.Is(err, model.InvalidArgument) {
+			t.Errorf("%+v: got %v", end, err)
 		}
 	}
 }

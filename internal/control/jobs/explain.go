@@ -161,14 +161,14 @@ func (s *Service) currentWait(
 	return job, wait, s.checkRetries(ctx, wait.Blockers)
 }
 
-// checkRetries keeps a fix from retrying a deleted job. The engine knows only how a finished job ended.
+// checkRetries keeps a fix from offering a retry that would be refused. The engine knows only how a finished job ended.
 func (s *Service) checkRetries(ctx context.Context, blockers []model.Blocker) error {
 	numbers := explain.RetriedJobs(blockers)
 	if len(numbers) == 0 {
 		return nil
 	}
-	exists, err := s.store.ExistingJobs(ctx, numbers)
-	explain.WithdrawRetries(blockers, exists)
+	retriable, err := s.store.RetriableJobs(ctx, numbers)
+	explain.WithdrawRetries(blockers, retriable)
 	return err
 }
 

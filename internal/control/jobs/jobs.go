@@ -25,7 +25,7 @@ type Store interface {
 	Jobs(ctx context.Context, q store.JobQuery, visit func(*store.Job)) (more bool, err error)
 	JobOfRequest(ctx context.Context, project, location string, request uuid.UUID) (number int64, found bool, err error)
 	Operation(ctx context.Context, name store.OperationName) (*store.Operation, error)
-	ExistingJobs(ctx context.Context, numbers []int64) (map[int64]bool, error)
+	RetriableJobs(ctx context.Context, numbers []int64) (map[int64]bool, error)
 	Tasks(ctx context.Context, q store.TaskQuery) (*store.Job, []store.Task, error)
 	Failures(ctx context.Context, job *store.Job, firstTask, lastTask, limit int) ([]store.FailureGroup, error)
 	FirstStopped(ctx context.Context, job int64) (*store.Attempt, error)
@@ -48,7 +48,7 @@ type Engine interface {
 	Requeue(ctx context.Context, job int64, tasks []int, hold bool, by engine.Requester) error
 	Retry(ctx context.Context, job int64, by engine.Requester) error
 	Renew(ctx context.Context, job int64) error
-	End(ctx context.Context, job int64, exitCode *int, by string) error
+	End(ctx context.Context, job int64, end model.ClientEnd, by string) error
 	Nodes(ctx context.Context) ([]model.Node, error)
 	Explain(ctx context.Context, job int64, seesAll bool) (explain.Wait, error)
 	ExplainTask(ctx context.Context, job int64, task int, seesAll bool) (explain.Wait, error)

@@ -19,13 +19,14 @@ const detailsMaxAge = 15_000;
 function actions(job, stored, why) {
   const { name, state, tasks } = job;
   const retry = state === "CANCELLED" ? "Retry unfinished tasks" : "Retry failed tasks";
+  const canBeRetried = ["FAILED", "CANCELLED"].includes(state) && !stored.candor?.clientTimeout;
   const held = why.blockers.some((blocker) => blocker.code === "HELD");
   return [
     isActive(state) && held && may("releaseJob") && button("Release", () => controlJob(name, "release")),
     isActive(state) && !held && tasks.pending > 0 && may("holdJob") && button("Hold", () => controlJob(name, "hold")),
     isActive(state) && may("updateJob") && button("Update", () => updateJob(job, stored)),
     tasks.running > 0 && may("signalJob") && button("Signal", () => signalJob(job)),
-    ["FAILED", "CANCELLED"].includes(state) && may("retryJob") && button(retry, () => controlJob(name, "retry")),
+    canBeRetried && may("retryJob") && button(retry, () => controlJob(name, "retry")),
     may("createJob") && h("a", { class: "button", href: `#/new?${queryOf({ clone: name })}` }, "Clone"),
     isActive(state) && may("cancelJob") && button("Cancel", () => cancelJobs([job]), "danger"),
     may("deleteJob") && button("Delete", async () => (await deleteJobs([job])) && location.assign("#/jobs"), "danger"),

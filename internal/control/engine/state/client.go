@@ -25,6 +25,7 @@ type End struct {
 	Job int64
 	// ExitCode becomes that of the running tasks. It is nil if the client has died without one.
 	ExitCode *int
+	Signal   model.Signal // if one has killed the client's command
 	By       string
 }
 
@@ -35,18 +36,20 @@ func (in End) apply(m *Machine) error {
 	case in.ExitCode == nil:
 		m.loseClient(j, explain.ClientDied)
 	default:
-		m.endForClient(j, *in.ExitCode, in.By)
+		m.endForClient(j, in)
 	}
 	return nil
 }
 
-func (m *Machine) endForClient(j *job, exitCode int, user string) {
+func (m *Machine) endForClient(j *job, end End) {
 	if !j.servesClient() {
 		return
 	}
-	m.recordAction(j, fmt.Sprintf("Job is ended with exit code %d", exitCode), user)
+	m.recordAction(j, fmt.Sprintf("Job is ended with exit code %d", *end.ExitCode), end.By)
 	for _, a := range j.unsettled() {
-		m.amend(a).ExitCode = exitCode
+		amendments := m.amend(a)
+		amendments.ExitCode = *end.ExitCode
+		amendments.ExitSignal = end.Signal
 		m.stop(a, model.StopClientDone)
 	}
 	m.abandon(j)
@@ -109,7 +112,11 @@ func (a *attempt) clientsOutcome(usage model.Usage) model.Outcome {
 		return model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseClientGone, Detail: detail, Usage: usage}
 	}
 	outcome := model.Outcome{ExitCode: a.Amendments.ExitCode, Usage: usage}
-	if outcome.ExitCode != 0 {
+	switch {
+	case a.Amendments.ExitSignal != "":
+		outcome.Cause = model.CauseSignal
+		outcome.Signal = "SIG" + string(a.Amendments.ExitSignal)
+	case outcome.ExitCode != 0:
 		outcome.Cause = model.CauseExitCode
 	}
 	return outcome
