@@ -3011,6 +3011,7 @@ components:
           minimum: 0
           maximum: 255
           x-go-type-skip-optional-pointer: false
+        signal: {type: string, description: "The signal that has killed the client's command, such as `KILL`. It needs an `exitCode` other than 0."}
     CancelJobsRequest:
       description: Which jobs are cancelled.
       type: object

@@ -1266,6 +1266,9 @@ type EncryptedVariables struct {
 type EndRequest struct {
 	// ExitCode It becomes that of the running tasks. Without one the client has died, and the job fails with `CLIENT_GONE`.
 	ExitCode *int `json:"exitCode,omitempty"`
+
+	// Signal The signal that has killed the client's command, such as `KILL`. It needs an `exitCode` other than 0.
+	Signal string `json:"signal,omitempty,omitzero"`
 }
 
 // Ending How another job must end. `FINISHED` is either of the first two. Only `candor.after` takes `STARTED`.
