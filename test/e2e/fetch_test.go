@@ -72,7 +72,10 @@ func TestFetchBringsTheLastAttemptsFilesAndLosesNoLocalOne(t *testing.T) {
 
 	request := rig.Must(http.NewRequest(http.MethodGet, s.Direct+downloadPath(viewer, "train", 0, oddName), nil))
 	request.Header.Set("Authorization", "Bearer "+viewer.Token)
-	response := rig.Must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	equal(t, "the type", response.Header.Get("Content-Type"), "application/octet-stream")
 	contains(t, response.Header.Get("Content-Disposition"), "attachment;")

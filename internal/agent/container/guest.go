@@ -179,7 +179,8 @@ func (g *Guest) startFailure(output *bufio.Reader) *guest.StartError {
 		return nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(output, maxBytes))
-	return explainStartFailure(string(text[bytes.Index(text, []byte(opening)):]))
+	_, rest, _ := bytes.Cut(text, []byte(opening))
+	return explainStartFailure(opening + string(rest))
 }
 
 // explainStartFailure shortens a message such as `OCI runtime exec failed: ...: exec: "x": permission denied: unknown`.

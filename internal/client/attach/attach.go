@@ -45,7 +45,6 @@ func dial(ctx context.Context, api *client.Client, job model.JobName, task int) 
 		return nil, err
 	}
 	upgrade := &upgrader{api: api}
-	//nolint:bodyclose // The library has taken over the body.
 	socket, _, err := websocket.Dial(ctx, request.URL.String(), &websocket.DialOptions{HTTPClient: &http.Client{Transport: upgrade}})
 	if upgrade.failure != nil {
 		return nil, upgrade.failure

@@ -37,7 +37,7 @@ func listing(t *testing.T, archive []byte) (lines []string) {
 	reader := tar.NewReader(decoder)
 	for {
 		header, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return lines
 		}
 		must(t, err)

@@ -58,7 +58,7 @@ func (s *Socket) readMessage(buffer []byte) (int, error) {
 		s.message = message
 	}
 	count, err := s.message.Read(buffer)
-	if err == io.EOF { //nolint:errorlint // A wrapped one is the end of the connection, and not of the message.
+	if err == io.EOF { // A wrapped one is the end of the connection, and not of the message.
 		s.message = nil
 		return count, nil
 	}
