@@ -61,12 +61,12 @@ func TestALogCanBeReadUpToItsLimitWhileTheTaskRuns(t *testing.T) {
 func TestOutputDrainsThroughAFilterBeforeLeftoversAreEnded(t *testing.T) {
 	withAndWithoutCgroups(t, func(t *testing.T, s *server, _ *node) {
 		for _, redirect := range []string{
-			"exec > >(tee file)",
-			"exec > >(tee file | sort -n)",
+			"exec > >(tee /dev/null)",
+			"exec > >(tee /dev/null | sort -n)",
 			`exec > >(while read line; do echo "$line"; done)`,
 			"exec > >(sleep 0.5; cat)",
 			"mkfifo fifo; (sleep 0.5; exec cat) <fifo & exec >fifo",
-			"exec > >(tee file); sleep 600 >/dev/null &",
+			"exec > >(tee /dev/null); sleep 600 >/dev/null &",
 		} {
 			a := s.assign(script("#!/bin/bash\n" + redirect + "\nseq 1 2000"))
 			a.prints(numbers(2000))

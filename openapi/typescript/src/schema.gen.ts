@@ -3798,6 +3798,8 @@ export interface components {
         EndRequest: {
             /** @description It becomes that of the running tasks. Without one the client has died, and the job fails with `CLIENT_GONE`. */
             exitCode?: number;
+            /** @description The signal that has killed the client's command, such as `KILL`. It needs an `exitCode` other than 0. */
+            signal?: string;
         };
         /** @description Which jobs are cancelled. */
         CancelJobsRequest: {
