@@ -23,7 +23,7 @@ import (
 )
 
 // shownCommands unfolds every entry of the API's page, and returns the commands by their operations' ids.
-// Each route must have one, unless only agents or browsers call it.
+// Each route must have one, unless only agents or browsers call it, or it opens a WebSocket.
 func (b *browser) shownCommands() map[string]string {
 	b.t.Helper()
 	b.visit("api")
@@ -37,7 +37,7 @@ func (b *browser) shownCommands() map[string]string {
 		for method, operation := range item.Operations() {
 			if command := byRoute[method+" "+route]; command != "" {
 				commands[operation.OperationID] = command
-			} else if tag := operation.Tags[0]; tag != "agents" && tag != "console" {
+			} else if tag := operation.Tags[0]; tag != "agents" && tag != "console" && operation.Responses.Status(http.StatusSwitchingProtocols) == nil {
 				b.t.Errorf("%s %s has no command", method, route)
 			}
 		}
@@ -98,6 +98,13 @@ func TestEveryCommandOfTheAPIsPageWorksAsWritten(t *testing.T) {
 	s.Submit("hello", rig.Job("sleep 600")) // A signal needs a job that runs.
 	s.Await("hello", model.JobRunning)
 	run(take("signalJob"))
+	s.Do("delete", "hello")
+
+	s.Submit("hello", rig.Job("mkdir results; echo weights > results/model.pt; echo written; sleep 600", "candor: {clientTimeout: 1h, outputs: [results]}"))
+	rig.Eventually(t, "the output is written", func() bool { return s.Logs("hello") != "" })
+	run(take("renewJob", "endJob"))
+	s.Await("hello", model.JobSucceeded)
+	contains(t, run(take("downloadOutput")), "weights")
 	s.Do("delete", "hello")
 
 	run(take("createJob", "applyCluster", "setSecret"))

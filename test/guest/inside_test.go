@@ -27,7 +27,8 @@ func TestASubmitterSendsCodeStepsInsideAndFetchesResults(t *testing.T) {
 
 // checkInside uploads a page, which the task serves. A command of exec leaves a result there, and so ends the task.
 func (n node) checkInside(t *testing.T, as rig.Client, run runnable) {
-	const whereAmI = `{ id; pwd; cat /proc/self/cgroup; readlink /proc/self/ns/mnt; grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status; }`
+	// Podman 4 does not repeat a command's own group among its further ones, so they are compared as a set.
+	const whereAmI = `{ id -u; id -g; id -G; pwd; cat /proc/self/cgroup; readlink /proc/self/ns/mnt; grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status; }`
 	const work = whereAmI + ` >where; busybox httpd -p 127.0.0.1:8888; echo ready; until [ -e result ]; do sleep 1; done`
 	as.T = t
 	j := job{Client: as, id: uniqueName()}

@@ -96,9 +96,11 @@ export async function show({ root, signal }) {
   /** @param {string} path @param {string} method @param {Operation} operation */
   const entry = (path, method, operation) => folded([h("code", {}, h("b", {}, method.toUpperCase()), " ", path), " ", muted(prose(operation.summary))], () => {
     const parameters = [...(api.paths[path].parameters ?? []), ...(operation.parameters ?? [])].map(resolved);
+    const isInternal = operation.tags.some((tag) => internalTags.includes(tag));
+    const isWebSocket = "101" in operation.responses;
     return [
       operation.description && h("p", {}, prose(operation.description)),
-      !operation.tags.some((tag) => internalTags.includes(tag)) && exampleOf(path, method, operation, parameters),
+      !isInternal && !isWebSocket && exampleOf(path, method, operation, parameters),
       parameters.length > 0 && table(parameters, { Parameter: (p) => h("code", {}, p.name), In: (p) => p.in, Type: (p) => typeOf(p.schema), Meaning: (p) => prose(p.description) }),
       operation.requestBody && bodyOf("Body", operation.requestBody),
       Object.entries(operation.responses).map(([status, body]) => bodyOf(status === "default" ? "Error" : `Answer ${status}`, body)),
