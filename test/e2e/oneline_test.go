@@ -30,6 +30,15 @@ func TestACommandGetsItsArgumentsExactly(t *testing.T) {
 	exits(t, s.Try("", "submit", "--queue", "absent", "--", "true"), 2, "--queue: ")
 }
 
+func TestAFailedCommandIsToldOfAForgottenUpload(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	// The command runs in this package's folder, so this file is a local one.
+	exits(t, s.Try("", "run", "--", "cat", "oneline_test.go"), 1, `"oneline_test.go" was not sent`, "--upload .")
+	lacks(t, s.Try("", "run", "--", "cat", "absent.go").Stderr, "--upload")
+	lacks(t, s.Try("", "run", "--", "echo", "oneline_test.go").Stderr, "--upload")
+}
+
 func TestGPUsOfAnyKindThroughAFollower(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t, "--no-local-node")

@@ -18,6 +18,7 @@ type draft struct {
 	*jobflags.Job
 	path   string // of the job file; empty for a command
 	upload string // the folder to send, if there is one
+	unsent string // a local file that the command names although no folder is sent
 }
 
 // readDraft finds the mistakes that need no server, so that none is started or called in vain.
@@ -34,6 +35,9 @@ func (a *app) readDraft(cmd *cobra.Command, args []string, flags *jobflags.Flags
 		}
 		if note := shellSyntaxNote(command); note != "" {
 			a.screen.say(view.Escape("candor: " + note))
+		}
+		if d.upload == "" {
+			d.unsent = firstLocalFile(command)
 		}
 	} else {
 		file, err := a.readJobFile(cmd, path)

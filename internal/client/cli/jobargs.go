@@ -148,3 +148,17 @@ func shellSyntaxNote(command []string) string {
 	}
 	return ""
 }
+
+// firstLocalFile returns the first word of a command that names a file within the current folder, or "" if none does.
+func firstLocalFile(command []string) string {
+	for i, word := range command {
+		isFromPath := i == 0 && !strings.Contains(word, "/")
+		if isFromPath || !filepath.IsLocal(word) {
+			continue
+		}
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+			return word
+		}
+	}
+	return ""
+}

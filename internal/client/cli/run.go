@@ -141,7 +141,11 @@ func (a *app) followToEnd(ctx context.Context, job *submitted, options runOption
 			fetchErr = fmt.Errorf("%w\nThe outputs are still on the server. To try again, run: candor fetch %s", fetchErr, job.id)
 		}
 	}
-	return errors.Join(a.conclude(ctx, job.jobRef, end), fetchErr)
+	jobErr := a.conclude(ctx, job.jobRef, end)
+	if end.State == client.JobStateFailed && job.unsent != "" {
+		a.screen.say(view.Escape(fmt.Sprintf("The local file %q was not sent with the job. If the command needs it, add: --upload .", job.unsent)))
+	}
+	return errors.Join(jobErr, fetchErr)
 }
 
 // showUntilEnd cancels the job if the user interrupts the command or closes its output.

@@ -100,6 +100,7 @@ func addFetchFlags(cmd *cobra.Command, options *fetchOptions, folder, usage stri
 type submitted struct {
 	jobRef
 	hasUnfetchedOutputs bool
+	unsent              string // as in draft
 }
 
 // submit sends the job's folder, if it has one, and then the job. A signal stops only the upload.
@@ -115,7 +116,7 @@ func (a *app) submit(ctx context.Context, job *draft, options runOptions, interr
 		return submitted{}, job.reword(err)
 	}
 	ref, err := parseJobName(created.Name)
-	return submitted{jobRef: ref, hasUnfetchedOutputs: len(created.Candor.Outputs) > 0}, err
+	return submitted{jobRef: ref, hasUnfetchedOutputs: len(created.Candor.Outputs) > 0, unsent: job.unsent}, err
 }
 
 // createdJob is the part of a new job that the command needs.
