@@ -106,8 +106,8 @@ def exec_start(system: System, sizes: Sizes) -> Iterator[Row]:
 
 
 def start_task(name: str, *command: str) -> None:
-    """Returns once the command has printed something."""
-    quietly("candor", "submit", "--name", name, "--", *command)
+    """Returns once the command has printed something. It leaves room on the node for another job."""
+    quietly("candor", "submit", "--name", name, "--memory", "500M", "--", *command)
     wait(lambda: run("candor", "logs", name), 0.05)
 
 
@@ -120,8 +120,8 @@ def peak_memory(action: Callable[[], object]) -> dict[str, float]:
             program, _, arguments = processes.read(pid, "cmdline").partition("\0")
             if "candor" not in Path(program).name and program != "/proc/self/exe":
                 continue
-            command = arguments.partition("\0")[0]
-            role = "client" if command in ("submit", "fetch", "port-forward") else command
+            command = program if program == "candor-supervisor" else arguments.partition("\0")[0]
+            role = "client" if command in ("submit", "fetch", "port-forward") else command or program
             peaks[role] = max(peaks.get(role, 0), processes.memory_mib([pid], "RssAnon"))
         time.sleep(0.005)
 
@@ -174,7 +174,7 @@ def gigabyte(system: System, sizes: Sizes) -> Iterator[Row]:
 
         def upload(size: int) -> None:
             quietly("candor", "submit", "--wait", "--name", f"sent{size}", "--upload", "in", "--output", "data.out",
-                    "--", "mv", "data", "data.out")
+                    "--memory", "500M", "--", "mv", "data", "data.out")
 
         def fetch(size: int) -> None:
             quietly("candor", "fetch", f"sent{size}", f"out{size}")
