@@ -95,7 +95,7 @@ func (a *Attempt) makeWorkspace() error {
 		key.parent = a.sandbox.Dir()
 		key.prefix = "" // The path of a Unix socket in the folder must stay short.
 	}
-	if a.node.Pod != nil && (a.task.Workdir != "" || len(a.task.Outputs) > 0) {
+	if a.node.Pod != nil && a.sharesFolder() {
 		key.parent = podproto.Dir // Only that folder is in the sidecars too.
 	}
 	workspace, err := workspaces.take(key)

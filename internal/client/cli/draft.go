@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/jobflags"
+	"github.com/candor-batch/candor/internal/client/terminal"
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -101,7 +102,7 @@ func (a *app) printDraft(ctx context.Context, d *draft) error {
 		if err != nil {
 			return err
 		}
-	case isTerminal(a.screen.stdout):
+	case terminal.Is(a.screen.stdout):
 		text = view.EscapeLines(text)
 	}
 	return a.print(heading + text)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/client/attach"
 	"github.com/candor-batch/candor/internal/client/terminal"
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/stream"
 )
 
@@ -87,13 +86,12 @@ func (a *app) enterWhenStarted(ctx context.Context, job jobRef, request stream.R
 	if *job.task < 0 {
 		return nil, Usagef("--task counts from 0, so it cannot be %d", *job.task)
 	}
-	name := model.JobName{Project: job.project, Location: job.location, ID: job.id}
 	notice := time.AfterFunc(quietWait, func() { a.screen.say("Waiting for the task to be set up.") })
 	defer notice.Stop()
 	deadline := time.Now().Add(taskStartTimeout)
 	var seen *int64
 	for {
-		conn, refusal := attach.Open(ctx, a.api, name, *job.task, request)
+		conn, refusal := attach.Open(ctx, a.api, job.jobName(), *job.task, request)
 		if !errors.Is(refusal, attach.ErrNotStarted) {
 			return conn, refusal
 		}

@@ -126,7 +126,7 @@ func (s *execSession) receiveOutput(conn *stream.Conn) error {
 
 func explainCut(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the task's node has hung up")
+		err = stream.ErrNodeHungUp
 	}
 	return exitError{code: exitUnreachable, message: "the command was cut off: " + err.Error()}
 }

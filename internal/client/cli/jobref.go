@@ -54,7 +54,11 @@ func (j jobRef) spell() string {
 	case j.project == environmentProject() && j.location == environmentLocation():
 		return j.id
 	}
-	return model.JobName{Project: j.project, Location: j.location, ID: j.id}.String()
+	return j.jobName().String()
+}
+
+func (j jobRef) jobName() model.JobName {
+	return model.JobName{Project: j.project, Location: j.location, ID: j.id}
 }
 
 // withTaskFlag narrows the job to the task that --task names, if that flag was given.

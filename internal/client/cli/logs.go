@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/candor-batch/candor/internal/client/terminal"
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/logtext"
@@ -78,7 +79,7 @@ func (a *app) printLogs(ctx context.Context, job jobRef, options logOptions) err
 		to = a.screen.stderr
 	}
 	var escaper *view.StreamEscaper // It stays nil for a pipe or a file, which gets the exact bytes.
-	if !options.raw && isTerminal(to) {
+	if !options.raw && terminal.Is(to) {
 		escaper = &view.StreamEscaper{}
 	}
 	params := &client.ReadLogsParams{Task: job.task, Attempt: options.attempt, Runnable: options.runnable, Agent: optional(options.agent)}

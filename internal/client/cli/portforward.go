@@ -20,7 +20,6 @@ import (
 	"github.com/candor-batch/candor/internal/client/attach"
 	"github.com/candor-batch/candor/internal/client/loopback"
 	"github.com/candor-batch/candor/internal/client/view"
-	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/stream"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -108,8 +107,7 @@ func (f *portForward) run(ctx context.Context) error {
 }
 
 func (f *portForward) open(ctx context.Context, request stream.Request) (*stream.Conn, error) {
-	name := model.JobName{Project: f.job.project, Location: f.job.location, ID: f.job.id}
-	conn, err := attach.Open(ctx, f.api, name, *f.job.task, request)
+	conn, err := attach.Open(ctx, f.api, f.job.jobName(), *f.job.task, request)
 	if stream.IsBroken(err) {
 		return nil, &connectionError{err}
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"github.com/candor-batch/candor/internal/client/terminal"
 )
 
 // screen shares the terminal between a command's output, its messages and a
@@ -38,11 +40,6 @@ func terminalSize(w io.Writer) (width, height int) {
 	return cmp.Or(width, 80), cmp.Or(height, 24)
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
 // write prints on standard output.
 func (s *screen) write(data []byte) error { return s.writeTo(s.stdout, data) }
 
@@ -54,7 +51,7 @@ func (s *screen) writeTo(stream io.Writer, data []byte) error {
 	defer s.mu.Unlock()
 	s.erase()
 	_, err := stream.Write(data)
-	s.midLine = data[len(data)-1] != '\n' && (stream == s.stderr || isTerminal(stream))
+	s.midLine = data[len(data)-1] != '\n' && (stream == s.stderr || terminal.Is(stream))
 	s.draw()
 	return err
 }

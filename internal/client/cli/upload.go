@@ -70,9 +70,6 @@ func (a *app) nameUpload(ctx context.Context, dir string) (workdir string, err e
 }
 
 func (a *app) packFolder(ctx context.Context, dir string) (packed *archive, err error) {
-	if err := checkUploadFolder(dir); err != nil {
-		return nil, err
-	}
 	for range packTries {
 		packed, err = a.packOnce(ctx, dir)
 		if !errors.Is(err, upload.ErrChanged) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-batch/candor/internal/client/terminal"
 	"github.com/candor-batch/candor/internal/model"
 )
 
@@ -61,7 +62,7 @@ func (r *sallocRun) awaitAllocation() (*allocation, error) {
 		return nil, err
 	}
 	a.tell("Granted job allocation %d", a.number)
-	if isTerminal(r.Err) && !r.noBell && (r.bell || time.Since(r.now) > bellDelay) {
+	if terminal.Is(r.Err) && !r.noBell && (r.bell || time.Since(r.now) > bellDelay) {
 		fmt.Fprint(r.Err, "\a")
 	}
 	return a, nil
@@ -140,7 +141,7 @@ func (r *sallocRun) checkOptions() error {
 		if err != nil || r.killSignal == 0 {
 			return invalid("kill-command")
 		}
-	case isTerminal(r.In):
+	case terminal.Is(r.In):
 		r.killSignal = syscall.SIGHUP
 	default:
 		r.killSignal = syscall.SIGTERM

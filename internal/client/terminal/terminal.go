@@ -40,6 +40,12 @@ func IsInBackground(stdin io.Reader) bool {
 	return err == nil && foreground != own
 }
 
+// Is reports whether a stream is a terminal.
+func Is(stream any) bool {
+	_, isTerminal := descriptorOf(stream)
+	return isTerminal
+}
+
 func descriptorOf(stream any) (fd int, isTerminal bool) {
 	file, isFile := stream.(*os.File)
 	if !isFile {
