@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import costs, floor, oneline, storage, workloads
+from . import commands, containers, costs, floor, oneline, storage, throughput, workloads
 from .measure import QUICK, Row, Sizes
 from .report import Results, figure, table
 from .systems import SYSTEMS, System
@@ -23,10 +23,13 @@ ROOT = Path(__file__).resolve().parent.parent
 
 WORKLOADS: dict[str, Callable[[System, Sizes], Iterator[Row]]] = {
     "W1": workloads.latency,
-    "W2": partial(workloads.array, "W2"),
-    "W3": partial(workloads.array, "W3"),
+    "W2": partial(throughput.array, "W2"),
+    "W3": partial(throughput.array, "W3"),
     "W4": workloads.backlog,
     "W7": workloads.crash,
+    "W8": throughput.separate_jobs,
+    "start": commands.start_up,
+    "container": containers.containers,
     "create": costs.create,
     "idle": costs.idle,
     "flood": costs.flood,
@@ -37,16 +40,19 @@ WORKLOADS: dict[str, Callable[[System, Sizes], Iterator[Row]]] = {
     "gigabyte": oneline.gigabyte,
 }
 PART_OF = {"W5": "W4", "W6": "W4"}
-FLOORS = {"spawn": floor.spawn, "commit": floor.commit}
+FLOORS = {"commit": floor.commit}
 
 # Each stage gets a fresh cluster: its slots and its workloads.
-STAGES = [(2, ["W1", "W2"]), (16, ["W3"]), (2, ["W4"]), (2, ["W7"]), (2, ["exec"])]
-CANDOR_STAGES = [(2, ["create"]), (2, ["idle", "flood"]), (2, ["transfer"]), (2, ["list"]), (2, ["line", "gigabyte"])]
+STAGES = [(2, ["start", "W1", "W2"]), (16, ["W3"]), (2, ["W4"]), (2, ["W7"]), (2, ["W8"]), (2, ["exec"])]
+CANDOR_STAGES = [(2, ["container"]), (2, ["create"]), (2, ["idle", "flood"]), (2, ["transfer"]), (2, ["list"]),
+                 (2, ["line", "gigabyte"])]
 
 
 def in_rig(system: str, slots: int, names: list[str], quick: bool) -> Iterator[Row]:
     """Runs this program again inside the system's rig, and passes on its rows."""
     rig, *flags = SYSTEMS[system][1]
+    if "container" in names:
+        flags.append("--docker")
     command = [str(ROOT / "scripts" / rig), *flags, "--slots", str(slots), "--",
                sys.executable, "-B", "-m", "bench", "--inside", *["--quick"] * quick, system, *names]
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as cluster:

@@ -1,16 +1,11 @@
-"""What the machine allows, with no scheduler at all."""
+"""What the disk allows, with no scheduler at all."""
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .measure import Row, Sizes, run, timed
-
-
-def spawn(sizes: Sizes) -> Iterator[Row]:
-    took = timed(lambda: run("xargs", "-P2", "-n1", "sh", "-c", "true", stdin="x\n" * sizes.spawns))
-    yield Row("spawn", sizes.spawns / took, "tasks/s", f"{sizes.spawns} tasks, xargs -P2")
+from .measure import Row, Sizes
 
 
 def commit(sizes: Sizes) -> Iterator[Row]:

@@ -22,12 +22,14 @@ class Sizes:
     trials: int = 9
     array_tasks: int = 1000
     array_seconds: float = 15
+    rounds: int = 5
+    container_tasks: int = 20
+    container_rounds: int = 3
     backlog_jobs: int = 10_000
     listings: int = 5
     crash_jobs: int = 200
     idle_seconds: float = 20
     printed_bytes: int = 10**9
-    spawns: int = 5000
     commit_seconds: int = 5
     object_bytes: int = 2 << 30
     transfers: int = 3
@@ -36,7 +38,7 @@ class Sizes:
 
 
 QUICK = Sizes(trials=3, array_tasks=40, array_seconds=4, backlog_jobs=200, listings=3, crash_jobs=50,
-              idle_seconds=1, printed_bytes=10**7, spawns=300, commit_seconds=1,
+              idle_seconds=1, printed_bytes=10**7, commit_seconds=1, rounds=1, container_tasks=6, container_rounds=1,
               object_bytes=64 << 20, transfers=1, bucket_files=10_000, sent_bytes=64 << 20)
 
 

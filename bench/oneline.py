@@ -36,18 +36,15 @@ while True:
 
 @contextmanager
 def laptop(candor: Candor) -> Iterator[Path]:
-    """Commands within the block run as a submitter, in an empty folder."""
+    """Commands within the block run in an empty folder."""
     folder = candor.rig / "laptop"
     folder.mkdir()
-    token = candor.api.call("/candor/v1/tokens", {"user": "ada", "role": "submitter", "project": "default"})
-    admin, start = os.environ["CANDOR_TOKEN"], os.getcwd()
-    os.environ["CANDOR_TOKEN"] = json.loads(token)["token"]
+    start = os.getcwd()
     os.chdir(folder)
     try:
         yield folder
     finally:
         os.chdir(start)
-        os.environ["CANDOR_TOKEN"] = admin
         rmtree(folder)
 
 

@@ -27,3 +27,8 @@ def cpu_seconds(pids: Iterable[int]) -> float:
     """User and system time, with that of the children that have ended."""
     ticks = (int(n) for pid in pids for n in read(pid, "stat").rpartition(")")[2].split()[11:15])
     return sum(ticks) / os.sysconf("SC_CLK_TCK")
+
+
+def own_cpu_seconds() -> float:
+    """What this program and the commands that it has run have used."""
+    return cpu_seconds([os.getpid()])

@@ -1,15 +1,14 @@
-"""W1 to W7, which every system runs."""
+"""One task, a backlog and a crash, which every system runs."""
 import json
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from . import processes
 from .measure import Row, Sizes, median_ms, run, timed, wait
-from .systems import Candor, Slurm, System
+from .systems import CLIENTS, Candor, Slurm, System
 
 
 def staggered(trial: Callable[[str], object], prefix: str, count: int) -> list[float]:
@@ -44,23 +43,15 @@ def long_polled(candor: Candor, name: str) -> None:
         raise TimeoutError(f"{name} has not finished")
 
 
-def array(workload: str, system: System, sizes: Sizes) -> Iterator[Row]:
-    tasks, start = sizes.array_tasks, time.monotonic()
-    system.submit("array", tasks)
-    while (done := system.finished("array")) < tasks and time.monotonic() - start < sizes.array_seconds:
-        time.sleep(0.05)
-    took = time.monotonic() - start
-    yield Row(workload, done / took, "tasks/s", f"{done} of {tasks} in {took:.1f} s")
-
-
-def submit_held(system: System, jobs: int) -> None:
-    with ThreadPoolExecutor(4) as clients:
-        list(clients.map(lambda i: system.submit(f"held{i}", hold=True), range(jobs)))
+def names(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}{i}" for i in range(count)]
 
 
 def backlog(system: System, sizes: Sizes) -> Iterator[Row]:
-    jobs = sizes.backlog_jobs
-    yield Row("W4", jobs / timed(lambda: submit_held(system, jobs)), "jobs/s", f"{jobs} jobs, 4 clients")
+    jobs, before = sizes.backlog_jobs, processes.own_cpu_seconds()
+    took = timed(lambda: system.submit_all(names("held", jobs), hold=True))
+    share = (processes.own_cpu_seconds() - before) / took
+    yield Row("W4", jobs / took, "jobs/s", f"{jobs} jobs, from {CLIENTS} clients that use {share:.0%} of a core")
     wait(system.settled, 0.5)
     if (seen := system.listed()) != jobs:
         raise RuntimeError(f"{seen} of {jobs} jobs listed")
@@ -75,7 +66,7 @@ def backlog(system: System, sizes: Sizes) -> Iterator[Row]:
 
 def crash(system: System, sizes: Sizes) -> Iterator[Row]:
     pid = system.controller()
-    submit_held(system, sizes.crash_jobs)
+    system.submit_all(names("held", sizes.crash_jobs), hold=True)
     os.kill(pid, signal.SIGKILL)
     wait(lambda: pid not in processes.daemons(), 0.01)
     system.start_controller()
