@@ -19,7 +19,7 @@ endif
 .PHONY: build run demo test test-real test-slow lint generate bench chaos dist clean postgres compiler
 
 build: compiler
-	go build -o bin/ ./cmd/candor ./test/fakecompute/cmd/fake-compute
+	go build -o bin/ ./cmd/... ./test/fakecompute/cmd/fake-compute
 
 run: postgres build
 	bin/candor run examples/hello.yaml

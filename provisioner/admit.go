@@ -17,10 +17,6 @@ import (
 // AgentPath is the route from which a machine downloads the agent, using its order's token.
 const AgentPath = "/candor/v1/machines:agent"
 
-// ProgramFile is the program that machines run. It is the running server's own, even after
-// an upgrade has replaced the file on disk.
-const ProgramFile = "/proc/self/exe"
-
 const tokenPrefix = "machine."
 
 // SetupReport is a machine's report of the set-up step that it has reached.
@@ -91,9 +87,9 @@ func (r *Reconciler) requestOf(token string) (request string, ok bool) {
 	return request, ok && hmac.Equal([]byte(token), []byte(r.options.Token(request)))
 }
 
-// HashProgram returns the SHA-256 of ProgramFile.
-func HashProgram() (string, error) {
-	file, err := os.Open(ProgramFile)
+// HashProgram returns the SHA-256 of AgentProgram.
+func (o Options) HashProgram() (string, error) {
+	file, err := os.Open(o.AgentProgram)
 	if err != nil {
 		return "", fmt.Errorf("read the agent's program: %w", err)
 	}

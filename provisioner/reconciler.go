@@ -37,6 +37,8 @@ type Options struct {
 	// AdvertiseURL is where machines reach the server, and CACert what they trust there.
 	AdvertiseURL string
 	CACert       []byte
+	// AgentProgram is the path of the program that machines download and run.
+	AgentProgram string
 	// Key signs machines' tokens. All servers of an installation have the same.
 	Key    []byte
 	Logger *slog.Logger

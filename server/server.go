@@ -181,7 +181,7 @@ func (s *server) startLocalNode(p *parts) error {
 	if err := s.nameLocalNode(p.engine.Leader() != nil); err != nil {
 		return err
 	}
-	node := &local.Node{Folder: s.DataDir, Name: s.LocalName, StorageDir: s.storageDir(), Flags: s.LocalFlags, Logger: s.Logger}
+	node := &local.Node{Program: s.AgentProgram, Folder: s.DataDir, Name: s.LocalName, StorageDir: s.storageDir(), Flags: s.LocalFlags, Logger: s.Logger}
 	socket, err := s.DataDir.Listen(datadir.NodeSocket)
 	if err != nil {
 		return err
@@ -190,7 +190,7 @@ func (s *server) startLocalNode(p *parts) error {
 		return serveHTTP(agentapi.Trusted(ctx), socket, p.localNode, s.Logger)
 	})
 	if s.NoLocalNode {
-		return node.Retire(s.ctx)
+		return node.Retire()
 	}
 	joined := make(chan struct{})
 	defer close(joined)

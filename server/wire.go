@@ -88,7 +88,7 @@ func (p *parts) wireControl(ctx context.Context, creds *credentials, advertiseUR
 	}
 	pools := provisioner.Options{
 		Store: p.store, AdvertiseURL: advertiseURL, CACert: creds.authority, Key: creds.key.For("machines"),
-		Poll: c.CloudPoll, SetupTimeout: c.SetupTimeout, Logger: c.Logger,
+		Poll: c.CloudPoll, SetupTimeout: c.SetupTimeout, AgentProgram: c.agentProgramPath(), Logger: c.Logger,
 	}
 	// The engine is made below, and is there by the time that it has the provisioner run.
 	config := func() *model.ClusterConfig { return p.engine.Config() }
@@ -154,7 +154,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	router.Add(candorAPI.Routes())
 	router.Add(agentAPI.Routes())
 	router.Add(streamAPI.Routes())
-	router.Add(machineapi.Routes(p.machines))
+	router.Add(machineapi.Routes(p.machines, c.agentProgramPath()))
 	router.Add(webConsole.Routes())
 
 	// A request passes through these handlers from the last to the first.

@@ -1,21 +1,9 @@
-// Candor is a batch service that says why a job waits or fails. This one program
-// is its server, its agent and its client. Outside Linux it is the client alone.
+// Candor is a batch service that says why a job waits or fails. This program is its client.
+// For serve, restore and agent it becomes candor-server or candor-agent, from its own folder.
 package main
 
-import (
-	"os"
-	"runtime/debug"
-
-	"github.com/candor-batch/candor/internal/client/cli"
-)
-
-// usualGCPercent is the garbage collector's setting from before main changed it.
-var usualGCPercent int
+import "github.com/candor-batch/candor/cmd/internal/program"
 
 func main() {
-	commands := daemons()
-	// A client command ends so soon that collecting garbage would only slow it down.
-	// The server and the agent restore the usual setting.
-	usualGCPercent = debug.SetGCPercent(800)
-	os.Exit(cli.Main(os.Args, commands...))
+	program.Main(program.Serve.Elsewhere(), program.Agent.Elsewhere(), program.Restore.Elsewhere())
 }

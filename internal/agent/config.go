@@ -13,10 +13,6 @@ import (
 	"github.com/candor-batch/candor/internal/agent/supervisor"
 )
 
-// PIDFile is the file in the data folder that holds the agent's process id. Run
-// keeps it locked with flock for as long as it lives.
-const PIDFile = "agent.pid"
-
 // Config is how one agent is set up.
 type Config struct {
 	// Server is an http:// or https:// URL, several with commas between them that

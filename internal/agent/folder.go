@@ -15,7 +15,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/datadir"
 )
 
-// identityFile is an entry of an agent's data folder, as PIDFile is. contract.Slot names the supervisors' entries.
+// identityFile is an entry of an agent's data folder. contract.Slot names the supervisors' entries.
 const identityFile = "identity.json"
 
 const (
@@ -46,7 +46,7 @@ func openFolder(ctx context.Context, dir, name string) (*folder, error) {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	f := &folder{Dir: datadir.Dir(dir)}
-	f.pid, err = lock(ctx, f.Path(PIDFile), pidLockTimeout)
+	f.pid, err = lock(ctx, f.Path(datadir.AgentPID), pidLockTimeout)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("another agent is already using the data folder %s: stop it, or choose another --data-dir", dir)
 	}

@@ -210,7 +210,7 @@ func TestAnAgentThatIsStoppedAsItStartsRequeuesTheTasks(t *testing.T) {
 	check(t, syscall.Kill(first, syscall.SIGSTOP)) // This holds the next agent up for a moment.
 	n.start()
 	eventually(t, "the agent's id", func() bool {
-		text, _ := datadir.Dir(n.config.DataDir).Read(PIDFile)
+		text, _ := datadir.Dir(n.config.DataDir).Read(datadir.AgentPID)
 		return text == fmt.Sprint(n.cmd.Process.Pid)
 	})
 	n.stop()

@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,7 +18,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/gofrs/flock"
 
-	"github.com/candor-batch/candor/internal/agent"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/shared/hangup"
@@ -28,8 +25,9 @@ import (
 
 // Node is the local node of one data folder.
 type Node struct {
-	Folder datadir.Dir // an absolute path
-	Name   string
+	Program *os.File    // candor-agent
+	Folder  datadir.Dir // an absolute path
+	Name    string
 	// StorageDir is the server's folder for the projects' own buckets.
 	StorageDir string
 	Flags      []string // further flags of `candor agent`
@@ -73,21 +71,25 @@ func (n *Node) Run(ctx context.Context, joined <-chan struct{}) error {
 }
 
 // Retire stops the agent and the tasks that an earlier server has left behind. A server without a local node calls it.
-func (n *Node) Retire(ctx context.Context) error {
+func (n *Node) Retire() error {
 	if p := n.adopt(); p != nil {
-		return n.stop(ctx, p)
+		return n.stop(p)
 	}
-	n.Name = agent.BusyNode(ctx, n.agentFolder())
-	if n.Name == "" {
-		return n.stop(ctx, nil)
+	name, err := n.unattended("node")
+	if err != nil {
+		return err
 	}
+	if name == "" {
+		return n.stop(nil)
+	}
+	n.Name = name
 	// Only an agent can tell the server to requeue the tasks.
 	p, err := n.launch()
 	if err != nil {
-		return errors.Join(err, n.stop(ctx, nil))
+		return errors.Join(err, n.stop(nil))
 	}
 	n.awaitStart(p)
-	return n.stop(ctx, p)
+	return n.stop(p)
 }
 
 // awaitStart waits until a new agent has exited or has published its id, by when it handles signals.
@@ -105,7 +107,7 @@ func (n *Node) agentFolder() datadir.Dir { return datadir.Dir(n.Folder.Path(data
 
 // agentPID returns the id of the latest agent's process, or 0 if there has been none.
 func (n *Node) agentPID() int {
-	text, _ := n.agentFolder().Read(agent.PIDFile)
+	text, _ := n.agentFolder().Read(datadir.AgentPID)
 	pid, _ := strconv.Atoi(text)
 	return pid
 }
@@ -113,7 +115,7 @@ func (n *Node) agentPID() int {
 // end ends the agent, if there is one, as the cause of ctx's end demands.
 func (n *Node) end(ctx context.Context, p *process) error {
 	if !errors.Is(context.Cause(ctx), hangup.ErrRestart) {
-		return n.stop(context.WithoutCancel(ctx), p)
+		return n.stop(p)
 	}
 	if p != nil && !p.exitsOn(syscall.SIGUSR2, restartTimeout) {
 		n.Logger.Warn("the local node's agent has not exited, and is left for the next server to adopt")
@@ -122,12 +124,13 @@ func (n *Node) end(ctx context.Context, p *process) error {
 }
 
 // stop ends the agent, if there is one, and all tasks.
-func (n *Node) stop(ctx context.Context, p *process) error {
+func (n *Node) stop(p *process) error {
 	if p != nil && !p.exitsOn(syscall.SIGTERM, stopTimeout) {
 		return errors.Join(fmt.Errorf("the local node did not stop within %v, and is killed", stopTimeout), p.Kill())
 	}
 	// Tasks are left only if no agent was there to stop them.
-	return agent.StopTasks(ctx, n.agentFolder())
+	_, err := n.unattended("stop")
+	return err
 }
 
 type process struct {
@@ -179,7 +182,7 @@ func (n *Node) adoptOrLaunch() (*process, error) {
 // adopt finds the agent of an earlier server, or returns nil. It goes by the lock that the agent
 // holds, because a process id alone may have been reused.
 func (n *Node) adopt() *process {
-	lock := flock.New(n.agentFolder().Path(agent.PIDFile), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(n.agentFolder().Path(datadir.AgentPID), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
 	pid := n.agentPID()
 	if err != nil || free || pid <= 0 {
@@ -208,11 +211,8 @@ func (n *Node) launch() (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
-	// Run the server's own program, even if an upgrade has replaced its file.
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{"candor"}, n.arguments()...), Env: slices.DeleteFunc(os.Environ(), isServerVariable),
-		Stdout: log, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
+	cmd := n.command(n.arguments()...)
+	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -222,11 +222,6 @@ func (n *Node) launch() (*process, error) {
 		close(p.exited)
 	}()
 	return p, nil
-}
-
-// isServerVariable picks the variables that may hold the server's credentials, which tasks must not inherit.
-func isServerVariable(variable string) bool {
-	return strings.HasPrefix(variable, "CANDOR_") || strings.HasPrefix(variable, "PG") || strings.HasPrefix(variable, "GOOGLE_APPLICATION_CREDENTIALS=")
 }
 
 func (n *Node) lastLogLine() string {

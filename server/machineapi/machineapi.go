@@ -10,11 +10,14 @@ import (
 	"github.com/candor-batch/candor/server/rest"
 )
 
-type api struct{ machines *provisioner.Reconciler }
+type api struct {
+	machines     *provisioner.Reconciler
+	agentProgram string // a path
+}
 
 // Routes declares the routes. Each checks for itself the token of an order of machines.
-func Routes(machines *provisioner.Reconciler) []rest.Route {
-	a := api{machines}
+func Routes(machines *provisioner.Reconciler, agentProgram string) []rest.Route {
+	a := api{machines, agentProgram}
 	return []rest.Route{
 		// Thousands of VMs may boot at once.
 		{Operation: "downloadAgent", Rule: trust.Anyone, ServedBy: rest.Leader, Load: rest.LongLived, Handler: a.downloadAgent},
@@ -27,7 +30,7 @@ func (a api) downloadAgent(r *rest.Request) (any, error) {
 		return nil, err
 	}
 	r.Writer.Header().Set("Content-Type", "application/octet-stream")
-	http.ServeFile(r.Writer, r.Request, provisioner.ProgramFile)
+	http.ServeFile(r.Writer, r.Request, a.agentProgram)
 	return rest.Written{}, nil
 }
 

@@ -38,22 +38,22 @@ func TestInstalledProgramsRunAJob(t *testing.T) {
 	release := succeeds(t, f.Path, nil, "sh", "-ec", "dpkg-deb --field candor_*.deb Version").Stdout
 	contains(t, succeeds(t, f.Path, nil, f.File("root/usr/bin/candor"), "--version").Stdout, release)
 	succeeds(t, f.Path, nil, "git", "-c", "safe.directory=*", "clone", "--quiet", "file://"+checkout, "clone")
-	compiles(t, f.File("clone"), append(static, "GOBIN="+f.Path), "go", "install", "-race=false", "./cmd/candor")
+	compiles(t, f.File("clone"), append(static, "GOBIN="+f.Path), "go", "install", "-race=false", "./cmd/...")
 	succeeds(t, f.Path, nil, "rm", "-rf", "clone")
 	for _, program := range []string{f.File("root/usr/bin/candor"), rig.Must(filepath.Glob(f.File("candor_*/candor")))[0], f.File("candor")} {
 		contains(t, succeeds(t, f.Path, nil, program, "run", "job.json").Stdout, "installed\n")
 	}
 	contains(t, succeeds(t, f.Path, nil, "sh", "-ec", dpkg+"--remove candor").Stdout, "disable --now")
 	succeeds(t, checkout, nil, "promtool", "check", "rules", "deploy/alerts.yaml")
-	compiles(t, checkout, append(static, "GOOS=darwin", "GOARCH=arm64"), "go", "build", "-race=false", "-o", os.DevNull, "./cmd/candor")
+	compiles(t, checkout, append(static, "GOOS=darwin", "GOARCH=arm64"), "go", "build", "-race=false", "-o", os.DevNull, "./cmd/...")
 }
 
 // The test cannot pull images, so it builds its own. One holds this machine's Postgres. In
-// another, a script stands in for the Go toolchain and hands over a program built outside.
+// another, a script stands in for the Go toolchain and hands over programs built outside.
 func TestComposeRunsTheReadmesJob(t *testing.T) {
 	t.Parallel()
 	f := rig.NewFolder(t)
-	compiles(t, checkout, static, "go", "build", "-race=false", "-buildvcs=false", "-o", f.File("built"), "./cmd/candor")
+	compiles(t, checkout, static, "go", "build", "-race=false", "-buildvcs=false", "-o", f.File("built")+"/", "./cmd/...")
 	succeeds(t, f.Path, nil, "bash", checkout+"/test/e2e/testdata/compose-images.sh")
 	env := []string{"GO_IMAGE=candor-test/go", "BASE_IMAGE=candor-test/busybox", "POSTGRES_IMAGE=candor-test/postgres", "COMPOSE_PROJECT_NAME=candor-test", "DOCKER_BUILDKIT=0"}
 	t.Cleanup(func() {

@@ -44,7 +44,7 @@ func databaseForPods(t *testing.T) string {
 
 func TestTheManifestsRunTwoServersWithLeastRights(t *testing.T) {
 	t.Parallel()
-	makeImage(t, "candor:latest", "cp "+rig.Program+" bin/candor")
+	makeImage(t, "candor:latest", "cp "+rig.Program+"* bin/")
 	kubectl := func(args ...string) string {
 		t.Helper()
 		return run(t, "", "kubectl", append([]string{"-n", "candor"}, args...)...)

@@ -17,20 +17,21 @@ const module = "github.com/candor-batch/candor/"
 // mayImport lists, for each folder, what else of ours the code below it may import. A file
 // belongs to the longest folder that holds it. Tests may import anything.
 var mayImport = map[string][]string{
-	"internal/model":   {},
-	"internal/shared":  {"internal/model"},
-	"internal/spec":    {"internal/model"},
-	"migrations":       {},
-	"openapi":          {},
-	"store":            {"internal/model", "internal/shared", "internal/spec", "migrations"},
-	"internal/control": {"internal/model", "internal/shared", "internal/spec", "store"},
-	"internal/agent":   {"internal/model", "internal/shared", "internal/spec"},
-	"internal/client":  {"internal/model", "internal/shared", "internal/spec", "openapi"},
-	"provisioner":      {"internal/model", "internal/shared", "internal/spec", "store", "internal/control"},
-	// The local node is an agent that the server starts.
-	"provisioner/local": {"internal/model", "internal/shared", "internal/agent"},
+	"internal/model":    {},
+	"internal/shared":   {"internal/model"},
+	"internal/spec":     {"internal/model"},
+	"migrations":        {},
+	"openapi":           {},
+	"store":             {"internal/model", "internal/shared", "internal/spec", "migrations"},
+	"internal/control":  {"internal/model", "internal/shared", "internal/spec", "store"},
+	"internal/agent":    {"internal/model", "internal/shared", "internal/spec"},
+	"internal/client":   {"internal/model", "internal/shared", "internal/spec", "openapi"},
+	"provisioner":       {"internal/model", "internal/shared", "internal/spec", "store", "internal/control"},
 	"server":            {"internal/model", "internal/shared", "internal/spec", "store", "internal/control", "provisioner", "openapi"},
-	"cmd":               {"internal", "provisioner", "server"},
+	"cmd/internal":      {"internal/shared", "internal/client"},
+	"cmd/candor":        {"cmd/internal"},
+	"cmd/candor-agent":  {"cmd/internal", "internal/shared", "internal/client", "internal/agent"},
+	"cmd/candor-server": {"cmd/internal", "internal/model", "internal/shared", "internal/spec", "internal/client", "provisioner", "server"},
 	"examples":          {"openapi/client"},
 }
 
@@ -110,6 +111,10 @@ func TestTheRulesRefuseWhatTheDesignForbids(t *testing.T) {
 		"internal/agent/agent.go":           "internal/client/slurm",
 		"internal/client/cli/cli.go":        "internal/control/vault",
 		"provisioner/kube/pod.go":           "internal/agent/pod",
+		"provisioner/local/local.go":        "internal/agent",
+		"cmd/candor/main.go":                "internal/agent",
+		"cmd/candor-agent/main.go":          "server",
+		"cmd/candor-server/main.go":         "internal/agent",
 		"server/wire.go":                    "test/fakecompute",
 	} {
 		if isAllowed(file, imported) {

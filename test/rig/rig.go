@@ -18,31 +18,31 @@ import (
 	"github.com/candor-batch/candor/store/pgtest"
 )
 
-// Program is the path of the program that Main has built.
+// Program is the path of the candor that Main has built. The other two programs are beside it.
 var Program string
 
-// Main builds the program, runs the tests and returns the exit code.
+// Main builds the programs, runs the tests and returns the exit code.
 func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "candor-rig-")
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "rig: make a folder for the program:", err)
+		fmt.Fprintln(os.Stderr, "rig: make a folder for the programs:", err)
 		return 1
 	}
 	defer func() { _ = remove.Tree(dir) }()
-	if err := buildProgram(dir); err != nil {
-		fmt.Fprintln(os.Stderr, "rig: build the program:", err)
+	if err := buildPrograms(dir); err != nil {
+		fmt.Fprintln(os.Stderr, "rig: build the programs:", err)
 		return 1
 	}
 	return pgtest.Main(m)
 }
 
-func buildProgram(dir string) error {
+func buildPrograms(dir string) error {
 	// Tasks that run as other users start the program too.
 	if err := os.Chmod(dir, 0o755); err != nil {
 		return err
 	}
 	Program = filepath.Join(dir, "candor")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", Program, mainPackage)
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, mainPackages)
 	build.Stdout, build.Stderr = os.Stderr, os.Stderr
 	return build.Run()
 }

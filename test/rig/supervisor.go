@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/candor-batch/candor/internal/agent/supervisor"
+	"github.com/candor-batch/candor/internal/shared/sibling"
 )
 
 // Supervisors lists the ids of the living supervisors whose node keeps its data in or below a folder.
@@ -32,13 +33,13 @@ func Supervisors(folder string) []int {
 	return pids
 }
 
-// CopyOfProgram returns another file with the same program. To a node, that is an upgrade.
+// CopyOfProgram copies the three programs to another folder, and returns the path of candor there. To a node, that is an upgrade.
 func CopyOfProgram(t testing.TB) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "candor")
-	// Another process makes the copy, because a child of this one might inherit the file while it is open for writing.
-	if output, err := exec.Command("cp", Program, path).CombinedOutput(); err != nil {
-		t.Fatalf("copy the program: %v: %s", err, output)
+	from, to := filepath.Dir(Program), t.TempDir()
+	// Another process makes the copy, because a child of this one might inherit a file while it is open for writing.
+	if output, err := exec.Command("cp", Program, from+"/"+sibling.Server, from+"/"+sibling.Agent, to).CombinedOutput(); err != nil {
+		t.Fatalf("copy the programs: %v: %s", err, output)
 	}
-	return path
+	return filepath.Join(to, "candor")
 }

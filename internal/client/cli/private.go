@@ -16,6 +16,7 @@ import (
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/shared/remove"
+	"github.com/candor-batch/candor/internal/shared/sibling"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -65,7 +66,7 @@ func (s *privateServer) launch(buckets []string, died func(error)) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("servers run on Linux only: name one with --url or CANDOR_URL")
 	}
-	self, err := os.Executable()
+	program, err := sibling.Path(sibling.Server)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (s *privateServer) launch(buckets []string, died func(error)) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(self, "serve", "--data-dir", string(s.folder), "--listen", "127.0.0.1:0")
+	cmd := exec.Command(program, "serve", "--data-dir", string(s.folder), "--listen", "127.0.0.1:0")
 	for _, bucket := range buckets {
 		cmd.Args = append(cmd.Args, "--bucket", bucket)
 	}

@@ -42,6 +42,10 @@ const (
 	aliveFile  = "url.lock"
 )
 
+// AgentPID is the entry of an agent's data folder, such as LocalNode, that holds its process id.
+// The agent keeps it locked with flock for as long as it lives.
+const AgentPID = "agent.pid"
+
 // Path is the path of an entry.
 func (d Dir) Path(entry string) string { return filepath.Join(string(d), entry) }
 

@@ -19,7 +19,7 @@ import (
 type Fleet struct {
 	options provisioner.Options
 	open    Open
-	program func() (string, error) // the SHA-256 of provisioner.ProgramFile
+	program func() (string, error) // the SHA-256 of the agent's program
 
 	mu       sync.Mutex
 	backends map[model.CloudAccount]Backend
@@ -31,7 +31,7 @@ type Fleet struct {
 // New makes a Fleet. It reaches no cloud until a pool names one.
 func New(options provisioner.Options, open Open) *Fleet {
 	return &Fleet{
-		options: options.WithDefaults(), open: open, program: sync.OnceValues(provisioner.HashProgram),
+		options: options.WithDefaults(), open: open, program: sync.OnceValues(options.HashProgram),
 		backends: map[model.CloudAccount]Backend{}, readings: map[readingKey]*reading{},
 	}
 }

@@ -84,7 +84,7 @@ func inWorld(t *testing.T, test func(*world)) {
 }
 
 func (w *world) start() {
-	options := provisioner.Options{Store: fakeStore{w: w}, Key: []byte("key"), Logger: slog.New(slog.DiscardHandler), SetupTimeout: time.Hour}
+	options := provisioner.Options{Store: fakeStore{w: w}, AgentProgram: "/dev/null", Key: []byte("key"), Logger: slog.New(slog.DiscardHandler), SetupTimeout: time.Hour}
 	vms := New(options, func(context.Context, model.Pool, string) (Backend, error) { return w.backend, nil })
 	vms.program = func() (string, error) { return "sha256", nil }
 	w.Reconciler = provisioner.New(options, vms)

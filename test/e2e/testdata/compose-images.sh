@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes candor-test/go from the file "built" in this folder, and candor-test/postgres from the machine's Postgres.
+# Makes candor-test/go from the programs in ./built, and candor-test/postgres from the machine's Postgres.
 set -euo pipefail
 
 mkdir go postgres postgres/root
@@ -7,7 +7,7 @@ mv built go/
 cat >go/go <<'SCRIPT'
 #!/bin/sh
 [ "$1" = build ] || exit 0
-[ -f cmd/candor/main.go ] && cp /built /candor
+[ -f cmd/candor/main.go ] && cp -r /built /programs
 SCRIPT
 chmod +x go/go
 printf 'FROM candor-test/busybox\nCOPY built /built\nCOPY go /bin/go\n' >go/Dockerfile

@@ -1,6 +1,4 @@
-//go:build linux
-
-package main
+package program
 
 import (
 	"context"
@@ -16,9 +14,9 @@ import (
 	"github.com/candor-batch/candor/internal/shared/hangup"
 )
 
-// daemon gives a command what `serve` and `agent` share: flags that can also come from
+// Daemon gives a command what `serve` and `agent` share: flags that can also come from
 // the environment, a logger, and a context that ends with the first stop signal.
-func daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *cobra.Command {
+func Daemon(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *cobra.Command {
 	var level slog.Level
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	asJSON := cmd.Flags().Bool("log-json", false, "write the log as JSON lines")

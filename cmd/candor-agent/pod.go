@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/candor-batch/candor/cmd/internal/program"
 	"github.com/candor-batch/candor/internal/agent"
 	"github.com/candor-batch/candor/internal/agent/pod"
 	"github.com/candor-batch/candor/internal/shared/podproto"
@@ -26,7 +27,7 @@ func podCommand() *cobra.Command {
 	flags.StringVar(&c.CAFile, "ca-file", "", "the certificates to trust for the server, in PEM")
 	flags.StringVar(&c.Name, "name", "", "the pod's name")
 	sidecar := flags.Int("sidecar", -1, "be this sidecar, not the agent")
-	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
+	return program.Daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
 		if *sidecar >= 0 {
 			return pod.Serve(ctx, *sidecar)
 		}

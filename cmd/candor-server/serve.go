@@ -15,9 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/candor-batch/candor/cmd/internal/program"
 	"github.com/candor-batch/candor/internal/client/cli"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/sibling"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/server"
@@ -26,10 +28,8 @@ import (
 
 func serveCommand() *cobra.Command {
 	var c server.Config
-	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the server, with its own Postgres and this machine as a node",
-		Example: "  candor serve\n  candor serve --listen :8443 --tls-cert cert.pem --tls-key key.pem --no-local-node",
-	}
+	cmd := program.Serve.New()
+	cmd.Example = "  candor serve\n  candor serve --listen :8443 --tls-cert cert.pem --tls-key key.pem --no-local-node"
 	flags := cmd.Flags()
 	flags.StringVar(&c.Listen, "listen", "127.0.0.1:8080", "the address to serve on")
 	flags.StringVar((*string)(&c.DataDir), "data-dir", string(datadir.Default()), "the data folder")
@@ -53,10 +53,10 @@ func serveCommand() *cobra.Command {
 	flags.BoolVar(&c.NoLocalNode, "no-local-node", false, "run no tasks on this machine")
 	flags.StringVar(&c.LocalName, "local-name", "", `the local node's name (default "local", with a suffix beside other servers)`)
 	flags.StringVar(&c.StorageDir, "storage-dir", "", "the folder for the projects' own buckets (default: buckets in the data folder)")
-	var node nodeSettings
+	var node program.NodeFlags
 	localFlags := addLocalNodeFlags(flags, &node)
-	return daemon(cmd, func(ctx context.Context, logger *slog.Logger) (err error) {
-		c.Buckets, err = servedBuckets(node.buckets)
+	return program.Daemon(cmd, func(ctx context.Context, logger *slog.Logger) (err error) {
+		c.Buckets, err = servedBuckets(node.Buckets)
 		if err != nil {
 			return err
 		}
@@ -67,8 +67,21 @@ func serveCommand() *cobra.Command {
 		if err := c.Check(); err != nil {
 			return cli.Usagef("%v", err)
 		}
+		c.AgentProgram, err = openAgentProgram()
+		if err != nil {
+			return err
+		}
+		defer c.AgentProgram.Close()
 		return server.Run(ctx, c)
 	})
+}
+
+func openAgentProgram() (*os.File, error) {
+	path, err := sibling.Path(sibling.Agent)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
 }
 
 // servedBuckets reads the values of --bucket. As on a node, a name may have gs:// before it and slashes around it.
@@ -80,14 +93,14 @@ func servedBuckets(given []string) (map[string]string, error) {
 			cleaned[i] = path.Clean(model.TrimBucketURL(name)) + "=" + folder
 		}
 	}
-	return pairs("bucket", "NAME=DIR", cleaned)
+	return program.Pairs("bucket", "NAME=DIR", cleaned)
 }
 
 // addLocalNodeFlags offers the flags of a node, and returns a function that
 // spells those that were given as `candor agent` takes them.
-func addLocalNodeFlags(flags *pflag.FlagSet, node *nodeSettings) func() []string {
+func addLocalNodeFlags(flags *pflag.FlagSet, node *program.NodeFlags) func() []string {
 	agentsName := map[string]string{}
-	node.flags().VisitAll(func(flag *pflag.Flag) {
+	node.FlagSet().VisitAll(func(flag *pflag.Flag) {
 		own := *flag
 		if slices.Contains([]string{"cpus", "memory-mib", "label", "address"}, flag.Name) {
 			own.Name = "local-" + flag.Name
@@ -130,21 +143,4 @@ func (a *age) Set(text string) (err error) {
 	}
 	*a = age(span)
 	return err
-}
-
-func restoreCommand() *cobra.Command {
-	var c server.Config
-	cmd := &cobra.Command{Use: "restore FILE", Short: "Fill an empty data folder from a backup"}
-	cmd.Flags().StringVar((*string)(&c.DataDir), "data-dir", string(datadir.Default()), "the data folder")
-	cmd.Flags().StringVar(&c.DatabaseURL, "database-url", "", "an empty database to use in place of the data folder's")
-	withoutKey := cmd.Flags().Bool("without-key", false, "go on though the secrets cannot be read")
-	daemon(cmd, func(ctx context.Context, logger *slog.Logger) error {
-		c.SecretKey = strings.TrimSpace(os.Getenv("CANDOR_SECRET_KEY"))
-		err := server.Restore(ctx, c, cmd.Flags().Arg(0), *withoutKey)
-		if err == nil {
-			logger.Info("restored; `candor serve` on this folder takes it from here", "data", c.DataDir)
-		}
-		return err
-	}).Args = cobra.ExactArgs(1)
-	return cmd
 }

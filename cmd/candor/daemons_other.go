@@ -1,7 +1,0 @@
-//go:build !linux
-
-package main
-
-import "github.com/spf13/cobra"
-
-func daemons() []*cobra.Command { return nil }
