@@ -90,6 +90,14 @@ const (
 	AllowContainerRoot     = "containerRoot"
 )
 
+// AllowFields lists the fields of Allow, as the cluster file spells them.
+func AllowFields() []string {
+	return []string{
+		AllowBuckets, AllowSecrets, AllowHostPaths, AllowNFS, AllowDisks, AllowServiceAccounts,
+		AllowInstanceTemplates, AllowTopics, AllowPrivileged, AllowContainerRoot,
+	}
+}
+
 // Project returns a project's rules. One that the cluster file does not name is allowed nothing.
 func (c *ClusterConfig) Project(name string) Project {
 	if at := slices.IndexFunc(c.Projects, func(p Project) bool { return p.Name == name }); at >= 0 {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,14 +11,13 @@ const projectBucketPrefix = "candor-"
 // ProjectBucket names the bucket that a project has without any set-up.
 func ProjectBucket(project string) string { return projectBucketPrefix + project }
 
-var projectBucketPattern = regexp.MustCompile(`^` + projectBucketPrefix + `([a-z]([a-z0-9-]{0,61}[a-z0-9])?|\d{1,63})$`)
-
 // ProjectOfBucket is the inverse of ProjectBucket. A project need not be declared, so every name of that form counts.
 func ProjectOfBucket(bucket string) (project string, ok bool) {
-	if !projectBucketPattern.MatchString(bucket) {
+	project, ok = strings.CutPrefix(bucket, projectBucketPrefix)
+	if !ok || !IsScope(project) {
 		return "", false
 	}
-	return strings.TrimPrefix(bucket, projectBucketPrefix), true
+	return project, true
 }
 
 // TrimBucketURL turns a bucket or its folder, as users write it, into BUCKET or BUCKET/DIR.

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // The limits of a job's working folder, which hold where it is packed and again where it is unpacked.
@@ -37,11 +38,13 @@ func UploadObject(project string, digest []byte) Object {
 	return Object{Bucket: ProjectBucket(project), Name: UploadsFolder + hex.EncodeToString(digest) + ".tar.zst"}
 }
 
-var uploadPattern = regexp.MustCompile(`^` + UploadsFolder + `([0-9a-f]{64})\.tar\.zst$`)
+var uploadPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^` + UploadsFolder + `([0-9a-f]{64})\.tar\.zst$`)
+})
 
 // UploadDigest is the inverse of UploadObject. It is nil for an object that --upload would not have named.
 func (o Object) UploadDigest() []byte {
-	match := uploadPattern.FindStringSubmatch(o.Name)
+	match := uploadPattern().FindStringSubmatch(o.Name)
 	if _, isProjects := ProjectOfBucket(o.Bucket); !isProjects || match == nil {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/clusterfile"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -98,4 +97,4 @@ func projectNames(config model.ClusterConfig) []string {
 	return names
 }
 
-func allowFields(model.ClusterConfig) []string { return clusterfile.AllowFields() }
+func allowFields(model.ClusterConfig) []string { return model.AllowFields() }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/jobflags"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
@@ -116,7 +116,7 @@ func (a *app) readJobFile(cmd *cobra.Command, path string) ([]byte, error) {
 		path, shellescape.Quote(path), cmd.CommandPath(), shellescape.QuoteCommand(scriptCommand(path)))
 }
 
-var sbatchLine = regexp.MustCompile(`(?m)^#SBATCH\b`)
+var sbatchLine = lazyregexp.New(`(?m)^#SBATCH\b`)
 
 func looksLikeScript(path string, text []byte) bool {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
@@ -134,7 +134,7 @@ func scriptCommand(path string) []string {
 	return []string{"bash", path}
 }
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+var assignment = lazyregexp.New(`^[A-Za-z_]\w*=`)
 
 // shellSyntaxNote says why a command that is written for a shell will not be found. It returns "" for any other.
 func shellSyntaxNote(command []string) string {

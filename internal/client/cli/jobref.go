@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -74,10 +74,10 @@ func (j jobRef) withTaskFlag(cmd *cobra.Command, task int) (jobRef, error) {
 }
 
 var (
-	fullJobName = regexp.MustCompile(`^projects/([^/.]+)/locations/([^/.]+)/jobs/([^/.]+)$`)
-	bareID      = regexp.MustCompile(`^[\w-]+$`)
-	elementID   = regexp.MustCompile(`^(\d{1,18})_(\d{1,18})$`)
-	uidForm     = regexp.MustCompile(`^[a-z][a-z0-9-]{36}0$`)
+	fullJobName = lazyregexp.New(`^projects/([^/.]+)/locations/([^/.]+)/jobs/([^/.]+)$`)
+	bareID      = lazyregexp.New(`^[\w-]+$`)
+	elementID   = lazyregexp.New(`^(\d{1,18})_(\d{1,18})$`)
+	uidForm     = lazyregexp.New(`^[a-z][a-z0-9-]{36}0$`)
 )
 
 func parseJobName(name string) (jobRef, error) {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -66,7 +66,7 @@ func (a *app) findSecret(arg string) (project, id string, err error) {
 	return a.project, arg, nil
 }
 
-var fullSecretName = regexp.MustCompile(`^projects/([^/.]+)/secrets/([^/.]+)$`)
+var fullSecretName = lazyregexp.New(`^projects/([^/.]+)/secrets/([^/.]+)$`)
 
 func (a *app) readSecret(file string) (value []byte, err error) {
 	if file != "" {

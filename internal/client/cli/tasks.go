@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -68,7 +68,7 @@ func (a *app) findTasks(ctx context.Context, job jobRef, summary client.JobSumma
 }
 
 // stateRun is one run of tasks in the same state, such as S12.
-var stateRun = regexp.MustCompile(`([A-Z])(\d{1,7})`)
+var stateRun = lazyregexp.New(`([A-Z])(\d{1,7})`)
 
 var statesByLetter = map[string]client.TaskState{
 	"P": client.TaskStatePending, "A": client.TaskStateAssigned, "R": client.TaskStateRunning,

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/client/view"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -71,8 +71,8 @@ func usageParams(by model.Grouping, since, until string, now time.Time) (*client
 
 var (
 	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-1-2", "2006-1"}
-	timeAgo     = regexp.MustCompile(`^(?:now)?-?(.*?)(?: ago)?$`)
-	calendarAgo = regexp.MustCompile(`^(\d{1,3}) ?(w|weeks?|mo|months?)$`)
+	timeAgo     = lazyregexp.New(`^(?:now)?-?(.*?)(?: ago)?$`)
+	calendarAgo = lazyregexp.New(`^(\d{1,3}) ?(w|weeks?|mo|months?)$`)
 )
 
 // parsePastTime reads a time as people type it, in the zone of now. An empty text gives the zero time.

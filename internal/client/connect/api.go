@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/shared/gateway"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 const (
@@ -28,8 +28,8 @@ var (
 	candorHosts      = []string{"batch.googleapis.com", "logging.googleapis.com", storageHost}
 	interceptedHosts = slices.Concat(candorHosts, []string{tokenHost, sharedHost})
 
-	storagePath     = regexp.MustCompile(`^(/upload|/resumable/upload|/download|/batch)?/storage/v1(/|$)`)
-	sharedTokenPath = regexp.MustCompile(`^/oauth2/v\d/token$`)
+	storagePath     = lazyregexp.New(`^(/upload|/resumable/upload|/download|/batch)?/storage/v1(/|$)`)
+	sharedTokenPath = lazyregexp.New(`^/oauth2/v\d/token$`)
 )
 
 // service is who answers a request to an intercepted host.
@@ -117,7 +117,7 @@ const maxBatchBytes = 10 << 20
 
 var (
 	errBatchTooLarge  = errors.New("a batch may have at most 10 MiB")
-	authorizationLine = regexp.MustCompile(`(?im)^authorization:[^\r\n]*`)
+	authorizationLine = lazyregexp.New(`(?im)^authorization:[^\r\n]*`)
 )
 
 // withoutCredentials reads a batch, whose calls may each have a token. It overwrites

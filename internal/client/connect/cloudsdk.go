@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/shared/gateway"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 var (
 	// These match SECTION/KEY of the settings that say who the user is and how Google is reached.
-	gcloudReplaced = regexp.MustCompile(`^(auth|proxy|context_aware|api_endpoint_overrides)/|^core/(account|universe_domain)$`)
-	botoReplaced   = regexp.MustCompile(`^credentials/(gs_|use_client_certificate)|^(oauth2|googlecompute)/|^boto/proxy`)
+	gcloudReplaced = lazyregexp.New(`^(auth|proxy|context_aware|api_endpoint_overrides)/|^core/(account|universe_domain)$`)
+	botoReplaced   = lazyregexp.New(`^credentials/(gs_|use_client_certificate)|^(oauth2|googlecompute)/|^boto/proxy`)
 )
 
 // configureGcloud gives gcloud a copy of the user's configurations, since it writes logs and caches beside them.
@@ -89,7 +89,7 @@ func (s *session) configureGsutil() error {
 
 // copySettings copies an INI file into the session's folder, without the replaced settings.
 // It returns the copy's path, or "" if the file cannot be read, which the tools take as empty.
-func (s *session) copySettings(from, to string, replaced *regexp.Regexp) (string, error) {
+func (s *session) copySettings(from, to string, replaced *lazyregexp.Regexp) (string, error) {
 	text, err := os.ReadFile(from)
 	if err != nil {
 		return "", nil
@@ -97,7 +97,7 @@ func (s *session) copySettings(from, to string, replaced *regexp.Regexp) (string
 	return s.write(to, []byte(withoutSettings(string(text), replaced)))
 }
 
-func withoutSettings(text string, unwanted *regexp.Regexp) string {
+func withoutSettings(text string, unwanted *lazyregexp.Regexp) string {
 	var kept strings.Builder
 	var section string
 	for line := range strings.Lines(text) {

@@ -8,9 +8,10 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // Every JVM reads options from these variables, before and after its command line. The last value of a property wins.
@@ -69,7 +70,7 @@ func (s *session) configureJava() error {
 	return nil
 }
 
-var replacedJavaProperty = regexp.MustCompile(`^(https\.proxy|http\.nonProxyHosts|javax\.net\.ssl\.trustStore)`)
+var replacedJavaProperty = lazyregexp.New(`^(https\.proxy|http\.nonProxyHosts|javax\.net\.ssl\.trustStore)`)
 
 // laterJavaProperties returns the properties that would overrule those of JAVA_TOOL_OPTIONS.
 func (s *session) laterJavaProperties() javaProperties {
@@ -103,8 +104,8 @@ func joinJavaOptions(options []string) string {
 type javaProperties map[string]string
 
 var (
-	javaOption = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
-	quotedPart = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	javaOption = lazyregexp.New(`(?:"[^"]*"|'[^']*'|\S)+`)
+	quotedPart = lazyregexp.New(`"([^"]*)"|'([^']*)'`)
 )
 
 func (p javaProperties) parse(options string) {

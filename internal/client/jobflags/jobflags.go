@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
-	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/gpus"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
@@ -22,6 +22,7 @@ const (
 	cpuPath       = specPath + ".computeResource.cpuMilli"
 	variablesPath = specPath + ".environment.variables"
 	imagePath     = specPath + ".runnables[0].container.imageUri"
+	devicesPath   = "candor.devices"
 	workdirPath   = "candor.workdir"
 	outputsPath   = "candor.outputs"
 
@@ -40,7 +41,7 @@ type scalarFlag struct {
 var scalarFlags = []scalarFlag{
 	{name: "cpus", usage: "each task gets `N` CPUs, such as 4 or 0.5 (default for a command: 1)", path: cpuPath, read: cpuMilli},
 	{name: "memory", usage: "each task gets this `amount` of memory, such as 4G or 512M", path: specPath + ".computeResource.memoryMib", read: memoryMiB},
-	{name: "gpus", usage: "each task gets `[TYPE:]N` GPUs; without TYPE, of whatever kind the cluster has", path: jobspec.GPUsPath, read: gpuRequest, replaces: "candor.devices"},
+	{name: "gpus", usage: "each task gets `[TYPE:]N` GPUs; without TYPE, of whatever kind the cluster has", path: gpus.Path, read: gpuRequest, replaces: devicesPath},
 	{name: "time", usage: "each task's time limit, as a `duration` such as 90m, 2d or 1:30:00", path: specPath + ".maxRunDuration", read: timeLimit},
 	{name: "tasks", usage: "run `N` tasks, each with its own $BATCH_TASK_INDEX", path: groupPath + ".taskCount", read: taskCount},
 	{name: "queue", usage: "the `queue` in which the job waits", path: "candor.queue", read: queueName, replaces: "labels.candor-queue"},
@@ -88,7 +89,7 @@ func (j *Job) Bytes() []byte {
 	return []byte(j.document.Text)
 }
 
-var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var shellName = lazyregexp.New(`^[A-Za-z_]\w*$`)
 
 // ForCommand returns the job that runs a command with exactly these arguments.
 func (f *Flags) ForCommand(command []string) (*Job, error) {
@@ -142,14 +143,6 @@ func (f *Flags) ForFile(file []byte) (*Job, error) {
 		}
 	}
 	return job, f.apply(job)
-}
-
-func (j *Job) checkGPUsReplaceable() error {
-	original := j.parseOriginal()
-	if original == nil {
-		return nil // The server will say what is wrong with the file.
-	}
-	return original.CheckGPUsReplaceable()
 }
 
 func (f *Flags) apply(job *Job) error {
@@ -211,18 +204,12 @@ func (j *Job) addOutputs(patterns []string) error {
 		return nil
 	}
 	var all []any
-	if own := j.document.Find(outputsPath); own != nil {
-		items := own.Children
-		if own.Kind != syntax.List {
-			items = []syntax.Node{*own} // One value may stand for a list.
+	for _, own := range items(j.document.Find(outputsPath)) {
+		pattern, err := own.AsText()
+		if err != nil {
+			return cannotSet(outputsPath, err)
 		}
-		for i := range items {
-			pattern, err := items[i].AsText()
-			if err != nil {
-				return cannotSet(outputsPath, err)
-			}
-			all = append(all, pattern)
-		}
+		all = append(all, pattern)
 	}
 	for _, pattern := range patterns {
 		if !utf8.ValidString(pattern) {

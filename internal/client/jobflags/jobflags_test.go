@@ -227,10 +227,12 @@ func TestAFlagThatAFileWouldIgnoreIsRefused(t *testing.T) {
 func TestGPUsReplaceAllOfAFilesGPUsAndNoOtherDevice(t *testing.T) {
 	const job = "taskGroups: [{taskSpec: {runnables: [{script: {text: x}}]}}]\n"
 	for file, want := range map[string]string{
-		job + "candor: {devices: {nvidia-l4: 2}}":                                                        "",
-		job + "candor: {devices: {nvidia-l4: 2, example.com/fpga: 1}}":                                   "example.com/fpga",
-		job + "allocationPolicy: {instances: [{policy: {accelerators: [{type: nvidia-l4, count: 1}]}}]}": "allocationPolicy",
-		job + "allocationPolicy: {instances: [{policy: {machineType: g2-standard-4}}]}":                  "allocationPolicy",
+		job + "candor: {devices: {nvidia-l4: 2}}":                                                                          "",
+		job + "candor: {devices: {nvidia-l4: 2, example.com/fpga: 1}}":                                                     "example.com/fpga",
+		job + "allocationPolicy: {instances: [{policy: {accelerators: [{type: nvidia-l4, count: 1}]}}]}":                   "allocationPolicy",
+		job + "allocationPolicy: {instances: [{policy: {machineType: g2-standard-4}}]}":                                    "allocationPolicy",
+		job + "allocation_policy: {instanceFlexibilityPolicy: {instanceSelections: {a: {machineTypes: [g2-standard-4]}}}}": "allocationPolicy",
+		job + "allocationPolicy: {instances: {policy: {machineType: e2-standard-4, accelerators: []}}}":                    "",
 		"priority: high": "",
 	} {
 		for _, line := range []string{"--gpus=0", "--gpus=1"} {

@@ -6,18 +6,18 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/gpus"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 // Each function in this file turns a flag's text into the value of its field. Nil removes the field.
 
-var cpusForm = regexp.MustCompile(`^(\d{1,6}(?:\.\d{1,3})?|\.\d{1,3})$|^(\d{1,9})m$`)
+var cpusForm = lazyregexp.New(`^(\d{1,6}(?:\.\d{1,3})?|\.\d{1,3})$|^(\d{1,9})m$`)
 
 // cpuMilli reads 2, 0.5 or 500m.
 func cpuMilli(text string) (any, error) {
@@ -31,7 +31,7 @@ func cpuMilli(text string) (any, error) {
 	return milli, nil
 }
 
-var memoryForm = regexp.MustCompile(`(?i)^(\d{1,12}(?:\.\d+)?|\.\d+) ?(?:([KMGT])i?B?)?$`)
+var memoryForm = lazyregexp.New(`(?i)^(\d{1,12}(?:\.\d+)?|\.\d+) ?(?:([KMGT])i?B?)?$`)
 
 // leastPlainMiB is the least amount that may go without a unit. Whoever writes a smaller number probably means GiB.
 const leastPlainMiB = 64
@@ -51,9 +51,9 @@ func memoryMiB(text string) (any, error) {
 }
 
 var (
-	clockForm        = regexp.MustCompile(`^()(\d{1,5}):([0-5]?\d):([0-5]?\d)$`)
-	daysAndClockForm = regexp.MustCompile(`^(\d{1,4})-(\d{1,2})(?::([0-5]?\d))?(?::([0-5]?\d))?$`)
-	twoPartsForm     = regexp.MustCompile(`^(\d{1,5}):(\d{1,2})$`)
+	clockForm        = lazyregexp.New(`^()(\d{1,5}):([0-5]?\d):([0-5]?\d)$`)
+	daysAndClockForm = lazyregexp.New(`^(\d{1,4})-(\d{1,2})(?::([0-5]?\d))?(?::([0-5]?\d))?$`)
+	twoPartsForm     = lazyregexp.New(`^(\d{1,5}):(\d{1,2})$`)
 )
 
 // timeLimit reads what a job file takes, such as 90m, and Slurm's 1:30:00 and 2-12:00:00. Zero means no limit.
@@ -61,7 +61,7 @@ func timeLimit(text string) (any, error) {
 	if parts := twoPartsForm.FindStringSubmatch(text); parts != nil {
 		return nil, fmt.Errorf("%s can be read in two ways; write %sh%sm or %[2]sm%[3]ss", text, parts[1], parts[2])
 	}
-	for _, form := range []*regexp.Regexp{clockForm, daysAndClockForm} {
+	for _, form := range []*lazyregexp.Regexp{clockForm, daysAndClockForm} {
 		if parts := form.FindStringSubmatch(text); parts != nil {
 			text = fmt.Sprintf("0%sd 0%sh 0%sm 0%ss", parts[1], parts[2], parts[3], parts[4])
 		}
@@ -86,7 +86,7 @@ func gpuRequest(text string) (any, error) {
 	if text == "0" {
 		return nil, nil //nolint:nilnil // Nil removes the field.
 	}
-	_, err := jobspec.ParseGPUs(text)
+	_, err := gpus.Parse(text)
 	return text, err
 }
 

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // readDirectives reads the #SBATCH lines before the first command, and warns of those that Slurm would pass over.
@@ -41,7 +42,7 @@ func (b *submission) readDirectives(o *options) error {
 	return failure
 }
 
-var foreignDirective = regexp.MustCompile(`(?m)^#(PBS|BSUB)[ \t]+-`)
+var foreignDirective = lazyregexp.New(`(?m)^#(PBS|BSUB)[ \t]+-`)
 
 // warnOfForeignDirectives points out the lines of other schedulers, which Slurm would translate.
 func (b *submission) warnOfForeignDirectives() {
@@ -68,8 +69,8 @@ func applyDirective(o *options, text string) error {
 }
 
 var (
-	plainInDirective = regexp.MustCompile(`[^ \t'"\\#]+`)
-	backslashed      = regexp.MustCompile(`\\(.)`)
+	plainInDirective = lazyregexp.New(`[^ \t'"\\#]+`)
+	backslashed      = lazyregexp.New(`\\(.)`)
 )
 
 // splitDirective splits what follows #SBATCH into words. Quotes, backslashes and a comment

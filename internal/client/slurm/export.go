@@ -3,23 +3,23 @@ package slurm
 import (
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/client/connect"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // notPassedOn are Candor's own settings and credentials, and the variables that describe
 // the job or the step in which sbatch itself may be running.
-var notPassedOn = regexp.MustCompile(`^(CANDOR_|BATCH_(JOB|TASK|NODE|MAIN_NODE|HOSTS)_|SLURMD_|PMI_(FD|PORT|ID|RANK|SIZE|JOBID)$|` +
+var notPassedOn = lazyregexp.New(`^(CANDOR_|BATCH_(JOB|TASK|NODE|MAIN_NODE|HOSTS)_|SLURMD_|PMI_(FD|PORT|ID|RANK|SIZE|JOBID)$|` +
 	`SLURM_(JOB|ARRAY_|CLUSTER_NAME|PRIO_PROCESS|STEP|NTASKS|NPROCS|CPUS_|MEM_PER_|GPUS|RESTART_|NODE|NNODES|TASK|SUBMIT_|PROCID|LOCALID|GTIDS|TOPOLOGY_|LAUNCH_|SRUN_COMM_|TRES_PER_)|` +
 	`(CUDA|ASCEND_RT)_VISIBLE_DEVICES$)`)
 
 // setByOptions are variables that a user may set, but that within a job come from the options of its sbatch or srun.
-var setByOptions = regexp.MustCompile(`^(SRUN_(DEBUG|CPUS_PER_TASK)|SLURM_(ACCTG_FREQ|CPU_FREQ_REQ|DIST\w+|EXPORT_ENV|GET_USER_ENV|GPU_BIND|GPU_FREQ|HINT|LABELIO|` +
+var setByOptions = lazyregexp.New(`^(SRUN_(DEBUG|CPUS_PER_TASK)|SLURM_(ACCTG_FREQ|CPU_FREQ_REQ|DIST\w+|EXPORT_ENV|GET_USER_ENV|GPU_BIND|GPU_FREQ|HINT|LABELIO|` +
 	`MEM_BIND\w*|OPEN_MODE|OVERCOMMIT|PROFILE|THREADS_PER_CORE|UMASK))$`)
 
 // addEnvironment gives the job the variables that are passed on, and those that repeat its options.

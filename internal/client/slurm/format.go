@@ -2,13 +2,13 @@ package slurm
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 const (
@@ -84,8 +84,8 @@ type column[Row any] struct {
 type table[Row any] []column[Row]
 
 var (
-	shortColumn = regexp.MustCompile(`(?s)^(\.?)(\d{0,5})(.)(.*)$`)
-	longColumn  = regexp.MustCompile(`(?s)^([^:]*)(:(\.?)(\d{0,5})(.*))?$`)
+	shortColumn = lazyregexp.New(`(?s)^(\.?)(\d{0,5})(.)(.*)$`)
+	longColumn  = lazyregexp.New(`(?s)^([^:]*)(:(\.?)(\d{0,5})(.*))?$`)
 )
 
 // short reads the format of -o. In "%all", each letter of all stands for its field.
@@ -177,7 +177,7 @@ func (t table[Row]) writeAll(s *session, rows []*Row, withHeader bool) {
 	}
 }
 
-var sortKey = regexp.MustCompile(`([+-]?)(#?)([A-Za-z])`)
+var sortKey = lazyregexp.New(`([+-]?)(#?)([A-Za-z])`)
 
 // sort orders rows by letters, as in "P,t,-p". Rows that tie keep their order.
 func (f fields[Row]) sort(rows []*Row, keys string) {

@@ -3,13 +3,13 @@ package slurm
 import (
 	"maps"
 	"os/user"
-	"regexp"
 
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
 // ofLocalUser are the variables that say who runs sbatch, and where that user's own files are.
-var ofLocalUser = regexp.MustCompile(`^(USER|LOGNAME|HOME|SHELL|MAIL|XDG_(RUNTIME_DIR|(CONFIG|CACHE|DATA|STATE)_HOME))$`)
+var ofLocalUser = lazyregexp.New(`^(USER|LOGNAME|HOME|SHELL|MAIL|XDG_(RUNTIME_DIR|(CONFIG|CACHE|DATA|STATE)_HOME))$`)
 
 // dropLocalIdentity removes those from captured variables if the job runs as another Unix user. Its node then sets that user's.
 func (s *session) dropLocalIdentity(variables map[string]string) {

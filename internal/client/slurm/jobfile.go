@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,10 +14,11 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
-var notInID = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
+var notInID = lazyregexp.New(`^[^a-z]+|[^a-z0-9]+`)
 
 // jobID makes a job's id from its name. An id has Google's form and must be unique, which a name in Slurm need not be.
 func jobID(name string) string {

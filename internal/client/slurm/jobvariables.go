@@ -2,16 +2,16 @@ package slurm
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
 // ofWholeJob are the variables that hold outside the job's nodes too.
-var ofWholeJob = regexp.MustCompile(`^SLURM_(JOBID|JOB_(ID|NAME|ACCOUNT|PARTITION|NODELIST|NUM_NODES|CPUS_PER_NODE)|CLUSTER_NAME|SUBMIT_\w+|` +
+var ofWholeJob = lazyregexp.New(`^SLURM_(JOBID|JOB_(ID|NAME|ACCOUNT|PARTITION|NODELIST|NUM_NODES|CPUS_PER_NODE)|CLUSTER_NAME|SUBMIT_\w+|` +
 	`NODELIST|NNODES|NODE_ALIASES|TASKS_PER_NODE|NTASKS\w*|NPROCS|CPUS_PER_TASK|MEM_PER_\w+)$`)
 
 // variables describe a running job to a client outside it. Its nodes are in the order of its tasks.

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/constraint"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -114,8 +113,8 @@ func (b *submission) readNodeChoice(d *draft) (*nodeChoice, error) {
 }
 
 var (
-	selectorForm = regexp.MustCompile(`^[^=&,|*\[(]+=[^&,|*\[(]*$`)
-	hostComment  = regexp.MustCompile(`#.*`)
+	selectorForm = lazyregexp.New(`^[^=&,|*\[(]+=[^&,|*\[(]*$`)
+	hostComment  = lazyregexp.New(`#.*`)
 )
 
 // selectorOf translates a constraint that is only whole labels, since a selector holds for pods too. It is nil for any other.
@@ -154,8 +153,8 @@ func readSmallFile(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, jobspec.MaxBytes+1))
-	if len(content) > jobspec.MaxBytes {
+	content, err := io.ReadAll(io.LimitReader(file, model.MaxJobBytes+1))
+	if len(content) > model.MaxJobBytes {
 		return "", fmt.Errorf("%s is larger than the limit of 1 MiB", path)
 	}
 	return string(content), err

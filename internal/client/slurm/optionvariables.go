@@ -2,9 +2,10 @@ package slurm
 
 import (
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // repeatedOptions are the options that a job finds in a variable as they were given.
@@ -28,7 +29,7 @@ var repeatedOptions = map[string]string{
 	"tres-per-task":     "SLURM_TRES_PER_TASK",
 }
 
-var distributionForm = regexp.MustCompile(`^(?:(?:\*|block|cyclic)(?::(?:\*|block|f?cyclic)){0,2}(?:,(?:no)?pack)?|(?:no)?pack|plane(?:=(\d{1,5}))?)$`)
+var distributionForm = lazyregexp.New(`^(?:(?:\*|block|cyclic)(?::(?:\*|block|f?cyclic)){0,2}(?:,(?:no)?pack)?|(?:no)?pack|plane(?:=(\d{1,5}))?)$`)
 
 // optionVariables tell the script, and srun within it, which options the job has.
 func (b *submission) optionVariables() (map[string]string, error) {
@@ -73,7 +74,7 @@ func (b *submission) optionVariables() (map[string]string, error) {
 	return v, nil
 }
 
-var lowerCaseWord = regexp.MustCompile(`[a-z]+`)
+var lowerCaseWord = lazyregexp.New(`[a-z]+`)
 
 func capitalized(text string) string {
 	return lowerCaseWord.ReplaceAllStringFunc(strings.ToLower(text), func(found string) string { return strings.ToUpper(found[:1]) + found[1:] })

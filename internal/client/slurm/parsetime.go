@@ -3,13 +3,14 @@ package slurm
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
-var limitForm = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,7})(?::(\d{1,4}))?(?::(\d{1,4}))?$`)
+var limitForm = lazyregexp.New(`^(?:(\d{1,4})-)?(\d{1,7})(?::(\d{1,4}))?(?::(\d{1,4}))?$`)
 
 // parseLimit reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, and rounds up to minutes. No limit is 0.
 func parseLimit(text string) (time.Duration, error) {
@@ -34,7 +35,7 @@ func parseLimit(text string) (time.Duration, error) {
 }
 
 var (
-	offsetForm = regexp.MustCompile(`^now(?:([+-]\d{1,9}) ?([a-z]*))?$`)
+	offsetForm = lazyregexp.New(`^now(?:([+-]\d{1,9}) ?([a-z]*))?$`)
 	namedHours = map[string]time.Duration{"midnight": 0, "elevenses": 11 * time.Hour, "noon": 12 * time.Hour, "fika": 15 * time.Hour, "teatime": 16 * time.Hour}
 	timeUnits  = map[string]time.Duration{"": time.Second, "second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day}
 )

@@ -3,8 +3,9 @@ package slurm
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // misuse is a mistake in an option's value.
@@ -31,7 +32,7 @@ var (
 	errGres              = errors.New("Invalid generic resource (gres) specification")
 )
 
-var dependencyField = regexp.MustCompile(`candor\.after[^:]*`)
+var dependencyField = lazyregexp.New(`candor\.after[^:]*`)
 
 var refusalHeadings = map[string]string{
 	"sbatch": "Batch job submission failed",

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -134,12 +133,12 @@ func (b *submission) readScript(operands []string, wrap string, isWrapped bool) 
 		source = file
 	}
 	decoded := transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator))
-	text, err := io.ReadAll(io.LimitReader(decoded, jobspec.MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(decoded, model.MaxJobBytes+1))
 	b.script = strings.ReplaceAll(string(text), "\r\n", "\n")
 	switch {
 	case err != nil:
 		return fmt.Errorf("line %d of the script cannot be read: %w", strings.Count(b.script, "\n")+1, err)
-	case len(text) > jobspec.MaxBytes:
+	case len(text) > model.MaxJobBytes:
 		return errors.New("the script is larger than the limit of 1 MiB")
 	case strings.TrimSpace(b.script) == "":
 		return errors.New("Batch script is empty!")

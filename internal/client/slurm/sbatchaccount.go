@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/openapi/client"
 )
@@ -26,7 +25,7 @@ func (b *submission) chooseProject() {
 // isProject reports whether the caller may use a project of this name. Nobody has to create a project, so for
 // a token of all projects any name of the right form is one, unless it is known only as an account of the current project.
 func (b *submission) isProject(name string) bool {
-	if !jobspec.ScopeForm.Matches(name) {
+	if !model.IsScope(name) {
 		return false
 	}
 	// If there are no answers, the submission waits for the server, and that refuses another's project.
@@ -46,8 +45,8 @@ func (b *submission) addAccount(d *draft) error {
 	if b.Account == "" {
 		return nil
 	}
-	if !jobspec.AccountForm.Matches(b.Account) {
-		return reject(errors.New("Invalid account or account/partition combination specified"), "an account has %s", jobspec.AccountForm.Words)
+	if !slurmspec.AccountForm.Matches(b.Account) {
+		return reject(errors.New("Invalid account or account/partition combination specified"), "an account has %s", slurmspec.AccountForm.Words)
 	}
 	d.job["labels"] = object{slurmspec.AccountLabel: b.Account}
 	return nil

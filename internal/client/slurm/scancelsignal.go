@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
 const kill model.Signal = "KILL"
 
-var stepNumber = regexp.MustCompile(`^\d{1,9}$`)
+var stepNumber = lazyregexp.New(`^\d{1,9}$`)
 
 // signalOptions are the options with which scancel sends a signal.
 type signalOptions struct {

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/shared/profile/hdf5"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 const (
@@ -92,7 +92,7 @@ func sh5util(s *session, args []string) error {
 	return nil
 }
 
-var jobForm = regexp.MustCompile(`^\d+(_\d+)?$`)
+var jobForm = lazyregexp.New(`^\d+(_\d+)?$`)
 
 // merges reports whether the run makes a merged file, rather than reading one.
 func (p profiler) merges() bool { return !p.extract && !p.extractItem && !p.list }

@@ -2,10 +2,11 @@ package slurm
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // maxDeviceRequests bounds the entries of each option that names devices.
@@ -46,7 +47,7 @@ func (z *size) request(name, kind string) *deviceRequest {
 	return &z.devices[len(z.devices)-1]
 }
 
-var gresForm = regexp.MustCompile(`^(?:gres[:/])?([^:=]+)(?::([^:=]+?))??(?:[:=](\d{1,9}))?$`)
+var gresForm = lazyregexp.New(`^(?:gres[:/])?([^:=]+)(?::([^:=]+?))??(?:[:=](\d{1,9}))?$`)
 
 // readDevices reads the options that ask for devices.
 func (b *submission) readDevices() error {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // maxCount bounds the numbers of tasks, CPUs, devices and nodes.
@@ -109,7 +109,7 @@ func parseCount(text string) (count int, ok bool) {
 	return count, err == nil && count >= 1 && count <= maxCount
 }
 
-var layoutForm = regexp.MustCompile(`^(?:\*|(\d{1,4})(?:-\d+)?)(?::(?:\*|(\d{1,4})(?:-\d+)?)(?::[\d*-]+)?)?$`)
+var layoutForm = lazyregexp.New(`^(?:\*|(\d{1,4})(?:-\d+)?)(?::(?:\*|(\d{1,4})(?:-\d+)?)(?::[\d*-]+)?)?$`)
 
 // readLayout reads --extra-node-info.
 func (b *submission) readLayout() error {
@@ -147,7 +147,7 @@ func (b *submission) readMemory() (err error) {
 	return nil
 }
 
-var memoryForm = regexp.MustCompile(`(?i)^(\d{1,9})(?:([KMGT])i?B?)?$`)
+var memoryForm = lazyregexp.New(`(?i)^(\d{1,9})(?:([KMGT])i?B?)?$`)
 
 // parseMemory reads an amount such as 4G, and rounds it up to MiB.
 func parseMemory(option, text string) (int, error) {
@@ -161,7 +161,7 @@ func parseMemory(option, text string) (int, error) {
 	return min(divideUp(kibibytes, 1024), math.MaxInt32), nil
 }
 
-var kiloCount = regexp.MustCompile(`\d{1,2}[kK]`)
+var kiloCount = lazyregexp.New(`\d{1,2}[kK]`)
 
 // readNodeCounts reads --nodes, which is a number, a range, or a list of both.
 func (b *submission) readNodeCounts() error {

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/client/connect"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
@@ -26,9 +26,9 @@ func (e *envList) set(value any, names ...string) {
 
 var (
 	// alwaysExported are the variables that describe the job, and those that Slurm's commands need within it.
-	alwaysExported = regexp.MustCompile(`^(SLURM_|SLURMD_|SRUN_|CANDOR_|TMPDIR$)`)
+	alwaysExported = lazyregexp.New(`^(SLURM_|SLURMD_|SRUN_|CANDOR_|TMPDIR$)`)
 	// ofAnotherStep would mislead a copy if the step that srun itself runs in, or the script, passed them on.
-	ofAnotherStep = regexp.MustCompile(`^(PMI_(FD|PORT|ID|RANK|SIZE|JOBID)|SLURM_STEP_GPUS|SLURM_GPUS_ON_NODE)$`)
+	ofAnotherStep = lazyregexp.New(`^(PMI_(FD|PORT|ID|RANK|SIZE|JOBID)|SLURM_STEP_GPUS|SLURM_GPUS_ON_NODE)$`)
 )
 
 // exported applies --export to srun's own variables.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // stepOptions are srun's options, from its command line and from variables.
@@ -214,7 +214,7 @@ func (r *stepRun) readOptions(args []string) error {
 	return nil
 }
 
-var asksForNoBinding = regexp.MustCompile(`^((q|quiet|no|none),?)*$`)
+var asksForNoBinding = lazyregexp.New(`^((q|quiet|no|none),?)*$`)
 
 func (r *stepRun) inherit(o *options) error {
 	pairs := srunVariables

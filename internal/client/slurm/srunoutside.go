@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/hangup"
 	"github.com/candor-batch/candor/internal/shared/step"
 	"github.com/candor-batch/candor/internal/shared/stream"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // stepOrigin is where srun runs, in relation to its step's job.
@@ -171,7 +171,7 @@ func (r *stepRun) explainLoss(err error) error {
 var wantedOfJob = []string{"SLURM_", "SRUN_", "USER=", "HOME=", step.NodesVariable + "="}
 
 // namesJob matches the variables that say which job it is. The others hold its counts and options.
-var namesJob = regexp.MustCompile(`^SLURM_(JOB_?ID|JOB_(NAME|USER|NODELIST)|ARRAY_\w+)$`)
+var namesJob = lazyregexp.New(`^SLURM_(JOB_?ID|JOB_(NAME|USER|NODELIST)|ARRAY_\w+)$`)
 
 // adoptJob takes in the variables that the job's first node has sent.
 func (r *stepRun) adoptJob(pairs []string) error {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/shared/step"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // rankOrder is how the copies are numbered over the step's nodes.
@@ -21,7 +21,7 @@ type rankOrder struct {
 }
 
 // stepDistributionForm ends with the orders within a node, which matter only for binding to cores.
-var stepDistributionForm = regexp.MustCompile(`^(\*|block|cyclic|arbitrary|plane|)(?:=(\d{1,7}))?(?::(?:\*|block|cyclic|fcyclic)){0,2}(?:(?:^|,)(pack|nopack))?$`)
+var stepDistributionForm = lazyregexp.New(`^(\*|block|cyclic|arbitrary|plane|)(?:=(\d{1,7}))?(?::(?:\*|block|cyclic|fcyclic)){0,2}(?:(?:^|,)(pack|nopack))?$`)
 
 func (r *stepRun) readDistribution() error {
 	parts := stepDistributionForm.FindStringSubmatch(strings.ToLower(r.distribution))

@@ -3,10 +3,11 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // tableField is a column of sreport or sshare. A negative width aligns it to the left.
@@ -16,7 +17,7 @@ type tableField[Row any] struct {
 	text         func(Row) string
 }
 
-var accountingColumn = regexp.MustCompile(`^(\w+)(?:%(-?\d{1,4}))?$`)
+var accountingColumn = lazyregexp.New(`^(\w+)(?:%(-?\d{1,4}))?$`)
 
 // findField reads a word of a format, such as NodeList%30. An abbreviation picks the first name that it fits.
 func findField(names []string, text string) (at, width int, err error) {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 var (
@@ -81,7 +81,7 @@ func (b *submission) lowerLimit(d *draft) {
 	}
 }
 
-var signalForm = regexp.MustCompile(`(?i)^(?:([RB]{1,2}):)?(\w+)(?:@(\d{1,5}))?$`)
+var signalForm = lazyregexp.New(`(?i)^(?:([RB]{1,2}):)?(\w+)(?:@(\d{1,5}))?$`)
 
 func (b *submission) addSignal(d *draft) error {
 	if b.signal == "" {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 const (
@@ -135,7 +135,7 @@ func commonGitDir(top string) string {
 	return common
 }
 
-var ignoreCaseSetting = regexp.MustCompile(`(?im)^\s*ignorecase\s*=\s*true\s*$`)
+var ignoreCaseSetting = lazyregexp.New(`(?im)^\s*ignorecase\s*=\s*true\s*$`)
 
 func setsIgnoreCase(gitDir string) bool {
 	config, _ := readText(filepath.Join(gitDir, "config")) // Without it, git's default holds.

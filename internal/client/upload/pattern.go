@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // pattern is one line of an ignore file.
@@ -123,7 +125,7 @@ func escape(b byte) string {
 	return string(rune(b))
 }
 
-var namedClass = regexp.MustCompile(`^\[:[^\]]*:\]`)
+var namedClass = lazyregexp.New(`^\[:[^\]]*:\]`)
 
 // cutClass reads what follows a "[", and returns a class that lists each of its members.
 func cutClass(text string, ignoresCase bool) (class, rest string, ok bool) {

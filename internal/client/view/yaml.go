@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // YAML writes a JSON value as YAML, with its keys in the same order.
@@ -68,9 +69,9 @@ func yamlString(text string) *yaml.Node {
 }
 
 // signedBinaryOrOctal matches text such as 0b-1, which some YAML readers take for a number.
-var signedBinaryOrOctal = regexp.MustCompile(`^0_*(b_*[-+]_*[01][01_]*|o_*[-+]_*[0-7][0-7_]*)$`)
+var signedBinaryOrOctal = lazyregexp.New(`^0_*(b_*[-+]_*[01][01_]*|o_*[-+]_*[0-7][0-7_]*)$`)
 
-var startsCurly = regexp.MustCompile(`^[“”„‘’‚«»]`)
+var startsCurly = lazyregexp.New(`^[“”„‘’‚«»]`)
 
 func needsDoubleQuotes(text string) bool {
 	startsBlank := strings.TrimLeft(text, " \n") != text

@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/gpus"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 	"github.com/candor-batch/candor/store"
@@ -135,13 +136,13 @@ func (s *Service) gpuKinds(ctx context.Context, job *jobspec.Job, where *model.D
 	shown := strings.Join(offered[:min(len(offered), maxGPUKinds)], ", ")
 	switch {
 	case where.Pool != "":
-		refusal.Failf(jobspec.GPUsPath, "no VM has a GPU of the type %s; the types are %s", syntax.Quote(request.Type), shown)
+		refusal.Failf(gpus.Path, "no VM has a GPU of the type %s; the types are %s", syntax.Quote(request.Type), shown)
 	case len(offered) == 0:
-		refusal.Failf(jobspec.GPUsPath, "no node has a GPU%s", poolAdvice(s.engine.Config().Pools))
+		refusal.Failf(gpus.Path, "no node has a GPU%s", poolAdvice(s.engine.Config().Pools))
 	case request.Type == "":
-		refusal.Failf(jobspec.GPUsPath, "no node has a GPU; for another device, give its type: the nodes have %s", shown)
+		refusal.Failf(gpus.Path, "no node has a GPU; for another device, give its type: the nodes have %s", shown)
 	default:
-		refusal.Failf(jobspec.GPUsPath, "no node has a GPU of the type %s; the nodes have %s", syntax.Quote(request.Type), shown)
+		refusal.Failf(gpus.Path, "no node has a GPU of the type %s; the nodes have %s", syntax.Quote(request.Type), shown)
 	}
 	return nil, refusal.Err()
 }
@@ -187,9 +188,9 @@ func matchingKinds(kinds []string, gpuType string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool {
 		if gpuType == "" {
-			return !jobspec.IsGPU(kind)
+			return !gpus.IsGPU(kind)
 		}
-		return !jobspec.KindHasWords(kind, gpuType)
+		return !gpus.KindHasWords(kind, gpuType)
 	})
 }
 
@@ -209,7 +210,7 @@ func podGPU(gpuType string) string {
 		return gpuType
 	}
 	if chip, isAscend := strings.CutPrefix(strings.ToUpper(gpuType), "ASCEND"); isAscend {
-		return jobspec.AscendPrefix + chip
+		return gpus.AscendPrefix + chip
 	}
 	return "nvidia-" + strings.ToLower(gpuType)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
+	"github.com/candor-batch/candor/internal/spec/slurmspec"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
@@ -51,14 +52,6 @@ func allowFields(a *model.Allow) []allowField {
 		{name: model.AllowPrivileged, isOn: &a.Privileged},
 		{name: model.AllowContainerRoot, isOn: &a.ContainerRoot},
 	}
-}
-
-// AllowFields names the fields of a project's allow.
-func AllowFields() (names []string) {
-	for _, f := range allowFields(&model.Allow{}) {
-		names = append(names, f.name)
-	}
-	return names
 }
 
 func (r *reader) issuer(i *model.Issuer) decoder {
@@ -106,7 +99,7 @@ func (c *checker) project(at string, p model.Project) {
 	c.Optional(at+".taskUser", p.TaskUser, userForm)
 	c.budget(at+".maxLogGib", p.MaxLogGiB)
 	c.budget(at+".maxStorageGib", p.MaxStorageGiB)
-	each(at+".accounts", p.Accounts, func(at, name string) { c.Required(at, name, jobspec.AccountForm) })
+	each(at+".accounts", p.Accounts, func(at, name string) { c.Required(at, name, slurmspec.AccountForm) })
 	c.registries(at+".registries", p)
 	for _, f := range allowFields(&p.Allow) {
 		if f.entries != nil {

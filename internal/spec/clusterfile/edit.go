@@ -91,7 +91,7 @@ func (e *editor) allow(edit model.AllowEdit) error {
 	fields := allowFields(&p.Allow)
 	at := slices.IndexFunc(fields, func(f allowField) bool { return syntax.Fold(f.name) == syntax.Fold(edit.List) })
 	if at < 0 {
-		return model.InvalidArgument.Errorf("allow has no field %s; choose %s", syntax.Quote(edit.List), syntax.OneOf(AllowFields()))
+		return model.InvalidArgument.Errorf("allow has no field %s; choose %s", syntax.Quote(edit.List), syntax.OneOf(model.AllowFields()))
 	}
 	f := fields[at]
 	path := "allow." + f.name

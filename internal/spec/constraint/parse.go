@@ -3,9 +3,10 @@ package constraint
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // The limits of an expression.
@@ -16,8 +17,8 @@ const (
 )
 
 var (
-	tokenPattern = regexp.MustCompile(`[\w./:+=@-]+|\S`)
-	wordPattern  = regexp.MustCompile(`^[\w./:+@-]+(=[\w./:+=@-]*)?$`)
+	tokenPattern = lazyregexp.New(`[\w./:+=@-]+|\S`)
+	wordPattern  = lazyregexp.New(`^[\w./:+@-]+(=[\w./:+=@-]*)?$`)
 )
 
 // Parse reads an expression. "&" and "," mean and, and "|" means or. They bind equally, from left to

@@ -23,7 +23,7 @@ var (
 	emailForm       = syntax.Pattern(`[^@\s]+@[^@\s]+|default`, "an email address")
 	resourceForm    = syntax.Pattern(`[\w./:@*-]+`, "a name or a resource's path, with no spaces")
 	collocationForm = syntax.Pattern(`COLLOCATED`, "COLLOCATED or UNSPECIFIED")
-	locationForm    = syntax.Form{Matches: func(l string) bool { return isScope(regionOf(l)) },
+	locationForm    = syntax.Form{Matches: func(l string) bool { return model.IsScope(regionOf(l)) },
 		Words: "regions/REGION or zones/ZONE, such as regions/us-central1 or zones/us-central1-a"}
 )
 
@@ -105,7 +105,7 @@ func regionOf(location string) string {
 	zone, ok := strings.CutPrefix(location, "zones/")
 	dash := strings.LastIndexByte(zone, '-')
 	// A zone's last part is short, so zones/us-central1 is a region by mistake.
-	if !ok || dash < 0 || !isID(zone) || len(zone)-dash > len("-ai1a") {
+	if !ok || dash < 0 || !model.IsID(zone) || len(zone)-dash > len("-ai1a") {
 		return ""
 	}
 	return zone[:dash]

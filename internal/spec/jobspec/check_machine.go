@@ -8,12 +8,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/spec/gpus"
 	"github.com/candor-batch/candor/internal/spec/machinetype"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 const (
-	maxDevices           = 1024 // of one kind, for a task or a machine
 	maxSelections        = 50
 	maxSelectionMachines = 200
 
@@ -22,9 +22,9 @@ const (
 
 var (
 	machineTypeForm   = syntax.Form{Matches: machinetype.WellFormed, Words: "a machine type such as e2-standard-4"}
-	acceleratorForm   = syntax.Form{Matches: isID, Words: "an accelerator type such as nvidia-l4"}
+	acceleratorForm   = syntax.Form{Matches: model.IsID, Words: "an accelerator type such as nvidia-l4"}
 	deviceNameForm    = syntax.Pattern(`\w[\w.-]*`, "a name of letters, digits, ., _ and -")
-	diskTypeForm      = syntax.Form{Matches: isID, Words: "a disk type such as pd-balanced or local-ssd"}
+	diskTypeForm      = syntax.Form{Matches: model.IsID, Words: "a disk type such as pd-balanced or local-ssd"}
 	diskInterfaceForm = syntax.Pattern(`(?i)nvme|scsi`, "NVMe or SCSI")
 	reservationForm   = syntax.Pattern(model.NoReservation+`|(projects/[\w.:-]+/(zones/[a-z0-9-]+/)?reservations/)?`+simpleName,
 		"a reservation's name, projects/PROJECT/reservations/NAME or "+model.NoReservation)
@@ -66,7 +66,7 @@ func (c *checker) accelerators(at string, policy *batchpb.AllocationPolicy_Insta
 	}
 	for i, a := range policy.GetAccelerators() {
 		c.Required(syntax.Index(at+".accelerators", i)+".type", a.GetType(), acceleratorForm)
-		c.Between(syntax.Index(at+".accelerators", i)+".count", a.GetCount(), 1, maxDevices)
+		c.Between(syntax.Index(at+".accelerators", i)+".count", a.GetCount(), 1, gpus.MaxDevices)
 	}
 	c.builtInGPUs(at+".machineType", machine, policy.GetAccelerators())
 }

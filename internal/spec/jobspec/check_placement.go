@@ -5,6 +5,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/constraint"
+	"github.com/candor-batch/candor/internal/spec/gpus"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/syntax"
 )
@@ -22,7 +23,7 @@ func (c *checker) placement(o *Options) {
 			c.Failf(at, "is no device; move it to %s.computeResource", specPath)
 		}
 		c.Required(at, resource, KeyForm)
-		c.Between(at, o.Devices[resource], 1, maxDevices)
+		c.Between(at, o.Devices[resource], 1, gpus.MaxDevices)
 	}
 	for _, key := range sortedKeys(o.NodeSelector) {
 		at := "candor.nodeSelector" + syntax.PathKey(key)

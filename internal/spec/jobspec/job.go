@@ -20,7 +20,7 @@ import (
 )
 
 // MaxBytes is the size of the largest job.
-const MaxBytes = 1 << 20
+const MaxBytes = model.MaxJobBytes
 
 // Error is the mistakes of one job, in the order of its lines. It wraps a
 // *model.Error of the kind InvalidArgument.

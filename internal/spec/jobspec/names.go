@@ -16,15 +16,14 @@ const (
 )
 
 var (
-	idPattern       = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 	fullNamePattern = regexp.MustCompile(`^projects/([^/]+)/locations/([^/]+)/jobs/([^/]+)$`)
 	secretPattern   = regexp.MustCompile(`^projects/[\w.:-]+/secrets/[\w-]+/versions/[\w-]+$`)
 )
 
 // The forms of the names that jobs share with the cluster file.
 var (
-	IDForm          = syntax.Form{Matches: isID, Words: idForm}
-	ScopeForm       = syntax.Form{Matches: isScope, Words: "a number, or " + idForm}
+	IDForm          = syntax.Form{Matches: model.IsID, Words: idForm}
+	ScopeForm       = syntax.Form{Matches: model.IsScope, Words: "a number, or " + idForm}
 	QueueForm       = syntax.Pattern(simpleName, "a queue's name: "+simpleNameWords)
 	ReservationForm = syntax.Pattern(simpleName, "a reservation's name: "+simpleNameWords)
 	// KeyForm is that of a device's resource, and of the key of a node's label.
@@ -33,7 +32,7 @@ var (
 
 // CheckID checks a job id. What names the value in the error.
 func CheckID(what, value string) error {
-	if !isID(value) {
+	if !model.IsID(value) {
 		return model.InvalidArgument.Errorf("%s %s must be %s", what, syntax.Quote(value), idForm)
 	}
 	return nil
@@ -41,7 +40,7 @@ func CheckID(what, value string) error {
 
 // CheckScope checks a project or location. What names the value in the error.
 func CheckScope(what, value string) error {
-	if !isScope(value) {
+	if !model.IsScope(value) {
 		return model.InvalidArgument.Errorf("%s %s must be %s", what, syntax.Quote(value), ScopeForm.Words)
 	}
 	return nil
@@ -53,17 +52,10 @@ func IsNoReservation(text string) bool { return strings.EqualFold(text, model.No
 // IsSecretName reports whether text is projects/P/secrets/S/versions/V.
 func IsSecretName(text string) bool { return secretPattern.MatchString(text) }
 
-func isID(text string) bool { return len(text) <= 63 && idPattern.MatchString(text) }
-
-func isScope(text string) bool {
-	isNumber := text != "" && len(text) <= 63 && strings.Trim(text, "0123456789") == ""
-	return isNumber || isID(text)
-}
-
 // isJobReference reports whether text is a job's id, number or full name.
 func isJobReference(text string) bool {
 	if parts := fullNamePattern.FindStringSubmatch(text); parts != nil {
-		return isScope(parts[1]) && isScope(parts[2]) && isID(parts[3])
+		return model.IsScope(parts[1]) && model.IsScope(parts[2]) && model.IsID(parts[3])
 	}
-	return isScope(text)
+	return model.IsScope(text)
 }

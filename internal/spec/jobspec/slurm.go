@@ -33,9 +33,6 @@ const maxSlurmText = 4096
 
 var umaskForm = syntax.Pattern(`[0-7]{1,4}`, "an octal number such as 022")
 
-// AccountForm is that of an account of Slurm's that is no project.
-var AccountForm = syntax.Pattern(`[\pL\pN_][\pL\pN_.@+:/-]{0,62}`, "at most 63 letters, digits and the signs _ . @ + : / -")
-
 // googlesLabels are the job's labels without that of its account, whose value has a wider form than Google's.
 func (j *Job) googlesLabels() map[string]string {
 	labels := j.Batch.GetLabels()
@@ -62,7 +59,7 @@ func (c *checker) slurm(s *slurmspec.Script, g *batchpb.TaskGroup) {
 		c.Failf(at+".name", "is required")
 	}
 	c.Optional(at+".umask", s.Umask, umaskForm)
-	c.Optional(at+".account", s.Account, AccountForm)
+	c.Optional(at+".account", s.Account, slurmspec.AccountForm)
 	counts := map[string]int{"throttle": s.Throttle, "gangSize": s.GangSize, "tasks": s.Tasks, "tasksPerNode": s.TasksPerNode, "cpusPerTask": s.CPUsPerTask}
 	for _, field := range sortedKeys(counts) {
 		c.Between(at+"."+field, int64(counts[field]), 0, maxTasks)

@@ -1,14 +1,15 @@
 package machinetype
 
 import (
-	"regexp"
 	"strconv"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 var (
 	// The name of a custom type holds its size. A shared-core one has a word in the place of its vCPUs.
-	anyCustomName = regexp.MustCompile(`^(?:[a-z0-9]+-)?custom-(?:([1-9]\d{0,3})|micro|small|medium)-([1-9]\d{0,7})(?:-ext)?$`)
-	anyClassName  = regexp.MustCompile(`^[a-z0-9]+-([a-z]+)-([1-9]\d{0,3})(?:-[a-z]+)*$`)
+	anyCustomName = lazyregexp.New(`^(?:[a-z0-9]+-)?custom-(?:([1-9]\d{0,3})|micro|small|medium)-([1-9]\d{0,7})(?:-ext)?$`)
+	anyClassName  = lazyregexp.New(`^[a-z0-9]+-([a-z]+)-([1-9]\d{0,3})(?:-[a-z]+)*$`)
 
 	usualGiBPerVCPU = map[string]int64{"highcpu": 2, "standard": 4, "highmem": 8, "megamem": 14, "hypermem": 16, "ultramem": 24}
 )

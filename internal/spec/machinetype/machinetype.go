@@ -6,9 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // Type is a machine type.
@@ -24,9 +25,9 @@ type Type struct {
 }
 
 var (
-	wellFormed = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
-	customName = regexp.MustCompile(`^(?:([a-z0-9]+)-)?custom-([1-9]\d{0,2})-([1-9]\d{0,7})(-ext)?$`)
-	gpuName    = regexp.MustCompile(`^(a|g|ct|tpu)\d|gpu`)
+	wellFormed = lazyregexp.New(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
+	customName = lazyregexp.New(`^(?:([a-z0-9]+)-)?custom-([1-9]\d{0,2})-([1-9]\d{0,7})(-ext)?$`)
+	gpuName    = lazyregexp.New(`^(a|g|ct|tpu)\d|gpu`)
 )
 
 // Lookup finds a predefined or custom type.

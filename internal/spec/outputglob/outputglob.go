@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // MaxPatterns is how many patterns a job may have.
@@ -36,9 +37,9 @@ type Pattern struct {
 }
 
 var (
-	variable      = regexp.MustCompile(`(^|[^\\])\$[A-Za-z_{(]`)
-	urlOrDrive    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*://|^[A-Za-z]:\\`)
-	escapedLetter = regexp.MustCompile(`(^|[^\\])\\[\pL\d]`)
+	variable      = lazyregexp.New(`(^|[^\\])\$[A-Za-z_{(]`)
+	urlOrDrive    = lazyregexp.New(`^[A-Za-z][A-Za-z0-9]*://|^[A-Za-z]:\\`)
+	escapedLetter = lazyregexp.New(`(^|[^\\])\\[\pL\d]`)
 )
 
 // Parse checks a pattern. Its error is a clause that can follow the pattern.

@@ -2,15 +2,16 @@ package slurmspec
 
 import (
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // FileWords are the values of a file pattern's letters, such as 'j'.
 type FileWords map[byte]string
 
-var fileWord = regexp.MustCompile(`%(\d{0,2})([%A-Za-z])`)
+var fileWord = lazyregexp.New(`%(\d{0,2})([%A-Za-z])`)
 
 // maxPadding is the most digits to which a width, as in %5j, pads a number.
 const maxPadding = 10

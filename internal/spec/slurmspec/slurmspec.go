@@ -12,6 +12,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/indexes"
+	"github.com/candor-batch/candor/internal/spec/syntax"
 )
 
 // Job is what sbatch knows of a job beyond Google's fields. The job's tasks are the
@@ -50,6 +51,9 @@ type Job struct {
 
 // AccountLabel is the label of a job that holds its Account.
 const AccountLabel = "account"
+
+// AccountForm is that of an account of Slurm's that is no project.
+var AccountForm = syntax.Pattern(`[\pL\pN_][\pL\pN_.@+:/-]{0,62}`, "at most 63 letters, digits and the signs _ . @ + : / -")
 
 // Script is the whole field. It adds the script's arguments, which listings leave out.
 type Script struct {

@@ -2,11 +2,12 @@ package syntax
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // rewriteYAML makes a change. The library writes the file anew, with its own indentation and without blank lines.
@@ -81,7 +82,7 @@ func unfold(y *yaml.Node) {
 }
 
 // ordinaryText needs no escapes. Other text is written in double quotes, which can hold anything.
-var ordinaryText = regexp.MustCompile(`^[!-~][ -~\t\n\pL]*$`)
+var ordinaryText = lazyregexp.New(`^[!-~][ -~\t\n\pL]*$`)
 
 // yamlOf takes the values that Set does, and those that nested makes of them.
 func yamlOf(value any) *yaml.Node {

@@ -1,9 +1,6 @@
 package syntax
 
-import (
-	"regexp"
-	"sync"
-)
+import "github.com/candor-batch/candor/internal/spec/lazyregexp"
 
 // Form is what a text field must look like.
 type Form struct {
@@ -11,11 +8,9 @@ type Form struct {
 	Words   string // These complete the message "must be ...".
 }
 
-// Pattern returns the form of the texts that a regular expression matches whole. The
-// expression is compiled on first use, since most runs of the program read no file.
+// Pattern returns the form of the texts that a regular expression matches whole.
 func Pattern(expression, words string) Form {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })
-	return Form{func(text string) bool { return compiled().MatchString(text) }, words}
+	return Form{lazyregexp.New(`^(?:` + expression + `)$`).MatchString, words}
 }
 
 // Optional checks a text field that may be absent.

@@ -3,8 +3,9 @@ package syntax
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // repair rewrites text that hujson refused, and keeps its line numbers. It corrects
@@ -143,7 +144,7 @@ var pythonWords = map[string]string{"True": "true", "False": "false", "None": "n
 
 // numberLike matches words such as +1, 010, 1_000 and 90m. They are passed on as
 // strings, since only the schema knows whether they are valid.
-var numberLike = regexp.MustCompile(`^[-+.]?\d[\w.+-]*$`)
+var numberLike = lazyregexp.New(`^[-+.]?\d[\w.+-]*$`)
 
 func (r *repairer) scalar(kind tokenKind, token string) error {
 	isKey := r.want == wantKey

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // Mismatch returns the message for a node that is not of the wanted kind.
@@ -74,9 +75,9 @@ func (n *Node) AsBool() (bool, error) {
 }
 
 var (
-	decimal          = regexp.MustCompile(`^[-+]?\d+(_\d{3})*(\.\d*)?([eE][-+]?\d+)?$`)
-	perhapsOctal     = regexp.MustCompile(`^[-+]?0+[1-7][0-7]+$`)
-	perhapsThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.000$`)
+	decimal          = lazyregexp.New(`^[-+]?\d+(_\d{3})*(\.\d*)?([eE][-+]?\d+)?$`)
+	perhapsOctal     = lazyregexp.New(`^[-+]?0+[1-7][0-7]+$`)
+	perhapsThousands = lazyregexp.New(`^[1-9]\d{0,2}\.000$`)
 )
 
 // AsInt reads a whole number no further from zero than most.

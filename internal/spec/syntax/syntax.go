@@ -8,12 +8,13 @@ package syntax
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 // The limits of a file. Its size is for the caller to limit.
@@ -118,7 +119,7 @@ func isJSON(text string) bool {
 	return opened
 }
 
-var placeholder = regexp.MustCompile(
+var placeholder = lazyregexp.New(
 	`\$\{[^}]*\}|\$\([^)]*\)|\$[A-Za-z_]\w*|\{\{.*?\}\}|\{%.*?%\}|\{[A-Za-z_]\w*\}|<[A-Za-z_][\w .-]*>`)
 
 // Placeholder finds what a template engine or a reader was meant to replace:

@@ -3,9 +3,10 @@ package syntax
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 const day = 24 * time.Hour
@@ -17,7 +18,7 @@ const MaxDuration = 3650 * day
 var ErrDurationRange = fmt.Errorf("must be from 0s to %dd", MaxDuration/day)
 
 var (
-	durationTerm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([A-Za-z]+) *`)
+	durationTerm  = lazyregexp.New(`^(\d+(?:\.\d+)?) *([A-Za-z]+) *`)
 	durationUnits = map[string]string{
 		"d": "d", "day": "d", "days": "d",
 		"h": "h", "hr": "h", "hrs": "h", "hour": "h", "hours": "h",

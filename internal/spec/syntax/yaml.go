@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+
+	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
 func parseYAML(text string) (*Node, error) {
@@ -133,7 +134,7 @@ var plainTags = map[string]bool{
 	"!!bool": true, "!!null": true, "!!timestamp": true, "!!merge": true,
 }
 
-var jsonComment = regexp.MustCompile(`(^|\s)/[/*]`)
+var jsonComment = lazyregexp.New(`(^|\s)/[/*]`)
 
 func (t *yamlTree) scalar(y *yaml.Node) Node {
 	n := Node{Kind: Scalar, Line: y.Line, Text: y.Value, Quoted: y.Style&^yaml.TaggedStyle != 0}
