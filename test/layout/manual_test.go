@@ -15,6 +15,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/clusterfile"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 )
 
 const clusterFilePage = "docs/cluster-file.md"
@@ -79,6 +80,17 @@ func TestTheClusterFilePageListsEveryField(t *testing.T) {
 	for _, field := range documented {
 		if !slices.Contains(fields, field) {
 			t.Errorf("%s has a row for %s, which is not a field", clusterFilePage, field)
+		}
+	}
+}
+
+func TestTheJobsPageListsEveryAddition(t *testing.T) {
+	_, rest, _ := strings.Cut(readPage(t, "docs/jobs.md"), "\n### Additions\n")
+	section, _, _ := strings.Cut(rest, "\n## ")
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[jobspec.Options]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !regexp.MustCompile("(?m)^\\|[^|]*`" + name + "`").MatchString(section) {
+			t.Errorf("docs/jobs.md has no row for candor.%s", name)
 		}
 	}
 }
