@@ -8,10 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"cloud.google.com/go/batch/apiv1/batchpb"
 	"github.com/getkin/kin-openapi/openapi3"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/shared/agentproto"
+	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/internal/spec/slurmspec"
 )
 
@@ -48,6 +51,49 @@ func TestSchemasMatchTheModel(t *testing.T) {
 	}
 }
 
+// The server reads a job by Google's descriptors and the type Extras, and not by the document. So
+// the document must have all that those allow.
+func TestTheDocumentHasEveryFieldOfAJob(t *testing.T) {
+	t.Parallel()
+	job := load(t).Components.Schemas["Job"].Value
+	compareMessage(t, "Job", (&batchpb.Job{}).ProtoReflect().Descriptor(), job)
+	c := &comparison{T: t, seen: map[reflect.Type]bool{}}
+	c.compare("Job.candor", reflect.TypeFor[jobspec.Options](), job.Properties["candor"].Value)
+	c.compare("Job.dependencies", reflect.TypeFor[[]jobspec.Dependency](), job.Properties["dependencies"].Value)
+}
+
+func compareMessage(t *testing.T, at string, message protoreflect.MessageDescriptor, schema *openapi3.Schema) {
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		path := at + "." + field.JSONName()
+		switch property := schema.Properties[field.JSONName()]; {
+		case property == nil:
+			t.Errorf("%s is missing from the document", path)
+		case field.IsMap():
+			compareValue(t, path, field.MapValue(), property.Value.AdditionalProperties.Schema.Value)
+		case field.IsList():
+			compareValue(t, path, field, property.Value.Items.Value)
+		default:
+			compareValue(t, path, field, property.Value)
+		}
+	}
+}
+
+func compareValue(t *testing.T, at string, field protoreflect.FieldDescriptor, schema *openapi3.Schema) {
+	if message := field.Message(); message != nil && message.ParentFile().Package() != "google.protobuf" {
+		compareMessage(t, at, message, schema)
+	}
+	if field.Enum() == nil {
+		return
+	}
+	values := field.Enum().Values()
+	for i := range values.Len() {
+		if name := string(values.Get(i).Name()); !slices.Contains(schema.Enum, any(name)) {
+			t.Errorf("%s lacks the value %s in the document", at, name)
+		}
+	}
+}
+
 // neverSent are the fields that agents report, and that the server clears before it answers.
 var neverSent = []string{"Node.UnixUsers"}
 
@@ -72,6 +118,11 @@ func (c *comparison) compare(at string, t reflect.Type, schema *openapi3.Schema)
 	}
 	if t == reflect.TypeFor[model.RawJSON]() { // The server passes on what sbatch has stored.
 		t = reflect.TypeFor[slurmspec.Job]()
+	}
+	for _, choice := range schema.AnyOf {
+		if choice.Value.Type.Is(jsonType(t)) {
+			schema = choice.Value
+		}
 	}
 	switch want := jsonType(t); {
 	case !schema.Type.Is(want):

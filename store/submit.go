@@ -65,11 +65,11 @@ func (s *Store) Submit(ctx context.Context, jobs []*Submission) error {
 	var batch pgx.Batch
 	// With this lock, numbers are committed in order, whichever server gives
 	// them out. So the engine finds new jobs by remembering one number.
-	batch.Queue(`SELECT pg_advisory_xact_lock($1)`, submitLock)
+	batch.Queue(takeLock, submitLock)
 	for _, j := range jobs {
 		batch.Queue(insertJob,
 			j.Name.Project, j.Name.Location, j.Name.ID, j.UID, j.RequestID, j.Owner, j.CreateTime,
-			j.Demand.Priority, labelTerms(j.Labels), j.Demand, j.Spec, j.Extras,
+			j.Demand.Priority, labelTerms(j.Labels), &j.Demand, j.Spec, j.Extras,
 			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue, j.Grantor, j.Workdir,
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&j.Number) })
 	}

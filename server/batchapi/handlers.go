@@ -25,22 +25,15 @@ func operationName(r *rest.Request) store.OperationName {
 	return store.OperationName{Project: r.Path("project"), Location: r.Path("location"), ID: r.Path("operation")}
 }
 
-// FileIn reads a request's body as a job file.
+// FileIn reads a request's body as a job file. Its reader is stricter than the schema in openapi.yaml,
+// so the body is not also held to that.
 func FileIn(r *rest.Request) jobs.Reader {
 	return func(name model.JobName) (*jobspec.Job, error) {
 		file, err := r.Bytes(jobspec.MaxBytes)
 		if err != nil {
 			return nil, err
 		}
-		job, err := jobspec.Parse(file, name)
-		if err != nil {
-			return nil, err
-		}
-		canonical, err := job.JSON(false)
-		if err != nil {
-			return nil, err
-		}
-		return job, r.Validate(canonical)
+		return jobspec.Parse(file, name)
 	}
 }
 

@@ -51,8 +51,7 @@ func (r *Request) Decode(into any) error {
 	return nil
 }
 
-// Validate holds JSON to the schema of the operation's body. Users' files are
-// read leniently, and then checked here in their canonical form.
+// Validate holds JSON to the schema of the operation's body.
 func (r *Request) Validate(body []byte) error {
 	var value any
 	if err := json.Unmarshal(body, &value); err != nil {

@@ -26,6 +26,10 @@ const (
 	writeCost = 40 * time.Microsecond
 )
 
+// recordGap is the least time between two commits that only record blockers. Each job of a burst
+// would otherwise cost a second commit, which the next submission would have to wait for.
+const recordGap = 50 * time.Millisecond
+
 // term is the loop, from taking the leader's lock to losing it. Other goroutines use only its channels.
 type term struct {
 	engine *Engine
@@ -40,6 +44,7 @@ type term struct {
 	sessions   map[state.SessionID]*Session
 	lastJob    int64 // No job up to this number is still to be admitted.
 	nextReview time.Time
+	nextRecord time.Time
 	broken     error // A read or a write has failed, so the term is over.
 
 	// These belong to the current turn.
@@ -81,6 +86,7 @@ func (t *term) run() error {
 		t.keepTime()
 		t.schedule()
 		t.review()
+		t.paceRecords()
 		t.commit()
 		timer.Reset(time.Until(t.nextTurn()))
 	}
@@ -164,8 +170,22 @@ func (t *term) review() {
 	t.nextReview = t.nextReview.Add(max(minReviewGap, reviewShare*cost))
 }
 
+// paceRecords puts nothing off while a caller waits, since its answer may show the records.
+func (t *term) paceRecords() {
+	switch {
+	case !t.machine.HasRecords():
+	case t.now.Before(t.nextRecord) && len(t.waiting) == 0:
+		t.machine.PutOffRecords()
+	default:
+		t.nextRecord = t.now.Add(recordGap)
+	}
+}
+
 func (t *term) nextTurn() time.Time {
 	next := t.machine.NextWake()
+	if t.machine.HasRecords() && t.nextRecord.Before(next) {
+		next = t.nextRecord
+	}
 	switch {
 	case !t.machine.ReviewDue():
 	case t.machine.ReviewUrgent():

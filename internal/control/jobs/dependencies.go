@@ -54,6 +54,9 @@ const maxPairingBytes = 1 << 20
 
 // findParts says which tasks of the other jobs a demand's dependencies mean. They must have their numbers.
 func (s *Service) findParts(ctx context.Context, d *model.Demand) error {
+	if len(d.After) == 0 {
+		return nil
+	}
 	layouts := map[int64]layout{}
 	own := layoutOf(d)
 	pairingBytes := 0

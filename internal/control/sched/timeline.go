@@ -212,8 +212,12 @@ func (t *timeline) note(since time.Time) {
 }
 
 func (t *timeline) add(since time.Time) {
-	t.current = t.found
-	if len(t.gates) > 0 {
+	switch {
+	case len(t.gates) == 0:
+		t.current = t.found
+	case len(t.found) == 0:
+		t.current = t.gates
+	default:
 		t.current = slices.Concat(t.gates, t.found)
 	}
 	// Blockers that held for no time are left out.

@@ -15,6 +15,8 @@ type turn struct {
 	nodes    []*node
 	reviewed []*job // The blockers of these may have changed.
 	bytes    int
+
+	putsOffRecords bool
 }
 
 // rowBytes is roughly what writing one row costs, apart from its text and lists.
@@ -94,7 +96,12 @@ func (m *Machine) orders(n *node) *Orders {
 
 // EndTurn returns all that has changed since its last call, and forgets the jobs that have finished.
 func (m *Machine) EndTurn() Output {
-	m.recordReviewed()
+	var next turn
+	if m.turn.putsOffRecords {
+		next.reviewed = m.turn.reviewed
+	} else {
+		m.recordReviewed()
+	}
 	changes := &m.turn.Changes
 	changes.Attempts = slices.Grow(changes.Attempts, len(m.turn.attempts))
 	for _, a := range m.turn.attempts {
@@ -123,7 +130,7 @@ func (m *Machine) EndTurn() Output {
 		}
 	}
 	output := m.turn.Output
-	m.turn = turn{}
+	m.turn = next
 	return output
 }
 

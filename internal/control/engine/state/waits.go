@@ -59,7 +59,14 @@ func (m *Machine) Review(now time.Time) (reviewed int) {
 	return len(all)
 }
 
-// recordReviewed writes what this turn has learnt of the jobs' blockers.
+// HasRecords reports whether EndTurn may write some job's blockers.
+func (m *Machine) HasRecords() bool { return len(m.turn.reviewed) > 0 }
+
+// PutOffRecords leaves the writing of blockers to the next turn, unless this one has changed a job
+// anyway. The findings keep their dates, so the histories will say the same.
+func (m *Machine) PutOffRecords() { m.turn.putsOffRecords = len(m.turn.jobs) == 0 }
+
+// recordReviewed writes what has been learnt of the jobs' blockers.
 func (m *Machine) recordReviewed() {
 	for _, j := range m.turn.reviewed {
 		if j.Tasks.Pending == 0 {
