@@ -55,7 +55,7 @@ func (s *session) addDevices(order *contract.Order) {
 	}
 }
 
-// shareSlots keeps prefetched attempts out of the slots that their job fills in retired supervisors.
+// shareSlots keeps prefetched attempts out of the slots that are filled in retired supervisors.
 func (s *session) shareSlots(order *contract.Order) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,7 +70,7 @@ func (s *session) shareSlots(order *contract.Order) {
 func leaveSlots(frame *agentproto.FromServer, busy contract.Busy) {
 	for i := range frame.Assign {
 		assignment := &frame.Assign[i]
-		taken := busy[assignment.Attempt.Job]
+		taken := assignment.SlotsTaken(busy)
 		switch {
 		case assignment.Slots > taken:
 			assignment.Slots -= taken

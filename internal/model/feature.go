@@ -36,6 +36,8 @@ const (
 	FeatureTaskFiles Feature = "task-files"
 	// FeatureStreams says that the node serves exec, port-forward, and steps that start outside their job.
 	FeatureStreams Feature = "streams"
+	// FeatureSharedSlots says that the node applies an assignment's SlotJobs. No job needs it.
+	FeatureSharedSlots Feature = "shared-slots"
 	// FeatureReset is that of a VM whose agent can remove what a job has left, so that another can follow.
 	FeatureReset Feature = "reset"
 )

@@ -155,13 +155,9 @@ func (a *API) send(ctx context.Context, socket *websocket.Conn, orders *state.Or
 	if orders.Welcome != nil {
 		frame.Stop = orders.Stop // The agent must have these before any paused task goes on.
 	}
-	for _, placement := range orders.Start {
-		assignment, err := a.Assignments.Build(ctx, placement)
-		if errors.Is(err, model.NotFound) { // The job has been deleted meanwhile.
-			continue
-		}
+	for assignment, err := range a.Assignments.Build(ctx, orders.Start) {
 		if err != nil {
-			a.Logger.Warn("an assignment cannot be built yet", "job", placement.Attempt.Job, "error", err)
+			a.Logger.Warn("an assignment cannot be built yet", "error", err)
 			return model.Unavailable.Errorf("%v", err)
 		}
 		if size > agentproto.MaxBatchBytes {

@@ -97,11 +97,42 @@ func TestPrefetchedTasksKeepTheRules(t *testing.T) {
 	s.Kill()
 	s.Restart()
 	s.Await("flood", model.JobSucceeded)
+	checkRuns(t, f.Lines("runs"), 400, 102)
+}
+
+func TestPrefetchedJobsKeepTheRules(t *testing.T) {
+	t.Parallel()
+	const jobs, firstLong = 100, 50
+	s, f := rig.Start(t, "--local-cpus", "2"), rig.NewFolder(t)
+	s.Submit("first", rig.Job(f.Gate("begin"), cpus(2)))
+	for i := range jobs {
+		work := "true"
+		if i == firstLong || i == firstLong+1 {
+			work = fmt.Sprintf("echo x >> %s; %s", f.File("stuck"), f.Gate("go"))
+		}
+		s.Submit(fmt.Sprint("job", i), rig.Job(fmt.Sprintf("echo + %d >> %[2]s; %s; echo - >> %[2]s", i, f.File("runs"), work)))
+	}
+	f.Open("begin")
+	f.AwaitLines("stuck", 2)
+	for i := firstLong + 2; i < jobs; i++ {
+		rig.Eventually(t, "what waits behind the long jobs is given back", func() bool { return s.Summary(fmt.Sprint("job", i)).Tasks.Live() == 0 })
+	}
+	s.Submit("urgent", rig.Job("echo urgent >> "+f.File("runs"), "priority: 9", cpus(2)))
+	f.Open("go")
+	for i := range jobs {
+		s.Await(fmt.Sprint("job", i), model.JobSucceeded)
+	}
+	checkRuns(t, f.Lines("runs"), jobs, firstLong+2)
+}
+
+// checkRuns reads the lines that tasks on two slots have written at their start and end, and that of one urgent job.
+func checkRuns(t *testing.T, lines []string, tasks, beforeUrgent int) {
+	t.Helper()
 	running, most, started := 0, 0, map[string]bool{}
-	for _, line := range f.Lines("runs") {
+	for _, line := range lines {
 		switch line {
 		case "urgent":
-			equal(t, "the tasks that went before the urgent job", len(started), 102)
+			equal(t, "the tasks that went before the urgent job", len(started), beforeUrgent)
 		case "-":
 			running--
 		default:
@@ -110,5 +141,5 @@ func TestPrefetchedTasksKeepTheRules(t *testing.T) {
 			started[line] = true
 		}
 	}
-	equal(t, "the most at once, the tasks, and the lines", []int{most, len(started), len(f.Lines("runs"))}, []int{2, 400, 801})
+	equal(t, "the most at once, the tasks, and the lines", []int{most, len(started), len(lines)}, []int{2, tasks, 2*tasks + 1})
 }

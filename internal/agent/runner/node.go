@@ -155,6 +155,7 @@ func (n *Node) Probe(ctx context.Context) (features []model.Feature, lacks map[m
 	offer(model.FeatureContainerRoot, nil)
 	offer(model.FeatureGracePeriod, nil)
 	offer(model.FeatureLaunch, nil)
+	offer(model.FeatureSharedSlots, nil)
 	offer(model.FeatureSignals, nil)
 	offer(model.FeatureTaskFiles, nil)
 	offer(model.FeatureStreams, nil)

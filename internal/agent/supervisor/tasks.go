@@ -27,25 +27,23 @@ type tasks struct {
 
 	mu       sync.Mutex
 	attempts map[model.AttemptID]*runner.Attempt // both running and waiting
-	slots    map[int64]*jobSlots                 // by job
-}
-
-// jobSlots counts one job's running attempts on this node, and queues those that wait for a slot.
-type jobSlots struct {
-	busy    int
-	waiting []*waitingAttempt // oldest first
+	running  contract.Busy
+	waiting  []*waitingAttempt // oldest first
 }
 
 // waitingAttempt is an attempt that has not started yet. Most start at once. A prefetched
-// one waits until another attempt of its job ends, which saves a round trip to the server.
+// one waits until another attempt leaves it a slot, which saves a round trip to the server.
 type waitingAttempt struct {
-	id      model.AttemptID
-	attempt *runner.Attempt
-	reports *spool.Queue
-	// slots is 0 unless the attempt is prefetched. It then starts once its job runs fewer attempts than this.
-	slots int
+	assignment *agentproto.Assignment
+	attempt    *runner.Attempt
+	reports    *spool.Queue
 	// expiry gives a prefetched attempt back to the server if no slot frees up in time.
 	expiry *time.Timer
+}
+
+// waitsFor reports whether the attempt may take over a slot of a job.
+func (w *waitingAttempt) waitsFor(job int64) bool {
+	return w.assignment.Attempt.Job == job || slices.Contains(w.assignment.SlotJobs, job)
 }
 
 func newTasks(node *runner.Node, spool *spool.Spool, limit *fileLimit, onIdle func()) *tasks {
@@ -56,7 +54,7 @@ func newTasks(node *runner.Node, spool *spool.Spool, limit *fileLimit, onIdle fu
 		limit:    limit,
 		leaving:  make(chan struct{}),
 		attempts: map[model.AttemptID]*runner.Attempt{},
-		slots:    map[int64]*jobSlots{},
+		running:  contract.Busy{},
 	}
 	t.leave = sync.OnceFunc(func() {
 		close(t.leaving)
@@ -98,9 +96,7 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 			t.startNow(assignment.Attempt)
 		}
 	}
-	for _, assignment := range frame.Assign {
-		t.fillSlots(assignment.Attempt.Job)
-	}
+	t.fillSlots()
 }
 
 // amend passes on the new time limits and the signals in a frame. The caller holds t.mu.
@@ -132,42 +128,49 @@ func (t *tasks) admit(assignment agentproto.Assignment) {
 	t.all.Add(1)
 	t.count.Add(1)
 
-	job := t.slots[id.Job]
-	if job == nil {
-		job = &jobSlots{}
-		t.slots[id.Job] = job
-	}
-	w := &waitingAttempt{id: id, attempt: attempt, reports: reports, slots: assignment.Slots}
-	job.waiting = append(job.waiting, w)
-	if w.slots > 0 {
-		w.expiry = time.AfterFunc(agentproto.PrefetchTimeout, func() { t.expire(job, w) })
+	w := &waitingAttempt{assignment: &assignment, attempt: attempt, reports: reports}
+	t.waiting = append(t.waiting, w)
+	if assignment.Slots > 0 {
+		w.expiry = time.AfterFunc(agentproto.PrefetchTimeout, func() { t.expire(w) })
 	}
 }
 
 // expire gives a prefetched attempt back to the server, if it is still waiting.
-func (t *tasks) expire(job *jobSlots, w *waitingAttempt) {
+func (t *tasks) expire(w *waitingAttempt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if slices.Contains(job.waiting, w) {
+	if slices.Contains(t.waiting, w) {
 		w.attempt.Stop(model.StopUnused)
-		t.startNow(w.id)
+		t.startNow(w.assignment.Attempt)
 	}
 }
 
-// startNow starts a waiting attempt, whether or not a slot is free. If the attempt has been
-// stopped, it runs nothing and only reports its end. The caller holds t.mu.
+// startNow starts an attempt if it still waits, whether or not a slot is free. If the attempt has
+// been stopped, it runs nothing and only reports its end. The caller holds t.mu.
 func (t *tasks) startNow(id model.AttemptID) {
-	job := t.slots[id.Job]
-	if job == nil {
-		return
+	at := slices.IndexFunc(t.waiting, func(w *waitingAttempt) bool { return w.assignment.Attempt == id })
+	if at >= 0 {
+		t.start(t.waiting[at])
+		t.waiting = slices.Delete(t.waiting, at, at+1)
 	}
-	at := slices.IndexFunc(job.waiting, func(w *waitingAttempt) bool { return w.id == id })
-	if at < 0 {
-		return // It has already started.
+}
+
+// fillSlots starts the waiting attempts that have a free slot, oldest first. The caller holds t.mu.
+func (t *tasks) fillSlots() {
+	var left []*waitingAttempt
+	for _, w := range t.waiting {
+		if w.assignment.SlotsTaken(t.running) < w.assignment.Slots {
+			t.start(w)
+		} else {
+			left = append(left, w)
+		}
 	}
-	w := job.waiting[at]
-	job.waiting = slices.Delete(job.waiting, at, at+1)
-	job.busy++
+	t.waiting = left
+}
+
+// start begins an attempt that the caller takes off the waiting list. The caller holds t.mu.
+func (t *tasks) start(w *waitingAttempt) {
+	t.running[w.assignment.Attempt.Job]++
 	if w.expiry != nil {
 		w.expiry.Stop()
 	}
@@ -178,18 +181,7 @@ func (t *tasks) startNow(id model.AttemptID) {
 	go t.run(w, withinLimit)
 }
 
-// fillSlots starts a job's waiting attempts while it has free slots. The caller holds t.mu.
-func (t *tasks) fillSlots(jobID int64) {
-	job := t.slots[jobID]
-	if job == nil {
-		return
-	}
-	for len(job.waiting) > 0 && job.busy < job.waiting[0].slots {
-		t.startNow(job.waiting[0].id)
-	}
-}
-
-// prefetchReserve is how many waiting attempts keep a job's slots busy until the server
+// prefetchReserve is how many waiting attempts keep their slots busy until the server
 // has answered a report with more of them.
 const prefetchReserve = 6
 
@@ -200,8 +192,8 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	if withinLimit {
 		t.limit.release(w.attempt.FileCount())
 	}
-	stillWaiting := t.finish(w.id)
-	// While the job has enough work here, a success can wait to share a commit with later ones.
+	stillWaiting := t.finish(w.assignment.Attempt)
+	// While the slot has enough work here, a success can wait to share a commit with later ones.
 	if stillWaiting > prefetchReserve && outcome.Succeeded() {
 		w.reports.AppendBatched(agentproto.Report{Ended: &outcome})
 	} else {
@@ -212,18 +204,22 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	}
 }
 
-// finish passes an ended attempt's slot on, and returns how many attempts of its job still wait.
+// finish passes an ended attempt's slot on, and returns how many attempts still wait for such a slot.
 func (t *tasks) finish(id model.AttemptID) (stillWaiting int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.attempts, id)
-	job := t.slots[id.Job]
-	job.busy--
-	t.fillSlots(id.Job)
-	if job.busy == 0 && len(job.waiting) == 0 {
-		delete(t.slots, id.Job)
+	t.running[id.Job]--
+	if t.running[id.Job] == 0 {
+		delete(t.running, id.Job)
 	}
-	return len(job.waiting)
+	t.fillSlots()
+	for _, w := range t.waiting {
+		if w.waitsFor(id.Job) {
+			stillWaiting++
+		}
+	}
+	return stillWaiting
 }
 
 // each calls f for all attempts at the same time, and waits for the calls to return.
@@ -242,11 +238,7 @@ func (t *tasks) each(f func(*runner.Attempt)) {
 func (t *tasks) busy() contract.Busy {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	busy := contract.Busy{}
-	for id, job := range t.slots {
-		busy[id] = job.busy
-	}
-	return busy
+	return maps.Clone(t.running)
 }
 
 func (t *tasks) isLeaving() bool { return isClosed(t.leaving) }

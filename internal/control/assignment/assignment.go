@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -28,7 +29,7 @@ import (
 
 // Store is the part of *store.Store that a Builder reads.
 type Store interface {
-	JobByNumber(ctx context.Context, number int64, detail store.Detail) (*store.Job, error)
+	Specs(ctx context.Context, numbers []int64) ([]store.Job, error)
 	ProjectUID(ctx context.Context, project string) (int, error)
 }
 
@@ -57,27 +58,52 @@ type Options struct {
 
 // Builder builds assignments. It is safe for concurrent use.
 type Builder struct {
-	options Options
-	jobs    *lru.Cache[int64, *job]
-	loading singleflight.Group
+	options     Options
+	jobs        *lru.Cache[int64, *job]
+	projectUIDs *lru.Cache[string, int] // A project keeps its number for good.
+	loading     singleflight.Group
 }
 
-// cachedJobs bounds the cache of specs, each of which may take a few MiB.
-const cachedJobs = 128
+const (
+	// cachedJobs bounds the cache of specs, each of which may take a few MiB.
+	cachedJobs     = 128
+	cachedProjects = 1024
+	// jobsPerRead bounds the specs that one node's connection holds beside the cache.
+	jobsPerRead = 32
+)
 
 // NewBuilder returns a Builder.
 func NewBuilder(options Options) *Builder {
 	jobs, _ := lru.New[int64, *job](cachedJobs) // It fails only for a size below 1.
-	return &Builder{options: options, jobs: jobs}
+	projectUIDs, _ := lru.New[string, int](cachedProjects)
+	return &Builder{options: options, jobs: jobs, projectUIDs: projectUIDs}
 }
 
-// Build returns the whole assignment of an attempt, which shares its parts with others and
-// must not be changed. The error is of the kind model.NotFound if the job has been deleted.
-func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentproto.Assignment, error) {
-	j, err := b.job(ctx, placement.Attempt.Job, placement.Revision)
-	if err != nil {
-		return agentproto.Assignment{}, err
+// Build yields the whole assignment of each attempt, and ends after an error. An assignment shares
+// its parts with others, and must not be changed. The attempts of a job that has been deleted are left out.
+func (b *Builder) Build(ctx context.Context, placements []state.Placement) iter.Seq2[agentproto.Assignment, error] {
+	return func(yield func(agentproto.Assignment, error) bool) {
+		for some := range slices.Chunk(placements, jobsPerRead) {
+			jobs, err := b.jobsOf(ctx, some)
+			if err != nil {
+				yield(agentproto.Assignment{}, err)
+				return
+			}
+			for _, placement := range some {
+				j := jobs[placement.Attempt.Job]
+				if j == nil {
+					continue
+				}
+				a, err := b.build(ctx, j, placement)
+				if !yield(a, err) || err != nil {
+					return
+				}
+			}
+		}
 	}
+}
+
+func (b *Builder) build(ctx context.Context, j *job, placement state.Placement) (agentproto.Assignment, error) {
 	a := agentproto.Assignment{
 		Attempt:      placement.Attempt,
 		Retry:        placement.Retry,
@@ -98,6 +124,7 @@ func (b *Builder) Build(ctx context.Context, placement state.Placement) (agentpr
 		Outputs:      j.spec.Outputs(),
 		Confinement:  b.confinement(j),
 		Slots:        placement.Slots,
+		SlotJobs:     placement.SlotJobs,
 		Pausable:     true,
 		NodeIndex:    placement.NodeIndex,
 		NodeCount:    len(placement.Hosts),

@@ -70,12 +70,16 @@ func newWorld(t *testing.T, file string) *world {
 	return w
 }
 
-func (w *world) JobByNumber(_ context.Context, number int64, _ store.Detail) (*store.Job, error) {
+// Specs gives the one job every number up to jobNumber. Those above it have been deleted.
+func (w *world) Specs(_ context.Context, numbers []int64) (jobs []store.Job, err error) {
 	w.reads++
-	if number != jobNumber {
-		return nil, model.NotFound.Errorf("no such job")
+	for _, number := range numbers {
+		if number <= jobNumber {
+			w.job.Number = number
+			jobs = append(jobs, w.job)
+		}
 	}
-	return &w.job, w.outage
+	return jobs, w.outage
 }
 
 func (w *world) ProjectUID(context.Context, string) (int, error) { return 70001, nil }
@@ -104,9 +108,19 @@ func placementOf(task, attempt int) state.Placement {
 
 func (w *world) build(placement state.Placement) agentproto.Assignment {
 	w.t.Helper()
-	built, err := w.builder.Build(w.t.Context(), placement)
+	built, err := w.buildAll(placement)
 	check(w.t, err)
-	return built
+	return built[0]
+}
+
+func (w *world) buildAll(placements ...state.Placement) (built []agentproto.Assignment, err error) {
+	for a, err := range w.builder.Build(w.t.Context(), placements) {
+		if err != nil {
+			return nil, err
+		}
+		built = append(built, a)
+	}
+	return built, nil
 }
 
 func check(t *testing.T, err error) {
@@ -242,7 +256,7 @@ func TestATaskGetsOnlyItsOwnSecrets(t *testing.T) {
 	equal(t, "the secrets", w.build(placementOf(1, 0)).Secrets, map[string][]byte{secret("second"): []byte("value of " + secret("second"))})
 
 	w.outage = errors.New("the database is away")
-	if _, err := w.builder.Build(t.Context(), placementOf(1, 0)); !errors.Is(err, w.outage) {
+	if _, err := w.buildAll(placementOf(1, 0)); !errors.Is(err, w.outage) {
 		t.Errorf("a secret that cannot be read for now gives %v", err)
 	}
 }
@@ -250,7 +264,7 @@ func TestATaskGetsOnlyItsOwnSecrets(t *testing.T) {
 func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
 	w := newWorld(t, "taskGroups: [{taskCount: 3, taskSpec: {"+script+"}}]")
 	w.outage = errors.New("the database is away")
-	if _, err := w.builder.Build(t.Context(), placementOf(0, 0)); !errors.Is(err, w.outage) {
+	if _, err := w.buildAll(placementOf(0, 0)); !errors.Is(err, w.outage) {
 		t.Errorf("an outage gives %v", err)
 	}
 	w.outage = nil
@@ -260,9 +274,25 @@ func TestAJobIsReadOnceButAFailureIsNotKept(t *testing.T) {
 	equal(t, "the reads", w.reads, 2)
 
 	deleted := state.Placement{Attempt: model.AttemptID{Job: jobNumber + 1}}
-	if _, err := w.builder.Build(t.Context(), deleted); !errors.Is(err, model.NotFound) {
-		t.Errorf("a deleted job gives %v", err)
+	built, err := w.buildAll(deleted)
+	check(t, err)
+	equal(t, "the assignments of a deleted job", len(built), 0)
+}
+
+func TestJobsOfOneTaskAreReadTogetherAndKeepTheirOrder(t *testing.T) {
+	w := newWorld(t, "taskGroups: [{taskSpec: {"+script+"}}]")
+	var placements []state.Placement
+	for _, number := range []int64{3, jobNumber + 1, 1, 2} {
+		placements = append(placements, state.Placement{Attempt: model.AttemptID{Job: number}, OnlyTask: true, Hosts: hosts})
 	}
+	built, err := w.buildAll(placements...)
+	check(t, err)
+	var numbers []int64
+	for _, a := range built {
+		numbers = append(numbers, a.Attempt.Job)
+	}
+	equal(t, "the jobs", numbers, []int64{3, 1, 2})
+	equal(t, "the reads", w.reads, 1)
 }
 
 func TestTheGracePeriodIsTheJobsOwnOrSbatchs(t *testing.T) {

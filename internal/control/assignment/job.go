@@ -38,31 +38,67 @@ type job struct {
 	launcher *slurmspec.Launcher // nil if the job starts as on Google
 }
 
-// job reads each revision of a job only once, even when it starts on all of its nodes at the same moment.
-func (b *Builder) job(ctx context.Context, number int64, revision int) (*job, error) {
+// jobsOf finds the jobs of some placements, by number. Those of one task are read together, and do not
+// push the arrays out of the cache.
+func (b *Builder) jobsOf(ctx context.Context, placements []state.Placement) (map[int64]*job, error) {
+	var singles []int64
+	for _, p := range placements {
+		if p.OnlyTask {
+			singles = append(singles, p.Attempt.Job)
+		}
+	}
+	jobs, err := b.load(ctx, singles)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range placements {
+		if p.OnlyTask {
+			continue
+		}
+		jobs[p.Attempt.Job], err = b.cachedJob(ctx, p.Attempt.Job, p.Revision)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return jobs, nil
+}
+
+// cachedJob reads each revision of a job only once, even when it starts on all of its nodes at the same moment.
+// It returns nil for a job that has been deleted.
+func (b *Builder) cachedJob(ctx context.Context, number int64, revision int) (*job, error) {
 	if j, cached := b.jobs.Get(number); cached && j.revision >= revision {
 		return j, nil
 	}
 	loaded, err, _ := b.loading.Do(fmt.Sprint(number, revision), func() (any, error) {
 		// Other callers share the result, so this one must not cancel the reading.
-		j, err := b.load(context.WithoutCancel(ctx), number)
-		if err != nil {
-			return nil, err
+		jobs, err := b.load(context.WithoutCancel(ctx), []int64{number})
+		if jobs[number] != nil {
+			b.jobs.Add(number, jobs[number])
 		}
-		b.jobs.Add(number, j)
-		return j, nil
+		return jobs[number], err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return loaded.(*job), nil
+	return loaded.(*job), err
 }
 
-func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
-	stored, err := b.options.Store.JobByNumber(ctx, number, store.WithSpec)
+func (b *Builder) load(ctx context.Context, numbers []int64) (map[int64]*job, error) {
+	jobs := map[int64]*job{}
+	if len(numbers) == 0 {
+		return jobs, nil
+	}
+	stored, err := b.options.Store.Specs(ctx, numbers)
 	if err != nil {
 		return nil, err
 	}
+	for i := range stored {
+		jobs[stored[i].Number], err = b.decode(ctx, &stored[i])
+		if err != nil {
+			return nil, fmt.Errorf("job %d: %w", stored[i].Number, err)
+		}
+	}
+	return jobs, nil
+}
+
+func (b *Builder) decode(ctx context.Context, stored *store.Job) (*job, error) {
 	spec, err := jobspec.Stored(stored.Spec, stored.Extras)
 	if err != nil {
 		return nil, err
@@ -94,12 +130,23 @@ func (b *Builder) load(ctx context.Context, number int64) (*job, error) {
 		j.unixUser = stored.Demand.UnixUser
 	}
 	if j.isConfined && stored.Demand.Pool == "" && j.unixUser == "" {
-		j.projectUID, err = b.options.Store.ProjectUID(ctx, j.name.Project)
+		j.projectUID, err = b.projectUID(ctx, j.name.Project)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return j, nil
+}
+
+func (b *Builder) projectUID(ctx context.Context, project string) (int, error) {
+	if uid, cached := b.projectUIDs.Get(project); cached {
+		return uid, nil
+	}
+	uid, err := b.options.Store.ProjectUID(ctx, project)
+	if err == nil {
+		b.projectUIDs.Add(project, uid)
+	}
+	return uid, err
 }
 
 func (j *job) cpuMilli() int64 { return j.group.GetTaskSpec().GetComputeResource().GetCpuMilli() }

@@ -288,8 +288,3 @@ func (c *Cluster) classify(j *Job) {
 
 // Waiting reports whether any job wants to start a task.
 func (c *Cluster) Waiting() bool { return len(c.classes) > 0 }
-
-// Unopposed reports whether no other job wants to start a task.
-func (c *Cluster) Unopposed(j *Job) bool {
-	return len(c.classes) == 0 || len(c.classes) == 1 && j.class != nil && j.class.jobs.Len() == 1
-}

@@ -64,9 +64,11 @@ type Assignment struct {
 	// Confinement is set on a shared node for a non-admin's job, and for any job of a person's own Unix user.
 	Confinement *Confinement `json:"confinement,omitempty"`
 
-	// Slots is set for a prefetched attempt. That starts once fewer of its job's attempts
-	// than this run on the node, or else ends as StopUnused after PrefetchTimeout.
+	// Slots is set for a prefetched attempt. That starts once fewer attempts than this run on the
+	// node, of its own job and of SlotJobs together. Or else it ends as StopUnused after PrefetchTimeout.
 	Slots int `json:"lanes,omitempty"` // Agents of protocol 1 know it by this name.
+	// SlotJobs goes only to a node that has model.FeatureSharedSlots.
+	SlotJobs []int64 `json:"slotJobs,omitempty"`
 
 	// Pausable is always set. An agent that has yet to be upgraded pauses only such
 	// attempts when its lease is over.
@@ -85,7 +87,7 @@ type Assignment struct {
 
 // Size is roughly how many bytes the assignment takes in a frame.
 func (a *Assignment) Size() int {
-	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images)
+	size := 512 + len(a.Spec) + len(a.Environment) + 128*len(a.Hosts) + 512*len(a.Images) + 16*len(a.SlotJobs)
 	for _, value := range a.Secrets {
 		size += len(value)
 	}
@@ -111,6 +113,15 @@ func (a *Assignment) Size() int {
 		size += 256 + 64*len(a.Storage.Buckets)
 	}
 	return size
+}
+
+// SlotsTaken counts the running attempts that a prefetched one waits for, given how many each job has.
+func (a *Assignment) SlotsTaken(running map[int64]int) int {
+	taken := running[a.Attempt.Job]
+	for _, job := range a.SlotJobs {
+		taken += running[job]
+	}
+	return taken
 }
 
 // PrefetchTimeout is how long after it arrives a prefetched attempt may start.

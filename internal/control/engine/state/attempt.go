@@ -127,9 +127,7 @@ func (m *Machine) end(a *attempt, reported model.Outcome, at time.Time) {
 	a.detach()
 	m.vacate(a)
 	m.recordEnd(a, state, outcome, m.clamp(a, at))
-	if j.parts() == nil { // Without a pace, no task is prefetched ahead of its counterpart.
-		j.pace.add(a)
-	}
+	a.notePace()
 	if reported.Stopped == model.StopPreempted && a.isBlameless(reported) && len(j.live) == 0 {
 		m.addRepeatableEvent(j, explain.TaskEnded(j.name().Location, &a.Attempt.Attempt))
 	}

@@ -19,6 +19,7 @@ type node struct {
 	attempts   map[model.AttemptID]*attempt
 	prefetched []*attempt               // These attempts wait for a slot. The oldest comes first.
 	stale      map[model.AttemptID]bool // These were given up here, but may still run there.
+	streak     streak
 
 	session   SessionID
 	lastHeard time.Time // It is zero once the node is lost.
@@ -103,6 +104,7 @@ func (m *Machine) updateNode(n *node) {
 	n.sched.Drained = n.DrainReason != ""
 	n.sched.Withheld = n.Idle != nil || n.Reset != ""
 	m.cluster.NodeChanged(&n.sched)
+	n.streak.pace.config = nil // Only the scheduler knows whether the node still suits those jobs.
 	m.needsPass = true
 }
 

@@ -148,6 +148,7 @@ type Placement struct {
 	Unstarted  int // So many of the task's earlier attempts never began.
 	AssignTime time.Time
 	Revision   int           // This is the job's, so that no older copy of its spec is used.
+	OnlyTask   bool          // The job has no other task, so no other node needs its spec.
 	TimeLimit  time.Duration // It applies if the job sets none of its own. Zero means none.
 
 	NodeKind  model.MachineKind
@@ -159,6 +160,7 @@ type Placement struct {
 	// HostCPUMilli is what the job holds on each of Hosts. It is set only for a gang that takes whole nodes, which may differ.
 	HostCPUMilli []int64
 
-	// Slots is set for a prefetched attempt. It is how many of its job's attempts may run on the node at once.
-	Slots int
+	// Slots and SlotJobs are set for a prefetched attempt, as in agentproto.Assignment.
+	Slots    int
+	SlotJobs []int64
 }

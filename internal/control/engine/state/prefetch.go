@@ -9,23 +9,24 @@ import (
 )
 
 // Between two short tasks, a slot would idle for a commit and a round trip. So a node is
-// sent further attempts of such a job early, and each takes over a slot of its job when
-// that comes free. Prefetching goes on only while the scheduler would decide the same. A
-// node gives back what it has not started after a moment, so no other job waits longer than that.
+// sent further attempts early, and each takes over a slot when that comes free. The tasks of
+// an array take over from each other, and so do the one-task jobs that singles.go describes.
+// Prefetching goes on only while the scheduler would decide the same. A node gives back what
+// it has not started after a moment, so no other job waits longer than that.
 const (
 	prefetchPerSlot = 16
 	prefetchPerNode = 32
-	// A job must have so many successes in a row before its pace is trusted.
+	// A pace is trusted after so many successes in a row.
 	minTimedTasks = 16
-	// A job's last tasks are left to the scheduler, which knows where they would start first.
+	// The last tasks in line are left to the scheduler, which knows where they would start first.
 	lastTasks = 16
 )
 
-// pace is how long a job's tasks take.
+// pace is how long the tasks take that hand their slots to each other.
 type pace struct {
 	timed int
 	mean  time.Duration
-	// config is the cluster file under which the scheduler last gave the job a slot.
+	// config is the cluster file under which the scheduler last gave one of them a slot.
 	config *model.ClusterConfig
 }
 
@@ -40,18 +41,52 @@ func (p *pace) add(ended *attempt) {
 	p.mean += (took - p.mean) / time.Duration(min(p.timed, 8))
 }
 
-// hasInterchangeableTasks reports whether any of a demand's tasks can take over another's slot.
-func hasInterchangeableTasks(d *model.Demand) bool {
-	runsInOrder := d.Parallelism == 1
+// isKnownUnder is false for a new cluster file. That may have lowered a limit, which only the scheduler checks.
+func (p *pace) isKnownUnder(config *model.ClusterConfig) bool {
+	return p.timed >= minTimedTasks && p.config == config
+}
+
+// perSlot is how many attempts a slot would run in a quarter of the time that the node keeps them.
+func (p *pace) perSlot() int {
+	return min(prefetchPerSlot, int(agentproto.PrefetchTimeout/4/max(p.mean, time.Millisecond)))
+}
+
+// notePlacement is for a slot that the scheduler has given.
+func (m *Machine) notePlacement(j *job, n *node) {
+	if j.isSingle() {
+		n.streak.follow(j, m.config)
+	} else {
+		j.pace.config = m.config
+	}
+}
+
+// notePace is for an attempt that has ended.
+func (a *attempt) notePace() {
+	switch j := a.job; {
+	case j.isSingle():
+		a.node.streak.add(a)
+	case j.parts() == nil: // Without a pace, no task is prefetched ahead of its counterpart.
+		j.pace.add(a)
+	}
+}
+
+// hasPlainSlots reports whether a demand's slots are no more than amounts of an own node, which another task can take over.
+func hasPlainSlots(d *model.Demand) bool {
 	holdsDevices := len(d.PerTask.Devices) > 0 || d.TakesWholeNodes()
-	return d.Gang == 0 && !runsInOrder && !holdsDevices && d.Pool == ""
+	return d.Gang == 0 && !holdsDevices && d.Pool == ""
+}
+
+// sharesSlotsWith reports whether the attempts of two jobs take over each other's slots. The node
+// acts on the answer, so that must not change while both have attempts.
+func (j *job) sharesSlotsWith(other *job) bool {
+	return j == other || j.isSingle() && other.isSingle() && j.sched.CountsAs(&other.sched)
 }
 
 func (m *Machine) canPrefetch(j *job) bool {
-	// A new cluster file may have lowered a limit, which only the scheduler checks.
-	paceIsKnown := j.pace.timed >= minTimedTasks && j.pace.config == m.config
+	runsInOrder := j.demand().Parallelism == 1
+	isInterchangeable := hasPlainSlots(j.demand()) && !runsInOrder
 	hasMoreToStart := !j.Held && j.mayRerun() && j.Tasks.Pending > lastTasks
-	return paceIsKnown && hasMoreToStart && hasInterchangeableTasks(j.demand()) && m.cluster.Unopposed(&j.sched)
+	return j.pace.isKnownUnder(m.config) && hasMoreToStart && isInterchangeable && m.cluster.Unopposed(&j.sched)
 }
 
 func (m *Machine) acceptsPrefetch(n *node, j *job) bool {
@@ -61,40 +96,62 @@ func (m *Machine) acceptsPrefetch(n *node, j *job) bool {
 // prefetch tops up the nodes on which attempts have ended in this turn.
 func (m *Machine) prefetch() {
 	for _, a := range m.turn.attempts {
-		hasEnded := a.Outcome != nil
-		if hasEnded && m.canPrefetch(a.job) && m.acceptsPrefetch(a.node, a.job) {
+		switch {
+		case a.Outcome == nil:
+		case a.job.isSingle():
+			m.topUpSingles(a.node)
+		case m.canPrefetch(a.job) && m.acceptsPrefetch(a.node, a.job):
 			m.topUp(a.job, a.node)
 		}
 	}
 }
 
 func (m *Machine) topUp(j *job, n *node) {
-	slots, prefetched := n.countAttempts(j)
-	// Each slot gets as many as it would run in a quarter of the time that the node keeps them.
-	perSlot := int(agentproto.PrefetchTimeout / 4 / max(j.pace.mean, time.Millisecond))
-	wanted := min(prefetchPerNode, slots*min(prefetchPerSlot, perSlot))
-	for range min(wanted-prefetched, j.Tasks.Pending-lastTasks) {
-		a := m.newAttempt(j, n, nil)
-		a.Prefetched = true
-		n.prefetched = append(n.prefetched, a)
-		m.orderStart(a)
+	for range min(m.prefetchRoom(n, j, &j.pace), j.Tasks.Pending-lastTasks) {
+		m.prefetchAttempt(j, n)
 	}
+}
+
+// prefetchRoom is how many more attempts may wait on a node for the slots that a job shares.
+func (m *Machine) prefetchRoom(n *node, j *job, p *pace) int {
+	var slots, prefetched int
+	for _, a := range n.attempts {
+		isLong := a.State == model.TaskRunning && m.now.Sub(a.StartTime) > agentproto.PrefetchTimeout
+		switch {
+		case !a.job.sharesSlotsWith(j):
+		case a.Prefetched:
+			prefetched++
+		case !isLong:
+			slots++
+		}
+	}
+	return min(prefetchPerNode, slots*p.perSlot()) - prefetched
+}
+
+func (m *Machine) prefetchAttempt(j *job, n *node) {
+	a := m.newAttempt(j, n, nil)
+	a.Prefetched = true
+	n.prefetched = append(n.prefetched, a)
+	m.orderStart(a)
 	j.sched.Pending = j.Tasks.Pending
 	m.cluster.Update(&j.sched)
 }
 
-// countAttempts counts a job's attempts on the node that have a slot, and those that wait for one.
-func (n *node) countAttempts(j *job) (slots, prefetched int) {
+// sharedSlots counts the slots that a job shares on the node, and lists the other jobs that have or await them.
+func (n *node) sharedSlots(j *job) (slots int, others []int64) {
 	for _, a := range n.attempts {
-		switch {
-		case a.job != j:
-		case a.Prefetched:
-			prefetched++
-		default:
+		if !a.job.sharesSlotsWith(j) {
+			continue
+		}
+		if !a.Prefetched {
 			slots++
 		}
+		if a.job != j {
+			others = append(others, a.Job)
+		}
 	}
-	return slots, prefetched
+	slices.Sort(others)
+	return slots, others
 }
 
 // vacate frees an attempt's slot, or hands it to the next attempt that waits for one.
@@ -105,7 +162,7 @@ func (m *Machine) vacate(a *attempt) {
 		return
 	}
 	m.cluster.End(a.slot, m.now)
-	at := slices.IndexFunc(n.prefetched, func(other *attempt) bool { return other.job == a.job })
+	at := slices.IndexFunc(n.prefetched, func(other *attempt) bool { return other.job.sharesSlotsWith(a.job) })
 	if at < 0 {
 		return
 	}
@@ -113,6 +170,7 @@ func (m *Machine) vacate(a *attempt) {
 	n.prefetched = slices.Delete(n.prefetched, at, at+1)
 	next.Prefetched = false
 	m.occupySlot(next, m.now)
+	m.cluster.Update(&next.job.sched)
 	m.markAttempt(next)
 }
 

@@ -43,8 +43,9 @@ func (m *Machine) Schedule(now time.Time) {
 	made := make([]*attempt, len(plan.Starts))
 	for i, slot := range plan.Starts {
 		j := m.jobs[slot.Job.Number]
-		j.pace.config = m.config
-		made[i] = m.newAttempt(j, m.nodes[slot.Node.Name], slot)
+		n := m.nodes[slot.Node.Name]
+		m.notePlacement(j, n)
+		made[i] = m.newAttempt(j, n, slot)
 	}
 	for _, a := range made {
 		m.orderStart(a)
@@ -115,6 +116,7 @@ func (m *Machine) orderStart(a *attempt) {
 		Unstarted:  a.Unstarted,
 		AssignTime: a.AssignTime,
 		Revision:   j.demand().Revision,
+		OnlyTask:   j.demand().TaskCount == 1,
 		TimeLimit:  m.cluster.TimeLimit(&j.sched),
 		NodeKind:   a.node.Kind,
 		NodeIndex:  a.NodeIndex,
@@ -124,7 +126,7 @@ func (m *Machine) orderStart(a *attempt) {
 		Images:     j.Images,
 	}
 	if a.Prefetched {
-		placement.Slots, _ = a.node.countAttempts(j)
+		placement.Slots, placement.SlotJobs = a.node.sharedSlots(j)
 	}
 	if j.demand().TakesWholeNodes() && j.demand().Gang > 1 {
 		for _, host := range placement.Hosts {
