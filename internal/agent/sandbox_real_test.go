@@ -74,6 +74,52 @@ func TestAJobsTasksShareATmpThatNoOtherJobSees(t *testing.T) {
 	eventually(t, "the sandboxes to go", func() bool { return len(sandboxDirs(n)) == 0 })
 }
 
+func TestAJobFindsNothingOfTheJobBeforeIt(t *testing.T) {
+	t.Parallel()
+	s, n := connect(t, func(_ *server, n *node) { n.config.DataDir = sharedDirIn(t, "/var/tmp", "") })
+	const look = "echo [$(ls -A /tmp)] [$(ls -A /dev/shm)] [$(ls -A)] $(stat -c %a .) $(ls ../script-1 2>/dev/null)"
+	for _, earlier := range []string{
+		script("true"),
+		script("touch /tmp/a"),
+		script("touch /dev/shm/a"),
+		script("touch -r . /tmp/time a; touch -r /tmp/time .; rm /tmp/time"),
+		script("chmod 777 ."),
+		"runnables: [{script: {text: 'true'}}, {script: {text: 'true'}}]",
+		"volumes: [{deviceName: d, mountPath: /tmp/in/d}]\n" + script("true"),
+	} {
+		s.assign(earlier, inSandbox(70000)).ends("", 0)
+		s.assign(script(look), inSandbox(70000)).prints("[] [] [] 700\n")
+	}
+	eventually(t, "the sandboxes to go", func() bool { return len(sandboxDirs(n)) == 0 })
+}
+
+func TestAnUnusedSandboxServesOnlyItsOwnersNextJob(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	sandboxOf := func(uid int) string {
+		a := s.assign(script("cd ../.. && pwd"), inSandbox(uid))
+		a.ends("", 0)
+		return a.log(model.Stdout)
+	}
+	// A slow machine, or another test's mount, makes a spare too old.
+	eventually(t, "two jobs to have one sandbox", func() bool {
+		first, stranger, second := sandboxOf(70000), sandboxOf(70001), sandboxOf(70000)
+		lacks(t, stranger, first)
+		return first == second
+	})
+}
+
+func TestAJobSeesTheFolderThatHasReplacedAnEarlierJobs(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	dir := sharedDirIn(t, "/tmp", "old")
+	read := script("cat " + dir + "/f")
+	s.assign(read, inSandbox(70000, dir)).prints("old\n")
+	check(t, syscall.Rename(dir, sharedDirIn(t, "/tmp", "")+"/moved"))
+	check(t, syscall.Rename(sharedDirIn(t, "/tmp", "new"), dir))
+	s.assign(read, inSandbox(70000, dir)).prints("new\n")
+}
+
 func TestAJobSeesNoOtherProjectsProcessesOrFolders(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t)

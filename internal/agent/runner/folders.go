@@ -88,9 +88,12 @@ func (a *Attempt) prepareFolders() error {
 	return nil
 }
 
+// jobKey tells the attempt's job from all others.
+func (a *Attempt) jobKey() string { return fmt.Sprint(a.task.Attempt.Job, " ", a.task.JobUID) }
+
 func (a *Attempt) makeWorkspace() error {
 	workspaces := a.node.Workspaces
-	key := workspaceKey{jobUID: a.task.JobUID, user: a.user, parent: workspaces.parentFor(a.user), prefix: workspaces.prefix}
+	key := workspaceKey{user: a.user, parent: workspaces.parentFor(a.user), prefix: workspaces.prefix}
 	if a.sandbox != nil {
 		key.parent = a.sandbox.Dir()
 		key.prefix = "" // The path of a Unix socket in the folder must stay short.
@@ -98,7 +101,7 @@ func (a *Attempt) makeWorkspace() error {
 	if a.node.Pod != nil && a.sharesFolder() {
 		key.parent = podproto.Dir // Only that folder is in the sidecars too.
 	}
-	workspace, err := workspaces.take(key)
+	workspace, err := workspaces.take(key, a.jobKey())
 	if err != nil {
 		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
 	}

@@ -87,10 +87,12 @@ func (a *Attempt) joinSandbox() error {
 }
 
 func (a *Attempt) acquireSandbox(keep []string, lingers bool) (*sandbox.Sandbox, error) {
+	confinement := a.task.Confinement
 	spec := sandbox.Spec{
-		Job:       fmt.Sprint(a.task.Attempt.Job, " ", a.task.JobUID, " ", a.task.Confinement.User),
+		Job:       a.jobKey(),
+		Owner:     fmt.Sprint(confinement.Project, " ", a.user.uid, " ", a.user.gid),
 		Keep:      keep,
-		HostPaths: a.task.Confinement.HostPaths,
+		HostPaths: confinement.HostPaths,
 		AsUser:    a.user.accessFiles,
 		Account:   a.user.missingAccount(),
 		Lingers:   lingers,

@@ -132,8 +132,8 @@ func (a *Attempt) supervise(ctx context.Context, i int, process running) model.O
 	switch {
 	case !terminated:
 		outcome = a.blameDisk(i, outcome)
-		// A prefetched task is so short that this line would be a third of all that it stores.
-		isPrefetched := a.task.Slots > 0
+		// A prefetched task of an array is so short that this line would be a third of all that it stores.
+		isPrefetched := a.task.Slots > 0 && a.task.TaskCount > 1
 		if !outcome.Succeeded() || !isPrefetched || a.task.LogsPath != "" {
 			a.log.Record(i, "Task %s runnable %d exited with status %d", a.taskID(), i, outcome.ExitCode)
 		}

@@ -16,6 +16,7 @@ import (
 type workspace struct {
 	pool    *Workspaces
 	key     workspaceKey
+	job     string // whose files it holds
 	dir     string
 	writing sync.Mutex        // A step may start while a runnable does.
 	texts   map[string]string // of the files, by path
@@ -29,12 +30,13 @@ type stamp struct {
 	mode     uint32
 	uid, gid uint32
 	modified syscall.Timespec
+	changed  syscall.Timespec // also by a new access list or attribute
 }
 
 func stampOf(path string) stamp {
 	var s syscall.Stat_t
 	_ = syscall.Lstat(path, &s) // What is gone has the zero stamp.
-	return stamp{inode: s.Ino, mode: s.Mode, uid: s.Uid, gid: s.Gid, modified: s.Mtim}
+	return stamp{inode: s.Ino, mode: s.Mode, uid: s.Uid, gid: s.Gid, modified: s.Mtim, changed: s.Ctim}
 }
 
 func (s *workspace) workDir() string { return s.dir + "/work" }
@@ -61,6 +63,22 @@ func (s *workspace) createOuterDir() (err error) {
 	}
 	// The outer folder stays the agent's, so that another user can plant no link in it.
 	return os.Chmod(s.dir, 0o711)
+}
+
+// passTo readies an idle workspace for a job's task, by removing the files of any other job.
+func (s *workspace) passTo(job string) error {
+	if s.job == job {
+		return nil
+	}
+	s.job = job
+	for path := range s.texts {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		delete(s.texts, path)
+		delete(s.stamps, path)
+	}
+	return nil
 }
 
 // write makes a file for the task to read or run, unless an earlier task had the same.
@@ -102,7 +120,7 @@ func (s *workspace) isUntouched() bool {
 	return err == nil && len(names) == len(s.stamps)
 }
 
-// release keeps the workspace for the job's next task if it is untouched, and removes it otherwise.
+// release keeps the workspace for the next task if it is untouched, and removes it otherwise.
 func (s *workspace) release() error {
 	if s.isUntouched() && s.pool.keep(s) {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
-// A workspace that its task left untouched waits a moment for the job's next
+// A workspace that its task left untouched waits a moment for its user's next
 // task. Making and removing one costs several journal writes.
 const (
 	idleWorkspaceLife = time.Second
@@ -34,7 +34,6 @@ type Workspaces struct {
 
 // workspaceKey says which tasks may follow each other in one workspace.
 type workspaceKey struct {
-	jobUID string
 	user   *User
 	parent string // the folder that holds the workspace
 	prefix string // the start of its name
@@ -70,11 +69,14 @@ func (w *Workspaces) parentFor(user *User) string {
 	return os.TempDir()
 }
 
-func (w *Workspaces) take(key workspaceKey) (*workspace, error) {
+func (w *Workspaces) take(key workspaceKey, job string) (*workspace, error) {
 	if s := w.takeIdle(func(s *workspace) bool { return s.key == key }); s != nil {
-		return s, nil
+		if s.passTo(job) == nil {
+			return s, nil
+		}
+		_ = remove.TreeAndMounts(s.dir) // The next agent tries again.
 	}
-	s := &workspace{pool: w, key: key, texts: map[string]string{}, stamps: map[string]stamp{}}
+	s := &workspace{pool: w, key: key, job: job, texts: map[string]string{}, stamps: map[string]stamp{}}
 	if err := s.create(); err != nil {
 		return nil, errors.Join(err, remove.TreeAndMounts(s.dir))
 	}

@@ -38,7 +38,8 @@ func watchMounts(config Config) (*mountWatch, error) {
 
 func (w *mountWatch) close() error { return unix.Close(w.fd) }
 
-func (w *mountWatch) current() (nodeMounts, error) {
+// current returns the same pointer for as long as the mounts have not changed.
+func (w *mountWatch) current() (*nodeMounts, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	changes, err := unix.Poll([]unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLPRI}}, 0) //nolint:gosec // A descriptor fits.
@@ -48,11 +49,11 @@ func (w *mountWatch) current() (nodeMounts, error) {
 	if w.known == nil {
 		table, err := mountinfo.GetMounts(nil)
 		if err != nil {
-			return nodeMounts{}, fmt.Errorf("read the table of mounts: %w", err)
+			return nil, fmt.Errorf("read the table of mounts: %w", err)
 		}
 		w.known = &nodeMounts{buckets: bucketPaths(table, w.config), inProc: mountsInProc(table)}
 	}
-	return *w.known, nil
+	return w.known, nil
 }
 
 func mountsInProc(table []*mountinfo.Info) []string {

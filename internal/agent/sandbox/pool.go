@@ -49,8 +49,10 @@ type Config struct {
 
 // Spec describes the sandbox that a task needs. Tasks whose specs agree share one.
 type Spec struct {
-	// Job tells the job and its user from all others.
+	// Job tells the job from all others.
 	Job string
+	// Owner is the same for jobs that have the same rights to files, and may follow each other in one sandbox.
+	Owner string
 	// Keep lists paths that must lead to the node's files even if they lie in /tmp or /dev/shm.
 	// For /tmp/a/b the job sees the node's /tmp/a, and for /tmp it sees all of the node's /tmp.
 	Keep []string
@@ -76,7 +78,7 @@ type Pool struct {
 
 	mu    sync.Mutex
 	boxes map[string]*Sandbox // by key
-	idle  []*Sandbox          // oldest first
+	idle  []*Sandbox          // oldest first; the spares among them are not in boxes
 
 	removals     sync.WaitGroup
 	removing     atomic.Int32 // counts the removals
@@ -106,12 +108,22 @@ func (p *Pool) ProcessesErr() error { return p.procErr }
 // Acquire returns the job's sandbox, which it makes unless another of its tasks has.
 func (p *Pool) Acquire(spec Spec) (*Sandbox, error) {
 	spec.Keep = p.entriesToKeep(spec.Keep)
-	key := fmt.Sprintf("%q%q%q%q", spec.Job, spec.Keep, spec.HostPaths, spec.Show)
+	view := fmt.Sprintf("%q%q%q%q", spec.Owner, spec.Keep, spec.HostPaths, spec.Show)
+	key := view + spec.Job
+	mounts, err := p.mounts.current()
+	if err != nil {
+		return nil, err
+	}
 
 	p.mu.Lock()
 	s, found := p.boxes[key]
 	if !found {
-		s = &Sandbox{pool: p, key: key, spec: spec}
+		s = p.takeSpare(view, mounts)
+		if s == nil {
+			s = &Sandbox{pool: p, view: view, mounts: mounts}
+		}
+		s.key = key
+		s.spec = spec
 		p.boxes[key] = s
 	}
 	p.leaveIdle(s)
@@ -128,24 +140,48 @@ func (p *Pool) Acquire(spec Spec) (*Sandbox, error) {
 
 // Release ends one task's use of the sandbox. It does not wait for the sandbox to be removed.
 func (s *Sandbox) Release() {
+	if isFree := s.leave(); !isFree {
+		return
+	}
+	isSpare := s.isAsNew() // This reads the disk, so it comes before the lock.
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if isSpare {
+		p.keepIdle(s, s.builtAt.Add(maxSpareAge))
+	} else {
+		p.discard(s)
+	}
+}
+
+// leave counts a task out. It reports whether the job is done with a sound sandbox, which is then the caller's alone.
+func (s *Sandbox) leave() (isFree bool) {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.tasks--
-	if s.tasks > 0 {
-		return
-	}
 	isRetired := p.boxes[s.key] != s
-	if !s.spec.Lingers || s.buildErr != nil || isRetired {
+	switch {
+	case s.tasks > 0:
+	case s.buildErr != nil || isRetired:
 		p.discard(s)
-		return
+	case s.spec.Lingers:
+		p.keepIdle(s, time.Now().Add(Linger))
+	default:
+		p.forget(s)
+		return true
 	}
+	return false
+}
+
+// keepIdle lets a sandbox wait for a task until a time. The caller holds p.mu.
+func (p *Pool) keepIdle(s *Sandbox, until time.Time) {
 	if len(p.idle) == maxIdle {
 		p.discard(p.idle[0])
 	}
 	p.idle = append(p.idle, s)
-	s.idleSince = time.Now()
-	s.expiry = time.AfterFunc(Linger, s.expire)
+	s.idleUntil = until
+	s.expiry = time.AfterFunc(time.Until(until), s.expire)
 }
 
 // Retire gives the job's next task a new sandbox, so that this one goes as soon as its tasks have ended.
@@ -169,7 +205,7 @@ func (s *Sandbox) expire() {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	// A task may have come, and even gone again, since the timer fired.
-	if s.expiry != nil && time.Since(s.idleSince) >= Linger {
+	if s.expiry != nil && !time.Now().Before(s.idleUntil) {
 		s.pool.discard(s)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,8 +17,12 @@ import (
 type Sandbox struct {
 	*Thread // nil until it is built
 	pool    *Pool
-	key     string
-	spec    Spec
+	view    string      // is the same for all sandboxes that show the same of the node
+	mounts  *nodeMounts // those that it is planned for
+
+	// These fields change, under pool.mu, when a spare goes to another job.
+	key  string
+	spec Spec
 
 	building sync.Once
 	buildErr error
@@ -25,10 +30,14 @@ type Sandbox struct {
 	layers   []layer
 	shmDir   string // written under pool.mu
 
+	builtAt    time.Time
+	tmpEntries int // how many its /tmp had then
+	wasCopied  atomic.Bool
+
 	// These fields are guarded by pool.mu.
 	tasks     int
 	expiry    *time.Timer // set while it is idle
-	idleSince time.Time
+	idleUntil time.Time
 }
 
 // Dir is a folder for the job's files, which has the same path inside the sandbox and on the
@@ -64,12 +73,9 @@ var ErrBucket = errors.New("it is in the folder of a bucket, which a job reaches
 
 func (s *Sandbox) build() error {
 	p := s.pool
+	s.builtAt = time.Now()
 	var err error
 	s.dir, err = p.MakeDir("job-")
-	if err != nil {
-		return err
-	}
-	mounts, err := p.mounts.current()
 	if err != nil {
 		return err
 	}
@@ -77,7 +83,7 @@ func (s *Sandbox) build() error {
 	if err != nil {
 		return err
 	}
-	s.layers = s.plan(mounts, closed)
+	s.layers = s.plan(*s.mounts, closed)
 	if err := s.makeHostPaths(); err != nil {
 		return err
 	}
@@ -92,7 +98,9 @@ func (s *Sandbox) build() error {
 		return err
 	}
 	s.noteShmDir()
-	return nil
+	entries, err := os.ReadDir(s.TmpDir())
+	s.tmpEntries = len(entries)
+	return err
 }
 
 // furnish runs on the sandbox's new thread.
