@@ -2,26 +2,43 @@
 
 PKG ?= ./...
 
+GIVEN_FLAGS := $(shell go env GOFLAGS)
+
+# Debug information takes a tenth of the compiler's time and much of the linker's. Inlining is
+# left out of the two largest libraries, whose speed does not matter. A caller's own -gcflags turn this off.
+ifeq ($(findstring -gcflags,$(GIVEN_FLAGS)),)
+QUICK_FLAGS := -ldflags=-w -gcflags=all=-dwarf=false
+QUICK_FLAGS += '-gcflags=cloud.google.com/go/compute/...=-dwarf=false -l' '-gcflags=k8s.io/...=-dwarf=false -l'
+endif
+
+# The compiler is a sixth quicker if it collects garbage less often. Candor itself must not inherit that.
+QUICK_GO := GOGC=400 go
+
 # Go compiles every dependency anew for each mix of these settings, so all
 # targets share one: static, or with RACE=1 the race detector's.
 ifeq ($(RACE),1)
 export CGO_ENABLED := 1
-export GOFLAGS := $(filter-out -race,$(shell go env GOFLAGS)) -race
+export GOFLAGS := $(QUICK_FLAGS) $(filter-out -race,$(GIVEN_FLAGS)) -race
 COMPILER := race
 else
 export CGO_ENABLED := 0
+export GOFLAGS := $(QUICK_FLAGS) $(GIVEN_FLAGS)
 endif
 
 ifneq ($(shell id -u),0)
 AS_ROOT := sudo env "PATH=$$PATH" "GOFLAGS=$$GOFLAGS" CGO_ENABLED=$(CGO_ENABLED)
 endif
 
-.PHONY: build run demo test test-real test-slow lint generate bench chaos dist clean postgres compiler
+.PHONY: build install run demo test test-real test-slow lint generate bench chaos dist clean postgres compiler
 
 build: compiler
-	go build -o bin/ ./cmd/... ./test/fakecompute/cmd/fake-compute
+	$(QUICK_GO) build -o bin/ ./cmd/... ./test/fakecompute/cmd/fake-compute
 
-run: postgres build
+install: compiler
+	$(QUICK_GO) install ./cmd/...
+
+run: postgres compiler
+	$(QUICK_GO) build -o bin/ ./cmd/...
 	bin/candor run examples/hello.yaml
 
 demo: postgres build
@@ -52,7 +69,7 @@ chaos: postgres compiler
 	$(AS_ROOT) scripts/with-docker -- go test -tags real -vet=off -count=1 -timeout 0 -v -run '^TestChaos$$' ./test/e2e $(or $(ARGS),-faults 1000)
 
 dist:
-	GOFLAGS="$(shell go env GOFLAGS) -trimpath" scripts/dist dist
+	GOFLAGS="$(GIVEN_FLAGS) -trimpath" scripts/dist dist
 
 clean:
 	rm -rf --one-file-system bin dist
