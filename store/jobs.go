@@ -18,16 +18,26 @@ const (
 	Brief      Detail = iota // enough for Summary, and to decide who may stop it
 	WithDemand               // and Demand, Grantor, ReopenTime, Cause, Failure, Waits, Met and Images
 	WithSpec                 // Brief, and Demand, Spec, Extras and Events
+	ForSummary               // only what Summary needs, for a long list
 )
+
+// defaultsColumns are Demand.Defaults. An earlier release did not store that an sbatch job names no memory.
+// To look up a key is several times cheaper than @>, so that comes last.
+const defaultsColumns = `, (j.demand->'defaults'->'cpu')::bool IS TRUE, (j.demand->'defaults'->'memory')::bool IS TRUE
+	OR (j.demand->'slurm' ? 'memoryPerNode') IS FALSE AND j.demand @> '{"slurm": {}, "perTask": {"memoryMib": 1}}'`
 
 func (d Detail) query() string {
 	columns := `j.number, j.project, j.location, j.id, j.uid, j.owner, j.priority, j.queue, j.create_time,
-	s.version, s.state, s.held, s.next_task, s.pending, s.assigned, s.running, s.succeeded, s.failed, s.unexecuted,
-	s.update_time, s.start_time, s.end_time, s.reason, s.dropped, s.cancelled, s.cancelled_by`
+	s.version, s.state, s.pending, s.assigned, s.running, s.succeeded, s.failed, s.unexecuted,
+	s.start_time, s.end_time, s.reason, s.cancelled, s.cancelled_by`
+	if d != ForSummary {
+		columns += `, s.held, s.next_task, s.update_time, s.dropped`
+	}
 	switch d {
-	case Brief: // An earlier release did not store that an sbatch job names no memory.
-		columns += `, coalesce(j.demand->>'unixUser', ''), j.demand @> '{"defaults": {"cpu": true}}',
-		j.demand @> '{"defaults": {"memory": true}}' OR j.demand @> '{"slurm": {}, "perTask": {"memoryMib": 1}}' AND NOT j.demand->'slurm' ? 'memoryPerNode'`
+	case ForSummary:
+		columns += defaultsColumns
+	case Brief:
+		columns += defaultsColumns + `, coalesce(j.demand->>'unixUser', '')`
 	case WithDemand:
 		columns += `, j.demand, j.grantor, s.cause, s.failure, s.waits, s.images, s.reopen_time, s.met`
 	case WithSpec:
@@ -40,13 +50,18 @@ func (d Detail) query() string {
 func (d Detail) fields(j *Job) []any {
 	fields := []any{
 		&j.Number, &j.Name.Project, &j.Name.Location, &j.Name.ID, &j.UID, &j.Owner, &j.Priority, &j.Queue, &j.CreateTime,
-		&j.Version, (*string)(&j.State), &j.Held, &j.NextTask,
+		&j.Version, (*string)(&j.State),
 		&j.Tasks.Pending, &j.Tasks.Assigned, &j.Tasks.Running, &j.Tasks.Succeeded, &j.Tasks.Failed, &j.Tasks.Unexecuted,
-		&j.UpdateTime, nullable(&j.StartTime), nullable(&j.EndTime), &j.Reason, &j.Dropped, &j.Tasks.Cancelled, &j.CancelledBy,
+		nullable(&j.StartTime), nullable(&j.EndTime), &j.Reason, &j.Tasks.Cancelled, &j.CancelledBy,
+	}
+	if d != ForSummary {
+		fields = append(fields, &j.Held, &j.NextTask, &j.UpdateTime, &j.Dropped)
 	}
 	switch d {
+	case ForSummary:
+		fields = append(fields, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory)
 	case Brief:
-		fields = append(fields, &j.Demand.UnixUser, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory)
+		fields = append(fields, &j.Demand.Defaults.CPU, &j.Demand.Defaults.Memory, &j.Demand.UnixUser)
 	case WithDemand:
 		fields = append(fields, &j.Demand, &j.Grantor, (*string)(&j.Cause), &j.Failure, &j.Waits, &j.Images, nullable(&j.ReopenTime), &j.Met)
 	case WithSpec:

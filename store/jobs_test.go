@@ -1,10 +1,13 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/internal/spec/filter"
 	"github.com/candor-batch/candor/store/pgtest"
 )
@@ -50,4 +53,36 @@ func TestAPageOfJobsIsReadWithoutTheOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkPage("failed jobs", JobQuery{Project: "p", Location: "l", Filter: failed})
+}
+
+func TestASummaryHasTheDefaultsOfItsDemand(t *testing.T) {
+	s, err := Open(t.Context(), pgtest.URL(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	wanted := map[string]model.Defaults{
+		`{"perTask": {"memoryMib": 1}}`:                                {},
+		`{"defaults": {"cpu": true}}`:                                  {CPU: true},
+		`{"defaults": {"cpu": false, "memory": true}}`:                 {Memory: true},
+		`{"slurm": {}, "perTask": {"memoryMib": 1}}`:                   {Memory: true},
+		`{"slurm": {}, "perTask": {"memoryMib": 2}}`:                   {},
+		`{"slurm": {"memoryPerNode": 1}, "perTask": {"memoryMib": 1}}`: {},
+	}
+	_, err = s.pool.Exec(t.Context(), `WITH added AS (
+	INSERT INTO jobs (project, location, id, uid, owner, create_time, priority, queue, labels, demand, spec)
+	SELECT 'p', 'l', demand, demand, '', now(), 0, '', '{}', demand::jsonb, '' FROM unnest($1::text[]) demand RETURNING number
+) INSERT INTO job_states (job, held, pending, update_time) SELECT number, false, 1, now() FROM added`, slices.Collect(maps.Keys(wanted)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, detail := range []Detail{Brief, ForSummary} {
+		got := map[string]model.Defaults{}
+		_, err := s.Jobs(t.Context(), JobQuery{Project: "p", Location: "l", Limit: 10, Detail: detail}, func(job *Job) {
+			got[job.Name.ID] = job.Summary().Defaults
+		})
+		if err != nil || !maps.Equal(got, wanted) {
+			t.Errorf("detail %d gives %v, want %v; error: %v", detail, got, wanted, err)
+		}
+	}
 }

@@ -39,10 +39,7 @@ func (a *app) offer(cmd *cobra.Command, typed string, list func(context.Context)
 
 func (a *app) completeJobs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return a.complete(cmd, args, typed, func(ctx context.Context) (ids []string) {
-		jobs, _ := a.listJobs(ctx, "", maxPage)
-		for _, job := range jobs {
-			ids = append(ids, view.JobID(job.Name))
-		}
+		_ = a.listJobs(ctx, "", maxPage, func(job client.JobSummary) { ids = append(ids, view.JobID(job.Name)) }) // Completion shows no errors.
 		return ids
 	})
 }

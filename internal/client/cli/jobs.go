@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -37,21 +38,29 @@ func (a *app) jobsCommand() *cobra.Command {
 		if all {
 			a.project, a.location = "-", "-"
 		}
-		jobs, err := a.listJobs(ctx, withStates(filter, states), last)
-		if err != nil {
+		if a.json {
+			return a.printJobsAsJSON(ctx, withStates(filter, states), last)
+		}
+		table := view.NewJobTable(a.project == "-" || a.location == "-", time.Now())
+		if err := a.listJobs(ctx, withStates(filter, states), last, table.Add); err != nil {
 			return err
 		}
-		slices.Reverse(jobs)
-		if a.json {
-			return a.printJSON(client.JobSummaryPage{Jobs: jobs})
-		}
-		return a.print(view.Jobs(jobs, a.project == "-" || a.location == "-", time.Now()))
+		return a.print(table.String())
 	})
 	addStateFlag(cmd, &states, "queued", "scheduled", "running", "succeeded", "failed", "cancelled")
 	cmd.Flags().StringVar(&filter, "filter", "", "keep to the jobs that meet a `condition`, such as labels.team=ml")
 	cmd.Flags().BoolVarP(&all, "all", "A", false, "list every project and location")
 	cmd.Flags().UintVarP(&last, "last", "n", 0, "list only the newest `N`")
 	return a.withJSONFlag(cmd)
+}
+
+func (a *app) printJobsAsJSON(ctx context.Context, filter string, limit uint) error {
+	jobs := []client.JobSummary{}
+	if err := a.listJobs(ctx, filter, limit, func(job client.JobSummary) { jobs = append(jobs, job) }); err != nil {
+		return err
+	}
+	slices.Reverse(jobs)
+	return a.printJSON(client.JobSummaryPage{Jobs: jobs})
 }
 
 func addStateFlag(cmd *cobra.Command, states *[]string, offered ...string) {
@@ -72,10 +81,34 @@ func withStates(filter string, states []string) string {
 	return fmt.Sprintf("(%s) AND (%s)", filter, anyState)
 }
 
-// listJobs returns up to limit jobs, the newest first. A limit of 0 means all of them.
-func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client.JobSummary, error) {
-	var pages []*client.JobSummaryPage
-	var decoders errgroup.Group
+// listJobs visits up to limit jobs, the newest first. A limit of 0 means all of them.
+func (a *app) listJobs(ctx context.Context, filter string, limit uint, visit func(client.JobSummary)) error {
+	bodies := make(chan []byte)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(bodies)
+		return a.fetchJobPages(ctx, filter, limit, bodies)
+	})
+	group.Go(func() error {
+		// The pages share one slice, and their strings point into the bodies. Fresh memory would take a third of the time.
+		var page client.JobSummaryPage
+		for body := range bodies {
+			clear(page.Jobs)
+			page.Jobs = slices.Grow(page.Jobs[:0], bytes.Count(body, []byte(`"uid"`)))
+			if _, err := fastjson.Parse(body, &page, fastjson.DontCopyString); err != nil {
+				return fmt.Errorf("read the server's answer: %w", err)
+			}
+			for _, job := range page.Jobs {
+				visit(job)
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// fetchJobPages sends the body of each page to a channel.
+func (a *app) fetchJobPages(ctx context.Context, filter string, limit uint, bodies chan<- []byte) error {
 	params := &client.ListJobSummariesParams{Filter: optional(filter), OrderBy: new("create_time desc")}
 	remaining := cmp.Or(limit, math.MaxUint)
 	for remaining > 0 {
@@ -84,25 +117,22 @@ func (a *app) listJobs(ctx context.Context, filter string, limit uint) ([]client
 		params.PageSize = new(int(pageSize))
 		body, err := client.Read(a.api.ListJobSummaries(ctx, a.project, a.location, params))
 		if err != nil {
-			return nil, err
+			return err
+		}
+		select {
+		case bodies <- body:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 		// Only the token is decoded here, so that the next request need not wait for the rest.
 		var next struct{ NextPageToken string }
 		if err := fastjson.Unmarshal(body, &next); err != nil {
-			return nil, err
+			return fmt.Errorf("read the server's answer: %w", err)
 		}
-		page := &client.JobSummaryPage{}
-		pages = append(pages, page)
-		decoders.Go(func() error { return fastjson.Unmarshal(body, page) })
 		if next.NextPageToken == "" {
 			break
 		}
 		params.PageToken = &next.NextPageToken
 	}
-	err := decoders.Wait()
-	jobs := make([]client.JobSummary, 0, len(pages)*len(pages[0].Jobs))
-	for _, page := range pages {
-		jobs = append(jobs, page.Jobs...)
-	}
-	return jobs, err
+	return nil
 }

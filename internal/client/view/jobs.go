@@ -2,7 +2,7 @@ package view
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,18 +10,35 @@ import (
 	"github.com/candor-batch/candor/openapi/client"
 )
 
-// Jobs renders the table of jobs, by their ids or by their full names.
-func Jobs(jobs []client.JobSummary, fullNames bool, now time.Time) string {
-	t := newTable("NUMBER", "JOB", "STATE", "SUCCEEDED", "RUNNING", "FAILED", "CREATED", "TIME", "REASON")
-	for _, job := range jobs {
-		name := job.Name
-		if !fullNames {
-			name = JobID(name)
-		}
-		t.add(job.Number, name, job.State, fmt.Sprintf("%d/%d", job.Tasks.Succeeded, Total(job.Tasks)), Live(job.Tasks),
-			Failures(job.Tasks), stamp(job.CreateTime, now), elapsed(job.StartTime, job.EndTime, now), reasonOf(job))
+// JobTable is the table of jobs. It takes them one at a time, so that a long list is not kept twice.
+type JobTable struct {
+	table     *table
+	fullNames bool
+	now       time.Time
+}
+
+// NewJobTable returns a table that shows jobs by their ids or by their full names.
+func NewJobTable(fullNames bool, now time.Time) *JobTable {
+	return &JobTable{newTable("NUMBER", "JOB", "STATE", "SUCCEEDED", "RUNNING", "FAILED", "CREATED", "TIME", "REASON"), fullNames, now}
+}
+
+// Add adds a job that is older than those before it.
+func (t *JobTable) Add(job client.JobSummary) {
+	name := job.Name
+	if !t.fullNames {
+		name = JobID(name)
 	}
-	return t.String()
+	succeeded := strconv.Itoa(job.Tasks.Succeeded) + "/" + strconv.Itoa(Total(job.Tasks))
+	t.table.addTexts(strconv.FormatInt(job.Number, 10), name, string(job.State), succeeded, strconv.Itoa(Live(job.Tasks)),
+		strconv.Itoa(Failures(job.Tasks)), stamp(job.CreateTime, t.now), elapsed(job.StartTime, job.EndTime, t.now), reasonOf(job))
+}
+
+// String renders the table, with the newest job last.
+func (t *JobTable) String() string {
+	jobs := t.table.rows[1:]
+	slices.Reverse(jobs)
+	defer slices.Reverse(jobs)
+	return t.table.String()
 }
 
 func isCancelled(job client.JobSummary) bool {

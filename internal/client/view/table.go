@@ -17,6 +17,7 @@ const none = "-"
 type table struct {
 	indent string
 	rows   [][]string
+	widths []int // of each column
 }
 
 func newTable(header ...any) *table {
@@ -28,34 +29,40 @@ func newTable(header ...any) *table {
 func (t *table) add(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		text, isText := cell.(string)
-		if !isText {
-			text = fmt.Sprint(cell)
-		}
+		row[i] = fmt.Sprint(cell)
+	}
+	t.addTexts(row...)
+}
+
+// addTexts is add for a long table, where formatting each cell by its type would take too long.
+func (t *table) addTexts(row ...string) {
+	for i, text := range row {
 		row[i] = Escape(cmp.Or(text, none))
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		t.widths[i] = max(t.widths[i], width(row[i]))
 	}
 	t.rows = append(t.rows, row)
 }
 
 func (t *table) String() string {
-	var widths []int
-	for _, row := range t.rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], width(cell))
-		}
+	const gap = 2
+	lineBytes := len(t.indent)
+	for _, columnWidth := range t.widths {
+		lineBytes += columnWidth + gap
 	}
 	var out strings.Builder
+	out.Grow(len(t.rows) * lineBytes)
 	for _, row := range t.rows {
 		out.WriteString(t.indent)
 		last := len(row) - 1
 		for i, cell := range row[:last] {
 			out.WriteString(cell)
-			out.WriteString(strings.Repeat(" ", widths[i]+2-width(cell)))
+			out.WriteString(strings.Repeat(" ", t.widths[i]+gap-width(cell)))
 		}
-		out.WriteString(row[last] + "\n")
+		out.WriteString(row[last])
+		out.WriteByte('\n')
 	}
 	return out.String()
 }

@@ -60,7 +60,8 @@ func stamp(t, now time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.In(now.Location()).Format("2006-01-02T15:04:05")
+	// Package time has a fast path for this layout, which a long list notices.
+	return t.In(now.Location()).Format(time.RFC3339)[:len("2006-01-02T15:04:05")]
 }
 
 func cpus(milli int64) string { return model.FormatAmount(float64(milli) / 1000) }
