@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
@@ -35,15 +36,54 @@ type checker struct {
 	attempts   int
 	firstUsers map[string]*trackedJob // by VM
 	reuses     int                    // counts the jobs that ran on a VM of another
+	charged    model.UsageRow         // what the attempts add up to
+	proved     map[string]int         // how often each promise was seen to be kept
 }
+
+// These are the promises that a run may never put to the test. It says nothing of one that it has not counted.
+const (
+	provedObject      = "changes of objects"
+	provedOutputs     = "attempts with outputs"
+	provedSignal      = "signals"
+	provedUpdate      = "updates"
+	provedUsage       = "records of use"
+	provedWholeStream = "whole streams"
+	// Only a long run is sure to see these.
+	provedCutStream = "streams that were cut off"
+	provedCutLog    = "logs that were cut"
+)
+
+func (c *checker) prove(promise string) {
+	if c.proved == nil {
+		c.proved = map[string]int{}
+	}
+	c.proved[promise]++
+}
+
+// expect is for the tests of the checker. It must have found a violation with these words, or none if they are empty.
+func (c *checker) expect(t *testing.T, name, want string) {
+	t.Helper()
+	found := strings.Join(c.violations, "\n")
+	falseAlarm := want == "" && found != ""
+	if falseAlarm || !strings.Contains(found, want) {
+		t.Errorf("%s: found %q, want %q", name, found, want)
+	}
+}
+
+// attemptKey names an attempt within its job.
+type attemptKey struct{ task, number int }
 
 // evidence is all that is left of a job that has ended.
 type evidence struct {
 	job      *batchpb.Job
 	attempts []model.Attempt
-	logs     map[[2]int]string // by task and attempt
-	errors   string            // what all tasks wrote to standard error
-	notes    []string          // "TASK RUN LINE", in the order in which tasks wrote them
+	usage    []model.Attempt // the records of use
+	logs     map[attemptKey]string
+	notices  map[attemptKey]string
+	outputs  map[attemptKey]map[string]string // by path
+	errors   string                           // what all tasks wrote to standard error
+	notes    []string                         // "TASK RUN LINE", in the order in which tasks wrote them
+	signals  []string                         // those that its task has noted
 }
 
 func (c *checker) violated(j *trackedJob, format string, args ...any) {
@@ -53,12 +93,23 @@ func (c *checker) violated(j *trackedJob, format string, args ...any) {
 func (a *arena) check(jobs []*trackedJob) *checker {
 	c := &checker{}
 	for _, j := range jobs {
-		c.checkJob(j, a.gather(j))
+		e := a.gather(j)
+		if c.checkJob(j, e) {
+			c.files(j, e)
+			c.signals(j, e)
+			c.updates(j, e)
+			c.streams(j, e)
+			c.usage(j, e)
+		}
 	}
 	var list struct{ Jobs []model.JobSummary }
 	_, text := a.sendUntilAnswered(http.MethodGet, "/candor/v1/projects/-/locations/-/jobs?pageSize=10000", "")
 	equal(a.t, "reading the list of jobs", json.Unmarshal([]byte(text), &list), nil)
 	c.count(jobs, list.Jobs)
+	var report model.UsageReport
+	_, text = a.sendUntilAnswered(http.MethodGet, "/candor/v1/usage", "")
+	equal(a.t, "reading the report of usage", json.Unmarshal([]byte(text), &report), nil)
+	c.usageTotal(report)
 	return c
 }
 
@@ -74,7 +125,7 @@ func (a *arena) gather(j *trackedJob) (e evidence) {
 }
 
 func (a *arena) gatherOnce(j *trackedJob) evidence {
-	e := evidence{logs: map[[2]int]string{}}
+	e := evidence{outputs: map[attemptKey]map[string]string{}}
 	rig.Eventually(a.t, j.id+" ends", func() bool {
 		_, text := a.sendUntilAnswered(http.MethodGet, j.path(), "")
 		e.job = jobIn(text)
@@ -86,24 +137,16 @@ func (a *arena) gatherOnce(j *trackedJob) evidence {
 	client := a.servers[0].Client
 	client.Project = j.projectName()
 	client.Location = j.location
-	cursor := ""
-	for {
-		page := rig.Get[model.LogPage](client, "/candor"+j.path()+"/logs?cursor="+cursor)
-		for _, entry := range page.Entries {
-			if entry.Stream == model.Stdout {
-				e.logs[[2]int{entry.Task, entry.Attempt}] += string(entry.Data)
-			}
-			if entry.Stream == model.Stderr {
-				e.errors += string(entry.Data)
-			}
-		}
-		if !page.More {
-			break
-		}
-		cursor = page.Cursor
-	}
+	e.gatherLogs(client, j.id)
 	e.attempts = client.Attempts(j.id)
+	e.usage = usageRecords(client, j.id)
+	if j.hasFiles {
+		for _, attempt := range e.attempts {
+			e.outputs[attemptKey{attempt.Task, attempt.Number}] = storedOutputs(client, j.id, attempt.Task, attempt.Number)
+		}
+	}
 	e.notes = a.records.Lines(j.name)
+	e.signals = a.records.Lines(j.name + ".signals")
 	return e
 }
 
@@ -118,16 +161,18 @@ func (c *checker) count(jobs []*trackedJob, stored []model.JobSummary) {
 	}
 }
 
-func (c *checker) checkJob(j *trackedJob, e evidence) {
+// checkJob checks a job's states and its tasks' runs.
+func (c *checker) checkJob(j *trackedJob, e evidence) (exists bool) {
 	if e.job.GetUid() != j.uid {
 		c.violated(j, "an acknowledged job is lost or replaced")
-		return
+		return false
 	}
 	path := c.states(j, e.job.GetStatus())
 	c.observations(j, path, e.job.GetStatus().GetState().String())
 	c.reopenings(j, path, e.attempts)
 	c.runs(j, e)
 	c.vmUse(j, e)
+	return true
 }
 
 // states checks and returns the states that the job's events say it has gone through.
@@ -220,24 +265,23 @@ func (c *checker) runs(j *trackedJob, e evidence) {
 	var successes int64
 	for i, a := range e.attempts {
 		c.attempts++
-		lines := strings.Split(e.logs[[2]int{a.Task, a.Number}], "\n")
-		lines = lines[:len(lines)-1]
-		run, _, _ := strings.Cut(e.logs[[2]int{a.Task, a.Number}], " ")
-		for i, line := range lines {
-			if line != fmt.Sprint(run, " ", i+1) {
-				c.violated(j, "the log of task %d has a gap or a repeat: %q", a.Task, lines)
-				break
-			}
+		text := e.logs[attemptKey{a.Task, a.Number}]
+		log := readLog(text)
+		if !log.isInOrder {
+			c.violated(j, "the log of task %d has a gap or a repeat after line %d of attempt %d", a.Task, log.last, a.Number)
+		}
+		if strings.Contains(text, cutMark) {
+			c.prove(provedCutLog)
 		}
 		runs := noted[a.Task]
 		switch {
 		case a.Outcome == nil:
 			c.violated(j, "an attempt of task %d has not ended", a.Task)
 		case !a.Outcome.Succeeded():
-		case len(lines) != j.beats:
-			c.violated(j, "task %d succeeded with %d of its %d lines", a.Task, len(lines), j.beats)
+		case log.last != j.beats && !log.endsInCut:
+			c.violated(j, "task %d succeeded with %d of its %d lines", a.Task, log.last, j.beats)
 		case !isLatest(e.attempts, i): // Only a requeue may undo a success, which reopenings checks.
-		case j.recorded && (runs == nil || runs[len(runs)-1] != run):
+		case j.recorded && (runs == nil || log.run != "" && runs[len(runs)-1] != log.run):
 			c.violated(j, "task %d ran again after its success", a.Task)
 		default:
 			successes++

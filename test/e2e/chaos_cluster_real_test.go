@@ -29,7 +29,10 @@ type arena struct {
 	records rig.Folder // where tasks note what they do
 	disk    string     // the tmpfs that holds Postgres's data
 	spools  string     // the tmpfs that holds the agents' data
+	buckets string     // the tmpfs that both servers keep objects on
 	cloud   *fakecompute.Server
+	// database is the URL of Postgres itself, which no wire cuts.
+	database string
 	// copyOfProgram is what agents are upgraded to, and from there back again.
 	copyOfProgram string
 
@@ -43,6 +46,7 @@ type arena struct {
 
 	busy   sync.Map // the targets that a fault has taken
 	cutOff sync.Map // since when an agent has been partitioned or frozen, by target
+	fullTo sync.Map // until when a disk was full, by folder
 	typed  tally
 }
 
@@ -61,9 +65,11 @@ func tmpfs(t *testing.T) string {
 // newArena starts an installation. The settings are added to the database's URL.
 func newArena(t *testing.T, settings string) *arena {
 	a := &arena{t: t, records: rig.NewFolder(t), disk: tmpfs(t), spools: tmpfs(t), copyOfProgram: rig.CopyOfProgram(t)}
+	a.buckets = tmpfs(t)
 	db := rig.Must(localdb.Start(t.Context(), a.disk+"/postgres", localdb.Options{Revive: true, ExitWithCaller: true}))
 	t.Cleanup(func() { _ = db.Stop() })
-	socket := rig.Must(pgconn.ParseConfig(db.URL())).Host + "/.s.PGSQL.5432"
+	a.database = db.URL()
+	socket := rig.Must(pgconn.ParseConfig(a.database)).Host + "/.s.PGSQL.5432"
 	a.cloud = rig.Must(fakecompute.New(rig.Must(fakecompute.ReadWorld(strings.NewReader("quotas: [{region: us-central1, metric: CPUS, limit: 8}]"))), fakecompute.Options{Boot: true}))
 	api := httptest.NewServer(a.cloud)
 	t.Cleanup(api.Close)
@@ -74,7 +80,7 @@ func newArena(t *testing.T, settings string) *arena {
 		wire := rig.NewWire(t, "unix", socket)
 		equal(t, "sharing the key", os.WriteFile(folder+"/secret-key", []byte("the same on both"), 0o600), nil)
 		s := rig.StartIn(t, folder, "--no-local-node", "--node-lease", lease.String(), "--cloud-poll", "300ms", "--setup-timeout", "20s",
-			"--database-url", "postgres://candor@"+wire.Address+"/candor?sslmode=disable"+settings)
+			"--storage-dir", a.buckets, "--database-url", "postgres://candor@"+wire.Address+"/candor?sslmode=disable"+settings)
 		a.servers = append(a.servers, s)
 		a.toDatabase = append(a.toDatabase, wire)
 		a.clients = append(a.clients, wireTo(t, s))
@@ -132,13 +138,28 @@ func (a *arena) killPostgres() (wasUp bool) {
 
 // fill makes a tmpfs full by shrinking it to what it holds.
 func (a *arena) fill(dir string) healFunc {
+	a.fullTo.Store(dir, time.Now().Add(time.Hour))
 	for range 100 { // The remount fails if the contents have grown since they were measured.
 		var stat syscall.Statfs_t
 		_ = syscall.Statfs(dir, &stat)
 		err := syscall.Mount("", dir, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", max(1, stat.Blocks-stat.Bfree)))
 		if err == nil {
-			return healBy(func() { equal(a.t, "growing the tmpfs", syscall.Mount("", dir, "", syscall.MS_REMOUNT, diskSize), nil) })
+			return healBy(func() {
+				equal(a.t, "growing the tmpfs", syscall.Mount("", dir, "", syscall.MS_REMOUNT, diskSize), nil)
+				a.fullTo.Store(dir, time.Now())
+			})
 		}
 	}
+	a.fullTo.Store(dir, time.Now())
 	return nothingToHeal(false)
+}
+
+// wasFullSince reports whether the disk of the buckets or of Postgres has been full at some moment since then.
+func (a *arena) wasFullSince(then time.Time) bool {
+	for dir, end := range a.fullTo.Range {
+		if dir != a.spools && end.(time.Time).After(then) {
+			return true
+		}
+	}
+	return false
 }

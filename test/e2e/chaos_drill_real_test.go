@@ -68,20 +68,16 @@ func (a *arena) command(j *trackedJob, command string) bool {
 		sent, body = &j.requeues, "{}"
 	}
 	began := time.Now()
-	status, answer, tries := a.sendAndCount(http.MethodPost, "/candor"+j.path()+":"+command, body)
+	possibleBefore := sent.possible()
+	isAccepted := a.ask(j, command, body, sent)
 	a.typed.add(command, stageTyped)
-	sent.unanswered += tries - 1
-	mayHaveReopened := status == http.StatusOK || tries > 1
+	mayHaveReopened := sent.possible() > possibleBefore
 	if mayHaveReopened {
 		j.stopped = false
 	}
-	if status != http.StatusOK {
-		if !strings.Contains(answer, "FAILED_PRECONDITION") {
-			a.t.Errorf("the %s of %s was refused, and not for the job's state: %s", command, j.id, answer)
-		}
+	if !isAccepted {
 		return false
 	}
-	sent.accepted++
 	a.typed.add(command, stageAccepted)
 	if !a.cutOffSince(began.Add(-lease)) {
 		return false
@@ -114,6 +110,31 @@ const (
 	// calmRounds allows for what the last faults have left behind, such as a server that is still starting.
 	calmRounds = 3
 )
+
+// rounds goes on, with pauses, while faults are injected. Up to calmRounds more follow, until hasCompleted is set.
+func rounds(injecting context.Context, hasCompleted *bool) func(yield func() bool) {
+	return func(yield func() bool) {
+		for calm := 0; injecting.Err() == nil || !*hasCompleted && calm < calmRounds; {
+			if injecting.Err() != nil {
+				calm++
+			}
+			if !yield() {
+				return
+			}
+			select {
+			case <-injecting.Done():
+			case <-time.After(drillGap):
+			}
+		}
+	}
+}
+
+// startUrgent submits a task without automatic retries, whose priority takes it past the
+// load's backlog, and waits until it runs. It reports false if the job finishes first.
+func (a *arena) startUrgent(j *trackedJob, script string) bool {
+	a.submit(j, a.job(script, "maxRetryCount: 0", "priority: 99"))
+	return a.awaitCopy(j, 1)
+}
 
 // runDrills takes the drills in turn while faults are injected. Since a fault can
 // spoil a drill, it then makes up for those that were never completed.
@@ -148,14 +169,12 @@ func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 
 // runDrill counts the drill only if a second copy of the task ran while the node of the first was cut off.
 func (a *arena) runDrill(d drill, j *trackedJob) {
-	// The priority takes the job past the load's backlog.
-	a.submit(j, a.job(a.script(j, "true"), "maxRetryCount: 0", "priority: 99"))
 	defer a.hurry(j)
-	if !a.awaitCopy(j, 1) {
+	if !a.startUrgent(j, a.script(j, "true")) {
 		return
 	}
 	node := a.latestAttempt(j).Node
-	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
+	a.claimWhenFree(node)
 	heal := a.begin(a.faultOn(node, d.cut))
 	defer heal()
 	cutAt := time.Now()
@@ -188,9 +207,8 @@ func (a *arena) runDrill(d drill, j *trackedJob) {
 // runRestartDrill restarts the agent under a running task, and counts the drill if that first attempt succeeds.
 // Another fault may spoil it, as by keeping the servers away for a whole lease. The checker looks at the task's log.
 func (a *arena) runRestartDrill(restart string, j *trackedJob, strike func(node, restart string)) {
-	a.submit(j, a.job(a.script(j, "true"), "maxRetryCount: 0", "priority: 99"))
 	defer a.hurry(j)
-	if !a.awaitCopy(j, 1) {
+	if !a.startUrgent(j, a.script(j, "true")) {
 		return
 	}
 	strike(a.latestAttempt(j).Node, restart)
@@ -206,7 +224,7 @@ func (a *arena) runRestartDrill(restart string, j *trackedJob, strike func(node,
 }
 
 func (a *arena) restart(node, restart string) {
-	rig.Eventually(a.t, "no other fault has "+node, func() bool { return a.claim(node) })
+	a.claimWhenFree(node)
 	a.begin(a.faultOn(node, restart))()
 }
 

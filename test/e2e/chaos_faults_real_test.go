@@ -142,7 +142,9 @@ func (a *arena) faults() []fault {
 		fault{"VM rebooted", "cloud", 0, func() healFunc { return a.strikeVMs(a.cloud.Reboot) }},
 		fault{"Postgres killed", "postgres", 3 * time.Second, func() healFunc { return nothingToHeal(a.killPostgres()) }},
 		fault{"Postgres's disk full", "postgres", 2 * time.Second, func() healFunc { return a.fill(a.disk) }},
-		fault{"agents' disk full", "spools", 2 * time.Second, func() healFunc { return a.fill(a.spools) }})
+		fault{"agents' disk full", "spools", 2 * time.Second, func() healFunc { return a.fill(a.spools) }},
+		fault{"buckets' disk full", "buckets", 2 * time.Second, func() healFunc { return a.fill(a.buckets) }},
+		fault{"logs' budget spent", "budget", 2 * time.Second, a.spendLogBudget})
 }
 
 // strikeVMs does something to every VM, whether it is being set up, busy or idle.
@@ -203,6 +205,10 @@ var cuts = []string{"agent link partitioned", "agent frozen"}
 func (a *arena) claim(target string) bool {
 	_, taken := a.busy.LoadOrStore(target, true)
 	return !taken
+}
+
+func (a *arena) claimWhenFree(target string) {
+	rig.Eventually(a.t, "no other fault has "+target, func() bool { return a.claim(target) })
 }
 
 // begin starts a fault whose target has been claimed. Ending the fault frees the target.

@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,20 +28,17 @@ type trackedJob struct {
 	nameless          bool   // It is submitted without an id, so only the request id prevents a duplicate.
 	beats             int    // the lines that a whole run prints
 	recorded          bool   // Its tasks can write to the records folder.
+	hasFiles          bool   // It is submitted with a folder, and keeps outputs.
+	isLoud            bool   // Its lines are long and random, so that they need new room on a disk.
 	cancelled         bool   // a cancel was acknowledged
 	stopped           bool   // no retry or requeue can have undone the latest cancel
 	retries, requeues requests
+	priorities        requests             // the updates to newPriority
+	limit             amendment            // the update to newLimit
+	signals           map[string]amendment // by name
+	echoes            []echo
 	seen              []observation // in the order in which they were read
 }
-
-// requests counts those of one command that the server has not refused.
-type requests struct {
-	accepted   int
-	unanswered int // Each may have taken effect, or may still do so when its wire is restored.
-}
-
-// possible is how many of the requests can have taken effect at most.
-func (r requests) possible() int { return r.accepted + r.unanswered }
 
 // observation is a state of a job that a client has read.
 type observation struct {
@@ -59,36 +54,6 @@ func (j *trackedJob) collection() string {
 
 func (j *trackedJob) path() string { return j.collection() + "/" + j.id }
 
-var shortTimeoutClient = &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{}}
-
-// sendUntilAnswered repeats a request, at one server after the other, until it is answered.
-func (a *arena) sendUntilAnswered(method, path, body string) (status int, answer string) {
-	status, answer, _ = a.sendAndCount(method, path, body)
-	return status, answer
-}
-
-// sendAndCount also tells how often the request was sent, which matters for one that is not idempotent.
-func (a *arena) sendAndCount(method, path, body string) (status int, answer string, tries int) {
-	rig.Eventually(a.t, method+" "+path+" is answered", func() bool {
-		tries++
-		request := rig.Must(http.NewRequest(method, "http://"+a.clients[(tries+len(path))%2].Address+path, strings.NewReader(body)))
-		request.Header.Set("Authorization", "Bearer "+a.token)
-		response, err := shortTimeoutClient.Do(request)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		status = response.StatusCode
-		answer = string(text)
-		if status == http.StatusInternalServerError {
-			a.t.Errorf("%s %s: %s", method, path, answer)
-		}
-		return err == nil && status < http.StatusTooManyRequests
-	})
-	return status, answer, tries
-}
-
 func jobIn(text string) *batchpb.Job {
 	job := &batchpb.Job{}
 	_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(text), job) // a refusal has no state
@@ -102,7 +67,16 @@ func (a *arena) script(j *trackedJob, last string) string {
 	if j.recorded {
 		note = fmt.Sprintf(`echo "$BATCH_TASK_INDEX $run $i" >> %s`, a.records.File(j.name))
 	}
-	return fmt.Sprintf(`read run < /proc/sys/kernel/random/uuid; i=0; while [ $i -lt %d ]; do [ $i = 0 ] || [ -e %s ] || sleep 0.05; i=$((i+1)); %s; echo "$run $i"; done; %s`, j.beats, a.records.File(j.name+".hurry"), note, last)
+	var prepare, padding string
+	if j.hasFiles {
+		prepare = writeResults
+	}
+	if j.isLoud {
+		padding = " $(head -c 6000 /dev/urandom | base64 -w 0)"
+	}
+	pause := fmt.Sprintf("[ $i = 0 ] || [ -e %s ] || sleep 0.05", a.records.File(j.name+".hurry"))
+	return fmt.Sprintf(`read run < /proc/sys/kernel/random/uuid; %si=0; while [ $i -lt %d ]; do %s; i=$((i+1)); %s; echo "$run $i%s"; done; %s`,
+		prepare, j.beats, pause, note, padding, last)
 }
 
 func (a *arena) hurry(j *trackedJob) { a.records.Open(j.name + ".hurry") }
@@ -113,6 +87,10 @@ func (a *arena) job(script string, settings ...string) string {
 }
 
 func (a *arena) submit(j *trackedJob, file string) {
+	if j.hasFiles {
+		a.submitWithFiles(j, file)
+		return
+	}
 	query := "?requestId=" + uuid.NewString()
 	if !j.nameless {
 		query += "&jobId=" + j.name
@@ -138,11 +116,13 @@ func (a *arena) randomJob(random *rand.Rand, j *trackedJob) string {
 	switch kind := random.IntN(22); {
 	case kind < 2:
 		j.beats = 1 // These tasks are so short that they are prefetched.
+		j.hasFiles = false
 		return a.job(a.script(j, "true"), retries, "taskCount: 200")
 	case kind < 7:
 		return a.job(a.script(j, "true"), retries, fmt.Sprint("taskCount: ", 1+random.IntN(8)))
 	case kind < 10:
 		j.beats = 100 // This task outlasts a lease.
+		j.isLoud = true
 		return a.job(a.script(j, "true"), retries)
 	case kind < 13:
 		return a.job("", retries, "taskCount: 3", runnables("{barrier: {}}", rig.Script(a.script(j, "true")), "{barrier: {}}"))
@@ -172,10 +152,11 @@ func (a *arena) observe(j *trackedJob) model.JobState {
 	return model.JobState(state)
 }
 
-// load submits, cancels, retries, requeues and reads jobs until ctx ends.
+// load submits, cancels, updates, retries, requeues and reads jobs until ctx ends.
 func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*trackedJob) {
 	for ctx.Err() == nil {
 		j := &trackedJob{name: fmt.Sprint("job", len(all)), nameless: random.IntN(2) == 0, location: "local", beats: 1 + random.IntN(10), recorded: true}
+		j.hasFiles = len(all)%3 == 0
 		a.submit(j, a.randomJob(random, j))
 		all = append(all, j)
 		if len(all)%10 == 0 {
@@ -184,6 +165,9 @@ func (a *arena) load(ctx context.Context, random *rand.Rand) (all []*trackedJob)
 		recent := all[max(0, len(all)-1-random.IntN(5))]
 		if random.IntN(8) == 0 {
 			a.cancel(recent)
+		}
+		if random.IntN(3) == 0 {
+			a.reprioritize(recent)
 		}
 		a.observe(recent)
 		if random.IntN(3) == 0 {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,33 +24,45 @@ var (
 	chaosSeed  = flag.Uint64("seed", 1, "chooses its jobs and faults; their timing still varies")
 )
 
+// longRun is the number of faults within which every kind of them must strike.
+const longRun = 1000
+
+// inBackground runs a workload. If that fails the test and stops, the channel gives the zero value.
+func inBackground[T any](run func() T) <-chan T {
+	result := make(chan T, 1)
+	go func() {
+		defer close(result)
+		result <- run()
+	}()
+	return result
+}
+
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	a := newArena(t, "")
 	ctx, stop := context.WithCancel(t.Context())
-	loaded := make(chan []*trackedJob, 1)
-	go func() {
-		defer close(loaded)
-		loaded <- a.load(ctx, rand.New(rand.NewPCG(*chaosSeed, 1)))
-	}()
 	injecting, calm := context.WithCancel(t.Context())
-	drilled := make(chan []*trackedJob, 1)
-	go func() {
-		defer close(drilled)
-		drilled <- a.runDrills(injecting)
-	}()
-	stepped := make(chan []*trackedJob, 1)
-	go func() {
-		defer close(stepped)
-		stepped <- a.runWorkflow(injecting)
-	}()
-	counts := a.inject(rand.New(rand.NewPCG(*chaosSeed, 2)), *faultCount)
+	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(*chaosSeed, stream)) }
+	loaded := inBackground(func() []*trackedJob { return a.load(ctx, random(1)) })
+	written := inBackground(func() []*trackedObject { return a.runObjects(ctx, random(3)) })
+	aimed := []<-chan []*trackedJob{
+		inBackground(func() []*trackedJob { return a.runDrills(injecting) }),
+		inBackground(func() []*trackedJob { return a.runWorkflow(injecting) }),
+		inBackground(func() []*trackedJob { return a.runAmendments(injecting, random(4)) }),
+		inBackground(func() []*trackedJob { return a.runStreams(injecting) }),
+	}
+	counts := a.inject(random(2), *faultCount)
 	calm()
-	jobs := append(<-drilled, <-stepped...)
+	var jobs []*trackedJob
+	for _, more := range aimed {
+		jobs = append(jobs, <-more...)
+	}
 	stop()
 	jobs = append(jobs, <-loaded...)
+	objects := <-written
 	a.resumeNodes()
 	c := a.check(jobs)
+	a.checkObjects(c, objects)
 	a.awaitNothingHeld()
 	t.Logf("seed %d: %d jobs, %d attempts, %d violations, after at least %d faults: %v", *chaosSeed, len(jobs), c.attempts, len(c.violations), *faultCount, counts)
 	for _, command := range commands {
@@ -57,6 +71,16 @@ func TestChaos(t *testing.T) {
 	t.Logf("%d jobs ran on a VM that another job had used, and %d VMs were made", c.reuses, a.cloud.Stats().Created)
 	if c.reuses == 0 {
 		t.Error("no VM passed from one job to another, so the run says nothing of warm VMs")
+	}
+	t.Logf("seen to be as promised: %v", c.proved)
+	promises := []string{provedObject, provedOutputs, provedSignal, provedUpdate, provedUsage, provedWholeStream}
+	if *faultCount >= longRun {
+		promises = append(promises, provedCutStream, provedCutLog)
+	}
+	for _, promise := range promises {
+		if c.proved[promise] == 0 {
+			t.Errorf("there were no %s, so the run says nothing of them", promise)
+		}
 	}
 	for _, violation := range c.violations {
 		t.Error(violation)
@@ -72,7 +96,7 @@ func TestChaos(t *testing.T) {
 		}
 	}
 	for _, f := range a.faults() {
-		if *faultCount >= 1000 && counts[f.name] == 0 {
+		if *faultCount >= longRun && counts[f.name] == 0 {
 			t.Errorf("%q never struck, so the run says nothing of it", f.name)
 		}
 	}
@@ -99,7 +123,7 @@ func TestTheCheckerSeesBrokenFencing(t *testing.T) {
 func TestTheCheckerSeesBrokenDurability(t *testing.T) {
 	t.Parallel()
 	a := newArena(t, "&synchronous_commit=off")
-	conn := rig.Must(pgx.Connect(t.Context(), "postgres://candor@"+a.toDatabase[0].Address+"/candor?sslmode=disable"))
+	conn := rig.Must(pgx.Connect(t.Context(), a.database))
 	rig.Must(conn.Exec(t.Context(), "CHECKPOINT"))
 	writers, _ := conn.Query(t.Context(), "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '%writer'") // CollectRows has the error
 	for _, pid := range rig.Must(pgx.CollectRows(writers, pgx.RowTo[int])) {
@@ -109,6 +133,36 @@ func TestTheCheckerSeesBrokenDurability(t *testing.T) {
 	a.submit(j, held)
 	a.killPostgres()
 	contains(t, strings.Join(a.check([]*trackedJob{j}).violations, "\n"), "an acknowledged job is lost")
+}
+
+// The damage is done behind the servers' backs, so this shows that the checker's evidence comes from what is really stored.
+func TestTheCheckerSeesDamage(t *testing.T) {
+	t.Parallel()
+	a := newArena(t, "")
+	o := &trackedObject{name: "object"}
+	a.changeObject(o, rand.New(rand.NewPCG(1, 1)))
+	j := &trackedJob{name: "job0", location: "local", beats: 1200, recorded: true, hasFiles: true}
+	equal(t, "the task's start", a.startSignalled(j), true)
+	a.signal(j, "HUP")
+	a.records.AwaitLines(j.name+".signals", 1)
+	a.ask(j, "signal", `{"signal": "HUP"}`, &requests{})
+	a.records.AwaitLines(j.name+".signals", 2)
+	a.hurry(j)
+	a.servers[0].Await(j.id, model.JobSucceeded)
+
+	bucket := filepath.Join(a.buckets, model.ProjectBucket("default"))
+	results := filepath.Join(bucket, model.AttemptOutputsFolder(j.uid, 0, 0), "results")
+	equal(t, "cutting the object", os.Truncate(filepath.Join(bucket, o.name), 0), nil)
+	equal(t, "cutting an output", os.Truncate(filepath.Join(results, "copy"), 1000), nil)
+	equal(t, "removing the other", os.Remove(filepath.Join(results, "run")), nil)
+	conn := rig.Must(pgx.Connect(t.Context(), a.database))
+	rig.Must(conn.Exec(t.Context(), `DELETE FROM usage_attempts;
+		DELETE FROM logs WHERE seq = (SELECT min(seq) FROM logs WHERE stream = $$`+string(model.Stdout)+`$$)`))
+
+	c := a.check([]*trackedJob{j})
+	a.checkObjects(c, []*trackedObject{o})
+	contains(t, strings.Join(c.violations, "\n"), "the object is not intact", "results/copy of task 0 is not intact", "1 of its 2 outputs",
+		"no record of its use", "the report of usage", "HUP 2 times", "a gap or a repeat")
 }
 
 func moved(edges ...string) (events []*batchpb.StatusEvent) {
@@ -129,8 +183,8 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 		"nobody cancelled it": func(_ *trackedJob, e *evidence) {
 			e.job.Status.StatusEvents = moved("CANCELLATION_IN_PROGRESS to CANCELLED")
 		},
-		"a gap or a repeat":                 func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 0}] = "a 1\na 1\n" },
-		"with 1 of its 2 lines":             func(_ *trackedJob, e *evidence) { e.logs[[2]int{0, 1}] = "b 1\n" },
+		"a gap or a repeat":                 func(_ *trackedJob, e *evidence) { e.logs[attemptKey{0, 0}] = "a 1\na 1\n" },
+		"with 1 of its 2 lines":             func(_ *trackedJob, e *evidence) { e.logs[attemptKey{0, 1}] = "b 1\n" },
 		"again when it was SUCCEEDED":       func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskSucceeded },
 		"again when it was FAILED":          func(_ *trackedJob, e *evidence) { e.attempts[0].State = model.TaskFailed },
 		"has not ended":                     func(_ *trackedJob, e *evidence) { e.attempts[0].Outcome = nil },
@@ -150,16 +204,12 @@ func TestTheCheckerSeesEachViolation(t *testing.T) {
 				{State: model.TaskPending, Outcome: &model.Outcome{Cause: model.CauseNodeLost}},
 				{Number: 1, State: model.TaskSucceeded, Outcome: &model.Outcome{}},
 			},
-			logs:  map[[2]int]string{{0, 0}: "a 1\n", {0, 1}: "b 1\nb 2\n"},
+			logs:  map[attemptKey]string{{0, 0}: "a 1\n", {0, 1}: "b 1\nb 2\n"},
 			notes: []string{"0 a 1", "0 b 1", "0 b 2"},
 		}
 		spoil(j, &e)
 		c.checkJob(j, e)
-		found := strings.Join(c.violations, "\n")
-		falseAlarm := want == "" && found != ""
-		if falseAlarm || !strings.Contains(found, want) {
-			t.Errorf("found %q, want %q", found, want)
-		}
+		c.expect(t, "a spoilt job", want)
 	}
 	c := &checker{}
 	c.count([]*trackedJob{{uid: "u"}}, []model.JobSummary{{UID: "u"}, {UID: "again"}})
@@ -204,13 +254,9 @@ func TestTheCheckerJudgesAReopenedJob(t *testing.T) {
 				first,
 				{Number: 1, State: model.TaskSucceeded, Outcome: &model.Outcome{}},
 			},
-			logs:  map[[2]int]string{{0, 0}: "a 1\n", {0, 1}: "b 1\n"},
+			logs:  map[attemptKey]string{{0, 0}: "a 1\n", {0, 1}: "b 1\n"},
 			notes: append([]string{"0 a 1", "0 b 1"}, test.lateNotes...),
 		})
-		found := strings.Join(c.violations, "\n")
-		falseAlarm := test.want == "" && found != ""
-		if falseAlarm || !strings.Contains(found, test.want) {
-			t.Errorf("%s: found %q, want %q", name, found, test.want)
-		}
+		c.expect(t, name, test.want)
 	}
 }

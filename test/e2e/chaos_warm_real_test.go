@@ -97,10 +97,9 @@ func TestTheCheckerSeesAVMPassOnWrongly(t *testing.T) {
 		c := &checker{}
 		c.vmUse(&trackedJob{id: "first"}, evidence{attempts: onVM})
 		c.vmUse(&trackedJob{id: "next", project: next.project}, evidence{attempts: onVM, errors: next.errors})
-		found := strings.Join(c.violations, "\n")
-		falseAlarm := want == "" && (found != "" || c.reuses != 1)
-		if falseAlarm || !strings.Contains(found, want) {
-			t.Errorf("found %q and %d reuses, want %q", found, c.reuses, want)
+		c.expect(t, "the next job", want)
+		if want == "" {
+			equal(t, "the reuses", c.reuses, 1)
 		}
 	}
 }

@@ -55,29 +55,45 @@ type forwarded struct {
 
 func forwardPort(c rig.Client, id, port string) forwarded {
 	c.T.Helper()
-	f := forwarded{Process: rig.Launch(c.T, c.CLI("port-forward", id, "0:"+port))}
-	rig.Eventually(c.T, "port-forward listens", func() bool {
-		if f.Exited() {
-			c.T.Fatalf("port-forward has exited: %s", f.Stderr())
-		}
-		f.address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(f.Stdout())
-		return f.address != ""
-	})
+	f, listens := tryForwardPort(c, id, port)
+	if !listens {
+		c.T.Fatalf("port-forward has exited: %s", f.Stderr())
+	}
 	return f
+}
+
+func tryForwardPort(c rig.Client, id, port string) (f forwarded, listens bool) {
+	c.T.Helper()
+	f.Process = rig.Launch(c.T, c.CLI("port-forward", id, "0:"+port))
+	rig.Eventually(c.T, "port-forward listens", func() bool {
+		f.address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(f.Stdout())
+		return f.address != "" || f.Exited()
+	})
+	return f, f.address != ""
 }
 
 // exchange sends data and its end, and returns the whole answer.
 func (f forwarded) exchange(data []byte) ([]byte, error) {
+	return f.exchangeFrom(bytes.NewReader(data))
+}
+
+// exchangeFrom also fails if the sending has, since the kernel reports a reset only to the first call that meets it.
+func (f forwarded) exchangeFrom(data io.Reader) ([]byte, error) {
 	conn, err := net.Dial("tcp", f.address)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
+	sent := make(chan error, 1)
 	go func() {
-		_, _ = conn.Write(data)
-		_ = conn.(*net.TCPConn).CloseWrite()
+		_, err := io.Copy(conn, data)
+		sent <- errors.Join(err, conn.(*net.TCPConn).CloseWrite())
 	}()
-	return io.ReadAll(conn)
+	defer conn.Close()
+	answer, err := io.ReadAll(conn)
+	if err != nil {
+		return answer, err
+	}
+	return answer, <-sent
 }
 
 func (f forwarded) echoes() bool {
