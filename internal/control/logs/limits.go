@@ -161,17 +161,31 @@ const (
 type diskErrors struct {
 	mu          sync.Mutex
 	first, last time.Time
+	largest     int64 // the bytes of the largest batch that was refused
+	storedSince int64 // the bytes that were stored after the last refusal
 }
 
-// add notes a refusal, and reports whether they have gone on for cutAfter.
-func (d *diskErrors) add(now time.Time) (lasting bool) {
+// add notes the refusal of a batch, and reports whether refusals have gone on for cutAfter. A run of them is
+// over once as much has been stored as was refused. Less proves nothing, since it may fit in a table's last page.
+func (d *diskErrors) add(now time.Time, bytes int64) (lasting bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if now.Sub(d.last) > forgetAfter {
+	hasHadRoom := d.storedSince > 0 && d.storedSince >= d.largest
+	if hasHadRoom || now.Sub(d.last) > forgetAfter {
 		d.first = now
+		d.largest = 0
 	}
 	d.last = now
+	d.largest = max(d.largest, bytes)
+	d.storedSince = 0
 	return now.Sub(d.first) >= cutAfter
+}
+
+// addStored notes a batch that Postgres has taken.
+func (d *diskErrors) addStored(bytes int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.storedSince += bytes
 }
 
 func (d *diskErrors) areRecent() bool {

@@ -56,8 +56,24 @@ func TestOnlyADiskThatStaysFullCutsOutput(t *testing.T) {
 		second  int
 		lasting bool
 	}{{0, false}, {10, false}, {40, false}, {50, false}, {60, false}, {70, true}, {71, true}, {100, false}} {
-		if got := refusals.add(start.Add(time.Duration(step.second) * time.Second)); got != step.lasting {
+		if got := refusals.add(start.Add(time.Duration(step.second)*time.Second), 1000); got != step.lasting {
 			t.Errorf("at second %d: got %v", step.second, got)
+		}
+	}
+}
+
+// A batch of 1,000 bytes is refused every 10 seconds, and some bytes are stored in between.
+func TestADiskThatIsFullOnlyAtMomentsCutsNoOutput(t *testing.T) {
+	for stored, wantCut := range map[int64]bool{0: true, 999: true, 1000: false} {
+		var refusals diskErrors
+		start := time.Now()
+		isCut := false
+		for moment := range 6 {
+			isCut = refusals.add(start.Add(time.Duration(moment)*10*time.Second), 1000)
+			refusals.addStored(stored)
+		}
+		if isCut != wantCut {
+			t.Errorf("with %d bytes stored between two refusals: got a cut %t, want %t", stored, isCut, wantCut)
 		}
 	}
 }

@@ -51,12 +51,16 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-// fillBatch adds the requests that are waiting, until the batch is full.
-func fillBatch(batch []*request, queue <-chan *request) []*request {
-	var bytes int64
+func bytesOf(batch []*request) (bytes int64) {
 	for _, r := range batch {
 		bytes += r.bytes
 	}
+	return bytes
+}
+
+// fillBatch adds the requests that are waiting, until the batch is full.
+func fillBatch(batch []*request, queue <-chan *request) []*request {
+	bytes := bytesOf(batch)
 	for bytes < maxBatchBytes && len(batch) < maxBatchRequests {
 		select {
 		case r := <-queue:
@@ -105,7 +109,10 @@ func (w *writer) serveWrites(ctx context.Context, batch []*request) {
 		// The connection may have broken while it was idle. Output is safe to repeat.
 		receipt, err = w.write(ctx, batch)
 	}
-	if store.IsDiskFull(err) && w.diskErrors.add(time.Now()) {
+	if err == nil {
+		w.diskErrors.addStored(bytesOf(batch))
+	}
+	if store.IsDiskFull(err) && w.diskErrors.add(time.Now(), bytesOf(batch)) {
 		receipt, err = w.writeWithoutRoom(ctx, batch)
 	}
 	if store.IsBadData(err) && len(batch) > 1 { // One node's frame must not fail the others.
