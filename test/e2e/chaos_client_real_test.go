@@ -95,17 +95,17 @@ func (a *arena) commandLine(j *trackedJob) rig.Client {
 	}
 }
 
+const pieceBytes = 16 << 10
+
 // slowReader gives its text in pieces, with a pause before each.
 type slowReader struct {
 	rest  string
-	piece int
 	pause time.Duration
 }
 
 // drawOut returns a reader that takes about that long over a text.
 func drawOut(text string, takes time.Duration) io.Reader {
-	const pieceBytes = 16 << 10
-	return &slowReader{rest: text, piece: pieceBytes, pause: takes / time.Duration(len(text)/pieceBytes+1)}
+	return &slowReader{rest: text, pause: takes / time.Duration(len(text)/pieceBytes+1)}
 }
 
 func (r *slowReader) Read(buffer []byte) (int, error) {
@@ -113,7 +113,7 @@ func (r *slowReader) Read(buffer []byte) (int, error) {
 		return 0, io.EOF
 	}
 	time.Sleep(r.pause)
-	count := copy(buffer, r.rest[:min(r.piece, len(r.rest))])
+	count := copy(buffer, r.rest[:min(pieceBytes, len(r.rest))])
 	r.rest = r.rest[count:]
 	return count, nil
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,10 +86,22 @@ func md5Of(data string) string {
 	return base64.StdEncoding.EncodeToString(sum[:])
 }
 
-// runObjects writes, replaces, relabels and deletes objects until ctx ends, and reads each after every change.
-func (a *arena) runObjects(ctx context.Context, random *rand.Rand) (all []*trackedObject) {
+// runObjects has several clients at work until ctx ends. They share folders, which come and go with their objects.
+func (a *arena) runObjects(ctx context.Context, random *rand.Rand) []*trackedObject {
+	byClient := make([][]*trackedObject, 4)
+	var clients sync.WaitGroup
+	for client := range byClient {
+		own := rand.New(rand.NewPCG(random.Uint64(), 0))
+		clients.Go(func() { byClient[client] = a.changeObjects(ctx, own, client) })
+	}
+	clients.Wait()
+	return slices.Concat(byClient...)
+}
+
+// changeObjects writes, replaces, relabels and deletes objects until ctx ends, and reads each after every change.
+func (a *arena) changeObjects(ctx context.Context, random *rand.Rand, client int) (all []*trackedObject) {
 	for ctx.Err() == nil {
-		o := &trackedObject{name: fmt.Sprintf("folder%d/object%d", len(all)/3, len(all))}
+		o := &trackedObject{name: fmt.Sprintf("folder%d/object%d", len(all), client)}
 		all = append(all, o)
 		for range 1 + random.IntN(4) {
 			a.changeObject(o, random)

@@ -44,7 +44,7 @@ func TestChaos(t *testing.T) {
 	injecting, calm := context.WithCancel(t.Context())
 	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(*chaosSeed, stream)) }
 	loaded := inBackground(func() []*trackedJob { return a.load(ctx, random(1)) })
-	written := inBackground(func() []*trackedObject { return a.runObjects(ctx, random(3)) })
+	written := inBackground(func() []*trackedObject { return a.runObjects(injecting, random(3)) })
 	aimed := []<-chan []*trackedJob{
 		inBackground(func() []*trackedJob { return a.runDrills(injecting) }),
 		inBackground(func() []*trackedJob { return a.runWorkflow(injecting) }),
