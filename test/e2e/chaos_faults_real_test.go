@@ -144,7 +144,7 @@ func (a *arena) faults() []fault {
 		fault{"Postgres's disk full", "postgres", 2 * time.Second, func() healFunc { return a.fill(a.disk) }},
 		fault{"agents' disk full", "spools", 2 * time.Second, func() healFunc { return a.fill(a.spools) }},
 		fault{"buckets' disk full", "buckets", 2 * time.Second, func() healFunc { return a.fill(a.buckets) }},
-		fault{"logs' budget spent", "budget", 2 * time.Second, a.spendLogBudget})
+		fault{"logs' budget spent", "budget", 6 * time.Second, a.spendLogBudget})
 }
 
 // strikeVMs does something to every VM, whether it is being set up, busy or idle.
