@@ -115,6 +115,15 @@ templates: [{name: gpu, machineType: g2-standard-4, metadata: {startup-script: "
 	contains(t, onlyFailure(t, p.Client, "typo").Message, `"disks"`, "no disk named absent")
 }
 
+func TestVMsDownloadTheServersAgentWhenTheFileIsReplaced(t *testing.T) {
+	t.Parallel()
+	p := startPool(t, "{}", true)
+	replaceAgentUnder(t, p.Server)
+	p.Submit("hello", rig.Job("true"))
+	p.Await("hello", model.JobSucceeded)
+	p.awaitVMs(0)
+}
+
 func TestVMsOutliveAKilledServerAndGoWhenIdle(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, "{}", true)

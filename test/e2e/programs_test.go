@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/shared/sibling"
 	"github.com/candor-batch/candor/test/rig"
 )
@@ -41,20 +42,41 @@ func TestAMissingProgramIsNamedWithTheLineThatInstallsIt(t *testing.T) {
 	exits(t, rig.Run(t, rig.Command(program, "run", "--", "true")), 1, sibling.Server+" is missing")
 }
 
-func TestAServerKeepsItsAgentWhenTheFileIsReplaced(t *testing.T) {
-	t.Parallel()
-	s := rig.Start(t)
+// replaceAgentUnder restarts a server from a copy of the programs, and then gives the name of its agent to a program that only fails.
+func replaceAgentUnder(t *testing.T, s *rig.Server) {
+	t.Helper()
 	program := rig.CopyOfProgram(t)
 	s.Stop()
 	s.RestartAs(program)
-
 	agentProgram := filepath.Join(filepath.Dir(program), sibling.Agent)
 	equal(t, "removing the agent", os.Remove(agentProgram), nil)
 	equal(t, "installing another", os.Symlink("/bin/false", agentProgram), nil)
+}
+
+func TestTheLocalNodeKeepsTheServersAgentWhenTheFileIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := rig.Start(t)
+	replaceAgentUnder(t, s)
 	first := localAgentPID(s)
 	equal(t, "killing the agent", syscall.Kill(first, syscall.SIGKILL), nil)
 	rig.Eventually(t, "another agent has started", func() bool { return localAgentPID(s) != first })
 	s.Submit("after", rig.Job("true"))
 	s.Await("after", model.JobSucceeded)
 	exits(t, s.Stop(), 0)
+}
+
+func TestTheAgentsProgramStopsTasksThatHaveNoAgent(t *testing.T) {
+	t.Parallel()
+	s, f := rig.Start(t), rig.NewFolder(t)
+	s.Submit("long", rig.Job(countUntil(f, "never")))
+	pid := f.AwaitLines("starts", 1)[0]
+	s.Signal(syscall.SIGUSR2)
+	exits(t, s.Wait(), 0)
+	unattended := func(action string) rig.Result {
+		program := filepath.Join(filepath.Dir(rig.Program), sibling.Agent)
+		return rig.Run(t, rig.Command(program, "unattended", action, s.Folder.Path(datadir.LocalNode)))
+	}
+	equal(t, "the busy node", unattended("node"), rig.Result{Stdout: "local\n"})
+	exits(t, unattended("stop"), 0)
+	equal(t, "the task lives", rig.Alive(pid), false)
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	_ = flag.Set("test.parallel", "5") // they mostly wait
-	// Pods run the server's own program, in images that have no C library.
+	// Pods run the server's candor-agent, in images that have no C library.
 	_ = os.Setenv("CGO_ENABLED", "0")
 	_ = os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -race=false")
 	os.Exit(rig.Main(m))
