@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // Changes is what one turn of the engine writes. The statements are sent in one
@@ -48,9 +49,23 @@ WHERE job = $1`,
 		p.Tasks.Cancelled, p.CancelledBy)
 }
 
-// AddJobEvent appends a status event to a job.
-func (c *Changes) AddJobEvent(job int64, e model.Event) {
-	c.batch.Queue(`INSERT INTO job_events (job, time, type, description) VALUES ($1, $2, $3, $4)`, job, e.Time, e.Type, e.Description)
+// AddJobEvents appends status events to their jobs, in order.
+func (c *Changes) AddJobEvents(events []record.JobEvent) {
+	if len(events) == 0 {
+		return
+	}
+	var jobs []int64
+	var times []time.Time
+	var kinds, descriptions []string
+	for _, e := range events {
+		jobs = append(jobs, e.Job)
+		times = append(times, e.Time)
+		kinds = append(kinds, e.Type)
+		descriptions = append(descriptions, e.Description)
+	}
+	// The subqueries hide how many there are, so that Postgres plans this once.
+	c.batch.Queue(`INSERT INTO job_events (job, time, type, description)
+SELECT * FROM unnest((SELECT $1::bigint[]), (SELECT $2::timestamptz[]), (SELECT $3::text[]), (SELECT $4::text[]))`, jobs, times, kinds, descriptions)
 }
 
 // keptEvents is how many of its first events a job keeps, and how many of its latest.

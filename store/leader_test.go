@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/store/pgtest"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // lead opens an empty store, and leads it until the test ends.
@@ -51,7 +52,7 @@ func TestNoTextCanFailTheLeadersCommit(t *testing.T) {
 	s, leader := lead(t)
 
 	var c Changes
-	c.AddJobEvent(1, model.Event{Description: hostile})
+	c.AddJobEvents([]record.JobEvent{{Job: 1, Event: model.Event{Description: hostile}}})
 	c.SaveJob(&Progress{Number: 1, Failure: hostile})
 	c.SaveAttempt(&Attempt{Job: 1, Attempt: model.Attempt{
 		State: model.TaskFailed, Devices: []string{hostile}, AssignTime: time.Now(), Outcome: &model.Outcome{Detail: hostile},
@@ -88,10 +89,12 @@ func TestALongHistoryKeepsItsEndsAndSaysSo(t *testing.T) {
 	added := 0
 	for _, count := range []int{2*keptEvents + 1, 1, 500} {
 		commit(t, leader, func(c *Changes) {
+			var events []record.JobEvent
 			for range count {
 				added++
-				c.AddJobEvent(1, model.Event{Description: strconv.Itoa(added)})
+				events = append(events, record.JobEvent{Job: 1, Event: model.Event{Description: strconv.Itoa(added)}})
 			}
+			c.AddJobEvents(events)
 			c.TrimJobEvents(1)
 		})
 		events, err := s.JobEvents(t.Context(), 1, 0)

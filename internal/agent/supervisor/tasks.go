@@ -29,6 +29,7 @@ type tasks struct {
 	attempts map[model.AttemptID]*runner.Attempt // both running and waiting
 	running  contract.Busy
 	waiting  []*waitingAttempt // oldest first
+	hasAsked bool              // an end has been reported at once since the last assignments came
 }
 
 // waitingAttempt is an attempt that has not started yet. Most start at once. A prefetched
@@ -69,6 +70,7 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 	defer t.mu.Unlock()
 	for _, assignment := range frame.Assign {
 		t.admit(assignment)
+		t.hasAsked = false
 	}
 	for _, stop := range frame.Stop {
 		if attempt := t.attempts[stop.Attempt]; attempt != nil {
@@ -192,9 +194,8 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	if withinLimit {
 		t.limit.release(w.attempt.FileCount())
 	}
-	stillWaiting := t.finish(w.assignment.Attempt)
-	// While the slot has enough work here, a success can wait to share a commit with later ones.
-	if stillWaiting > prefetchReserve && outcome.Succeeded() {
+	canWait := t.finish(w.assignment.Attempt)
+	if canWait && outcome.Succeeded() {
 		w.reports.AppendBatched(agentproto.Report{Ended: &outcome})
 	} else {
 		w.reports.Append(agentproto.Report{Ended: &outcome})
@@ -204,8 +205,9 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	}
 }
 
-// finish passes an ended attempt's slot on, and returns how many attempts still wait for such a slot.
-func (t *tasks) finish(id model.AttemptID) (stillWaiting int) {
+// finish passes an ended attempt's slot on. It reports whether the end can wait to share a commit with later
+// ones. That is so while the slot has enough work here, or has some and the server is about to send more.
+func (t *tasks) finish(id model.AttemptID) (canWait bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.attempts, id)
@@ -214,12 +216,17 @@ func (t *tasks) finish(id model.AttemptID) (stillWaiting int) {
 		delete(t.running, id.Job)
 	}
 	t.fillSlots()
+	var stillWaiting int
 	for _, w := range t.waiting {
 		if w.waitsFor(id.Job) {
 			stillWaiting++
 		}
 	}
-	return stillWaiting
+	if stillWaiting > prefetchReserve || stillWaiting > 0 && t.hasAsked {
+		return true
+	}
+	t.hasAsked = true
+	return false
 }
 
 // each calls f for all attempts at the same time, and waits for the calls to return.

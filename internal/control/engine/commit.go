@@ -121,9 +121,7 @@ func addJobStatements(to *store.Changes, c *state.Changes, now time.Time) {
 	for _, log := range c.Logs {
 		to.AddLog(log.Node, log.Attempt, log.Seq, log.Chunk)
 	}
-	for _, e := range c.Events {
-		to.AddJobEvent(e.Job, e.Event)
-	}
+	to.AddJobEvents(c.Events)
 	for i := range c.Jobs {
 		j := &c.Jobs[i]
 		to.SaveJob(&j.Progress)

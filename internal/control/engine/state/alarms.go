@@ -88,7 +88,7 @@ func (m *Machine) queueOf(j *job) model.Queue {
 // queueDeadline is when a job that has started nothing fails. It is zero for never.
 func (m *Machine) queueDeadline(j *job) time.Time {
 	limit := time.Duration(m.queueOf(j).MaxQueueDuration)
-	if limit == 0 || j.NextTask > 0 {
+	if limit == 0 || j.NextTask > 0 && !j.wasOnlyTakenBack() {
 		return time.Time{}
 	}
 	if begin := j.demand().BeginTime; begin.After(j.queued) {

@@ -131,6 +131,9 @@ func (m *Machine) end(a *attempt, reported model.Outcome, at time.Time) {
 	if reported.Stopped == model.StopPreempted && a.isBlameless(reported) && len(j.live) == 0 {
 		m.addRepeatableEvent(j, explain.TaskEnded(j.name().Location, &a.Attempt.Attempt))
 	}
+	if j.wasOnlyTakenBack() { // Its queue's limit on waiting holds again.
+		m.setAlarm(j)
+	}
 	if j.demand().IsGang() {
 		m.leaveGang(a)
 	}

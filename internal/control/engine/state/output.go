@@ -25,7 +25,7 @@ type Changes struct {
 	Demands  []JobDemand
 	Attempts []record.Attempt
 	Logs     []Log
-	Events   []JobEvent
+	Events   []record.JobEvent
 	Jobs     []JobChange
 
 	Operations      []record.Operation
@@ -72,12 +72,6 @@ type JobChange struct {
 	// EventsRepeat says that the job has had an event of a kind that can come any number of
 	// times, so that its history may need trimming.
 	EventsRepeat bool
-}
-
-// JobEvent is a new status event of a job.
-type JobEvent struct {
-	Job int64
-	model.Event
 }
 
 // NodeChange is a new entry in a node's history.

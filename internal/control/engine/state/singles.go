@@ -14,6 +14,11 @@ func (j *job) isSingle() bool {
 	return d.TaskCount == 1 && hasPlainSlots(d) && !d.Exclusive
 }
 
+// wasOnlyTakenBack reports whether a job's one task has been on nodes, but waits again without ever having begun.
+func (j *job) wasOnlyTakenBack() bool {
+	return j.demand().TaskCount == 1 && len(j.reruns) == 1 && j.reruns[0].unstarted == j.reruns[0].number
+}
+
 // streak is the kind of single that the scheduler has last placed on a node, and its pace there.
 type streak struct {
 	kind sched.Kind

@@ -79,6 +79,28 @@ func TestShortJobsArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 	}
 }
 
+func TestAJobThatIsGivenBackWaitsAsIfItHadNeverLeft(t *testing.T) {
+	w := newWorld(t)
+	a := w.sharingNode("n1", 2)
+	w.configure(func(c *model.ClusterConfig) { c.Queues[0].MaxQueueDuration = model.Duration(time.Minute) })
+	for range 36 {
+		w.submit(model.Demand{})
+	}
+	for job := range int64(16) {
+		w.run(job+1, 0, exit(0))
+	}
+	equal(t, "the prefetched jobs", w.prefetchedJobs(), []int64{19, 20})
+	w.end(a, model.AttemptID{Job: 19}, model.Outcome{Stopped: model.StopUnused})
+	equal(t, "its attempts", w.attempts(19, 0), []string{"0 PENDING UNUSED"})
+	equal(t, "its reason", w.job(19).Reason, w.job(21).Reason)
+
+	w.wait(time.Minute)
+	equal(t, "its reason in the end", w.job(19).Reason, string(model.QueueLimit))
+
+	w.end(a, model.AttemptID{Job: 20}, model.Outcome{Stopped: model.StopUnused})
+	equal(t, "the reason of one that comes back too late", w.job(20).Reason, string(model.QueueLimit))
+}
+
 // supervisor starts an agent's attempts by the rule of agentproto.Assignment. Its reports reach the engine late.
 type supervisor struct {
 	*world

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/store/record"
 )
 
 // turn gathers the Output. A job, attempt or node may change many times in a turn, and is
@@ -63,7 +64,7 @@ func (m *Machine) markNode(n *node) {
 
 func (m *Machine) addEvent(j *job, kind, description string) {
 	event := model.Event{Type: kind, Description: description, Time: m.now}
-	m.turn.Changes.Events = append(m.turn.Changes.Events, JobEvent{Job: j.Number, Event: event})
+	m.turn.Changes.Events = append(m.turn.Changes.Events, record.JobEvent{Job: j.Number, Event: event})
 	m.turn.bytes += rowBytes + len(description)
 	m.markJob(j)
 }
