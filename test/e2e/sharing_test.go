@@ -114,6 +114,9 @@ func TestPrefetchedJobsKeepTheRules(t *testing.T) {
 	}
 	f.Open("begin")
 	f.AwaitLines("stuck", 2)
+	for i := range firstLong {
+		s.Await(fmt.Sprint("job", i), model.JobSucceeded)
+	}
 	for i := firstLong + 2; i < jobs; i++ {
 		rig.Eventually(t, "what waits behind the long jobs is given back", func() bool { return s.Summary(fmt.Sprint("job", i)).Tasks.Live() == 0 })
 	}

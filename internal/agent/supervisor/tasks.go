@@ -185,7 +185,7 @@ func (t *tasks) start(w *waitingAttempt) {
 
 // prefetchReserve is how many waiting attempts keep their slots busy until the server
 // has answered a report with more of them.
-const prefetchReserve = 6
+const prefetchReserve = 12
 
 // run runs an attempt to its end and reports the outcome.
 func (t *tasks) run(w *waitingAttempt, withinLimit bool) {

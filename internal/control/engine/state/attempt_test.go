@@ -162,7 +162,7 @@ func TestShortTasksArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 			w.node("n1", 2)
 			c.demand.TaskCount = 100
 			job := w.submit(c.demand)
-			const timed = 16
+			const timed = 8
 			for task := range timed {
 				if task == timed-1 && c.meanwhile != nil {
 					c.meanwhile(w)

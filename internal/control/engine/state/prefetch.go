@@ -14,12 +14,12 @@ import (
 // Prefetching goes on only while the scheduler would decide the same. A node gives back what
 // it has not started after a moment, so no other job waits longer than that.
 const (
-	prefetchPerSlot = 16
-	prefetchPerNode = 32
+	prefetchPerSlot = 32
+	prefetchPerNode = 64
 	// A pace is trusted after so many successes in a row.
-	minTimedTasks = 16
+	minTimedTasks = 8
 	// The last tasks in line are left to the scheduler, which knows where they would start first.
-	lastTasks = 16
+	lastTasks = 4
 )
 
 // pace is how long the tasks take that hand their slots to each other.

@@ -39,7 +39,7 @@ func (in Reopen) apply(m *Machine) error {
 	change := Reopened{Job: reopened.Number, States: in.States, Grantor: reopened.Grantor, By: in.By.User}
 	m.turn.Changes.Reopened = append(m.turn.Changes.Reopened, change)
 	changed := model.Event{Type: model.EventStatusChanged, Time: m.now, Description: explain.JobChanged(reopened.Name, in.Job.State, reopened.State, "")}
-	m.turn.Changes.Events = append(m.turn.Changes.Events, JobEvent{Job: reopened.Number, Event: changed})
+	m.turn.Changes.Events = append(m.turn.Changes.Events, record.JobEvent{Job: reopened.Number, Event: changed})
 
 	j := m.admit(Admit{Job: reopened, Attempts: in.reopenedAttempts(), Results: in.Results})
 	m.recordAction(j, "Job is run again", in.By.User)

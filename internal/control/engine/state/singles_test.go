@@ -42,16 +42,16 @@ func TestShortJobsArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 		meanwhile func(*world)
 		want      []int64
 	}{
-		"short jobs, of which the last 16 are left": {want: []int64{19, 20, 21, 22}},
+		"short jobs, of which the last four are left": {want: []int64{11, 12, 13, 14}},
 
-		"slower jobs":            {taskTime: 20 * time.Millisecond, want: []int64{19, 20, 21, 22}},
+		"slower jobs":            {taskTime: 40 * time.Millisecond, want: []int64{11, 12}},
 		"long jobs":              {taskTime: time.Second},
-		"one of them is held":    {meanwhile: func(w *world) { w.apply(state.Hold{Job: 20, Held: true}) }, want: []int64{19, 21, 22}},
+		"one of them is held":    {meanwhile: func(w *world) { w.apply(state.Hold{Job: 12, Held: true}) }, want: []int64{11, 13, 14}},
 		"they refuse a requeue":  {demand: model.Demand{NoRequeue: true}},
 		"they are exclusive":     {demand: model.Demand{Exclusive: true}},
 		"another user waits":     {meanwhile: func(w *world) { w.submitAs(store.Submission{Owner: "bob", Demand: model.Demand{Nice: 1}}) }},
 		"a larger job waits":     {meanwhile: func(w *world) { w.submit(model.Demand{PerTask: model.Resources{CPUMilli: 2000}}) }},
-		"an array is among them": {meanwhile: func(w *world) { w.submit(model.Demand{TaskCount: 2}) }, want: []int64{19, 20, 21, 22, 23}},
+		"an array is among them": {meanwhile: func(w *world) { w.submit(model.Demand{TaskCount: 2}) }, want: []int64{11, 12, 13, 14, 15}},
 		"the node is draining":   {meanwhile: func(w *world) { w.apply(state.Drain{Node: "n1", Reason: "repairs"}) }},
 		"the node has shrunk":    {meanwhile: changeStatus(func(info *model.NodeInfo) { info.MaxTasks = 1 })},
 		"the agent is older":     {meanwhile: changeStatus(func(info *model.NodeInfo) { info.Features = nil })},
@@ -62,10 +62,10 @@ func TestShortJobsArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.sharingNode("n1", 2)
-			for range 38 {
+			for range 18 {
 				w.submit(c.demand)
 			}
-			const timed = 16
+			const timed = 8
 			for job := int64(1); job <= timed; job++ {
 				if job == timed && c.meanwhile != nil {
 					c.meanwhile(w)
@@ -83,22 +83,22 @@ func TestAJobThatIsGivenBackWaitsAsIfItHadNeverLeft(t *testing.T) {
 	w := newWorld(t)
 	a := w.sharingNode("n1", 2)
 	w.configure(func(c *model.ClusterConfig) { c.Queues[0].MaxQueueDuration = model.Duration(time.Minute) })
-	for range 36 {
+	for range 16 {
 		w.submit(model.Demand{})
 	}
-	for job := range int64(16) {
+	for job := range int64(8) {
 		w.run(job+1, 0, exit(0))
 	}
-	equal(t, "the prefetched jobs", w.prefetchedJobs(), []int64{19, 20})
-	w.end(a, model.AttemptID{Job: 19}, model.Outcome{Stopped: model.StopUnused})
-	equal(t, "its attempts", w.attempts(19, 0), []string{"0 PENDING UNUSED"})
-	equal(t, "its reason", w.job(19).Reason, w.job(21).Reason)
+	equal(t, "the prefetched jobs", w.prefetchedJobs(), []int64{11, 12})
+	w.end(a, model.AttemptID{Job: 11}, model.Outcome{Stopped: model.StopUnused})
+	equal(t, "its attempts", w.attempts(11, 0), []string{"0 PENDING UNUSED"})
+	equal(t, "its reason", w.job(11).Reason, string(model.InsufficientResources))
 
 	w.wait(time.Minute)
-	equal(t, "its reason in the end", w.job(19).Reason, string(model.QueueLimit))
+	equal(t, "its reason in the end", w.job(11).Reason, string(model.QueueLimit))
 
-	w.end(a, model.AttemptID{Job: 20}, model.Outcome{Stopped: model.StopUnused})
-	equal(t, "the reason of one that comes back too late", w.job(20).Reason, string(model.QueueLimit))
+	w.end(a, model.AttemptID{Job: 12}, model.Outcome{Stopped: model.StopUnused})
+	equal(t, "the reason of one that comes back too late", w.job(12).Reason, string(model.QueueLimit))
 }
 
 // supervisor starts an agent's attempts by the rule of agentproto.Assignment. Its reports reach the engine late.
