@@ -13,15 +13,20 @@ import (
 )
 
 func TestEachLimitHoldsUntilAStreamEnds(t *testing.T) {
-	for whose, c := range map[string]struct{ users, nodes, want int }{
-		"one user on one node": {1, 1, 256},
-		"one node":             {100, 1, 512},
-		"one user":             {1, 100, 1024},
-		"the cluster":          {100, 100, 4096},
+	for whose, c := range map[string]struct {
+		project            string
+		users, nodes, want int
+	}{
+		"one user on one node":    {"lab", 1, 1, 256},
+		"one project on one node": {"lab", 100, 1, 384},
+		"one node":                {"", 100, 1, 512},
+		"one user":                {"lab", 1, 100, 1024},
+		"one project":             {"lab", 100, 100, 2048},
+		"the cluster":             {"", 100, 100, 4096},
 	} {
 		var l limits
 		acquire := func(i int) (func(), error) {
-			return l.acquire(trust.Caller{User: fmt.Sprint("u", i%c.users)}, fmt.Sprint("n", i%c.nodes))
+			return l.acquire(trust.Caller{User: fmt.Sprint("u", i%c.users), Project: c.project}, fmt.Sprint("n", i%c.nodes))
 		}
 		var releases []func()
 		for i := range c.want {
