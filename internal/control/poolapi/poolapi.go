@@ -69,6 +69,8 @@ type NodeUse struct {
 	Slots int // how many of its job's tasks it can hold in all, by what its agent reports
 	// Reason says why it is out of service, if it is.
 	Reason string
+	// StartsNothing says that it has drained itself after failed launches, and that no task of its job has got further anywhere.
+	StartsNothing bool
 	// Reusable says that its agent can make it fit for another job, and that nothing is wrong with it.
 	Reusable bool
 	// Idle is set from Update.Keep until Update.HandOver. Resetting is set from the first until its agent confirms the reset.

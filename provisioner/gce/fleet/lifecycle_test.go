@@ -253,6 +253,16 @@ func TestASetUpThatFailsBesideAGoodOneIsBadLuck(t *testing.T) {
 	})
 }
 
+func TestAVMThatCanStartNoTaskIsNotReplaced(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.serving(1)[0]
+		w.nodes[vm] = poolapi.NodeUse{Job: 1, Kind: model.MachineVM, State: model.NodeDrained, Reason: "no cgroup", StartsNothing: true}
+		w.settle()
+		w.equal("failures, VMs and VMs created", []int{len(w.failures), len(w.cloud.vms), w.cloud.created[1]}, []int{1, 0, 1})
+		w.contains(strings.Join(w.events[1], "\n"), "joined but could start no task: no cgroup")
+	})
+}
+
 func TestASilentVMIsWaitedForAndThenReplaced(t *testing.T) {
 	inWorld(t, func(w *world) {
 		silent := w.serving(1)[0]

@@ -25,6 +25,7 @@ func (l *loop) followSetups() error {
 			l.surveySoon(m.cloud)
 		}
 		l.followReboot(m)
+		l.followLaunches(m)
 	}
 	if len(starting) == 0 {
 		return nil
@@ -86,6 +87,17 @@ func (l *loop) followSetup(m *machine, setup store.Setup, program string) {
 	default:
 		failed("VM %s, with image %s, never joined: the set-up step %q did not end within %s", m.Name, m.Image, setup.Step, l.options.SetupTimeout)
 	}
+}
+
+// followLaunches takes a machine that can launch no task for one whose set-up has failed. The next would be set up alike.
+func (l *loop) followLaunches(m *machine) {
+	node := l.View.Nodes[m.Name]
+	if !node.StartsNothing || m.Busy || m.Deleting {
+		return
+	}
+	m.Served = false // It is no proof that the job's machines can work.
+	detail := fmt.Sprintf("VM %s, with image %s, joined but could start no task: %s", m.Name, m.Image, node.Reason)
+	l.giveUp(m, model.Outcome{ExitCode: model.ExitOther, Cause: model.CauseSetupFailed, Detail: detail})
 }
 
 // giveUp reads the console of a machine whose set-up has failed, and deletes it.

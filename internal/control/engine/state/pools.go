@@ -22,10 +22,25 @@ func (m *Machine) PoolView() poolapi.View {
 		}
 		if j := m.jobs[n.Job]; j != nil {
 			use.Slots = n.sched.Slots(j.demand())
+			use.StartsNothing = n.cannotLaunch() && j.hasOnlyFalseStarts()
 		}
 		view.Nodes[n.Name] = use
 	}
 	return view
+}
+
+func (n *node) cannotLaunch() bool {
+	kind := n.Info.FaultKind
+	return n.State == model.NodeDrained && (kind == model.FaultLaunch || kind == model.FaultDisk)
+}
+
+// hasOnlyFalseStarts reports whether nodes have failed to launch the job's tasks, and none of them runs or has run to an end.
+func (j *job) hasOnlyFalseStarts() bool {
+	if j.Tasks.Live()+j.Tasks.Succeeded+j.Tasks.Failed > 0 {
+		return false
+	}
+	hasFailed := slices.ContainsFunc(j.reruns, func(next nextAttempt) bool { return next.retry > 0 })
+	return !hasFailed && slices.ContainsFunc(j.reruns, func(next nextAttempt) bool { return next.falseStarts > 0 })
 }
 
 // UpdatePools is what the provisioner has decided or learnt. Its Write is the caller's to run.

@@ -6,6 +6,7 @@ import (
 	"github.com/candor-batch/candor/internal/control/engine/state"
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
 func poolWorld(t *testing.T, tasks int) (w *world, job int64) {
@@ -76,4 +77,28 @@ func TestAMachineWhoseAgentIsTooOldForItsJobIsReplaced(t *testing.T) {
 	replacement := newAgent("new", 2, 0)
 	replacement.status.Info.Features = []model.Feature{model.FeatureLaunch}
 	equal(t, "the attempts of its replacement", len(w.join(replacement, job).held), 2)
+}
+
+func TestAMachineStartsNothingOnlyIfItsJobHasNeverRun(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind  model.FaultKind
+		first model.Outcome
+		want  bool
+	}{
+		"failed launches":        {model.FaultLaunch, stopped(model.StopNodeFault), true},
+		"a full disk":            {model.FaultDisk, stopped(model.StopNodeFault), true},
+		"an agent that ends":     {model.FaultStopping, stopped(model.StopNodeFault), false},
+		"a task that succeeded":  {model.FaultLaunch, exit(0), false},
+		"a task that has failed": {model.FaultDisk, exit(1), false},
+	} {
+		w, job := poolWorld(t, 2)
+		vm := w.join(newAgent("vm", 2, 0), job)
+		vm.status.Info.Fault = "trouble"
+		vm.status.Info.FaultKind = c.kind
+		w.send(vm, agentproto.FromAgent{Status: &vm.status})
+		w.run(job, 0, c.first)
+		equal(t, name+", while a task is left", w.machine.PoolView().Nodes["vm"].StartsNothing, false)
+		w.run(job, 1, stopped(model.StopNodeFault))
+		equal(t, name, w.machine.PoolView().Nodes["vm"].StartsNothing, c.want)
+	}
 }
