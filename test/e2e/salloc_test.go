@@ -49,6 +49,18 @@ func TestSallocRunsACommandBesideItsNodes(t *testing.T) {
 	sh.awaitReason("6", "TIMEOUT TimeLimit")
 }
 
+func TestASignalReachesOnlyTheStepsOfAnAllocation(t *testing.T) {
+	t.Parallel()
+	sh := slurmShell(rig.Start(t).Client)
+	sh.run("salloc -Q --no-shell")
+	step := rig.Launch(t, sh.replacedBy("srun --jobid=1 sh -c 'echo ready >&2; exec sleep 600'"))
+	awaitSaid(t, step, "ready")
+	exits(t, sh.try("scancel -b -s TERM 1"), 1, "no batch script")
+	sh.run("scancel -f -s TERM 1")
+	exits(t, step.Wait(), 143)
+	equal(t, "a later step", sh.run("srun --jobid=1 echo alive"), "alive\n")
+}
+
 func TestSallocAtATerminalSaysWhyItWaits(t *testing.T) {
 	t.Parallel()
 	s := rig.Start(t)

@@ -42,9 +42,13 @@ func (o *signalOptions) cancels(j *job) bool {
 	return o.signal == kill && !killsOnlyScript
 }
 
+func (j *job) isAllocation() bool { return j.isFromSbatch() && !j.hasScript() }
+
 // target is who gets the signal. A job that is not from sbatch has no steps, so there it goes as `candor signal` would send it.
 func (o *signalOptions) target(j *job) client.SignalTarget {
 	switch {
+	case j.isAllocation(): // What holds its nodes is none of the user's processes.
+		return client.SignalTargetSignalSteps
 	case o.full:
 		return client.SignalTargetSignalAll
 	case o.batch:
@@ -61,6 +65,11 @@ func (s *session) signalJobs(o *signalOptions, jobs []*job) (tried map[int64]boo
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.state == pending })
 	for _, parts := range byJob(jobs) {
 		tried[parts[0].Number] = true
+		if o.batch && !o.full && parts[0].isAllocation() {
+			s.complain("Kill job error on job id %d: an allocation has no batch script", parts[0].Number)
+			result = exit(1)
+			continue
+		}
 		request := client.SignalRequest{Signal: string(o.signal), Target: o.target(parts[0])}
 		result = cmp.Or(s.sendSignal(parts, request), result)
 	}
