@@ -143,6 +143,29 @@ func TestAListHashesOnlyWhatIsQuickToRead(t *testing.T) {
 	}
 }
 
+func TestAPageEndsEarlyIfItsMetadataIsLargeOrItsGlobIsSlow(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	attrs := Attrs{Metadata: map[string]string{"k": strings.Repeat("v", MaxMetadataBytes-1)}}
+	const count = maxProposed + 2
+	for i := range count {
+		_, err := f.Write(t.Context(), Target{Name: fmt.Sprintf("%0200d", i), Attrs: attrs}, 0, strings.NewReader(""))
+		f.must(err)
+	}
+	page, err := f.List(t.Context(), Query{})
+	f.must(err)
+	if all, _ := f.listAll(Query{}, maxPageWork); len(page.Objects) != maxProposed || len(all) != count {
+		t.Errorf("the first page has %d objects, and all have %d", len(page.Objects), len(all))
+	}
+	for glob, endsEarly := range map[string]bool{"*z": false, strings.Repeat("*0", 500) + "z": true} {
+		page, err := f.list(t.Context(), Query{MatchGlob: glob}, 10*count)
+		f.must(err)
+		if hasMore := page.NextPageToken != ""; hasMore != endsEarly {
+			t.Errorf("a glob of %d bytes gives the token %q", len(glob), page.NextPageToken)
+		}
+	}
+}
+
 // Each seed is a bucket that changes between lists, by the API and behind its back.
 func TestListsAgreeWithStatAndASortedSlice(t *testing.T) {
 	t.Parallel()

@@ -8,6 +8,13 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
+// A page ends early once its objects have maxPageAttrBytes of metadata. That is known only of the
+// entries that are confirmed, so maxProposed bounds by how much a page can exceed it.
+const (
+	maxPageAttrBytes = 1 << 20
+	maxProposed      = 128
+)
+
 // lister gathers one page. Its walk proposes entries, which are confirmed in batches, since that takes a query.
 type lister struct {
 	Query
@@ -22,6 +29,8 @@ type lister struct {
 	proposed, confirmed []listEntry
 	// expected is how many objects and prefixes the entries should come to.
 	expected int
+	// attrBytes is about the memory that the metadata of the confirmed objects takes.
+	attrBytes int
 }
 
 // listEntry is an object, a prefix, or both.
@@ -89,7 +98,11 @@ func (b *Bucket) newLister(ctx context.Context, q Query, work int) (l *lister, e
 	return l, nil
 }
 
-func (l *lister) matches(name string) bool { return l.glob == nil || l.glob.MatchString(name) }
+// matches counts its work, which can grow with the lengths of both the glob and the name.
+func (l *lister) matches(name string) bool {
+	l.work -= len(l.MatchGlob) * len(name) / globStepsPerWork
+	return l.glob == nil || l.glob.MatchString(name)
+}
 
 // propose adds an entry and moves past it. It returns errPause once there is more than a page.
 func (l *lister) propose(entry listEntry) error {
@@ -98,13 +111,13 @@ func (l *lister) propose(entry listEntry) error {
 	if entry.isPrefix || entry.folderPath == "" { // Few folders with entries are objects.
 		l.expected++
 	}
-	if l.expected <= l.MaxResults {
+	if l.expected <= l.MaxResults && len(l.proposed) < maxProposed {
 		return nil
 	}
 	if err := l.confirm(); err != nil {
 		return err
 	}
-	if l.expected > l.MaxResults {
+	if l.expected > l.MaxResults || l.attrBytes > maxPageAttrBytes {
 		return errPause
 	}
 	l.work -= queryWork
@@ -137,6 +150,9 @@ func (l *lister) confirm() error {
 		if entry.results() > 0 {
 			l.confirmed = append(l.confirmed, entry)
 		}
+		if entry.object != nil {
+			l.attrBytes += entry.object.Attrs.bytes()
+		}
 	}
 	l.proposed = nil
 	l.expected = 0
@@ -144,6 +160,16 @@ func (l *lister) confirm() error {
 		l.expected += entry.results()
 	}
 	return nil
+}
+
+// bytes is about how much memory the fields take.
+func (a Attrs) bytes() int {
+	const perKey = 64
+	size := len(a.ContentType) + len(a.ContentEncoding) + len(a.ContentDisposition) + len(a.ContentLanguage) + len(a.CacheControl)
+	for key, value := range a.Metadata {
+		size += perKey + len(key) + len(value)
+	}
+	return size
 }
 
 // applyRows settles most entries. A folder without rows is a prefix, and no object unless it is empty.

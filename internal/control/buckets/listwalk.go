@@ -15,6 +15,8 @@ const (
 	folderWork  = 20
 	lookWork    = 30
 	queryWork   = 300
+	// A step compares one byte of a glob with one of a name.
+	globStepsPerWork = 1024
 )
 
 // errPause ends a walk that has more to give.
