@@ -138,7 +138,7 @@ func (p *parts) wireTransport(creds *credentials, advertiseURL string, peer stor
 	}
 	storageAPI, err := storageapi.New(storageapi.Options{
 		Buckets: p.buckets, Authorize: guard.Authorize, Config: p.engine.Config, Key: creds.key.For("uploads"),
-		Count: p.metrics.StorageAnswered, Logger: c.Logger,
+		Audit: guard.AuditExpiring, Count: p.metrics.StorageAnswered, Logger: c.Logger,
 	})
 	if err != nil {
 		return err

@@ -129,9 +129,9 @@ SELECT uid FROM known UNION ALL SELECT uid FROM added`, project)
 }
 
 // Audit records a change. The entry may hold any text, since a request must not escape the log by its text.
-func (s *Store) Audit(ctx context.Context, e model.AuditEntry) error {
-	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail) VALUES ($1, $2, $3, $4)`,
-		storableArgs(e.User, e.Action, e.Target, e.Detail)...)
+func (s *Store) Audit(ctx context.Context, e AuditEntry) error {
+	_, err := s.pool.Exec(ctx, `INSERT INTO audit (username, action, target, detail, expires) VALUES ($1, $2, $3, $4, $5)`,
+		storableArgs(e.User, e.Action, e.Target, e.Detail, e.Expires)...)
 	return err
 }
 

@@ -90,7 +90,7 @@ FROM tokens WHERE username IN ('grantor', 'of-deleted-job')`)
 func TestTheAuditLogTakesAnyTextButAUsersOwnIsRefused(t *testing.T) {
 	s := openFilled(t, 0, ``)
 	const bad, repaired = "a\x00\xff", "a\uFFFD\uFFFD"
-	mustSucceed(t, s.Audit(t.Context(), model.AuditEntry{User: bad, Action: bad, Target: bad, Detail: bad}))
+	mustSucceed(t, s.Audit(t.Context(), AuditEntry{AuditEntry: model.AuditEntry{User: bad, Action: bad, Target: bad, Detail: bad}}))
 	entries, err := s.AuditLog(t.Context(), 0, 1)
 	mustSucceed(t, err)
 	e := entries[0]

@@ -5,7 +5,10 @@ import (
 	"strings"
 )
 
-const maxFieldsDepth = 8
+const (
+	maxFieldsBytes = 4 << 10
+	maxFieldsDepth = 8
+)
 
 // selection is a parsed `fields` parameter: the keys to keep of a JSON object, each with the
 // selection within its value. A nil selection keeps everything.
@@ -15,6 +18,9 @@ type selection map[string]selection
 func parseFields(text string) (selection, error) {
 	if text == "" {
 		return nil, nil
+	}
+	if len(text) > maxFieldsBytes {
+		return nil, invalid("fields may have %d bytes, and has %d", maxFieldsBytes, len(text))
 	}
 	fields, rest, ok := parseList(text, 0)
 	if !ok || rest != "" {

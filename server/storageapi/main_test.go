@@ -47,6 +47,7 @@ type fixture struct {
 	mutex   sync.Mutex
 	callers map[string]trust.Caller // by token
 	config  *model.ClusterConfig
+	audited []string
 }
 
 func must[T any](value T, err error) T {
@@ -78,7 +79,7 @@ func newFixture(t *testing.T) *fixture {
 		Quota: func(context.Context, string) (int64, error) { return 1000, nil },
 	}))
 	f.api = must(New(Options{
-		Buckets: service, Authorize: f.authorize, Config: f.currentConfig, Key: make([]byte, 32),
+		Buckets: service, Authorize: f.authorize, Audit: f.audit, Config: f.currentConfig, Key: make([]byte, 32),
 		Count: func(string, int, int64, int64) {}, Logger: logger,
 	}))
 	others := chi.NewRouter()
@@ -105,6 +106,12 @@ func (f *fixture) currentConfig() *model.ClusterConfig {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return f.config
+}
+
+func (f *fixture) audit(_ context.Context, caller trust.Caller, action, target, detail string) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.audited = append(f.audited, strings.TrimSpace(strings.Join([]string{caller.User, action, target, detail}, " ")))
 }
 
 func (f *fixture) revoke(token string) {

@@ -144,3 +144,39 @@ func TestFields(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyChangesOfObjectsAreAudited(t *testing.T) {
+	f := newFixture(t)
+	f.run(
+		put("a", "hello"), holds("a", "hello"),
+		step{call: "GET " + objects + "/a", status: 200},
+		step{call: "PATCH " + objects + "/a?fields=size", body: `{"contentType": "text/plain"}`, status: 200},
+		step{call: "POST " + objects + "/a/rewriteTo/b/v1/o/b", status: 200},
+		step{call: "POST " + objects + "/a/moveTo/o/c", status: 200},
+		step{call: "DELETE " + objects + "/a", status: 404},
+		step{call: "DELETE " + objects + "/c", status: 204},
+		step{call: "POST " + uploads + "?uploadType=resumable&name=d", status: 200, save: `Location: http://[^/]+(?P<URI>\S+)`},
+		step{call: "PUT $URI\nContent-Range: bytes */*", status: 308},
+		step{call: "PUT $URI", body: "hello", status: 200},
+	)
+	want := `ada objects.insert gs://data/a
+ada objects.patch gs://data/a
+ada objects.rewrite gs://v1/b from gs://data/a
+ada objects.move gs://data/c from gs://data/a
+ada objects.delete gs://data/c
+ada objects.resume gs://data/d`
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if got := strings.Join(f.audited, "\n"); got != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestAQueryIsLimited(t *testing.T) {
+	newFixture(t).run(
+		step{call: "GET " + objects + "?a=" + strings.Repeat("a", maxQueryBytes-2), status: 200},
+		step{call: "GET " + objects + "?a=" + strings.Repeat("a", maxQueryBytes-1), status: 400, has: all("a query may have")},
+		step{call: "GET " + objects + "?fields=" + strings.Repeat("a", maxFieldsBytes), status: 200},
+		step{call: "GET " + objects + "?fields=" + strings.Repeat("a", maxFieldsBytes+1), status: 400, has: all("fields may have")},
+	)
+}

@@ -14,6 +14,9 @@ import (
 	"github.com/candor-batch/candor/server/rest"
 )
 
+// maxQueryBytes is ample for the longest names. It is checked before the token, and each call of a batch repeats the batch's query.
+const maxQueryBytes = 32 << 10
+
 // request is one call on its way through the API.
 type request struct {
 	*http.Request
@@ -66,6 +69,9 @@ func (r *request) readQuery() (err error) {
 			return err
 		}
 		query += "&" + string(form)
+	}
+	if len(query) > maxQueryBytes {
+		return invalid("a query may have %d bytes, and this one has %d", maxQueryBytes, len(query))
 	}
 	// A semicolon is an ordinary character of a name.
 	r.query, err = url.ParseQuery(strings.ReplaceAll(query, ";", "%3B"))

@@ -31,9 +31,10 @@ const (
 )
 
 const (
-	getOperation = "objects.get"
-	objectPath   = "/b/{bucket}/o/{object}"
-	copyPath     = "/b/{sourceBucket}/o/{source}"
+	getOperation    = "objects.get"
+	deleteOperation = "objects.delete"
+	objectPath      = "/b/{bucket}/o/{object}"
+	copyPath        = "/b/{sourceBucket}/o/{source}"
 )
 
 var (
@@ -42,7 +43,7 @@ var (
 		{"objects.list", "GET /b/{bucket}/o", trust.ReadObjects, call, (*API).listObjects},
 		{"objects.patch", "PATCH " + objectPath, trust.WriteObjects, call, (*API).patchObject},
 		{"objects.update", "PUT " + objectPath, trust.WriteObjects, call, (*API).updateObject},
-		{"objects.delete", "DELETE " + objectPath, trust.WriteObjects, call, (*API).deleteObject},
+		{deleteOperation, "DELETE " + objectPath, trust.WriteObjects, call, (*API).deleteObject},
 		{"objects.compose", "POST " + objectPath + "/compose", trust.WriteObjects, copying, (*API).composeObject},
 		{"objects.copy", "POST " + copyPath + "/copyTo" + objectPath, trust.WriteObjects, copying, (*API).copyObject},
 		{"objects.rewrite", "POST " + copyPath + "/rewriteTo" + objectPath, trust.WriteObjects, copying, (*API).rewriteObject},

@@ -19,7 +19,9 @@ type Options struct {
 	Buckets *buckets.Service
 	// Authorize is that of auth.Guard.
 	Authorize func(ctx context.Context, token string, rule trust.Rule, project string) (trust.Caller, error)
-	Config    func() *model.ClusterConfig
+	// Audit is told of each change of an object.
+	Audit  func(ctx context.Context, caller trust.Caller, action, target, detail string)
+	Config func() *model.ClusterConfig
 	// Key has 32 bytes, and seals the URIs of resumable uploads.
 	Key []byte
 	// Count is told of each answer, with the bytes of its request's body and those of the object that it has sent.
@@ -101,7 +103,11 @@ func (a *API) handle(r *request) (any, error) {
 		return nil, err
 	}
 	defer release()
-	return r.route.handler(a, r)
+	answer, err := r.route.handler(a, r)
+	if err == nil {
+		a.audit(r, answer)
+	}
+	return answer, err
 }
 
 // isTransfer reports whether the request or its answer carries an object's content.
