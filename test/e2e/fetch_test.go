@@ -67,6 +67,9 @@ func TestFetchBringsTheLastAttemptsFilesAndLosesNoLocalOne(t *testing.T) {
 	lacks(t, s.Do("run", "--upload", dir, "--", "find", "."), "candor-aside/")
 	exits(t, viewer.Try("", "fetch", "train", dir, "--task", "1", "--overwrite"), 0, "replaced", "results/who")
 	equal(t, "the replaced file", fetchedText(t, dir, "results/who"), "1.1")
+	listed := viewer.Do("fetch", "train", dir, "--task", "1", "--json")
+	equal(t, "the lines of JSON", strings.Count(listed, "}\n"), 4)
+	contains(t, listed, `{"task":1,"attempt":1,"path":"results/who","size":3,`, `"result":"unchanged","file":"`+dir+`/results/who"}`)
 	exits(t, viewer.Try("", "fetch", "train", dir, "--task", "2"), 2, "no task 2")
 	exits(t, viewer.Try("", "fetch", "train", dir, "--attempt", "2"), 2, "no attempt 2")
 

@@ -46,7 +46,6 @@ func (a *Attempt) beginGrace(cause error) (context.Context, context.CancelFunc) 
 // hurry shortens the grace periods that are under way to the one that a further cause would give.
 func (a *Attempt) hurry(cause error) {
 	time.AfterFunc(gracePeriod(a.task.GracePeriod, cause), a.endMercy)
-	a.hurryOutputs(cause)
 }
 
 // evicted is the cause with which evict ends an attempt.
@@ -63,7 +62,7 @@ func (a *Attempt) evict(outcome model.Outcome, reason string) {
 	cause := &evicted{reason}
 	a.end(cause)
 	a.endMercy()
-	a.hurryOutputs(cause)
+	a.limitOutputs(cause)
 }
 
 // endProcess ends one runnable's or copy's processes, and leaves the task's others alone.

@@ -18,8 +18,9 @@ import (
 	"github.com/candor-batch/candor/internal/spec/outputglob"
 )
 
-// How long outputs may take after the grace period, when others wait for the task's place.
+// How long outputs may take after the grace period of a task that is stopped, since others wait for its place.
 const (
+	outputsTimeAtOtherStop  = 10 * time.Minute
 	outputsTimeAtShutdown   = 15 * time.Second
 	outputsTimeAtPreemption = time.Minute
 	outputsTimeAtEviction   = 5 * time.Second
@@ -77,12 +78,13 @@ func (a *Attempt) noteUpload() error {
 	return context.Cause(a.ctx)
 }
 
-// hurryOutputs bounds the time that outputs may take, if the cause of a stop cannot wait for them.
-func (a *Attempt) hurryOutputs(cause error) {
-	if len(a.task.Outputs) == 0 {
+// limitOutputs bounds the time that outputs may take after a stop. Of several stops, the earliest bound holds.
+func (a *Attempt) limitOutputs(cause error) {
+	neverBegins := errors.Is(cause, stopped(model.StopUnused))
+	if len(a.task.Outputs) == 0 || neverBegins {
 		return
 	}
-	var allowed time.Duration
+	allowed := outputsTimeAtOtherStop
 	_, isEvicted := errors.AsType[*evicted](cause)
 	switch {
 	case isEvicted:
@@ -91,7 +93,7 @@ func (a *Attempt) hurryOutputs(cause error) {
 		allowed = outputsTimeAtShutdown
 	case errors.Is(cause, stopped(model.StopPreempted)):
 		allowed = outputsTimeAtPreemption
-	default: // The attempt is stale, and its token is dead.
+	case errors.Is(cause, stopped(model.StopStale)): // Its token is dead.
 		a.endStoring(cause)
 		return
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/candor-batch/candor/internal/shared/agentproto"
 )
 
-func TestOnlyAnUrgentStopCutsTheStoringOfOutputsShort(t *testing.T) {
+func TestEveryStopLimitsTheTimeForStoringOutputs(t *testing.T) {
 	const never = 24 * time.Hour
+	const usual = model.DefaultGracePeriod + 10*time.Minute
 	for reason, want := range map[model.StopReason]time.Duration{
-		model.StopCancelled: never,
-		model.StopDeadline:  never,
-		model.StopGang:      never,
+		model.StopCancelled: usual,
+		model.StopDeadline:  usual,
+		model.StopGang:      usual,
 		model.StopPreempted: 90 * time.Second,
 		model.StopShutdown:  17 * time.Second,
 		model.StopStale:     0,

@@ -125,6 +125,7 @@ func (a *Attempt) Stop(reason model.StopReason) {
 	if reason == model.StopStale || reason == model.StopShutdown || reason == model.StopPreempted {
 		a.hurry(stopped(reason))
 	}
+	a.limitOutputs(stopped(reason))
 	a.end(stopped(reason))
 }
 

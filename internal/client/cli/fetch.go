@@ -69,7 +69,8 @@ func (a *app) fetchCommand() *cobra.Command {
 		return err
 	})
 	cmd.Long = "Download a job's outputs into DIR, which is . by default. If the files of several tasks are fetched, each task's go into task-N/.\n\n" +
-		"A file that is there already is skipped. A local file that differs is kept: the job's file then goes into a folder of its own, and the exit code is 1."
+		"A file that is there already is skipped. A local file that differs is kept: the job's file then goes into a folder of its own, and the exit code is 1.\n\n" +
+		"With --json it prints a line for each output, which says where the file is and what became of it."
 	cmd.Args = checkFetchArgs
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -80,7 +81,7 @@ func (a *app) fetchCommand() *cobra.Command {
 	cmd.Flags().IntVar(&task, "task", 0, "fetch only the task of this `index`, straight into DIR")
 	cmd.Flags().Int32Var(&attempt, "attempt", 0, "fetch the attempt of this `number` instead of the last; the first is 0")
 	cmd.Flags().BoolVar(&options.overwrite, "overwrite", false, "replace local files that differ")
-	return cmd
+	return a.withJSONFlag(cmd)
 }
 
 // checkFetchArgs is checkArgs, but lets the folder be "." or "..".
@@ -227,21 +228,37 @@ func (f *fetcher) fetchBatch(ctx context.Context) error {
 			if err != nil && (downloads.Err() != nil || endsAllDownloads(err)) {
 				return err
 			}
-			fetched[i] = view.FetchedFile{Wanted: name, Size: output.Size, Result: result, Err: err}
+			fetched[i] = view.FetchedFile{Wanted: name, Output: output, Result: result, Err: err}
 			return nil
 		})
 	}
 	err := group.Wait()
-	for _, file := range fetched {
-		if file.Wanted != "" {
-			f.report.Add(file)
-		}
+	if printErr := f.record(fetched); err == nil {
+		err = printErr
 	}
 	f.batch = nil
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// record adds the files whose turn has come to the report, and prints them for --json.
+func (f *fetcher) record(fetched []view.FetchedFile) error {
+	var lines []byte
+	for _, file := range fetched {
+		if file.Wanted == "" {
+			continue
+		}
+		f.report.Add(file)
+		if f.json {
+			lines = append(lines, f.report.JSONLine(file)...)
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return f.screen.write(lines)
 }
 
 func (f *fetcher) startProgress() {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +21,7 @@ type FetchedFile struct {
 	fetch.Result
 	// Wanted is the name that it should have got in the folder.
 	Wanted string
-	Size   int64
+	Output model.TaskOutput
 	Err    error
 }
 
@@ -62,7 +63,7 @@ func (r *FetchReport) Add(file FetchedFile) {
 		r.unchanged++
 	default:
 		r.downloaded++
-		r.bytes += file.Size
+		r.bytes += file.Output.Size
 	}
 	if file.HasReplaced {
 		r.replaced++
@@ -74,6 +75,30 @@ func (r *FetchReport) Add(file FetchedFile) {
 	for r.common != "." && r.common != file.Name && !strings.HasPrefix(file.Name, r.common+"/") {
 		r.common = path.Dir(r.common)
 	}
+}
+
+// JSONLine describes a file for a program.
+func (r *FetchReport) JSONLine(file FetchedFile) []byte {
+	line := struct {
+		model.TaskOutput
+		Result string `json:"result"`
+		File   string `json:"file,omitempty"`
+		Error  string `json:"error,omitempty"`
+	}{TaskOutput: file.Output, Result: "downloaded", File: r.local(file.Name)}
+	switch {
+	case file.Err != nil:
+		line.Result = "failed"
+		line.File = ""
+		line.Error = withoutPath(file.Err).Error()
+	case file.Obstacle != "":
+		line.Result = "setAside"
+	case file.WasThere:
+		line.Result = "unchanged"
+	case file.HasReplaced:
+		line.Result = "replaced"
+	}
+	text, _ := json.Marshal(line) // It is plain data.
+	return EscapeJSON(append(text, '\n'))
 }
 
 // withoutPath drops a file's name from an error, since it is mostly that of a temporary file.

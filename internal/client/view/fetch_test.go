@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/candor-batch/candor/internal/client/fetch"
+	"github.com/candor-batch/candor/internal/model"
 )
 
 func TestAFetchSaysWhatBecameOfEachFile(t *testing.T) {
 	placed := func(name string) FetchedFile {
-		return FetchedFile{Wanted: name, Size: 1024, Result: fetch.Result{Name: name}}
+		return FetchedFile{Wanted: name, Output: model.TaskOutput{Size: 1024}, Result: fetch.Result{Name: name}}
 	}
 	same := FetchedFile{Wanted: "results/c", Result: fetch.Result{Name: "results/c", WasThere: true}}
 	for want, files := range map[string][]FetchedFile{
@@ -43,5 +44,19 @@ func TestAFetchSaysWhatBecameOfEachFile(t *testing.T) {
 	}
 	if got := report.String(); !strings.HasSuffix(got, "  9: full\n  and 5 more") {
 		t.Errorf("a long list is %q", got)
+	}
+}
+
+func TestAFetchTellsAProgramWhereEachFileIs(t *testing.T) {
+	for want, file := range map[string]FetchedFile{
+		`"downloaded","file":"out/a"`: {Result: fetch.Result{Name: "a"}},
+		`"replaced","file":"out/a"`:   {Result: fetch.Result{Name: "a", HasReplaced: true}},
+		`"setAside","file":"out/x/a"`: {Result: fetch.Result{Name: "x/a", Obstacle: fetch.Differs, WasThere: true}},
+		`"failed","error":"full"`:     {Err: errors.New("full")},
+	} {
+		report := FetchReport{Dir: "out"}
+		if got := string(report.JSONLine(file)); !strings.HasSuffix(got, `"result":`+want+"}\n") {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
