@@ -125,9 +125,9 @@ func escape(b byte) string {
 	return string(rune(b))
 }
 
-var namedClass = lazyregexp.New(`^\[:[^\]]*:\]`)
+var namedClass = lazyregexp.New(`^\[:[^\]]{0,16}:\]`)
 
-// cutClass reads what follows a "[", and returns a class that lists each of its members.
+// cutClass reads what follows a "[", and returns a class of plain ranges.
 func cutClass(text string, ignoresCase bool) (class, rest string, ok bool) {
 	isNegated := strings.HasPrefix(text, "!") || strings.HasPrefix(text, "^")
 	if isNegated {
@@ -148,10 +148,16 @@ func cutClass(text string, ignoresCase bool) (class, rest string, ok bool) {
 		}
 	}
 	var listed strings.Builder
-	for b, isMember := range members {
-		if isMember != isNegated && b != '/' {
-			listed.WriteString(escape(byte(b)))
+	isListed := func(b int) bool { return b < len(members) && members[b] != isNegated && b != '/' }
+	for b := 0; b < len(members); b++ {
+		if !isListed(b) {
+			continue
 		}
+		first := b
+		for isListed(b + 1) {
+			b++
+		}
+		listed.WriteString(escape(byte(first)) + "-" + escape(byte(b)))
 	}
 	return "[" + listed.String() + "]", rest[1:], listed.Len() > 0
 }
