@@ -1,12 +1,13 @@
 package server
 
 import (
+	"crypto/tls"
 	"encoding/pem"
-	"os"
 	"slices"
 
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/internal/shared/secretkey"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 )
 
 // credentials are a server's secrets and the certificates that it trusts.
@@ -44,7 +45,20 @@ func readIfNamed(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
-	return os.ReadFile(path)
+	text, err := textfile.Read(path)
+	return []byte(text), err
+}
+
+func readKeyPair(certificateFile, keyFile string) (tls.Certificate, error) {
+	certificate, err := readIfNamed(certificateFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := readIfNamed(keyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 // certificatesIn leaves out a private key that shares their file.

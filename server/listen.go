@@ -24,7 +24,7 @@ type port struct {
 func listen(c *Config) (*port, error) {
 	var secure *tls.Config
 	if c.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		certificate, err := readKeyPair(c.TLSCert, c.TLSKey)
 		if err != nil {
 			return nil, fmt.Errorf("read the TLS certificate: %w", err)
 		}

@@ -8,13 +8,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 )
 
 // Route is how HTTP requests reach one server.
@@ -30,10 +30,11 @@ func ReadAuthority(caFile string) ([]byte, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(caFile)
+	text, err := textfile.Read(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the certificates to trust: %w", err)
 	}
+	pem := []byte(text)
 	if !x509.NewCertPool().AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("%s holds no certificate in PEM form", caFile)
 	}

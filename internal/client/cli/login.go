@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -44,7 +45,7 @@ func (a *app) logIn(ctx context.Context, url string) error {
 		if err != nil {
 			return err
 		}
-		a.token = strings.TrimSpace(string(typed))
+		a.token = strings.TrimSpace(textfile.Decode(typed))
 	}
 	if a.token == "" {
 		return Usagef("the token is empty; an admin makes one with `candor token create`")

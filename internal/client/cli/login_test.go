@@ -124,3 +124,23 @@ func TestALoginIsSavedOnlyIfItWorksAndOnlyForItsOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginIsReadHoweverItWasSaved(t *testing.T) {
+	path := freshHome(t)
+	server := startLabServer(t)
+	if code, said := runWithInput("\ufefflab-token\r\n", "login", server.url); code != 0 {
+		t.Fatal(said)
+	}
+	for rest, wantCode := range map[string]int{
+		"Token: lab-token\r\nPROJECT: lab": 0,
+		"token: lab-token\nprojet: lab":    exitUsage,
+		"token: lab-token\nToken: x-token": exitUsage,
+	} {
+		if err := os.WriteFile(path, []byte("\ufeffurl: "+server.url+"\n"+rest), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if code, said := runWithInput("", "secret", "list"); code != wantCode {
+			t.Errorf("%q: exit code %d\n%s", rest, code, said)
+		}
+	}
+}

@@ -2,13 +2,15 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/candor-batch/candor/internal/shared/textfile"
 )
 
 // login is what `candor login` saves.
@@ -18,8 +20,6 @@ type login struct {
 	Project string `yaml:"project,omitempty"` // the one that the token is for
 	CAFile  string `yaml:"caFile,omitempty"`
 }
-
-const maxLoginBytes = 64 << 10
 
 // loginPath is the same on every system, which os.UserConfigDir is not.
 func loginPath() (string, error) {
@@ -49,22 +49,29 @@ func readLogin() (saved login, err error) {
 	return saved, nil
 }
 
+// read takes keys in any letter case. Its errors quote nothing of the file, which holds a token.
 func (l *login) read(path string) error {
-	file, err := os.Open(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxLoginBytes+1))
-	if err != nil {
-		return err
+	var values map[string]string
+	errForm := errors.New("it is not YAML with a url and a token")
+	if yaml.Unmarshal([]byte(text), &values) != nil {
+		return errForm
 	}
-	if len(text) > maxLoginBytes {
-		return errors.New("it is larger than the limit of 64 KiB")
+	fields := map[string]*string{"url": &l.URL, "token": &l.Token, "project": &l.Project, "cafile": &l.CAFile}
+	for key, value := range values {
+		name := strings.ToLower(key)
+		field, isKnown := fields[name]
+		if !isKnown {
+			return errors.New("it may have only the keys url, token, project and caFile, each once")
+		}
+		*field = value
+		delete(fields, name)
 	}
-	// The parser's own message is left out, because it may quote the token.
-	if yaml.Unmarshal(text, l) != nil || l.URL == "" {
-		return errors.New("it is not YAML with a url and a token")
+	if l.URL == "" {
+		return errForm
 	}
 	return nil
 }

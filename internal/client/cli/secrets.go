@@ -32,7 +32,7 @@ func (a *app) secretCommand() *cobra.Command {
 		return a.print(view.Escape(fmt.Sprintf("%s/versions/%d", secret.Name, secret.Version)) + "\n")
 	})
 	set.Long = set.Short + ", and print the name that jobs use for it.\n\n" +
-		"One line break at the end of standard input is dropped; --from-file keeps every byte.\n" +
+		"Standard input loses UTF-8's byte order mark and one line break at its end; --from-file keeps every byte.\n" +
 		"The value is never an argument, which other users and the shell's history would see."
 	set.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 { // checkArgs would quote the extra argument, which may be the secret.
@@ -80,7 +80,7 @@ func (a *app) readSecret(file string) (value []byte, err error) {
 	return value, err
 }
 
-// readHidden reads a line from a terminal without showing it, or else all of standard input without its last line break.
+// readHidden reads a line from a terminal without showing it, or else all of standard input without what an editor adds at its ends.
 func (a *app) readHidden(prompt string) ([]byte, error) {
 	if keyboard, isFile := a.stdin.(*os.File); isFile && term.IsTerminal(int(keyboard.Fd())) {
 		fmt.Fprint(a.screen.stderr, prompt)
@@ -88,6 +88,7 @@ func (a *app) readHidden(prompt string) ([]byte, error) {
 		return term.ReadPassword(int(keyboard.Fd()))
 	}
 	value, err := a.readFile("-")
+	value = bytes.TrimPrefix(value, []byte("\ufeff"))
 	if line, ended := bytes.CutSuffix(value, []byte("\n")); ended {
 		value = bytes.TrimSuffix(line, []byte("\r"))
 	}

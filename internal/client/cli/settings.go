@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/candor-batch/candor/internal/shared/datadir"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -184,7 +185,7 @@ func loadTLSConfig(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	certificates, err := os.ReadFile(caFile)
+	certificates, err := textfile.Read(caFile)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +193,7 @@ func loadTLSConfig(caFile string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !roots.AppendCertsFromPEM(certificates) {
+	if !roots.AppendCertsFromPEM([]byte(certificates)) {
 		return nil, errors.New("it holds no certificate in PEM form")
 	}
 	return &tls.Config{RootCAs: roots}, nil

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/candor-batch/candor/internal/client/connect"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/lazyregexp"
 )
 
@@ -76,12 +77,12 @@ func (b *submission) exportedPairs() ([]string, error) {
 	if descriptor, err := strconv.Atoi(path); err == nil && descriptor > 2 {
 		path = "/dev/fd/" + path
 	}
-	content, err := readSmallFile(path)
+	content, err := textfile.ReadExactly(path)
 	if err != nil {
 		b.complain("Could not open user environment file %s", b.exportFile)
 		return nil, b.fail("%s: %v", b.session.name, err)
 	}
-	for pair := range strings.SplitSeq(content, "\x00") {
+	for pair := range strings.SplitSeq(string(content), "\x00") {
 		if strings.Contains(pair, "=") {
 			pairs = append(pairs, pair)
 		}

@@ -3,12 +3,11 @@ package slurm
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/candor-batch/candor/internal/model"
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/constraint"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 	"github.com/candor-batch/candor/internal/spec/lazyregexp"
@@ -133,7 +132,7 @@ func selectorOf(text string) map[string]string {
 // readHosts expands a host list, or a file of them.
 func readHosts(option, text string, isFile bool) ([]string, error) {
 	if isFile {
-		content, err := readSmallFile(text)
+		content, err := textfile.Read(text)
 		if err != nil {
 			return nil, misuse{fmt.Errorf("Invalid --%s node file: %w", option, err)}
 		}
@@ -145,19 +144,6 @@ func readHosts(option, text string, isFile bool) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-func readSmallFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, model.MaxJobBytes+1))
-	if len(content) > model.MaxJobBytes {
-		return "", fmt.Errorf("%s is larger than the limit of 1 MiB", path)
-	}
-	return string(content), err
 }
 
 var errReservation = errors.New("Requested reservation is invalid")

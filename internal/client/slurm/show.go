@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
@@ -68,11 +69,11 @@ func (c *control) showHosts(entity, list string) error {
 	if expands {
 		list = cmp.Or(list, os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST"))
 	} else if strings.HasPrefix(list, "/") {
-		text, err := os.ReadFile(list)
+		text, err := textfile.Read(list)
 		if err != nil {
 			return err
 		}
-		list = strings.Join(strings.Fields(string(text)), ",")
+		list = strings.Join(strings.Fields(text), ",")
 	}
 	switch names, err := hostlist.Expand(list, maxHosts); {
 	case list == "":

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
 
@@ -50,7 +51,7 @@ func (r *stepRun) checkBeforeWaiting() error {
 		}
 	}
 	if r.multiProg {
-		_, err := readSmallFile(r.command[0])
+		_, err := textfile.Read(r.command[0])
 		return err
 	}
 	return nil

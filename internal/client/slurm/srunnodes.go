@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/constraint"
 	"github.com/candor-batch/candor/internal/spec/hostlist"
 )
@@ -147,7 +148,7 @@ func hostsOrFile(text string) ([]string, error) {
 
 // readHostFile keeps the order of the hosts, and their repeats.
 func readHostFile(path string) ([]string, error) {
-	text, err := readSmallFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

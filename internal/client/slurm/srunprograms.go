@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/candor-batch/candor/internal/shared/textfile"
 	"github.com/candor-batch/candor/internal/spec/indexes"
 )
 
@@ -15,7 +16,7 @@ func (r *stepRun) readCommands() error {
 		r.commands = slices.Repeat([][]string{r.command}, r.ask.Tasks)
 		return nil
 	}
-	text, err := readSmallFile(r.command[0])
+	text, err := textfile.Read(r.command[0])
 	if err != nil {
 		return err
 	}
