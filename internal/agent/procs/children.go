@@ -78,7 +78,10 @@ var adoptOrphans = sync.OnceFunc(func() {
 	signal.Notify(exits, unix.SIGCHLD)
 	go func() {
 		for range exits {
-			time.Sleep(reapInterval) // Most exits are those of leaders, which Process.wait has reaped by then.
+			// Most exits are those of leaders, which Process.wait reaps meanwhile. They need not wake anyone here.
+			signal.Stop(exits)
+			time.Sleep(reapInterval)
+			signal.Notify(exits, unix.SIGCHLD)
 			reapOrphans()
 		}
 	}()

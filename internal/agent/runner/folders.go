@@ -101,7 +101,7 @@ func (a *Attempt) makeWorkspace() error {
 	if a.node.Pod != nil && a.sharesFolder() {
 		key.parent = podproto.Dir // Only that folder is in the sidecars too.
 	}
-	workspace, err := workspaces.take(key, a.jobKey())
+	workspace, err := workspaces.take(key, a.jobKey(), a.spec.GetRunnables())
 	if err != nil {
 		return nodeFault{fmt.Errorf("make the task's folder: %w", err)}
 	}

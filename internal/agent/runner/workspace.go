@@ -4,9 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"cloud.google.com/go/batch/apiv1/batchpb"
 
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
@@ -65,13 +68,18 @@ func (s *workspace) createOuterDir() (err error) {
 	return os.Chmod(s.dir, 0o711)
 }
 
-// passTo readies an idle workspace for a job's task, by removing the files of any other job.
-func (s *workspace) passTo(job string) error {
+// passTo readies an idle workspace for a job's task. It removes the files of any
+// other job, except scripts that this job has too, as the jobs of a sweep do.
+func (s *workspace) passTo(job string, runnables []*batchpb.Runnable) error {
 	if s.job == job {
 		return nil
 	}
 	s.job = job
-	for path := range s.texts {
+	for path, text := range s.texts {
+		isOwn := func(r *batchpb.Runnable) bool { return r.GetScript().GetText() == text }
+		if slices.ContainsFunc(runnables, isOwn) {
+			continue
+		}
 		if err := os.Remove(path); err != nil {
 			return err
 		}

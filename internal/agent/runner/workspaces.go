@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"cloud.google.com/go/batch/apiv1/batchpb"
+
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
@@ -69,9 +71,9 @@ func (w *Workspaces) parentFor(user *User) string {
 	return os.TempDir()
 }
 
-func (w *Workspaces) take(key workspaceKey, job string) (*workspace, error) {
+func (w *Workspaces) take(key workspaceKey, job string, runnables []*batchpb.Runnable) (*workspace, error) {
 	if s := w.takeIdle(func(s *workspace) bool { return s.key == key }); s != nil {
-		if s.passTo(job) == nil {
+		if s.passTo(job, runnables) == nil {
 			return s, nil
 		}
 		_ = remove.TreeAndMounts(s.dir) // The next agent tries again.

@@ -21,7 +21,7 @@ import (
 const (
 	// holdBack is how long a report waits for others to share its frame, unless it is
 	// urgent. All reports of a short task then cost the server one write.
-	holdBack = 30 * time.Millisecond
+	holdBack = 50 * time.Millisecond
 
 	// With a full disk, output waits once memory holds this much in all, and this
 	// much of the attempt's own.
