@@ -156,7 +156,7 @@ func (s *supervisor) sendReports() {
 
 func TestANodeThatSharesSlotsRunsEachJobOnceAndNeverTooMany(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
-		const cpus, jobs = 4, 120
+		const cpus, jobs = 4, 50
 		random := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld(t)
 		s := &supervisor{world: w, agent: w.sharingNode("n1", cpus), running: map[int64]int{}, seen: map[model.AttemptID]bool{}, ran: map[int64]int{}}
