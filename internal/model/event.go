@@ -11,6 +11,9 @@ const (
 	EventCustom          = "RUNNABLE_CUSTOM_EVENT"
 )
 
+// PriorityLowered begins the event of a job whose queue has capped its priority. Clients look for it.
+const PriorityLowered = "The priority is lowered"
+
 // Event is a status event of a job or a task.
 type Event struct {
 	Type        string    `json:"type"`

@@ -86,4 +86,10 @@ func TestAQueueCapsPrioritiesAndSizesJobsThatGiveNoMemory(t *testing.T) {
 	said := sh.run(`sbatch -Q -W -c 2 -o out --wrap 'echo $SLURM_MEM_PER_CPU; squeue -h -j $SLURM_JOB_ID -o %m'; cat out`)
 	equal(t, "the memory", said, "300\n300M\n")
 	equal(t, "the defaults", rig.Get[model.JobSummary](s.Client, "/candor/v1/jobs/2").Defaults, model.Defaults{Memory: true})
+
+	const note = "The priority is lowered from 99 to 10, the maxPriority of queue default.\n"
+	eager := rig.Job("true", "priority: 99", "candor: {hold: true}")
+	equal(t, "what submit prints", ada.Try(eager, "submit", "--name", "told", "-"), rig.Result{Stdout: "told\n", Stderr: note})
+	equal(t, "what sbatch prints", slurmShell(ada).try("sbatch -H --parsable --priority 99 --wrap true"),
+		rig.Result{Stdout: "4\n", Stderr: "sbatch: Warning: " + note})
 }

@@ -38,11 +38,11 @@ func (h slurmHost) Server() *url.URL {
 	return server
 }
 
-func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) error {
+func (h slurmHost) Submit(ctx context.Context, project, id string, file []byte) (warnings []string, err error) {
 	h.project = project
 	h.knowsProject = true
-	_, err := h.createJob(ctx, file, runOptions{name: id})
-	return err
+	job, err := h.createJob(ctx, file, runOptions{name: id})
+	return job.warnings(), err
 }
 
 func (h slurmHost) Wait(ctx context.Context, name model.JobName) error {

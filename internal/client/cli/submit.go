@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/candor-batch/candor/internal/client/jobflags"
 	"github.com/candor-batch/candor/internal/client/view"
+	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/openapi/client"
 )
 
@@ -115,6 +117,9 @@ func (a *app) submit(ctx context.Context, job *draft, options runOptions, interr
 	if err != nil {
 		return submitted{}, job.reword(err)
 	}
+	for _, warning := range created.warnings() {
+		a.screen.say(view.Escape(warning))
+	}
 	ref, err := parseJobName(created.Name)
 	return submitted{jobRef: ref, hasUnfetchedOutputs: len(created.Candor.Outputs) > 0, unsent: job.unsent}, err
 }
@@ -123,6 +128,20 @@ func (a *app) submit(ctx context.Context, job *draft, options runOptions, interr
 type createdJob struct {
 	Name   string
 	Candor struct{ Outputs []string }
+	Status struct {
+		StatusEvents []struct{ Description string }
+	}
+}
+
+// warnings lists the server's notes on what it has changed in the job.
+func (j *createdJob) warnings() []string {
+	var notes []string
+	for _, event := range j.Status.StatusEvents {
+		if strings.HasPrefix(event.Description, model.PriorityLowered) {
+			notes = append(notes, event.Description)
+		}
+	}
+	return notes
 }
 
 func (a *app) createJob(ctx context.Context, spec []byte, options runOptions) (createdJob, error) {

@@ -134,7 +134,7 @@ func (b *submission) obtain(a *allocation, d *draft, request allocationRequest) 
 	// Signals are caught before the job exists, so that none can leave it in the queue.
 	ctx, stopCatching := signal.NotifyContext(b.ctx, notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)...)
 	defer stopCatching()
-	err := b.host.Submit(ctx, b.name.Project, b.name.ID, d.file())
+	err := b.send(ctx, d)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}

@@ -13,8 +13,9 @@ import (
 // fullSite reads a job and then refuses it, so that nothing is waited for.
 type fullSite struct{ *site }
 
-func (s fullSite) Submit(ctx context.Context, project, id string, file []byte) error {
-	return errors.Join(s.site.Submit(ctx, project, id, file), errors.New("the site is full"))
+func (s fullSite) Submit(ctx context.Context, project, id string, file []byte) ([]string, error) {
+	_, err := s.site.Submit(ctx, project, id, file)
+	return nil, errors.Join(err, errors.New("the site is full"))
 }
 
 func (s *site) askFor(line string) (int, string) {

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -212,9 +213,18 @@ func (b *submission) submit() error {
 	return b.exitAsJob(number)
 }
 
+// send submits the job, and says what the server has changed in it.
+func (b *submission) send(ctx context.Context, d *draft) error {
+	warnings, err := b.host.Submit(ctx, b.name.Project, b.name.ID, d.file())
+	for _, warning := range warnings {
+		b.warn("%s", warning)
+	}
+	return err
+}
+
 // createJob submits the job, and returns the number that it has got.
 func (b *submission) createJob(d *draft) (int64, error) {
-	if err := b.host.Submit(b.ctx, b.name.Project, b.name.ID, d.file()); err != nil {
+	if err := b.send(b.ctx, d); err != nil {
 		return 0, err
 	}
 	atOnce := &client.WaitForJobParams{Timeout: new("0s")}

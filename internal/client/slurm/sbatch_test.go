@@ -110,10 +110,10 @@ func (s *site) Settings() (project, location, token string) {
 	return cmp.Or(s.tokenProject, "default"), "local", "a-secret-token"
 }
 
-func (s *site) Submit(_ context.Context, project, id string, file []byte) (err error) {
+func (s *site) Submit(_ context.Context, project, id string, file []byte) (warnings []string, err error) {
 	s.project = project
 	s.job, err = jobspec.Parse(file, model.JobName{Project: project, Location: "local", ID: id})
-	return err
+	return nil, err
 }
 
 // sbatch submits a script, and returns the exit code and all that was printed.

@@ -28,7 +28,7 @@ type Host interface {
 	// Server is the first of the servers.
 	Server() *url.URL
 	// Submit and Wait outlast a restart of the server.
-	Submit(ctx context.Context, project, id string, file []byte) error
+	Submit(ctx context.Context, project, id string, file []byte) (warnings []string, err error)
 	Wait(ctx context.Context, job model.JobName) error
 }
 

@@ -28,7 +28,7 @@ func CapPriority(d *model.Demand, config *model.ClusterConfig) (note string) {
 	if d.Priority <= limit {
 		return ""
 	}
-	note = fmt.Sprintf("The priority is lowered from %d to %d, the maxPriority of queue %s.", d.Priority, limit, queue)
+	note = fmt.Sprintf(model.PriorityLowered+" from %d to %d, the maxPriority of queue %s.", d.Priority, limit, queue)
 	d.Priority = limit
 	return note
 }
