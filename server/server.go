@@ -31,6 +31,7 @@ type server struct {
 
 // Run serves until ctx ends, which is a clean stop, or until a part fails.
 func Run(ctx context.Context, config Config) error {
+	tuneCollector()
 	s := &server{Config: &config}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	defer s.fail(nil)

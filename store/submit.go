@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -46,19 +47,42 @@ func (s *Submission) Job() *Job {
 	return job
 }
 
-const insertJob = `
+const (
+	insertJob = `
 WITH job AS (
 	INSERT INTO jobs (project, location, id, uid, request_id, owner, create_time, priority, labels, demand, spec, extras, queue, grantor, workdir)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $16, $17, nullif($18, ''))
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15, ''))
 	ON CONFLICT DO NOTHING
 	RETURNING number
-), state AS (
-	INSERT INTO job_states (job, pending, held, update_time) SELECT number, $13, $14, $7 FROM job
-), notes AS (
+)`
+	// insertNotes is left out for a job that has none, since it adds a quarter to the statement's time.
+	insertNotes = `, notes AS (
 	INSERT INTO job_events (job, time, type, description)
-	SELECT number, $7, 'OPERATIONAL_INFO', note FROM job, unnest($15::text[]) note
+	SELECT number, $7, 'OPERATIONAL_INFO', note FROM job, unnest($18::text[]) note
+)`
+	insertState = `
+INSERT INTO job_states (job, pending, held, update_time) SELECT number, $16, $17, $7 FROM job RETURNING job`
 )
-SELECT coalesce((SELECT number FROM job), 0)`
+
+func (s *Submission) queueInsert(batch *pgx.Batch) {
+	sql := insertJob + insertState
+	arguments := []any{
+		s.Name.Project, s.Name.Location, s.Name.ID, s.UID, s.RequestID, s.Owner, s.CreateTime, s.Demand.Priority, labelTerms(s.Labels),
+		&s.Demand, s.Spec, s.Extras, s.Demand.Queue, s.Grantor, s.Workdir, s.Demand.TaskCount, s.Demand.Hold,
+	}
+	if len(s.Notes) > 0 {
+		sql = insertJob + insertNotes + insertState
+		arguments = append(arguments, s.Notes)
+	}
+	batch.Queue(sql, arguments...).QueryRow(func(row pgx.Row) error {
+		err := row.Scan(&s.Number)
+		if errors.Is(err, pgx.ErrNoRows) {
+			s.Number = 0
+			return nil
+		}
+		return err
+	})
+}
 
 // Submit stores jobs in one commit.
 func (s *Store) Submit(ctx context.Context, jobs []*Submission) error {
@@ -67,11 +91,7 @@ func (s *Store) Submit(ctx context.Context, jobs []*Submission) error {
 	// them out. So the engine finds new jobs by remembering one number.
 	batch.Queue(takeLock, submitLock)
 	for _, j := range jobs {
-		batch.Queue(insertJob,
-			j.Name.Project, j.Name.Location, j.Name.ID, j.UID, j.RequestID, j.Owner, j.CreateTime,
-			j.Demand.Priority, labelTerms(j.Labels), &j.Demand, j.Spec, j.Extras,
-			j.Demand.TaskCount, j.Demand.Hold, j.Notes, j.Demand.Queue, j.Grantor, j.Workdir,
-		).QueryRow(func(row pgx.Row) error { return row.Scan(&j.Number) })
+		j.queueInsert(&batch)
 	}
 	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("store %d jobs: %w", len(jobs), err)
