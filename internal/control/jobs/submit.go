@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -53,6 +54,8 @@ func (s *Service) create(ctx context.Context, caller trust.Caller, name model.Jo
 	if err != nil {
 		return nil, err
 	}
+	// The engine keeps the name, which would otherwise keep the whole request line in memory.
+	sub.Name = model.JobName{Project: strings.Clone(name.Project), Location: strings.Clone(name.Location), ID: strings.Clone(name.ID)}
 	sub.RequestID = request
 	sub.Workdir = spec.Workdir()
 	if err := s.commit(ctx, sub); err != nil {

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -59,10 +60,14 @@ func (c *Cluster) Overruns(j *Job, limit time.Duration) (o Overrun) {
 	return o
 }
 
-// SharedDemand is a copy of the job's demand that no change touches, so other goroutines may read it.
-func (j *Job) SharedDemand() *model.Demand {
+// SharedDemand is a copy of a job's demand that no change touches, so other goroutines may read it.
+// A backlog is mostly jobs that ask for the same, and those share one copy.
+func (c *Cluster) SharedDemand(j *Job) *model.Demand {
 	if j.shared == nil {
-		j.shared = new(j.Demand)
+		if !reflect.DeepEqual(c.lastShared, &j.Demand) {
+			c.lastShared = new(j.Demand)
+		}
+		j.shared = c.lastShared
 	}
 	return j.shared
 }

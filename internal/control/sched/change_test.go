@@ -23,3 +23,18 @@ func TestAChangedJobIsScheduledByItsNewDemand(t *testing.T) {
 	equal(t, "the wait", outlook(w.Explain(waiting, w.now)), "INSUFFICIENT_RESOURCES cpuMilli 0/4000; in 2h0m0s")
 	equal(t, "the next start", w.finish("running"), "waiting@x")
 }
+
+func TestLikeJobsShareADemandUntilOneChanges(t *testing.T) {
+	w := newWorld(t, queues(), node("x", 4))
+	first, second, larger := job("first", 1), job("second", 1), job("larger", 2)
+	w.start(first, second, larger)
+	shared := w.SharedDemand(first)
+	equal(t, "whether like jobs share", w.SharedDemand(second) == shared, true)
+	equal(t, "the other job's CPU", w.SharedDemand(larger).PerTask.CPUMilli, 2000)
+
+	changed := second.Demand
+	changed.Priority = 7
+	w.Change(second, changed, w.now)
+	equal(t, "the changed job's priority", w.SharedDemand(second).Priority, 7)
+	equal(t, "the priority in the earlier copy", shared.Priority, 0)
+}

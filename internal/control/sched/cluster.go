@@ -53,6 +53,8 @@ type Cluster struct {
 
 	review     review
 	replayWork int // what one replay may cost
+
+	lastShared *model.Demand // the latest copy that SharedDemand has made
 }
 
 const maxPriority = 99

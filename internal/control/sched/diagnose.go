@@ -37,13 +37,16 @@ func (c *Cluster) Explain(j *Job, now time.Time) Diagnosis {
 	return d
 }
 
+// releaseFixes is shared, because each held job keeps its gates.
+var releaseFixes = []Fix{{Kind: Release}}
+
 // gates finds the blockers that depend on the job alone.
 func (j *Job) gates() (found []Blocker) {
 	if j.Forbidden != nil {
 		found = append(found, Blocker{Code: model.NotPermitted, Detail: j.Forbidden})
 	}
 	if j.Held {
-		found = append(found, Blocker{Code: model.Held, Fixes: []Fix{{Kind: Release}}})
+		found = append(found, Blocker{Code: model.Held, Fixes: releaseFixes})
 	}
 	if j.Early {
 		found = append(found, Blocker{Code: model.BeginTime, WaitingHelps: true, Detail: NotBefore{j.Demand.BeginTime}})
