@@ -6,13 +6,13 @@ import (
 )
 
 // Go lets a heap grow to twice its live size before it collects. A large heap here is nearly all
-// waiting jobs, which last, so a third more is enough.
+// waiting jobs, which last, so a quarter more is enough.
 const (
-	gcPercent    = 33
+	gcPercent    = 25
 	ballastBytes = 16 << 20
 )
 
-// ballast counts as live, so a small heap is collected no more often than by default. It is never
+// ballast counts as live, so a small heap is collected about as seldom as by default. It is never
 // touched, and so takes no memory.
 var ballast []byte
 

@@ -1,7 +1,6 @@
 package candorapi
 
 import (
-	"bytes"
 	"cmp"
 	"strconv"
 	"time"
@@ -14,27 +13,25 @@ import (
 	"github.com/candor-batch/candor/store"
 )
 
-const (
-	maxSummaries      = 10_000
-	usualSummaryBytes = 400
-)
+const maxSummaries = 10_000
 
 // listJobSummaries encodes each job while Postgres reads the next ones. It sends nothing
 // before it has them all, so that a slow reader cannot hold a connection to the database.
 func (a *API) listJobSummaries(r *rest.Request) (any, error) {
-	page := make([]byte, 0, min(max(r.Int("pageSize"), 0), maxSummaries)*usualSummaryBytes)
-	page = append(page, `{"jobs":[`...)
+	page := &rest.LargeJSON{}
+	page.Append([]byte(`{"jobs":[`))
 	var encoder summaryEncoder
+	var entry []byte // Each but the first begins with a comma.
 	var encodeErr error
 	nextPage, err := a.Batch.FindJobs(r.Context(), r.Caller, batchapi.ListOf(r), store.ForSummary, maxSummaries, func(job *store.Job) {
 		if encodeErr == nil {
-			page, encodeErr = encoder.appendTo(page, job.Summary())
-			page = append(page, ',')
+			entry, encodeErr = encoder.appendTo(entry, job.Summary())
+			page.Append(entry)
+			entry = append(entry[:0], ',')
 		}
 	})
-	page = bytes.TrimSuffix(page, []byte(","))
-	page = append(page, `],"nextPageToken":"`+nextPage+`"}`...) // A token is in base64, and needs no escapes.
-	return rest.JSON(page), cmp.Or(err, encodeErr)
+	page.Append([]byte(`],"nextPageToken":"` + nextPage + `"}`)) // A token is in base64, and needs no escapes.
+	return page, cmp.Or(err, encodeErr)
 }
 
 // summaryEncoder encodes a summary four times as fast as encoding/json. Its library

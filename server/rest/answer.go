@@ -20,6 +20,22 @@ type (
 // Empty is the answer with nothing to tell.
 var Empty = JSON("{}")
 
+// LargeJSON is JSON that is gathered in small pieces. One buffer of several megabytes would not fit
+// the gaps in the heap, so each such answer would make the server's memory grow.
+type LargeJSON struct{ pieces [][]byte }
+
+const pieceBytes = 32 << 10
+
+// Append adds a copy of text that has been encoded already.
+func (l *LargeJSON) Append(text []byte) {
+	last := len(l.pieces) - 1
+	if last < 0 || len(l.pieces[last])+len(text) > pieceBytes {
+		l.pieces = append(l.pieces, make([]byte, 0, pieceBytes))
+		last++
+	}
+	l.pieces[last] = append(l.pieces[last], text...)
+}
+
 func write(w http.ResponseWriter, answer any) error {
 	switch a := answer.(type) {
 	case Written:
@@ -27,6 +43,8 @@ func write(w http.ResponseWriter, answer any) error {
 		send(w, http.StatusOK, "text/plain; charset=utf-8", []byte(a))
 	case JSON:
 		send(w, http.StatusOK, "application/json", a)
+	case *LargeJSON:
+		send(w, http.StatusOK, "application/json", a.pieces...)
 	default:
 		body, err := json.Marshal(answer)
 		if err != nil {
@@ -38,12 +56,18 @@ func write(w http.ResponseWriter, answer any) error {
 }
 
 // send ends the body with a newline, for the sake of terminals.
-func send(w http.ResponseWriter, status int, contentType string, body []byte) {
+func send(w http.ResponseWriter, status int, contentType string, body ...[]byte) {
+	size := len("\n")
+	for _, piece := range body {
+		size += len(piece)
+	}
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
+	w.Header().Set("Content-Length", strconv.Itoa(size))
 	w.WriteHeader(status)
 	// A write fails only if the caller has gone, and then there is nobody to tell.
-	_, _ = w.Write(body)
+	for _, piece := range body {
+		_, _ = w.Write(piece)
+	}
 	_, _ = w.Write([]byte{'\n'})
 }

@@ -55,5 +55,5 @@ const (
 	Unlimited
 )
 
-// Handler answers with a value that is sent as JSON, or with JSON, Text or Written.
+// Handler answers with a value that is sent as JSON, or with JSON, *LargeJSON, Text or Written.
 type Handler func(*Request) (any, error)
