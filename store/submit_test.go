@@ -2,10 +2,12 @@ package store
 
 import (
 	"fmt"
-	"reflect"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/google/uuid"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -62,14 +64,14 @@ func TestEachJobOfABatchIsStoredWithItsOwnValues(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if want := c.job.Job(); fmt.Sprint(got) != fmt.Sprint(want) {
-			t.Errorf("got  %v\nwant %v", got, want)
-		}
 		var labels []string
 		var workdir string
-		err = s.pool.QueryRow(t.Context(), `SELECT labels, coalesce(workdir, '') FROM jobs WHERE number = $1`, last).Scan(&labels, &workdir)
-		if err != nil || !reflect.DeepEqual(labels, c.wantLabels) || workdir != c.job.Workdir {
+		err = s.pool.QueryRow(t.Context(), `SELECT labels, coalesce(workdir, ''), grantor FROM jobs WHERE number = $1`, last).Scan(&labels, &workdir, &got.Grantor)
+		if err != nil || !slices.Equal(labels, c.wantLabels) || workdir != c.job.Workdir {
 			t.Errorf("%s has the labels %q and the workdir %q; error: %v", c.job.UID, labels, workdir, err)
+		}
+		if diff := cmp.Diff(c.job.Job(), got, cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("%s differs (-want +got):\n%s", c.job.UID, diff)
 		}
 	}
 }
