@@ -4,8 +4,11 @@ package agent
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -30,6 +33,30 @@ func TestAContainerReportsAsAScriptDoes(t *testing.T) {
 	})
 	equal(t, outcome.Usage.CPUTime > 0 && outcome.Usage.PeakMemoryBytes > 0, true)
 	equal(t, n.containers(), "")
+}
+
+func TestOnlyATaskThatSucceedsEndsBeforeItsContainerIsRemoved(t *testing.T) {
+	t.Parallel()
+	var isHeld atomic.Bool
+	proceed := make(chan struct{})
+	release := sync.OnceFunc(func() { close(proceed) })
+	defer release()
+	holdRemovals := func(_ *server, n *node) {
+		proxyEngine(n, func(r *http.Request) {
+			if r.Method == http.MethodDelete && isHeld.Load() {
+				<-proceed
+			}
+		})
+	}
+	s, n := connect(t, withDocker, holdRemovals)
+	s.assign(runnables(shell("true", "options: --name same"), shell("exit 3", "options: --name same"))).ends("EXIT_CODE", 3)
+	equal(t, n.containers(), "")
+
+	isHeld.Store(true)
+	s.assign(runnables(shell("echo done"))).prints("done\n")
+	equal(t, n.containers(), "exited")
+	release()
+	n.awaitContainers("")
 }
 
 func TestAContainersOptionsAndUser(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/candor-batch/candor/internal/model"
@@ -72,12 +73,23 @@ func TestAFolderOfTheNodeIsNeverHandedOver(t *testing.T) {
 	equal(t, onNode(t, allowed, "stat -c '%u %a' .; ls"), "0 755 f inner")
 }
 
-// ignoringRootFolder puts a proxy before the engine that drops / from archives, as later versions of Docker do.
-func ignoringRootFolder(_ *server, n *node) {
+// handoverCalls counts the costly requests of a node to its engine.
+type handoverCalls struct {
+	// ignoresRootFolder drops / from archives, as later versions of Docker do.
+	ignoresRootFolder bool
+	creations, reads  atomic.Int64
+}
+
+func (c *handoverCalls) watch(_ *server, n *node) {
 	proxyEngine(n, func(r *http.Request) {
-		if r.Method == http.MethodPut {
+		switch {
+		case r.Method == http.MethodPut && c.ignoresRootFolder:
 			r.Body = withoutRootFolder(r.Body)
 			r.ContentLength = -1
+		case strings.HasSuffix(r.URL.Path, "/containers/create"):
+			c.creations.Add(1)
+		case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/archive"):
+			c.reads.Add(1)
 		}
 	})
 }
@@ -101,7 +113,21 @@ func withoutRootFolder(archive io.Reader) io.ReadCloser {
 
 func TestWithAnEngineThatKeepsTheRootFolderAContainerStartsInItsHome(t *testing.T) {
 	t.Parallel()
-	s, _ := connect(t, withDocker, ignoringRootFolder)
-	spec := runnables(shell("echo >here.log && pwd"), shell("./bin/echo $PWD"))
-	s.assign(spec, inSandbox(70001)).prints("/candor/home\n/\n")
+	calls := &handoverCalls{ignoresRootFolder: true}
+	s, _ := connect(t, withDocker, calls.watch)
+	plain := shell("echo >here.log && pwd")
+	relative := shell("./bin/echo $PWD")
+	s.assign(runnables(plain, plain, relative, relative), inSandbox(70001)).prints("/candor/home\n/candor/home\n/\n/\n")
+	equal(t, calls.creations.Load(), 6) // Only the first of each kind is made twice.
+}
+
+func TestAnImageIsReadOnceForEachUserAndHome(t *testing.T) {
+	t.Parallel()
+	calls := &handoverCalls{}
+	s, _ := connect(t, withDocker, calls.watch)
+	const show = `echo $(grep ^candor: /etc/passwd | cut -d: -f3,6) $(ls ~); touch ~/left`
+	s.assign(runnables(shell(show), shell(show+" ~/too")), inSandbox(70001)).prints("70001:/candor/home\n70001:/candor/home\n")
+	equal(t, calls.reads.Load(), 1)
+	s.assign(runnables(shell(show), shell(show, "options: -e HOME=/own")), inSandbox(70002)).prints("70002:/candor/home\n70002:/own\n")
+	equal(t, calls.reads.Load(), 3)
 }

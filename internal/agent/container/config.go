@@ -3,6 +3,7 @@ package container
 import (
 	"fmt"
 	"io"
+	"log/slog"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
 
@@ -28,6 +29,8 @@ type TaskConfig struct {
 	Images      JobImages
 	Pulls       *PullRecord
 	Service     Service // may be nil
+	// Logger takes what goes wrong after the task's own log is complete.
+	Logger *slog.Logger
 }
 
 // HostsFile is where Google keeps a job's hosts file. As the source of a bind, it means the one in TaskConfig.Extra.
@@ -52,6 +55,8 @@ type Spec struct {
 	Container *batchpb.Runnable_Container
 	// IsBackground says that the task does not wait for the runnable.
 	IsBackground bool
+	// IsLast says that no other runnable follows.
+	IsLast bool
 	// Env holds the task's variables as NAME=VALUE. If a name repeats, the last one wins. It has
 	// none of the node's own variables, such as PATH. Those for devices are added by Start.
 	Env []string

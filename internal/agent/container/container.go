@@ -27,7 +27,9 @@ type Container struct {
 	memoryLimit  int64
 	processLimit int64
 	cgroup       string // its path; "" if the agent cannot see it
+	isLast       bool
 	killed       atomic.Bool
+	signalled    atomic.Bool
 
 	done   chan struct{}
 	result Result
@@ -48,10 +50,10 @@ type Result struct {
 }
 
 // launch creates and starts a container, and follows it in the background until it ends.
-func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (_ *Container, err error) {
+func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions, defaults imageDefaults, spec Spec) (_ *Container, err error) {
 	api := t.engine.api
 	image := spec.Container.GetImageUri()
-	created, err := t.create(ctx, request, spec)
+	created, err := t.create(ctx, request, defaults, spec)
 	if err != nil {
 		return nil, fmt.Errorf("create a container of %s: %w", image, err)
 	}
@@ -83,7 +85,7 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 		return nil, fmt.Errorf("start a container of %s: %w", image, err)
 	}
 
-	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, done: make(chan struct{})}
+	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, isLast: spec.IsLast, done: make(chan struct{})}
 	if limit := request.HostConfig.PidsLimit; limit != nil {
 		c.processLimit = *limit
 	}
@@ -143,8 +145,22 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 		result.ProcessLimit = c.processLimit
 		result.PeakThreads = c.task.meter.peakThreads(c.cgroup)
 	}
-	_ = engine.removeContainer(ctx, c.id) // If this fails, Task.Close tries again and reports the error.
+	if c.remove(ctx, code) == nil { // Otherwise Task.Close tries again, and reports the error.
+		c.task.cleared.Add(1)
+	}
 	return result, nil
+}
+
+// remove removes a container that has ended. It need not wait for that if the task is about to succeed.
+// But a later runnable may want the container's name or its disk space, and a container that has failed or
+// was stopped may have filled the disk, for which no other task must be blamed.
+func (c *Container) remove(ctx context.Context, exitCode int) error {
+	engine := c.task.engine
+	endsTaskWell := c.isLast && exitCode == 0 && !c.signalled.Load()
+	if endsTaskWell && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
+		return nil
+	}
+	return engine.removeContainer(ctx, c.id)
 }
 
 // confirmsOOMKill reports whether the engine's word of a kill for memory can be believed. On cgroup v1
@@ -165,8 +181,8 @@ func (c *Container) looksOOMKilled(exitCode int) bool {
 	return c.memoryLimit > 0 && c.task.ChargedMemory() >= c.memoryLimit
 }
 
-// Wait returns once the container has ended, all of its output is written and
-// it is removed. It may be called more than once.
+// Wait returns once the container has ended, all of its output is written and it is
+// removed, or left to the Engine for that. It may be called more than once.
 func (c *Container) Wait() (Result, error) {
 	<-c.done
 	return c.result, c.err
@@ -183,6 +199,7 @@ func (c *Container) Kill(ctx context.Context) error {
 }
 
 func (c *Container) signal(ctx context.Context, signal string) error {
+	c.signalled.Store(true)
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	_, err := c.task.engine.api.ContainerKill(ctx, c.id, client.ContainerKillOptions{Signal: signal})

@@ -22,20 +22,13 @@ type imageDefaults struct {
 }
 
 // create creates a container, ready to be started. If it fails, no container is left.
-func (t *Task) create(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (client.ContainerCreateResult, error) {
+func (t *Task) create(ctx context.Context, request client.ContainerCreateOptions, image imageDefaults, spec Spec) (client.ContainerCreateResult, error) {
 	if err := t.engine.pointToDriver(ctx, request); err != nil {
 		return client.ContainerCreateResult{}, err
 	}
 	user := t.config.User
 	hasTasksUser := user != nil && user.UID != 0 && request.Config.User == user.String()
 	hasRootsBuckets := slices.ContainsFunc(t.config.Volumes, func(f volumes.Folder) bool { return f.Kind == volumes.RootsBucket })
-	if !hasTasksUser && !hasRootsBuckets {
-		return t.engine.api.ContainerCreate(ctx, request)
-	}
-	image, err := t.engine.defaultsOf(ctx, request.Config.Image)
-	if err != nil {
-		return client.ContainerCreateResult{}, err
-	}
 	if hasRootsBuckets {
 		t.shareBuckets(request, image, spec)
 	}
@@ -48,7 +41,7 @@ func (t *Task) create(ctx context.Context, request client.ContainerCreateOptions
 func (e *Engine) defaultsOf(ctx context.Context, id string) (imageDefaults, error) {
 	image, err := e.api.ImageInspect(ctx, id)
 	if err != nil {
-		return imageDefaults{}, fmt.Errorf("look at its image: %w", err)
+		return imageDefaults{}, fmt.Errorf("look at the container's image: %w", err)
 	}
 	c := image.Config
 	if c == nil {
@@ -100,14 +93,7 @@ func (t *Task) createForUser(ctx context.Context, request client.ContainerCreate
 		spec.note("the container's user is not given a HOME or the working folder, because " + err.Error())
 		return t.engine.api.ContainerCreate(ctx, request)
 	}
-	plan := planHandover(request, image, *t.config.User)
-	created, err := t.createAndHandOver(ctx, request, plan, spec)
-	if errors.Is(err, errRootFolderKept) {
-		spec.note("the container starts in " + plan.home + ", because this engine cannot let its user write to /")
-		request.Config.WorkingDir = plan.home
-		plan.workingDir = plan.home
-		created, err = t.createAndHandOver(ctx, request, plan, spec)
-	}
+	created, err := t.createInUsableFolder(ctx, request, planHandover(request, image, *t.config.User), spec)
 	if err != nil {
 		return created, err
 	}
@@ -117,25 +103,58 @@ func (t *Task) createForUser(ctx context.Context, request client.ContainerCreate
 	return created, nil
 }
 
-// createAndHandOver leaves no container if it fails. A container whose folders cannot be
-// handed over may still do its work, so that is only noted, unless another working folder would help.
-func (t *Task) createAndHandOver(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (client.ContainerCreateResult, error) {
-	created, err := t.engine.api.ContainerCreate(ctx, request)
-	if err != nil {
+// createInUsableFolder creates a container and hands its folders over. If it is to start in /, and the engine
+// ignores a change to that folder, it starts in its home instead. Only a container shows which is right,
+// so it is first made as the image's last one was, and made again if that proves wrong.
+func (t *Task) createInUsableFolder(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (client.ContainerCreateResult, error) {
+	imagesInHome := t.engine.handovers.imagesInHome
+	mayMove := plan.mayLeaveRootFolder()
+	wasInHome := mayMove && imagesInHome.Contains(plan.image)
+	if wasInHome {
+		plan.workingDir = plan.home
+	}
+	created, isHandedOver, err := t.createAndHandOver(ctx, request, plan, spec)
+	if !mayMove || !isHandedOver {
 		return created, err
 	}
+
 	files := containerFiles{api: t.engine.api, id: created.ID}
-	err = plan.apply(ctx, files)
-	if errors.Is(err, errRootFolderKept) && plan.canLeaveRootFolder(ctx, files) {
-		if err := t.engine.removeContainer(ctx, created.ID); err != nil {
-			return created, err
-		}
-		return created, errRootFolderKept
+	rootIsClosed := wasInHome || files.isClosed(ctx, "/")
+	needsHome := rootIsClosed && !plan.needsRootFolder(ctx, files)
+	switch {
+	case needsHome:
+		plan.workingDir = plan.home
+		imagesInHome.Add(plan.image, struct{}{})
+		spec.note("the container starts in " + plan.home + ", because this engine cannot let its user write to /")
+	case rootIsClosed:
+		plan.workingDir = "/"
+		imagesInHome.Remove(plan.image)
+		spec.note(mayNotWrite + "the engine does not change the mode of /")
 	}
+	if needsHome == wasInHome {
+		return created, nil
+	}
+	if err := t.engine.removeContainer(ctx, created.ID); err != nil {
+		return created, err
+	}
+	created, _, err = t.createAndHandOver(ctx, request, plan, spec)
+	return created, err
+}
+
+const mayNotWrite = "the container's user may be unable to write to its HOME or working folder: "
+
+// createAndHandOver returns no error if the folders cannot be handed over, because the container may still do its work.
+func (t *Task) createAndHandOver(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (created client.ContainerCreateResult, isHandedOver bool, err error) {
+	request.Config.WorkingDir = plan.workingDir
+	created, err = t.engine.api.ContainerCreate(ctx, request)
 	if err != nil {
-		spec.note("the container's user may be unable to write to its HOME or working folder: " + err.Error())
+		return created, false, err
 	}
-	return created, nil
+	if err := plan.apply(ctx, containerFiles{api: t.engine.api, id: created.ID}, t.engine.handovers); err != nil {
+		spec.note(mayNotWrite + err.Error())
+		return created, false, nil
+	}
+	return created, true, nil
 }
 
 // holdBackFolders puts an empty folder in the place of each folder of the node that a container binds,

@@ -58,6 +58,9 @@ type Engine struct {
 	// ids caches the id of the image that was last found for a digest and a platform. A digest may
 	// stand for the images of several platforms, but the engine remembers only one of them for it.
 	ids *lru.Cache[digestKey, string]
+	// handovers caches what was found out about images for containers that run as their task's user.
+	handovers    handoverCache
+	lateRemovals lateRemovals
 
 	mu    sync.Mutex
 	pulls map[pullKey]*sharedPull
@@ -112,7 +115,8 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 	isPodman := slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
 	digest := sha256.Sum256([]byte(agentID))
 	ids, _ := lru.New[digestKey, string](1024) // It fails only for a size below 1.
-	return &Engine{
+	engine := &Engine{
+		handovers:        newHandoverCache(),
 		ids:              ids,
 		api:              api,
 		agentID:          agentID,
@@ -126,7 +130,9 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		canEnterNetworks: canEnterNetworks(ctx, api),
 		dataDir:          answer.Info.DockerRootDir,
 		pulls:            map[pullKey]*sharedPull{},
-	}, nil
+	}
+	engine.lateRemovals = newLateRemovals(engine.removeContainer)
+	return engine, nil
 }
 
 // DataDir is where the engine keeps images and containers' files.
@@ -142,8 +148,12 @@ func (e *Engine) Ping(ctx context.Context) error {
 	return nil
 }
 
-// Close drops idle connections. It ends no container.
-func (e *Engine) Close() error { return e.api.Close() }
+// Close waits for the removals that are under way, and drops idle connections. It ends no container.
+func (e *Engine) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	return errors.Join(e.lateRemovals.await(ctx), e.api.Close())
+}
 
 // uninterrupted returns a context for a call that creates or removes something. The engine would
 // finish such a call even if it were cancelled, and might leave behind something that nobody knows of.

@@ -35,6 +35,12 @@ func (c containerFiles) stat(ctx context.Context, path string) (container.PathSt
 	return result.Stat, err
 }
 
+// isClosed reports whether a folder is known to be closed to some users.
+func (c containerFiles) isClosed(ctx context.Context, folder string) bool {
+	stat, err := c.stat(ctx, folder)
+	return err == nil && stat.Mode.Perm() != fs.ModePerm
+}
+
 // follow returns where a path leads, which is the path itself unless that is a link, and the mode of what is there.
 func (c containerFiles) follow(ctx context.Context, path string) (string, fs.FileMode, error) {
 	stat, err := c.stat(ctx, path)

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -26,20 +25,18 @@ const (
 	// rootFolderMode opens / as /tmp is open. A new owner is not enough, because Podman gives / back to root.
 	rootFolderMode = 0o1777
 	passwdFile     = "/etc/passwd"
-	// maxCheckedWords bounds the requests that canLeaveRootFolder makes.
+	// maxCheckedWords bounds the requests that needsRootFolder makes.
 	maxCheckedWords = 64
 	// maxFolderDepth bounds the requests for one folder that is handed over.
 	maxFolderDepth = 32
 )
-
-// errRootFolderKept is the result with an engine that ignores a change to / itself.
-var errRootFolderKept = errors.New("the engine does not change the mode of /")
 
 // handover is the changes by which a container's user gets a home, the working folder and a name.
 //
 // They are made in the container's own layer, between its creation and its start. Unlike a mount,
 // that hides nothing of the image and copies nothing, and it goes away with the container.
 type handover struct {
+	image      string // its id
 	user       User
 	home       string
 	jobSetHome bool
@@ -54,6 +51,7 @@ func planHandover(request client.ContainerCreateOptions, image imageDefaults, us
 	config := request.Config
 	host := request.HostConfig
 	h := &handover{
+		image:      config.Image,
 		user:       user,
 		workingDir: path.Join("/", cmp.Or(config.WorkingDir, image.workingDir)),
 		isReadOnly: host.ReadonlyRootfs,
@@ -110,39 +108,35 @@ func (h *handover) isMounted(file string) bool {
 }
 
 // apply makes the changes in a container that has not started.
-func (h *handover) apply(ctx context.Context, files containerFiles) error {
+func (h *handover) apply(ctx context.Context, files containerFiles, cache handoverCache) error {
 	if h.isReadOnly {
 		if h.jobSetHome || h.isMounted(h.home) {
 			return nil
 		}
 		return files.write(ctx, path.Dir(h.home), []archiveEntry{h.ownFolder(path.Base(h.home), 0o700)})
 	}
-	entries, err := h.homeEntries(ctx, files)
+	entries, err := cache.entriesFor(h, func() ([]archiveEntry, error) { return h.entries(ctx, files) })
 	if err != nil {
 		return err
+	}
+	return files.write(ctx, "/", entries)
+}
+
+// entries looks at a new container's files, and returns what must be written among them.
+func (h *handover) entries(ctx context.Context, files containerFiles) ([]archiveEntry, error) {
+	entries, err := h.homeEntries(ctx, files)
+	if err != nil {
+		return nil, err
 	}
 	if h.workingDir != h.home {
 		more, err := h.folderEntries(ctx, files, h.workingDir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		entries = append(entries, more...)
 	}
 	account, err := h.accountEntries(ctx, files)
-	if err != nil {
-		return err
-	}
-	if err := files.write(ctx, "/", append(entries, account...)); err != nil {
-		return err
-	}
-	if h.workingDir != "/" {
-		return nil
-	}
-	root, err := files.stat(ctx, "/")
-	if err == nil && root.Mode.Perm() != fs.ModePerm {
-		return errRootFolderKept
-	}
-	return err
+	return append(entries, account...), err
 }
 
 func (h *handover) homeEntries(ctx context.Context, files containerFiles) ([]archiveEntry, error) {
@@ -226,19 +220,21 @@ func (h *handover) accountEntries(ctx context.Context, files containerFiles) ([]
 	return []archiveEntry{*passwd}, nil
 }
 
-// canLeaveRootFolder reports whether the container can start in its home instead of in /.
-// It cannot if its command names a file by a path that is relative to /, as ./run.sh does.
-func (h *handover) canLeaveRootFolder(ctx context.Context, files containerFiles) bool {
-	if !path.IsAbs(h.home) || path.Clean(h.home) == "/" {
-		return false
-	}
+// mayLeaveRootFolder reports whether the container is to write to /, and has a home that could serve instead.
+func (h *handover) mayLeaveRootFolder() bool {
+	hasHome := path.IsAbs(h.home) && path.Clean(h.home) != "/"
+	return h.workingDir == "/" && !h.isReadOnly && hasHome
+}
+
+// needsRootFolder reports whether the container's command names a file by a path that is relative to /, as ./run.sh does.
+func (h *handover) needsRootFolder(ctx context.Context, files containerFiles) bool {
 	words := strings.FieldsFunc(strings.Join(h.command, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>()'\"=", r) })
 	words = slices.DeleteFunc(words, func(word string) bool { return path.IsAbs(word) || strings.HasPrefix(word, "-") })
 	for _, word := range words[:min(len(words), maxCheckedWords)] {
 		file := path.Join("/", word)
 		if _, err := files.stat(ctx, file); err == nil && file != "/" {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }

@@ -34,8 +34,11 @@ func without[T comparable](items, others []T) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
-// Inventory lists what the engine holds now.
+// Inventory lists what the engine holds, once the containers of tasks that have ended are gone.
 func (e *Engine) Inventory(ctx context.Context) (found Inventory, err error) {
+	if err := e.lateRemovals.await(ctx); err != nil {
+		return found, fmt.Errorf("wait for the removal of containers: %w", err)
+	}
 	containers, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true})
 	if err != nil {
 		return found, fmt.Errorf("list containers: %w", err)

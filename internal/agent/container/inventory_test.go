@@ -25,7 +25,7 @@ func TestAnInventoryLeavesOutThePluginsVolumes(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer api.Close()
-	found, err := (&Engine{api: api}).Inventory(t.Context())
+	found, err := (&Engine{api: api, lateRemovals: newLateRemovals(nil)}).Inventory(t.Context())
 	if err != nil || !slices.Equal(found.Volumes, []string{"cache"}) {
 		t.Errorf("got %v and %v", found.Volumes, err)
 	}

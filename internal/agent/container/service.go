@@ -31,23 +31,19 @@ type Service interface {
 
 // offerService tells a container of the task's service, unless it is to have no network.
 // It reports whether listenWithin has to follow the container's start.
-func (t *Task) offerService(ctx context.Context, request client.ContainerCreateOptions, spec Spec) (needsListener bool, err error) {
+func (t *Task) offerService(ctx context.Context, request client.ContainerCreateOptions, image imageDefaults, spec Spec) (needsListener bool) {
 	mode := request.HostConfig.NetworkMode
 	_, joinsOffline := t.offline.Load(mode.ConnectedContainer())
 	if spec.Container.GetBlockExternalNetwork() || mode.IsNone() || mode.IsContainer() && joinsOffline {
 		t.offline.Store(request.Name, true)
-		return false, nil
+		return false
 	}
 	if t.config.Service == nil {
-		return false, nil
+		return false
 	}
 	host, needsListener := t.engine.wayToNode(ctx, request)
 	if host == "" {
-		return false, nil
-	}
-	image, err := t.engine.defaultsOf(ctx, request.Config.Image)
-	if err != nil {
-		return false, err
+		return false
 	}
 	env := map[string]string{}
 	for _, entry := range slices.Concat(image.env, request.Config.Env) {
@@ -61,13 +57,13 @@ func (t *Task) offerService(ctx context.Context, request client.ContainerCreateO
 	files, err := t.config.Service.Offer(host, env)
 	if err != nil { // Most containers never call it.
 		spec.note("gsutil and gcloud cannot reach Candor's buckets from this container: " + err.Error())
-		return false, nil
+		return false
 	}
 	request.Config.Env = withChanges(request.Config.Env, before, env)
 	for _, f := range files {
 		request.HostConfig.Mounts = append(request.HostConfig.Mounts, mount.Mount{Type: mount.TypeBind, Source: f.Source, Target: f.MountPath, ReadOnly: true})
 	}
-	return needsListener, nil
+	return needsListener
 }
 
 // withChanges makes in a list of variables the changes that have led from one environment to another.

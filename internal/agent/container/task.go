@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -21,9 +22,11 @@ type Task struct {
 	meter  meter
 	// offline has the name of each container that has no way out of its network.
 	offline sync.Map
+	// cleared counts the launches whose container is gone, or is left to the Engine to remove.
+	cleared atomic.Int64
 
 	mu           sync.Mutex // held while a container is made, so that Pause and Close miss none
-	launches     int
+	launches     int64
 	cgroupParent string // as the engine is told it; set before the first container
 	hasNetwork   bool
 	resumed      chan struct{} // not nil while paused
@@ -62,11 +65,11 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	needsListener, err := t.offerService(ctx, request, spec)
+	image, err := t.engine.defaultsOf(ctx, request.Config.Image)
 	if err != nil {
 		return nil, err
 	}
+	needsListener := t.offerService(ctx, request, image, spec)
 
 	if err := t.lockUnpaused(ctx); err != nil {
 		return nil, err
@@ -89,7 +92,7 @@ func (t *Task) Start(ctx context.Context, spec Spec) (*Container, error) {
 		}
 		t.hasNetwork = true
 	}
-	c, err := t.launch(ctx, request, spec)
+	c, err := t.launch(ctx, request, image, spec)
 	if err == nil && needsListener {
 		t.listenWithin(c, spec)
 	}
@@ -179,6 +182,9 @@ func (t *Task) Close(ctx context.Context) error {
 	t.meter.readParent()
 	t.meter.dropGauges(func(*cgroup.Gauge) bool { return true })
 	defer t.removeCgroupParent()
+	if t.cleared.Load() == t.launches && !t.hasNetwork {
+		return nil
+	}
 	return t.engine.remove(ctx, t.config.Attempt)
 }
 

@@ -49,6 +49,7 @@ func (a *Attempt) startContainer(ctx context.Context, i int, r *batchpb.Runnable
 	}
 	spec := container.Spec{Container: r.GetContainer(), Env: env.list(), Stdout: streams[0], Stderr: streams[1], Note: a.noter(i)}
 	spec.IsBackground = r.GetBackground()
+	spec.IsLast = i == a.lastRunnable()
 	spec.MayUseMachineAccount = a.task.MachineAccount
 	spec.Username, spec.Password, err = a.registryLogin(r.GetContainer())
 	if err != nil {
@@ -82,6 +83,7 @@ func (a *Attempt) beginContainers(engine *container.Engine) {
 		Pulls:       a.node.Pulls,
 		Confinement: a.task.Confinement,
 		Files:       a.view,
+		Logger:      a.node.Logger,
 	}
 	if a.storageGrant != nil {
 		config.Service = containerStorage{a}

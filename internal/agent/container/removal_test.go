@@ -1,0 +1,62 @@
+package container
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+func TestLateRemovalsAreBoundedAndOutlastTheirTasks(t *testing.T) {
+	proceed := make(chan struct{})
+	var removed atomic.Int64
+	removals := newLateRemovals(func(ctx context.Context, _ string) error {
+		<-proceed
+		if ctx.Err() == nil {
+			removed.Add(1)
+		}
+		return ctx.Err()
+	})
+	task, endTask := context.WithCancel(t.Context())
+	begun := 0
+	for range maxLateRemovals + 1 {
+		if removals.tryBegin(task, "id", slog.Default()) {
+			begun++
+		}
+	}
+	endTask()
+	close(proceed)
+	if err := removals.await(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if begun != maxLateRemovals || removed.Load() != maxLateRemovals {
+		t.Errorf("%d removals began and %d were done, want %d of each", begun, removed.Load(), maxLateRemovals)
+	}
+}
+
+func TestALateRemovalIsTriedAgainAndItsFailureIsLogged(t *testing.T) {
+	for failures, wantsWarning := range map[int]bool{0: false, lateRemovalTries - 1: false, lateRemovalTries: true} {
+		synctest.Test(t, func(t *testing.T) {
+			tries := 0
+			removals := newLateRemovals(func(context.Context, string) error {
+				tries++
+				if tries <= failures {
+					return errors.New("busy")
+				}
+				return nil
+			})
+			var log bytes.Buffer
+			removals.tryBegin(t.Context(), "id", slog.New(slog.NewTextHandler(&log, nil)))
+			if err := removals.await(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			if strings.Contains(log.String(), "busy") != wantsWarning {
+				t.Errorf("after %d failures the log has %q", failures, log.String())
+			}
+		})
+	}
+}
