@@ -57,6 +57,31 @@ func TestAnImagesWorkingFolderAndHomeKeepTheirFiles(t *testing.T) {
 	s.assign(runnables(shellIn(image, "./run.sh >out && cat out ~/rc >~/new && cat ~/new")), inSandbox(70001)).prints("ran\nsettings\n")
 }
 
+// A node writes to a container's layer itself, unless it cannot tell that the engine is on its machine, as behind a proxy.
+func TestAContainerIsHandedOverAlikeWithAndWithoutTheEngine(t *testing.T) {
+	t.Parallel()
+	image := buildImage(t, `mkdir -p /srv/app /home/own; chown 5:6 /srv; chmod 2751 /srv; chmod 750 /srv/app; ln -s srv/app /app
+		echo kept >/srv/app/f; chmod 604 /etc/passwd`, "ENV HOME=/home/own")
+	const show = `stat -c '%n %a %u:%g' / /srv /srv/app /home ~ /etc /etc/passwd; cat /app/f 2>/dev/null; whoami`
+	spec := runnables(shellIn(image, show), shellIn(image, show, "options: -w /app"), shellIn(image, show, "options: -w /srv/app/new"))
+	var seen []string
+	for _, way := range []func(*server, *node){func(*server, *node) {}, new(handoverCalls).watch} {
+		s, _ := connect(t, withDocker, way)
+		a := s.assign(spec, inSandbox(70001))
+		a.ends("", 0)
+		seen = append(seen, a.log(model.Stdout))
+	}
+	equal(t, seen[0], seen[1])
+	contains(t, seen[0], "/ 1777 70001:", "/srv 2751 5:6\n/srv/app 750 70001:", "/etc/passwd 604 0:0\nkept\ncandor\n")
+}
+
+func TestAnImagesVolumeIsHandedOver(t *testing.T) {
+	t.Parallel()
+	image := buildImage(t, "mkdir /data; echo kept >/data/f", "WORKDIR /data", "VOLUME /data")
+	s, _ := connect(t, withDocker)
+	s.assign(runnables(shellIn(image, "cp f new && cat new")), inSandbox(70001)).prints("kept\n")
+}
+
 func TestAFolderOfTheNodeIsNeverHandedOver(t *testing.T) {
 	t.Parallel()
 	image := buildImage(t, "mkdir /app; ln -s /app /alias", "WORKDIR /app")

@@ -113,22 +113,23 @@ func (t *Task) createInUsableFolder(ctx context.Context, request client.Containe
 	if wasInHome {
 		plan.workingDir = plan.home
 	}
-	created, isHandedOver, err := t.createAndHandOver(ctx, request, plan, spec)
-	if !mayMove || !isHandedOver {
+	created, by, err := t.createAndHandOver(ctx, request, plan, spec)
+	if !mayMove || by == nobody {
 		return created, err
 	}
 
-	files := containerFiles{api: t.engine.api, id: created.ID}
-	rootIsClosed := wasInHome || files.isClosed(ctx, "/")
+	files := t.engine.filesOf(created.ID)
+	rootIsClosed := by == theEngine && (wasInHome || files.isClosed(ctx, "/"))
 	needsHome := rootIsClosed && !plan.needsRootFolder(ctx, files)
-	switch {
-	case needsHome:
+	if needsHome {
 		plan.workingDir = plan.home
 		imagesInHome.Add(plan.image, struct{}{})
 		spec.note("the container starts in " + plan.home + ", because this engine cannot let its user write to /")
-	case rootIsClosed:
+	} else {
 		plan.workingDir = "/"
 		imagesInHome.Remove(plan.image)
+	}
+	if rootIsClosed && !needsHome {
 		spec.note(mayNotWrite + "the engine does not change the mode of /")
 	}
 	if needsHome == wasInHome {
@@ -144,17 +145,18 @@ func (t *Task) createInUsableFolder(ctx context.Context, request client.Containe
 const mayNotWrite = "the container's user may be unable to write to its HOME or working folder: "
 
 // createAndHandOver returns no error if the folders cannot be handed over, because the container may still do its work.
-func (t *Task) createAndHandOver(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (created client.ContainerCreateResult, isHandedOver bool, err error) {
+func (t *Task) createAndHandOver(ctx context.Context, request client.ContainerCreateOptions, plan *handover, spec Spec) (client.ContainerCreateResult, writer, error) {
 	request.Config.WorkingDir = plan.workingDir
-	created, err = t.engine.api.ContainerCreate(ctx, request)
+	created, err := t.engine.api.ContainerCreate(ctx, request)
 	if err != nil {
-		return created, false, err
+		return created, nobody, err
 	}
-	if err := plan.apply(ctx, containerFiles{api: t.engine.api, id: created.ID}, t.engine.handovers); err != nil {
+	by, err := plan.apply(ctx, t.engine.filesOf(created.ID), t.engine.handovers)
+	if err != nil {
 		spec.note(mayNotWrite + err.Error())
-		return created, false, nil
+		return created, nobody, nil
 	}
-	return created, true, nil
+	return created, by, nil
 }
 
 // holdBackFolders puts an empty folder in the place of each folder of the node that a container binds,

@@ -53,6 +53,7 @@ type Engine struct {
 	isPodman, isRootless       bool
 	defaultRuntime             string
 	canEnterNetworks           bool // of its containers
+	reachesLayers              bool // see layer
 	dataDir                    string
 
 	// ids caches the id of the image that was last found for a digest and a platform. A digest may
@@ -131,6 +132,7 @@ func connect(ctx context.Context, host, agentID string) (*Engine, error) {
 		dataDir:          answer.Info.DockerRootDir,
 		pulls:            map[pullKey]*sharedPull{},
 	}
+	engine.reachesLayers = engine.canEnterNetworks && hasPlainLayers(answer.Info)
 	engine.lateRemovals = newLateRemovals(engine.removeContainer)
 	return engine, nil
 }

@@ -22,6 +22,12 @@ const maxReadBytes = 1 << 20
 type containerFiles struct {
 	api *client.Client
 	id  string
+	// reachesLayer says that this process can write to the container's layer without the engine.
+	reachesLayer bool
+}
+
+func (e *Engine) filesOf(id string) containerFiles {
+	return containerFiles{api: e.api, id: id, reachesLayer: e.reachesLayers}
 }
 
 // archiveEntry is a file or a folder. Writing a folder that exists changes only its owner and mode.
@@ -76,6 +82,23 @@ func (c containerFiles) read(ctx context.Context, path string) (*archiveEntry, e
 	}
 	header := tar.Header{Typeflag: tar.TypeReg, Name: path, Mode: found.Mode & 0o777, Uid: found.Uid, Gid: found.Gid}
 	return &archiveEntry{header: header, content: string(content)}, nil
+}
+
+// writer says who has written to a container's files.
+type writer int
+
+const (
+	nobody writer = iota
+	theNode
+	theEngine
+)
+
+// add puts entries with absolute names into a container that has not started.
+func (c containerFiles) add(ctx context.Context, entries []archiveEntry) (writer, error) {
+	if c.reachesLayer && c.writeToLayer(ctx, entries) == nil {
+		return theNode, nil
+	}
+	return theEngine, c.write(ctx, "/", entries)
 }
 
 // write unpacks entries into a folder.

@@ -108,18 +108,18 @@ func (h *handover) isMounted(file string) bool {
 }
 
 // apply makes the changes in a container that has not started.
-func (h *handover) apply(ctx context.Context, files containerFiles, cache handoverCache) error {
+func (h *handover) apply(ctx context.Context, files containerFiles, cache handoverCache) (writer, error) {
 	if h.isReadOnly {
 		if h.jobSetHome || h.isMounted(h.home) {
-			return nil
+			return nobody, nil
 		}
-		return files.write(ctx, path.Dir(h.home), []archiveEntry{h.ownFolder(path.Base(h.home), 0o700)})
+		return theEngine, files.write(ctx, path.Dir(h.home), []archiveEntry{h.ownFolder(path.Base(h.home), 0o700)})
 	}
 	entries, err := cache.entriesFor(h, func() ([]archiveEntry, error) { return h.entries(ctx, files) })
 	if err != nil {
-		return err
+		return nobody, err
 	}
-	return files.write(ctx, "/", entries)
+	return files.add(ctx, entries)
 }
 
 // entries looks at a new container's files, and returns what must be written among them.
