@@ -73,6 +73,10 @@ func readBatch(r *request) ([]batchPart, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The reader would take a body that breaks off just after a boundary for a whole one.
+	if !bytes.Contains(body, []byte("\n--"+boundary+"--")) {
+		return nil, invalid("the batch has no calls, or lacks its closing boundary")
+	}
 	var parts []batchPart
 	reader := multipart.NewReader(bytes.NewReader(body), boundary)
 	for len(parts) <= maxBatchCalls {

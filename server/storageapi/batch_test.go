@@ -53,6 +53,7 @@ func TestARefusedBatchChangesNothing(t *testing.T) {
 		step{call: batchCall, body: batchOf(slices.Repeat(all(remove), maxBatchCalls+1)...), status: 400, has: all("at most 1000")},
 		step{call: batchCall + "\nContent-Encoding: gzip", body: zipped(batchOf(remove, strings.Repeat(" ", maxBatchBytes))), status: 413},
 		step{call: batchCall, body: strings.TrimSuffix(batchOf(remove, remove), "--=B=--\r\n"), status: 400},
+		step{call: batchCall, body: strings.TrimSuffix(batchOf(remove), "--\r\n") + "\r\n", status: 400, has: all("closing boundary")},
 		step{call: batchCall, body: batchOf(), status: 400},
 		step{call: "POST /batch/storage/v1", body: batchOf(remove), status: 400, has: all("boundary")},
 		holds("a", "hello"),

@@ -1,13 +1,10 @@
 package storageapi
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"io"
 	"maps"
-	"mime/multipart"
 	"net/http"
 	"strings"
 	"time"
@@ -55,71 +52,16 @@ func (r *request) bodyLength() int64 {
 	return r.ContentLength
 }
 
-// uploadMultipart reads a part with the object's resource, and then one with its content.
 func (a *API) uploadMultipart(r *request) (any, error) {
-	boundary, err := boundaryOf(r.Header.Get("Content-Type"))
+	upload, err := r.readMultipart()
 	if err != nil {
 		return nil, err
 	}
-	body, err := r.body()
+	target, err := r.uploadTarget(upload.resource, upload.contentType)
 	if err != nil {
 		return nil, err
 	}
-	parts := multipart.NewReader(bufio.NewReaderSize(body, readBufferBytes), boundary)
-	first, err := parts.NextRawPart()
-	if err != nil {
-		return nil, r.wire.blame(err)
-	}
-	resource, err := readLimited(blamed{first, r.wire}, maxJSONBytes)
-	if err != nil {
-		return nil, err
-	}
-	var given objectFields
-	if err := decodeJSON(resource, &given); err != nil {
-		return nil, err
-	}
-	media, err := parts.NextRawPart()
-	if err != nil {
-		return nil, r.wire.blame(errNotTwoParts)
-	}
-	target, err := r.uploadTarget(given, media.Header.Get("Content-Type"))
-	if err != nil {
-		return nil, err
-	}
-	content, err := decodePart(media)
-	if err != nil {
-		return nil, err
-	}
-	return a.write(r, target, unknown, blamed{io.MultiReader(content, &multipartEnd{parts, body}), r.wire})
-}
-
-var errNotTwoParts = errors.New("a multipart upload has two parts, the object's resource and its content")
-
-func decodePart(part *multipart.Part) (io.Reader, error) {
-	switch encoding := strings.ToLower(part.Header.Get("Content-Transfer-Encoding")); encoding {
-	case "", "binary", "8bit", "7bit":
-		return part, nil
-	case "base64":
-		return base64.NewDecoder(base64.StdEncoding, part), nil
-	default:
-		return nil, unsupported("the Content-Transfer-Encoding %.100q", encoding)
-	}
-}
-
-// multipartEnd has no bytes. It fails unless the body ends properly, so that no object is made from a damaged one.
-type multipartEnd struct {
-	parts *multipart.Reader
-	body  io.Reader
-}
-
-func (e *multipartEnd) Read([]byte) (int, error) {
-	// The reader wraps io.EOF if the closing boundary is missing.
-	if _, err := e.parts.NextRawPart(); err != io.EOF {
-		return 0, errNotTwoParts
-	}
-	// A gzip stream has its checksum at the end.
-	_, err := readLimited(e.body, maxJSONBytes)
-	return 0, cmp.Or(err, io.EOF)
+	return a.write(r, target, unknown, upload.content)
 }
 
 func (a *API) write(r *request, target buckets.Target, size int64, content io.Reader) (any, error) {

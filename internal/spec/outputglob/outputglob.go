@@ -30,6 +30,8 @@ type Pattern struct {
 	Text string
 
 	clean string
+	// glob is clean as doublestar takes it.
+	glob string
 	// leading has a pattern for each of the first folders of any match.
 	leading []string
 	// isOpenEnded says that a match may lie at any depth below those folders.
@@ -40,6 +42,7 @@ var (
 	variable      = lazyregexp.New(`(^|[^\\])\$[A-Za-z_{(]`)
 	urlOrDrive    = lazyregexp.New(`^[A-Za-z][A-Za-z0-9]*://|^[A-Za-z]:\\`)
 	escapedLetter = lazyregexp.New(`(^|[^\\])\\[\pL\d]`)
+	escapeOrClass = lazyregexp.New(`\\.|\[(\\.|[^\]\\])+\]`)
 )
 
 // Parse checks a pattern. Its error is a clause that can follow the pattern.
@@ -54,15 +57,41 @@ func Parse(text string) (Pattern, error) {
 	if !doublestar.ValidatePattern(p.clean) {
 		return Pattern{}, errors.New(`has a [ ] or { } that is empty or not closed, or ends in \; write \ before such a character to match it`)
 	}
+	p.glob = escapeOrClass.ReplaceAllStringFunc(p.clean, excludeSlash)
+	if slices.ContainsFunc(escapeOrClass.FindAllString(p.glob, -1), isClassWithSlash) {
+		return Pattern{}, errors.New("has a [ ] that includes /; it can match only a character of a name")
+	}
 	for part := range strings.SplitSeq(p.clean, "/") {
-		// A part is not valid by itself if the slash after it lies within braces.
-		if strings.Contains(part, "**") || !doublestar.ValidatePattern(part) {
+		if mayCrossFolders(part) {
 			p.isOpenEnded = true
 			break
 		}
 		p.leading = append(p.leading, part)
 	}
 	return p, nil
+}
+
+// mayCrossFolders reports whether the part of a pattern between two slashes may match more than one name.
+func mayCrossFolders(part string) bool {
+	endsWithinBraces := !doublestar.ValidatePattern(part)
+	if endsWithinBraces || strings.Contains(part, "**") {
+		return true
+	}
+	// Braces may bring two stars together, as in {a,*}*.
+	return doublestar.MatchUnvalidated(part, "a/b")
+}
+
+// excludeSlash adds the slash to a negated class, which doublestar would otherwise let match one. It is
+// written as a range, so that it cannot form another with a hyphen that follows.
+func excludeSlash(token string) string {
+	if strings.HasPrefix(token, "[!") || strings.HasPrefix(token, "[^") {
+		return "[!/-/" + token[2:]
+	}
+	return token
+}
+
+func isClassWithSlash(token string) bool {
+	return strings.HasPrefix(token, "[") && doublestar.MatchUnvalidated(token, "/")
 }
 
 func check(text string) error {
@@ -92,7 +121,7 @@ func check(text string) error {
 
 // Matches reports whether the pattern names this very path, which is clean and relative.
 func (p Pattern) Matches(name string) bool {
-	return name == p.clean || doublestar.MatchUnvalidated(p.clean, name)
+	return name == p.clean || doublestar.MatchUnvalidated(p.glob, name)
 }
 
 // MayMatchWithin reports whether a folder has to be searched. It spares a walk through all that a task has installed.

@@ -23,6 +23,7 @@ func TestBadPatternsAreRefused(t *testing.T) {
 		"${OUT}/a":                 "variable",
 		`results\model.pt`:         "write /",
 		"results/[a":               "not closed",
+		"a[+-9]b":                  "includes /",
 		"*.{png,svg":               "not closed",
 		strings.Repeat("{a,b}", 4): "split it",
 		strings.Repeat("a", 1025):  "longer than",
@@ -46,6 +47,10 @@ func TestMatches(t *testing.T) {
 		{"run-*/best.{pt,json}", "run-1/best.json", "run-1/last.pt", "venv"},
 		{"out/{a/b,c}/d", "out/a/b/d", "out/a/d", "venv"},
 		{"plot[1]/a b.png", "plot[1]/a b.png", "plot2/a b.png", "plot2"},
+		{"**/a[!-x]b", "a0b", "a/b", ""},
+		{`\[!a]`, "[!a]", "b", "a"},
+		{"{a,*}*", "b/c", "", ""},
+		{"*{a,b}*", "cab", "c/ab", "c"},
 		{`\$x..y`, "$x..y", "x..y", "a"},
 	} {
 		p, err := Parse(c.pattern)
