@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -40,9 +38,6 @@ const (
 	newPriority = 7
 )
 
-// disturbances are the faults after which a node is sent its orders again.
-var disturbances = slices.Concat(restarts, cuts, []string{"agent link loses replies", "agent link reset"})
-
 func (a *arena) amend(j *trackedJob, command, body string) (m amendment) {
 	a.ask(j, command, body, &m.requests)
 	m.linesBefore = len(a.records.Lines(j.name))
@@ -52,27 +47,6 @@ func (a *arena) amend(j *trackedJob, command, body string) (m amendment) {
 // reprioritize updates a job of the load, whatever its state.
 func (a *arena) reprioritize(j *trackedJob) {
 	a.ask(j, "update", fmt.Sprintf(`{"priority": %d}`, newPriority), &j.priorities)
-}
-
-// runAmendments takes one task after another through amendTask while faults are
-// injected. If faults have spoiled every try by then, it makes a few more.
-func (a *arena) runAmendments(injecting context.Context, random *rand.Rand) (all []*trackedJob) {
-	hasCompleted := false
-	for range rounds(injecting, &hasCompleted) {
-		j := &trackedJob{name: fmt.Sprint("amended", len(all)), location: "local", beats: 1200, recorded: true}
-		all = append(all, j)
-		during := func(node string, send func()) {
-			if injecting.Err() == nil {
-				a.claimWhenFree(node)
-				defer a.begin(a.faultOn(node, disturbances[random.IntN(len(disturbances))]))()
-			}
-			send()
-		}
-		if a.amendTask(j, during) {
-			hasCompleted = true
-		}
-	}
-	return all
 }
 
 // startSignalled starts a task that notes each signal that it gets. It reports false if the job finishes first.
@@ -91,8 +65,7 @@ func (a *arena) signal(j *trackedJob, signal string) {
 
 // amendTask sends a task each signal and then a time limit that it is already past, each during a fault
 // of its node. It waits for each until it is overdue, and reports whether the task has timed out.
-func (a *arena) amendTask(j *trackedJob, during func(node string, send func())) bool {
-	defer a.hurry(j)
+func (a *arena) amendTask(j *trackedJob, during disturber) bool {
 	if !a.startSignalled(j) {
 		return false
 	}

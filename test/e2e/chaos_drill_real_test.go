@@ -111,24 +111,6 @@ const (
 	calmRounds = 3
 )
 
-// rounds goes on, with pauses, while faults are injected. Up to calmRounds more follow, until hasCompleted is set.
-func rounds(injecting context.Context, hasCompleted *bool) func(yield func() bool) {
-	return func(yield func() bool) {
-		for calm := 0; injecting.Err() == nil || !*hasCompleted && calm < calmRounds; {
-			if injecting.Err() != nil {
-				calm++
-			}
-			if !yield() {
-				return
-			}
-			select {
-			case <-injecting.Done():
-			case <-time.After(drillGap):
-			}
-		}
-	}
-}
-
 // startUrgent submits a task without automatic retries, whose priority takes it past the
 // load's backlog, and waits until it runs. It reports false if the job finishes first.
 func (a *arena) startUrgent(j *trackedJob, script string) bool {
@@ -140,8 +122,7 @@ func (a *arena) startUrgent(j *trackedJob, script string) bool {
 // spoil a drill, it then makes up for those that were never completed.
 func (a *arena) runDrills(injecting context.Context) (all []*trackedJob) {
 	newJob := func() *trackedJob {
-		// The task's lines last for a minute unless it is hurried, so that it outlives the fault.
-		j := &trackedJob{name: fmt.Sprint("drill", len(all)), location: "local", beats: 1200, recorded: true}
+		j := longJob(fmt.Sprint("drill", len(all)))
 		all = append(all, j)
 		return j
 	}

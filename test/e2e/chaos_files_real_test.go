@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/candor-batch/candor/internal/model"
 	"github.com/candor-batch/candor/test/rig"
@@ -32,6 +33,24 @@ func (a *arena) submitWithFiles(j *trackedJob, file string) {
 		}
 		return j.uid != ""
 	})
+}
+
+// storeOutputs lets a task end during a fault of its node, so that its outputs meet that fault. It reports whether the task has succeeded.
+func (a *arena) storeOutputs(j *trackedJob, during disturber) bool {
+	j.hasFiles = true
+	if !a.startUrgent(j, a.script(j, "true")) {
+		return false
+	}
+	during(a.latestAttempt(j).Node, func() {
+		a.hurry(j)
+		time.Sleep(lease / 3) // This is the length of the fault, which the lease outlasts.
+	})
+	var state model.JobState
+	rig.Eventually(a.t, j.id+" ends", func() bool {
+		state = a.observe(j)
+		return state.Finished()
+	})
+	return state == model.JobSucceeded
 }
 
 var lackOfRoom = regexp.MustCompile(`no space left|disk is full|does not fit|has no room`)

@@ -48,8 +48,9 @@ func TestChaos(t *testing.T) {
 	aimed := []<-chan []*trackedJob{
 		inBackground(func() []*trackedJob { return a.runDrills(injecting) }),
 		inBackground(func() []*trackedJob { return a.runWorkflow(injecting) }),
-		inBackground(func() []*trackedJob { return a.runAmendments(injecting, random(4)) }),
-		inBackground(func() []*trackedJob { return a.runStreams(injecting) }),
+	}
+	for i, x := range a.exercises() {
+		aimed = append(aimed, inBackground(func() []*trackedJob { return a.repeatExercise(injecting, x, random(4+uint64(i))) }))
 	}
 	counts := a.inject(random(2), *faultCount)
 	calm()
@@ -57,6 +58,7 @@ func TestChaos(t *testing.T) {
 	for _, more := range aimed {
 		jobs = append(jobs, <-more...)
 	}
+	jobs = append(jobs, a.makeUpExercises()...)
 	stop()
 	jobs = append(jobs, <-loaded...)
 	objects := <-written
@@ -141,7 +143,8 @@ func TestTheCheckerSeesDamage(t *testing.T) {
 	a := newArena(t, "")
 	o := &trackedObject{name: "object"}
 	a.changeObject(o, rand.New(rand.NewPCG(1, 1)))
-	j := &trackedJob{name: "job0", location: "local", beats: 1200, recorded: true, hasFiles: true}
+	j := longJob("job0")
+	j.hasFiles = true
 	equal(t, "the task's start", a.startSignalled(j), true)
 	a.signal(j, "HUP")
 	a.records.AwaitLines(j.name+".signals", 1)

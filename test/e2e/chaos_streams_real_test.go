@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -30,27 +29,20 @@ func echoOf(command, want, got string, seemedWhole bool) echo {
 // streamTime is long enough for several faults to begin during a stream.
 const streamTime = 2 * time.Second
 
-// runStreams sends bytes through one task after another while faults are injected, by
-// `candor exec` and `candor port-forward` at once. If none have come back whole by then, it goes on a little.
-func (a *arena) runStreams(injecting context.Context) (all []*trackedJob) {
-	hasCompleted := false
-	for range rounds(injecting, &hasCompleted) {
-		j := &trackedJob{name: fmt.Sprint("entered", len(all)), location: "local", beats: 1200, recorded: true}
-		all = append(all, j)
-		portFile := a.records.File(j.name + ".port")
-		listen := fmt.Sprintf("(%s) > %[2]s 2> /dev/null & until [ -s %[2]s ]; do sleep 0.05; done; ", echoServer, portFile)
-		if a.startUrgent(j, listen+a.script(j, "true")) {
-			data := randomBytes(j.name, 1<<20) // This is several times a stream's window.
-			j.echoes = make([]echo, 2)
-			var both sync.WaitGroup
-			both.Go(func() { j.echoes[0] = a.echoByExec(j, data) })
-			both.Go(func() { j.echoes[1] = a.echoByPort(j, data) })
-			both.Wait()
-			hasCompleted = hasCompleted || j.echoes[0].isWhole && j.echoes[1].isWhole
-		}
-		a.hurry(j)
+// enterTask sends bytes through a task, by `candor exec` and `candor port-forward` at
+// once. It reports whether all came back. Streams last long enough to need no fault of their own.
+func (a *arena) enterTask(j *trackedJob, _ disturber) bool {
+	listen := fmt.Sprintf("(%s) > %[2]s 2> /dev/null & until [ -s %[2]s ]; do sleep 0.05; done; ", echoServer, a.records.File(j.name+".port"))
+	if !a.startUrgent(j, listen+a.script(j, "true")) {
+		return false
 	}
-	return all
+	data := randomBytes(j.name, 1<<20) // This is several times a stream's window.
+	j.echoes = make([]echo, 2)
+	var both sync.WaitGroup
+	both.Go(func() { j.echoes[0] = a.echoByExec(j, data) })
+	both.Go(func() { j.echoes[1] = a.echoByPort(j, data) })
+	both.Wait()
+	return j.echoes[0].isWhole && j.echoes[1].isWhole
 }
 
 func (a *arena) echoByExec(j *trackedJob, data string) echo {
