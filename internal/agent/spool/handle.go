@@ -82,12 +82,24 @@ func (s *Spool) emptyFile() (*handle, error) {
 }
 
 // recycle keeps the file of an attempt that the server has all of, for a later attempt.
-func (s *Spool) recycle(h *handle) {
+func (s *Spool) recycle(q *Queue) {
 	switch {
-	case h == nil:
-	case len(s.spare) < maxOpenFiles && h.truncate(0) == nil:
-		s.spare = append(s.spare, h)
+	case q.file == nil:
+	case len(s.spare) < maxOpenFiles && q.erase() == nil:
+		s.spare = append(s.spare, q.file)
 	default:
-		s.discard(h)
+		s.discard(q.file)
 	}
+}
+
+// blankBlock has no header and no record, so recovery takes it for the end of a file.
+var blankBlock [4096]byte
+
+// erase empties the queue's file. A small one keeps its block, which is cheaper than freeing that and taking another.
+func (q *Queue) erase() error {
+	hasFailedWrite := len(q.overflow) > 0
+	if hasFailedWrite || q.onDisk > int64(len(blankBlock)) {
+		return q.file.truncate(0)
+	}
+	return q.file.writeAt(blankBlock[:q.onDisk], 0)
 }

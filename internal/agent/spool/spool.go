@@ -213,7 +213,7 @@ func (s *Spool) Ack(receipt Receipt) {
 		case q.ended:
 			s.overflow -= len(q.overflow)
 			delete(s.queues, q.header.attempt())
-			s.recycle(q.file)
+			s.recycle(q)
 		default:
 			q.compact()
 		}

@@ -172,6 +172,29 @@ func TestAFileCutAnywhereStillEndsItsAttempt(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsUsedAgainShowsNothingOfItsEarlierAttempt(t *testing.T) {
+	for _, size := range []int{10, 10_000} {
+		dir := t.TempDir()
+		s := open(t, dir, "boot")
+		id := model.AttemptID{Job: 1}
+		q := start(t, s, id)
+		q.Append(output(noise(size)))
+		q.Append(success)
+		_, receipt := take(t, s)
+		s.Ack(receipt)
+		if rest := bytes.Trim(must(os.ReadFile(onlyFile(t, dir)))(t), "\x00"); len(rest) > 0 {
+			t.Errorf("the file still holds %q", rest)
+		}
+
+		start(t, s, id) // A server that was restored may give the same id again.
+		s.Close()
+		reports, _ := take(t, open(t, dir, "boot"))
+		if len(reports) != 2 || !reports[0].Started || reports[1].Ended.Cause != model.CauseNodeLost {
+			t.Errorf("the next agent reports %+v", reports)
+		}
+	}
+}
+
 func TestANewBootIDEndsAnAttemptAsRebooted(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, "first")

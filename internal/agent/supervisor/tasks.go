@@ -40,6 +40,8 @@ type waitingAttempt struct {
 	reports    *spool.Queue
 	// expiry gives a prefetched attempt back to the server if no slot frees up in time.
 	expiry *time.Timer
+	// hasFiles says that the limit on open files has had room for it.
+	hasFiles bool
 }
 
 // waitsFor reports whether the attempt may take over a slot of a job.
@@ -98,7 +100,9 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 			t.startNow(assignment.Attempt)
 		}
 	}
-	t.fillSlots()
+	for _, w := range t.fillSlots() {
+		go t.runInTurn(w)
+	}
 }
 
 // amend passes on the new time limits and the signals in a frame. The caller holds t.mu.
@@ -152,49 +156,66 @@ func (t *tasks) expire(w *waitingAttempt) {
 func (t *tasks) startNow(id model.AttemptID) {
 	at := slices.IndexFunc(t.waiting, func(w *waitingAttempt) bool { return w.assignment.Attempt == id })
 	if at >= 0 {
-		t.start(t.waiting[at])
+		t.occupySlot(t.waiting[at])
+		go t.runInTurn(t.waiting[at])
 		t.waiting = slices.Delete(t.waiting, at, at+1)
 	}
 }
 
-// fillSlots starts the waiting attempts that have a free slot, oldest first. The caller holds t.mu.
-func (t *tasks) fillSlots() {
-	var left []*waitingAttempt
+// fillSlots gives free slots to waiting attempts, oldest first. The caller holds t.mu, and must run those that it returns.
+func (t *tasks) fillSlots() (due []*waitingAttempt) {
+	left := t.waiting[:0]
 	for _, w := range t.waiting {
 		if w.assignment.SlotsTaken(t.running) < w.assignment.Slots {
-			t.start(w)
+			t.occupySlot(w)
+			due = append(due, w)
 		} else {
 			left = append(left, w)
 		}
 	}
+	clear(t.waiting[len(left):])
 	t.waiting = left
+	return due
 }
 
-// start begins an attempt that the caller takes off the waiting list. The caller holds t.mu.
-func (t *tasks) start(w *waitingAttempt) {
+// occupySlot counts an attempt as running. The caller holds t.mu, and takes the attempt off the waiting list.
+func (t *tasks) occupySlot(w *waitingAttempt) {
 	t.running[w.assignment.Attempt.Job]++
 	if w.expiry != nil {
 		w.expiry.Stop()
 	}
-	withinLimit := t.limit.tryAcquire(w.attempt.FileCount())
-	if !withinLimit {
+	w.hasFiles = t.limit.tryAcquire(w.attempt.FileCount())
+	if !w.hasFiles {
 		w.attempt.Stop(model.StopUnused)
 	}
-	go t.run(w, withinLimit)
 }
 
 // prefetchReserve is how many waiting attempts keep their slots busy until the server
 // has answered a report with more of them.
 const prefetchReserve = 12
 
-// run runs an attempt to its end and reports the outcome.
-func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
+// runInTurn runs an attempt, and then each that takes over its slot. A new goroutine for each would have to grow its stack again.
+func (t *tasks) runInTurn(w *waitingAttempt) {
+	for w != nil {
+		w = t.run(w)
+	}
+}
+
+// run runs an attempt to its end and reports the outcome. It returns the next attempt to run, if any.
+func (t *tasks) run(w *waitingAttempt) (next *waitingAttempt) {
 	defer t.all.Done()
 	outcome := w.attempt.Run()
-	if withinLimit {
+	if w.hasFiles {
 		t.limit.release(w.attempt.FileCount())
 	}
-	canWait := t.finish(w.assignment.Attempt)
+	due, canWait := t.finish(w.assignment.Attempt)
+	for _, other := range due {
+		if next == nil {
+			next = other
+		} else {
+			go t.runInTurn(other)
+		}
+	}
 	if canWait && outcome.Succeeded() {
 		w.reports.AppendBatched(agentproto.Report{Ended: &outcome})
 	} else {
@@ -203,11 +224,12 @@ func (t *tasks) run(w *waitingAttempt, withinLimit bool) {
 	if left := t.count.Add(-1); left == 0 {
 		t.onIdle()
 	}
+	return next
 }
 
-// finish passes an ended attempt's slot on. It reports whether the end can wait to share a commit with later
+// finish passes an ended attempt's slot on to the attempts that it returns. It reports whether the end can wait to share a commit with later
 // ones. That is so while the slot has enough work here, or has some and the server is about to send more.
-func (t *tasks) finish(id model.AttemptID) (canWait bool) {
+func (t *tasks) finish(id model.AttemptID) (due []*waitingAttempt, canWait bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.attempts, id)
@@ -215,7 +237,7 @@ func (t *tasks) finish(id model.AttemptID) (canWait bool) {
 	if t.running[id.Job] == 0 {
 		delete(t.running, id.Job)
 	}
-	t.fillSlots()
+	due = t.fillSlots()
 	var stillWaiting int
 	for _, w := range t.waiting {
 		if w.waitsFor(id.Job) {
@@ -223,10 +245,10 @@ func (t *tasks) finish(id model.AttemptID) (canWait bool) {
 		}
 	}
 	if stillWaiting > prefetchReserve || stillWaiting > 0 && t.hasAsked {
-		return true
+		return due, true
 	}
 	t.hasAsked = true
-	return false
+	return due, false
 }
 
 // each calls f for all attempts at the same time, and waits for the calls to return.
