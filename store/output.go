@@ -66,6 +66,15 @@ func (c *chunkColumns) add(from Origin, chunk *model.LogChunk, unpackedSize int)
 	c.unpackedSizes = append(c.unpackedSizes, unpackedSize)
 }
 
+// wasCut holds for an agent's chunk that was refused once, and that the log has gone past: a notice of
+// a gap follows it, or stands before it while more follows. Readers would get it out of order if it were
+// stored when it is sent again. The server's own lines have no place among the agent's, which count from 1.
+const wasCut = `coalesce((
+	SELECT later.is_gap OR (
+		SELECT is_gap FROM logs WHERE (job, task, attempt) = (c.job, c.task, c.attempt) AND seq < c.seq ORDER BY seq DESC LIMIT 1)
+	FROM logs later WHERE (job, task, attempt) = (c.job, c.task, c.attempt) AND seq > c.seq ORDER BY seq LIMIT 1
+), false)`
+
 // queue adds the statement to a batch. It has no join, so the chunks get their positions in order.
 func (c *chunkColumns) queue(batch *pgx.Batch) {
 	batch.Queue(`
@@ -75,6 +84,7 @@ WITH added AS (
 	FROM unnest($1::bigint[], $2::int[], $3::int[], $4::text[], $5::int[], $6::int[], $7::text[], $8::timestamptz[], $9::bytea[], $10::int[])
 		AS c (job, task, attempt, node, seq, runnable, stream, time, data, size)
 	WHERE node = (SELECT a.node FROM attempts a WHERE (a.job, a.task, a.number) = (c.job, c.task, c.attempt))
+		AND (c.seq <= 0 OR NOT `+wasCut+`)
 	ON CONFLICT DO NOTHING
 	RETURNING job, `+logBytes+` AS bytes
 )`+countAdded, c.jobs, c.tasks, c.attempts, c.nodes, c.seqs, c.runnables, c.streams, c.times, c.data, c.unpackedSizes)

@@ -422,3 +422,25 @@ func TestADeletedJobLeavesTheBudgetBeforeItIsPurged(t *testing.T) {
 		t.Errorf("the log is %q", f.log(2))
 	}
 }
+
+// An agent sends its reports again if their acknowledgement is lost, and there may be room for them by then.
+func TestOutputThatWasCutIsNotStoredOutOfOrder(t *testing.T) {
+	f := newFixture(t)
+	withBudget := func(bytes float64) *Service {
+		f.config.Store(&model.ClusterConfig{Projects: []model.Project{{Name: "alpha", MaxLogGiB: bytes / gib}}})
+		return f.start()
+	}
+	var lines []agentproto.Report
+	for seq := 1; seq <= 7; seq++ {
+		lines = append(lines, printed(1, 0, seq, fmt.Sprintln(seq)))
+	}
+	f.take(withBudget(gib), lines[0])
+	f.take(withBudget(1), lines[1:3]...)
+	f.take(withBudget(1), lines[3])
+	beforeRoom := f.log(1)
+	f.take(withBudget(gib), lines[4])
+	f.take(withBudget(gib), lines...)
+	if got, want := f.log(1), beforeRoom+"5\n6\n7\n"; got != want || !strings.HasPrefix(got, "1\ncandor: output is cut here") {
+		t.Errorf("got the log %q, want %q", got, want)
+	}
+}
