@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // ClusterConfig is what a cluster file says, or all that has been applied.
 type ClusterConfig struct {
@@ -13,6 +16,14 @@ type ClusterConfig struct {
 	Topics       []Topic       `json:"topics,omitempty"`
 	// FairShareHalfLife is the time after which past use counts half. Zero means DefaultFairShareHalfLife.
 	FairShareHalfLife Duration `json:"fairShareHalfLife,omitzero"`
+}
+
+// Queue returns the queue of a name, or nil.
+func (c *ClusterConfig) Queue(name string) *Queue {
+	if at := slices.IndexFunc(c.Queues, func(q Queue) bool { return q.Name == name }); at >= 0 {
+		return &c.Queues[at]
+	}
+	return nil
 }
 
 // DefaultFairShareHalfLife is long enough that last week's use still counts.

@@ -56,11 +56,8 @@ func (a *app) readDraft(cmd *cobra.Command, args []string, flags *jobflags.Flags
 	return d, nil
 }
 
-// setWorkdir takes the result of sending or naming the upload.
-func (d *draft) setWorkdir(url string, err error) error {
-	if err != nil {
-		return err
-	}
+// useUpload makes the archive at url the job's working folder.
+func (d *draft) useUpload(url string) error {
 	if err := d.SetWorkdir(url); err != nil {
 		return Usagef("--upload: %w", err)
 	}
@@ -89,7 +86,11 @@ func (a *app) printDraft(ctx context.Context, d *draft) error {
 		if err := a.findProject(ctx); err != nil {
 			return err
 		}
-		if err := d.setWorkdir(a.nameUpload(ctx, d.upload)); err != nil {
+		url, err := a.nameUpload(ctx, d.upload)
+		if err != nil {
+			return err
+		}
+		if err := d.useUpload(url); err != nil {
 			return err
 		}
 		heading = view.Escape(fmt.Sprintf("# The folder was not sent. To send it, submit this file with --upload %s", shellescape.Quote(d.upload))) + "\n"

@@ -108,7 +108,13 @@ type submitted struct {
 // submit sends the job's folder, if it has one, and then the job. A signal stops only the upload.
 func (a *app) submit(ctx context.Context, job *draft, options runOptions, interrupts <-chan os.Signal) (submitted, error) {
 	if job.upload != "" {
-		err := untilInterrupted(ctx, interrupts, func(ctx context.Context) error { return job.setWorkdir(a.uploadFolder(ctx, job.upload)) })
+		err := untilInterrupted(ctx, interrupts, func(ctx context.Context) error {
+			url, err := a.uploadFolder(ctx, job.upload)
+			if err != nil {
+				return err
+			}
+			return job.useUpload(url)
+		})
 		if err != nil {
 			return submitted{}, err
 		}

@@ -6,12 +6,9 @@ package assignment
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
@@ -189,123 +186,4 @@ func launch(j *job, placement state.Placement) model.Launch {
 		}
 	}
 	return j.launcher.Launch(attempt)
-}
-
-func (b *Builder) apiAccess(j *job, placement state.Placement) *agentproto.APIAccess {
-	if !j.hasToken {
-		return nil
-	}
-	return &agentproto.APIAccess{
-		URL:       b.options.URL,
-		Authority: b.options.Authority,
-		Token:     b.options.JobToken(placement.Attempt, j.uid, placement.AssignTime),
-		Project:   j.name.Project,
-		Location:  j.name.Location,
-	}
-}
-
-func (b *Builder) storageAccess(j *job, placement state.Placement) *agentproto.StorageAccess {
-	buckets := slices.Clone(b.options.Buckets)
-	// A bucket that was the server's when the job was submitted never becomes Google's.
-	for _, bucket := range j.buckets {
-		if !slices.Contains(buckets, bucket) {
-			buckets = append(buckets, bucket)
-		}
-	}
-	for _, entry := range b.options.Config().Project(j.name.Project).Buckets() {
-		bucket := model.BucketOf(entry)
-		if _, isProjects := model.ProjectOfBucket(bucket); isProjects && !slices.Contains(buckets, bucket) {
-			buckets = append(buckets, bucket)
-		}
-	}
-	return &agentproto.StorageAccess{
-		Token:   b.options.StorageToken(placement.Attempt, j.uid, placement.AssignTime),
-		Project: j.name.Project,
-		Buckets: buckets,
-	}
-}
-
-// confinement follows the project's rules as they are now, not as they were at submission.
-func (b *Builder) confinement(j *job) *agentproto.Confinement {
-	if j.projectUID == 0 && j.unixUser == "" {
-		return nil
-	}
-	rules := b.options.Config().Project(j.name.Project)
-	if j.unixUser != "" {
-		// No switch applies, so that nothing in the job has more rights than the person.
-		if !j.isConfined {
-			rules.Allow = model.Allow{Buckets: []string{"*"}, HostPaths: []string{"/"}}
-		}
-		return &agentproto.Confinement{Project: j.name.Project, UnixUser: j.unixUser, Buckets: rules.Buckets(), HostPaths: rules.Allow.HostPaths}
-	}
-	return &agentproto.Confinement{
-		Project:       j.name.Project,
-		User:          cmp.Or(rules.TaskUser, strconv.Itoa(j.projectUID)),
-		Buckets:       rules.Buckets(),
-		HostPaths:     rules.Allow.HostPaths,
-		Privileged:    rules.Allow.Privileged,
-		ContainerRoot: rules.Allow.ContainerRoot,
-	}
-}
-
-// addPeers adds the nodes that a task must know of, and the keys with which it reaches them.
-func (b *Builder) addPeers(a *agentproto.Assignment, j *job, hosts []agentproto.Host) {
-	steps := a.Launch.Steps
-	stepsSpanNodes := steps != nil && steps.AcrossNodes
-	switch {
-	case j.group.GetPermissiveSsh():
-		a.Hosts = withSSHPorts(a.Attempt.Job, j.firstOfGang(a.Attempt.Task), hosts)
-		a.SSHSeed = b.options.Key.For("ssh " + j.uid)
-	case a.HostsFile || stepsSpanNodes:
-		a.Hosts = hosts
-	default:
-		a.Hosts = hosts[:1] // for BATCH_MAIN_NODE_HOSTNAME
-	}
-
-	// This key lets its holder run commands as the job. So it is good for one attempt only,
-	// unless the job's nodes must share it.
-	switch {
-	case stepsSpanNodes && j.gangSize > 0: // A gang's members always have the same attempt number.
-		a.StepSeed = b.options.Key.For(fmt.Sprintf("steps %s gang %d %d", j.uid, a.Attempt.Task/j.gangSize, a.Attempt.Number))
-	case stepsSpanNodes:
-		a.StepSeed = b.options.Key.For("steps " + j.uid)
-	case steps != nil:
-		a.StepSeed = b.options.Key.For(fmt.Sprintf("steps %s %d %d", j.uid, a.Attempt.Task, a.Attempt.Number))
-	}
-}
-
-// withSSHPorts gives different ports to different jobs, and to the nodes and gangs of a job that share
-// a machine. The ports lie below Linux's ephemeral range.
-func withSSHPorts(job int64, firstTask int, hosts []agentproto.Host) []agentproto.Host {
-	const (
-		firstPort   = 20000
-		portCount   = 12000
-		portsPerJob = 16
-	)
-	hosts = slices.Clone(hosts)
-	for i := range hosts {
-		hosts[i].SSHPort = firstPort + int((job*portsPerJob+int64(firstTask+i))%portCount)
-	}
-	return hosts
-}
-
-// openSecrets leaves out a secret that does not exist or can never be opened. The agent
-// then fails the task, and names the secret.
-func (b *Builder) openSecrets(ctx context.Context, names []string) (map[string][]byte, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	secrets := map[string][]byte{}
-	for _, name := range names {
-		value, found, err := b.options.Vault.Open(ctx, name)
-		switch {
-		case errors.Is(err, model.FailedPrecondition):
-			b.options.Logger.Error("a secret cannot be opened", "error", err)
-		case err != nil:
-			return nil, err
-		case found:
-			secrets[name] = value
-		}
-	}
-	return secrets, nil
 }

@@ -164,11 +164,3 @@ func (j *job) asPlaced(taskSpec []byte, placement state.Placement) ([]byte, erro
 	// Protobuf merges a message with whatever follows it, so the spec need not be encoded again.
 	return proto.MarshalOptions{}.MarshalAppend(slices.Clip(taskSpec), addition)
 }
-
-// firstOfGang is the first of the tasks that share their hosts with one.
-func (j *job) firstOfGang(task int) int {
-	if j.gangSize == 0 {
-		return 0
-	}
-	return task - task%j.gangSize
-}

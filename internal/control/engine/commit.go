@@ -114,7 +114,7 @@ func addJobStatements(to *store.Changes, c *state.Changes, now time.Time) {
 	for i := range c.Attempts {
 		to.SaveAttempt(&c.Attempts[i])
 	}
-	to.RecordUsage(c.Attempts) // This comes first, since a job may change its queue once its last attempt has ended.
+	to.RecordUsage(c.Attempts) // This precedes the demands, since a job may change its queue once its last attempt has ended.
 	for i := range c.Demands {
 		to.SaveDemand(c.Demands[i].Job, &c.Demands[i].Demand)
 	}

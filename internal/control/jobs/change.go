@@ -85,7 +85,7 @@ func (s *Service) tryUpdate(ctx context.Context, caller trust.Caller, number int
 
 // timeLimit is a demand's own, or else its queue's. It is zero for none.
 func timeLimit(d *model.Demand, config *model.ClusterConfig) model.Duration {
-	if q := findQueue(config, d.Queue); q != nil {
+	if q := config.Queue(d.Queue); q != nil {
 		return cmp.Or(d.MaxRunDuration, q.MaxRunDuration)
 	}
 	return d.MaxRunDuration
@@ -117,7 +117,7 @@ func (u *Update) checkQueues(caller trust.Caller, old, d *model.Demand, config *
 	moves := u.Queue != nil
 	var refusals []error
 	for _, name := range d.Queues() {
-		q := findQueue(config, name)
+		q := config.Queue(name)
 		if q == nil && moves {
 			return model.InvalidArgument.Errorf("queue: "+noQueue, name)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/candor-batch/candor/internal/control/poolapi"
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/internal/spec/clusterfile"
 	"github.com/candor-batch/candor/internal/spec/jobspec"
 	"github.com/candor-batch/candor/store"
 )
@@ -66,7 +65,7 @@ func (s *Service) preview(ctx context.Context, caller trust.Caller, job *store.J
 
 // checkNameIsFree passes a name that is malformed or has no id, since no job can have it.
 func (s *Service) checkNameIsFree(ctx context.Context, name model.JobName) error {
-	if _, mistakes := soundName(name); len(mistakes) > 0 {
+	if _, mistakes := wellFormedName(name); len(mistakes) > 0 {
 		return nil
 	}
 	_, err := s.store.Job(ctx, name, store.Brief)
@@ -93,21 +92,4 @@ func (s *Service) poolBlockers(ctx context.Context, caller trust.Caller, job *st
 		return nil, err
 	}
 	return explain.Subject{Name: job.Name, SeesAll: caller.SeesAll()}.OfPool(blockers), nil
-}
-
-// notesOnSecrets warns of each secret that the first task would not find.
-func (s *Service) notesOnSecrets(ctx context.Context, project string, spec *jobspec.Job) []string {
-	secrets := spec.Secrets(0)
-	for _, registry := range clusterfile.Logins(s.engine.Config().Project(project), spec.Batch.GetTaskGroups()[0].GetTaskSpec()) {
-		secrets = append(secrets, registry.PasswordVersion())
-	}
-	slices.Sort(secrets)
-	var notes []string
-	for _, secret := range slices.Compact(secrets) {
-		_, found, err := s.secrets.Open(ctx, secret)
-		if err == nil && !found {
-			notes = append(notes, "The secret "+secret+" does not exist, so tasks would fail to launch; `candor secret set` makes it.")
-		}
-	}
-	return notes
 }

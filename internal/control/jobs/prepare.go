@@ -1,13 +1,9 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -20,12 +16,12 @@ import (
 
 // prepare does all of a submission except storing it.
 func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.JobName, read Reader) (*store.Submission, *jobspec.Job, error) {
-	job, numbers, err := s.readJob(ctx, caller, name, read)
+	job, dependencies, err := s.readJob(ctx, caller, name, read)
 	if err != nil {
 		return nil, nil, err
 	}
 	build := func(job *jobspec.Job) (*store.Submission, error) {
-		return s.submission(ctx, caller, name, job, numbers)
+		return s.newSubmission(ctx, caller, name, job, dependencies)
 	}
 	if _, isAsked := job.GPUs(); isAsked {
 		job, err = s.chooseGPUs(ctx, caller, name.Location, job, build)
@@ -37,8 +33,8 @@ func (s *Service) prepare(ctx context.Context, caller trust.Caller, name model.J
 	return sub, job, err
 }
 
-// submission works out what is stored of a job. The numbers are those of the jobs that it waits for.
-func (s *Service) submission(ctx context.Context, caller trust.Caller, name model.JobName, job *jobspec.Job, numbers map[string]int64) (_ *store.Submission, err error) {
+// newSubmission works out what is stored of a job. The dependencies give the number of each job that it waits for.
+func (s *Service) newSubmission(ctx context.Context, caller trust.Caller, name model.JobName, job *jobspec.Job, dependencies map[string]int64) (_ *store.Submission, err error) {
 	config := s.engine.Config()
 	sub := &store.Submission{
 		Name: name, UID: newUID(name.ID), Owner: caller.User, Grantor: caller.Grantor,
@@ -53,7 +49,7 @@ func (s *Service) submission(ctx context.Context, caller trust.Caller, name mode
 	choosePool(&sub.Demand, name.Location, config)
 	takeShare(job, &sub.Demand)
 	for i, dependency := range sub.Demand.After {
-		sub.Demand.After[i].Number = numbers[dependency.Job]
+		sub.Demand.After[i].Number = dependencies[dependency.Job]
 	}
 	if err := s.findParts(ctx, &sub.Demand); err != nil {
 		return nil, err
@@ -85,34 +81,6 @@ func giveRights(job *jobspec.Job, d *model.Demand, caller trust.Caller, project 
 	return err
 }
 
-// poolServing returns the one pool that serves a location, or nil.
-func poolServing(location string, config *model.ClusterConfig) *model.Pool {
-	for i, pool := range config.Pools {
-		if slices.Contains(pool.Locations, location) {
-			return &config.Pools[i]
-		}
-	}
-	return nil
-}
-
-// choosePool sends a job to the pool that serves its location. Without one, it runs on own nodes.
-func choosePool(d *model.Demand, location string, config *model.ClusterConfig) {
-	pool := poolServing(location, config)
-	if pool == nil {
-		return
-	}
-	d.Pool = pool.Name
-	d.InPods = pool.Kubernetes != nil
-	if d.GangSize > 0 { // Each task of a gang needs a machine of its own.
-		d.TasksPerNode = 1
-	}
-	if d.InPods {
-		d.TasksPerNode = cmp.Or(d.TasksPerNode, 1)
-	} else {
-		d.TasksPerNode = cmp.Or(d.TasksPerNode, jobspec.GoogleTasksPerVM)
-	}
-}
-
 func labelsOf(job *jobspec.Job) []store.Label {
 	var labels []store.Label
 	add := func(scope store.LabelScope, from map[string]string) {
@@ -126,45 +94,6 @@ func labelsOf(job *jobspec.Job) []store.Label {
 		add(store.RunnableLabel, r.GetLabels())
 	}
 	return labels
-}
-
-// notesOn tells the user what will not be as the job file says.
-func notesOn(job *jobspec.Job, d *model.Demand, config *model.ClusterConfig) []string {
-	var notes []string
-	if fields, where := notApplied(job, d); len(fields) > 0 {
-		notes = append(notes, fmt.Sprintf("These fields are kept but not applied on %s: %s.", where, strings.Join(fields, ", ")))
-	}
-	notes = append(notes, notesOnSize(job, d)...)
-	for _, n := range d.Notify {
-		note := fmt.Sprintf("The notifications for %s are not applied until an admin maps that topic in the cluster file.", n.Topic)
-		if config.Topic(n.Topic) == nil && !slices.Contains(notes, note) {
-			notes = append(notes, note)
-		}
-	}
-	if d.NoAccount && job.Batch.GetAllocationPolicy().GetServiceAccount() == nil {
-		notes = append(notes, `The job names no service account, and its VMs do not get the default one: its project's allow.serviceAccounts lacks "default".`)
-	}
-	if d.UnixUser != "" && d.Pool != "" {
-		notes = append(notes, fmt.Sprintf("The token's Unix user %s is not applied on pool %s, whose machines do not have the cluster's users.", d.UnixUser, d.Pool))
-	}
-	if d.WarnSignal != nil && timeLimit(d, config) == 0 {
-		notes = append(notes, "The warning signal is not applied while neither the job nor its queue has a time limit.")
-	}
-	if d.SkipQuota {
-		notes = append(notes, "The quota check is skipped, as the label "+model.SkipQuotaLabel+" asks. Hard quotas and the queue's limits still hold.")
-	}
-	return notes
-}
-
-// notApplied lists the job's fields that have no effect where it will run.
-func notApplied(job *jobspec.Job, d *model.Demand) (fields []string, where string) {
-	switch {
-	case d.InPods:
-		return job.NotAppliedInPods(), "pool " + d.Pool
-	case d.Pool != "":
-		return job.NotAppliedOnVMs(), "pool " + d.Pool
-	}
-	return job.NotApplied(), "own nodes"
 }
 
 func encodeSpec(sub *store.Submission, job *jobspec.Job) (err error) {

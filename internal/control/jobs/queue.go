@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/candor-batch/candor/internal/control/trust"
 	"github.com/candor-batch/candor/internal/model"
@@ -12,13 +11,6 @@ import (
 
 const noQueue = "there is no queue %q; `candor queues` lists them"
 
-func findQueue(config *model.ClusterConfig, name string) *model.Queue {
-	if at := slices.IndexFunc(config.Queues, func(q model.Queue) bool { return q.Name == name }); at >= 0 {
-		return &config.Queues[at]
-	}
-	return nil
-}
-
 // demandInQueue is the job's demand, with the default queue and its queues' default for memory.
 func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand, error) {
 	d := job.Demand()
@@ -26,7 +18,7 @@ func demandInQueue(job *jobspec.Job, config *model.ClusterConfig) (model.Demand,
 	d.Queue = own
 	var memoryPerCPU int64
 	for _, name := range d.Queues() {
-		q := findQueue(config, name)
+		q := config.Queue(name)
 		if q == nil {
 			return d, model.InvalidArgument.Errorf("candor.queue: "+noQueue, name)
 		}

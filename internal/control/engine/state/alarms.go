@@ -78,11 +78,10 @@ func (a alarm) before(b alarm) bool {
 }
 
 func (m *Machine) queueOf(j *job) model.Queue {
-	at := slices.IndexFunc(m.config.Queues, func(q model.Queue) bool { return q.Name == j.demand().Queue })
-	if at < 0 {
-		return model.Queue{}
+	if q := m.config.Queue(j.demand().Queue); q != nil {
+		return *q
 	}
-	return m.config.Queues[at]
+	return model.Queue{}
 }
 
 // queueDeadline is when a job that has started nothing fails. It is zero for never.

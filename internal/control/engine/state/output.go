@@ -22,8 +22,8 @@ type Output struct {
 // Changes are the writes of one transaction. They must be made in the order of the fields.
 type Changes struct {
 	Reopened []Reopened
-	Demands  []JobDemand
 	Attempts []record.Attempt
+	Demands  []JobDemand
 	Logs     []Log
 	Events   []record.JobEvent
 	Jobs     []JobChange

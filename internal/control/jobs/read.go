@@ -16,7 +16,7 @@ import (
 // of its file and of what the file refers to all come back in one *jobspec.Error.
 func (s *Service) readJob(ctx context.Context, caller trust.Caller, name model.JobName, read Reader) (*jobspec.Job, map[string]int64, error) {
 	hasScope := CheckScope(name.Project, name.Location) == nil
-	name, ofName := soundName(name)
+	name, ofName := wellFormedName(name)
 	job, err := read(name)
 	var ofFile []jobspec.Problem
 	if refusal, isOfFile := errors.AsType[*jobspec.Error](err); isOfFile {
@@ -36,7 +36,7 @@ func (s *Service) readJob(ctx context.Context, caller trust.Caller, name model.J
 	}
 	var unknown syntax.Problems
 	for _, queue := range append(job.OtherQueueReferences(), job.QueueReference()) {
-		if queue.Name != "" && findQueue(s.engine.Config(), queue.Name) == nil {
+		if queue.Name != "" && s.engine.Config().Queue(queue.Name) == nil {
 			unknown.Failf(queue.Path, noQueue, queue.Name)
 		}
 	}
@@ -74,14 +74,15 @@ func byLine(a, b jobspec.Problem) int {
 	return cmp.Compare(a.Line, b.Line)
 }
 
-// standIn takes the place of a malformed part of a job's name, so that the file can be checked all the same.
-const standIn = "malformed-name"
+// placeholder takes the place of a malformed part of a job's name, so that the file can be checked all the same.
+const placeholder = "malformed-name"
 
-func soundName(name model.JobName) (sound model.JobName, mistakes []jobspec.Problem) {
+// wellFormedName replaces each malformed part of a name, and lists those mistakes.
+func wellFormedName(name model.JobName) (_ model.JobName, mistakes []jobspec.Problem) {
 	check := func(part *string, err error) {
 		if refusal, isMalformed := errors.AsType[*model.Error](err); isMalformed {
 			mistakes = append(mistakes, jobspec.Problem{Message: refusal.Message})
-			*part = standIn
+			*part = placeholder
 		}
 	}
 	check(&name.Project, jobspec.CheckScope("the project", name.Project))
