@@ -52,14 +52,3 @@ func PathsIn(bucket string, allowed []string) []string {
 	}
 	return paths
 }
-
-// BucketsOf lists the buckets that a job with these features mounts.
-func BucketsOf(features []Feature) []string {
-	var buckets []string
-	for _, feature := range features {
-		if bucket, ok := feature.Bucket(); ok {
-			buckets = append(buckets, bucket)
-		}
-	}
-	return buckets
-}

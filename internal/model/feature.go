@@ -80,7 +80,18 @@ func (f Feature) ServedBucket() (string, bool) {
 	return bucket, isBucket && isProjects || strings.HasPrefix(string(f), servedPrefix)
 }
 
-// ServedBucketsOf lists the server's buckets that a job with these features mounts.
+// BucketsOf lists the buckets that a job with these features mounts.
+func BucketsOf(features []Feature) []string {
+	var buckets []string
+	for _, feature := range features {
+		if bucket, ok := feature.Bucket(); ok {
+			buckets = append(buckets, bucket)
+		}
+	}
+	return buckets
+}
+
+// ServedBucketsOf is BucketsOf for the server's buckets alone.
 func ServedBucketsOf(features []Feature) (buckets []string) {
 	for _, feature := range features {
 		if bucket, isServed := feature.ServedBucket(); isServed {

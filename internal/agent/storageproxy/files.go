@@ -11,8 +11,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/crypto/x509roots/fallback/bundle"
-
 	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
@@ -37,9 +35,6 @@ software_update_check_period = 0
 bypass_anonymous_access_warning = True
 `
 
-// systemBundles are where Linux distributions keep the authorities that a machine trusts.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
-
 // WriteFiles fills a folder with the site's files, for anyone to read. Tasks see that folder at seenAt.
 func (s *Site) WriteFiles(dir, seenAt string) error {
 	host, port, _ := net.SplitHostPort(s.secure)
@@ -59,7 +54,7 @@ func writePublic(dir, name string, content []byte) error {
 
 // NodeAuthorities returns the file of authorities that WriteFiles includes, or "" if the node has none.
 var NodeAuthorities = sync.OnceValue(func() string {
-	for _, path := range slices.Concat([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles) {
+	for _, path := range slices.Concat([]string{os.Getenv("SSL_CERT_FILE")}, gateway.SystemBundles) {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 			return path
 		}
@@ -73,10 +68,8 @@ func publicAuthorities() []byte {
 		return text
 	}
 	var text bytes.Buffer
-	for root := range bundle.Roots() {
-		if root.Constraint == nil { // A file cannot say that an authority is trusted only in part.
-			_ = pem.Encode(&text, &pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate}) // A buffer takes everything.
-		}
+	for _, root := range gateway.MozillaRoots() {
+		_ = pem.Encode(&text, &pem.Block{Type: "CERTIFICATE", Bytes: root}) // A buffer takes everything.
 	}
 	return text.Bytes()
 }

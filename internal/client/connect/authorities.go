@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/crypto/x509roots/fallback/bundle"
+	"github.com/candor-batch/candor/internal/shared/gateway"
 )
 
 // bundleVariables each name a file of PEM certificates that replaces the authorities of some clients.
@@ -16,9 +16,6 @@ var bundleVariables = []string{
 }
 
 const gcloudBundleVariable = "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"
-
-// systemBundles are where Debian, Red Hat, SUSE, and Alpine and macOS keep their authorities.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 // certificates is a list of certificates in DER form.
 type certificates [][]byte
@@ -56,19 +53,14 @@ func (s *session) usualAuthorities() certificates {
 	return all.distinct()
 }
 
-func systemAuthorities() (found certificates) {
-	for _, path := range systemBundles {
+func systemAuthorities() certificates {
+	for _, path := range gateway.SystemBundles {
 		if own := readCertificates(path); len(own) > 0 {
 			return own
 		}
 	}
 	// On a system without any, Python, Node and Java rely on their own copies of Mozilla's.
-	for root := range bundle.Roots() {
-		if root.Constraint == nil {
-			found = append(found, root.Certificate)
-		}
-	}
-	return found
+	return gateway.MozillaRoots()
 }
 
 // readCertificates reads a PEM file, or a folder of them. What cannot be read was not trusted before either.

@@ -41,10 +41,12 @@ func (r *stepRun) plan() error {
 }
 
 func (r *stepRun) askForMemory() (err error) {
-	if r.ask.MemoryPerNode, err = parseMemory("mem", r.memory); err != nil {
+	r.ask.MemoryPerNode, err = parseMemory("mem", r.memory)
+	if err != nil {
 		return err
 	}
-	if r.ask.MemoryPerCPU, err = parseMemory("mem-per-cpu", r.memoryPerCPU); err != nil {
+	r.ask.MemoryPerCPU, err = parseMemory("mem-per-cpu", r.memoryPerCPU)
+	if err != nil {
 		return err
 	}
 	perGPU, err := parseMemory("mem-per-gpu", r.memoryPerGPU)

@@ -128,11 +128,9 @@ func (a *appender) open(ctx context.Context, timeout time.Duration) (err error) 
 	if err := lockFile(ctx, a.upload.file, timeout); err != nil {
 		return err
 	}
-	now, err := a.service.loadSession(ctx, a.row.Key)
-	if err != nil {
+	if err := a.reload(ctx); err != nil {
 		return err
 	}
-	a.session = now
 	if a.result != nil {
 		return nil
 	}
@@ -151,13 +149,21 @@ func (a *appender) open(ctx context.Context, timeout time.Duration) (err error) 
 	return nil
 }
 
-// recoverResult handles a session whose file is gone. It may have become the object just before a server was killed.
-func (a *appender) recoverResult(ctx context.Context) error {
+// reload reads the session again, since another request may have changed it.
+func (a *appender) reload(ctx context.Context) error {
 	now, err := a.service.loadSession(ctx, a.row.Key)
 	if err != nil {
 		return err
 	}
 	a.session = now
+	return nil
+}
+
+// recoverResult handles a session whose file is gone. It may have become the object just before a server was killed.
+func (a *appender) recoverResult(ctx context.Context) error {
+	if err := a.reload(ctx); err != nil {
+		return err
+	}
 	if a.result != nil {
 		return nil
 	}

@@ -52,10 +52,10 @@ func (f *Fleet) startReading(ctx context.Context, pool model.Pool, scope Scope) 
 	f.readings[key] = next
 	go func() {
 		defer close(next.done)
-		survey, ledger, err := f.read(context.WithoutCancel(ctx), pool, scope) // The back end bounds its calls.
+		survey, machines, err := f.read(context.WithoutCancel(ctx), pool, scope) // The back end bounds its calls.
 		next.err = err
 		if err == nil {
-			next.result = &figures{survey, ledger, next.began}
+			next.result = &figures{survey, survey.ledger(machines), next.began}
 		}
 	}()
 	return next

@@ -9,7 +9,6 @@ import (
 
 	"github.com/candor-batch/candor/internal/control/quota"
 	"github.com/candor-batch/candor/internal/model"
-	"github.com/candor-batch/candor/provisioner"
 	"github.com/candor-batch/candor/store"
 )
 
@@ -108,7 +107,8 @@ func (f *Fleet) eachCloud(ctx context.Context, pools []model.Pool, families []st
 }
 
 // read takes a survey of its own, so that a caller neither waits for the loop nor shares its state.
-func (f *Fleet) read(ctx context.Context, pool model.Pool, scope Scope) (*Survey, *quota.Ledger, error) {
+// It also returns the account's machines that the survey shows or that are being ordered, by name.
+func (f *Fleet) read(ctx context.Context, pool model.Pool, scope Scope) (*Survey, map[string]*store.Machine, error) {
 	backend, err := f.backend(ctx, pool)
 	if err != nil {
 		return nil, nil, err
@@ -132,7 +132,7 @@ func (f *Fleet) read(ctx context.Context, pool model.Pool, scope Scope) (*Survey
 			machines[m.Name] = &rows[i]
 		}
 	}
-	return &survey, survey.ledger(machines), nil
+	return &survey, machines, nil
 }
 
 func (s *Survey) whyUnread(key quota.Key) string {
@@ -140,58 +140,4 @@ func (s *Survey) whyUnread(key quota.Key) string {
 		return s.Unread[quota.FamilyOf(key.Metric)]
 	}
 	return s.Unread[key.Region]
-}
-
-// Check says what would keep a job from getting enough machines to start now.
-// It cannot foresee a stock-out.
-func (f *Fleet) Check(ctx context.Context, job provisioner.Job) ([]model.Blocker, error) {
-	blockers, err := f.check(ctx, job)
-	refusal := refusalOf(err)
-	if refusal == nil {
-		return blockers, nil
-	}
-	if refusal.Kind == Unanswered {
-		return nil, model.Unavailable.Errorf("pool %s: %v", job.Pool.Name, err)
-	}
-	b := refusal.blocker()
-	if refusal.Kind == Invalid {
-		b.Message += "; once submitted, the job would fail with this"
-	}
-	return []model.Blocker{b}, nil
-}
-
-func (f *Fleet) check(ctx context.Context, job provisioner.Job) ([]model.Blocker, error) {
-	backend, err := f.backend(ctx, job.Pool)
-	if err != nil {
-		return nil, err
-	}
-	offered, err := backend.Plan(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	p := newPlan(offered)
-	survey, ledger, err := f.read(ctx, job.Pool, p.scope)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.releaseIdle(ctx, job.Pool, survey, ledger); err != nil {
-		return nil, err
-	}
-	ask := p.ask(&job.Need)
-	if decided := ledger.Decide(ask); len(decided.Grants) == 0 {
-		return decisionBlockers(decided, ask, survey.Project, false), nil
-	}
-	return nil, nil
-}
-
-// releaseIdle takes the idle VMs out of a ledger, since a job would either take them or have them deleted.
-func (f *Fleet) releaseIdle(ctx context.Context, pool model.Pool, survey *Survey, ledger *quota.Ledger) error {
-	rows, err := f.options.Store.Machines(ctx)
-	for i := range rows {
-		m := &rows[i]
-		if _, shown := survey.Instances[Address{m.Zone, m.Name}]; shown && m.IsIdle() && m.Pool.CloudAccount() == pool.CloudAccount() {
-			ledger.Release(ledgerEntry(m))
-		}
-	}
-	return err
 }
