@@ -15,7 +15,7 @@ func TestDockerWithTheSystemdDriver(t *testing.T) {
 	equal(t, "Docker's cgroup driver", shell(t, "docker info --format '{{.CgroupDriver}}'"), "systemd")
 	c.checkEngine(local)
 	c.checkCPUShares(local, container)
-	equal(t, "the containers that are left", shell(t, "docker ps --all --quiet"), "")
+	eventually(t, "no container is left", func() bool { return shell(t, "docker ps --all --quiet") == "" })
 }
 
 func TestPodman(t *testing.T) {

@@ -157,7 +157,8 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 func (c *Container) remove(ctx context.Context, exitCode int) error {
 	engine := c.task.engine
 	endsTaskWell := c.isLast && exitCode == 0 && !c.signalled.Load()
-	if endsTaskWell && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
+	// Podman tells of an exit before it has freed the container's ports and mounts.
+	if endsTaskWell && !engine.isPodman && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
 		return nil
 	}
 	return engine.removeContainer(ctx, c.id)

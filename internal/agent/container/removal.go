@@ -15,8 +15,8 @@ const (
 	lateRemovalTries = 5
 )
 
-// lateRemovals removes containers in the background. A removal takes about a tenth of a short
-// task's time, and neither the task's result nor the next task depends on it.
+// lateRemovals removes containers in the background. A removal takes 10 ms or more,
+// and neither the task's result nor the next task depends on it.
 type lateRemovals struct {
 	remove   func(ctx context.Context, id string) error
 	underWay *semaphore.Weighted
