@@ -60,16 +60,21 @@ func (c *Cluster) Overruns(j *Job, limit time.Duration) (o Overrun) {
 	return o
 }
 
-// SharedDemand is a copy of a job's demand that no change touches, so other goroutines may read it.
-// A backlog is mostly jobs that ask for the same, and those share one copy.
-func (c *Cluster) SharedDemand(j *Job) *model.Demand {
+// SharedDemand is a copy of the job's demand that no change touches, so other goroutines may read it.
+func (j *Job) SharedDemand() *model.Demand {
 	if j.shared == nil {
-		if !reflect.DeepEqual(c.lastShared, &j.Demand) {
-			c.lastShared = new(j.Demand)
-		}
-		j.shared = c.lastShared
+		j.shared = new(j.Demand)
 	}
 	return j.shared
+}
+
+// shareDemand lets a run of jobs that ask for the same, as most backlogs are, have one SharedDemand.
+func (c *Cluster) shareDemand(j *Job) {
+	if reflect.DeepEqual(c.lastDemand, &j.Demand) {
+		j.shared = c.lastDemand
+	} else {
+		c.lastDemand = new(j.Demand)
+	}
 }
 
 func (c *Cluster) tasksOf(j *Job) (tasks []*Task) {

@@ -26,15 +26,14 @@ func TestAChangedJobIsScheduledByItsNewDemand(t *testing.T) {
 
 func TestLikeJobsShareADemandUntilOneChanges(t *testing.T) {
 	w := newWorld(t, queues(), node("x", 4))
-	first, second, larger := job("first", 1), job("second", 1), job("larger", 2)
-	w.start(first, second, larger)
-	shared := w.SharedDemand(first)
-	equal(t, "whether like jobs share", w.SharedDemand(second) == shared, true)
-	equal(t, "the other job's CPU", w.SharedDemand(larger).PerTask.CPUMilli, 2000)
+	second, third, larger := job("second", 1), job("third", 1), job("larger", 2)
+	w.start(job("first", 1), second, third, larger)
+	equal(t, "whether like jobs share", second.SharedDemand() == third.SharedDemand(), true)
+	equal(t, "the other job's CPU", larger.SharedDemand().PerTask.CPUMilli, 2000)
 
 	changed := second.Demand
 	changed.Priority = 7
 	w.Change(second, changed, w.now)
-	equal(t, "the changed job's priority", w.SharedDemand(second).Priority, 7)
-	equal(t, "the priority in the earlier copy", shared.Priority, 0)
+	equal(t, "the changed job's priority", second.SharedDemand().Priority, 7)
+	equal(t, "the priority of the job like it", third.SharedDemand().Priority, 0)
 }

@@ -54,7 +54,7 @@ type Cluster struct {
 	review     review
 	replayWork int // what one replay may cost
 
-	lastShared *model.Demand // the latest copy that SharedDemand has made
+	lastDemand *model.Demand // a copy of the demand of the job that was added last
 }
 
 const maxPriority = 99

@@ -225,6 +225,7 @@ func (j *Job) forgetTasks() {
 // Add adds a job.
 func (c *Cluster) Add(j *Job) {
 	c.prepare(j)
+	c.shareDemand(j)
 	c.jobs[j.Number] = j
 	c.Update(j)
 }

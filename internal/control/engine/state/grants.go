@@ -19,7 +19,7 @@ func (m *Machine) needs() (needs []poolapi.Need) {
 			Name:     j.name(),
 			UID:      j.uid,
 			Owner:    j.sched.Owner,
-			Demand:   m.cluster.SharedDemand(&j.sched),
+			Demand:   j.sched.SharedDemand(),
 			Tasks:    j.sched.Granted(),
 			Wants:    m.wantedSlots(j),
 			Images:   j.Images,

@@ -174,7 +174,7 @@ func (m *Machine) LiveJobs() []LiveJob {
 			Number:   j.Number,
 			Name:     &j.sched.Name,
 			Owner:    j.sched.Owner,
-			Demand:   m.cluster.SharedDemand(&j.sched),
+			Demand:   j.sched.SharedDemand(),
 			Cause:    j.Cause,
 			Created:  j.queued.Unix(),
 			State:    j.State,
