@@ -21,7 +21,7 @@ func (s *Store) ExpireJobs(ctx context.Context, before time.Time) (more bool, er
 		// A job's result stays for as long as another waits on it.
 		`WITH awaited AS MATERIALIZED (
 			SELECT (d->>'number')::bigint AS job FROM job_states s JOIN jobs j ON j.number = s.job, jsonb_array_elements(j.demand->'after') d
-			WHERE s.end_time IS NULL AND (s.next_task = 0 OR j.demand @> '{"after": [{"eachTask": true}]}')
+			WHERE s.end_time IS NULL AND (s.next_task = 0 OR j.demand @> '{"after": [{"eachTask": true}]}' OR j.demand ? 'afterIsLate')
 		), old AS (
 			DELETE FROM job_states WHERE end_time < $1 AND job = ANY (ARRAY(
 				SELECT job FROM job_states WHERE end_time < $1 AND job NOT IN (SELECT job FROM awaited) ORDER BY end_time LIMIT $2))

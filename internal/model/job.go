@@ -60,6 +60,8 @@ type Demand struct {
 	After     []Dependency `json:"after,omitempty"`
 	// AfterAny says that one of the dependencies that are not Fatal is enough.
 	AfterAny bool `json:"afterAny,omitempty"`
+	// AfterIsLate says that After was set once a node had given the job back. So that attempt does not show that it was met.
+	AfterIsLate bool `json:"afterIsLate,omitempty"`
 	// Deadline ends a waiting job once it could no longer run to its time limit by then.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// ClientTimeout ends the job once its client has not renewed it for so long.

@@ -99,6 +99,7 @@ func (a *API) sendOrders(ctx context.Context, socket *websocket.Conn, orders *st
 	frame.Pin = orders.Pin
 	frame.Limit = orders.Limit
 	frame.Signal = orders.Signal
+	frame.Recall = orders.Recall
 	frame.Resume = orders.Resume
 	frame.Reset = orders.Reset
 	frame.UnixUsers = orders.UnixUsers

@@ -110,7 +110,7 @@ func (r *Result) ofTask(task int) TaskResult {
 // OpenDependencies lists the dependencies that may still keep tasks of the job waiting. Once a task
 // has started they have been met for all, unless each waits for a counterpart.
 func (p *Progress) OpenDependencies(d *model.Demand) []model.Dependency {
-	if p.NextTask > 0 && !d.PairsTasks() {
+	if p.NextTask > 0 && !d.PairsTasks() && !d.AfterIsLate {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(d.After), func(after model.Dependency) bool { return slices.Contains(p.Met, after.Number) })

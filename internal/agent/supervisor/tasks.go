@@ -94,6 +94,9 @@ func (t *tasks) apply(frame *agentproto.FromServer) {
 		}
 	}
 	t.amend(frame)
+	if frame.Recall {
+		t.recall()
+	}
 	// Attempts start last, so that one which the same frame stops never runs.
 	for _, assignment := range frame.Assign {
 		if assignment.Slots == 0 {
@@ -146,9 +149,23 @@ func (t *tasks) expire(w *waitingAttempt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if slices.Contains(t.waiting, w) {
-		w.attempt.Stop(model.StopUnused)
-		t.startNow(w.assignment.Attempt)
+		t.giveBack(w)
 	}
+}
+
+// recall gives back all prefetched attempts that are still waiting. The caller holds t.mu.
+func (t *tasks) recall() {
+	for _, w := range slices.Clone(t.waiting) {
+		if w.assignment.Slots > 0 {
+			t.giveBack(w)
+		}
+	}
+}
+
+// giveBack ends a waiting attempt without running it. The caller holds t.mu.
+func (t *tasks) giveBack(w *waitingAttempt) {
+	w.attempt.Stop(model.StopUnused)
+	t.startNow(w.assignment.Attempt)
 }
 
 // startNow starts an attempt if it still waits, whether or not a slot is free. If the attempt has

@@ -86,7 +86,8 @@ func ending(o *model.Outcome) (state, reason string) {
 func (j *job) setState(attempts []model.Attempt, waits bool) {
 	j.reason = "None"
 	isRunning := slices.ContainsFunc(attempts, func(a model.Attempt) bool { return a.Outcome == nil })
-	if waits && !isRunning {
+	isPrefetched := isRunning && j.State == model.JobQueued
+	if waits && !isRunning || isPrefetched {
 		j.state = pending
 		j.reason = cmp.Or(j.Reason, "None")
 		return

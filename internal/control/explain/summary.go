@@ -39,8 +39,9 @@ func (s Subject) predicate(e *model.Explanation, job Standing) string {
 	case model.JobCancelling, model.JobDeleting:
 		return fmt.Sprintf("is being stopped%s: %s yet to end.", prefixed(" by ", job.CancelledBy), plural(tasks.Live(), s.countedNoun())+verb(tasks.Live(), " has", " have"))
 	}
+	isPrefetched := e.State == model.JobQueued && tasks.Assigned > 0
 	switch {
-	case len(e.Blockers) == 0 && tasks.Live() == 0:
+	case len(e.Blockers) == 0 && (tasks.Live() == 0 || isPrefetched):
 		return "is about to start."
 	case len(e.Blockers) == 0:
 		return "is running" + s.progress(job) + "."

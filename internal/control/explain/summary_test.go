@@ -29,6 +29,7 @@ func TestTheSummaryOfAWaitGivesTheRootCause(t *testing.T) {
 		want     string
 	}{
 		{counts{Pending: 1}, nil, "job is about to start."},
+		{counts{Assigned: 1}, nil, "job is about to start."},
 		{counts{Running: 1}, nil, "job is running."},
 		{counts{Pending: 1}, []model.Blocker{hinted}, "job is waiting: none is free."},
 		{counts{Pending: 1}, []model.Blocker{busy, behind}, "job is waiting: 1 job is ahead."},

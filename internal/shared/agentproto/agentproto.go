@@ -168,6 +168,8 @@ type FromServer struct {
 	// Limit and Signal go only to a node that has model.FeatureSignals.
 	Limit  []Limit  `json:"limit,omitempty"`
 	Signal []Signal `json:"signal,omitempty"`
+	// Recall ends as StopUnused all prefetched attempts that still wait for a slot, also those of this frame.
+	Recall bool `json:"recall,omitempty"`
 	// Resume says that an admin resumed the node: forget failed launches.
 	Resume bool `json:"resume,omitempty"`
 	// UnixUsers replaces the sorted list of users to look for. The node's status says which of them it has.

@@ -57,6 +57,9 @@ func (m *Machine) started(a *attempt, at time.Time) {
 	a.State = model.TaskRunning
 	j.lastStart = later(j.lastStart, a.StartTime)
 	m.moveTask(j, a.Task, model.TaskAssigned, model.TaskRunning)
+	if j.State == model.JobQueued { // It was prefetched.
+		m.setState(j, model.JobScheduled)
+	}
 	if j.State == model.JobScheduled {
 		j.StartTime = m.now
 		m.turn.StartDelays = append(m.turn.StartDelays, a.StartTime.Sub(j.queued))

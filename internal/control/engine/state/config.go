@@ -23,6 +23,7 @@ func (in Configure) apply(m *Machine) error {
 	for _, j := range m.jobs {
 		if !j.State.Finished() {
 			m.setAlarm(j)
+			m.recallJob(j)
 		}
 	}
 	m.recheckRights()

@@ -125,7 +125,7 @@ func (m *Machine) resend(a *attempt) {
 	switch {
 	case a.Stopping != "":
 		m.end(a, model.Outcome{Stopped: a.Stopping}, m.now)
-	case a.job.sched.Forbidden != nil || !a.node.hasFeaturesFor(a.job):
+	case a.Prefetched || a.job.sched.Forbidden != nil || !a.node.hasFeaturesFor(a.job):
 		m.end(a, model.Outcome{Stopped: model.StopUnused}, m.now)
 	default:
 		if a.Amendments != nil { // The assignment has the limit, and the signals have found nothing running.

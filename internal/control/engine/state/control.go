@@ -73,6 +73,7 @@ func (in Hold) apply(m *Machine) error {
 		return nil
 	case in.Held:
 		m.recordAction(j, "Job is held", in.By)
+		m.recallJob(j)
 	default:
 		m.recordAction(j, "Job is released", in.By)
 	}

@@ -105,6 +105,9 @@ func (m *Machine) updateNode(n *node) {
 	n.sched.Withheld = n.Idle != nil || n.Reset != ""
 	m.cluster.NodeChanged(&n.sched)
 	n.streak.pace.config = nil // Only the scheduler knows whether the node still suits those jobs.
+	if n.State != model.NodeReady {
+		m.recall(n)
+	}
 	m.needsPass = true
 }
 

@@ -105,6 +105,7 @@ type Orders struct {
 	Pin     []agentproto.Pin
 	Limit   []agentproto.Limit
 	Signal  []agentproto.Signal
+	Recall  bool
 	Resume  bool
 	Reset   *agentproto.Reset
 
@@ -125,6 +126,7 @@ func (o *Orders) Merge(later *Orders) {
 	o.Pin = append(o.Pin, later.Pin...)
 	o.Limit = append(o.Limit, later.Limit...)
 	o.Signal = append(o.Signal, later.Signal...)
+	o.Recall = o.Recall || later.Recall
 	o.Resume = o.Resume || later.Resume
 	if later.Reset != nil {
 		o.Reset = later.Reset

@@ -137,6 +137,22 @@ func (m *Machine) prefetchAttempt(j *job, n *node) {
 	m.cluster.Update(&j.sched)
 }
 
+// recall makes a node give back its prefetched attempts at once, since the scheduler might no longer start them.
+func (m *Machine) recall(n *node) {
+	if len(n.attempts) > 0 && !n.inPool() {
+		m.orders(n).Recall = true
+	}
+}
+
+// recallJob goes by the attempts' states, because only a node knows for sure which of them still wait for a slot.
+func (m *Machine) recallJob(j *job) {
+	for _, a := range j.live {
+		if a.State == model.TaskAssigned {
+			m.recall(a.node)
+		}
+	}
+}
+
 // sharedSlots counts the slots that a job shares on the node, and lists the other jobs that have or await them.
 func (n *node) sharedSlots(j *job) (slots int, others []int64) {
 	for _, a := range n.attempts {

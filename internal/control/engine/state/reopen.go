@@ -74,6 +74,9 @@ func (in Reopen) reopenedJob() *record.Job {
 	if len(old.Dropped) > 0 { // These tasks stay cancelled.
 		reopened.CancelledBy = old.CancelledBy
 	}
+	if reopened.Demand.AfterIsLate {
+		reopened.Met = old.Met
+	}
 	if in.By.User == reopened.Owner { // The token that submitted the job may have been replaced since.
 		reopened.Grantor = in.By.Grantor
 	}

@@ -61,6 +61,9 @@ func (m *Machine) recheckRights() {
 		}
 		was := j.sched.Forbidden
 		j.sched.Forbidden = m.forbidden(j)
+		if j.sched.Forbidden != nil {
+			m.recallJob(j)
+		}
 		if was != nil || j.sched.Forbidden != nil {
 			m.updateJob(j)
 		}

@@ -74,7 +74,7 @@ func (m *Machine) newAttempt(j *job, n *node, slot *sched.Task) *attempt {
 	}
 	a.attach()
 	m.moveTask(j, a.Task, model.TaskPending, model.TaskAssigned)
-	if j.State == model.JobQueued {
+	if isPrefetched := slot == nil; j.State == model.JobQueued && !isPrefetched { // A node may give that back.
 		m.setState(j, model.JobScheduled)
 	}
 	if j.Tasks.Pending == 0 {

@@ -79,18 +79,81 @@ func TestShortJobsArePrefetchedOnlyWhileNothingIsAgainstIt(t *testing.T) {
 	}
 }
 
-func TestAJobThatIsGivenBackWaitsAsIfItHadNeverLeft(t *testing.T) {
-	w := newWorld(t)
+// prefetchTwo leaves the jobs 9 and 10 running, 11 and 12 prefetched, and four more waiting.
+func (w *world) prefetchTwo() *agent {
+	w.t.Helper()
 	a := w.sharingNode("n1", 2)
-	w.configure(func(c *model.ClusterConfig) { c.Queues[0].MaxQueueDuration = model.Duration(time.Minute) })
 	for range 16 {
 		w.submit(model.Demand{})
 	}
 	for job := range int64(8) {
 		w.run(job+1, 0, exit(0))
 	}
-	equal(t, "the prefetched jobs", w.prefetchedJobs(), []int64{11, 12})
+	w.start(9, 0)
+	w.start(10, 0)
+	equal(w.t, "the prefetched jobs", w.prefetchedJobs(), []int64{11, 12})
+	return a
+}
+
+func TestWhatWouldKeepAPrefetchedJobFromStartingRecallsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world)
+		want   bool
+	}{
+		"a hold":                  {func(w *world) { w.apply(state.Hold{Job: 11, Held: true}) }, true},
+		"an update":               {func(w *world) { _ = w.update(11, func(u *state.Update) { u.Demand.Nice = 1 }) }, true},
+		"a drain":                 {func(w *world) { w.apply(state.Drain{Node: "n1", Reason: "repairs"}) }, true},
+		"a new cluster file":      {func(w *world) { w.configure(func(*model.ClusterConfig) {}) }, true},
+		"a hold of a running job": {func(w *world) { w.apply(state.Hold{Job: 9, Held: true}) }, false},
+		"an end":                  {func(w *world) { w.run(9, 0, exit(0)) }, false},
+	} {
+		w := newWorld(t)
+		a := w.prefetchTwo()
+		w.outputs = nil
+		c.change(w)
+		recalls := func(o state.Output) bool { return o.Orders[a.session] != nil && o.Orders[a.session].Recall }
+		equal(t, "whether a recall follows "+name, slices.ContainsFunc(w.outputs, recalls), c.want)
+	}
+}
+
+func TestAPrefetchedJobThatNeverArrivedDoesNotStartAfterAHold(t *testing.T) {
+	w := newWorld(t)
+	a := w.prefetchTwo()
+	delete(a.held, model.AttemptID{Job: 11})
+	w.disconnect(a)
+	w.apply(state.Hold{Job: 11, Held: true})
+	w.connect(a)
+	equal(t, "its attempts", w.attempts(11, 0), []string{"0 PENDING UNUSED"})
+}
+
+func TestAJobThatIsGivenBackTakesNewDependencies(t *testing.T) {
+	w := newWorld(t)
+	a := w.prefetchTwo()
 	w.end(a, model.AttemptID{Job: 11}, model.Outcome{Stopped: model.StopUnused})
+	err := w.update(11, func(u *state.Update) {
+		u.Demand.After = []model.Dependency{{Number: 10, State: "SUCCEEDED"}}
+		u.SetsAfter = true
+	})
+	equal(t, "the update", err, nil)
+	w.restart()
+	w.connect(a)
+	w.run(9, 0, exit(0))
+	w.run(12, 0, exit(0))
+	equal(t, "its attempts while the other runs", w.attempts(11, 0), []string{"0 PENDING UNUSED"})
+	w.run(10, 0, exit(0))
+	w.run(11, 0, exit(1))
+
+	equal(t, "running the other again", w.reopen(10, model.TaskSucceeded), nil)
+	equal(t, "the retry", w.reopen(11), nil)
+	equal(t, "what the retry waits for", w.job(11).Reason, string(model.Priority))
+}
+
+func TestAJobThatIsGivenBackWaitsAsIfItHadNeverLeft(t *testing.T) {
+	w := newWorld(t)
+	w.configure(func(c *model.ClusterConfig) { c.Queues[0].MaxQueueDuration = model.Duration(time.Minute) })
+	a := w.prefetchTwo()
+	w.end(a, model.AttemptID{Job: 11}, model.Outcome{Stopped: model.StopUnused})
+	equal(t, "its state", w.job(11).State, model.JobQueued)
 	equal(t, "its attempts", w.attempts(11, 0), []string{"0 PENDING UNUSED"})
 	equal(t, "its reason", w.job(11).Reason, string(model.InsufficientResources))
 
@@ -188,6 +251,7 @@ func TestANodeThatSharesSlotsRunsEachJobOnceAndNeverTooMany(t *testing.T) {
 		equal(t, "whether jobs were prefetched", hasPrefetched, true)
 		for _, j := range w.db.jobs {
 			equal(t, "the job's state", j.State, model.JobSucceeded)
+			equal(t, "whether it has been RUNNING", j.StartTime.IsZero(), false)
 			equal(t, "how often it ran", s.ran[j.Number], j.Demand.TaskCount)
 		}
 		equal(t, "the CPU in use", w.machine.Nodes()[0].Used.CPUMilli, 0)

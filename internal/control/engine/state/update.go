@@ -52,6 +52,7 @@ func (in Update) apply(m *Machine) error {
 	m.audit(in.Audit)
 	if in.SetsAfter {
 		m.forgetDependencies(j)
+		in.Demand.AfterIsLate = j.NextTask > 0
 	}
 	m.changeDemand(j, in.Demand, "Job is updated by "+in.By+": "+in.What+".")
 	limit := model.Duration(m.cluster.TimeLimit(&j.sched))
@@ -71,12 +72,14 @@ func (in Update) apply(m *Machine) error {
 func (in Update) check(j *job) error {
 	old := j.demand()
 	refuse := func(why string) error { return model.FailedPrecondition.Errorf("job %s %s", in.Name.ID, why) }
+	// Only a task that has had no attempt can wait for its counterpart.
+	canAwait := j.NextTask == 0 || j.wasOnlyTakenBack() && !in.Demand.PairsTasks()
 	switch {
 	case in.Demand.Revision != old.Revision:
 		return ErrOutdated
 	case in.Demand.Queue != old.Queue && len(j.live) > 0:
 		return refuse("has tasks on nodes, so its queue cannot be changed")
-	case in.SetsAfter && j.NextTask > 0:
+	case in.SetsAfter && !canAwait:
 		return refuse("has started, so its dependencies cannot be changed")
 	case !in.Demand.BeginTime.Equal(old.BeginTime) && j.Tasks.Pending == 0:
 		return refuse("has started all of its tasks, so its beginTime cannot be changed")
@@ -120,6 +123,7 @@ func (m *Machine) changeDemand(j *job, d model.Demand, event string) {
 	j.sched.Early = d.BeginTime.After(m.now)
 	m.cluster.Change(&j.sched, d, m.now)
 	j.pace.config = nil // Prefetching would bypass a lower parallelism or priority.
+	m.recallJob(j)
 	m.saveDemand(j)
 	m.addRepeatableEvent(j, event)
 	m.setAlarm(j)
