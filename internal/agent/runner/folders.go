@@ -145,7 +145,7 @@ func (a *Attempt) mountView(files map[string]string) error {
 		a.enter = view.Do
 	}
 	if len(request.Volumes) > 0 {
-		context.AfterFunc(a.mercy, view.Abort) // Not even SIGKILL ends a process that waits for gcsfuse.
+		context.AfterFunc(a.gracePeriods, view.Abort) // Not even SIGKILL ends a process that waits for gcsfuse.
 	}
 	a.undo = append(a.undo, func() error { return a.closeView(view) })
 	return nil

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// place is the runnable that a task waits for.
-type place struct {
+// position is the runnable that a task waits for.
+type position struct {
 	index    int
 	runnable running // nil for a barrier
 }
@@ -14,12 +14,12 @@ type place struct {
 // foreground tells a guest where to go. It is empty while a runnable is being started, as during the pull of an image.
 type foreground struct {
 	mu      sync.Mutex
-	current *place
+	current *position
 	filled  chan struct{} // not nil while someone waits
 }
 
-// hold makes a place the current one, until leave is called.
-func (f *foreground) hold(p place) (leave func()) {
+// hold makes a position the current one, until leave is called.
+func (f *foreground) hold(p position) (leave func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.current = &p
@@ -34,8 +34,8 @@ func (f *foreground) hold(p place) (leave func()) {
 	}
 }
 
-// await returns the current place, once there is one.
-func (f *foreground) await(ctx context.Context) (place, error) {
+// await returns the current position, once there is one.
+func (f *foreground) await(ctx context.Context) (position, error) {
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		current := f.current
@@ -52,5 +52,5 @@ func (f *foreground) await(ctx context.Context) (place, error) {
 		case <-ctx.Done():
 		}
 	}
-	return place{}, context.Cause(ctx)
+	return position{}, context.Cause(ctx)
 }

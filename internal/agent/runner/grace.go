@@ -25,7 +25,7 @@ func gracePeriod(own *model.Duration, cause error) time.Duration {
 // withGrace returns a context that ends with a grace period. A later, more urgent
 // reason to stop the task cuts it short, and so does a pause.
 func (a *Attempt) withGrace(cause error) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(a.mercy, gracePeriod(a.task.GracePeriod, cause))
+	return context.WithTimeout(a.gracePeriods, gracePeriod(a.task.GracePeriod, cause))
 }
 
 // beginGrace starts the grace period of one runnable. If the whole task is stopped, now or meanwhile,
@@ -45,7 +45,7 @@ func (a *Attempt) beginGrace(cause error) (context.Context, context.CancelFunc) 
 
 // hurry shortens the grace periods that are under way to the one that a further cause would give.
 func (a *Attempt) hurry(cause error) {
-	time.AfterFunc(gracePeriod(a.task.GracePeriod, cause), a.endMercy)
+	time.AfterFunc(gracePeriod(a.task.GracePeriod, cause), a.endGracePeriods)
 }
 
 // evicted is the cause with which evict ends an attempt.
@@ -61,7 +61,7 @@ func (a *Attempt) evict(outcome model.Outcome, reason string) {
 	}
 	cause := &evicted{reason}
 	a.end(cause)
-	a.endMercy()
+	a.endGracePeriods()
 	a.limitOutputs(cause)
 }
 
@@ -92,6 +92,6 @@ func (a *Attempt) awaitRequester(cause error) {
 	}
 	select {
 	case <-time.After(requeueDelay):
-	case <-a.mercy.Done():
+	case <-a.gracePeriods.Done():
 	}
 }

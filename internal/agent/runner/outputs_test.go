@@ -23,7 +23,7 @@ func TestEveryStopLimitsTheTimeForStoringOutputs(t *testing.T) {
 		model.StopStale:     0,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			a := &Attempt{task: agentproto.Assignment{Outputs: []string{"results"}}, endMercy: func() {}}
+			a := &Attempt{task: agentproto.Assignment{Outputs: []string{"results"}}, endGracePeriods: func() {}}
 			a.ctx, a.end = context.WithCancelCause(t.Context())
 			a.storing, a.endStoring = context.WithCancelCause(t.Context())
 			began := time.Now()

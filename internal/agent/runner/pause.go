@@ -19,7 +19,7 @@ func (a *Attempt) setPaused(paused bool) {
 	changed := a.paused != paused
 	a.paused = paused
 	if paused && a.ctx.Err() != nil { // It could make no use of the rest of its grace.
-		a.endMercy()
+		a.endGracePeriods()
 	}
 	switch {
 	case a.group == nil:

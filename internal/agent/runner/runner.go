@@ -38,9 +38,9 @@ type Attempt struct {
 	ctx context.Context // its cause is why all that still runs must end
 	end context.CancelCauseFunc
 
-	// mercy ends when no grace period may go on any longer.
-	mercy    context.Context
-	endMercy context.CancelFunc
+	// gracePeriods is the parent of every grace period, so its end cuts them all short.
+	gracePeriods    context.Context
+	endGracePeriods context.CancelFunc
 
 	setup
 	attemptLimits
@@ -84,7 +84,7 @@ func (n *Node) New(task agentproto.Assignment, reporter Reporter) *Attempt {
 	a.images = newJobImages(task, reporter)
 	a.log = tasklog.New(task.MaxLogBytes, reporter.Append)
 	a.ctx, a.end = context.WithCancelCause(context.Background())
-	a.mercy, a.endMercy = context.WithCancel(context.Background())
+	a.gracePeriods, a.endGracePeriods = context.WithCancel(context.Background())
 	a.storing, a.endStoring = context.WithCancelCause(context.Background())
 	a.endProcesses = sync.OnceValue(a.endAllProcesses)
 	return a

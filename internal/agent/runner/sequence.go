@@ -73,7 +73,7 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 	endStep := a.beginStep(i)
 	if r.GetBarrier() != nil {
 		defer release()
-		defer a.foreground.hold(place{index: i})()
+		defer a.foreground.hold(position{index: i})()
 		endStep(a.passBarrier(ctx, i))
 		return
 	}
@@ -101,7 +101,7 @@ func (a *Attempt) run(i int, r *batchpb.Runnable) {
 		a.background.Go(supervise)
 		return
 	}
-	defer a.foreground.hold(place{index: i, runnable: process})()
+	defer a.foreground.hold(position{index: i, runnable: process})()
 	supervise()
 }
 
