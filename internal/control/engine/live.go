@@ -33,6 +33,7 @@ func (e *Engine) LiveJobs(ctx context.Context) ([]LiveJob, error) {
 	if s.jobs != nil && s.taken.After(asked) {
 		return s.jobs, nil
 	}
+	s.jobs = nil // The old copy need not stay in memory beside the new one.
 	time.Sleep(time.Until(s.notBefore))
 
 	taken := time.Now()
