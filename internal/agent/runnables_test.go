@@ -117,6 +117,13 @@ func TestEachTaskStartsInAnEmptyFolder(t *testing.T) {
 	})
 }
 
+func TestWithoutASandboxNoJobGetsAnotherJobsFolder(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t)
+	s.assign(script("chmod 777 ..")).prints("")
+	s.assign(script("stat -c %a ..")).prints("700\n")
+}
+
 func TestAnAssignmentThatComesTwiceRunsOnce(t *testing.T) {
 	t.Parallel()
 	s, _ := connect(t)

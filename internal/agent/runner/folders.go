@@ -93,8 +93,9 @@ func (a *Attempt) jobKey() string { return fmt.Sprint(a.task.Attempt.Job, " ", a
 
 func (a *Attempt) makeWorkspace() error {
 	workspaces := a.node.Workspaces
-	key := workspaceKey{user: a.user, parent: workspaces.parentFor(a.user), prefix: workspaces.prefix}
+	key := workspaceKey{job: a.jobKey(), user: a.user, parent: workspaces.parentFor(a.user), prefix: workspaces.prefix}
 	if a.sandbox != nil {
+		key.job = ""
 		key.parent = a.sandbox.Dir()
 		key.prefix = "" // The path of a Unix socket in the folder must stay short.
 	}

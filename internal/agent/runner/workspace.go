@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/batch/apiv1/batchpb"
+	"golang.org/x/sys/unix"
 
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
@@ -33,13 +34,18 @@ type stamp struct {
 	mode     uint32
 	uid, gid uint32
 	modified syscall.Timespec
-	changed  syscall.Timespec // also by a new access list or attribute
+	changed  syscall.Timespec
+	// attributes is the size of the names of the extended attributes, of which an access list is one.
+	// A task can add one before the clock that dates changes has ticked.
+	attributes int
 }
 
 func stampOf(path string) stamp {
 	var s syscall.Stat_t
 	_ = syscall.Lstat(path, &s) // What is gone has the zero stamp.
-	return stamp{inode: s.Ino, mode: s.Mode, uid: s.Uid, gid: s.Gid, modified: s.Mtim, changed: s.Ctim}
+	attributes, _ := unix.Llistxattr(path, nil)
+	attributes = max(attributes, 0) // Some file systems have none.
+	return stamp{inode: s.Ino, mode: s.Mode, uid: s.Uid, gid: s.Gid, modified: s.Mtim, changed: s.Ctim, attributes: attributes}
 }
 
 func (s *workspace) workDir() string { return s.dir + "/work" }
@@ -70,14 +76,23 @@ func (s *workspace) createOuterDir() (err error) {
 
 // passTo readies an idle workspace for a job's task. It removes the files of any
 // other job, except scripts that this job has too, as the jobs of a sweep do.
+//
+// It checks the contents itself. A stamp misses a task that puts a file's time back within one tick of the clock.
 func (s *workspace) passTo(job string, runnables []*batchpb.Runnable) error {
 	if s.job == job {
 		return nil
 	}
 	s.job = job
+	left, err := os.ReadDir(s.workDir())
+	if err != nil {
+		return err
+	}
+	if len(left) > 0 {
+		return syscall.ENOTEMPTY
+	}
 	for path, text := range s.texts {
 		isOwn := func(r *batchpb.Runnable) bool { return r.GetScript().GetText() == text }
-		if slices.ContainsFunc(runnables, isOwn) {
+		if slices.ContainsFunc(runnables, isOwn) && hasText(path, text) {
 			continue
 		}
 		if err := os.Remove(path); err != nil {
@@ -87,6 +102,11 @@ func (s *workspace) passTo(job string, runnables []*batchpb.Runnable) error {
 		delete(s.stamps, path)
 	}
 	return nil
+}
+
+func hasText(path, text string) bool {
+	found, err := os.ReadFile(path)
+	return err == nil && string(found) == text
 }
 
 // write makes a file for the task to read or run, unless an earlier task had the same.

@@ -14,7 +14,7 @@ import (
 	"github.com/candor-batch/candor/internal/shared/remove"
 )
 
-// A workspace that its task left untouched waits a moment for its user's next
+// A workspace that its task left untouched waits a moment for the next
 // task. Making and removing one costs several journal writes.
 const (
 	idleWorkspaceLife = time.Second
@@ -36,6 +36,9 @@ type Workspaces struct {
 
 // workspaceKey says which tasks may follow each other in one workspace.
 type workspaceKey struct {
+	// job is "" in a sandbox, which decides for itself who follows. Elsewhere, several projects may have one
+	// user, and what a job has started through another service, such as a container, may still hold the folder.
+	job    string
 	user   *User
 	parent string // the folder that holds the workspace
 	prefix string // the start of its name
