@@ -38,6 +38,7 @@ type Config struct {
 	// AgentProgram is candor-agent, which the local node and the pools' machines run. It is an open
 	// file, so that they keep this server's version after an upgrade has replaced the programs.
 	AgentProgram *os.File
+	agentCopy    *os.File // nil unless copyAgentProgram has made one
 
 	NoLocalNode bool
 	LocalName   string
@@ -80,9 +81,6 @@ func (c *Config) Check() error {
 
 // storageDir is the folder that holds the projects' own buckets.
 func (c *Config) storageDir() string { return cmp.Or(c.StorageDir, c.DataDir.Path(datadir.Buckets)) }
-
-// agentProgramPath is where this process can open AgentProgram again, with a read position of its own.
-func (c *Config) agentProgramPath() string { return fmt.Sprint("/proc/self/fd/", c.AgentProgram.Fd()) }
 
 // bucketNames lists the buckets of which all or a part is mapped to a folder.
 func (c *Config) bucketNames() []string {

@@ -96,6 +96,7 @@ func (s *server) start() error {
 		return err
 	}
 	s.onStop(unlock)
+	s.copyAgentProgram()
 	port, err := listen(s.Config)
 	if err != nil {
 		return err
