@@ -21,8 +21,9 @@ func TestTheNextJobFindsNoChangeThatTheClockHasMissed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			pool := &Workspaces{dir: t.TempDir()}
 			defer pool.Close()
+			key := workspaceKey{user: &User{}, parent: pool.dir}
 			begin := func(job string) *workspace {
-				s, err := pool.take(workspaceKey{user: &User{}, parent: pool.dir}, job, runnables)
+				s, err := pool.take(key, job, runnables)
 				if err == nil {
 					_, err = s.write("script-0", text, 0o700)
 				}
