@@ -46,6 +46,12 @@ def run(*command: str, stdin: str = "") -> str:
     return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def quietly(*command: str, stdin: str = "") -> None:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise OSError(f"{' '.join(command)}: {done.stderr}")
+
+
 def timed(action: Callable[[], object]) -> float:
     start = time.monotonic()
     action()

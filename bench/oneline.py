@@ -14,7 +14,7 @@ from shutil import rmtree
 from statistics import median
 
 from . import processes
-from .measure import Row, Sizes, median_ms, repeating, run, timed, wait
+from .measure import Row, Sizes, median_ms, quietly, repeating, run, timed, wait
 from .systems import Candor, Nomad, System
 
 MIB = 1 << 20
@@ -46,12 +46,6 @@ def laptop(candor: Candor) -> Iterator[Path]:
     finally:
         os.chdir(start)
         rmtree(folder)
-
-
-def quietly(*command: str, stdin: str = "") -> None:
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
-    if done.returncode:
-        raise OSError(f"{' '.join(command)}: {done.stderr}")
 
 
 def line(system: System, sizes: Sizes) -> Iterator[Row]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from . import load
 from .measure import run, wait
 
 # Every task prints this line. Candor stores it, and the peers are spared that.
@@ -47,13 +48,8 @@ class API:
         return json.loads(self.call(path))
 
     def post_all(self, requests: list[tuple[str, object]]) -> None:
-        """Each of curl's connections awaits every answer. Python's own client would cost as much as a fast server."""
-        headers = "".join(f'header = "{name}: {value}"\n' for name, value in self.headers.items())
-        transfers = (f'url = "http://{self.address}{path}"\n{headers}json = {json.dumps(json.dumps(body))}\n'
-                     'noproxy = "*"\nfail\n' for path, body in requests)
-        subprocess.run(["curl", "--no-progress-meter", "--fail-early", "--parallel", "--parallel-immediate",
-                        "--parallel-max", str(CLIENTS), "--config", "-"],
-                       input="next\n".join(transfers), text=True, stdout=subprocess.DEVNULL, check=True)
+        encoded = [load.encode(self.address, self.headers, path, body) for path, body in requests]
+        load.send_all(self.address, encoded, CLIENTS)
 
 
 class System(ABC):

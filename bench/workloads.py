@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from . import processes
-from .measure import Row, Sizes, median_ms, run, timed, wait
+from .measure import Row, Sizes, median_ms, quietly, run, timed, wait
 from .systems import CLIENTS, Candor, Slurm, System
 
 
@@ -26,7 +26,7 @@ def latency(system: System, sizes: Sizes) -> Iterator[Row]:
         wait(lambda: system.finished(name), 0.005)
 
     def by_command(*command: str, stdin: str = "") -> Row:
-        return median_ms("W1-cli", [timed(lambda: run(*command, stdin=stdin)) for _ in range(sizes.trials)])
+        return median_ms("W1-cli", [timed(lambda: quietly(*command, stdin=stdin)) for _ in range(sizes.trials)])
 
     polled("warm")
     yield median_ms("W1", staggered(polled, "one", sizes.trials))
