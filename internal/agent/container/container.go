@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
@@ -28,6 +29,7 @@ type Container struct {
 	processLimit int64
 	cgroup       string // its path; "" if the agent cannot see it
 	isLast       bool
+	started      time.Time
 	killed       atomic.Bool
 	signalled    atomic.Bool
 
@@ -86,6 +88,7 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	}
 
 	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, isLast: spec.IsLast, done: make(chan struct{})}
+	c.started = time.Now()
 	if limit := request.HostConfig.PidsLimit; limit != nil {
 		c.processLimit = *limit
 	}
@@ -151,14 +154,15 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 	return result, nil
 }
 
-// remove removes a container that has ended. It need not wait for that if the task is about to succeed.
-// But a later runnable may want the container's name or its disk space, and a container that has failed or
-// was stopped may have filled the disk, for which no other task must be blamed.
+// remove removes a container that has ended. It need not wait for that if a short task is about to succeed.
+// But a later runnable may want the container's name. And a container that has run for long, has failed or
+// was stopped may have filled the disk, which the next task needs and must not be blamed for.
 func (c *Container) remove(ctx context.Context, exitCode int) error {
 	engine := c.task.engine
 	endsTaskWell := c.isLast && exitCode == 0 && !c.signalled.Load()
+	wasShort := time.Since(c.started) < maxRunForLateRemoval
 	// Podman tells of an exit before it has freed the container's ports and mounts.
-	if endsTaskWell && !engine.isPodman && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
+	if endsTaskWell && wasShort && !engine.isPodman && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
 		return nil
 	}
 	return engine.removeContainer(ctx, c.id)

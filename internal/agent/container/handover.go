@@ -136,7 +136,14 @@ func (h *handover) entries(ctx context.Context, files containerFiles) ([]archive
 		entries = append(entries, more...)
 	}
 	account, err := h.accountEntries(ctx, files)
-	return append(entries, account...), err
+	if err != nil {
+		return nil, err
+	}
+	// If the container was removed meanwhile, as by `docker system prune`, its files only seemed to be missing.
+	if _, err := files.stat(ctx, "/"); err != nil {
+		return nil, err
+	}
+	return append(entries, account...), nil
 }
 
 func (h *handover) homeEntries(ctx context.Context, files containerFiles) ([]archiveEntry, error) {

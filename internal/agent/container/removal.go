@@ -3,12 +3,15 @@ package container
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 )
 
 const (
+	// maxRunForLateRemoval is a time in which a container can write only what is soon removed.
+	maxRunForLateRemoval = time.Second
 	// maxLateRemovals bounds the ended containers that the engine holds. Past it, tasks wait for their own removals.
 	maxLateRemovals = 16
 	// lateRemovalTries is how often such a removal is tried. What is left after that waits for the next supervisor.

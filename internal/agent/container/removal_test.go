@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestLateRemovalsAreBoundedAndOutlastTheirTasks(t *testing.T) {
@@ -58,5 +60,36 @@ func TestALateRemovalIsTriedAgainAndItsFailureIsLogged(t *testing.T) {
 				t.Errorf("after %d failures the log has %q", failures, log.String())
 			}
 		})
+	}
+}
+
+func TestOnlyAShortTaskThatSucceedsLeavesItsContainerForLater(t *testing.T) {
+	for name, c := range map[string]struct {
+		change   func(*Container)
+		exitCode int
+		isLate   bool
+	}{
+		"short":    {change: func(*Container) {}, isLate: true},
+		"long":     {change: func(c *Container) { c.started = time.Now().Add(-maxRunForLateRemoval) }},
+		"failed":   {change: func(*Container) {}, exitCode: 1},
+		"stopped":  {change: func(c *Container) { c.signalled.Store(true) }},
+		"not last": {change: func(c *Container) { c.isLast = false }},
+		"Podman's": {change: func(c *Container) { c.task.engine.isPodman = true }},
+	} {
+		var atOnce, later atomic.Bool
+		engine := &Engine{api: fakeAPI(t, func(http.ResponseWriter, *http.Request) { atOnce.Store(true) })}
+		engine.lateRemovals = newLateRemovals(func(context.Context, string) error {
+			later.Store(true)
+			return nil
+		})
+		// This start keeps the container short, however slowly the test runs.
+		ended := &Container{task: &Task{engine: engine}, id: "id", isLast: true, started: time.Now().Add(time.Hour)}
+		c.change(ended)
+		if err := errors.Join(ended.remove(t.Context(), c.exitCode), engine.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if later.Load() != c.isLate || atOnce.Load() == c.isLate {
+			t.Errorf("%s: removed at once: %v, later: %v", name, atOnce.Load(), later.Load())
+		}
 	}
 }

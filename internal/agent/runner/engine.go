@@ -47,6 +47,6 @@ func (n *Node) checkEngine(ctx context.Context) error {
 
 func (n *Node) closeEngine() {
 	if engine, err := n.Engine(); err == nil {
-		_ = engine.Close() // It only drops idle connections.
+		_ = engine.Close() // The next supervisor removes any container that is left.
 	}
 }
