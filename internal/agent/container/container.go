@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
-	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
@@ -29,7 +28,6 @@ type Container struct {
 	processLimit int64
 	cgroup       string // its path; "" if the agent cannot see it
 	isLast       bool
-	started      time.Time
 	killed       atomic.Bool
 	signalled    atomic.Bool
 
@@ -88,7 +86,6 @@ func (t *Task) launch(ctx context.Context, request client.ContainerCreateOptions
 	}
 
 	c := &Container{task: t, id: created.ID, stopSignal: "SIGTERM", memoryLimit: request.HostConfig.Memory, isLast: spec.IsLast, done: make(chan struct{})}
-	c.started = time.Now()
 	if limit := request.HostConfig.PidsLimit; limit != nil {
 		c.processLimit = *limit
 	}
@@ -138,8 +135,10 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	result := Result{ExitCode: code, MemoryLimitBytes: c.memoryLimit}
+	wasShort := false
 	if seen, err := engine.api.ContainerInspect(ctx, c.id, client.ContainerInspectOptions{}); err == nil {
 		result.OOMKilled = seen.Container.State.OOMKilled && c.confirmsOOMKill(code)
+		wasShort = ranShortly(seen.Container.State)
 	}
 	if c.looksOOMKilled(code) {
 		result.OOMKilled = true
@@ -148,7 +147,7 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 		result.ProcessLimit = c.processLimit
 		result.PeakThreads = c.task.meter.peakThreads(c.cgroup)
 	}
-	if c.remove(ctx, code) == nil { // Otherwise Task.Close tries again, and reports the error.
+	if c.remove(ctx, code, wasShort) == nil { // Otherwise Task.Close tries again, and reports the error.
 		c.task.cleared.Add(1)
 	}
 	return result, nil
@@ -157,10 +156,9 @@ func (c *Container) finish(ctx context.Context, exit client.ContainerWaitResult)
 // remove removes a container that has ended. It need not wait for that if a short task is about to succeed.
 // But a later runnable may want the container's name. And a container that has run for long, has failed or
 // was stopped may have filled the disk, which the next task needs and must not be blamed for.
-func (c *Container) remove(ctx context.Context, exitCode int) error {
+func (c *Container) remove(ctx context.Context, exitCode int, wasShort bool) error {
 	engine := c.task.engine
 	endsTaskWell := c.isLast && exitCode == 0 && !c.signalled.Load()
-	wasShort := time.Since(c.started) < maxRunForLateRemoval
 	// Podman tells of an exit before it has freed the container's ports and mounts.
 	if endsTaskWell && wasShort && !engine.isPodman && engine.lateRemovals.tryBegin(ctx, c.id, c.task.config.Logger) {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/moby/moby/api/types/container"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -17,6 +18,13 @@ const (
 	// lateRemovalTries is how often such a removal is tried. What is left after that waits for the next supervisor.
 	lateRemovalTries = 5
 )
+
+// ranShortly goes by the engine's times, which leave out its own work before and after a container's run.
+func ranShortly(state *container.State) bool {
+	started, startErr := time.Parse(time.RFC3339Nano, state.StartedAt)
+	finished, finishErr := time.Parse(time.RFC3339Nano, state.FinishedAt)
+	return startErr == nil && finishErr == nil && finished.Sub(started) < maxRunForLateRemoval
+}
 
 // lateRemovals removes containers in the background. A removal takes 10 ms or more,
 // and neither the task's result nor the next task depends on it.

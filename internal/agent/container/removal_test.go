@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
+
+	"github.com/moby/moby/api/types/container"
 )
 
 func TestLateRemovalsAreBoundedAndOutlastTheirTasks(t *testing.T) {
@@ -64,28 +65,31 @@ func TestALateRemovalIsTriedAgainAndItsFailureIsLogged(t *testing.T) {
 }
 
 func TestOnlyAShortTaskThatSucceedsLeavesItsContainerForLater(t *testing.T) {
+	const start, soon = "2026-01-01T00:00:00Z", "2026-01-01T00:00:00.2Z"
 	for name, c := range map[string]struct {
-		change   func(*Container)
-		exitCode int
-		isLate   bool
+		finishedAt                         string
+		exitCode                           int
+		wasStopped, hasSuccessor, isPodman bool
+		isLate                             bool
 	}{
-		"short":    {change: func(*Container) {}, isLate: true},
-		"long":     {change: func(c *Container) { c.started = time.Now().Add(-maxRunForLateRemoval) }},
-		"failed":   {change: func(*Container) {}, exitCode: 1},
-		"stopped":  {change: func(c *Container) { c.signalled.Store(true) }},
-		"not last": {change: func(c *Container) { c.isLast = false }},
-		"Podman's": {change: func(c *Container) { c.task.engine.isPodman = true }},
+		"short":      {finishedAt: soon, isLate: true},
+		"long":       {finishedAt: "2026-01-01T00:01:00Z"},
+		"unmeasured": {},
+		"failed":     {finishedAt: soon, exitCode: 1},
+		"stopped":    {finishedAt: soon, wasStopped: true},
+		"not last":   {finishedAt: soon, hasSuccessor: true},
+		"Podman's":   {finishedAt: soon, isPodman: true},
 	} {
 		var atOnce, later atomic.Bool
-		engine := &Engine{api: fakeAPI(t, func(http.ResponseWriter, *http.Request) { atOnce.Store(true) })}
+		engine := &Engine{isPodman: c.isPodman, api: fakeAPI(t, func(http.ResponseWriter, *http.Request) { atOnce.Store(true) })}
 		engine.lateRemovals = newLateRemovals(func(context.Context, string) error {
 			later.Store(true)
 			return nil
 		})
-		// This start keeps the container short, however slowly the test runs.
-		ended := &Container{task: &Task{engine: engine}, id: "id", isLast: true, started: time.Now().Add(time.Hour)}
-		c.change(ended)
-		if err := errors.Join(ended.remove(t.Context(), c.exitCode), engine.Close()); err != nil {
+		ended := &Container{task: &Task{engine: engine}, id: "id", isLast: !c.hasSuccessor}
+		ended.signalled.Store(c.wasStopped)
+		wasShort := ranShortly(&container.State{StartedAt: start, FinishedAt: c.finishedAt})
+		if err := errors.Join(ended.remove(t.Context(), c.exitCode, wasShort), engine.Close()); err != nil {
 			t.Fatal(err)
 		}
 		if later.Load() != c.isLate || atOnce.Load() == c.isLate {
