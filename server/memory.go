@@ -6,21 +6,12 @@ import (
 )
 
 // Go lets a heap grow to twice its live size before it collects. A large heap here is nearly all
-// waiting jobs, which last, so a quarter more is enough.
-const (
-	gcPercent    = 25
-	ballastBytes = 16 << 20
-)
-
-// ballast counts as live, so a small heap is collected about as seldom as by default. It is never
-// touched, and so takes no memory.
-var ballast []byte
+// waiting jobs, which last, so half as much again is enough.
+const gcPercent = 50
 
 // tuneCollector sets the process's garbage collector up, unless GOGC has been set.
 func tuneCollector() {
-	if os.Getenv("GOGC") != "" {
-		return
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
-	ballast = make([]byte, ballastBytes)
-	debug.SetGCPercent(gcPercent)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // requestWith returns a request with a multipart body.
 func requestWith(boundary, body string) *request {
-	sent := httptest.NewRequest("POST", "/?outer=1", strings.NewReader(body))
+	sent := httptest.NewRequest(http.MethodPost, "/?outer=1", strings.NewReader(body))
 	sent.Header.Set("Content-Type", fmt.Sprintf("multipart/mixed; boundary=%q", boundary))
 	sent.Header.Set("Authorization", "Bearer outer")
 	return new(API).newRequest(httptest.NewRecorder(), sent)

@@ -151,7 +151,7 @@ func (l *lister) confirm() error {
 			l.confirmed = append(l.confirmed, entry)
 		}
 		if entry.object != nil {
-			l.attrBytes += entry.object.Attrs.bytes()
+			l.attrBytes += entry.object.bytes()
 		}
 	}
 	l.proposed = nil
