@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/candor-batch/candor/internal/control/logs"
+	"github.com/candor-batch/candor/internal/shared/collector"
 	"github.com/candor-batch/candor/internal/shared/datadir"
 	"github.com/candor-batch/candor/provisioner/local"
 	"github.com/candor-batch/candor/server/agentapi"
@@ -31,7 +32,7 @@ type server struct {
 
 // Run serves until ctx ends, which is a clean stop, or until a part fails.
 func Run(ctx context.Context, config Config) error {
-	tuneCollector()
+	collector.Tune(50) // A large heap here is nearly all waiting jobs, which last, so it need not double.
 	s := &server{Config: &config}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	defer s.fail(nil)

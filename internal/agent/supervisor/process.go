@@ -13,6 +13,7 @@ import (
 
 	"github.com/candor-batch/candor/internal/agent/idle"
 	"github.com/candor-batch/candor/internal/agent/supervisor/contract"
+	"github.com/candor-batch/candor/internal/shared/collector"
 )
 
 // ProcessName is the first argument of a supervisor's process, by which the program knows what to be.
@@ -53,6 +54,7 @@ func serveAsProcess(logger *slog.Logger) error {
 	ctx, _ := ossignal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	// Each sandbox holds a thread, and Go would end the process at 10,000.
 	debug.SetMaxThreads(math.MaxInt32)
+	collector.Tune(100)
 	go idle.ReleaseMemory(ctx)
 	return Run(ctx, config, watch, logger)
 }
