@@ -128,12 +128,17 @@ func (p *Pool) Acquire(spec Spec) (*Sandbox, error) {
 	}
 	p.leaveIdle(s)
 	s.tasks++
+	isShared := s.tasks > 1
 	p.mu.Unlock()
 
 	s.building.Do(func() { s.buildErr = s.build() })
 	if s.buildErr != nil {
 		s.Release()
 		return nil, s.buildErr
+	}
+	if isShared {
+		// A thread that has forked often waits for a core behind its child, and the next task need not wait with it.
+		s.addingHelper.Do(func() { s.addHelper(Confine) })
 	}
 	return s, nil
 }

@@ -24,11 +24,11 @@ type Sandbox struct {
 	key  string
 	spec Spec
 
-	building sync.Once
-	buildErr error
-	dir      string
-	layers   []layer
-	shmDir   string // written under pool.mu
+	building, addingHelper sync.Once
+	buildErr               error
+	dir                    string
+	layers                 []layer
+	shmDir                 string // written under pool.mu
 
 	builtAt    time.Time
 	tmpEntries int // how many its /tmp had then

@@ -33,11 +33,27 @@ func (t *Thread) Copy() (*Thread, error) {
 	})
 }
 
-func startThread(enter func() error) (*Thread, error) {
-	t := &Thread{calls: make(chan func()), quit: make(chan struct{})}
+// addHelper starts a second thread in t's namespace, which takes a call whenever t is busy, and stops with t.
+// It runs prepare first. If it cannot start, t goes on alone.
+func (t *Thread) addHelper(prepare func() error) {
+	helper := &Thread{calls: t.calls, quit: t.quit}
+	_ = helper.start(func() error {
+		if err := t.join(); err != nil {
+			return err
+		}
+		return prepare()
+	})
+}
+
+func (t *Thread) start(enter func() error) error {
 	ready := make(chan error)
 	go t.serve(enter, ready)
-	err := <-ready
+	return <-ready
+}
+
+func startThread(enter func() error) (*Thread, error) {
+	t := &Thread{calls: make(chan func()), quit: make(chan struct{})}
+	err := t.start(enter)
 	if errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
 		return nil, errors.New("cannot mount: not root")
 	}
@@ -113,7 +129,7 @@ func (t *Thread) join() error {
 }
 
 // Do runs f on the thread and returns its error. A process that f starts, and a file that it
-// opens, see the thread's mounts. Goroutines that f starts do not. Calls run one at a time.
+// opens, see the thread's mounts. Goroutines that f starts do not. Calls run one at a time, unless the thread has a helper.
 func (t *Thread) Do(f func() error) error {
 	result := make(chan error, 1)
 	select {

@@ -39,7 +39,7 @@ func (v *View) Folders() []Folder { return slices.Clone(v.folders) }
 func (v *View) Dir() string { return v.dir }
 
 // Do runs f in the view: a process that it starts, and a file that it opens, see
-// the volumes. Goroutines that f starts do not. Calls run one at a time, so f
+// the volumes. Goroutines that f starts do not. Other calls may have to wait, so f
 // should start a process and not wait for it. A child's Pdeathsig fires on Close.
 func (v *View) Do(f func() error) error {
 	if v.thread == nil {
