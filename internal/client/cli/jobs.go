@@ -124,15 +124,24 @@ func (a *app) fetchJobPages(ctx context.Context, filter string, limit uint, bodi
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		// Only the token is decoded here, so that the next request need not wait for the rest.
-		var next struct{ NextPageToken string }
-		if err := fastjson.Unmarshal(body, &next); err != nil {
+		token, err := nextPageToken(body)
+		if err != nil {
 			return fmt.Errorf("read the server's answer: %w", err)
 		}
-		if next.NextPageToken == "" {
+		if token == "" {
 			break
 		}
-		params.PageToken = &next.NextPageToken
+		params.PageToken = &token
 	}
 	return nil
+}
+
+// nextPageToken decodes only that field of a page, so that the next request need not wait for the rest.
+// The key cannot be part of a job's text, where each quote is escaped.
+func nextPageToken(body []byte) (token string, err error) {
+	key := []byte(`"nextPageToken":`)
+	if at := bytes.LastIndex(body, key); at >= 0 {
+		_, err = fastjson.Parse(body[at+len(key):], &token, 0)
+	}
+	return token, err
 }

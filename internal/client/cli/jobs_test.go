@@ -34,3 +34,15 @@ func TestAPartOfTheJobsIsNeverShownAsAll(t *testing.T) {
 		}
 	}
 }
+
+func TestThePageTokenIsFoundWithoutDecodingTheJobs(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"jobs":[],"nextPageToken":"abc"}`:                                     "abc",
+		`{"nextPageToken": "abc", "jobs": [{"reason": "\"nextPageToken\":1"}]}`: "abc",
+		`{"jobs":[{"reason":"\"nextPageToken\":\"abc\""}]}`:                     "",
+	} {
+		if got, err := nextPageToken([]byte(body)); got != want || err != nil {
+			t.Errorf("%s has the token %q, want %q: %v", body, got, want, err)
+		}
+	}
+}

@@ -1,3 +1,3 @@
-url: http://127.0.0.1:40801
-token: cdr_kqdszyj3bsuirrzjlh3sffgein
+url: http://127.0.0.1:43271
+token: cdr_yyfpkrx5viotkfc2poxnmfydta
 project: lab
