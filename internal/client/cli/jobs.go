@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -95,7 +96,11 @@ func (a *app) listJobs(ctx context.Context, filter string, limit uint, visit fun
 		for body := range bodies {
 			clear(page.Jobs)
 			page.Jobs = slices.Grow(page.Jobs[:0], bytes.Count(body, []byte(`"uid"`)))
-			if _, err := fastjson.Parse(body, &page, fastjson.DontCopyString); err != nil {
+			rest, err := fastjson.Parse(body, &page, fastjson.DontCopyString)
+			if err == nil && len(rest) > 0 {
+				err = errors.New("it goes on after its end")
+			}
+			if err != nil {
 				return fmt.Errorf("read the server's answer: %w", err)
 			}
 			for _, job := range page.Jobs {

@@ -14,7 +14,7 @@ const firstPageOfJobs = `{"jobs": [{"number": 3, "uid": "c", "name": "jobs/c", "
 
 func TestPagesOfJobsBecomeOneTableWithTheNewestLast(t *testing.T) {
 	server := newStub(t, answersWith(firstPageOfJobs),
-		answersWith(`{"jobs": [{"number": 2, "uid": "b", "name": "jobs/b", "state": "RUNNING"}, {"number": 1, "uid": "a", "name": "jobs/a", "state": "FAILED"}]}`))
+		answersWith(`{"jobs": [{"number": 2, "uid": "b", "name": "jobs/b", "state": "RUNNING"}, {"number": 1, "uid": "a", "name": "jobs/a", "state": "FAILED"}]}`+"\n"))
 	code, out := runIn(t, t.TempDir(), "jobs", "--url", server.url)
 	const want = `NUMBER  JOB  STATE    SUCCEEDED  RUNNING  FAILED  CREATED  TIME  REASON
 1       a    FAILED   0/0        0        0       -        -     -
