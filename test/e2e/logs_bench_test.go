@@ -26,7 +26,6 @@ var (
 func BenchmarkLogs(b *testing.B) {
 	text := rig.NewFolder(b).Write("text", ordinaryLog(logFileBytes))
 	compareWithPeer(b, *logRounds, []string{"--max-log-mib", "100000"}, func(c *benchCluster, round int) {
-		c.measureArray()
 		c.measureIntake(text)
 		c.measureFlood(text)
 		if round == 0 && *sacctTasks > 0 {
@@ -89,14 +88,6 @@ func (c *benchCluster) databaseBytes() (size float64) {
 		c.T.Fatal(err)
 	}
 	return size
-}
-
-func (c *benchCluster) measureArray() {
-	const tasks = 2000
-	cpu := c.cpuSeconds()
-	seconds := c.run(rig.Job("echo one; echo two", fmt.Sprint("taskCount: ", tasks)))
-	c.record("array of printing tasks, tasks/s", tasks/seconds)
-	c.record("its CPU time, ms/task", 1000*(c.cpuSeconds()-cpu)/tasks)
 }
 
 func (c *benchCluster) measureIntake(text string) {

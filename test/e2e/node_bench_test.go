@@ -11,19 +11,12 @@ import (
 	"github.com/candor-batch/candor/test/rig"
 )
 
-// BenchmarkNode measures what a submitter's tasks cost a node. It needs root. docs/performance.md describes the rows.
+// BenchmarkNode measures the memory that a submitter's tasks cost a node. It needs root. docs/performance.md describes the rows.
 func BenchmarkNode(b *testing.B) {
-	const rounds = 15
-	compareWithPeer(b, rounds, []string{"--local-cpus", "2"}, func(c *benchCluster, round int) {
+	compareWithPeer(b, 1, []string{"--local-cpus", "2"}, func(c *benchCluster, _ int) {
 		c.Token = c.NewToken("ada", "submitter", c.Project)
 		c.run(rig.Job("true"))
-		if round == 0 {
-			c.measureMemory()
-		}
-		const tasks = 1000
-		for range 3 {
-			c.record("a submitter's array, tasks/s", tasks/c.run(rig.Job("true", fmt.Sprint("taskCount: ", tasks))))
-		}
+		c.measureMemory()
 	})
 }
 
