@@ -181,7 +181,7 @@ func (a *appender) recoverResult(ctx context.Context) error {
 	}
 	o = a.withHashes(o, sums.sums())
 	a.result = &o
-	return a.service.saveSession(ctx, a.session)
+	return afterEffect(a.service.saveSession(ctx, a.session))
 }
 
 // checkChunk returns the object's size, if that is known.
@@ -285,7 +285,7 @@ func (a *appender) finish(ctx context.Context, given Hashes, room *claim) error 
 	}
 	a.result = &o
 	defer a.upload.discard()
-	return a.service.saveSession(ctx, a.session)
+	return afterEffect(a.service.saveSession(ctx, a.session))
 }
 
 func (a *appender) publishFile(ctx context.Context, given Hashes, room *claim) (Object, error) {

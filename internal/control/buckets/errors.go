@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-batch/candor/store"
 )
 
 // Reason is the class of a refusal. It can be the target of errors.Is.
@@ -54,6 +56,15 @@ func (b *Bucket) refusal(name string, err error) error {
 		return Forbidden.errorf("the server may not do this to %q in the folder of the bucket %s: %v", name, b.name, errno)
 	case unix.ENAMETOOLONG, unix.EILSEQ, unix.EFBIG:
 		return Invalid.errorf("the folder of the bucket %s cannot hold %q: %v", b.name, name, errno)
+	}
+	return err
+}
+
+// afterEffect is for an error that comes once an object has been written. A full disk is
+// otherwise a final refusal, which would tell the client that nothing has changed.
+func afterEffect(err error) error {
+	if store.IsDiskFull(err) || errors.Is(err, DiskFull) {
+		return Busy.errorf("the object is written, but a full disk keeps the server from recording that; try again")
 	}
 	return err
 }

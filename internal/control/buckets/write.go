@@ -208,9 +208,10 @@ func (b *Bucket) install(ctx context.Context, o Object, target Target, move func
 	})
 	if err != nil && !isMoved {
 		_ = b.service.store.DropObjectFile(context.WithoutCancel(ctx), announced) // Otherwise it is swept.
+		return Object{}, err
 	}
 	if err != nil {
-		return Object{}, err
+		return Object{}, afterEffect(err)
 	}
 	o.stamp.settle(ctx)
 	return o, nil
